@@ -1,0 +1,1 @@
+"""Small LangGraph programs: the demo and the fixtures of the tests."""
