@@ -1,0 +1,31 @@
+"""Fixtures that hold the sample graphs as LangGraph recorded them."""
+
+import fcntl
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def demo_template(tmp_path_factory):
+    """The recorded samples, shared by every test: read it, never write to it."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    template = folder / "demo-template.db"
+    with open(folder / "demo-template.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not template.exists():
+            from sample_graphs.recorder import record_file
+
+            unfinished = tmp_path_factory.mktemp("recording") / "demo.db"
+            record_file(str(unfinished))
+            unfinished.rename(template)
+    return template
+
+
+@pytest.fixture
+def demo_db(demo_template, tmp_path):
+    """A copy of the recorded samples that the test may change."""
+    return shutil.copyfile(demo_template, tmp_path / "demo.db")
