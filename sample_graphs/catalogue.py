@@ -30,6 +30,8 @@ class Sample:
     raises: str | None = None
     """The class name of the exception that ends the run."""
     recursion_limit: int = 25
+    needs: str = "langgraph"
+    """A module without which the sample is left out."""
 
 
 def says(text: str, turn: int = 1) -> dict[str, Any]:
@@ -41,7 +43,7 @@ SAMPLES = (
     Sample("slug-1", "schemas", {"title": "Time Travel for Graphs"}),
     Sample("invoice-88", "invoice", {"customer": "Corner Bookshop"}),
     Sample("trip-5", "trip", {"cities": ["Seoul", "Busan"]}),
-    Sample("journal-9", "journal", {"days": 5}),
+    Sample("journal-9", "journal", {"days": 5}, needs="langgraph.channels.delta"),
     Sample("crawl-10", "hoarding", {"wanted": 8}),
     Sample("packing-2", "doubling", {"bag": ["passport"]}),
     Sample("parcel-6", "toolless", says("Where is PX-1?"), later_turns=(says("Hello?", 2),)),

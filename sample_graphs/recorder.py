@@ -3,6 +3,7 @@
 import json
 import pkgutil
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -62,4 +63,5 @@ def record_file(path: str, samples: Iterable[Sample] = SAMPLES) -> None:
         # A demo can be recorded again, so it need not wait for the disk at each step.
         saver.conn.execute("PRAGMA synchronous=OFF")
         for sample in samples:
-            record(sample, saver)
+            if find_spec(sample.needs):
+                record(sample, saver)

@@ -81,7 +81,7 @@ class ScriptedModel(BaseChatModel):
     ) -> Iterator[ChatGenerationChunk]:
         reply = self._reply(messages)
         for word in re.findall(r"\S+\s*|\s+", reply.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word, id=reply.id))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=reply.id))
         calls = [
             tool_call_chunk(
                 name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=n
@@ -90,7 +90,7 @@ class ScriptedModel(BaseChatModel):
         ]
         yield ChatGenerationChunk(
             message=AIMessageChunk(
-                "",
+                content="",
                 id=reply.id,
                 tool_call_chunks=calls,
                 usage_metadata=reply.usage_metadata,
