@@ -1,0 +1,55 @@
+"""The arguments and options that commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from inspector.errors import Refusal
+from inspector.storage import Database, is_postgres, open_database
+from inspector.values.secrets import reveal
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+REF_HELP = "a checkpoint id, its short form, a step number, head or head~N"
+
+
+def open_for_command(target: str) -> Database:
+    """The database, closed when the command ends."""
+    return click.get_current_context().with_resource(open_database(target))
+
+
+def _complete_file(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+    return [CompletionItem(typed, type="file")]
+
+
+def complete_thread(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    target = ctx.params.get("target")
+    if not target or is_postgres(target):  # A key press should not call a server.
+        return []
+    try:
+        with open_database(target) as db:
+            threads = [key.thread for key in db.thread_keys(contains=typed, limit=200)]
+    except Refusal:
+        return []
+    return [thread for thread in threads if thread.startswith(typed) and thread.isprintable()]
+
+
+database_argument = click.argument("target", metavar="DB", shell_complete=_complete_file)
+thread_argument = click.argument("thread", shell_complete=complete_thread)
+at_option = click.option("--at", metavar="REF", help=f"The checkpoint: {REF_HELP}.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+internal_option = click.option("--internal", is_flag=True, help="Include LangGraph's own channels.")
+reveal_option = click.option(
+    "--reveal",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, param, on: reveal(on),
+    help="Show secrets, which are otherwise masked.",
+)
+
+
+def output_options(command: F) -> F:
+    """`--json`, passed as `as_json`, and `--reveal`."""
+    return json_option(reveal_option(command))

@@ -1,0 +1,111 @@
+"""What commands print: JSON, tables that fit a terminal and stay plain in a pipe, and notices."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+from unicodedata import combining, east_asian_width
+
+import click
+
+from inspector.errors import Refusal
+from inspector.values import printable
+
+STATUS_COLOURS = {"done": "green", "interrupted": "yellow", "error": "red", "pending": "cyan"}
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
+# JSON leaves these control codes as they are, and a terminal would obey them.
+_C1_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
+
+
+def print_json(document: Any) -> None:
+    _write_json(_encode(document) + "\n")
+
+
+def print_json_list(documents: Iterable[Any], *, batch: int = 500) -> None:
+    """One array, written as it is made, `batch` items at a time."""
+    remaining, opening = iter(documents), "["
+    while items := list(islice(remaining, batch)):
+        _write_json(opening + _encode(items)[1:-1])
+        opening = ",\n"
+    _write_json("[]\n" if opening == "[" else "]\n")
+
+
+def _write_json(text: str) -> None:
+    if sys.stdout.isatty():
+        text = text.translate(_C1_ESCAPES)
+    # JSON is UTF-8 in any locale; half of a surrogate pair becomes its JSON escape.
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """`text`, which must be printable already, in colour if this is a terminal."""
+    if not text or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return text
+    return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Lines that are printable already."""
+    remaining = iter(lines)
+    while batch := list(islice(remaining, 500)):
+        sys.stdout.write("\n".join(batch) + "\n")
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], colours: Mapping[str, str] | None = None
+) -> None:
+    """Aligned in a terminal, with the last column cut to fit; whole and tabbed in a pipe.
+
+    `colours` gives the colour of cells by their text.
+    """
+    if not sys.stdout.isatty():
+        print_lines(["\t".join(header)])
+        print_lines("\t".join(map(printable, row)) for row in rows)
+        return
+    table = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    widths = [min(max(map(_width, column)), 48) for column in zip(*table, strict=True)][:-1]
+    room = max(terminal_width() - sum(widths) - 2 * len(widths), 24)
+
+    def line(row: Sequence[str]) -> str:
+        cells = [
+            paint(cell, colours[cell]) + " " * (width - _width(cell))
+            if colours and cell in colours
+            else cell + " " * (width - _width(cell))
+            for cell, width in zip(row, widths, strict=False)
+        ]
+        return "  ".join([*cells, _cut(row[-1], room)]).rstrip()
+
+    print_lines([paint(line(table[0]), dim=True), *map(line, table[1:])])
+
+
+def terminal_width() -> int:
+    return (os.get_terminal_size().columns if sys.stdout.isatty() else 0) or 120
+
+
+def notice(text: str) -> None:
+    """A remark on standard error, which leaves standard output to the result."""
+    click.echo(printable(text, lines=True), err=True)
+
+
+def refuse(refusal: Refusal) -> None:
+    click.secho(printable(refusal.cause, lines=True), err=True, fg="red")
+    if refusal.way_out:
+        notice(refusal.way_out)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _cut(text: str, room: int) -> str:
+    if _width(text[: room + 1]) <= room:
+        return text
+    text = text[:room]
+    while _width(text) >= room:
+        text = text[:-1]
+    return text + "…"

@@ -1,0 +1,33 @@
+"""Threads, checkpoints, tasks and writes: the tree, who ran, what is next, and status."""
+
+from inspector.history.channels import is_internal
+from inspector.history.forks import Edit, Origin
+from inspector.history.history import History, Step
+from inspector.history.record import Record
+from inspector.history.refs import resolve
+from inspector.history.status import STATUSES, Status
+from inspector.history.tasks import NULL_TASK, Interrupt, Task, Write
+from inspector.history.threads import Thread, describe_threads, list_threads
+from inspector.history.tree import Call, Checkpoint, graph_path
+
+__all__ = [
+    "NULL_TASK",
+    "STATUSES",
+    "Call",
+    "Checkpoint",
+    "Edit",
+    "History",
+    "Interrupt",
+    "Origin",
+    "Record",
+    "Status",
+    "Step",
+    "Task",
+    "Thread",
+    "Write",
+    "describe_threads",
+    "graph_path",
+    "is_internal",
+    "list_threads",
+    "resolve",
+]

@@ -1,0 +1,234 @@
+"""One thread: its tree, and what each checkpoint holds, read when it is asked for."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from inspector.history.cache import SizedCache
+from inspector.history.deltas import apply_writes, without_snapshot_wrapper
+from inspector.history.forks import Edit, edits_of
+from inspector.history.record import Record
+from inspector.history.status import Status, status_of
+from inspector.history.tasks import Task, tasks_at
+from inspector.history.tree import Checkpoint, Tree, graph_path
+from inspector.history.wiring import Wiring, due_tasks, is_self_describing, nodes_that_ran
+from inspector.storage import CheckpointRow, Database, WriteRow
+from inspector.storage.database import PAGE_ROWS
+from inspector.values import MISSING, Cell, Path, Unreadable, Value, lookup
+from inspector.values.secrets import mask_config
+
+# What Python spends on a record or a row, beyond its bytes.
+_RECORD_OVERHEAD = 3000
+_ROW_OVERHEAD = 400
+# Enough ends of branches to know a graph's edges, without reading a whole fan-out.
+_WIRING_WITNESSES = 50
+
+
+class Step(NamedTuple):
+    """What the timeline says of a checkpoint."""
+
+    number: int | None
+    source: str | None
+    time: str | None
+    ran: list[str]
+    next: list[str]
+    changed: list[str]
+    problem: str | None
+
+
+class History(Tree):
+    """A snapshot of a thread: make a new one to see later writes. Threads may share it."""
+
+    def __init__(self, db: Database, thread: str, newest: int | None = None) -> None:
+        super().__init__(db, thread, newest)
+        self._records: SizedCache[Record] = SizedCache(24 << 20)
+        self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
+        self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
+        self._wirings: dict[tuple[str, ...], Wiring] = {}
+
+    def walk(self, line: Sequence[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
+        """`line` again, read ahead in pages. Use it to visit more than a few checkpoints."""
+        start, size = 0, 32
+        while page := line[start : start + size]:
+            start, size = start + size, min(size * 4, PAGE_ROWS)
+            if writes:
+                self._load_writes([*page, *filter(None, map(self.parent, page))])
+            wanted = [c for c in page if c.id not in self._records]
+            rows = self.db.checkpoints([checkpoint.key for checkpoint in wanted])
+            row = next(rows, None)
+            for checkpoint in page:
+                if row and row.id == checkpoint.id:
+                    self._keep(row)
+                    row = next(rows, None)
+                yield checkpoint
+
+    def record(self, checkpoint: Checkpoint) -> Record:
+        if record := self._records.get(checkpoint.id):
+            return record
+        if row := next(self.db.checkpoints([checkpoint.key]), None):
+            return self._keep(row)
+        gone = Record(self.db, CheckpointRow(*checkpoint.key, "", b"", b"{}"))
+        gone.problem = "it was deleted after the thread was opened"
+        return gone
+
+    def _keep(self, row: CheckpointRow) -> Record:
+        record = Record(self.db, row)
+        self._records.put(row.id, record, record.size + _RECORD_OVERHEAD)
+        return record
+
+    def write_rows(self, checkpoint: Checkpoint) -> list[WriteRow]:
+        rows = self._writes.get(checkpoint.id)
+        return self._load_writes([checkpoint]).get(checkpoint.id, []) if rows is None else rows
+
+    def _load_writes(self, line: Sequence[Checkpoint]) -> dict[str, list[WriteRow]]:
+        keys = {c.id: c.key for c in line if len(line) == 1 or c.id not in self._writes}
+        found: dict[str, list[WriteRow]] = {id: [] for id in keys}
+        for row in self.db.writes(list(keys.values())):
+            found[row.checkpoint].append(row)
+        for id, rows in found.items():
+            size = sum(len(row.value) + _ROW_OVERHEAD for row in rows) + _ROW_OVERHEAD
+            self._writes.put(id, rows, size)
+        return found
+
+    def step(self, checkpoint: Checkpoint) -> Step:
+        record = self.record(checkpoint)
+        parent = self.parent(checkpoint)
+        before = self.record(parent) if parent else None
+        return Step(
+            record.step,
+            record.source,
+            record.time or None,
+            nodes_that_ran(record, before),
+            self._next(checkpoint, record),
+            _changed(record, before),
+            record.problem or (None if parent else self.parent_problem(checkpoint)),
+        )
+
+    def _next(self, checkpoint: Checkpoint, record: Record) -> list[str]:
+        if is_self_describing(record):
+            return [due.name for due in due_tasks(record, None)]
+        return [task.name for task in self.tasks(checkpoint) if task.due]
+
+    def tasks(self, checkpoint: Checkpoint) -> list[Task]:
+        """The tasks that start from a checkpoint. Their writes explain its child."""
+        callers = [(call.node, call.task) for call in self.calls(checkpoint)]
+        wiring = self.wiring(checkpoint.ns)
+        return tasks_at(self.record(checkpoint), wiring, self.write_rows(checkpoint), callers)
+
+    def makers(self, checkpoint: Checkpoint) -> list[Task]:
+        """The tasks whose writes made a checkpoint. An input or an update has none."""
+        parent = self.parent(checkpoint)
+        if parent is None or self.record(checkpoint).source != "loop":
+            return []
+        return [task for task in self.tasks(parent) if task.finished]
+
+    def status(self, checkpoint: Checkpoint | None = None) -> Status:
+        """How the run stands at the end of a branch, by default the head."""
+        end = checkpoint or self.head
+        return status_of(self.tasks(end), readable=self.record(end).readable)
+
+    def wiring(self, ns: str) -> Wiring:
+        path = graph_path(ns)
+        if path not in self._wirings:
+            ends = self._ends_by_graph[path][-_WIRING_WITNESSES:]
+            self._wirings[path] = Wiring(map(self.record, self.walk(ends)))
+        return self._wirings[path]
+
+    @cached_property
+    def _ends_by_graph(self) -> dict[tuple[str, ...], list[Checkpoint]]:
+        parents = {checkpoint.parent for checkpoint in self.checkpoints}
+        ends: dict[tuple[str, ...], list[Checkpoint]] = {}
+        for checkpoint in self.checkpoints:
+            found = ends.setdefault(graph_path(checkpoint.ns), [])
+            if checkpoint.id not in parents:
+                found.append(checkpoint)
+        return ends
+
+    def channels(self, checkpoint: Checkpoint, *, internal: bool = False) -> list[str]:
+        record = self.record(checkpoint)
+        return [
+            name for name in (*record.held, *record.deltas()) if internal or not record.hides(name)
+        ]
+
+    def cell(self, checkpoint: Checkpoint, channel: str) -> Cell | None:
+        """A channel's value, undecoded if it is stored, and rebuilt if it is not."""
+        record = self.record(checkpoint)
+        if channel in record.held:
+            cell = record.cell(channel)
+            if cell.is_snapshot():
+                return Cell.of(without_snapshot_wrapper(cell.value), cell.size)
+            return cell
+        return self._rebuild(checkpoint, channel) if channel in record.deltas() else None
+
+    def cells(self, checkpoint: Checkpoint, *, internal: bool = False) -> dict[str, Cell]:
+        names = self.channels(checkpoint, internal=internal)
+        return {name: cell for name in names if (cell := self.cell(checkpoint, name))}
+
+    def values(self, checkpoint: Checkpoint, *, internal: bool = False) -> dict[str, Value]:
+        return {name: c.value for name, c in self.cells(checkpoint, internal=internal).items()}
+
+    def value_at(self, checkpoint: Checkpoint, path: Path) -> Value:
+        """What is at a path, or MISSING. Only that channel is decoded."""
+        cell = self.cell(checkpoint, path[0])
+        return lookup(cell.value, path[1:]) if cell else MISSING
+
+    def rebuilt(self, checkpoint: Checkpoint) -> list[str]:
+        """The channels whose value is put together from writes, by the usual reducers."""
+        return self.record(checkpoint).deltas()
+
+    def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:
+        """With secret-looking config values masked."""
+        stored = self.record(checkpoint).metadata
+        own = {key: stored[key] for key in ("writes", "inspector", "parents") if key in stored}
+        return {**mask_config(stored), **own}
+
+    def edits(self, checkpoint: Checkpoint) -> list[Edit]:
+        """What the user changed in this checkpoint when forking."""
+        return edits_of(self.record(checkpoint).meta)
+
+    def _rebuild(self, checkpoint: Checkpoint, channel: str) -> Cell:
+        line, value = [checkpoint], MISSING
+        while not (known := self._rebuilt.get((line[-1].id, channel))):
+            record = self.record(line[-1])
+            if channel in record.held:
+                value = without_snapshot_wrapper(record.cell(channel).value)
+            elif not record.readable:
+                value = Unreadable(f"an earlier checkpoint cannot be read ({record.problem})")
+            elif parent := self.parent(line[-1]):
+                line.append(parent)
+                continue
+            elif line[-1].parent and channel in record.versions:
+                value = Unreadable("its earlier steps are missing" if self.complete else "loading")
+            known = Cell.of(value)
+            break
+        line.reverse()
+        for start in range(0, len(line) - 1, PAGE_ROWS):
+            page = line[start : start + PAGE_ROWS + 1]
+            self._load_writes(page[:-1])
+            for parent, child in pairwise(page):
+                rows = sorted(self.write_rows(parent), key=lambda w: (w.path, w.task, w.idx))
+                if writes := [Cell(w.type, w.value).value for w in rows if w.channel == channel]:
+                    known = Cell.of(apply_writes(known.value, writes))
+                items = len(known.value) if isinstance(known.value, list | dict) else 0
+                self._rebuilt.put((child.id, channel), known, _ROW_OVERHEAD + 8 * items)
+        return Cell.of([]) if known.value is MISSING else known
+
+
+def _changed(record: Record, parent: Record | None) -> list[str]:
+    if not record.readable or (parent and not parent.readable):
+        return []
+    if parent is None:
+        return [name for name in (*record.held, *record.deltas()) if not record.hides(name)]
+    deltas = dict.fromkeys((*record.deltas(), *parent.deltas()))
+    changed = []
+    for name in {**record.held, **parent.held, **deltas}:
+        if record.hides(name) or parent.hides(name):
+            continue
+        written = record.versions.get(name) != parent.versions.get(name)
+        if name in record.held and name in parent.held:
+            if written and not record.holds_same(name, parent):
+                changed.append(name)
+        elif written or name not in deltas:
+            changed.append(name)
+    return changed

@@ -1,0 +1,206 @@
+"""One checkpoint row, with its bookkeeping decoded and its values left as bytes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from inspector.history.channels import NOT_NODES, SENDS, is_internal
+from inspector.storage import CheckpointRow, Database
+from inspector.values import MISSING, Cell, Obj, Unreadable, Value, opened
+from inspector.values.decode import decode, decrypt
+
+Version = str | int | float
+
+_NIL = Raw(b"\xc0")
+
+
+class _Envelope(Struct, gc=False):
+    v: int
+    ts: str
+    channel_values: dict[str, Raw] = {}
+    channel_versions: dict[str, Version] = {}
+    versions_seen: dict[str, dict[str, Version | None]] = {}
+    pending_sends: Raw = _NIL
+
+
+class Metadata(Struct, gc=False):
+    """The keys that the inspector acts on. The caller's own config can overwrite any of them."""
+
+    step: Any = None
+    source: Any = None
+    parents: Any = None
+    counters_since_delta_snapshot: Any = None
+    inspector: Any = None
+
+
+_ENVELOPES: dict[str, Callable[[Any], _Envelope]] = {
+    "msgpack": msgspec.msgpack.Decoder(_Envelope).decode,
+    "json": msgspec.json.Decoder(_Envelope).decode,
+}
+_decode_metadata = msgspec.json.Decoder(Metadata).decode
+
+
+def read_metadata(data: bytes) -> Metadata | None:
+    """None if it is damaged."""
+    try:
+        return _decode_metadata(data)
+    except (ValueError, RecursionError):
+        whole = decode("json", data)  # Python writes NaN, which strict JSON lacks.
+    if not isinstance(whole, dict):
+        return None
+    return Metadata(*map(whole.get, Metadata.__struct_fields__))
+
+
+class Record:
+    __slots__ = (
+        "_envelope",
+        "_raw_metadata",
+        "_tag",
+        "held",
+        "id",
+        "meta",
+        "ns",
+        "problem",
+        "readable",
+        "seen",
+        "size",
+        "time",
+        "v",
+        "versions",
+    )
+
+    held: dict[str, Any]
+    """The channels that have a stored value. Read one with `cell`."""
+    problem: str | None
+
+    def __init__(self, db: Database, row: CheckpointRow) -> None:
+        _, self.ns, self.id, self._tag, data, self._raw_metadata, blobs, _ = row
+        self.size = len(data) + len(self._raw_metadata)
+        meta = read_metadata(self._raw_metadata)
+        self.meta = meta or Metadata()
+        self.problem = None if meta else "its metadata is damaged"
+        envelope = self._open(data)
+        self.readable = not isinstance(envelope, Unreadable)
+        if isinstance(envelope, Unreadable):
+            self.problem, envelope = envelope.reason, _Envelope(0, "")
+        self._envelope = envelope
+        self.v, self.time, self.held = envelope.v, envelope.ts, envelope.channel_values
+        self.versions, self.seen = envelope.channel_versions, envelope.versions_seen
+        if blobs is not None:
+            self._add_blobs(db, row)
+        if self._tag != "msgpack":  # JavaScript stores an empty channel as `undefined`.
+            for name in [name for name in self.held if self._is_undefined(name)]:
+                del self.held[name]
+
+    def _open(self, data: bytes) -> _Envelope | Unreadable:
+        if "+" in self._tag:
+            plain = decrypt(self._tag, data)
+            if isinstance(plain, Unreadable):
+                return plain
+            self._tag, data = plain
+        try:
+            return _ENVELOPES[self._tag](data)
+        except (KeyError, ValueError, RecursionError):
+            # Pickles and JSON with NaN cannot be read in parts.
+            return _envelope_of(decode(self._tag, data))
+
+    def _add_blobs(self, db: Database, row: CheckpointRow) -> None:
+        for blob in row.blobs or ():
+            fetch = partial(db.blob, row.thread, row.ns, blob)
+            self.held[blob.channel] = Cell(
+                blob.type, fetch if blob.data is None else blob.data, blob.size
+            )
+            self.size += blob.size
+        if row.sends:
+            self.held[SENDS] = Cell.of([Cell(*send).value for send in row.sends])
+
+    def _is_undefined(self, name: str) -> bool:
+        cell = self.cell(name)
+        return cell.size < 40 and cell.value is MISSING
+
+    def cell(self, name: str) -> Cell:
+        """A held channel. The cell is new each time, so what it decodes is not kept here."""
+        stored = self.held[name]
+        return stored if type(stored) is Cell else Cell(self._tag, stored)
+
+    def is_null(self, name: str) -> bool:
+        return bool(self.held[name] == _NIL) or self.cell(name).value is None
+
+    def holds_same(self, name: str, other: "Record") -> bool:
+        """Whether a channel that both hold has one value."""
+        mine, theirs = self.held[name], other.held[name]
+        if type(mine) is Raw and type(theirs) is Raw and self._tag == other._tag:
+            return mine == theirs
+        return self.cell(name).same(other.cell(name))
+
+    @property
+    def step(self) -> int | None:
+        step = self.meta.step
+        return step if type(step) is int else None
+
+    @property
+    def source(self) -> str | None:
+        source = self.meta.source
+        return source if type(source) is str else None
+
+    @property
+    def metadata(self) -> dict[str, Value]:
+        """All of it, with secrets still in the clear: show `History.metadata`."""
+        whole = decode("json", self._raw_metadata)
+        return whole if isinstance(whole, dict) else {}
+
+    def nodes(self) -> list[str]:
+        """The nodes that have run so far in this graph."""
+        return [node for node, seen in self.seen.items() if seen and node not in NOT_NODES]
+
+    def hides(self, channel: str) -> bool:
+        """Whether a channel is LangGraph's and not the user's."""
+        if is_internal(channel):
+            return True
+        names_a_node = self.v < 3 and channel in self.seen
+        return names_a_node and (channel not in self.held or self.cell(channel).value == channel)
+
+    def deltas(self) -> list[str]:
+        """The DeltaChannels that have a value which is not stored here."""
+        counters = self.meta.counters_since_delta_snapshot
+        if not counters or not isinstance(counters, dict):
+            return []
+        return [name for name in counters if name in self.versions and name not in self.held]
+
+    def sends(self) -> list[Obj]:
+        """The Sends that start tasks here, each with `node` and `arg`."""
+        if SENDS in self.held:
+            stored = self.cell(SENDS).value
+        elif self.v < 4 and (pending := self._envelope.pending_sends) is not _NIL:
+            stored = pending.value if isinstance(pending, Cell) else decode(self._tag, pending)
+        else:
+            return []
+        if not isinstance(stored, list):
+            return []
+        if len(stored) == 2 and isinstance(stored[1], list):  # An older Topic: [seen, values].
+            stored = stored[1]
+        return [_send(opened(item)) for item in stored]
+
+
+def _send(item: Value) -> Obj:
+    fields = item if isinstance(item, dict) else {"arg": item}
+    node = fields.get("node")
+    arg = fields.get("arg", fields.get("args"))
+    return Obj("Send", {"node": node if isinstance(node, str) else "?", "arg": arg})
+
+
+def _envelope_of(whole: Value) -> _Envelope | Unreadable:
+    if isinstance(whole, Unreadable):
+        return whole
+    try:
+        parts = {name: whole[name] for name in ("v", "ts", "channel_versions", "versions_seen")}
+        envelope: Any = msgspec.convert(parts, _Envelope)
+        held = whole.get("channel_values", {})
+        envelope.channel_values = {str(name): Cell.of(value) for name, value in held.items()}
+    except (KeyError, TypeError, AttributeError, ValueError, IndexError):
+        return Unreadable("it is not a checkpoint")
+    envelope.pending_sends = Cell.of(whole.get("pending_sends"))
+    return envelope  # type: ignore[no-any-return]

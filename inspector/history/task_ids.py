@@ -1,0 +1,61 @@
+"""The ids that LangGraph gives to tasks, computed again to put names on stored writes."""
+
+import json
+from collections.abc import Iterator
+
+from xxhash import xxh3_128_hexdigest
+
+from inspector.history.channels import START
+from inspector.history.record import Record
+from inspector.history.wiring import Due, Wiring
+
+PULL = "__pregel_pull"
+PUSH = "__pregel_push"
+
+
+def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
+    """The ids that this task has under each release's rule, the likeliest first."""
+    try:
+        salt = bytes.fromhex(record.id.replace("-", ""))
+    except ValueError:
+        return
+    ns = f"{record.ns}|{due.name}" if record.ns else due.name
+    step = (record.step or 0) + 1
+    fired = sorted(due.triggers)
+    own_edge = set() if START in fired else {f"branch:to:{due.name}"}
+    every = sorted({*fired, *own_edge, *wiring.triggers(due.name)})
+
+    def python() -> Iterator[str]:
+        orders = (fired, every) if record.v == 1 else (every, fired)
+        tails = [[PULL, *order] for order in orders] if fired else [[PUSH, str(due.send)]]
+        for tail in tails:
+            data = salt + "".join([ns, str(step), due.name, *tail]).encode(errors="replace")
+            yield _dashed(_sha1(data) if record.v == 1 else xxh3_128_hexdigest(data))
+
+    def javascript() -> Iterator[str]:
+        tails = [[PULL, [trigger]] for trigger in fired] or [[PUSH, str(due.send)]]
+        for tail in tails:
+            text = json.dumps(
+                [ns, str(step), due.name, *tail], separators=(",", ":"), ensure_ascii=False
+            )
+            digits = _sha1(salt + text.encode(errors="replace"))
+            variant = "89ab"[int(digits[16], 16) & 3]
+            yield _dashed(f"{digits[:12]}5{digits[13:16]}{variant}{digits[17:]}")
+
+    for rule in (javascript, python) if is_javascript(record) else (python, javascript):
+        yield from rule()
+
+
+def is_javascript(record: Record) -> bool:
+    """LangGraph.js ends its times in Z; Python writes an offset."""
+    return record.time.endswith("Z")
+
+
+def _sha1(data: bytes) -> str:
+    from hashlib import sha1  # Only old and JavaScript files need it, and it is slow to import.
+
+    return sha1(data, usedforsecurity=False).hexdigest()
+
+
+def _dashed(digits: str) -> str:
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"

@@ -1,0 +1,75 @@
+"""The list of threads, from each one's newest checkpoint alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from inspector.history.channels import ERROR, INTERRUPT
+from inspector.history.forks import MARKER, Origin, origin_of
+from inspector.history.history import History
+from inspector.history.record import Record, read_metadata
+from inspector.history.status import DONE, Status, status_of
+from inspector.history.tasks import tasks_at
+from inspector.history.wiring import Wiring, due_tasks, is_self_describing
+from inspector.storage import Database, ThreadKey, WriteRow
+from inspector.storage.database import PAGE_ROWS
+
+
+class Thread(NamedTuple):
+    id: str
+    status: Status
+    updated: str | None
+    checkpoints: int
+    """The rows that it holds, in all namespaces. A fork's past stays with its origin."""
+    origin: Origin | None
+    problem: str | None
+    """Why its newest checkpoint cannot be read, which leaves its status in doubt."""
+
+
+def list_threads(
+    db: Database, *, status: str | None = None, contains: str = "", limit: int | None = None
+) -> Iterator[Thread]:
+    """Newest first."""
+    keys = db.thread_keys(
+        contains=contains,
+        wrote={"error": ERROR, "interrupted": INTERRUPT}.get(status or ""),
+        limit=None if status else limit,
+    )
+    threads = describe_threads(db, keys)
+    return islice((t for t in threads if status in (None, t.status.name)), limit)
+
+
+def describe_threads(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
+    for start in range(0, len(keys), PAGE_ROWS):
+        yield from _describe_page(db, keys[start : start + PAGE_ROWS])
+
+
+def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
+    heads = [(key.thread, "", key.head) for key in keys if key.head]
+    firsts = [(key.thread, "", key.first) for key in keys if key.first]
+    origins = {key[0]: origin_of(read_metadata(data)) for key, data in db.metadata(firsts, MARKER)}
+    writes = defaultdict(list)
+    for write in db.writes(heads):
+        writes[write.thread].append(write)
+    rows = db.checkpoints(heads)
+    row = next(rows, None)
+    for thread, head, _, count in keys:
+        if row and row.thread == thread:
+            record, row = Record(db, row), next(rows, None)
+            status = _status(record, writes.get(thread, ()))
+        elif not head and db.links(thread, 1):  # A graph that was run under a namespace.
+            history = History(db, thread)
+            record, status = history.record(history.head), history.status()
+        else:
+            continue
+        yield Thread(
+            thread, status, record.time or None, count, origins.get(thread), record.problem
+        )
+
+
+def _status(record: Record, writes: Sequence[WriteRow]) -> Status:
+    if not writes and is_self_describing(record):
+        due = due_tasks(record, None)
+        return Status("pending", [task.name for task in due]) if due else DONE
+    return status_of(tasks_at(record, Wiring([record]), writes), readable=record.readable)

@@ -1,0 +1,67 @@
+"""The words and marks for steps and statuses, the same in commands and on the screen."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from inspector.history.history import Step
+from inspector.history.status import Status
+from inspector.values import preview, printable
+
+STATUS_MARKS = {"done": "✓", "interrupted": "‖", "error": "✗", "pending": "…"}
+
+
+def names(nodes: Iterable[str]) -> str:
+    """Node names, with a repeated one counted: `plan, research ×3`."""
+    counted = Counter(nodes).items()
+    return printable(", ".join(name if n == 1 else f"{name} ×{n:,}" for name, n in counted))
+
+
+def what_happened(step: Step) -> str:
+    if step.ran:
+        return names(step.ran)
+    return printable(f"({step.source or 'unknown'})")
+
+
+def status_detail(status: Status, width: int = 200) -> str:
+    """The node that waits, failed or is next, with its question or error."""
+    if status.interrupts:
+        more = f" (+{len(status.interrupts) - 1} more)" if len(status.interrupts) > 1 else ""
+        return f"{printable(status.node or '')}: {preview(status.interrupts[0].value, width)}{more}"
+    if status.error is not None:
+        error = status.error if len(status.error) <= width else status.error[: width - 1] + "…"
+        return printable(f"{status.node}: {error}")
+    return f"next: {names(status.next)}" if status.next else ""
+
+
+def parse_time(time: str | None) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(time or "")
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def seconds_between(earlier: str | None, later: str | None) -> float | None:
+    start, end = parse_time(earlier), parse_time(later)
+    return (end - start).total_seconds() if start and end else None
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    for limit, size, unit in ((120, 1, "s"), (7200, 60, "min"), (172_800, 3600, "h")):
+        if seconds < limit:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds / 86_400:.0f} d"
+
+
+def age(time: str | None) -> str:
+    """How long ago, in at most four characters."""
+    if not (moment := parse_time(time)):
+        return ""
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for size, unit in ((31_536_000, "y"), (86_400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit}"
+    return "now"

@@ -1,0 +1,118 @@
+"""What every kind of checkpoint database offers to readers: undecoded rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+Key = tuple[str, str, str]
+"""A checkpoint's thread, namespace and id."""
+
+Link = tuple[str, str, str | None]
+"""A checkpoint's id, namespace and parent id."""
+
+PAGE_ROWS = 500
+PAGE_BYTES = 4 << 20
+
+
+class ThreadKey(NamedTuple):
+    """What the index alone says of a thread. `head` and `first` are ids in the root namespace."""
+
+    thread: str
+    head: str | None
+    first: str | None
+    checkpoints: int
+
+
+class BlobRow(NamedTuple):
+    """A channel value that PostgreSQL keeps apart. A large one's `data` is left on the server."""
+
+    channel: str
+    version: str
+    type: str
+    size: int
+    data: bytes | None
+
+
+class CheckpointRow(NamedTuple):
+    thread: str
+    ns: str
+    id: str
+    type: str
+    checkpoint: bytes
+    metadata: bytes
+    blobs: Sequence[BlobRow] | None = None
+    """None where the values are inside `checkpoint`."""
+    sends: Sequence[tuple[str, bytes]] = ()
+    """Type and bytes of the Sends that PostgreSQL kept as the parent's writes before format 4."""
+
+
+class WriteRow(NamedTuple):
+    thread: str
+    ns: str
+    checkpoint: str
+    task: str
+    path: str
+    idx: int
+    channel: str
+    type: str
+    value: bytes
+
+
+class Database(ABC):
+    """A read-only view. It may be shared by threads, and holds no cursor between calls."""
+
+    target: str
+    """What opens this database again. It may hold a password: show `label`."""
+    label: str
+    name: str
+    """A short form of `label`, for a title."""
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """All rows of one statement in this database's dialect. For this package's modules."""
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def thread_keys(
+        self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
+    ) -> list[ThreadKey]:
+        """Threads, newest first: those whose id contains a text, or that wrote a channel."""
+
+    @abstractmethod
+    def links(self, thread: str, newest: int | None = None) -> list[Link]:
+        """A thread's checkpoints in no order; or only those since its `newest` root ones began."""
+
+    @abstractmethod
+    def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
+        """The rows that exist, in the order of `keys`, fetched in pages of bounded size."""
+
+    @abstractmethod
+    def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
+        """The metadata of checkpoints; with `mentioning`, only where it may have that key."""
+
+    @abstractmethod
+    def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
+        """The writes of tasks that started from these checkpoints, in the order of `keys`."""
+
+    def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
+        """The bytes of a value that `checkpoints` left out."""
+        return blob.data or b""
+
+    @abstractmethod
+    def change_token(self) -> Hashable:
+        """A cheap value that differs once anyone has written."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def pages(keys: Sequence[Key], size: int = PAGE_ROWS) -> Iterator[Sequence[Key]]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))

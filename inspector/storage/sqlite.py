@@ -1,0 +1,189 @@
+"""Reading the tables of LangGraph's SQLite savers, Python and JavaScript."""
+
+import os
+import sqlite3
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from inspector.errors import Refusal, suggest
+from inspector.storage.database import (
+    PAGE_BYTES,
+    PAGE_ROWS,
+    CheckpointRow,
+    Database,
+    Key,
+    Link,
+    ThreadKey,
+    WriteRow,
+    pages,
+)
+from inspector.storage.sqlite_file import SqliteFile
+
+_CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}
+
+
+def _joined(columns: str, table: str, keys: Sequence[Key]) -> tuple[str, list[str]]:
+    # CROSS JOIN keeps the keys as the outer loop, and so their order.
+    return (
+        f"WITH k(thread, ns, id) AS (VALUES {','.join(['(?,?,?)'] * len(keys))})"
+        f" SELECT thread_id, checkpoint_ns, checkpoint_id, {columns} FROM k CROSS JOIN {table}"
+        " ON thread_id = k.thread AND checkpoint_ns = k.ns AND checkpoint_id = k.id",
+        list(chain.from_iterable(keys)),
+    )
+
+
+def _bytes(column: str) -> str:
+    return f"coalesce(CAST({column} AS BLOB), x'')"
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: str) -> None:
+        self.label = path
+        self.path = _existing_file(path)
+        self.target = str(self.path)
+        self.name = self.path.name
+        self._file = SqliteFile(self.path, path)
+        self._known_columns: dict[str, set[str]] = {}
+        try:
+            self._check_tables()
+        except Refusal:
+            self.close()
+            raise
+
+    def _check_tables(self) -> None:
+        tables = [n for (n,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        columns = self.columns("checkpoints")
+        if "thread_ts" in columns:
+            raise Refusal(
+                f"{self.label} was written by LangGraph 0.1 or older.",
+                "Files from LangGraph 0.2 on can be read.",
+            )
+        only_a_store = not columns and "store_migrations" in tables
+        if tables and not only_a_store and not columns >= _CHECKPOINT_COLUMNS:
+            raise Refusal(
+                f"{self.label} is not a LangGraph checkpoint database:"
+                f" its tables are {', '.join(tables[:8])}.",
+                "Give the file that your app passes to SqliteSaver.",
+            )
+
+    def columns(self, table: str) -> set[str]:
+        # An absent table is asked for again: the app may be about to create it.
+        if not self._known_columns.get(table):
+            rows = self.query("SELECT name FROM pragma_table_info(?)", [table])
+            self._known_columns[table] = {name for (name,) in rows}
+        return self._known_columns[table]
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.columns(name))
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        return self._file.read(lambda connection: connection.execute(sql, parameters).fetchall())
+
+    def thread_keys(
+        self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
+    ) -> list[ThreadKey]:
+        if not self.has_table("checkpoints") or (wrote and not self.has_table("writes")):
+            return []
+        wrote_it = "WHERE thread_id IN (SELECT thread_id FROM writes WHERE channel = ?)"
+        rows = self.query(
+            "SELECT thread_id, max(checkpoint_id) FILTER (WHERE checkpoint_ns = '') AS head,"
+            " min(checkpoint_id) FILTER (WHERE checkpoint_ns = ''), count(*) FROM checkpoints"
+            f" {wrote_it if wrote else ''} GROUP BY thread_id ORDER BY head DESC, thread_id"
+            " LIMIT ?",
+            [*([wrote] if wrote else []), -1 if limit is None or contains else limit],
+        )
+        if contains:  # SQLite's own lower() knows only ASCII.
+            rows = [row for row in rows if contains.casefold() in row[0].casefold()][:limit]
+        return list(map(ThreadKey._make, rows))
+
+    def links(self, thread: str, newest: int | None = None) -> list[Link]:
+        if not self.has_table("checkpoints"):
+            return []
+        select = (
+            "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
+            " WHERE thread_id = ?"
+        )
+        if newest is not None:
+            roots = self.query(
+                f"{select} AND checkpoint_ns = '' ORDER BY checkpoint_id DESC LIMIT ?",
+                [thread, newest],
+            )
+            if len(roots) == newest:
+                inner = f"{select} AND checkpoint_ns > '' AND checkpoint_id > ?"
+                return roots + self.query(inner, [thread, roots[-1][0]])
+        return self.query(select, [thread])
+
+    def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
+        start = 0
+        while start < len(keys):
+            page = keys[start : start + PAGE_ROWS]
+            rows, cut = self._file.read(partial(_checkpoint_page, page))
+            start += page.index(rows[-1][:3]) + 1 if cut else len(page)
+            yield from rows
+
+    def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
+        for page in pages(keys):
+            sql, parameters = _joined(_bytes("metadata"), "checkpoints", page)
+            if mentioning:
+                sql += " WHERE instr(CAST(metadata AS TEXT), ?)"
+                parameters.append(f'"{mentioning}"')
+            yield from ((row[:3], row[3]) for row in self.query(sql, parameters))
+
+    def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
+        if not self.has_table("writes"):
+            return
+        path = "coalesce(task_path, '')" if "task_path" in self.columns("writes") else "''"
+        columns = f"task_id, {path}, idx, channel, coalesce(type, ''), {_bytes('value')}"
+        for page in pages(keys):
+            yield from map(WriteRow._make, self.query(*_joined(columns, "writes", page)))
+
+    def change_token(self) -> Hashable:
+        self._known_columns = {}  # A newer saver adds a column when it first opens the file.
+        return self._file.change_token()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _checkpoint_page(
+    keys: Sequence[Key], connection: sqlite3.Connection
+) -> tuple[list[CheckpointRow], bool]:
+    """The first rows that fit in a page, and whether that cut any."""
+    columns = f"coalesce(type, ''), {_bytes('checkpoint')}, {_bytes('metadata')}"
+    cursor = connection.execute(*_joined(columns, "checkpoints", keys))
+    rows, size = [], 0
+    try:
+        for row in cursor:
+            rows.append(CheckpointRow(*row))
+            size += len(row[4]) + len(row[5])
+            if size > PAGE_BYTES:
+                return rows, True
+    finally:
+        cursor.close()  # A half-read cursor would pin the writer's log.
+    return rows, False
+
+
+def _existing_file(name: str) -> Path:
+    path = Path(os.path.realpath(os.path.expanduser(name)))
+    if os.path.isfile(path):
+        return path
+    if os.path.isdir(path):
+        raise Refusal(
+            f"{name or '.'} is a folder.",
+            f"Give the database file. {suggest('', _databases_in(path))}".strip(),
+        )
+    if os.path.exists(path):
+        raise Refusal(f"{name} is not a regular file.", "Save the database to a file first.")
+    raise Refusal(
+        f"There is no file {name}.",
+        suggest(path.name, _databases_in(path.parent))
+        or "Give the file that your app passes to SqliteSaver, or try `inspector demo`.",
+    )
+
+
+def _databases_in(folder: Path) -> list[str]:
+    names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+    return sorted(name for name in names if name.endswith((".db", ".sqlite", ".sqlite3")))

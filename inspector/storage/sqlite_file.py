@@ -1,0 +1,141 @@
+"""A connection that reads a SQLite file without changing it or the folder that it is in."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from inspector.errors import Refusal
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+T = TypeVar("T")
+
+# File times are coarse: two writes this close together can leave the same one.
+_CLOCK_TICK = 0.02
+
+
+class SqliteFile:
+    """Reads through `mode=ro` beside a write-ahead log, and through `immutable=1` with none.
+
+    `mode=ro` would create the log and its index, and fails in a read-only folder. `immutable=1`
+    does neither but is blind to writers, so each read is checked against the file afterwards and
+    made again if anyone has opened it.
+    """
+
+    def __init__(self, path: Path, label: str) -> None:
+        self._path = str(path)
+        self._label = label
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._copy: TemporaryDirectory[str] | None = None
+        self._locking = False
+        self._opened_at: Hashable = None
+        self._openings = 0
+
+    def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with self._lock:
+            try:
+                for attempt in range(4):
+                    if self._connection is None:
+                        self._connection = self._connect(locking=attempt > 1)
+                    try:
+                        result = work(self._connection)
+                    except sqlite3.DatabaseError:
+                        if self._is_current():
+                            raise
+                    else:
+                        if self._is_current():
+                            return result
+                    self.close()
+            except (sqlite3.Error, OSError) as error:
+                raise self._refusal(error) from None
+        raise Refusal(f"{self._label} keeps being replaced.", "Open a copy of it.")
+
+    def change_token(self) -> Hashable:
+        version = self.read(lambda c: c.execute("PRAGMA data_version").fetchone())
+        return self._openings, version
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            if self._copy:
+                self._copy.cleanup()
+            self._connection = self._copy = None
+
+    def _is_current(self) -> bool:
+        return self._state() == self._opened_at
+
+    def _state(self) -> Hashable:
+        file = os.stat(self._path)
+        if self._locking:
+            return file.st_ino
+        return file.st_ino, file.st_size, file.st_mtime_ns, self._has_log()
+
+    def _has_log(self) -> bool:
+        return os.path.exists(f"{self._path}-wal") or os.path.exists(f"{self._path}-journal")
+
+    def _connect(self, *, locking: bool) -> sqlite3.Connection:
+        self._openings += 1
+        if 0 <= time.time() - os.stat(self._path).st_mtime < _CLOCK_TICK:
+            time.sleep(_CLOCK_TICK)
+        self._locking = locking or self._has_log()
+        self._opened_at = self._state()
+        if not self._locking:
+            return _open(self._path, "immutable=1")
+        try:
+            return _open(self._path, "mode=ro")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
+                raise
+        return self._connect_to_copy()
+
+    def _connect_to_copy(self) -> sqlite3.Connection:
+        """A log in a read-only folder can be read only where its index can be built."""
+        import shutil
+        from tempfile import TemporaryDirectory
+
+        self._locking = False
+        self._opened_at = self._state()
+        self._copy = TemporaryDirectory(prefix="inspector-")
+        copy = os.path.join(self._copy.name, "copy.db")
+        for suffix in ("", "-wal", "-journal"):
+            if os.path.exists(self._path + suffix):
+                shutil.copyfile(self._path + suffix, copy + suffix)
+        return _open(copy, "mode=rw")
+
+    def _refusal(self, error: Exception) -> Refusal:
+        code = getattr(error, "sqlite_errorname", "")
+        if code == "SQLITE_NOTADB":
+            return Refusal(
+                f"{self._label} is not a SQLite database.",
+                "Give the file that your app passes to SqliteSaver.",
+            )
+        if code.startswith("SQLITE_CORRUPT"):
+            return Refusal(
+                f"{self._label} is damaged or cut short ({error}).",
+                "Copy it again together with its -wal file, or try sqlite3's .recover on a copy.",
+            )
+        if code.startswith("SQLITE_BUSY"):
+            return Refusal(f"{self._label} is locked by another program.", "Try again.")
+        return Refusal(
+            f"{self._label} cannot be read ({error}).",
+            "Check that it is still there and that you may read it.",
+        )
+
+
+def _open(path: str, options: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{Path(path).as_uri()}?{options}", uri=True, check_same_thread=False, isolation_level=None
+    )
+    try:
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection

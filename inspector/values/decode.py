@@ -1,0 +1,120 @@
+"""Tagged bytes to values. Bad bytes give an `Unreadable`, never an exception."""
+
+import json
+import os
+from typing import Any
+
+import msgspec
+
+from inspector.values.model import MAX_BYTES, MISSING, TOO_DEEP, Obj, Packed, Unreadable, Value
+from inspector.values.objects import SNAPSHOT, array, construct
+from inspector.values.secrets import conceal
+
+Bytes = bytes | msgspec.Raw
+
+KEY_VARIABLE = "LANGGRAPH_AES_KEY"
+
+_unpack = msgspec.msgpack.Decoder().decode
+_DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
+
+
+def decode(tag: str, data: Bytes) -> Value:
+    """The value of a blob that is not encrypted."""
+    if len(data) > MAX_BYTES:
+        return Unreadable(f"{len(data) >> 20} MB, above the limit of {MAX_BYTES >> 20} MB")
+    try:
+        if tag == "msgpack":
+            return opened(_from_msgpack(data))
+        if tag == "json":
+            return json.loads(bytes(data), object_hook=_from_json_object)
+        if tag == "pickle":
+            from inspector.values.inert_pickle import read_pickle
+
+            return read_pickle(bytes(data))
+    except RecursionError:
+        return TOO_DEEP
+    except _DAMAGE as error:
+        return Unreadable(f"damaged {tag} ({error})")
+    if tag in ("bytes", "bytearray"):
+        return bytes(data)
+    return None if tag == "null" else Unreadable(f"unknown type tag {tag!r}")
+
+
+def decrypt(tag: str, data: bytes) -> tuple[str, bytes] | Unreadable:
+    """The tag and bytes inside a blob tagged `<tag>+<cipher>`."""
+    inner, _, cipher = tag.partition("+")
+    if cipher != "aes":
+        return Unreadable(f"encrypted with the unknown cipher {cipher!r}")
+    if not (key := os.environ.get(KEY_VARIABLE)):
+        return Unreadable(f"encrypted: set {KEY_VARIABLE}")
+    try:
+        from Crypto.Cipher import AES
+    except ImportError:
+        return Unreadable("encrypted: install the inspector with its `encrypted` extra")
+    try:
+        reader = AES.new(os.fsencode(key), AES.MODE_EAX, nonce=data[:16])
+        return inner, reader.decrypt_and_verify(data[32:], data[16:32])
+    except ValueError:
+        return Unreadable(f"encrypted: {KEY_VARIABLE} is not its key, or it is damaged")
+
+
+def opened(value: Value) -> Value:
+    """`value`, decoded one level if it is still packed."""
+    if type(value) is not Packed:
+        return value
+    try:
+        return _from_extension(value.code, value.data)
+    except RecursionError:
+        return TOO_DEEP
+    except _DAMAGE as error:
+        return Unreadable(f"damaged object ({error})")
+
+
+def _from_msgpack(data: Any) -> Value:
+    try:
+        return _unpack(data)
+    except msgspec.DecodeError as error:
+        if "key" not in str(error):
+            raise
+    # An object that is a map's key cannot stay packed.
+    return msgspec.msgpack.decode(data, ext_hook=_from_extension)
+
+
+def _from_extension(code: int, data: Any) -> Value:
+    if not 0 <= code <= 7:
+        return Unreadable(f"unknown extension code {code}")
+    body = _from_msgpack(data)
+    if code == 7:
+        return Obj(SNAPSHOT, {"value": body})
+    if code == 6:
+        return array(*body)
+    module, name, payload = body[:3]
+    if not isinstance(name, str):
+        raise TypeError("its class has no name")
+    if code in (0, 3):
+        return construct(module, name, [payload], {})
+    if code == 1:
+        return construct(module, name, [opened(arg) for arg in payload], {})
+    if not isinstance(payload, dict):  # A pydantic RootModel.
+        return Obj(name, {"root": payload})
+    if module == "datetime":
+        payload["tzinfo"] = opened(payload.get("tzinfo"))
+    return construct(module, name, (), payload)
+
+
+def _from_json_object(item: dict[str, Any]) -> Value:
+    if "lc" not in item or item["lc"] not in (1, 2):
+        return item
+    kind, path = item.get("type"), item.get("id")
+    if kind == "undefined":
+        return MISSING
+    if kind == "delta_snapshot":
+        return Obj(SNAPSHOT, {"value": item.get("value")})
+    if kind == "secret":
+        return conceal(path)
+    args, fields = item.get("args") or [], item.get("kwargs") or {}
+    if kind == "constructor" and isinstance(path, list) and path and isinstance(fields, dict):
+        fields = {name: field for name, field in fields.items() if field is not MISSING}
+        module = ".".join(map(str, path[:-1]))
+        return construct(module, str(path[-1]), args if isinstance(args, list) else [args], fields)
+    return item

@@ -1,0 +1,116 @@
+"""Reading a pickle without importing or calling anything that it names."""
+
+import io
+import pickle
+import pickletools
+from typing import Any, ClassVar, Self
+
+from inspector.values.model import MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
+from inspector.values.objects import SNAPSHOT, construct
+from inspector.values.secrets import conceal
+
+
+class _Stub:
+    """Takes the place of every class and function, and notes what it is given."""
+
+    origin: ClassVar[tuple[str, str]]
+    args: tuple[Any, ...]
+    fields: dict[Any, Any]
+    members: list[Any]
+    state: Any
+
+    def __new__(cls, *args: Any, **fields: Any) -> Self:
+        self = super().__new__(cls)
+        self.args, self.fields, self.members, self.state = args, fields, [], None
+        return self
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.fields[key] = value
+
+    def __call__(self, *args: Any) -> Self:  # A class method, such as ZoneInfo._unpickle.
+        self.args += args
+        return self
+
+    def extend(self, members: Any) -> None:
+        self.members.extend(members)
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return type("Stub", (_Stub,), {"origin": (module, name)})
+
+
+def read_pickle(data: bytes) -> Value:
+    try:
+        # The unpickler allocates whatever a length or a memo index asks for: check them first.
+        for opcode, argument, _ in pickletools.genops(data):
+            if opcode.name.endswith(("PUT", "FRAME")) and (argument or 0) > len(data):
+                raise ValueError("it points past its own end")
+        loaded = _Unpickler(io.BytesIO(data)).load()
+    except (pickle.UnpicklingError, EOFError, BufferError) as error:
+        raise ValueError(error) from None
+    return _Converter(len(data)).convert(loaded, 0)
+
+
+class _Converter:
+    def __init__(self, size: int) -> None:
+        # Shared references let a small pickle describe an enormous tree.
+        self._allowance = 100_000 + 20 * size
+        self._enclosing: set[int] = set()
+
+    def convert(self, value: Any, depth: int) -> Value:
+        self._allowance -= 1
+        if self._allowance < 0:
+            raise ValueError("it expands far beyond its size")
+        if value is None or isinstance(value, str | int | float | bytes):
+            return value
+        if depth > MAX_DEPTH // 2:
+            return TOO_DEEP
+        if id(value) in self._enclosing:
+            return Unreadable("it contains itself")
+        self._enclosing.add(id(value))
+        try:
+            return self._container(value, depth + 1)
+        finally:
+            self._enclosing.discard(id(value))
+
+    def _container(self, value: Any, depth: int) -> Value:
+        if isinstance(value, type):
+            return Text("class", ".".join(getattr(value, "origin", ())))
+        if isinstance(value, bytearray | memoryview):
+            return bytes(value)
+        if isinstance(value, dict):
+            return {self._key(k, depth): self.convert(v, depth) for k, v in value.items()}
+        if isinstance(value, _Stub):
+            return self._instance(value, depth)
+        items = [self.convert(item, depth) for item in value]
+        if isinstance(value, set | frozenset):
+            return construct("builtins", type(value).__name__, [items], {})
+        return items
+
+    def _key(self, key: Any, depth: int) -> Any:
+        converted = self.convert(key, depth)
+        return repr(converted) if isinstance(converted, list | dict) else converted
+
+    def _instance(self, stub: _Stub, depth: int) -> Value:
+        (module, name), args = stub.origin, stub.args
+        if name == "_reconstructor" and args and hasattr(args[0], "origin"):
+            (module, name), args = args[0].origin, ()
+        if stub.members:
+            return Items(name, self.convert(stub.members, depth))
+        state = self.convert(stub.state, depth)
+        if isinstance(stub.state, tuple) and len(state) == 2 and isinstance(state[1], dict):
+            state = {**(state[0] or {}), **state[1]}  # A __dict__, and slots.
+        if not isinstance(state, dict):
+            state = {} if state is None else {"state": state}
+        fields = {**self.convert(stub.fields, depth), **state.get("__dict__", state)}
+        if name == "UUID" and isinstance(fields.get("int"), int):
+            return construct(module, name, [f"{fields['int']:032x}"], {})
+        if "_secret_value" in fields:
+            return conceal(fields["_secret_value"])
+        if name == SNAPSHOT and args:
+            return Obj(name, {"value": self.convert(args[0], depth)})
+        return construct(module, name, self.convert(args, depth), fields)

@@ -1,0 +1,101 @@
+"""The inert stand-ins for what a blob describes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Final, Self
+
+from msgspec.msgpack import Ext
+
+Value = Any
+
+Packed = Ext
+"""An object whose bytes are not decoded yet. Equal bytes make equal ones."""
+
+MAX_DEPTH: Final = 300
+MAX_BYTES: Final = 512 << 20
+
+
+class Obj(dict[Any, Any]):
+    """An instance of a class that we do not import: its fields, and the class's name."""
+
+    __slots__ = ("type",)
+
+    def __init__(self, type: str, fields: Mapping[Any, Any]) -> None:
+        super().__init__(fields)
+        self.type = type
+
+
+class Items(list[Any]):
+    """A set, a deque or another collection that is no list."""
+
+    __slots__ = ("type",)
+
+    def __init__(self, type: str, items: Iterable[Any]) -> None:
+        super().__init__(items)
+        self.type = type
+
+
+class Text(str):
+    """An object that reads best as text: a date, an id, a decimal, an enum member."""
+
+    type: str
+
+    def __new__(cls, type: str, text: str) -> Self:
+        self = super().__new__(cls, text)
+        self.type = type
+        return self
+
+
+class Secret:
+    """A value that can be compared, but not shown."""
+
+    __slots__ = ("_hidden",)
+    MASK: Final = "**********"
+
+    def __init__(self, hidden: Value) -> None:
+        self._hidden = hidden
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Secret) and bool(self._hidden == other._hidden)
+
+    def __hash__(self) -> int:
+        return hash(repr(self._hidden))
+
+    def __repr__(self) -> str:
+        return self.MASK
+
+
+class Unreadable:
+    """Stands where a value could not be decoded."""
+
+    __slots__ = ("reason",)
+    word = "unreadable"
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unreadable) and self.reason == other.reason
+
+    def __hash__(self) -> int:
+        return hash(self.reason)
+
+    def __repr__(self) -> str:
+        return f"<{self.word}: {self.reason}>"
+
+
+class Unknown(Unreadable):
+    """Stands where only the graph's code can tell the value."""
+
+    __slots__ = ()
+    word = "unknown"
+
+
+class _Missing:
+    def __repr__(self) -> str:
+        return "<absent>"
+
+
+MISSING: Final[Any] = _Missing()
+"""No value at all, which is not the same as None."""
+
+TOO_DEEP: Final = Unreadable(f"nested more than {MAX_DEPTH} levels deep")

@@ -1,0 +1,42 @@
+"""Which values are masked, until the user asks to see them."""
+
+import re
+
+from inspector.values.model import MAX_DEPTH, Secret, Value
+
+_SECRET_NAME = re.compile(
+    r"secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer"
+    r"|(api|access|private|signing|encryption|license)[-_ ]?key|token(?!s|iz)"
+    r"|(^|[-_. ])(key|auth|jwt|pwd|dsn)$",
+    re.IGNORECASE,
+)
+_SECRET_TEXT = re.compile(
+    r"sk-[\w-]{16}|Bearer \S|gh[pousr]_\w{20}|xox[a-z]-|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ"
+    r"|[\w+]{1,30}://[^/@\s:]*:[^@\s]+@"
+)
+
+_revealed = False
+
+
+def reveal(on: bool = True) -> None:
+    """Decide, for this process and before anything is decoded, whether secrets are shown."""
+    global _revealed
+    _revealed = on
+
+
+def conceal(value: Value) -> Value:
+    return value if _revealed else Secret(value)
+
+
+def mask_config(value: Value, suspect: bool = False, depth: int = 0) -> Value:
+    """Config values, with each text that looks like a secret by its name or its shape concealed."""
+    if isinstance(value, str):
+        return conceal(value) if value and (suspect or _SECRET_TEXT.match(value)) else value
+    if depth < MAX_DEPTH and type(value) is dict:
+        return {
+            name: mask_config(item, suspect or bool(_SECRET_NAME.search(str(name))), depth + 1)
+            for name, item in value.items()
+        }
+    if depth < MAX_DEPTH and type(value) is list:
+        return [mask_config(item, suspect, depth + 1) for item in value]
+    return value
