@@ -1,1 +1,17 @@
-pytest_plugins = ["tests.support.samples"]
+import pytest
+
+pytest_plugins = [
+    "tests.support.commands",
+    "tests.support.postgres",
+    "tests.support.corpus",
+    "tests.support.samples",
+]
+
+
+@pytest.fixture(autouse=True)
+def _apart_from_the_user(tmp_path_factory, monkeypatch):
+    """No test reads or writes the user's own state, data or key."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    monkeypatch.delenv("LANGGRAPH_AES_KEY", raising=False)

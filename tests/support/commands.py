@@ -1,0 +1,66 @@
+"""Running `inspector` commands: in this process, which is quick, or as a process of their own."""
+
+import json
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from click.testing import CliRunner
+
+from inspector.cli.main import cli
+from inspector.values.secrets import reveal
+
+INSPECTOR = [sys.executable, "-m", "inspector"]
+
+
+class Outcome(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        """Standard output, which must be one strict JSON document."""
+        assert self.stdout, f"exit status {self.status}: {self.stderr}"
+        return json.loads(self.stdout, parse_constant=_reject)
+
+
+def _reject(constant):
+    raise ValueError(f"{constant} is not JSON")
+
+
+def run_command(*words, env=None):
+    """An exception that would be a traceback for the user is raised here."""
+    try:
+        result = CliRunner().invoke(
+            cli, list(map(str, words)), env=env, catch_exceptions=False, prog_name="inspector"
+        )
+    finally:
+        reveal(False)
+    return Outcome(result.exit_code, result.stdout, result.stderr)
+
+
+def run_process(*words, env=None, **options):
+    """`env` adds to the environment; `options` go to `subprocess.run`."""
+    done = subprocess.run(
+        [*INSPECTOR, *map(str, words)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        encoding="utf-8",
+        **{"timeout": 120, **options},
+    )
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+@pytest.fixture
+def inspector():
+    """`inspector("threads", path, "--json").json`, in this process."""
+    return run_command
+
+
+@pytest.fixture
+def inspector_process():
+    """As `inspector`, in a new process."""
+    return run_process
