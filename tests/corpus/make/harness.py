@@ -154,9 +154,10 @@ class Run:
     @contextlib.contextmanager
     def expecting(self, error):
         self.raised = None
+        expected = error or ()
         try:
             yield
-        except error or () as caught:
+        except expected as caught:
             self.raised = type(caught).__name__
         assert bool(error) == bool(self.raised), f"expected {error}"
 
