@@ -1,0 +1,1 @@
+"""The cursor, stepping, breakpoints and watches. Nothing here knows a screen."""

@@ -1,0 +1,56 @@
+"""Noticing that someone else has written to the database."""
+
+import threading
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+
+from inspector.errors import Refusal
+from inspector.storage import Database, is_postgres
+
+_POLL_SECONDS = 0.5
+
+
+def changes(db: Database, since: Hashable, stop: threading.Event) -> Iterator[Refusal | None]:
+    """None after each write, a `Refusal` when the database is lost, and None when it is back."""
+    lost = False
+    for _ in _wakings(db, stop):
+        try:
+            token = db.change_token()
+        except Refusal as refusal:
+            if not lost:
+                yield refusal
+            lost = True
+            continue
+        if token != since or lost:
+            since, lost = token, False
+            yield None
+
+
+def file_events(folders: list[Path], stop: threading.Event, *, recursive: bool) -> Iterator[set[str]]:
+    """The paths that changed, and an empty set twice a second in which none did."""
+    from watchfiles import DefaultFilter, watch
+
+    for events in watch(
+        *folders,
+        watch_filter=DefaultFilter() if recursive else None,
+        recursive=recursive,
+        stop_event=stop,
+        debounce=150,
+        step=25,
+        rust_timeout=int(_POLL_SECONDS * 1000),
+        yield_on_timeout=True,
+        raise_interrupt=False,
+        ignore_permission_denied=True,
+    ):
+        yield {path for _, path in events}
+
+
+def _wakings(db: Database, stop: threading.Event) -> Iterator[object]:
+    if not is_postgres(db.target):
+        try:
+            # The quiet wakings cover mounts that raise no events.
+            yield from file_events([Path(db.target).parent], stop, recursive=False)
+        except (OSError, RuntimeError):  # The system has run out of watches.
+            pass
+    while not stop.wait(_POLL_SECONDS):
+        yield None

@@ -1,0 +1,84 @@
+"""The threads of a database, filled in page by page and kept up to date."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from inspector.history import Thread, describe_threads
+from inspector.storage import Database, ThreadKey
+
+_FIRST_PAGE = 60
+
+
+class Listing(NamedTuple):
+    threads: Sequence[Thread]
+    """Those described so far, newest first."""
+    total: int
+
+    @property
+    def complete(self) -> bool:
+        return len(self.threads) >= self.total
+
+    def forks(self) -> dict[str, list[str]]:
+        """Each origin's forks, newest first."""
+        forks: dict[str, list[str]] = {}
+        for thread in self.threads:
+            if thread.origin and thread.origin.thread != thread.id:
+                forks.setdefault(thread.origin.thread, []).append(thread.id)
+        return forks
+
+
+class ThreadList:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: dict[str, tuple[ThreadKey, Thread]] = {}
+
+    def scan(self, keys: Sequence[ThreadKey] | None = None) -> Iterator[Listing]:
+        """Listings that grow to the whole. A later scan reads only what can have changed."""
+        keys = self._db.thread_keys() if keys is None else keys
+        known = self._known
+        # A question or an error is stored with no new checkpoint, so unfinished threads count.
+        stale = [
+            key
+            for key in keys
+            if not (was := known.get(key.thread)) or was[0] != key or was[1].status.name != "done"
+        ]
+        by_id = {key.thread: key for key in stale}
+        due = _FIRST_PAGE
+        for done, thread in enumerate(describe_threads(self._db, stale), 1):
+            known[thread.id] = by_id[thread.id], thread
+            if done == due and done < len(stale):
+                due *= 4  # Each listing costs a pass over all threads, so they grow rarer.
+                yield Listing(self._described(keys), len(keys))
+        threads = self._described(keys)
+        yield Listing(threads, len(threads))
+
+    def _described(self, keys: Sequence[ThreadKey]) -> list[Thread]:
+        return [found[1] for key in keys if (found := self._known.get(key.thread))]
+
+
+def matching(threads: Iterable[Thread], text: str, status: str | None) -> list[Thread]:
+    text = text.casefold()
+    return [t for t in threads if status in (None, t.status.name) and text in t.id.casefold()]
+
+
+def nested(threads: Sequence[Thread]) -> list[tuple[Thread, int]]:
+    """Each thread with its depth, forks under their origin. A family goes by its newest member."""
+    if not any(thread.origin for thread in threads):
+        return [(thread, 0) for thread in threads]
+    by_id = {thread.id: thread for thread in threads}
+    forks = Listing(threads, len(threads)).forks()
+    placed: dict[str, tuple[Thread, int]] = {}
+    for top in threads:
+        climbed = {top.id}
+        while top.id not in placed and top.origin and top.origin.thread in by_id:
+            if top.origin.thread in climbed:
+                break
+            top = by_id[top.origin.thread]
+            climbed.add(top.id)
+        waiting = [(top, 0)]
+        while waiting:
+            thread, depth = waiting.pop()
+            if thread.id not in placed:
+                placed[thread.id] = thread, depth
+                waiting += [(by_id[fork], depth + 1) for fork in forks.get(thread.id, ())]
+    return list(placed.values())

@@ -1,0 +1,155 @@
+"""A thread, its branches and its forks as the rows of a git-style log."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from inspector.debugger.position import Position, prepared
+from inspector.errors import Refusal
+from inspector.history import Call, Checkpoint, History, Status
+
+MOST_FORKS = 20
+_MOST_ENDINGS = 200
+
+NODE = "○"
+"""Where a row's own mark goes in its `lanes`."""
+
+_RowKey = tuple[str, str]
+
+
+class Entry(NamedTuple):
+    history: History
+    checkpoint: Checkpoint
+    lanes: str
+    forked: bool = False
+    """Whether this is where a fork leaves its origin."""
+    ending: Status | None = None
+    """Set on the extra row that says why a branch stops."""
+
+
+class Timeline:
+    """The rows of one graph run: the root graph with its forks, or one call of a subgraph."""
+
+    def __init__(self, family: Sequence[History], call: Call | None = None) -> None:
+        self.family = family
+        self.call = call
+        self._origins = {h.thread: h.origin.thread for h in family if h.origin}
+        self.entries: list[Entry] = []
+        self._rows: dict[_RowKey, int] = {}
+        self._lay_out(sorted(self._nodes(), key=lambda node: node.order))
+
+    def row_of(self, position: Position) -> int | None:
+        """A fork's past is drawn once, as its origin's."""
+        return next(
+            (self._rows[key] for key in self._keys(position.thread, position.checkpoint.id) if key in self._rows),
+            None,
+        )
+
+    def _keys(self, thread: str | None, id: str) -> Iterator[_RowKey]:
+        for _ in self.family:
+            if thread is not None:
+                yield thread, id
+                thread = self._origins.get(thread)
+
+    def _nodes(self) -> Iterator["_Node"]:
+        by_thread = {history.thread: history for history in self.family}
+        for history in self.family:
+            members = self.call.checkpoints if self.call else history.checkpoints
+            members = [c for c in members if self.call or c.ns == history.head.ns]
+            origin = by_thread.get(self._origins.get(history.thread, ""))
+            shared = [c for c in members if c.id in origin.by_id] if origin else []
+            if origin and shared:
+                members = [c for c in members if c.id not in origin.by_id]
+                # It has an old id, so it is placed by the first step that the fork ran.
+                order = (members[0].id if members else "~", 0)
+                yield _Node(order, history, shared[-1], (origin.thread, shared[-1].id), True)
+            for checkpoint in members:
+                parent = history.parent(checkpoint)
+                above = (history.thread, parent.id) if parent else None
+                yield _Node((checkpoint.id, 1), history, checkpoint, above, False)
+
+    def _lay_out(self, nodes: Sequence["_Node"]) -> None:
+        places = {(n.history.thread, n.checkpoint.id): at for at, n in enumerate(nodes)}
+        children: dict[int, list[int]] = {}
+        for at, node in enumerate(nodes):
+            keys = self._keys(*node.above) if node.above else ()
+            above = next((places[key] for key in keys if key in places), at)
+            if above < at:
+                children.setdefault(above, []).append(at)
+        lanes: list[int | None] = []
+        endings = 0
+        for at, node in enumerate(nodes):
+            lane = lanes.index(at) if at in lanes else _free_lane(lanes, 0)
+            # A thread keeps its lane, and its forks turn off it.
+            below = children.get(at, [])
+            own = [child for child in below if nodes[child].history is node.history]
+            ending = None
+            if not own and (endings < _MOST_ENDINGS or node.checkpoint == node.history.head):
+                endings += 1
+                ending = node.history.status(node.checkpoint)
+                ending = None if ending.name == "done" else ending
+            lanes[lane] = own[0] if own else at
+            opened = []
+            for child in below:
+                if child != lanes[lane]:
+                    opened.append(_free_lane(lanes, lane + 1))
+                    lanes[opened[-1]] = child
+            self._rows[node.history.thread, node.checkpoint.id] = len(self.entries)
+            drawn = _draw(lanes, lane, opened)
+            self.entries.append(Entry(node.history, node.checkpoint, drawn, node.forked))
+            if ending:
+                drawn = _draw(lanes, lane, [])
+                self.entries.append(Entry(node.history, node.checkpoint, drawn, ending=ending))
+            if not own:
+                lanes[lane] = None
+                while lanes and lanes[-1] is None:
+                    lanes.pop()
+
+
+class _Node(NamedTuple):
+    order: tuple[str, int]
+    history: History
+    checkpoint: Checkpoint
+    above: _RowKey | None
+    forked: bool
+
+
+def _free_lane(lanes: list[int | None], start: int) -> int:
+    if None not in lanes[start:]:
+        lanes.append(None)
+    return lanes.index(None, start)
+
+
+def _draw(lanes: Sequence[int | None], own: int, opened: Sequence[int]) -> str:
+    if len(lanes) == 1:
+        return NODE
+    last = max(opened, default=own)
+    cells = []
+    for lane, awaited in enumerate(lanes):
+        crossed = own < lane < last
+        if lane == own:
+            mark = NODE
+        elif lane in opened:
+            mark = "┬" if crossed else "╮"
+        elif awaited is None:
+            mark = "─" if crossed else " "
+        else:
+            mark = "┼" if crossed else "│"
+        cells.append(mark + ("─" if own <= lane < last else " "))
+    return "".join(cells).rstrip()
+
+
+def family_of(history: History, forks: Mapping[str, Sequence[str]]) -> list[History]:
+    """A thread, the threads that it was forked from, and the newest forks of each."""
+    family = {history.thread: history}
+    waiting = [history]
+    while waiting:
+        member = waiting.pop(0)
+        relatives = [member.origin.thread] if member.origin else []
+        for thread in (*relatives, *forks.get(member.thread, ())):
+            if thread not in family and len(family) <= MOST_FORKS:
+                try:
+                    family[thread] = prepared(History(history.db, thread))
+                except Refusal:  # An origin can be deleted, or be in another database.
+                    continue
+                waiting.append(family[thread])
+    return list(family.values())
