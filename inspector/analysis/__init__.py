@@ -1,0 +1,1 @@
+"""Functions over history: diff, blame, search, expressions, problems, costs."""
