@@ -26,7 +26,8 @@ def _columns(db: Database) -> set[str]:
     return {name for (name,) in db.query(sql)}
 
 
-def _in_dialect(db: Database, sql: str) -> str:
+def in_dialect(db: Database, sql: str) -> str:
+    """`sql`, written with `?` for its parameters, as this database's driver takes it."""
     return sql.replace("?", "%s") if is_postgres(db.target) else sql
 
 
@@ -35,11 +36,22 @@ def has_store(db: Database) -> bool:
     return _columns(db) >= {"prefix", "key", "value", "created_at", "updated_at"}
 
 
-def prefixes(db: Database, after: str | None, limit: int) -> list[tuple[str, int]]:
+def prefixes(
+    db: Database, *, under: str | None, after: str | None, limit: int
+) -> list[tuple[str, int]]:
     """Namespaces in order, each with its number of items."""
-    where, parameters = ("", []) if after is None else ("WHERE prefix > ?", [after])
-    sql = f"SELECT prefix, count(*) FROM store {where} GROUP BY prefix ORDER BY prefix LIMIT ?"
-    return db.query(_in_dialect(db, sql), [*parameters, limit])
+    tests, parameters = ["1 = 1"], list[object]()
+    if under is not None:
+        tests.append("substr(prefix || '.', 1, CAST(? AS INTEGER)) = ?")
+        parameters += [len(under) + 1, f"{under}."]
+    if after is not None:
+        tests.append("prefix > ?")
+        parameters.append(after)
+    sql = (
+        f"SELECT prefix, count(*) FROM store WHERE {' AND '.join(tests)}"
+        " GROUP BY prefix ORDER BY prefix LIMIT ?"
+    )
+    return db.query(in_dialect(db, sql), [*parameters, limit])
 
 
 def item_rows(
@@ -57,4 +69,4 @@ def item_rows(
         f"SELECT prefix, key, {value}, {time.format('created_at')}, {time.format('updated_at')},"
         f" {expires} FROM store WHERE {' AND '.join(asked)} ORDER BY key LIMIT ?"
     )
-    return list(map(ItemRow._make, db.query(_in_dialect(db, sql), [*asked.values(), limit])))
+    return list(map(ItemRow._make, db.query(in_dialect(db, sql), [*asked.values(), limit])))

@@ -1,0 +1,69 @@
+"""Long-term memory: the namespaces and items of a LangGraph store in the same database."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from inspector.history.wording import parse_time
+from inspector.storage import Database, store
+from inspector.storage.store import has_store
+from inspector.values import Cell, Value, to_json
+
+__all__ = ["Item", "Namespace", "find_item", "has_store", "items", "namespaces"]
+
+PAGE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    """Its labels joined by dots, as it is stored. LangGraph allows no dot in a label."""
+    items: int
+
+    @property
+    def labels(self) -> list[str]:
+        return self.name.split(".")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    namespace: str
+    key: str
+    value: Value
+    created: datetime | None
+    updated: datetime | None
+    expires: datetime | None
+
+    def value_text(self) -> str:
+        return json.dumps(to_json(self.value), ensure_ascii=False, indent=2)
+
+
+def namespaces(db: Database, under: str | None = None) -> Iterator[Namespace]:
+    """Those that hold items, in order, read a page at a time. With `under`: it and those below."""
+    if not has_store(db):
+        return
+    after = None
+    while page := store.prefixes(db, under=under, after=after, limit=PAGE):
+        yield from (Namespace(*row) for row in page)
+        after = page[-1][0]
+
+
+def items(db: Database, namespace: str, after: str | None = None) -> Iterator[Item]:
+    """The items of one namespace whose keys come after `after`, read a page at a time."""
+    while page := store.item_rows(db, namespace, key=None, after=after, limit=PAGE):
+        yield from map(_item, page)
+        if len(page) < PAGE:
+            return
+        after = page[-1].key
+
+
+def find_item(db: Database, namespace: str, key: str) -> Item | None:
+    if not has_store(db):
+        return None
+    return next(map(_item, store.item_rows(db, namespace, key=key, after=None, limit=1)), None)
+
+
+def _item(row: store.ItemRow) -> Item:
+    times = map(parse_time, (row.created, row.updated, row.expires))
+    return Item(row.prefix, row.key, Cell("json", row.value or b"").value, *times)
