@@ -61,7 +61,7 @@ class Crawl(TypedDict):
 
 
 def fetch(state: Crawl) -> dict[str, Any]:
-    return {"pages": [f"<h1>Page {len(state['pages']) + 1}</h1>" + "<p>Lorem ipsum.</p>" * 2_000]}
+    return {"pages": [f"<h1>Page {len(state['pages']) + 1}</h1>" + "<p>Lorem ipsum.</p>" * 3_000]}
 
 
 def after_fetch(state: Crawl) -> str:

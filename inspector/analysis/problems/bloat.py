@@ -1,0 +1,44 @@
+"""`bloat`: a channel that makes a thread large."""
+
+from collections.abc import Iterator
+
+from inspector.analysis.problems.model import Problem, counted, problem_at
+from inspector.analysis.sizes import Sizes, size_text
+from inspector.history import History
+from inspector.history.channels import SENDS
+
+# A channel is reported from this size on if it is stored over and over, and from `_HUGE` anyway.
+_LARGE = 2_000_000
+_HUGE = 20_000_000
+_OVER_AND_OVER = 4
+_LEAST_SHARE = 0.25
+
+_ELSEWHERE = "keep large values in a file or the store, and only their keys in the state."
+
+
+def bloated_channels(history: History, sizes: Sizes) -> Iterator[Problem]:
+    if sizes.total < _LARGE:
+        return
+    for channel, usage in sizes.channels().items():
+        share = usage.stored / sizes.total
+        repeated = usage.stored >= max(_LARGE, _OVER_AND_OVER * usage.largest)
+        if not usage.largest_at or share < _LEAST_SHARE or not (repeated or usage.stored >= _HUGE):
+            continue
+        if usage.largest >= 2 * usage.first:
+            growth = f"It grew from {size_text(usage.first)} to {size_text(usage.largest)}"
+            mend = f"Trim or summarise it, make it a DeltaChannel, or {_ELSEWHERE}"
+        else:
+            growth = f"It stays at about {size_text(usage.largest)}"
+            mend = _ELSEWHERE.capitalize()
+        if channel == SENDS:
+            mend = "Each Send stores its whole argument: send only what the node reads."
+        yield problem_at(
+            history,
+            usage.largest_at,
+            "bloat",
+            "warning",
+            f"{channel} takes {size_text(usage.stored)}, {share:.0%} of this thread. {growth},"
+            f" and is stored whole in {counted(usage.copies, 'checkpoint')}.",
+            mend,
+            channels=[channel],
+        )

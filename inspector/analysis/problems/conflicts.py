@@ -1,0 +1,88 @@
+"""`write-conflict`: parallel tasks wrote one channel, and LangGraph could not apply the step."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from inspector.analysis.problems.model import Problem, listed, located, problem_at
+from inspector.analysis.problems.stops import End
+from inspector.history import Checkpoint, History, graph_path
+from inspector.history.deltas import overwritten_with
+from inspector.values import MISSING, Unreadable, Value, same
+from inspector.values.messages import messages_in
+
+# How many earlier steps are searched for signs of a reducer.
+_WITNESSES = 200
+
+_Written = list[tuple[str, Value]]
+
+
+def write_conflict(history: History, end: End) -> Iterator[Problem]:
+    due = [task for task in end.tasks if task.due]
+    if len(end.tasks) < 2 or not all(task.finished for task in due):
+        return
+    written: dict[str, _Written] = defaultdict(list)
+    for task in end.tasks:
+        if task.due or task.finished:
+            own = {w.channel: w.cell.value for w in task.writes if not w.internal}
+            for channel, value in own.items():
+                written[channel].append((task.name, value))
+    shared = {c: writes for c, writes in written.items() if len(writes) > 1 and c != "__return__"}
+    if not (channels := _suspects(history, end.checkpoint, shared)):
+        return
+    tasks = [node for channel in channels for node, _ in shared[channel]]
+    nodes = list(dict.fromkeys(tasks))
+    who = listed([located(end.checkpoint, node) for node in nodes])
+    if len(nodes) == 1:
+        who = f"{len(shared[channels[0]]):,} tasks of {who}"
+    yield problem_at(
+        history,
+        end.checkpoint,
+        "write-conflict",
+        "error",
+        f"{who} wrote {listed(channels)} in the same step, and the step never completed.",
+        f"A channel takes one value in a step, unless it has a reducer. Give {listed(channels)}"
+        " one, as in Annotated[list, operator.add], or let only one node write it.",
+        nodes=nodes,
+        channels=channels,
+    )
+
+
+def _suspects(history: History, end: Checkpoint, shared: dict[str, _Written]) -> list[str]:
+    """Reducers are not stored, so this goes from the surest sign to the weakest."""
+    overwritten = [
+        channel
+        for channel, writes in shared.items()
+        if sum(overwritten_with(value) is not MISSING for _, value in writes) > 1
+    ]
+    if overwritten or not shared:
+        return overwritten
+    reduced = _seen_reducing(history, end, set(shared))
+    unproven = [channel for channel in shared if channel not in reduced]
+    single_values = [c for c in unproven if not all(_is_mergeable(v) for _, v in shared[c])]
+    return single_values or unproven
+
+
+def _is_mergeable(value: Value) -> bool:
+    return isinstance(value, list) or type(value) is dict or any(messages_in(value))
+
+
+def _seen_reducing(history: History, end: Checkpoint, channels: set[str]) -> set[str]:
+    """Those that once took two writes in a step, or came out unlike what was written."""
+    reduced = channels & set(history.record(end).deltas())
+    path = graph_path(end.ns)
+    line = [c for c in history.checkpoints if graph_path(c.ns) == path][-_WITNESSES:]
+    for checkpoint in history.walk(line, writes=True):
+        record = history.record(checkpoint)
+        if history.edits(checkpoint):
+            continue
+        cells = defaultdict(list)
+        for task in history.makers(checkpoint):
+            for write in task.writes:
+                if task.due and write.channel in record.held:
+                    cells[write.channel].append(write.cell)
+        for channel in (channels - reduced) & cells.keys():
+            first, after = cells[channel][0].value, record.cell(channel).value
+            readable = not isinstance(first, Unreadable) and not isinstance(after, Unreadable)
+            if len(cells[channel]) > 1 or (readable and not same(first, after)):
+                reduced.add(channel)
+    return reduced

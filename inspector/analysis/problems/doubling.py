@@ -1,0 +1,159 @@
+"""`duplicated-items`: a task returned the whole list to a reducer that appends."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from inspector.analysis.problems.model import Problem, counted, located, problem_at
+from inspector.history import Checkpoint, History, Record, Task, is_internal
+from inspector.values import Cell, Value, opened, same
+
+# The brackets or length prefixes of a list, by which sizes can differ.
+_SLACK = 16
+# How far back to look for the same node writing the same list.
+_RECENT_STEPS = 50
+
+
+@dataclass
+class _Doubled:
+    first_at: Checkpoint
+    node: str
+    channel: str
+    by_subgraph: bool
+    before: int
+    after: int
+    times: int = 1
+
+
+class Doubling:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._found: dict[tuple[str, str], _Doubled] = {}
+
+    def visit(self, checkpoint: Checkpoint, record: Record) -> None:
+        history = self._history
+        if not (parent := history.parent(checkpoint)):
+            return
+        previous = history.record(parent)
+        for row in history.write_rows(parent):
+            channel = row.channel
+            if is_internal(channel) or channel not in previous.held or channel not in record.held:
+                continue
+            # Sizes rule out nearly every write, with nothing decoded.
+            before, after = previous.cell(channel), record.cell(channel)
+            if len(row.value) + _SLACK < before.size or after.size + _SLACK < 2 * before.size:
+                continue
+            written = Cell(row.type, row.value).value
+            if _starts_with(written, before.value) and _appended(
+                before.value, written, after.value
+            ):
+                self._judge(checkpoint, parent, row.task, channel, before.value, written)
+
+    def _judge(
+        self,
+        checkpoint: Checkpoint,
+        parent: Checkpoint,
+        task_id: str,
+        channel: str,
+        before: list[Value],
+        written: list[Value],
+    ) -> None:
+        """The lists fit, but a node that adds "tick" to ["tick"] has made no mistake."""
+        history = self._history
+        task = next((t for t in history.makers(checkpoint) if t.id == task_id and t.due), None)
+        if task is None:
+            return
+        key = located(checkpoint, task.name), channel
+        if key in self._found:
+            self._found[key].times += 1
+            return
+        inherited = self._handed_to_subgraph(parent, task, channel, before)
+        if inherited or (
+            self._is_no_coincidence(parent, task, channel, before, written)
+            and not self._wrote_it_before(parent, task.name, channel, written)
+        ):
+            after = len(history.value_at(checkpoint, (channel,)))
+            self._found[key] = _Doubled(
+                checkpoint, task.name, channel, inherited, len(before), after
+            )
+
+    def _handed_to_subgraph(
+        self, parent: Checkpoint, task: Task, channel: str, before: list[Value]
+    ) -> bool:
+        history = self._history
+        calls = (
+            c for c in history.calls(parent) if c.node == task.name and c.task in ("", task.id)
+        )
+        starts = (checkpoint for call in calls for checkpoint in call.checkpoints[:2])
+        return any(same(history.value_at(start, (channel,)), before) for start in starts)
+
+    def _is_no_coincidence(
+        self,
+        parent: Checkpoint,
+        task: Task,
+        channel: str,
+        before: list[Value],
+        written: list[Value],
+    ) -> bool:
+        first = opened(before[0])
+        if any(not same(first, item) for item in before[1:]):
+            return True
+        if isinstance(first, dict) and first.get("id") is not None:
+            return True
+        extra = written[len(before) :]
+        if any(not same(first, item) for item in extra) and not isinstance(first, int | float):
+            return True
+        # `return state` writes back every other channel too.
+        others = self._history.cells(parent)
+        del others[channel]
+        rewritten = {write.channel: write.cell for write in task.writes}
+        return (
+            bool(others)
+            and others.keys() <= rewritten.keys()
+            and any(same(cell.value, rewritten[name].value) for name, cell in others.items())
+        )
+
+    def _wrote_it_before(
+        self, parent: Checkpoint, node: str, channel: str, written: list[Value]
+    ) -> bool:
+        """Then that is simply what the node returns, and the list was made of nothing else."""
+        history = self._history
+        at: Checkpoint | None = parent
+        for _ in range(_RECENT_STEPS):
+            if at is None:
+                break
+            writes = (w for task in history.makers(at) if task.name == node for w in task.writes)
+            if any(w.channel == channel and same(w.cell.value, written) for w in writes):
+                return True
+            at = history.parent(at)
+        return False
+
+    def problems(self) -> Iterator[Problem]:
+        for (place, channel), found in self._found.items():
+            again = f" That happened {found.times:,} times." if found.times > 1 else ""
+            mend = (
+                "A subgraph returns its whole state. Give it an output schema without"
+                f" {channel}, or call it from a node that returns only the new items."
+                if found.by_subgraph
+                else "Return only the new items, or use a reducer that merges by id."
+            )
+            yield problem_at(
+                self._history,
+                found.first_at,
+                "duplicated-items",
+                "warning",
+                f"{place} returned all of {channel} to a reducer that appends, so"
+                f" {counted(found.before, 'item')} came twice in a list of {found.after:,}.{again}",
+                mend,
+                nodes=[found.node],
+                channels=[channel],
+            )
+
+
+def _starts_with(whole: Value, start: Value) -> bool:
+    if not (isinstance(whole, list) and isinstance(start, list) and 0 < len(start) <= len(whole)):
+        return False
+    return all(map(same, start, whole))
+
+
+def _appended(before: list[Value], written: list[Value], after: Value) -> bool:
+    return _starts_with(after, before) and len(after) >= len(before) + len(written)
