@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+OLD := .venvs/langgraph-1.0
+
+.PHONY: demo test lint screenshots
+
+demo: .venv/installed
+	$(BIN)/inspector demo
+
+test: .venv/installed-dev $(OLD)/installed
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+screenshots: .venv/installed-dev
+	$(BIN)/python docs/make_screenshots.py
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e '.[dev]'
+	touch $@ .venv/installed
+
+# Forks are also tested under LangGraph 1.0, in an interpreter that lacks the inspector.
+$(OLD)/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(OLD)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(OLD)/bin/python \
+		langgraph==1.0.10 langgraph-checkpoint==4.0.1 langgraph-checkpoint-sqlite==3.0.3
+	touch $@
