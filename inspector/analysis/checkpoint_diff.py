@@ -1,0 +1,185 @@
+"""The changes between two checkpoints, each with who made it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from inspector.analysis.authors import StepAuthors, names_of
+from inspector.analysis.diff import Change, change_document, diff_values
+from inspector.analysis.edits import before_edits
+from inspector.analysis.ledger import Ledger
+from inspector.history import Checkpoint, History
+from inspector.history.forks import USER
+from inspector.values import MISSING, Cell, Value
+
+
+class Diff(NamedTuple):
+    old: Checkpoint | None
+    """None before a run's first checkpoint."""
+    new: Checkpoint
+    changes: tuple[Change, ...]
+    unchanged: tuple[str, ...]
+    """Channels."""
+    rebuilt: tuple[str, ...]
+    """The changed channels whose values are put together from writes."""
+    problem: str | None
+    """Why one of the checkpoints cannot be read. Then nothing is known to have changed."""
+
+
+def diff_step(history: History, checkpoint: Checkpoint, *, internal: bool = False) -> Diff:
+    """A checkpoint against its parent."""
+    return diff_checkpoints(history, history.parent(checkpoint), checkpoint, internal=internal)
+
+
+def diff_checkpoints(
+    history: History,
+    old: Checkpoint | None,
+    new: Checkpoint,
+    new_history: History | None = None,
+    *,
+    internal: bool = False,
+) -> Diff:
+    """`old` is of `history`, and so is `new` unless `new_history` is given.
+
+    A change is credited to those who changed that place on the way to `new`, since the last
+    checkpoint that both descend from; if nobody did, to those who did on the way to `old`.
+    """
+    new_history = new_history or history
+    for record in filter(None, [old and history.record(old), new_history.record(new)]):
+        if not record.readable:
+            return Diff(old, new, (), (), (), f"{record.id} cannot be read: {record.problem}")
+    before = history.cells(old, internal=internal) if old else {}
+    after = new_history.cells(new, internal=internal)
+    found = {name: _diff(name, before.get(name), after.get(name)) for name in {**after, **before}}
+    changed = {name: changes for name, changes in found.items() if changes}
+    ledgers = _ledgers(history, old, new_history, new, changed)
+    credited = [
+        part
+        for changes in changed.values()
+        for change in changes
+        for part in _by_author(change, *ledgers)
+    ]
+    rebuilt = {*new_history.rebuilt(new), *(history.rebuilt(old) if old else ())}
+    return Diff(
+        old,
+        new,
+        tuple(credited),
+        tuple(name for name in found if name not in changed),
+        tuple(name for name in changed if name in rebuilt),
+        None,
+    )
+
+
+def diff_document(diff: Diff) -> dict[str, Any]:
+    return {
+        "from": diff.old.id if diff.old else None,
+        "to": diff.new.id,
+        "changes": [change_document(change) for change in diff.changes],
+        "rebuilt": diff.rebuilt,
+        "problem": diff.problem,
+    }
+
+
+def value_of(cell: Cell | None) -> Value:
+    return cell.value if cell else MISSING
+
+
+def _diff(channel: str, old: Cell | None, new: Cell | None) -> list[Change]:
+    if old and new and old.same(new):
+        return []
+    return diff_values(value_of(old), value_of(new), (channel,))
+
+
+def _by_author(change: Change, forward: Ledger, backward: Ledger) -> list[Change]:
+    """The change, credited. A new collection that several filled is told item by item."""
+
+    def credited(change: Change) -> Change:
+        by = forward.authors(change) or backward.authors(change.reversed())
+        if not by and change.in_list:  # It was edited before it went, so its key is another.
+            by = forward.removers(change.new_path[:-1]) or backward.removers(change.old_path[:-1])
+        return change._replace(by=by)
+
+    whole = credited(change)
+    if change.kind == "added" and len(whole.by) > 1 and type(change.new) in (list, dict):
+        parts = list(map(credited, diff_values(type(change.new)(), change.new, change.path)))
+        if len({part.by for part in parts}) > 1:
+            return parts
+    return [whole]
+
+
+def _ledgers(
+    old_history: History,
+    old: Checkpoint | None,
+    new_history: History,
+    new: Checkpoint,
+    changed: dict[str, list[Change]],
+) -> tuple[Ledger, Ledger]:
+    """Of the way to `new` and of the way to `old`, from where the two part."""
+    forward, backward = Ledger(), Ledger()
+    if not changed:
+        return forward, backward
+    if old_history is new_history and old == new_history.parent(new):
+        for changes in _credited_steps(new_history, [new], changed, known=changed):
+            forward.record(changes)
+        return forward, backward
+    olds, news = old_history.branch(old) if old else [], new_history.branch(new)
+    shared = shared_steps(old_history, olds, new_history, news)
+    # A fork's edited checkpoint has its origin's id: there the two differ by the edits alone.
+    twins = shared < min(len(olds), len(news)) and olds[shared].id == news[shared].id
+    for ledger, history, line in ((forward, new_history, news), (backward, old_history, olds)):
+        for changes in _credited_steps(history, line[shared:], changed, from_edits=twins):
+            ledger.record(changes)
+    return forward, backward
+
+
+def shared_steps(
+    first: History, ones: Sequence[Checkpoint], second: History, others: Sequence[Checkpoint]
+) -> int:
+    """How many checkpoints at the start of two branches are the same ones, edited alike."""
+    for count, (one, other) in enumerate(zip(ones, others, strict=False)):
+        if one.id != other.id:
+            return count
+        is_one_row = one.owner == other.owner and first.db is second.db
+        if not is_one_row and first.edits(one) != second.edits(other):
+            return count
+    return min(len(ones), len(others))
+
+
+def _credited_steps(
+    history: History,
+    line: Sequence[Checkpoint],
+    channels: Collection[str],
+    *,
+    from_edits: bool = False,
+    known: dict[str, list[Change]] | None = None,
+) -> Iterator[list[Change]]:
+    """Each step's changes to `channels`, and after them the user's edits, if there are any."""
+    start = history.parent(line[0]) if line else None
+    before = {name: history.cell(start, name) if start else None for name in channels}
+    for checkpoint in history.walk(line, writes=True):
+        if not history.record(checkpoint).readable:
+            continue
+        after = {name: history.cell(checkpoint, name) for name in channels}
+        unedited = before_edits(history, checkpoint)
+        edited = {name: Cell.of(unedited[name]) for name in channels if name in unedited}
+        if not (from_edits and checkpoint is line[0]):
+            authors = StepAuthors(history, checkpoint)
+            for name, cell in {**after, **edited}.items():
+                is_known = known is not None and name not in edited
+                changes = known[name] if known and is_known else _diff(name, before[name], cell)
+                yield list(_credited(changes, authors, cell))
+        for name, cell in edited.items():
+            yield [change._replace(by=(USER,)) for change in _diff(name, cell, after[name])]
+        before = after
+
+
+def _credited(changes: list[Change], authors: StepAuthors, cell: Cell | None) -> Iterator[Change]:
+    if not changes:
+        return
+    for change, found in zip(changes, authors.of(changes, value_of(cell)), strict=True):
+        if change.kind == "added" and len(found) > 1 and isinstance(change.new, list | dict):
+            # Tell apart the writers who filled a new collection together.
+            empty: Value = [] if isinstance(change.new, list) else {}
+            if parts := diff_values(empty, change.new, change.new_path):
+                yield from _credited(parts, authors, cell)
+                continue
+        yield change._replace(by=names_of(found))

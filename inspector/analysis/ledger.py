@@ -1,0 +1,106 @@
+"""Who changed each place of a state over many steps, while list items shift."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from inspector.analysis.alignment import item_key
+from inspector.analysis.diff import Change
+from inspector.values import Path
+
+_Credits = dict[str, int]
+"""Each name, with the number of the first step in which it earned its credit."""
+
+
+class _Place:
+    __slots__ = ("by", "gone", "inside", "moved_by")
+
+    def __init__(self) -> None:
+        self.by: _Credits = {}
+        self.moved_by: _Credits = {}
+        self.inside: dict[Hashable, _Place] = defaultdict(_Place)
+        self.gone: dict[Hashable, _Credits] = defaultdict(dict)
+        """Who removed items from this list, by `item_key`."""
+
+    def everyone(self) -> Iterator[_Credits]:
+        places = [self]
+        for place in places:
+            yield from (place.by, *place.gone.values())
+            yield from (inner.moved_by for inner in place.inside.values())
+            places += place.inside.values()
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._root = _Place()
+        self._steps = 0
+
+    def record(self, changes: Iterable[Change]) -> None:
+        """The credited changes of the next step."""
+        self._steps += 1
+        by_container = defaultdict(list)
+        for change in changes:
+            by_container[change.new_path[:-1]].append(change)
+        for path in sorted(by_container, key=len):
+            container = self._root
+            for part in path:
+                container = container.inside[part]
+            _shift(container, [change for change in by_container[path] if change.in_list])
+            for change in by_container[path]:
+                if change.kind == "removed" and change.in_list:
+                    credits = container.gone[item_key(change.old)]
+                else:
+                    place = container.inside[change.new_path[-1]]
+                    credits = place.moved_by if change.kind == "moved" else place.by
+                for name in change.by:
+                    credits.setdefault(name, self._steps)
+
+    def authors(self, change: Change) -> tuple[str, ...]:
+        """In the order in which they acted, of a change that ends in the last recorded state."""
+        container, enclosing = self._root, self._root.by
+        for part in change.new_path[:-1]:
+            container = container.inside[part]
+            enclosing = container.by or enclosing
+        if change.kind == "removed" and change.in_list:
+            found = [container.gone.get(item_key(change.old), {})]
+        else:
+            place = container.inside[change.new_path[-1]]
+            found = [place.moved_by] if change.kind == "moved" else list(place.everyone())
+            if change.kind == "added" and not place.by:
+                found.append(enclosing)
+        return _in_order(found) or _in_order([enclosing])
+
+    def removers(self, container: Path) -> tuple[str, ...]:
+        """Who removed any item from a list."""
+        place = self._root
+        for part in container:
+            place = place.inside[part]
+        return _in_order(list(place.gone.values()))
+
+
+def _in_order(found: Sequence[_Credits]) -> tuple[str, ...]:
+    entries = [entry for credits in found for entry in credits.items()]
+    return tuple(dict.fromkeys(name for name, _ in sorted(entries, key=lambda entry: entry[1])))
+
+
+def _shift(container: _Place, changes: list[Change]) -> None:
+    """Put what is known of a list's items at their new positions."""
+    left = sorted(c.old_path[-1] for c in changes if c.kind in ("removed", "moved"))
+    came = sorted(c.new_path[-1] for c in changes if c.kind in ("added", "moved"))
+    if not left and (not came or came[0] > max(_positions(container), default=-1)):
+        return
+    moved = {c.old_path[-1]: c.new_path[-1] for c in changes if c.kind == "moved"}
+    kept_before = [position - count for count, position in enumerate(came)]
+    shifted: dict[Hashable, _Place] = defaultdict(_Place)
+    for position in _positions(container):
+        earlier = bisect_left(left, position)
+        if position in moved:
+            shifted[moved[position]] = container.inside[position]
+        elif left[earlier : earlier + 1] != [position]:
+            rank = position - earlier
+            shifted[rank + bisect_right(kept_before, rank)] = container.inside[position]
+    container.inside = shifted
+
+
+def _positions(container: _Place) -> list[int]:
+    return [key for key in container.inside if type(key) is int]
