@@ -1,8 +1,7 @@
 """Rows in and out of SQLite and PostgreSQL. All the SQL lives here."""
 
-import re
-
 from inspector.errors import Refusal
+from inspector.storage.addresses import SCHEME, is_postgres
 from inspector.storage.database import (
     BlobRow,
     CheckpointRow,
@@ -23,19 +22,10 @@ __all__ = [
     "open_database",
 ]
 
-_SCHEME = re.compile(r"([A-Za-z][\w-]+)(?:\+\w+)?://")
-_POSTGRES_KEYWORDS = re.compile(r"\s*(host|hostaddr|dbname|user|password|port|service)\s*=")
-
-
-def is_postgres(target: str) -> bool:
-    if scheme := _SCHEME.match(target):
-        return scheme[1].lower() in ("postgres", "postgresql")
-    return bool(_POSTGRES_KEYWORDS.match(target))
-
 
 def open_database(target: str) -> Database:
     """Open a path, `sqlite:///path` or `postgresql://…` for reading."""
-    scheme = _SCHEME.match(target)
+    scheme = SCHEME.match(target)
     if is_postgres(target):
         try:
             from inspector.storage.postgres import PostgresDatabase
@@ -53,7 +43,7 @@ def open_database(target: str) -> Database:
     if scheme[1].lower() != "sqlite":
         # The rest of the address may hold a password, so only the scheme is repeated.
         raise Refusal(
-            f"{scheme[0]} databases cannot be read.",
+            f"{scheme[1]}:// databases cannot be read.",
             "Give the path of a SQLite file, or a postgresql:// address.",
         )
     return SqliteDatabase(target[scheme.end() :].removeprefix("/"))

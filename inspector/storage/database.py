@@ -1,8 +1,10 @@
 """What every kind of checkpoint database offers to readers: undecoded rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
+
+from inspector.errors import Refusal
 
 Key = tuple[str, str, str]
 """A checkpoint's thread, namespace and id."""
@@ -12,6 +14,8 @@ Link = tuple[str, str, str | None]
 
 PAGE_ROWS = 500
 PAGE_BYTES = 4 << 20
+
+R = TypeVar("R")
 
 
 class ThreadKey(NamedTuple):
@@ -80,6 +84,14 @@ class Database(ABC):
     ) -> list[ThreadKey]:
         """Threads, newest first: those whose id contains a text, or that wrote a channel."""
 
+    def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
+        """A first page of `thread_keys`, in a time that does not grow with the database.
+
+        No index orders threads by time. So in a large database these are at most `limit` of the
+        threads whose rows were stored last, which are the newest unless old rows were imported.
+        """
+        return self.thread_keys(limit=limit)
+
     @abstractmethod
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
         """A thread's checkpoints in no order; or only those since its `newest` root ones began."""
@@ -114,5 +126,23 @@ class Database(ABC):
         self.close()
 
 
+def not_text(error: UnicodeEncodeError) -> Refusal:
+    """For a name from the command line that no database can hold."""
+    return Refusal(f"{error.object!r} is not valid UTF-8.", "Check your terminal's encoding.")
+
+
 def pages(keys: Sequence[Key], size: int = PAGE_ROWS) -> Iterator[Sequence[Key]]:
     return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def in_bounded_pages(
+    keys: Sequence[Key], fetch: Callable[[Sequence[Key]], tuple[list[R], int]]
+) -> Iterator[R]:
+    """`fetch` gives the rows of as many keys as fit in `PAGE_BYTES`, and how many keys that is."""
+    start, size = 0, PAGE_ROWS
+    while page := keys[start : start + size]:
+        rows, covered = fetch(page)
+        start += covered
+        # Keys that do not fit are sent in vain. Few distinct sizes keep statements cached.
+        size = min(1 << covered.bit_length(), PAGE_ROWS)
+        yield from rows

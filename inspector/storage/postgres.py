@@ -7,9 +7,11 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import Literal
 
 from inspector.errors import Refusal
 from inspector.storage.database import (
+    PAGE_BYTES,
     BlobRow,
     CheckpointRow,
     Database,
@@ -17,7 +19,8 @@ from inspector.storage.database import (
     Link,
     ThreadKey,
     WriteRow,
-    pages,
+    in_bounded_pages,
+    not_text,
 )
 
 # Larger values stay on the server until someone looks at them.
@@ -33,28 +36,40 @@ _TIMEOUTS = {
 }
 
 
-def _joined(table: str) -> str:
-    return (
-        "FROM unnest(%s::text[], %s::text[], %s::text[]) WITH ORDINALITY k(thread, ns, id, n)"
-        f" JOIN {table} t"
-        " ON t.thread_id = k.thread AND t.checkpoint_ns = k.ns AND t.checkpoint_id = k.id"
-    )
+# Up to here, listing every thread takes no longer than a repaint.
+_FEW_BLOCKS = 2000
+_RECENT_BLOCKS = 200
 
+_KEYS = "unnest(%s::text[], %s::text[], %s::text[]) WITH ORDINALITY k(thread, ns, id, n)"
 
-_CHECKPOINTS = f"""
-    SELECT k.n, convert_to(t.checkpoint::text, 'UTF8'), convert_to(t.metadata::text, 'UTF8'),
-        CASE WHEN t.checkpoint->>'v' IN ('1', '2', '3') THEN t.parent_checkpoint_id END
-    {_joined("checkpoints")} ORDER BY k.n"""
+_RECENT_THREADS = """
+    SELECT thread_id, head, first, (SELECT count(*) FROM checkpoints WHERE thread_id = r.thread_id)
+    FROM (SELECT thread_id FROM checkpoints WHERE ctid >= %s::tid GROUP BY thread_id
+        ORDER BY max(checkpoint_id COLLATE "C") DESC LIMIT %s) r,
+    LATERAL (SELECT max(checkpoint_id) AS head, min(checkpoint_id) AS first FROM checkpoints
+        WHERE thread_id = r.thread_id AND checkpoint_ns = '') ends
+    ORDER BY head COLLATE "C" DESC NULLS LAST, thread_id COLLATE "C\""""
 
+# A value that many checkpoints share is sent once, with the numbers of those that hold it.
 _BLOBS = f"""
-    SELECT k.n, b.channel, b.version, b.type, coalesce(octet_length(b.blob), 0),
+    SELECT v.holders, b.channel, b.version, b.type, coalesce(octet_length(b.blob), 0),
         CASE WHEN coalesce(octet_length(b.blob), 0) <= {_EAGER_BYTES} THEN coalesce(b.blob, '') END
-    {_joined("checkpoints")},
-    LATERAL jsonb_each_text(CASE jsonb_typeof(t.checkpoint->'channel_versions')
-        WHEN 'object' THEN t.checkpoint->'channel_versions' END) v,
-    LATERAL (SELECT * FROM checkpoint_blobs WHERE thread_id = k.thread AND checkpoint_ns = k.ns
+    FROM (
+        SELECT k.thread, k.ns, v.key, v.value, array_agg(k.n) AS holders FROM {_KEYS},
+        LATERAL (SELECT checkpoint->'channel_versions' AS versions FROM checkpoints
+            WHERE thread_id = k.thread AND checkpoint_ns = k.ns AND checkpoint_id = k.id LIMIT 1) t,
+        LATERAL jsonb_each_text(CASE jsonb_typeof(versions) WHEN 'object' THEN versions END) v
+        GROUP BY 1, 2, 3, 4) v,
+    LATERAL (SELECT * FROM checkpoint_blobs WHERE thread_id = v.thread AND checkpoint_ns = v.ns
         AND channel = v.key AND version = v.value LIMIT 1) b
-    WHERE b.type <> 'empty'"""
+    WHERE b.type <> 'empty' ORDER BY b.channel COLLATE "C\""""
+
+# LangGraph's shallow saver has no checkpoint ids, and its own server keeps them as uuid.
+_KEY_COLUMNS = {"thread_id": "text", "checkpoint_ns": "text", "checkpoint_id": "text"}
+
+
+def _utf8(column: str) -> str:
+    return f"convert_to(coalesce({column}::text, ''), 'UTF8')"
 
 
 def _columns(keys: Sequence[Key]) -> list[list[str]]:
@@ -66,7 +81,7 @@ class PostgresDatabase(Database):
         self.target = url
         try:
             self._settings: dict[str, Any] = conninfo_to_dict(url)
-        except psycopg.Error:
+        except (psycopg.Error, UnicodeError):
             # libpq's message repeats the address, password and all.
             raise Refusal(
                 "That is not a valid PostgreSQL address.",
@@ -86,23 +101,63 @@ class PostgresDatabase(Database):
         self.name = str(name or self.label)
         self._lock = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
-        if not (self.has_table("checkpoints") and self.has_table("checkpoint_blobs")):
+        self._has_checkpoints = False
+        self.has_task_path = False
+        try:
+            self._check_tables()
+        except Refusal:
             self.close()
-            raise Refusal(
-                f"{self.label} has no LangGraph checkpoint tables.",
-                "Check the database's name. For tables in another schema, add"
-                " ?options=-csearch_path%3DSCHEMA to the address.",
-            )
-        self.has_task_path = bool(
-            self.query(
-                "SELECT 1 FROM pg_attribute"
-                " WHERE attrelid = to_regclass('checkpoint_writes') AND attname = 'task_path'"
-            )
+            raise
+
+    def _check_tables(self) -> None:
+        columns = self.query(
+            "SELECT relname::text, attname::text, atttypid::regtype::text"
+            " FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid WHERE attrelid IN"
+            " (to_regclass('checkpoints'), to_regclass('checkpoint_blobs'),"
+            " to_regclass('checkpoint_writes'), to_regclass('store_migrations'))"
         )
+        tables = {table for table, _, _ in columns}
+        if "checkpoint_blobs" in tables:
+            types = {name: type for table, name, type in columns if table == "checkpoints"}
+            if not types.items() >= _KEY_COLUMNS.items():
+                raise Refusal(
+                    f"The checkpoint tables in {self.label} are not those of PostgresSaver.",
+                    "Those of ShallowPostgresSaver and of LangGraph's own server cannot be read.",
+                )
+            self._has_checkpoints = True
+            self.has_task_path = ("checkpoint_writes", "task_path", "text") in columns
+        elif "store_migrations" not in tables:
+            self._refuse_unless_empty()
+
+    def _refuse_unless_empty(self) -> None:
+        found = self.query(
+            "SELECT schemaname::text, tablename::text FROM pg_tables"
+            " WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"
+            " ORDER BY tablename <> 'checkpoint_blobs', 1, 2 LIMIT 8"
+        )
+        if found and found[0][1] == "checkpoint_blobs":
+            raise Refusal(
+                f"The checkpoint tables of {self.label} are in the schema {found[0][0]}.",
+                f"Add ?options=-csearch_path%3D{found[0][0]} to the address,"
+                " and use a role that has USAGE on that schema.",
+            )
+        if found:
+            raise Refusal(
+                f"{self.label} is not a LangGraph checkpoint database:"
+                f" its tables are {', '.join(table for _, table in found)}.",
+                "Give the address that your app passes to PostgresSaver.",
+            )
+
+    def _is_set_up(self) -> bool:
+        # Absent tables are asked for again: the app may be about to create them.
+        if not self._has_checkpoints:
+            self._check_tables()
+        return self._has_checkpoints
 
     def connect(self) -> psycopg.Connection[Any]:
         """A new connection to the same server."""
         settings = {**_TIMEOUTS, "application_name": "inspector", **self._settings}
+        settings["client_encoding"] = "utf8"
         # Prepared statements do not survive a transaction pooler.
         return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
 
@@ -131,6 +186,8 @@ class PostgresDatabase(Database):
                     return cursor.fetchall()
             except psycopg.Error as error:
                 raise self.refusal(error) from None
+            except UnicodeEncodeError as error:
+                raise not_text(error) from None
 
     def has_table(self, name: str) -> bool:
         return bool(self.query("SELECT to_regclass(%s) IS NOT NULL", [name])[0][0])
@@ -138,6 +195,8 @@ class PostgresDatabase(Database):
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
     ) -> list[ThreadKey]:
+        if not self._is_set_up():
+            return []
         tests = {
             "strpos(lower(thread_id), lower(%s)) > 0": contains,
             "thread_id IN (SELECT thread_id FROM checkpoint_writes WHERE channel = %s)": wrote,
@@ -153,7 +212,20 @@ class PostgresDatabase(Database):
         )
         return list(map(ThreadKey._make, rows))
 
+    def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
+        blocks = self.query(
+            "SELECT pg_relation_size(to_regclass('checkpoints'))"
+            " / current_setting('block_size')::int"
+        )[0][0]
+        if (blocks or 0) <= _FEW_BLOCKS:
+            return self.thread_keys(limit=limit)
+        rows = self.query(_RECENT_THREADS, [f"({blocks - _RECENT_BLOCKS},0)", limit])
+        # The end of a table is empty after its newest rows were deleted.
+        return list(map(ThreadKey._make, rows)) or self.thread_keys(limit=limit)
+
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
+        if not self._is_set_up():
+            return []
         select = (
             "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
             " WHERE thread_id = %s"
@@ -168,44 +240,78 @@ class PostgresDatabase(Database):
                 return roots + self.query(inner, [thread, roots[-1][0]])
         return self.query(select, [thread])
 
-    def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        for page in pages(keys):
-            rows = self.query(_CHECKPOINTS, _columns(page))
-            blobs = defaultdict(list)
-            for number, *blob in self.query(_BLOBS, _columns(page)):
-                blobs[number].append(BlobRow(*blob))
-            senders = {n: (*page[n - 1][:2], parent) for n, _, _, parent in rows if parent}
-            sends = self._sends(list(set(senders.values())))
-            for number, checkpoint, metadata, _ in rows:
-                sent = sends.get(senders[number], ()) if number in senders else ()
-                yield CheckpointRow(
-                    *page[number - 1], "json", checkpoint, metadata, blobs[number], sent
-                )
+    def _page(
+        self, keys: Sequence[Key], columns: str, table: str, size: str, test: str = "true"
+    ) -> tuple[list[Any], int]:
+        """The rows of as many keys as fit in a page, each led by the number of its key."""
+        # OFFSET 0 keeps the planner to one index lookup for each key.
+        rows = self.query(
+            f"""SELECT n, {columns}, cut FROM (
+                SELECT k.n, t.*, sum({size}) OVER (ORDER BY k.n) > {PAGE_BYTES} AS cut,
+                    sum({size}) OVER (ORDER BY k.n RANGE BETWEEN UNBOUNDED PRECEDING
+                        AND 1 PRECEDING) AS before
+                FROM {_KEYS}, LATERAL (SELECT * FROM {table} WHERE thread_id = k.thread
+                    AND checkpoint_ns = k.ns AND checkpoint_id = k.id AND {test} OFFSET 0) t
+            ) sized WHERE coalesce(before, 0) <= {PAGE_BYTES} ORDER BY n""",
+            _columns(keys),
+        )
+        return rows, rows[-1][0] if rows and rows[-1][-1] else len(keys)
 
-    def _sends(self, keys: Sequence[Key]) -> dict[Key, list[tuple[str, bytes]]]:
-        sends = defaultdict(list)
-        for write in sorted(self.writes(keys), key=lambda w: (w.path, w.task, w.idx)):
-            if write.channel == "__pregel_tasks":
-                sends[write[:3]].append((write.type, write.value))
+    def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
+        return in_bounded_pages(keys, self._checkpoint_page)
+
+    def _checkpoint_page(self, keys: Sequence[Key]) -> tuple[list[CheckpointRow], int]:
+        sender = "CASE WHEN checkpoint->>'v' IN ('1', '2', '3') THEN parent_checkpoint_id END"
+        rows, covered = self._page(
+            keys,
+            f"{_utf8('checkpoint')}, {_utf8('metadata')}, {sender}",
+            "checkpoints",
+            "pg_column_size(checkpoint) + pg_column_size(metadata)",
+        )
+        blobs = defaultdict(list)
+        for holders, *fields in self.query(_BLOBS, _columns(keys[:covered])):
+            blob = BlobRow._make(fields)
+            for number in holders:
+                blobs[number].append(blob)
+        senders = {n: (*keys[n - 1][:2], parent) for n, _, _, parent, _ in rows if parent}
+        sends = self._sends(list(set(senders.values())))
+        return [
+            CheckpointRow(
+                *keys[n - 1], "json", checkpoint, metadata, blobs[n], sends.get(senders.get(n), ())
+            )
+            for n, checkpoint, metadata, _, _ in rows
+        ], covered
+
+    def _sends(self, keys: Sequence[Key]) -> dict[Key | None, list[tuple[str, bytes]]]:
+        sends: dict[Key | None, list[tuple[str, bytes]]] = defaultdict(list)
+        rows = self._writes(keys, "channel = '__pregel_tasks'")
+        for write in sorted(rows, key=lambda w: (w.path, w.task, w.idx)):
+            sends[write[:3]].append((write.type, write.value))
         return sends
 
     def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
-        for page in pages(keys):
-            rows = self.query(
-                f"SELECT k.n, convert_to(t.metadata::text, 'UTF8') {_joined('checkpoints')}"
-                " WHERE %s = '' OR t.metadata ? %s ORDER BY k.n",
-                [*_columns(page), mentioning, mentioning],
-            )
-            yield from ((page[number - 1], metadata) for number, metadata in rows)
+        test = f"metadata ? {Literal(mentioning).as_string()}" if mentioning else "true"
+
+        def fetch(page: Sequence[Key]) -> tuple[list[tuple[Key, bytes]], int]:
+            size = "pg_column_size(metadata)"
+            rows, covered = self._page(page, _utf8("metadata"), "checkpoints", size, test)
+            return [(page[n - 1], metadata) for n, metadata, _ in rows], covered
+
+        return in_bounded_pages(keys, fetch)
 
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
-        path = "t.task_path" if self.has_task_path else "''::text"
-        sql = (
-            f"SELECT k.thread, k.ns, k.id, t.task_id, {path}, t.idx, t.channel,"
-            f" coalesce(t.type, ''), t.blob {_joined('checkpoint_writes')} ORDER BY k.n"
-        )
-        for page in pages(keys):
-            yield from map(WriteRow._make, self.query(sql, _columns(page)))
+        return self._writes(keys, "true")
+
+    def _writes(self, keys: Sequence[Key], test: str) -> Iterator[WriteRow]:
+        path = "task_path" if self.has_task_path else "''::text"
+        columns = f"task_id, {path}, idx, channel, coalesce(type, ''), coalesce(blob, '')"
+
+        def fetch(page: Sequence[Key]) -> tuple[list[WriteRow], int]:
+            size = "octet_length(blob)"
+            rows, covered = self._page(page, columns, "checkpoint_writes", size, test)
+            return [WriteRow(*page[row[0] - 1], *row[1:-1]) for row in rows], covered
+
+        return in_bounded_pages(keys, fetch)
 
     def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
         if blob.data is not None:
@@ -215,7 +321,7 @@ class PostgresDatabase(Database):
             " WHERE thread_id = %s AND checkpoint_ns = %s AND channel = %s AND version = %s",
             [thread, ns, blob.channel, blob.version],
         )
-        return rows[0][0] if rows else b""
+        return (rows[0][0] or b"") if rows else b""
 
     def change_token(self) -> Hashable:
         return str(self.query("SELECT txid_current_snapshot()::text")[0][0])

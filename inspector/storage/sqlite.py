@@ -2,47 +2,63 @@
 
 import os
 import sqlite3
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
 from inspector.errors import Refusal, suggest
+from inspector.storage.addresses import without_password
 from inspector.storage.database import (
     PAGE_BYTES,
-    PAGE_ROWS,
     CheckpointRow,
     Database,
     Key,
     Link,
     ThreadKey,
     WriteRow,
-    pages,
+    in_bounded_pages,
 )
 from inspector.storage.sqlite_file import SqliteFile
 
+_Row = tuple[Any, ...]
+_Size = Callable[[_Row], int]
+
 _CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}
+_TYPE = "coalesce(CAST(type AS TEXT), '')"
 
+# Up to here, listing every thread takes no longer than a repaint.
+_FEW_ROWS = 20_000
+_RECENT_ROWS = 2000
 
-def _joined(columns: str, table: str, keys: Sequence[Key]) -> tuple[str, list[str]]:
-    # CROSS JOIN keeps the keys as the outer loop, and so their order.
-    return (
-        f"WITH k(thread, ns, id) AS (VALUES {','.join(['(?,?,?)'] * len(keys))})"
-        f" SELECT thread_id, checkpoint_ns, checkpoint_id, {columns} FROM k CROSS JOIN {table}"
-        " ON thread_id = k.thread AND checkpoint_ns = k.ns AND checkpoint_id = k.id",
-        list(chain.from_iterable(keys)),
-    )
+_RECENT_THREADS = f"""
+    SELECT thread_id,
+        (SELECT max(checkpoint_id) FROM checkpoints
+            WHERE thread_id = recent.thread_id AND checkpoint_ns = '') AS head,
+        (SELECT min(checkpoint_id) FROM checkpoints
+            WHERE thread_id = recent.thread_id AND checkpoint_ns = ''),
+        (SELECT count(*) FROM checkpoints WHERE thread_id = recent.thread_id)
+    FROM (
+        SELECT thread_id FROM (
+            SELECT thread_id, checkpoint_id FROM checkpoints
+            ORDER BY rowid DESC LIMIT {_RECENT_ROWS})
+        GROUP BY thread_id ORDER BY max(checkpoint_id) DESC LIMIT ?) recent
+    ORDER BY head DESC, thread_id"""
 
 
 def _bytes(column: str) -> str:
-    return f"coalesce(CAST({column} AS BLOB), x'')"
+    # A cast copies its value, so a blob goes without.
+    return (
+        f"CASE typeof({column}) WHEN 'blob' THEN {column}"
+        f" ELSE coalesce(CAST({column} AS BLOB), x'') END"
+    )
 
 
 class SqliteDatabase(Database):
     def __init__(self, path: str) -> None:
-        self.label = path
         self.path = _existing_file(path)
+        self.label = path
         self.target = str(self.path)
         self.name = self.path.name
         self._file = SqliteFile(self.path, path)
@@ -99,6 +115,13 @@ class SqliteDatabase(Database):
             rows = [row for row in rows if contains.casefold() in row[0].casefold()][:limit]
         return list(map(ThreadKey._make, rows))
 
+    def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
+        if not self.has_table("checkpoints"):
+            return []
+        if (self.query("SELECT max(rowid) FROM checkpoints")[0][0] or 0) <= _FEW_ROWS:
+            return self.thread_keys(limit=limit)
+        return list(map(ThreadKey._make, self.query(_RECENT_THREADS, [limit])))
+
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
         if not self.has_table("checkpoints"):
             return []
@@ -117,28 +140,39 @@ class SqliteDatabase(Database):
         return self.query(select, [thread])
 
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        start = 0
-        while start < len(keys):
-            page = keys[start : start + PAGE_ROWS]
-            rows, cut = self._file.read(partial(_checkpoint_page, page))
-            start += page.index(rows[-1][:3]) + 1 if cut else len(page)
-            yield from rows
+        columns = f"{_TYPE}, {_bytes('checkpoint')}, {_bytes('metadata')}"
+        rows = self._rows(keys, columns, "checkpoints", lambda row: len(row[4]) + len(row[5]))
+        return starmap(CheckpointRow, rows)
 
     def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
-        for page in pages(keys):
-            sql, parameters = _joined(_bytes("metadata"), "checkpoints", page)
-            if mentioning:
-                sql += " WHERE instr(CAST(metadata AS TEXT), ?)"
-                parameters.append(f'"{mentioning}"')
-            yield from ((row[:3], row[3]) for row in self.query(sql, parameters))
+        quoted = f'"{mentioning}"'.encode().hex()
+        test = f"WHERE instr(CAST(metadata AS BLOB), x'{quoted}')" if mentioning else ""
+        rows = self._rows(keys, _bytes("metadata"), "checkpoints", lambda row: len(row[3]), test)
+        return ((row[:3], row[3]) for row in rows)
 
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
         if not self.has_table("writes"):
-            return
+            return iter(())
         path = "coalesce(task_path, '')" if "task_path" in self.columns("writes") else "''"
-        columns = f"task_id, {path}, idx, channel, coalesce(type, ''), {_bytes('value')}"
-        for page in pages(keys):
-            yield from map(WriteRow._make, self.query(*_joined(columns, "writes", page)))
+        columns = f"task_id, {path}, CAST(idx AS INTEGER), channel, {_TYPE}, {_bytes('value')}"
+        return map(WriteRow._make, self._rows(keys, columns, "writes", lambda row: len(row[8])))
+
+    def _rows(
+        self, keys: Sequence[Key], columns: str, table: str, size: _Size, test: str = ""
+    ) -> Iterator[_Row]:
+        """Each row of these keys: its key, and then `columns`."""
+
+        def fetch(page: Sequence[Key]) -> tuple[list[_Row], int]:
+            # CROSS JOIN keeps the keys as the outer loop, and so their order.
+            sql = (
+                f"WITH k(thread, ns, id) AS (VALUES {','.join(['(?,?,?)'] * len(page))})"
+                f" SELECT thread_id, checkpoint_ns, checkpoint_id, {columns}"
+                f" FROM k CROSS JOIN {table}"
+                f" ON thread_id = k.thread AND checkpoint_ns = k.ns AND checkpoint_id = k.id {test}"
+            )
+            return self._file.read(partial(_rows_that_fit, sql, page, size, table != "writes"))
+
+        return in_bounded_pages(keys, fetch)
 
     def change_token(self) -> Hashable:
         self._known_columns = {}  # A newer saver adds a column when it first opens the file.
@@ -148,22 +182,25 @@ class SqliteDatabase(Database):
         self._file.close()
 
 
-def _checkpoint_page(
-    keys: Sequence[Key], connection: sqlite3.Connection
-) -> tuple[list[CheckpointRow], bool]:
-    """The first rows that fit in a page, and whether that cut any."""
-    columns = f"coalesce(type, ''), {_bytes('checkpoint')}, {_bytes('metadata')}"
-    cursor = connection.execute(*_joined(columns, "checkpoints", keys))
-    rows, size = [], 0
+def _rows_that_fit(
+    sql: str, keys: Sequence[Key], size: _Size, one_each: bool, connection: sqlite3.Connection
+) -> tuple[list[_Row], int]:
+    cursor = connection.execute(sql, list(chain.from_iterable(keys)))
+    rows: list[_Row] = []
+    room = PAGE_BYTES
     try:
         for row in cursor:
-            rows.append(CheckpointRow(*row))
-            size += len(row[4]) + len(row[5])
-            if size > PAGE_BYTES:
-                return rows, True
+            if room < 0 and row[:3] != rows[-1][:3]:
+                break
+            rows.append(row)
+            room -= size(row)
+            if room < 0 and one_each:  # The next row need not be read to know that it is another's.
+                break
+        else:
+            return rows, len(keys)
     finally:
         cursor.close()  # A half-read cursor would pin the writer's log.
-    return rows, False
+    return rows, keys.index(rows[-1][:3]) + 1
 
 
 def _existing_file(name: str) -> Path:
@@ -178,7 +215,7 @@ def _existing_file(name: str) -> Path:
     if os.path.exists(path):
         raise Refusal(f"{name} is not a regular file.", "Save the database to a file first.")
     raise Refusal(
-        f"There is no file {name}.",
+        f"There is no file {without_password(name)}.",
         suggest(path.name, _databases_in(path.parent))
         or "Give the file that your app passes to SqliteSaver, or try `inspector demo`.",
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from inspector.errors import Refusal
+from inspector.storage.database import not_text
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -54,6 +55,8 @@ class SqliteFile:
                     self.close()
             except (sqlite3.Error, OSError) as error:
                 raise self._refusal(error) from None
+            except UnicodeEncodeError as error:
+                raise not_text(error) from None
         raise Refusal(f"{self._label} keeps being replaced.", "Open a copy of it.")
 
     def change_token(self) -> Hashable:
