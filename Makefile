@@ -19,21 +19,20 @@ lint: .venv/installed-dev
 screenshots: .venv/installed-dev
 	$(BIN)/python docs/make_screenshots.py
 
-$(BIN)/uv:
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
 
-.venv/installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e .
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e '.[dev]'
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
 	touch $@ .venv/installed
 
 # Forks are also tested under LangGraph 1.0, in an interpreter that lacks the inspector.
-$(OLD)/installed: | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(OLD)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(OLD)/bin/python \
+$(OLD)/installed:
+	$(PYTHON) -m venv $(OLD)
+	$(OLD)/bin/python -m pip install --quiet \
 		langgraph==1.0.10 langgraph-checkpoint==4.0.1 langgraph-checkpoint-sqlite==3.0.3
 	touch $@
