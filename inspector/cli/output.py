@@ -63,22 +63,26 @@ def print_table(
     """
     if not sys.stdout.isatty():
         print_lines(["\t".join(header)])
-        print_lines("\t".join(map(printable, row)) for row in rows)
+        print_lines("\t".join(_printable_cells(row)) for row in rows)
         return
-    table = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    table = [list(header), *map(_printable_cells, rows)]
     widths = [min(max(map(_width, column)), 48) for column in zip(*table, strict=True)][:-1]
     room = max(terminal_width() - sum(widths) - 2 * len(widths), 24)
+    painted = {text: paint(text, colour) for text, colour in (colours or {}).items()}
 
     def line(row: Sequence[str]) -> str:
         cells = [
-            paint(cell, colours[cell]) + " " * (width - _width(cell))
-            if colours and cell in colours
-            else cell + " " * (width - _width(cell))
+            painted.get(cell, cell) + " " * (width - _width(cell))
             for cell, width in zip(row, widths, strict=False)
         ]
         return "  ".join([*cells, _cut(row[-1], room)]).rstrip()
 
-    print_lines([paint(line(table[0]), dim=True), *map(line, table[1:])])
+    print_lines([paint(line(table[0]), dim=True)])
+    print_lines(map(line, table[1:]))
+
+
+def _printable_cells(row: Sequence[str]) -> Sequence[str]:
+    return row if "".join(row).isprintable() else list(map(printable, row))
 
 
 def terminal_width() -> int:

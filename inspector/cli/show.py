@@ -45,9 +45,11 @@ def command(target: str, thread: str, at: str | None, internal: bool, as_json: b
 
 def state_lines(history: History, checkpoint: Checkpoint, *, internal: bool) -> Iterator[str]:
     step = history.step(checkpoint)
-    place = " › ".join([history.thread, *graph_path(checkpoint.ns), f"step {step.number}"])
+    number = "?" if step.number is None else step.number
+    place = " › ".join([history.thread, *graph_path(checkpoint.ns), f"step {number}"])
     yield f"{paint(printable(place), bold=True)}  {printable(checkpoint.id)}"
-    yield f"ran: {what_happened(step)}   next: {names(step.next) or 'nothing'}"
+    no_next = "nothing" if history.record(checkpoint).readable else "unknown"
+    yield f"ran: {what_happened(step)}   next: {names(step.next) or no_next}"
     if step.problem:
         yield paint(printable(f"problem: {step.problem}"), "red")
     yield paint("values", dim=True)

@@ -1,5 +1,7 @@
 """`inspector threads`."""
 
+from itertools import chain
+
 import click
 
 from inspector.cli.options import database_argument, open_for_command, output_options
@@ -26,14 +28,17 @@ def command(
     """
     db = open_for_command(target)
     threads = list_threads(db, status=status, contains=contains, limit=limit)
+    first = next(threads, None)
+    threads = chain([first] if first else [], threads)
     if as_json:
         print_json_list(map(thread_document, threads))
-    elif rows := list(map(_row, threads)):
-        print_table(("thread", "status", "updated (UTC)", "rows", "detail"), rows, STATUS_COLOURS)
-    elif db.thread_keys(limit=1):
-        notice("No thread matches.")
-    else:
-        notice(f"{db.label} has no threads yet.")
+    elif first:
+        header = "thread", "status", "updated (UTC)", "rows", "detail"
+        print_table(header, map(_row, threads), STATUS_COLOURS)
+    if not first:
+        notice(
+            "No thread matches." if db.thread_keys(limit=1) else f"{db.label} has no threads yet."
+        )
 
 
 def _row(thread: Thread) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Rebuilding a DeltaChannel from its writes. Its reducer is not stored, so this is a reading."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from inspector.values import MISSING, Obj, Unknown, Unreadable, Value, opened
 from inspector.values.messages import REMOVE_ALL, as_message, message_object
@@ -24,18 +24,29 @@ def overwritten_with(write: Value) -> Value:
     return MISSING
 
 
-def apply_writes(value: Value, writes: Iterable[Value]) -> Value:
-    """Lists are appended, messages replaced or removed by id, and maps merged."""
+def message_ids(value: Value) -> Iterator[str]:
+    for item in map(opened, value if isinstance(value, list) else ()):
+        if isinstance(item, dict) and isinstance(item.get("id"), str):
+            yield item["id"]
+
+
+def apply_writes(value: Value, writes: Iterable[Value], ids: set[str]) -> Value:
+    """Lists are appended, messages replaced or removed by id, and maps merged.
+
+    `ids` holds at least the `message_ids` of `value`, and grows with it. It spares a plain append
+    the search through all earlier messages.
+    """
     for write in writes:
         if (replacement := overwritten_with(write)) is not MISSING:
             value = replacement
+            ids.update(message_ids(value))
         elif isinstance(value, Unreadable) or isinstance(write, Unreadable):
             value = value if isinstance(value, Unreadable) else write
         elif isinstance(value, list) or (
             value is MISSING and (isinstance(write, list) or as_message(write))
         ):
             held = value if isinstance(value, list) else []
-            value = _extended(held, write if isinstance(write, list) else [write])
+            value = _extended(held, write if isinstance(write, list) else [write], ids)
         elif type(write) is dict and (value is MISSING or type(value) is dict):
             value = write if value is MISSING else {**value, **write}
         else:
@@ -49,11 +60,15 @@ def _is_message_object(item: Value) -> bool:
     return message is not None and (isinstance(message.fields, Obj) or message.id is not None)
 
 
-def _extended(held: list[Value], added: list[Value]) -> list[Value]:
+def _extended(held: list[Value], added: list[Value], ids: set[str]) -> list[Value]:
     added = [opened(item) for item in added]
     if any(_is_message_object(item) for item in (*held[-1:], *added)):
         added = [message_object(item) or item for item in added]
-    if not any(map(as_message, added)):
+    added_ids = list(message_ids(added))
+    all_new = ids.isdisjoint(added_ids) and len(set(added_ids)) == len(added_ids)
+    ids.update(added_ids)
+    messages = list(filter(None, map(as_message, added)))
+    if not messages or (all_new and all(message.role != "remove" for message in messages)):
         return held + added
     items = dict(enumerate(map(opened, held)))
     places = {

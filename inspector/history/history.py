@@ -1,16 +1,16 @@
 """One thread: its tree, and what each checkpoint holds, read when it is asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
-from inspector.history.deltas import apply_writes, without_snapshot_wrapper
+from inspector.history.deltas import apply_writes, message_ids, without_snapshot_wrapper
 from inspector.history.forks import Edit, edits_of
 from inspector.history.record import Record
 from inspector.history.status import Status, status_of
-from inspector.history.tasks import Task, tasks_at
+from inspector.history.tasks import CALL, Task, tasks_at
 from inspector.history.tree import Checkpoint, Tree, graph_path
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, nodes_that_ran
 from inspector.storage import CheckpointRow, Database, WriteRow
@@ -45,23 +45,48 @@ class History(Tree):
         self._records: SizedCache[Record] = SizedCache(24 << 20)
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
         self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
+        self._message_ids: dict[str, set[str]] = {}
         self._wirings: dict[tuple[str, ...], Wiring] = {}
 
-    def walk(self, line: Sequence[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
-        """`line` again, read ahead in pages. Use it to visit more than a few checkpoints."""
-        start, size = 0, 32
-        while page := line[start : start + size]:
-            start, size = start + size, min(size * 4, PAGE_ROWS)
-            if writes:
-                self._load_writes([*page, *filter(None, map(self.parent, page))])
-            wanted = [c for c in page if c.id not in self._records]
-            rows = self.db.checkpoints([checkpoint.key for checkpoint in wanted])
-            row = next(rows, None)
-            for checkpoint in page:
-                if row and row.id == checkpoint.id:
+    def walk(self, line: Iterable[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
+        """`line` again, read ahead in pages. Use it to visit more than a few checkpoints.
+
+        With `writes`, each one's own writes and its parent's are read ahead too.
+        """
+        remaining, size = iter(line), 32
+        while page := list(islice(remaining, size)):
+            size = min(size * 4, PAGE_ROWS)
+            visits = self._with_records(page)
+            yield from self._with_writes(page, visits) if writes else visits
+
+    def _with_records(self, page: Sequence[Checkpoint]) -> Iterator[Checkpoint]:
+        wanted = {c.id: c.key for c in page if c.id not in self._records}
+        rows = self.db.checkpoints(list(wanted.values()))
+        row = next(rows, None)
+        for checkpoint in page:
+            # Going backwards, the next row is the parent that this step is compared with.
+            for id in (checkpoint.id, checkpoint.parent):
+                if row and row.id == id:
                     self._keep(row)
                     row = next(rows, None)
-                yield checkpoint
+            yield checkpoint
+
+    def _with_writes(
+        self, page: Sequence[Checkpoint], visits: Iterator[Checkpoint]
+    ) -> Iterator[Checkpoint]:
+        needs = [[c for c in (self.parent(own), own) if c] for own in page]
+        wanted = {c.id: c.key for need in needs for c in need if c.id not in self._writes}
+        rows = self.db.writes(list(wanted.values()))
+        groups = groupby(rows, key=lambda row: row.checkpoint)
+        group = next(groups, None)
+        for checkpoint, need in zip(visits, needs, strict=True):
+            for id in (c.id for c in need if wanted.pop(c.id, None)):
+                if group and group[0] == id:
+                    self._keep_writes(id, list(group[1]))
+                    group = next(groups, None)
+                else:
+                    self._keep_writes(id, [])
+            yield checkpoint
 
     def record(self, checkpoint: Checkpoint) -> Record:
         if record := self._records.get(checkpoint.id):
@@ -79,29 +104,30 @@ class History(Tree):
 
     def write_rows(self, checkpoint: Checkpoint) -> list[WriteRow]:
         rows = self._writes.get(checkpoint.id)
-        return self._load_writes([checkpoint]).get(checkpoint.id, []) if rows is None else rows
+        if rows is None:
+            rows = list(self.db.writes([checkpoint.key]))
+            self._keep_writes(checkpoint.id, rows)
+        return rows
 
-    def _load_writes(self, line: Sequence[Checkpoint]) -> dict[str, list[WriteRow]]:
-        keys = {c.id: c.key for c in line if len(line) == 1 or c.id not in self._writes}
-        found: dict[str, list[WriteRow]] = {id: [] for id in keys}
-        for row in self.db.writes(list(keys.values())):
-            found[row.checkpoint].append(row)
-        for id, rows in found.items():
-            size = sum(len(row.value) + _ROW_OVERHEAD for row in rows) + _ROW_OVERHEAD
-            self._writes.put(id, rows, size)
-        return found
+    def _keep_writes(self, id: str, rows: list[WriteRow]) -> None:
+        size = sum(len(row.value) + _ROW_OVERHEAD for row in rows) + _ROW_OVERHEAD
+        self._writes.put(id, rows, size)
 
     def step(self, checkpoint: Checkpoint) -> Step:
         record = self.record(checkpoint)
         parent = self.parent(checkpoint)
         before = self.record(parent) if parent else None
+        if record.readable and (before is None or before.readable):
+            ran, changed = nodes_that_ran(record, before), _changed(record, before)
+        else:
+            ran, changed = _told_by_writes(self.makers(checkpoint))
         return Step(
             record.step,
             record.source,
             record.time or None,
-            nodes_that_ran(record, before),
+            ran,
             self._next(checkpoint, record),
-            _changed(record, before),
+            changed,
             record.problem or (None if parent else self.parent_problem(checkpoint)),
         )
 
@@ -188,47 +214,63 @@ class History(Tree):
         return edits_of(self.record(checkpoint).meta)
 
     def _rebuild(self, checkpoint: Checkpoint, channel: str) -> Cell:
-        line, value = [checkpoint], MISSING
-        while not (known := self._rebuilt.get((line[-1].id, channel))):
-            record = self.record(line[-1])
-            if channel in record.held:
-                value = without_snapshot_wrapper(record.cell(channel).value)
-            elif not record.readable:
-                value = Unreadable(f"an earlier checkpoint cannot be read ({record.problem})")
-            elif parent := self.parent(line[-1]):
-                line.append(parent)
-                continue
-            elif line[-1].parent and channel in record.versions:
-                value = Unreadable("its earlier steps are missing" if self.complete else "loading")
-            known = Cell.of(value)
-            break
+        ids = self._message_ids.setdefault(channel, set())
+        line = []
+        for at in self.walk(self._back_to_rebuilt(checkpoint, channel)):
+            line.append(at)
+            if known := self._rebuilt.get((at.id, channel)):
+                break
+            if known := self._first_value(at, channel):
+                ids.update(message_ids(known.value))
+                break
+        else:  # Another thread has pushed the rebuilt value out of the cache.
+            return self._rebuild(checkpoint, channel)
         line.reverse()
-        for start in range(0, len(line) - 1, PAGE_ROWS):
-            page = line[start : start + PAGE_ROWS + 1]
-            self._load_writes(page[:-1])
-            for parent, child in pairwise(page):
-                rows = sorted(self.write_rows(parent), key=lambda w: (w.path, w.task, w.idx))
-                if writes := [Cell(w.type, w.value).value for w in rows if w.channel == channel]:
-                    known = Cell.of(apply_writes(known.value, writes))
-                items = len(known.value) if isinstance(known.value, list | dict) else 0
-                self._rebuilt.put((child.id, channel), known, _ROW_OVERHEAD + 8 * items)
+        for parent, child in zip(line, self.walk(line[1:], writes=True), strict=False):
+            rows = sorted(self.write_rows(parent), key=lambda w: (w.path, w.task, w.idx))
+            if writes := [Cell(w.type, w.value).value for w in rows if w.channel == channel]:
+                known = Cell.of(apply_writes(known.value, writes, ids))
+            items = len(known.value) if isinstance(known.value, list | dict) else 0
+            self._rebuilt.put((child.id, channel), known, _ROW_OVERHEAD + 8 * items)
         return Cell.of([]) if known.value is MISSING else known
+
+    def _back_to_rebuilt(self, start: Checkpoint, channel: str) -> Iterator[Checkpoint]:
+        at: Checkpoint | None = start
+        while at:
+            yield at
+            at = None if (at.id, channel) in self._rebuilt else self.parent(at)
+
+    def _first_value(self, checkpoint: Checkpoint, channel: str) -> Cell | None:
+        """What a DeltaChannel is rebuilt from; None where that lies further back."""
+        record = self.record(checkpoint)
+        if channel in record.held:
+            return Cell.of(without_snapshot_wrapper(record.cell(channel).value))
+        if not record.readable:
+            return Cell.of(Unreadable(f"an earlier checkpoint cannot be read ({record.problem})"))
+        if self.parent(checkpoint):
+            return None
+        if checkpoint.parent and channel in record.versions:
+            reason = "its earlier steps are missing" if self.complete else "loading"
+            return Cell.of(Unreadable(reason))
+        return Cell.of(MISSING)
+
+
+def _told_by_writes(makers: Sequence[Task]) -> tuple[list[str], list[str]]:
+    """The nodes that ran and the channels that they wrote, which are stored in the clear."""
+    written = {write.channel: None for t in makers for write in t.writes if not write.internal}
+    return sorted(task.name for task in makers if task.name != CALL), list(written)
 
 
 def _changed(record: Record, parent: Record | None) -> list[str]:
-    if not record.readable or (parent and not parent.readable):
-        return []
     if parent is None:
         return [name for name in (*record.held, *record.deltas()) if not record.hides(name)]
     deltas = dict.fromkeys((*record.deltas(), *parent.deltas()))
     changed = []
     for name in {**record.held, **parent.held, **deltas}:
-        if record.hides(name) or parent.hides(name):
-            continue
         written = record.versions.get(name) != parent.versions.get(name)
-        if name in record.held and name in parent.held:
-            if written and not record.holds_same(name, parent):
-                changed.append(name)
-        elif written or name not in deltas:
+        kept = name in record.held and name in parent.held
+        if (not written and (kept or name in deltas)) or record.hides(name) or parent.hides(name):
+            continue
+        if not (kept and record.holds_same(name, parent)):
             changed.append(name)
     return changed

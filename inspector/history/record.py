@@ -1,6 +1,8 @@
 """One checkpoint row, with its bookkeeping decoded and its values left as bytes."""
 
+import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,7 @@ from msgspec import Raw, Struct
 from inspector.history.channels import NOT_NODES, SENDS, is_internal
 from inspector.storage import CheckpointRow, Database
 from inspector.values import MISSING, Cell, Obj, Unreadable, Value, opened
-from inspector.values.decode import decode, decrypt
+from inspector.values.decode import decode, decrypt, tag_problem
 
 Version = str | int | float
 
@@ -85,7 +87,7 @@ class Record:
         envelope = self._open(data)
         self.readable = not isinstance(envelope, Unreadable)
         if isinstance(envelope, Unreadable):
-            self.problem, envelope = envelope.reason, _Envelope(0, "")
+            self.problem, envelope = envelope.reason, _Envelope(0, _time_in(self.id))
         self._envelope = envelope
         self.v, self.time, self.held = envelope.v, envelope.ts, envelope.channel_values
         self.versions, self.seen = envelope.channel_versions, envelope.versions_seen
@@ -114,10 +116,14 @@ class Record:
                 blob.type, fetch if blob.data is None else blob.data, blob.size
             )
             self.size += blob.size
+            self.problem = self.problem or tag_problem(blob.type)
         if row.sends:
             self.held[SENDS] = Cell.of([Cell(*send).value for send in row.sends])
 
     def _is_undefined(self, name: str) -> bool:
+        stored = self.held[name]
+        if type(stored) is Raw and (len(stored) >= 40 or b"undefined" not in bytes(stored)):
+            return False
         cell = self.cell(name)
         return cell.size < 40 and cell.value is MISSING
 
@@ -183,6 +189,14 @@ class Record:
         if len(stored) == 2 and isinstance(stored[1], list):  # An older Topic: [seen, values].
             stored = stored[1]
         return [_send(opened(item)) for item in stored]
+
+
+def _time_in(id: str) -> str:
+    """A checkpoint's id is a version 6 UUID: tenths of microseconds since 1582, then chance."""
+    if not re.match(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-", id):
+        return ""
+    ticks = int(id[:8] + id[9:13] + id[15:18], 16)
+    return (datetime(1582, 10, 15, tzinfo=UTC) + timedelta(microseconds=ticks // 10)).isoformat()
 
 
 def _send(item: Value) -> Obj:

@@ -57,13 +57,15 @@ def due_tasks(record: Record, wiring: Wiring | None) -> list[Due]:
             for node in wiring.listeners(channel) or ([START] if channel == START else []):
                 if is_unseen(record, node, channel) and _is_released(record, channel):
                     fired[node] = (*fired.get(node, ()), channel)
-    due = [Due(send["node"], (), index) for index, send in enumerate(record.sends())]
-    return due + [Due(node, fired[node]) for node in sorted(fired)]
+    due = [Due(node, fired[node]) for node in sorted(fired)] if fired else []
+    if sends := record.sends():
+        return [Due(send["node"], (), index) for index, send in enumerate(sends)] + due
+    return due
 
 
 def nodes_that_ran(record: Record, parent: Record | None) -> list[str]:
     """Not the parent's next nodes: a checkpoint saved late can list one a step early."""
-    if record.source != "loop" or (parent and not parent.readable):
+    if record.source != "loop":
         return []
     before = parent.seen if parent else {}
     ran = [
@@ -71,8 +73,8 @@ def nodes_that_ran(record: Record, parent: Record | None) -> list[str]:
         for node, seen in record.seen.items()
         if seen and node not in NOT_NODES and seen != before.get(node)
     ]
-    if parent:
-        ran += [send["node"] for send in parent.sends()]
+    if parent and (sends := parent.sends()):
+        ran += [send["node"] for send in sends]
     return sorted(ran)
 
 

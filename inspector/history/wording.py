@@ -13,6 +13,9 @@ STATUS_MARKS = {"done": "✓", "interrupted": "‖", "error": "✗", "pending": 
 
 def names(nodes: Iterable[str]) -> str:
     """Node names, with a repeated one counted: `plan, research ×3`."""
+    nodes = list(nodes)
+    if len(nodes) < 2:
+        return printable("".join(nodes))
     counted = Counter(nodes).items()
     return printable(", ".join(name if n == 1 else f"{name} ×{n:,}" for name, n in counted))
 

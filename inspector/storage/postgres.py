@@ -275,12 +275,11 @@ class PostgresDatabase(Database):
                 blobs[number].append(blob)
         senders = {n: (*keys[n - 1][:2], parent) for n, _, _, parent, _ in rows if parent}
         sends = self._sends(list(set(senders.values())))
-        return [
-            CheckpointRow(
-                *keys[n - 1], "json", checkpoint, metadata, blobs[n], sends.get(senders.get(n), ())
-            )
-            for n, checkpoint, metadata, _, _ in rows
-        ], covered
+        page = []
+        for n, checkpoint, metadata, _, _ in rows:
+            (thread, ns, id), sent = keys[n - 1], sends.get(senders.get(n), ())
+            page.append(CheckpointRow(thread, ns, id, "json", checkpoint, metadata, blobs[n], sent))
+        return page, covered
 
     def _sends(self, keys: Sequence[Key]) -> dict[Key | None, list[tuple[str, bytes]]]:
         sends: dict[Key | None, list[tuple[str, bytes]]] = defaultdict(list)

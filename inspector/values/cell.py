@@ -69,6 +69,9 @@ class Cell:
         if self._tag and self._tag == other._tag:
             if self.size != other.size:
                 return False
-            if (mine := self.payload) and (theirs := other.payload):
+            mine, theirs = self.payload, other.payload
+            if mine and theirs:
                 return memoryview(mine[1]).tobytes() == memoryview(theirs[1]).tobytes()
+            if "+" in self._tag:  # Without the key, only the same bytes are surely the same value.
+                return self._data == other._data
         return same(self.value, other.value)

@@ -14,6 +14,7 @@ Bytes = bytes | msgspec.Raw
 
 KEY_VARIABLE = "LANGGRAPH_AES_KEY"
 
+_TAGS = frozenset({"msgpack", "json", "pickle", "bytes", "bytearray", "null"})
 _unpack = msgspec.msgpack.Decoder().decode
 _DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
 
@@ -40,20 +41,29 @@ def decode(tag: str, data: Bytes) -> Value:
     return None if tag == "null" else Unreadable(f"unknown type tag {tag!r}")
 
 
+def tag_problem(tag: str) -> str | None:
+    """Why no blob with this tag can be read, if that is clear without its bytes."""
+    if tag in _TAGS:
+        return None
+    inner, plus, cipher = tag.partition("+")
+    if not plus:
+        return f"unknown type tag {tag!r}"
+    if cipher != "aes":
+        return f"encrypted with the unknown cipher {cipher!r}"
+    return tag_problem(inner) if os.environ.get(KEY_VARIABLE) else f"encrypted: set {KEY_VARIABLE}"
+
+
 def decrypt(tag: str, data: bytes) -> tuple[str, bytes] | Unreadable:
     """The tag and bytes inside a blob tagged `<tag>+<cipher>`."""
-    inner, _, cipher = tag.partition("+")
-    if cipher != "aes":
-        return Unreadable(f"encrypted with the unknown cipher {cipher!r}")
-    if not (key := os.environ.get(KEY_VARIABLE)):
-        return Unreadable(f"encrypted: set {KEY_VARIABLE}")
+    if problem := tag_problem(tag):
+        return Unreadable(problem)
     try:
         from Crypto.Cipher import AES
     except ImportError:
         return Unreadable("encrypted: install the inspector with its `encrypted` extra")
     try:
-        reader = AES.new(os.fsencode(key), AES.MODE_EAX, nonce=data[:16])
-        return inner, reader.decrypt_and_verify(data[32:], data[16:32])
+        reader = AES.new(os.fsencode(os.environ[KEY_VARIABLE]), AES.MODE_EAX, nonce=data[:16])
+        return tag.partition("+")[0], reader.decrypt_and_verify(data[32:], data[16:32])
     except ValueError:
         return Unreadable(f"encrypted: {KEY_VARIABLE} is not its key, or it is damaged")
 

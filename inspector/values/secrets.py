@@ -2,7 +2,7 @@
 
 import re
 
-from inspector.values.model import MAX_DEPTH, Secret, Value
+from inspector.values.model import MAX_DEPTH, Obj, Secret, Value
 
 _SECRET_NAME = re.compile(
     r"secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer"
@@ -11,8 +11,9 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SECRET_TEXT = re.compile(
-    r"sk-[\w-]{16}|Bearer \S|gh[pousr]_\w{20}|xox[a-z]-|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ"
-    r"|[\w+]{1,30}://[^/@\s:]*:[^@\s]+@"
+    r"\b(sk[-_][\w-]{16}|Bearer \S|gh[pousr]_\w{20}|github_pat_|xox[a-z]-|AKIA[A-Z0-9]{16}"
+    r"|AIza[\w-]{30}|(lsv2|hf|gsk)_\w{20}|eyJ[\w-]{8,200}\.eyJ|(?i:password|api_?key|token)=\S)"
+    r"|://[^/@\s:]{0,200}:[^@\s]{1,200}@|PRIVATE KEY-----"
 )
 
 _revealed = False
@@ -31,12 +32,13 @@ def conceal(value: Value) -> Value:
 def mask_config(value: Value, suspect: bool = False, depth: int = 0) -> Value:
     """Config values, with each text that looks like a secret by its name or its shape concealed."""
     if isinstance(value, str):
-        return conceal(value) if value and (suspect or _SECRET_TEXT.match(value)) else value
-    if depth < MAX_DEPTH and type(value) is dict:
-        return {
+        return conceal(value) if value and (suspect or _SECRET_TEXT.search(value)) else value
+    if depth < MAX_DEPTH and isinstance(value, dict):
+        masked = {
             name: mask_config(item, suspect or bool(_SECRET_NAME.search(str(name))), depth + 1)
             for name, item in value.items()
         }
-    if depth < MAX_DEPTH and type(value) is list:
+        return Obj(value.type, masked) if isinstance(value, Obj) else masked
+    if depth < MAX_DEPTH and isinstance(value, list):
         return [mask_config(item, suspect, depth + 1) for item in value]
     return value

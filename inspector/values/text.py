@@ -24,10 +24,13 @@ def printable(text: str, *, lines: bool = False) -> str:
 def preview(value: Value, width: int = 80) -> str:
     """At most `width` characters, ending in … if cut. Its cost does not grow with the value."""
     text = ""
-    for piece in _pieces(value, width):
-        text += printable(piece)
-        if len(text) > width:
-            return text[: width - 1] + "…"
+    try:
+        for piece in _pieces(value, width):
+            text += printable(piece)
+            if len(text) > width:
+                return text[: width - 1] + "…"
+    except RecursionError:  # The width bounds the depth, unless it is in the hundreds.
+        return text[: width - 1] + "…"
     return text
 
 
