@@ -1,0 +1,55 @@
+"""`inspector fork`."""
+
+from typing import Any
+
+import click
+
+from inspector.cli import run_options as shared
+from inspector.cli.options import (
+    at_option,
+    database_argument,
+    open_for_command,
+    output_options,
+    thread_argument,
+)
+from inspector.cli.output import print_json, print_lines
+from inspector.history import History, resolve
+from inspector.replay import Start
+from inspector.values import printable
+
+
+@click.command("fork")
+@database_argument
+@thread_argument
+@at_option
+@shared.edit_options
+@shared.where_options
+@shared.code_options
+@output_options
+def command(target: str, thread: str, at: str | None, as_json: bool, **flags: Any) -> None:
+    """Copy a checkpoint to a new thread, with edits, and run nothing.
+
+    A VALUE is JSON, or else plain text; @FILE reads it from a file. The original stays as it is.
+
+    \b
+    Example:
+      inspector fork state.db refund-4812 --at 3 --set order.total=96
+    """
+    history = History(open_for_command(target), thread)
+    checkpoint = None if at is None else resolve(history, at)
+    edits = shared.read_edits(flags)
+    start = Start(history, checkpoint, edits, flags["as_node"], shared.read_where(flags))
+    fork = shared.open_replayer(flags).fork(start, shared.read_run_options(flags), shared.report)
+    if as_json:
+        print_json(
+            {
+                "thread": fork.thread,
+                "forked_from": fork.origin._asdict(),
+                "next": fork.next,
+                "database": fork.destination.label,
+            }
+        )
+        return
+    short = (checkpoint or history.head).short
+    made = f"{fork.thread} in {fork.destination.label}, forked from {thread} at {short}"
+    print_lines([printable(made), f"next: {shared.next_nodes(fork.next)}"])

@@ -1,0 +1,57 @@
+"""`inspector resume`."""
+
+from typing import Any
+
+import click
+
+from inspector.cli import run_options as shared
+from inspector.cli.options import (
+    at_option,
+    database_argument,
+    open_for_command,
+    output_options,
+    thread_argument,
+)
+from inspector.history import History, resolve
+from inspector.replay import Start
+
+
+@click.command("resume")
+@database_argument
+@thread_argument
+@at_option
+@shared.edit_options
+@shared.answer_options
+@click.option("--input", metavar="VALUE", help="Start a new turn with this input.")
+@click.option(
+    "--reuse",
+    metavar="NODE",
+    multiple=True,
+    help="Take this node's recorded writes wherever its input is the same. Repeatable.",
+)
+@shared.limit_options
+@shared.where_options
+@click.option("--in-place", is_flag=True, help="Continue the thread itself, and not a fork.")
+@shared.code_options
+@output_options
+def command(
+    target: str, thread: str, at: str | None, in_place: bool, as_json: bool, **flags: Any
+) -> None:
+    """Run a thread on, on a fork. Its nodes really run: tools act on the world.
+
+    With --at, that checkpoint's step runs again. Without, the head is continued and finished
+    tasks are kept. A fork is continued in place, unless you edit it.
+
+    A VALUE is JSON, or else plain text; @FILE reads it from a file.
+
+    \b
+    Examples:
+      inspector resume state.db refund-4812 --at 3 --set order.total=96
+      inspector resume state.db notice-7 --answer approve
+    """
+    history = History(open_for_command(target), thread)
+    checkpoint = None if at is None else resolve(history, at)
+    edits, where = shared.read_edits(flags), shared.read_where(flags)
+    start = Start(history, checkpoint, edits, flags["as_node"], where, in_place)
+    options = shared.read_run_options(flags)
+    shared.print_outcome(shared.open_replayer(flags).resume(start, options, shared.report), as_json)

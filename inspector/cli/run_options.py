@@ -1,0 +1,212 @@
+"""The options and the output that the commands which fork or run a graph share."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from inspector.cli.options import F
+from inspector.cli.output import STATUS_COLOURS, notice, paint, print_json, print_lines
+from inspector.cli.show import outline
+from inspector.errors import Refusal
+from inspector.history.documents import interrupt_documents
+from inspector.history.wording import names
+from inspector.replay import (
+    Assignment,
+    Event,
+    Failure,
+    Notice,
+    Outcome,
+    Output,
+    Replayer,
+    Reused,
+    RunOptions,
+    Where,
+)
+from inspector.values import MISSING, parse_path, printable, to_json
+
+Flags = dict[str, Any]
+
+# The first `=` that is not inside a quoted key.
+_ASSIGNMENT = re.compile(
+    r"""((?:\[\s*"(?:[^"\\]|\\.)*"\s*\]|\['[^']*'\]|[^=])*+)=(.*)""", re.DOTALL
+)
+
+
+def _group(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _option(name: str, metavar: str, text: str, **settings: Any) -> Any:
+    return click.option(*name.split(), metavar=metavar, help=text, **settings)
+
+
+code_options = _group(
+    _option("--graph", "GRAPH", "file.py:name, module:name, or a name in langgraph.json."),
+    _option("--python", "PATH", "The interpreter to run it in; by default the project's .venv."),
+    _option("--context", "VALUE", "The run's context, which LangGraph does not store."),
+    _option("--config", "KEY=VALUE", "A configurable value. Repeatable.", multiple=True),
+)
+where_options = _group(
+    _option("--name", "THREAD", "The new thread's name."),
+    _option("--into", "DB", "Store it in another database."),
+    click.option("--write", is_flag=True, help="Allow writing to a PostgreSQL server."),
+)
+edit_options = _group(
+    _option("--set sets", "PATH=VALUE", "Set a value exactly. Repeatable.", multiple=True),
+    _option("--unset unsets", "PATH", "Remove a value. Repeatable.", multiple=True),
+    _option("--as-node", "NODE", "Count the edits as this node's output, and route again."),
+)
+answer_options = _group(
+    _option("--answer", "VALUE", "Answer the question that the thread waits at."),
+    _option("--answer-to", "ID VALUE", "Answer one of several.", nargs=2, multiple=True),
+)
+limit_options = _group(
+    _option("--steps", "N", "Stop after N steps of the root graph.", type=click.IntRange(min=1)),
+    _option("--until", "NODE", "Stop when this node is next."),
+    _option("--recursion-limit", "N", "LangGraph's limit on steps.", type=click.IntRange(min=1)),
+)
+
+
+def read_value(text: str) -> Any:
+    """JSON, or else plain text. `@FILE` is the file's content."""
+    if text.startswith("@"):
+        try:
+            text = Path(text[1:]).expanduser().read_text(encoding="utf-8-sig").removesuffix("\n")
+        except UnicodeDecodeError:
+            raise Refusal(f"{text[1:]} is not UTF-8 text.", "Save it as UTF-8.") from None
+        except (OSError, RuntimeError) as error:
+            raise Refusal(
+                f"{text[1:]} cannot be read: {getattr(error, 'strerror', error)}.",
+                "@ names a file. For text that begins with @, write it in double quotes.",
+            ) from None
+    try:
+        return json.loads(text, parse_constant=_not_json)
+    except RecursionError:
+        raise Refusal("The value is nested too deeply.") from None
+    except ValueError as error:
+        if text.lstrip().startswith(("{", "[")):
+            notice(f"A value is not JSON ({error}), so it is taken as plain text.")
+        return text
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is no number")
+
+
+def _pair(text: str, form: str) -> tuple[str, Any]:
+    if not (match := _ASSIGNMENT.fullmatch(text)):
+        raise Refusal(f"{text!r} has no `=`.", f"Write {form}.")
+    return match[1].strip(), read_value(match[2])
+
+
+def read_edits(flags: Flags) -> list[Assignment]:
+    pairs = [_pair(text, "--set PATH=VALUE") for text in flags["sets"]]
+    merge = flags["as_node"] is not None
+    edits = [Assignment(parse_path(path), value, merge) for path, value in pairs]
+    return edits + [Assignment(parse_path(path)) for path in flags["unsets"]]
+
+
+def read_where(flags: Flags) -> Where:
+    return Where(flags["name"], flags["into"], flags["write"])
+
+
+def read_run_options(flags: Flags) -> RunOptions:
+    def given(name: str) -> Any:
+        return MISSING if flags.get(name) is None else read_value(flags[name])
+
+    answers = flags.get("answer_to", ())
+    if len(dict(answers)) < len(answers):
+        raise Refusal("One question is answered twice.", "Give each id once.")
+    return RunOptions(
+        answer=given("answer"),
+        answers={id: read_value(value) for id, value in answers},
+        input=given("input"),
+        steps=flags.get("steps"),
+        until=flags.get("until"),
+        context=given("context"),
+        config=dict(_pair(text, "--config KEY=VALUE") for text in flags["config"]),
+        recursion_limit=flags.get("recursion_limit"),
+        reuse=flags.get("reuse", ()),
+    )
+
+
+def open_replayer(flags: Flags) -> Replayer:
+    """Its child is ended when the command is."""
+    return click.get_current_context().with_resource(Replayer(flags["graph"], flags["python"]))
+
+
+def report(event: Event) -> None:
+    """On standard error, which leaves standard output to the result."""
+    if isinstance(event, Notice):
+        notice(event.text)
+    elif isinstance(event, Output):
+        prefix = f"[{event.node}] " if event.node else ""
+        notice("\n".join(prefix + line for line in event.text.splitlines()))
+    elif isinstance(event, Failure):
+        notice("\n".join(failure_lines(event)))
+    elif isinstance(event, Reused):
+        notice(f"{event.node} is not run: its recorded writes from step {event.step} are reused.")
+
+
+def failure_lines(failure: Failure) -> Iterator[str]:
+    """A traceback from the user's first line on. What leads there is LangGraph's machinery."""
+    first = next((i for i, frame in enumerate(failure.frames) if frame.users), None)
+    if first is not None:
+        yield "Traceback (most recent call last):"
+        for frame in failure.frames[first:]:
+            yield f'  File "{frame.file}", line {frame.line}, in {frame.function}'
+            yield f"    {frame.code}"
+    yield failure.summary
+    yield from (f"caused by {cause}" for cause in failure.causes)
+
+
+def print_outcome(outcome: Outcome, as_json: bool) -> None:
+    if as_json:
+        print_json(_outcome_document(outcome))
+    else:
+        print_lines(_outcome_lines(outcome))
+    if outcome.status == "error":
+        sys.stdout.flush()
+        click.get_current_context().exit(1)
+
+
+def _outcome_document(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "thread": outcome.thread,
+        "status": outcome.status,
+        "ran": outcome.ran,
+        "next": outcome.next,
+        "values": to_json(outcome.values),
+        "error": outcome.failure.summary if outcome.failure else None,
+        "interrupts": interrupt_documents(outcome.interrupts),
+        "forked_from": outcome.origin._asdict() if outcome.origin else None,
+        "database": outcome.destination.label,
+        "reused": [each._asdict() for each in outcome.reused],
+    }
+
+
+def _outcome_lines(outcome: Outcome) -> Iterator[str]:
+    status = paint(outcome.status, STATUS_COLOURS[outcome.status], bold=True)
+    yield f"{status}  {printable(f'{outcome.thread} in {outcome.destination.label}')}"
+    yield f"ran: {names(outcome.ran) or 'nothing'}   next: {next_nodes(outcome.next)}"
+    if failure := outcome.failure:
+        yield printable(f"{failure.node}: {failure.summary}" if failure.node else failure.summary)
+    for question in outcome.interrupts:
+        yield from outline(f"asks ({question.id})", question.value, 0)
+    yield paint("values", dim=True)
+    for name, value in outcome.values.items():
+        yield from outline(name, value)
+
+
+def next_nodes(nodes: Sequence[str]) -> str:
+    return names(nodes) or "nothing"

@@ -1,0 +1,66 @@
+"""Forks, and the parent's side of the child process that runs the user's graph.
+
+`Replayer` is the way in. The commands, the screen and `inspector.api` all use it.
+"""
+
+from inspector.replay.events import (
+    Asked,
+    Began,
+    Event,
+    Failure,
+    Frame,
+    LoadFailure,
+    Notice,
+    OnCheckpoint,
+    OnEvent,
+    Output,
+    Reused,
+    Started,
+    Stopped,
+    Stored,
+)
+from inspector.replay.exporting import export
+from inspector.replay.graphs import Edge, ExactState, GraphInfo, Node, Shape
+from inspector.replay.planning import Plan
+from inspector.replay.project import NoGraph, Project
+from inspector.replay.recorded import RecordedTask, recorded_tasks
+from inspector.replay.replayer import Fork, Replayer
+from inspector.replay.requests import Assignment, RunOptions, Start, Where
+from inspector.replay.running import Outcome
+from inspector.replay.verifying import Verdict
+
+__all__ = [
+    "Asked",
+    "Assignment",
+    "Began",
+    "Edge",
+    "Event",
+    "ExactState",
+    "Failure",
+    "Fork",
+    "Frame",
+    "GraphInfo",
+    "LoadFailure",
+    "NoGraph",
+    "Node",
+    "Notice",
+    "OnCheckpoint",
+    "OnEvent",
+    "Outcome",
+    "Output",
+    "Plan",
+    "Project",
+    "RecordedTask",
+    "Replayer",
+    "Reused",
+    "RunOptions",
+    "Shape",
+    "Start",
+    "Started",
+    "Stopped",
+    "Stored",
+    "Verdict",
+    "Where",
+    "export",
+    "recorded_tasks",
+]

@@ -1,0 +1,169 @@
+"""The parent's side of a child process, in which all of the user's code runs."""
+
+import codecs
+import contextlib
+import json
+import os
+import selectors
+import signal
+import socket
+import subprocess
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from inspector.errors import Refusal
+from inspector.replay.events import (
+    Failure,
+    LoadFailure,
+    Notice,
+    OnEvent,
+    Output,
+    Started,
+    Stopped,
+)
+from inspector.replay.project import Launch
+
+Json = dict[str, Any]
+Handler = Callable[[Json], Any]
+
+_WORKER = Path(__file__).parent.parent / "worker" / "__main__.py"
+_CHUNK = 1 << 20
+# A process that a node forked keeps the socket open, so its closing is not the only sign of death.
+_CHECK_ALIVE_SECONDS = 0.5
+
+
+class ChildDied(Refusal):
+    def __init__(self, status: int, last_words: str) -> None:
+        known = -status in signal.valid_signals()
+        how = f"was killed by {signal.strsignal(-status)}" if known else f"exited with {status}"
+        super().__init__(f"The graph's process {how}.", last_words.strip())
+
+
+class Child:
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.stopped = False
+        self._socket, theirs = socket.socketpair()
+        try:
+            self._process = subprocess.Popen(
+                [launch.python, _WORKER, str(theirs.fileno())],
+                cwd=launch.folder,
+                env={**os.environ, **dict(launch.variables)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            self._socket.close()
+            raise Refusal(f"{launch.python} did not start: {error}.", "Check --python.") from None
+        finally:
+            theirs.close()
+        assert self._process.stdout
+        self._output = self._process.stdout
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._output, selectors.EVENT_READ)
+        self._selector.register(self._socket, selectors.EVENT_READ)
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._last_output = ""
+        self._partial: list[bytes] = []
+        self._lines: deque[bytes] = deque()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, kind: str, request: Json, on_event: OnEvent, **handlers: Handler) -> Any:
+        """Send a request and return its result. `handlers` take the messages of their name."""
+        try:
+            self._send({"kind": kind, **request})
+            while (message := self._receive(on_event))["kind"] not in _ENDINGS:
+                if event := _EVENTS.get(message["kind"]):
+                    on_event(event(message))
+                    continue
+                reply = handlers[message["kind"]](message)
+                if "ticket" in message:
+                    self._send({"ticket": message["ticket"], "reply": reply})
+        except BaseException:
+            self.close()  # It is in the middle of something that nobody will finish.
+            raise
+        if message["kind"] == "refused":
+            raise Refusal(message["cause"], message["way_out"])
+        if message["kind"] == "broken":
+            failure = Failure.read(message["failure"])
+            if message["loading"]:
+                raise LoadFailure(failure, self.launch.python)
+            raise Refusal(f"LangGraph cannot use this checkpoint: {failure.summary}")
+        return message["value"]
+
+    def _send(self, message: Json) -> None:
+        with contextlib.suppress(OSError):  # The next read tells how it died.
+            self._socket.sendall(json.dumps(message).encode() + b"\n")
+
+    def _receive(self, on_event: OnEvent) -> Json:
+        while not self._lines:
+            ready = [key.fileobj for key, _ in self._selector.select(_CHECK_ALIVE_SECONDS)]
+            if self._output in ready:
+                self._read_output(on_event)
+            ended = not self._read_lines() if self._socket in ready else not self.alive
+            if ended and self._output not in ready:
+                raise self._death()
+        if self.stopped:
+            raise Stopped
+        message: Json = json.loads(self._lines.popleft())
+        return message
+
+    def _read_output(self, on_event: OnEvent) -> None:
+        if not (data := os.read(self._output.fileno(), _CHUNK)):
+            self._selector.unregister(self._output)
+        elif text := self._decode(data):
+            self._last_output = (self._last_output + text)[-600:]
+            on_event(Output("stdout", text, None))
+
+    def _read_lines(self) -> bool:
+        try:
+            data = self._socket.recv(_CHUNK)
+        except ConnectionError:
+            return False
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            self._lines.append(b"".join([*self._partial, end]))
+            self._partial.clear()
+        self._partial.append(rest)
+        return bool(data)
+
+    def _death(self) -> Refusal:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_CHECK_ALIVE_SECONDS)
+        self._kill()
+        return Stopped() if self.stopped else ChildDied(self._process.wait(), self._last_output)
+
+    def stop(self) -> None:
+        """From any thread: end what it is doing, and whatever it started."""
+        self.stopped = True
+        self._kill()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        if self._output.closed:
+            return
+        self._kill()
+        self._process.wait()
+        self._selector.close()
+        self._socket.close()
+        self._output.close()
+
+
+_ENDINGS = ("result", "refused", "broken")
+_EVENTS: dict[str, Callable[[Json], Notice | Output | Started]] = {
+    "notice": lambda sent: Notice(sent["text"]),
+    "output": lambda sent: Output(sent["stream"], sent["text"], sent["node"]),
+    "started": lambda sent: Started(sent["node"]),
+}

@@ -1,0 +1,54 @@
+"""Values without what differs each time a model is called: ids, timings and usage."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from inspector.values import Value, to_json
+from inspector.values.messages import as_message
+
+_VOLATILE = ("usage_metadata", "response_metadata")
+# What providers repeat beside the message, with ids of their own.
+_REPEATED = ("tool_calls", "function_call")
+_ID_KEYS = ("id", "tool_call_id", "call_id")
+
+
+def comparable(value: Value, rename: Callable[[str], str | None]) -> Any:
+    """As JSON. `rename` gives what stands for each id in a message, or None to leave it out."""
+
+    def tidy(item: Any) -> Any:
+        if isinstance(item, list):
+            return [tidy(each) for each in item]
+        if not isinstance(item, dict):
+            return item
+        if as_message(item) is None:
+            return {key: tidy(each) for key, each in item.items()}
+        message = {key: each for key, each in without_ids(item).items() if key not in _VOLATILE}
+        for key in ("content", "tool_calls", "invalid_tool_calls"):
+            if isinstance(message.get(key), list):
+                message[key] = [without_ids(part) for part in message[key]]
+        if message.get("tool_calls") and isinstance(
+            extra := message.get("additional_kwargs"), dict
+        ):
+            message["additional_kwargs"] = {k: v for k, v in extra.items() if k not in _REPEATED}
+        return {
+            key: each
+            for key, each in message.items()
+            if key == "content" or each not in (None, {}, [])
+        }
+
+    def without_ids(item: Any) -> Any:
+        if not isinstance(item, dict):
+            return item
+        renamed = {
+            key: rename(each) if key in _ID_KEYS and isinstance(each, str) else each
+            for key, each in item.items()
+        }
+        return {k: each for k, each in renamed.items() if k not in _ID_KEYS or each is not None}
+
+    return tidy(to_json(value))
+
+
+def ids_in(value: Value) -> Iterator[str]:
+    found: list[str] = []
+    comparable(value, found.append)
+    return iter(found)

@@ -1,0 +1,169 @@
+"""A checkpoint in SQLite's form, one blob, and in PostgreSQL's, with its values apart.
+
+Values move as the bytes that they are, so no class is needed and none is lost.
+"""
+
+import json
+import math
+import os
+from base64 import b64decode, b64encode
+from typing import Any
+
+import msgspec
+from msgspec import Raw, msgpack
+
+from inspector.errors import Refusal
+from inspector.storage import BlobRow, CheckpointRow, Database, WriteRow
+from inspector.storage.writing import FullRow
+from inspector.values import Unreadable
+from inspector.values.decode import KEY_VARIABLE, decrypt
+
+_SNAPSHOT_CODE = 7
+_parts = msgpack.Decoder(dict[str, Raw]).decode
+
+
+def full_row(db: Database, row: CheckpointRow, parent: str | None) -> FullRow:
+    """With every value fetched."""
+    checkpoint, blobs = row.checkpoint, None
+    if row.blobs is not None:
+        blobs = [blob._replace(data=db.blob(row.thread, row.ns, blob)) for blob in row.blobs]
+        blobs += [BlobRow(_OLD_SENDS, "", kind, len(data), data) for kind, data in row.sends]
+    return FullRow(row.ns, row.id, parent, row.type, checkpoint, row.metadata, blobs)
+
+
+_OLD_SENDS = ""
+"""Stands for the channel of the Sends that formats before 4 keep outside the channels."""
+
+
+def joined(row: FullRow) -> FullRow:
+    if row.blobs is None:
+        return row
+    checkpoint = json.loads(row.checkpoint)
+    plain = [(blob.channel, *_plain(blob.type, blob.data or b"")) for blob in row.blobs]
+    numbered = any(not isinstance(v, str) for v in checkpoint["channel_versions"].values())
+    kind = "json" if numbered or any(tag == "json" for _, tag, _ in plain) else "msgpack"
+    values = checkpoint.setdefault("channel_values", {})
+    for channel, tag, data in plain:
+        if channel == _OLD_SENDS:
+            checkpoint.setdefault("pending_sends", []).append(_embedded(kind, tag, data, "a Send"))
+        else:
+            values[channel] = _embedded(kind, tag, data, channel)
+    data = msgspec.json.encode(checkpoint) if kind == "json" else msgpack.encode(checkpoint)
+    if any("+" in blob.type for blob in row.blobs):
+        kind, data = _encrypted(kind, data)
+    return row._replace(type=kind, checkpoint=data, blobs=None)
+
+
+def _embedded(kind: str, tag: str, data: bytes, channel: str) -> Any:
+    if tag == kind:
+        return Raw(data)
+    if tag == "null":
+        return None
+    if tag in ("bytes", "bytearray"):
+        as_javascript = {"lc": 2, "type": "constructor", "id": ["Uint8Array"], "method": "from"}
+        return data if kind == "msgpack" else {**as_javascript, "args": [list(data)]}
+    raise Refusal(
+        f"{channel} is stored as {tag}, which cannot be put into a {kind} checkpoint.",
+        "Start from a checkpoint without that value.",
+    )
+
+
+def split(row: FullRow) -> FullRow:
+    if row.blobs is not None:
+        return row
+    parts, values = _opened(row)
+    checkpoint = {
+        key: msgpack.decode(part) for key, part in parts.items() if key != "channel_values"
+    }
+    inline = checkpoint["channel_values"] = {}
+    blobs = []
+    for channel, raw in values.items():
+        value = msgpack.decode(raw)
+        if _fits_jsonb(value):
+            inline[channel] = value
+            continue
+        if isinstance(value, msgpack.Ext) and value.code == _SNAPSHOT_CODE:
+            inline[channel] = True  # How PostgresSaver finds a DeltaChannel's snapshot.
+        kind, data = "msgpack", bytes(raw)
+        if "+" in row.type:
+            kind, data = _encrypted(kind, data)
+        version = str(checkpoint["channel_versions"][channel])
+        blobs.append(BlobRow(channel, version, kind, len(data), data))
+    return row._replace(type="json", checkpoint=msgspec.json.encode(checkpoint), blobs=blobs)
+
+
+def _fits_jsonb(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value) and abs(value) < 1e15  # jsonb writes 1e15 as an integer.
+    return value is None or isinstance(value, int) or (isinstance(value, str) and "\0" not in value)
+
+
+def with_value(row: FullRow, channel: str, value: Any) -> FullRow:
+    """The row with a channel set to something that msgspec can encode."""
+    row = joined(row)
+    parts, values = _opened(row)
+    kind = "msgpack"
+    data = msgpack.encode({**parts, "channel_values": {**values, channel: value}})
+    if "+" in row.type:
+        kind, data = _encrypted(kind, data)
+    return row._replace(type=kind, checkpoint=data)
+
+
+def _opened(row: FullRow) -> tuple[dict[str, Raw], dict[str, Raw]]:
+    tag, data = _plain(row.type, row.checkpoint)
+    if tag != "msgpack":
+        raise Refusal(
+            f"Checkpoint {row.id} is one {tag} blob, which cannot be taken apart.",
+            "Keep this thread in a SQLite file.",
+        )
+    try:
+        parts = _parts(data)
+        return parts, _parts(parts["channel_values"])
+    except (msgspec.DecodeError, KeyError) as error:
+        raise Refusal(f"Checkpoint {row.id} is damaged ({error}).") from None
+
+
+def _plain(tag: str, data: bytes) -> tuple[str, bytes]:
+    plain = decrypt(tag, data) if "+" in tag else (tag, data)
+    if isinstance(plain, Unreadable):
+        raise Refusal(f"A value is {plain.reason}.")
+    return plain
+
+
+def _encrypted(tag: str, data: bytes) -> tuple[str, bytes]:
+    """As LangGraph's EncryptedSerializer does. It follows a decryption, so the key is there."""
+    from Crypto.Cipher import AES
+
+    cipher = AES.new(os.fsencode(os.environ[KEY_VARIABLE]), AES.MODE_EAX)
+    text, digest = cipher.encrypt_and_digest(data)
+    return f"{tag}+aes", bytes(cipher.nonce) + digest + text
+
+
+def with_metadata(row: FullRow, metadata: dict[str, Any]) -> FullRow:
+    return row._replace(metadata=json.dumps(metadata, ensure_ascii=False).encode(errors="ignore"))
+
+
+def send_checkpoint(row: FullRow) -> dict[str, Any]:
+    """As the child takes it."""
+    row = joined(row)
+    place = {"ns": row.ns, "id": row.id, "parent": row.parent}
+    data = b64encode(row.checkpoint).decode()
+    return {**place, "metadata": json.loads(row.metadata), "type": row.type, "data": data}
+
+
+def receive_checkpoint(sent: dict[str, Any]) -> FullRow:
+    row = FullRow(
+        sent["ns"], sent["id"], sent["parent"], sent["type"], b64decode(sent["data"]), b""
+    )
+    return with_metadata(row, sent["metadata"])
+
+
+def send_write(write: WriteRow) -> dict[str, Any]:
+    sent = write._asdict()
+    sent["data"] = b64encode(sent.pop("value")).decode()
+    return sent
+
+
+def receive_write(sent: dict[str, Any]) -> WriteRow:
+    fields = (sent[name] for name in ("ns", "checkpoint", "task", "path", "idx", "channel", "type"))
+    return WriteRow._make(("", *fields, b64decode(sent["data"])))

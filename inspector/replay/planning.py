@@ -1,0 +1,137 @@
+"""Deciding, before anything runs, what will run and where it will be stored."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import nullcontext
+from itertools import count
+from typing import Any, NamedTuple
+
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History, Origin, graph_path
+from inspector.history.channels import START
+from inspector.replay.requests import RunOptions, Start, Where
+from inspector.storage import Database, is_postgres, open_database
+from inspector.storage.destination import Destination
+from inspector.storage.writing import NameTaken
+from inspector.values import MISSING
+
+LOCAL_FORKS = "inspector-forks.db"
+"""Where the forks of a server's threads go, unless it may be written to."""
+
+_LANGGRAPHS_KEYS = re.compile(
+    r"(source|step|parents|writes|run_id|thread_id|checkpoint_(id|ns|map)|inspector"
+    r"|counters_since_delta_snapshot|ls_integration|(langgraph_(step|node|triggers|path)|__).*)"
+)
+
+
+class Plan(NamedTuple):
+    thread: str
+    """A name that we chose may still change, if another program takes it first."""
+    destination: Destination
+    origin: Origin | None = None
+    """None for a new thread, and for one that is continued in place."""
+    next: tuple[str, ...] = ()
+    """What runs first, unless an input or `as_node` decides otherwise."""
+
+    def sentence(self) -> str:
+        kind = f"a fork of {self.origin.thread}, " if self.origin else ""
+        new = "" if self.destination.exists else "the new file "
+        return f"thread {self.thread}, {kind}in {new}{self.destination.label}".replace(
+            ", in", " in"
+        )
+
+
+def plan_start(start: Start, options: RunOptions | None) -> Plan:
+    """Without `options` it is a fork that does not run."""
+    history, where = start.history, start.where
+    tip = start.at or history.head
+    if options:
+        check_options(options, start)
+    upcoming = history.step(tip).next if start.at else history.status().next
+    first = tuple("/".join([*graph_path(tip.ns), node]) for node in upcoming if node != START)
+    if options and _stays_in_place(start):
+        return Plan(history.thread, Destination.of(history.db), None, first)
+    destination = choose_destination(Destination.of(history.db), where)
+    name = choose_name(destination, where.name, history.thread, history.db)
+    return Plan(name, destination, Origin(history.thread, tip.id), first)
+
+
+def plan_new(target: str, options: RunOptions, where: Where) -> Plan:
+    check_options(options)
+    if options.input is MISSING:
+        raise Refusal("A new thread needs an input.", "Give it with --input.")
+    if options.answer is not MISSING or options.answers or options.reuse:
+        raise Refusal("A new thread has nothing to answer or reuse yet.", "Use `resume` for that.")
+    destination = choose_destination(Destination.named(target), where)
+    name = f"run-{secrets.token_hex(3)}" if where.name is None else where.name
+    return Plan(choose_name(destination, name, ""), destination)
+
+
+def check_options(options: RunOptions, start: Start | None = None) -> None:
+    answers = options.answer is not MISSING or options.answers
+    if start and answers and options.input is not MISSING:
+        raise Refusal("An input starts a new turn, which drops the question.", "Give only one.")
+    if start and answers and start.as_node:
+        raise Refusal("--as-node starts a new step, which drops the question.", "Give only one.")
+    if start and start.at and start.at.ns and options.input is not MISSING:
+        raise Refusal("A new turn starts in the root graph.", "Give --at a root checkpoint.")
+    for key in options.config:
+        if not key or re.fullmatch(r"thread_id|checkpoint_(id|ns|map)|inspector|__.*", key):
+            raise Refusal(f"The config key {key!r} cannot be set.", "See --name and --at.")
+
+
+def _stays_in_place(start: Start) -> bool:
+    where = start.where
+    elsewhere = start.at or where.name is not None or where.into
+    writable = where.write or not is_postgres(start.history.db.target)
+    if not start.in_place:
+        edited = start.edits or start.as_node
+        return bool(start.history.origin and writable and not (elsewhere or edited))
+    if elsewhere:
+        raise Refusal(
+            "--in-place continues the thread's own head.", "Leave out --at, --name and --into."
+        )
+    if not writable:
+        raise Refusal(f"--in-place would write to {start.history.db.label}.", "Add --write.")
+    return True
+
+
+def choose_destination(source: Destination, where: Where) -> Destination:
+    if where.into is None:
+        return Destination.named(LOCAL_FORKS) if source.is_server and not where.write else source
+    if is_postgres(where.into) and not where.write:
+        raise Refusal(
+            "--into names a server, and nothing is written to one unasked.", "Add --write."
+        )
+    return Destination.named(where.into)
+
+
+def choose_name(
+    destination: Destination, wanted: str | None, origin: str, open_db: Database | None = None
+) -> str:
+    if wanted is not None and not (wanted.strip() and wanted.isprintable()):
+        raise Refusal(f"{wanted!r} cannot name a thread.", "Give --name some visible text.")
+    stem = re.sub(r"-fork-\d+$", "", origin)
+    names = iter([wanted]) if wanted else (f"{stem}-fork-{n}" for n in count(1))
+    if not destination.exists:
+        return next(names)
+    reusable = open_db if open_db and open_db.target == destination.target else None
+    with nullcontext(reusable) if reusable else open_database(destination.target) as db:
+        if free := next((name for name in names if not db.links(name, 1)), None):
+            return free
+    raise NameTaken(str(wanted), destination.label)
+
+
+def recorded_settings(history: History, tip: Checkpoint) -> Mapping[str, Any]:
+    """The config values and metadata that the run was given, as far as LangGraph kept them."""
+    at: Checkpoint | None = history.stack(tip)[0]
+    # A checkpoint made by `update_state` has none.
+    while at and history.record(at).source == "update" and history.parent(at):
+        at = history.parent(at)
+    stored = history.record(at).metadata if at else {}
+    return {
+        key: value
+        for key, value in stored.items()
+        if isinstance(value, str | int | float) and not _LANGGRAPHS_KEYS.fullmatch(key)
+    }

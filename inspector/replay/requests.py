@@ -1,0 +1,66 @@
+"""What a caller asks for: where to start, what to change, and how to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from inspector.history import Checkpoint, History
+from inspector.values import MISSING, Path
+
+
+class Assignment(NamedTuple):
+    """Set `path` to a JSON value, which takes the type that the schema has there.
+
+    Without a value, remove it. An object may name its class in `$type`, as `to_json` writes it.
+    """
+
+    path: Path
+    value: Any = MISSING
+    merge: bool = False
+    """For a whole channel: pass the value through its reducer, as a node's output would."""
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where a new thread goes. By default: beside its origin, or from a server to a local file."""
+
+    name: str | None = None
+    into: str | None = field(default=None, repr=False)
+    write: bool = False
+    """Whether a PostgreSQL server may be written to."""
+
+
+@dataclass(frozen=True)
+class Start:
+    history: History
+    at: Checkpoint | None = None
+    """Run this checkpoint's step again. None continues the head, with its finished tasks kept."""
+    edits: Sequence[Assignment] = ()
+    as_node: str | None = None
+    """Decide what is next again, as if this node had just produced the edited state."""
+    where: Where = Where()
+    in_place: bool = False
+    """Change the thread itself, though it is no fork."""
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Values are JSON. MISSING is "not given", since None is an answer too."""
+
+    answer: Any = MISSING
+    """To the only question."""
+    answers: Mapping[str, Any] = field(default_factory=dict)
+    """By interrupt id, or its unambiguous start."""
+    input: Any = MISSING
+    steps: int | None = None
+    """Stop after this many steps of the root graph."""
+    until: str | None = None
+    """Stop when this node is next: `name`, or `outer/name` inside a subgraph."""
+    context: Any = MISSING
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """`configurable` values, over those that the recording kept."""
+    recursion_limit: int | None = None
+    reuse: Sequence[str] = ()
+    """Nodes that take their recorded writes wherever they get their recorded input."""
+    tokens: bool = False
+    """Have chat models stream, and report their text as `Output`."""

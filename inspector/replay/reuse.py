@@ -1,0 +1,69 @@
+"""Taking a node's recorded writes wherever it gets the input that it had then."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from inspector.history import History
+from inspector.history.channels import CONTROL_WRITES
+from inspector.replay.child import Json
+from inspector.replay.comparable import comparable
+from inspector.replay.events import Reused
+from inspector.replay.packing import send_write
+from inspector.replay.recorded import RecordedTask, recorded_tasks
+
+
+class Match(NamedTuple):
+    reused: Reused
+    reply: Json
+
+
+class _Input(NamedTuple):
+    digest: str | None
+    """None where a part cannot be read, and so cannot be called the same."""
+    ids: list[str]
+
+
+class Recording:
+    def __init__(self, history: History, nodes: Sequence[str]) -> None:
+        self._tasks: dict[tuple[str, ...], list[RecordedTask]] = defaultdict(list)
+        for task in recorded_tasks(history, nodes):
+            if task.task.finished:
+                self._tasks[task.path].append(task)
+        self._inputs: dict[str, _Input] = {}
+
+    def match(self, fork: History, asked: Json) -> Match | None:
+        checkpoint = fork.by_id.get(asked["checkpoint"])
+        tasks = fork.tasks(checkpoint) if checkpoint else []
+        live = next(
+            (
+                RecordedTask(fork, checkpoint, task)
+                for task in tasks
+                if checkpoint and task.due and (task.name, task.due.send) == tuple(asked["task"])
+            ),
+            None,
+        )
+        if live is None or (now := _input(live, asked["reads"])).digest is None:
+            return None
+        # The same input may have come twice, with two results: the same place goes first.
+        place = live.step, live.send_index
+        for task in sorted(self._tasks[live.path], key=lambda t: (t.step, t.send_index) != place):
+            if task.task.id not in self._inputs:
+                self._inputs[task.task.id] = _input(task, asked["reads"])
+            if (then := self._inputs[task.task.id]).digest == now.digest:
+                rows = [row for row in task.task.rows if row.channel not in CONTROL_WRITES]
+                ids = dict(zip(then.ids, now.ids, strict=True))
+                reused = Reused("/".join(task.path), task.step, task.checkpoint.id)
+                return Match(reused, {"writes": [send_write(row) for row in rows], "ids": ids})
+        return None
+
+
+def _input(task: RecordedTask, reads: list[str] | None) -> _Input:
+    """Ids are generated anew in each run, so each counts only by its place among the others."""
+    ids: dict[str, str] = {}
+    value = comparable(task.input(reads), lambda id: ids.setdefault(id, str(len(ids))))
+    text = json.dumps(value, sort_keys=True)
+    opaque = any(mark in text for mark in ('{"$unknown":', '{"$unreadable":', '"**********"'))
+    return _Input(None if opaque else hashlib.sha256(text.encode()).hexdigest(), list(ids))

@@ -1,0 +1,93 @@
+"""What every kind of database offers to writers: new threads, and more rows for a thread."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Self
+
+from inspector.errors import Refusal
+from inspector.storage.database import BlobRow, WriteRow
+
+WriteKey = tuple[str, str, str, int]
+"""A write's namespace, checkpoint, task and index."""
+
+
+class FullRow(NamedTuple):
+    """A checkpoint with all that it takes to store it in any thread."""
+
+    ns: str
+    id: str
+    parent: str | None
+    type: str
+    checkpoint: bytes
+    metadata: bytes
+    blobs: Sequence[BlobRow] | None = None
+    """In PostgreSQL's form, its values; in SQLite's, None."""
+
+
+class NameTaken(Refusal):
+    def __init__(self, thread: str, label: str) -> None:
+        super().__init__(f"{label} already has a thread {thread!r}.", "Choose another --name.")
+
+
+def write_key(write: WriteRow) -> WriteKey:
+    return write.ns, write.checkpoint, write.task, write.idx
+
+
+class Writer(ABC):
+    """Each call is one short transaction. It adds no table, column or index to a database."""
+
+    label: str
+    keeps_values_apart: bool
+    """Whether it takes rows in PostgreSQL's form."""
+
+    def create_thread(
+        self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
+    ) -> None:
+        with self._transaction(thread):
+            if self._newest(thread) is not None:
+                raise NameTaken(thread, self.label)
+            self._insert(thread, checkpoints, writes)
+
+    def change(
+        self,
+        thread: str,
+        checkpoints: Sequence[FullRow] = (),
+        writes: Sequence[WriteRow] = (),
+        dropped: Sequence[WriteKey] = (),
+    ) -> None:
+        """Add or replace rows. A step is refused if someone else has moved the thread on."""
+        with self._transaction(thread):
+            first = next((row for row in checkpoints if not row.ns), None)
+            if first and self._newest(thread) not in (first.parent, first.id):
+                raise Refusal(
+                    f"Another program has added to thread {thread!r} meanwhile.",
+                    "Let it finish, or continue on a fork.",
+                )
+            self._delete(thread, dropped)
+            self._insert(thread, checkpoints, writes)
+
+    @abstractmethod
+    def _transaction(self, thread: str) -> AbstractContextManager[None]:
+        """Keeps other inspectors out of the thread, and turns failures into a `Refusal`."""
+
+    @abstractmethod
+    def _newest(self, thread: str) -> str | None:
+        """The id of the thread's head."""
+
+    @abstractmethod
+    def _insert(
+        self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
+    ) -> None: ...
+
+    @abstractmethod
+    def _delete(self, thread: str, writes: Sequence[WriteKey]) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

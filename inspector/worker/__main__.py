@@ -1,0 +1,34 @@
+"""Started by path, with the number of a connected socket as its one argument."""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+# Not "inspector": the user's project may have a module of that name.
+PACKAGE = "_inspector_worker"
+
+
+def main() -> None:
+    folder = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != folder]
+    spec = importlib.util.spec_from_file_location(PACKAGE, os.path.join(folder, "__init__.py"))
+    assert spec is not None
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+
+    link = importlib.import_module(f"{PACKAGE}.link").Link(int(sys.argv.pop()))
+    try:
+        server = importlib.import_module(f"{PACKAGE}.server")
+    except ImportError as error:
+        link.next_request()
+        link.send(
+            "refused",
+            cause=f"{sys.executable} cannot import LangGraph 1.0 or newer ({error}).",
+            way_out="Name your project's interpreter with --python, or upgrade its LangGraph.",
+        )
+    else:
+        server.serve(link)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+"""Every private name of LangGraph that we lean on. tests/replay/test_internals.py pins each."""
+
+import inspect
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from importlib import import_module
+from typing import Any
+
+import langgraph.types
+from langchain_core.runnables import RunnableLambda
+from langgraph._internal import _constants as constants
+from langgraph.checkpoint.base import id as checkpoint_ids
+from langgraph.checkpoint.serde import types as serde_types
+from langgraph.pregel import _checkpoint, _loop, _runner
+from langgraph.runtime import Runtime
+
+START = "__start__"
+SENDS = "__pregel_tasks"
+INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
+ERROR = "__error__"
+NULL_TASK = "00000000-0000-0000-0000-000000000000"
+BOOKKEEPING = (INTERRUPT, RESUME, ERROR, "__error_source_node__")
+GOTO = "branch:to:"
+JOIN = "join:"
+DELTA_COUNTERS = "counters_since_delta_snapshot"
+
+Write = tuple[str, Any]
+
+
+def is_internal(channel: str) -> bool:
+    return channel in (START, SENDS, "__previous__") or channel.startswith(
+        ("branch:", "start:", JOIN)
+    )
+
+
+class Task:
+    """One execution of a node, at any depth, as LangGraph is about to start it."""
+
+    def __init__(self, task: Any) -> None:
+        self._task = task
+        self._settings = task.config["configurable"]
+        self.id: str = task.id
+        self.name: str = task.name
+        self.own_ns: str = self._settings["checkpoint_ns"]
+        self.ns = self.own_ns.rpartition("|")[0]
+        self.checkpoint: str = self._settings["checkpoint_map"].get(self.ns, "")
+        self.step: int = task.config["metadata"]["langgraph_step"]
+        self.saver = self._settings.get(constants.CONFIG_KEY_CHECKPOINTER)
+        self.thread = str(self._settings.get("thread_id"))
+        pushed = task.path[0] == constants.PUSH
+        self.send_index: int | None = (
+            task.path[1] if pushed and isinstance(task.path[1], int) else None
+        )
+        self.is_call = pushed and self.send_index is None and task.path[-1] is True
+        """Whether it is a `@task` function and no node."""
+
+    @property
+    def path(self) -> list[str]:
+        """The node's name, after those of the nodes that enclose it."""
+        return node_path(self.own_ns)
+
+    def answer_with(self, answers: Sequence[Any]) -> None:
+        """Have its calls of `interrupt()` return these, in order."""
+        self._settings[constants.CONFIG_KEY_SCRATCHPAD].resume[:] = answers
+
+    def finish_with(self, writes: Iterable[Write]) -> None:
+        self._task.writes.extend(writes)
+
+
+def node_path(ns: str) -> list[str]:
+    return [part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit()]
+
+
+def supervise_tasks(around: Callable[[Task], AbstractContextManager[bool]]) -> None:
+    """Run every task of this process inside `around`, which yields whether to run it at all."""
+    runner: Any = _runner
+    run, arun = runner.run_with_retry, runner.arun_with_retry
+
+    def supervised(task: Any, *args: Any, **kwargs: Any) -> Any:
+        with around(Task(task)) as wanted:
+            return run(task, *args, **kwargs) if wanted else None
+
+    async def asupervised(task: Any, *args: Any, **kwargs: Any) -> Any:
+        with around(Task(task)) as wanted:
+            return await arun(task, *args, **kwargs) if wanted else None
+
+    runner.run_with_retry, runner.arun_with_retry = supervised, asupervised
+
+
+class _NothingToWaitFor:
+    def result(self) -> None:
+        return None
+
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
+def allow_sync_durability_without_a_saver() -> None:
+    """Without this, `durability="sync"` fails in a subgraph that has `checkpointer=False`."""
+    loop: Any = _loop.PregelLoop
+    loop._put_checkpoint_fut = _NothingToWaitFor()
+
+
+def make_ids_after(checkpoint_id: str) -> None:
+    """New checkpoints must sort after this one, even if it was made by a clock that ran ahead."""
+    ids: Any = checkpoint_ids
+    ids._last_v6_timestamp = ids.UUID(checkpoint_id).time
+
+
+def start_afresh(config: Mapping[str, Any]) -> None:
+    """Have the subgraph that is loading its state with `config` take its input, and not resume."""
+    if constants.CONFIG_KEY_RESUMING in config["configurable"]:
+        config["configurable"][constants.CONFIG_KEY_RESUMING] = False
+
+
+def subgraph_settings(saver: Any, ns: str, parents: Mapping[str, str]) -> dict[str, Any]:
+    """What makes a subgraph, called on its own, use the checkpoints of namespace `ns`."""
+    return {
+        "checkpoint_ns": ns,
+        "checkpoint_map": dict(parents),
+        constants.CONFIG_KEY_CHECKPOINTER: saver,
+        constants.CONFIG_KEY_TASK_ID: NULL_TASK,
+    }
+
+
+def runtime_settings(context: Any, store: Any) -> dict[str, Any]:
+    """What lets a router read `runtime` during `update_state`."""
+    return {constants.CONFIG_KEY_RUNTIME: Runtime(context=context, store=store)}
+
+
+def typed_context(graph: Any, context: Any) -> Any:
+    return import_module("langgraph.pregel.main")._coerce_context(graph.context_schema, context)
+
+
+def serializer_for(graph: Any, saver: Any) -> Any:
+    """The saver's serializer, which in strict mode is also let load the graph's own classes."""
+    allow = getattr(graph, "_apply_checkpointer_allowlist", None)
+    return (allow(saver) if allow else saver).serde
+
+
+def live_channels(graph: Any, saved: Any) -> Mapping[str, Any]:
+    """The graph's channels at a checkpoint. Unlike `get_state`, this validates nothing."""
+    restore: Any = _checkpoint.channels_from_checkpoint
+    replays = "saver" in inspect.signature(restore).parameters
+    extra = {"saver": graph.checkpointer, "config": saved.config} if replays else {}
+    channels: Mapping[str, Any] = restore(graph.channels, saved.checkpoint, **extra)[0]
+    return channels
+
+
+def delta_snapshot(value: Any) -> Any:
+    return serde_types._DeltaSnapshot(value)
+
+
+def answers_before(interrupt_id: str, task_ns: str, answers: int) -> int | None:
+    """How many questions the task asked before this one, where the id tells."""
+    identify = getattr(langgraph.types, "_interrupt_id", None)
+    asked = range(answers + 1) if identify else ()
+    return next((n for n in asked if identify and identify(task_ns, n) == interrupt_id), None)
+
+
+def with_extra_writes(node: Any, writes: Sequence[Write]) -> Any:
+    """A copy of a compiled node whose output also makes these writes."""
+
+    def write(output: Any, config: Any) -> Any:
+        config["configurable"][constants.CONFIG_KEY_SEND](writes)
+        return output
+
+    return node.copy({"writers": [*node.writers, RunnableLambda(write)]})
+
+
+def is_delta_snapshot(value: Any) -> bool:
+    return isinstance(value, getattr(serde_types, "_DeltaSnapshot", ()))

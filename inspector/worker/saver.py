@@ -1,0 +1,198 @@
+"""A checkpointer that holds one thread as raw rows in memory, and reports each new row."""
+
+import random
+import threading
+from base64 import b64decode, b64encode
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from typing import Any
+
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
+
+from . import internals
+from .link import Json
+
+Place = tuple[str, str]
+"""A checkpoint's namespace and id."""
+
+
+def to_wire(blob: tuple[str, bytes]) -> Json:
+    return {"type": blob[0], "data": b64encode(blob[1]).decode()}
+
+
+def from_wire(row: Json) -> tuple[str, bytes]:
+    return row["type"], b64decode(row["data"])
+
+
+class Listener:
+    """Told of each row as it is stored."""
+
+    def checkpoint(self, row: Json, checkpoint: Any) -> None:
+        pass
+
+    def task_writes(self, rows: list[Json]) -> None:
+        pass
+
+
+class RowSaver(BaseCheckpointSaver[str]):
+    def __init__(self, serde: Any, thread: str) -> None:
+        super().__init__(serde=serde)
+        self.thread = thread
+        self.listener = Listener()
+        self.rows: dict[Place, Json] = {}
+        self._newest: dict[str, str] = {}
+        self._writes: dict[Place, dict[tuple[str, int], Json]] = {}
+        self._lock = threading.RLock()
+        self._strangers: dict[str, RowSaver] = {}
+
+    def add(self, checkpoints: Iterable[Json] = (), writes: Iterable[Json] = ()) -> None:
+        with self._lock:
+            for row in checkpoints:
+                self.rows[row["ns"], row["id"]] = row
+                self._newest[row["ns"]] = max(row["id"], self._newest.get(row["ns"], ""))
+            for row in writes:
+                held = self._writes.setdefault((row["ns"], row["checkpoint"]), {})
+                held[row["task"], row["idx"]] = row
+
+    def newest(self) -> dict[str, str]:
+        """The id of each namespace's newest checkpoint."""
+        return dict(self._newest)
+
+    def writes_at(self, place: Place) -> list[Json]:
+        with self._lock:
+            rows = self._writes.get(place, {}).values()
+            return sorted(rows, key=lambda row: (row["path"], row["task"], row["idx"]))
+
+    def drop(self, write: Json) -> None:
+        del self._writes[write["ns"], write["checkpoint"]][write["task"], write["idx"]]
+
+    def changes_from(self, seed: Json) -> Json:
+        """The rows that are not those of `seed`, and the keys of its writes that are gone."""
+        given = {id(row) for row in (*seed["checkpoints"], *seed["writes"])}
+        held = {(*p, *key): row for p, rows in self._writes.items() for key, row in rows.items()}
+        keys = [(w["ns"], w["checkpoint"], w["task"], w["idx"]) for w in seed["writes"]]
+        return {
+            "checkpoints": [row for row in self.rows.values() if id(row) not in given],
+            "writes": [row for row in held.values() if id(row) not in given],
+            "dropped": [key for key in keys if key not in held],
+        }
+
+    def value(self, row: Json) -> Any:
+        return self.serde.loads_typed(from_wire(row))
+
+    def at(self, ns: str, checkpoint_id: str) -> Any:
+        row = self.rows[ns, checkpoint_id]
+        return CheckpointTuple(
+            self._config(ns, checkpoint_id),
+            self.value(row),
+            dict(row["metadata"]),  # type: ignore[arg-type]
+            self._config(ns, row["parent"]) if row["parent"] else None,
+            [(w["task"], w["channel"], self.value(w)) for w in self.writes_at((ns, row["id"]))],
+        )
+
+    def _config(self, ns: str, checkpoint_id: str) -> Any:
+        place = {"checkpoint_ns": ns, "checkpoint_id": checkpoint_id}
+        return {"configurable": {"thread_id": self.thread, **place}}
+
+    def _owner(self, config: Any) -> "RowSaver":
+        """A node may run a graph under a thread id of its own. That thread is kept in memory."""
+        thread = str(config["configurable"]["thread_id"])
+        if thread == self.thread:
+            return self
+        return self._strangers.setdefault(thread, RowSaver(self.serde, thread))
+
+    def with_allowlist(self, extra_allowlist: Any) -> "RowSaver":
+        # A copy, which the base class makes in strict mode, would miss a change of listener.
+        self.serde = super().with_allowlist(extra_allowlist).serde
+        return self
+
+    def get_tuple(self, config: Any) -> CheckpointTuple | None:
+        owner, settings = self._owner(config), config["configurable"]
+        ns = settings.get("checkpoint_ns", "")
+        checkpoint_id = settings.get("checkpoint_id") or owner._newest.get(ns, "")
+        if (row := owner.rows.get((ns, checkpoint_id))) is None:
+            return None
+        # A subgraph with checkpointer=True finds its earlier visit here. If the run has only just
+        # resumed, LangGraph would take that for this visit, and skip the subgraph.
+        if ns and row["metadata"].get("parents") != settings.get("checkpoint_map"):
+            internals.start_afresh(config)
+        found: CheckpointTuple = owner.at(ns, checkpoint_id)
+        return found
+
+    def list(
+        self, config: Any, *, filter: Any = None, before: Any = None, limit: int | None = None
+    ) -> Iterator[CheckpointTuple]:
+        owner = self._owner(config) if config else self
+        wanted = config["configurable"] if config else {}
+        places = [
+            (ns, checkpoint_id)
+            for (ns, checkpoint_id), row in tuple(owner.rows.items())
+            if wanted.get("checkpoint_ns", ns) == ns
+            and wanted.get("checkpoint_id") in (None, checkpoint_id)
+            and (not before or checkpoint_id < before["configurable"]["checkpoint_id"])
+            and all(row["metadata"].get(key) == item for key, item in (filter or {}).items())
+        ]
+        places.sort(key=lambda place: place[1], reverse=True)
+        return (owner.at(*place) for place in places[:limit])
+
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        owner, settings = self._owner(config), config["configurable"]
+        row = {
+            "ns": settings.get("checkpoint_ns", ""),
+            "id": checkpoint["id"],
+            "parent": settings.get("checkpoint_id"),
+            "metadata": get_checkpoint_metadata(config, metadata),
+            **to_wire(self.serde.dumps_typed(checkpoint)),
+        }
+        owner.add([row])
+        owner.listener.checkpoint(row, checkpoint)
+        return owner._config(row["ns"], row["id"])
+
+    def put_writes(
+        self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        owner, settings = self._owner(config), config["configurable"]
+        ns, checkpoint_id = settings.get("checkpoint_ns", ""), settings["checkpoint_id"]
+        task = {"ns": ns, "checkpoint": checkpoint_id, "task": task_id, "path": task_path}
+        rows = [
+            {
+                **task,
+                "idx": WRITES_IDX_MAP.get(channel, position),
+                "channel": channel,
+                **to_wire(self.serde.dumps_typed(value)),
+            }
+            for position, (channel, value) in enumerate(writes)
+        ]
+        # A task's output is stored once, as by LangGraph's savers. They lose the last answer of
+        # a task that asked twice, which `verify` needs: here an answer is always replaced.
+        held = owner._writes.get((ns, checkpoint_id), {})
+        rows = [row for row in rows if row["idx"] < 0 or (task_id, row["idx"]) not in held]
+        owner.add(writes=rows)
+        owner.listener.task_writes(rows)
+
+    def get_next_version(self, current: Any, channel: None = None) -> str:
+        number = 0 if current is None else int(str(current).partition(".")[0])
+        return f"{number + 1:032}.{_versions.random():016}"
+
+    async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+        return self.get_tuple(config)
+
+    async def alist(self, config: Any, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        for found in self.list(config, **options):
+            yield found
+
+    async def aput(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        return self.put(config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        self.put_writes(config, writes, task_id, task_path)
+
+
+# Its own generator: the user's code may seed the shared one, and expect its sequence.
+_versions = random.Random()
