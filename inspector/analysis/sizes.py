@@ -1,11 +1,10 @@
 """How many stored bytes each channel accounts for."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
+from inspector.analysis.sweep import Rows
 from inspector.history import Checkpoint, Record
 from inspector.history.channels import RETURN, SENDS, START
-from inspector.storage import WriteRow
 from inspector.values import Cell
 
 # LangGraph's own channels, but full of the user's data.
@@ -28,13 +27,17 @@ class Usage:
 class Sizes:
     """Adds up one thread's rows. Channels of one name count as one, in whichever subgraph."""
 
-    def __init__(self) -> None:
+    def __init__(self, thread: str) -> None:
+        self._thread = thread
         self.total = 0
         self._usage: dict[str, Usage] = {}
         self._hidden: set[str] = set()
         self._blobs: set[tuple[str, str, object]] = set()
 
-    def add(self, checkpoint: Checkpoint, record: Record, writes: Iterable[WriteRow]) -> None:
+    def add(self, rows: Rows) -> None:
+        checkpoint, record, writes = rows
+        if checkpoint.owner != self._thread:  # A fork's past is stored by its origin.
+            return
         self.total += record.size
         for name, held in record.held.items():
             if type(held) is not Cell:

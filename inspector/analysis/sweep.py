@@ -1,12 +1,15 @@
-"""Going through a whole database, one thread at a time."""
+"""Going once through every row of a thread, or every thread of a database."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from inspector.errors import Refusal
-from inspector.history import History
-from inspector.storage import Database
-from inspector.storage.prefetch import with_rows_at_hand
+from inspector.history import Checkpoint, History, Record
+from inspector.storage import Database, WriteRow
+from inspector.storage.prefetch import thread_sizes, with_rows_at_hand
+
+# Small, because the writes of a page are all in memory at once.
+_PAGE = 64
 
 Cancelled = Callable[[], bool]
 """Asked at each checkpoint of a long scan, which ends early once it is true."""
@@ -23,14 +26,34 @@ class Progress(NamedTuple):
     total: int
 
 
+class Rows(NamedTuple):
+    """A checkpoint, and the writes of the tasks that started from it."""
+
+    checkpoint: Checkpoint
+    record: Record
+    writes: Sequence[WriteRow]
+
+
+def stored_rows(history: History) -> Iterator[Rows]:
+    """Oldest first. It passes the history's caches by, so a scan leaves them to the cursor."""
+    db, line = history.db, history.checkpoints
+    for start in range(0, len(line), _PAGE):
+        keys = [checkpoint.key for checkpoint in line[start : start + _PAGE]]
+        writes: dict[str, list[WriteRow]] = {}
+        for write in db.writes(keys):
+            writes.setdefault(write.checkpoint, []).append(write)
+        for row in db.checkpoints(keys):
+            yield Rows(history.by_id[row.id], Record(db, row), writes.get(row.id, ()))
+
+
 def every_history(db: Database) -> Iterator[tuple[History, Progress]]:
-    """Newest first."""
-    keys = db.thread_keys()
-    for done, (thread, view) in enumerate(with_rows_at_hand(db, keys), 1):
+    """The most recently written first."""
+    sizes = thread_sizes(db)
+    for done, (thread, view) in enumerate(with_rows_at_hand(db, sizes), 1):
         try:
             history = History(view, thread)
         except Refusal:
             if db.links(thread, 1):
                 raise
             continue  # The app has deleted it meanwhile.
-        yield history, Progress(done, len(keys))
+        yield history, Progress(done, len(sizes))

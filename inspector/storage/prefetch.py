@@ -15,19 +15,35 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
 )
+from inspector.storage.sqlite import SqliteDatabase
 from inspector.storage.store import in_dialect
 
+_SMALL = 32 << 10
 
-def with_rows_at_hand(db: Database, threads: Sequence[ThreadKey]) -> Iterator[tuple[str, Database]]:
+
+def thread_sizes(db: Database) -> list[tuple[str, int]]:
+    """Each thread and its number of checkpoints, the most recently written first."""
+    if isinstance(db, SqliteDatabase) and db.has_table("checkpoints"):
+        # That is also the order of the file's pages, whatever the ids say.
+        return db.query(
+            "SELECT thread_id, count(*) FROM checkpoints GROUP BY thread_id"
+            " ORDER BY max(rowid) DESC"
+        )
+    return [(key.thread, key.checkpoints) for key in db.thread_keys()]
+
+
+def with_rows_at_hand(
+    db: Database, sizes: Sequence[tuple[str, int]]
+) -> Iterator[tuple[str, Database]]:
     """Each thread, with a view of `db` that has read its rows ahead if they are few."""
     page: list[str] = []
     rows = 0
-    for key in threads:
-        if page and rows + key.checkpoints > PAGE_ROWS:
+    for thread, checkpoints in sizes:
+        if page and rows + checkpoints > PAGE_ROWS:
             yield from _read_ahead(db, page)
             page, rows = [], 0
-        page.append(key.thread)
-        rows += key.checkpoints
+        page.append(thread)
+        rows += checkpoints
     yield from _read_ahead(db, page)
 
 
@@ -36,29 +52,69 @@ def _read_ahead(db: Database, threads: list[str]) -> Iterator[tuple[str, Databas
     return ((thread, view) for thread in threads)
 
 
+def _among(threads: Sequence[str]) -> str:
+    return f"WHERE thread_id IN ({','.join('?' * len(threads))})"
+
+
+def _small(column: str) -> str:
+    """Null for a large value. SQLite knows a blob's length without reading it."""
+    return f"CASE WHEN length({column}) <= {_SMALL} THEN CAST({column} AS BLOB) END"
+
+
 class _Prefetched(Database):
     """Whatever it does not hold, it asks the database for."""
 
     def __init__(self, db: Database, threads: list[str]) -> None:
         self._db = db
         self.target, self.label, self.name = db.target, db.label, db.name
-        sql = (
-            "SELECT thread_id, checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
-            f" WHERE thread_id IN ({','.join('?' * len(threads))})"
-        )
         self._links: dict[str, list[Link]] = defaultdict(list)
+        self._rows: dict[Key, CheckpointRow] = {}
+        self._writes: dict[Key, list[WriteRow]] = defaultdict(list)
+        if isinstance(db, SqliteDatabase) and db.has_table("writes"):
+            self._read_by_thread(db, threads)
+        else:
+            self._read_by_key(threads)
+
+    def _read_by_thread(self, db: SqliteDatabase, threads: list[str]) -> None:
+        """One pass over each table's index: half the time of looking up every key."""
+        rows = db.query(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, coalesce(type, ''),"
+            f" {_small('checkpoint')}, {_small('metadata')}, parent_checkpoint_id"
+            f" FROM checkpoints {_among(threads)}",
+            threads,
+        )
+        for thread, ns, id, tag, data, metadata, parent in rows:
+            self._links[thread].append((id, ns, parent))
+            if data is not None and metadata is not None:
+                self._rows[thread, ns, id] = CheckpointRow(thread, ns, id, tag, data, metadata)
+        path = "coalesce(task_path, '')" if "task_path" in db.columns("writes") else "''"
+        rows = db.query(
+            f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, {path}, idx, channel,"
+            f" coalesce(type, ''), {_small('value')} FROM writes {_among(threads)}",
+            threads,
+        )
+        for row in rows:
+            if row[-1] is None:
+                self._rows.pop(row[:3], None)
+            else:
+                self._writes[row[:3]].append(WriteRow._make(row))
+
+    def _read_by_key(self, threads: list[str]) -> None:
+        db = self._db
+        sql = (
+            "SELECT thread_id, checkpoint_id, checkpoint_ns, parent_checkpoint_id"
+            f" FROM checkpoints {_among(threads)}"
+        )
         keys = []
         for thread, id, ns, parent in db.query(in_dialect(db, sql), threads):
             self._links[thread].append((id, ns, parent))
             keys.append((thread, ns, id))
-        self._rows: dict[Key, CheckpointRow] = {}
         room = PAGE_BYTES
         for row in db.checkpoints(keys):
             self._rows[row[:3]] = row
             room -= len(row.checkpoint) + len(row.metadata) + sum(b.size for b in row.blobs or ())
             if room < 0:
                 break
-        self._writes: dict[Key, list[WriteRow]] = defaultdict(list)
         for write in db.writes(list(self._rows)):
             self._writes[write[:3]].append(write)
 

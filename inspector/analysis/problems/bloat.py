@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, counted, problem_at
 from inspector.analysis.sizes import Sizes, size_text
+from inspector.analysis.sweep import Cancelled, stored_rows
 from inspector.history import History
 from inspector.history.channels import SENDS
 
 # A channel is reported from this size on if it is stored over and over, and from `_HUGE` anyway.
-_LARGE = 2_000_000
+LARGE = 2_000_000
 _HUGE = 20_000_000
 _OVER_AND_OVER = 4
 _LEAST_SHARE = 0.25
@@ -16,12 +17,15 @@ _LEAST_SHARE = 0.25
 _ELSEWHERE = "keep large values in a file or the store, and only their keys in the state."
 
 
-def bloated_channels(history: History, sizes: Sizes) -> Iterator[Problem]:
-    if sizes.total < _LARGE:
-        return
+def bloated_channels(history: History, cancelled: Cancelled) -> Iterator[Problem]:
+    sizes = Sizes(history.thread)
+    for rows in stored_rows(history):
+        if cancelled():
+            return
+        sizes.add(rows)
     for channel, usage in sizes.channels().items():
         share = usage.stored / sizes.total
-        repeated = usage.stored >= max(_LARGE, _OVER_AND_OVER * usage.largest)
+        repeated = usage.stored >= max(LARGE, _OVER_AND_OVER * usage.largest)
         if not usage.largest_at or share < _LEAST_SHARE or not (repeated or usage.stored >= _HUGE):
             continue
         if usage.largest >= 2 * usage.first:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, listed, located, problem_at
 from inspector.analysis.problems.stops import End
-from inspector.history import Checkpoint, History, graph_path
+from inspector.history import NULL_TASK, Checkpoint, History, graph_path
+from inspector.history.channels import RETURN
 from inspector.history.deltas import overwritten_with
 from inspector.values import MISSING, Unreadable, Value, same
 from inspector.values.messages import messages_in
@@ -17,16 +18,15 @@ _Written = list[tuple[str, Value]]
 
 
 def write_conflict(history: History, end: End) -> Iterator[Problem]:
-    due = [task for task in end.tasks if task.due]
-    if len(end.tasks) < 2 or not all(task.finished for task in due):
+    step = [task for task in end.tasks if task.id != NULL_TASK]
+    if len(step) < 2 or not all(task.finished for task in step):
         return
     written: dict[str, _Written] = defaultdict(list)
-    for task in end.tasks:
-        if task.due or task.finished:
-            own = {w.channel: w.cell.value for w in task.writes if not w.internal}
-            for channel, value in own.items():
-                written[channel].append((task.name, value))
-    shared = {c: writes for c, writes in written.items() if len(writes) > 1 and c != "__return__"}
+    for task in step:
+        own = {write.channel: write.cell.value for write in task.writes if not write.internal}
+        for channel, value in own.items():
+            written[channel].append((task.name, value))
+    shared = {c: writes for c, writes in written.items() if len(writes) > 1 and c != RETURN}
     if not (channels := _suspects(history, end.checkpoint, shared)):
         return
     tasks = [node for channel in channels for node, _ in shared[channel]]

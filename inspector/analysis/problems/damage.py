@@ -1,16 +1,21 @@
 """`unreadable`: rows that cannot be decoded, or that are gone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import msgspec
+
 from inspector.analysis.problems.model import Problem, counted, listed, problem_at
-from inspector.history import Checkpoint, History, Record
-from inspector.storage import WriteRow
-from inspector.values import Cell, Packed, Unreadable, Value, opened
+from inspector.analysis.sweep import Rows
+from inspector.history import Checkpoint, History, is_internal
+from inspector.values import Cell, Unreadable, Value, opened
+from inspector.values.decode import Bytes
+
+_EXTENSION_CODES = range(8)
 
 
 @dataclass
-class _Rows:
+class _Spoilt:
     first_at: Checkpoint
     reason: str
     checkpoints: int = 0
@@ -23,27 +28,30 @@ class Damage:
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._found: dict[str, _Rows] = {}
+        self._found: dict[str, _Spoilt] = {}
 
-    def visit(self, checkpoint: Checkpoint, record: Record, writes: Sequence[WriteRow]) -> None:
+    def visit(self, stored: Rows) -> None:
+        checkpoint, record, writes = stored
         history = self._history
         if reason := record.problem or self._lost_parent(checkpoint):
             self._rows(checkpoint, reason).checkpoints += 1
-        elif checkpoint == history.head:
-            spoilt = {c: why for c in record.held if (why := _damage_in(record.cell(c).value))}
+        elif checkpoint is history.head:
+            spoilt = {c: why for c in record.held if (why := _damage_in(record.cell(c)))}
             for why in set(spoilt.values()):
                 self._rows(checkpoint, why).checkpoints += 1
             for channel, why in spoilt.items():
                 self._rows(checkpoint, why).channels[channel] = None
         for write in writes:
-            if write.type != "null" and (why := _damage_in(Cell(write.type, write.value).value)):
+            if write.type == "null" or (write.type == "msgpack" and _parses(write.value)):
+                continue
+            if why := _first_reason(Cell(write.type, write.value).value):
                 rows = self._rows(checkpoint, why)
                 rows.writes += 1
                 rows.channels[write.channel] = None
 
     def _lost_parent(self, checkpoint: Checkpoint) -> str | None:
         history = self._history
-        if not checkpoint.parent or not (reason := history.parent_problem(checkpoint)):
+        if not (reason := history.parent_problem(checkpoint)) or not checkpoint.parent:
             return None
         if checkpoint.parent in history.by_id:
             return reason
@@ -51,15 +59,15 @@ class Damage:
         left_behind = history.db.writes([(checkpoint.owner, checkpoint.ns, checkpoint.parent)])
         return reason if any(left_behind) else None
 
-    def _rows(self, checkpoint: Checkpoint, reason: str) -> _Rows:
+    def _rows(self, checkpoint: Checkpoint, reason: str) -> _Spoilt:
         """The details in brackets differ from row to row; the first row's are kept."""
-        return self._found.setdefault(reason.partition(" (")[0], _Rows(checkpoint, reason))
+        return self._found.setdefault(reason.partition(" (")[0], _Spoilt(checkpoint, reason))
 
     def problems(self) -> Iterator[Problem]:
         for rows in self._found.values():
             counts = {"checkpoint": rows.checkpoints, "write": rows.writes}
             what = listed([counted(number, noun) for noun, number in counts.items() if number])
-            channels = [name for name in rows.channels if ":" not in name and name != "__start__"]
+            channels = [name for name in rows.channels if not is_internal(name)]
             where = f" ({listed(channels)})" if channels else ""
             encrypted = rows.reason.startswith("encrypted")
             yield problem_at(
@@ -75,13 +83,38 @@ class Damage:
             )
 
 
-def _damage_in(value: Value) -> str | None:
-    if isinstance(value, Unreadable):
-        return value.reason
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    for item in items:
-        if type(item) is Packed:
-            item = opened(item)
-        if isinstance(item, Unreadable):
+def _check_object(code: int, data: memoryview) -> None:
+    if code not in _EXTENSION_CODES:
+        raise ValueError
+    _parse_throughout(data)
+
+
+_parse_throughout = msgspec.msgpack.Decoder(ext_hook=_check_object).decode
+
+
+def _parses(data: Bytes) -> bool:
+    """For msgpack. It is several times quicker than making the objects, and nearly as sure."""
+    try:
+        _parse_throughout(data)
+    except (ValueError, TypeError, RecursionError):
+        return False
+    return True
+
+
+def _damage_in(cell: Cell) -> str | None:
+    if (payload := cell.payload) and payload[0] == "msgpack" and _parses(payload[1]):
+        return None
+    return _first_reason(cell.value)
+
+
+def _first_reason(value: Value) -> str | None:
+    waiting = [value]
+    seen = set()  # A pickle can contain itself.
+    for item in waiting:  # Grows as it goes.
+        if isinstance(item := opened(item), Unreadable):
             return item.reason
+        if isinstance(item, dict | list) and id(item) not in seen:
+            seen.add(id(item))
+            waiting.append(item)  # Keeps its id from being used again.
+            waiting.extend(item.values() if isinstance(item, dict) else item)
     return None

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inspector.analysis.problems.model import Problem, counted, located, problem_at
-from inspector.history import Checkpoint, History, Record, Task, is_internal
+from inspector.analysis.sweep import Rows
+from inspector.history import Checkpoint, History, Task, is_internal
+from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, same
 
 # The brackets or length prefixes of a list, by which sizes can differ.
@@ -29,18 +31,26 @@ class Doubling:
         self._history = history
         self._found: dict[tuple[str, str], _Doubled] = {}
 
-    def visit(self, checkpoint: Checkpoint, record: Record) -> None:
+    def visit(self, rows: Rows, latest: Rows | None) -> None:
+        """`latest` is what was visited before, and most often the parent."""
         history = self._history
+        checkpoint, record, _ = rows
         if not (parent := history.parent(checkpoint)):
             return
-        previous = history.record(parent)
-        for row in history.write_rows(parent):
+        if latest and latest.checkpoint is parent:
+            _, previous, writes = latest
+        else:
+            previous, writes = history.record(parent), history.write_rows(parent)
+        for row in writes:
             channel = row.channel
-            if is_internal(channel) or channel not in previous.held or channel not in record.held:
+            if channel not in previous.held or channel not in record.held or is_internal(channel):
                 continue
             # Sizes rule out nearly every write, with nothing decoded.
-            before, after = previous.cell(channel), record.cell(channel)
-            if len(row.value) + _SLACK < before.size or after.size + _SLACK < 2 * before.size:
+            before = previous.cell(channel)
+            if len(row.value) + _SLACK < before.size:
+                continue
+            after = record.cell(channel)
+            if after.size + _SLACK < 2 * before.size or not _begins_alike(before, row):
                 continue
             written = Cell(row.type, row.value).value
             if _starts_with(written, before.value) and _appended(
@@ -147,6 +157,13 @@ class Doubling:
                 nodes=[found.node],
                 channels=[channel],
             )
+
+
+def _begins_alike(before: Cell, row: WriteRow) -> bool:
+    """False only where the bytes show that the write does not hold the list's items."""
+    if row.type != "msgpack" or not (payload := before.payload) or payload[0] != "msgpack":
+        return True
+    return bytes(payload[1])[_SLACK:] in row.value
 
 
 def _starts_with(whole: Value, start: Value) -> bool:

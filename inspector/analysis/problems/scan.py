@@ -1,8 +1,8 @@
-"""Runs every check, reading each row of a thread once."""
+"""Runs every check over a thread, or over all of them."""
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.bloat import bloated_channels
+from inspector.analysis.problems.bloat import LARGE, bloated_channels
 from inspector.analysis.problems.conflicts import write_conflict
 from inspector.analysis.problems.damage import Damage
 from inspector.analysis.problems.doubling import Doubling
@@ -10,8 +10,7 @@ from inspector.analysis.problems.loops import endless_loop
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stops import failures, open_ends, past_failures, questions
 from inspector.analysis.problems.tool_calls import broken_conversations
-from inspector.analysis.sizes import Sizes
-from inspector.analysis.sweep import Cancelled, Progress, every_history, never
+from inspector.analysis.sweep import Cancelled, Progress, every_history, never, stored_rows
 from inspector.history import History
 from inspector.history.channels import ERROR
 from inspector.storage import Database
@@ -39,19 +38,23 @@ def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[
         yield from questions(history, ends[0])
     yield from broken_conversations(history, [end.checkpoint for end in ends])
 
-    damage, doubling, sizes = Damage(history), Doubling(history), Sizes()
-    with_errors = []
-    for checkpoint in history.walk(history.checkpoints, writes=True):
+    damage, doubling = Damage(history), Doubling(history)
+    with_errors, size = [], 0
+    latest = None
+    for rows in stored_rows(history):
         if cancelled():
             return
-        record, writes = history.record(checkpoint), history.write_rows(checkpoint)
-        damage.visit(checkpoint, record, writes)
-        doubling.visit(checkpoint, record)
-        if checkpoint.owner == history.thread:
-            sizes.add(checkpoint, record, writes)
-            if checkpoint != history.head and any(write.channel == ERROR for write in writes):
+        checkpoint, record, writes = rows
+        damage.visit(rows)
+        doubling.visit(rows, latest)
+        latest = rows
+        size += record.size
+        for write in writes:
+            size += len(write.value)
+            if write.channel == ERROR and checkpoint.owner == history.thread:
                 with_errors.append(checkpoint)
     yield from damage.problems()
     yield from doubling.problems()
-    yield from bloated_channels(history, sizes)
-    yield from past_failures(history, with_errors)
+    if size >= LARGE:
+        yield from bloated_channels(history, cancelled)
+    yield from past_failures(history, dict.fromkeys(with_errors))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from inspector.analysis.problems.model import Problem, counted, located, problem_at, shortened
 from inspector.history import NULL_TASK, Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
+from inspector.history.wiring import due_tasks, is_self_describing
 from inspector.history.wording import parse_time
 from inspector.values import MAX_DEPTH, preview
 
@@ -37,7 +38,10 @@ def open_ends(history: History, checkpoint: Checkpoint) -> Iterator[End]:
 
 
 def _end_at(history: History, checkpoint: Checkpoint, depth: int = 0) -> End:
-    tasks = history.tasks(checkpoint)
+    record = history.record(checkpoint)
+    # Most threads are done, and that shows without working out the graph's wiring.
+    is_done = is_self_describing(record) and not due_tasks(record, None)
+    tasks = [] if is_done and not history.write_rows(checkpoint) else history.tasks(checkpoint)
     inner: dict[str, list[End]] = {}
     if tasks and depth < MAX_DEPTH // 4:
         unfinished = {task.id for task in tasks if not task.finished}
@@ -103,7 +107,8 @@ def failures(history: History, head: End) -> Iterator[Problem]:
 
 def past_failures(history: History, with_errors: Iterable[Checkpoint]) -> Iterator[Problem]:
     """Failures that were never retried, and that a new turn or another branch has left behind."""
-    ends = (_end_at(history, c) for c in with_errors if c.ns == history.head.ns)
+    head = history.head
+    ends = (_end_at(history, c) for c in with_errors if c.ns == head.ns and c != head)
     for failure, words in _alike(f for end in ends for f in _failures(end, moved_on=True)):
         yield problem_at(
             history,

@@ -7,8 +7,12 @@ from typing import NamedTuple
 from inspector.analysis.problems.model import Problem, counted, listed, located, problem_at
 from inspector.history import Checkpoint, History
 from inspector.history.wording import what_happened
-from inspector.values import Value, opened
+from inspector.values import Cell, Value, opened
 from inspector.values.messages import Message, as_message
+
+# Every call and every result has one of these, as msgpack or JSON spells it.
+_TOOL_KEYS = (b"tool_call_id", b"tool_result", b"\xa4args", b'"args"', b"function")
+_SMALLEST_CONVERSATION = 30
 
 _MENDS = {
     "unanswered": "Model providers reject such a conversation. Put a ToolMessage with that"
@@ -27,13 +31,25 @@ class _Fault(NamedTuple):
 
 
 def conversations(history: History, checkpoint: Checkpoint) -> Iterator[tuple[str, list[Message]]]:
-    for channel, cell in history.cells(checkpoint).items():
-        if messages := _conversation(channel, cell.value):
+    """By channel, those that may involve tools."""
+    record = history.record(checkpoint)
+    stored = [name for name in record.held if _may_involve_tools(record.cell(name))]
+    for channel in (*stored, *record.deltas()):
+        if not record.hides(channel) and (messages := _conversation(history, checkpoint, channel)):
             yield channel, messages
 
 
-def _conversation(channel: str, value: Value) -> list[Message]:
+def _may_involve_tools(cell: Cell) -> bool:
+    if 0 < cell.size < _SMALLEST_CONVERSATION:
+        return False
+    if not (payload := cell.payload) or payload[0] not in ("msgpack", "json"):
+        return True
+    return any(map(bytes(payload[1]).__contains__, _TOOL_KEYS))
+
+
+def _conversation(history: History, checkpoint: Checkpoint, channel: str) -> list[Message]:
     """A list of one party's messages, such as collected tool results, is none."""
+    value = history.value_at(checkpoint, (channel,))
     if not isinstance(value, list):
         return []
     messages = []
@@ -109,7 +125,7 @@ def _problem(history: History, end: Checkpoint, channel: str, faults: list[_Faul
     first = faults[0]
 
     def is_broken(checkpoint: Checkpoint) -> bool:
-        messages = _conversation(channel, history.value_at(checkpoint, (channel,)))
+        messages = _conversation(history, checkpoint, channel)
         return any(fault.call == first.call for fault in _faults(messages))
 
     line = history.branch(end)

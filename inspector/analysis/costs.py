@@ -1,0 +1,252 @@
+"""What runs cost: visits, time and tokens by node, and stored bytes by channel."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from inspector.analysis.sizes import Sizes
+from inspector.analysis.sweep import Cancelled, Progress, Rows, every_history, never
+from inspector.history import Checkpoint, History, Task, graph_path
+from inspector.history.channels import START
+from inspector.history.tasks import INPUT
+from inspector.history.wiring import nodes_that_ran
+from inspector.history.wording import seconds_between
+from inspector.storage import Database
+from inspector.values import Cell
+from inspector.values.messages import messages_in
+
+UNATTRIBUTED = "(several nodes)"
+"""Stands for nodes whose writes were not recorded, and so cannot be told apart."""
+
+_THREADS_PER_REPORT = 500
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+_Place = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class NodeCost:
+    path: tuple[str, ...]
+    """The subgraphs that it is in, and then its name."""
+    visits: int
+    seconds: float
+    """Of the steps that it had to itself. A subgraph's includes its nodes'."""
+    shared_seconds: float
+    """Of the steps that it shared with other nodes. Each of them shows that time in full."""
+    waiting_seconds: float
+    """Of the steps that stopped for an answer or a retry."""
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def label(self) -> str:
+        return " › ".join(self.path)
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelCost:
+    channel: str
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    """The totals count each step and each message once."""
+
+    threads: int
+    checkpoints: int
+    seconds: float
+    waiting_seconds: float
+    input_tokens: int
+    output_tokens: int
+    bytes: int
+    nodes: tuple[NodeCost, ...]
+    """In the order in which they first ran, a subgraph before its nodes."""
+    channels: tuple[ChannelCost, ...]
+    """Largest first."""
+
+    @property
+    def other_bytes(self) -> int:
+        """LangGraph's bookkeeping, and rows that cannot be read."""
+        return self.bytes - sum(channel.bytes for channel in self.channels)
+
+
+def thread_costs(history: History, cancelled: Cancelled = never) -> Costs:
+    """Of every branch. A fork counts only the steps that it ran itself."""
+    ledger = _Ledger()
+    _ThreadReader(history, ledger).read(cancelled)
+    return ledger.costs()
+
+
+def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple[Costs, Progress]]:
+    """The sums so far, now and then. The last covers every thread."""
+    ledger, progress = _Ledger(), Progress(0, 0)
+    for history, progress in every_history(db):
+        _ThreadReader(history, ledger).read(cancelled)
+        if cancelled():
+            return
+        if progress.done % _THREADS_PER_REPORT == 0:
+            yield ledger.costs(), progress
+    yield ledger.costs(), progress
+
+
+def costs_document(costs: Costs) -> dict[str, Any]:
+    document = asdict(costs)
+    document["nodes"] = [{"node": node.path[-1], **asdict(node)} for node in costs.nodes]
+    return document
+
+
+def bar(amount: float, most: float, width: int) -> str:
+    """Up to `width` cells. Any amount above zero shows."""
+    if amount <= 0 or most <= 0:
+        return ""
+    whole, eighths = divmod(max(1, round(8 * width * min(amount / most, 1))), 8)
+    return ("█" * whole + _EIGHTHS[eighths]).rstrip()
+
+
+@dataclass(slots=True)
+class _Sums:
+    visits: int = 0
+    seconds: float = 0
+    shared_seconds: float = 0
+    waiting_seconds: float = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Ledger:
+    def __init__(self) -> None:
+        self.threads = self.checkpoints = self.bytes = 0
+        self.seconds = self.waiting_seconds = 0.0
+        self.nodes: defaultdict[_Place, _Sums] = defaultdict(_Sums)
+        self.channels: Counter[str] = Counter()
+
+    def costs(self) -> Costs:
+        order: dict[_Place, int] = {}
+        for place in self.nodes:
+            for depth in range(len(place)):
+                order.setdefault(place[: depth + 1], len(order))
+        places = sorted(self.nodes, key=lambda p: [order[p[: n + 1]] for n in range(len(p))])
+        nodes = tuple(NodeCost(place, **asdict(self.nodes[place])) for place in places)
+        return Costs(
+            self.threads,
+            self.checkpoints,
+            self.seconds,
+            self.waiting_seconds,
+            sum(node.input_tokens for node in nodes),
+            sum(node.output_tokens for node in nodes),
+            self.bytes,
+            nodes,
+            tuple(ChannelCost(*item) for item in self.channels.most_common() if item[1]),
+        )
+
+
+class _ThreadReader:
+    def __init__(self, history: History, ledger: _Ledger) -> None:
+        self._history, self._ledger = history, ledger
+        self._inherited = _inherited(history)
+        self._counted_messages: set[tuple[str, tuple[int, int]]] = set()
+        self._waited: dict[str, float] = defaultdict(float)
+        """By the first checkpoint of each subgraph call."""
+
+    def read(self, cancelled: Cancelled) -> None:
+        history, ledger = self._history, self._ledger
+        sizes, tips = Sizes(history.thread), []
+        for checkpoint in history.walk(history.checkpoints, writes=True):
+            if cancelled():
+                return
+            writes = history.write_rows(checkpoint)
+            sizes.add(Rows(checkpoint, history.record(checkpoint), writes))
+            ledger.checkpoints += checkpoint.owner == history.thread
+            self._read_step(checkpoint)
+            if writes and not history.children(checkpoint):
+                tips.append(checkpoint)
+        # A task that finished beside one that failed or waits has spent its tokens too.
+        for tip in sorted(tips, key=lambda tip: -len(graph_path(tip.ns))):
+            self._count_tokens(tip, history.tasks(tip), free=tip.id in self._inherited)
+        ledger.threads += 1
+        ledger.bytes += sizes.total
+        ledger.channels.update({name: usage.stored for name, usage in sizes.channels().items()})
+
+    def _read_step(self, checkpoint: Checkpoint) -> None:
+        history = self._history
+        record, parent = history.record(checkpoint), history.parent(checkpoint)
+        if record.source != "loop":
+            return
+        ran = [n for n in nodes_that_ran(record, parent and history.record(parent)) if n != START]
+        tasks = history.tasks(parent) if parent else []
+        path, free = graph_path(checkpoint.ns), checkpoint.id in self._inherited
+        if not free:
+            for node in ran:
+                self._ledger.nodes[*path, node].visits += 1
+        self._count_tokens(checkpoint, tasks, free=free)
+        if silent := set(ran) - {task.name for task in tasks if task.finished}:
+            node = silent.pop() if len(silent) == 1 else UNATTRIBUTED
+            self._count_messages((*path, node), history.cells(checkpoint).values(), free=free)
+        if parent and ran and not free and self._followed_at_once(parent, checkpoint):
+            seconds = seconds_between(history.record(parent).time, record.time) or 0
+            self._count_time(parent, set(ran), tasks, max(seconds, 0))
+
+    def _followed_at_once(self, parent: Checkpoint, child: Checkpoint) -> bool:
+        """No row says when a replay or a fork began, or a turn that stored only its last step."""
+        history = self._history
+        before, after = history.record(parent).step, history.record(child).step
+        is_next = before is not None and after == before + 1
+        return is_next and parent.id not in self._inherited and history.children(parent)[0] == child
+
+    def _count_time(
+        self, start: Checkpoint, nodes: set[str], tasks: list[Task], seconds: float
+    ) -> None:
+        history, ledger = self._history, self._ledger
+        stopped = {t.name for t in tasks if t.interrupts or (t.error is not None and not t.handled)}
+        waiting = 0.0
+        if stopped:
+            # A subgraph's steps tell how much of its time was the wait. A plain node's cannot.
+            inner = [self._waited[call.checkpoints[0].id] for call in history.calls(start)]
+            waiting = min(max(inner, default=0) or seconds, seconds)
+        for node in nodes:
+            sums = ledger.nodes[*graph_path(start.ns), node]
+            if node in stopped or not stopped & nodes:
+                sums.waiting_seconds += waiting
+            if len(nodes) == 1:
+                sums.seconds += seconds - waiting
+            else:
+                sums.shared_seconds += seconds - waiting
+        if call := history.call_of(start):
+            self._waited[call.checkpoints[0].id] += waiting
+        else:
+            ledger.seconds += seconds - waiting
+            ledger.waiting_seconds += waiting
+
+    def _count_tokens(self, at: Checkpoint, tasks: list[Task], *, free: bool) -> None:
+        for task in tasks:
+            is_input = task.name in (START, INPUT)
+            cells = (write.cell for write in task.writes if not write.internal)
+            self._count_messages((*graph_path(at.ns), task.name), cells, free=free or is_input)
+
+    def _count_messages(self, place: _Place, cells: Iterable[Cell], *, free: bool) -> None:
+        """A message is paid for where it first appears, however often it is handed on."""
+        for cell in cells:
+            if (payload := cell.payload) and b"input_tokens" not in bytes(payload[1]):
+                continue
+            for message in messages_in(cell.value):
+                tokens = message.tokens
+                key = message.id or f"{hash(message.text)}", tokens
+                if any(tokens) and key not in self._counted_messages:
+                    self._counted_messages.add(key)
+                    if not free:
+                        self._ledger.nodes[place].input_tokens += tokens[0]
+                        self._ledger.nodes[place].output_tokens += tokens[1]
+
+
+def _inherited(history: History) -> set[str]:
+    """The checkpoints that a fork has from its origin. Their ids sort by time."""
+    if not (origin := history.origin):
+        return set()
+    there = {link[0] for link in history.db.links(origin.thread)}
+    return {c.id for c in history.checkpoints if c.id in there or c.id <= origin.checkpoint}
