@@ -1,14 +1,16 @@
 """Who made each change of one step, judged by what its tasks wrote."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from math import isclose
 from typing import NamedTuple
 
 from inspector.analysis.alignment import fingerprint, identity, item_key
-from inspector.analysis.diff import Change
+from inspector.analysis.diff import Change, diff_values
+from inspector.analysis.edits import edited_paths
 from inspector.history import Checkpoint, History
+from inspector.history.channels import START
 from inspector.history.deltas import overwritten_with
 from inspector.history.forks import USER
 from inspector.history.tasks import INPUT, UNKNOWN
@@ -25,6 +27,15 @@ class Author(NamedTuple):
 
     name: str
     task: str | None = None
+
+
+class Credit(NamedTuple):
+    change: Change
+    authors: tuple[Author, ...]
+
+
+_Judge = Callable[[Change], list[Author]]
+_OUTSIDERS = {"input": INPUT, "fork": INPUT, "update": UPDATE}
 
 
 class _Written(NamedTuple):
@@ -45,29 +56,46 @@ class StepAuthors:
         self._parent = history.parent(checkpoint)
         self._before = history.record(self._parent) if self._parent else None
 
-    def of(self, changes: Sequence[Change], new: Value) -> list[tuple[Author, ...]]:
-        """For each of the changes to one channel, whose value they made `new`."""
+    def credit(self, changes: Sequence[Change], new: Value) -> list[Credit]:
+        """All the changes to one channel, which made its value `new`, each with its `by`.
+
+        A new collection that several tasks filled becomes a change for each of its items.
+        """
         if not changes:
             return []
-        if self._record.source != "loop":
-            return [(self._outsider(),)] * len(changes)
-        writes = self._writes.get(changes[0].path[0], [])
-        if not writes:
-            # A channel that lasts one step is cleared by nobody.
-            return [() if new is MISSING else self._unrecorded()] * len(changes)
-        if len({written.author for written in writes}) == 1:
-            return [(writes[0].author,)] * len(changes)
-        rivals = _Rivals(writes, new)
-        return [tuple(dict.fromkeys(rivals.behind(change))) for change in changes]
+        behind = self._judge(changes[0].path[0], new)
+        return [credit for change in changes for credit in self._credits(change, behind)]
 
-    def _outsider(self) -> Author:
-        if self._record.source in ("input", "fork"):
-            return Author(INPUT)
-        if self._record.source != "update":
-            return Author(UNKNOWN)
-        # An edit made as a node's output is an update that follows the fork's marked checkpoint.
-        marked = self._record.meta.inspector or (self._before and self._before.meta.inspector)
-        return Author(USER if marked else UPDATE)
+    def _credits(self, change: Change, behind: _Judge) -> Iterator[Credit]:
+        authors = tuple(dict.fromkeys(behind(change)))
+        if authors and authors[0].name == START:
+            authors = self._with_edited_input(change, authors)
+        if change.kind == "added" and len(authors) > 1 and not change.in_list:
+            value = change.new
+            if value and isinstance(value, list | dict):
+                for part in diff_values([] if isinstance(value, list) else {}, value, change.path):
+                    yield from self._credits(part, behind)
+                return
+        yield Credit(change._replace(by=names_of(authors)), authors)
+
+    def _judge(self, channel: str, new: Value) -> _Judge:
+        if self._record.source != "loop":
+            authors = [Author(_OUTSIDERS.get(self._record.source or "", UNKNOWN))]
+        elif not (writes := self._writes.get(channel)):
+            # A channel that lasts one step is cleared by nobody.
+            authors = [] if new is MISSING else [self._unrecorded()]
+        elif all(written.author == writes[0].author for written in writes):
+            authors = [writes[0].author]
+        else:
+            return _Rivals(writes, new).behind
+        return lambda _: authors
+
+    def _with_edited_input(self, change: Change, authors: tuple[Author, ...]) -> tuple[Author, ...]:
+        """The start node passes on the input, which a fork may have edited."""
+        for path in edited_paths(self._history, self._parent) if self._parent else ():
+            if path[:2] == (START, change.path[0]):
+                return (Author(USER),) if len(path) == 2 else (*authors, Author(USER))
+        return authors
 
     @cached_property
     def _ran(self) -> list[str]:
@@ -97,11 +125,11 @@ class StepAuthors:
         step, before = self._record.step, self._before.step if self._before else None
         return step is not None and before is not None and step > before + 1
 
-    def _unrecorded(self) -> tuple[Author, ...]:
+    def _unrecorded(self) -> Author:
         """A cached task leaves no rows, and a step that is run again keeps its first ones."""
         writers = {w.author.name for writes in self._writes.values() for w in writes}
         suspects = set(self._ran) - writers or set(self._ran)
-        return (Author(suspects.pop() if len(suspects) == 1 else UNKNOWN),)
+        return Author(suspects.pop() if len(suspects) == 1 else UNKNOWN)
 
 
 def _updates(noted: Value) -> Iterator[tuple[str, str, Value]]:

@@ -1,15 +1,15 @@
 """The changes between two checkpoints, each with who made it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from inspector.analysis.authors import StepAuthors, names_of
+from inspector.analysis.authors import StepAuthors
 from inspector.analysis.diff import Change, change_document, diff_values
-from inspector.analysis.edits import before_edits
+from inspector.analysis.edits import before_edits, edited_paths
 from inspector.analysis.ledger import Ledger
 from inspector.history import Checkpoint, History
 from inspector.history.forks import USER
-from inspector.values import MISSING, Cell, Value
+from inspector.values import MISSING, Cell, Value, lookup
 
 
 class Diff(NamedTuple):
@@ -37,11 +37,13 @@ def diff_checkpoints(
     new_history: History | None = None,
     *,
     internal: bool = False,
+    view: Callable[[Value], Value] | None = None,
 ) -> Diff:
     """`old` is of `history`, and so is `new` unless `new_history` is given.
 
     A change is credited to those who changed that place on the way to `new`, since the last
     checkpoint that both descend from; if nobody did, to those who did on the way to `old`.
+    With `view`, only what it keeps of each value is compared; it must keep items in their places.
     """
     new_history = new_history or history
     for record in filter(None, [old and history.record(old), new_history.record(new)]):
@@ -49,7 +51,15 @@ def diff_checkpoints(
             return Diff(old, new, (), (), (), f"{record.id} cannot be read: {record.problem}")
     before = history.cells(old, internal=internal) if old else {}
     after = new_history.cells(new, internal=internal)
+    # An edit of the input or of a Send is in an internal channel, and is no noise.
+    for name, *_ in edited_paths(new_history, new):
+        for cells, source, at in ((before, history, old), (after, new_history, new)):
+            if at and (cell := source.cell(at, name)):
+                cells[name] = cell
     found = {name: _diff(name, before.get(name), after.get(name)) for name in {**after, **before}}
+    for name, changes in found.items():
+        if view and changes:
+            found[name] = _diff_of_views(name, before.get(name), after.get(name), view)
     changed = {name: changes for name, changes in found.items() if changes}
     ledgers = _ledgers(history, old, new_history, new, changed)
     credited = [
@@ -89,13 +99,26 @@ def _diff(channel: str, old: Cell | None, new: Cell | None) -> list[Change]:
     return diff_values(value_of(old), value_of(new), (channel,))
 
 
+def _diff_of_views(
+    channel: str, old: Cell | None, new: Cell | None, view: Callable[[Value], Value]
+) -> list[Change]:
+    """The changes between the views, each showing the whole values."""
+    before, after = value_of(old), value_of(new)
+    return [
+        change._replace(
+            old=change.old if change.old is MISSING else lookup(before, change.old_path[1:]),
+            new=change.new if change.new is MISSING else lookup(after, change.new_path[1:]),
+        )
+        for change in diff_values(view(before), view(after), (channel,))
+    ]
+
+
 def _by_author(change: Change, forward: Ledger, backward: Ledger) -> list[Change]:
     """The change, credited. A new collection that several filled is told item by item."""
 
     def credited(change: Change) -> Change:
         by = forward.authors(change) or backward.authors(change.reversed())
-        if not by and change.in_list:  # It was edited before it went, so its key is another.
-            by = forward.removers(change.new_path[:-1]) or backward.removers(change.old_path[:-1])
+        by = by or forward.suspects(change) or backward.suspects(change.reversed())
         return change._replace(by=by)
 
     whole = credited(change)
@@ -166,20 +189,8 @@ def _credited_steps(
             for name, cell in {**after, **edited}.items():
                 is_known = known is not None and name not in edited
                 changes = known[name] if known and is_known else _diff(name, before[name], cell)
-                yield list(_credited(changes, authors, cell))
+                if changes:
+                    yield [change for change, _ in authors.credit(changes, value_of(cell))]
         for name, cell in edited.items():
             yield [change._replace(by=(USER,)) for change in _diff(name, cell, after[name])]
         before = after
-
-
-def _credited(changes: list[Change], authors: StepAuthors, cell: Cell | None) -> Iterator[Change]:
-    if not changes:
-        return
-    for change, found in zip(changes, authors.of(changes, value_of(cell)), strict=True):
-        if change.kind == "added" and len(found) > 1 and isinstance(change.new, list | dict):
-            # Tell apart the writers who filled a new collection together.
-            empty: Value = [] if isinstance(change.new, list) else {}
-            if parts := diff_values(empty, change.new, change.new_path):
-                yield from _credited(parts, authors, cell)
-                continue
-        yield change._replace(by=names_of(found))

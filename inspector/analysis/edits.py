@@ -1,30 +1,59 @@
 """A fork's checkpoint as it was before the user edited it."""
 
+from contextlib import suppress
 from copy import copy
 
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History
-from inspector.values import MISSING, Obj, Path, Value, lookup, opened, parse_path, same, to_json
+from inspector.history import Checkpoint, Edit, History
+from inspector.values import (
+    MISSING,
+    Obj,
+    Path,
+    Unknown,
+    Value,
+    lookup,
+    opened,
+    parse_path,
+    same,
+    to_json,
+)
 from inspector.values.paths import key_text
+
+
+def edited_paths(history: History, checkpoint: Checkpoint) -> list[Path]:
+    return [path for path, _ in _edits(history, checkpoint)]
 
 
 def before_edits(history: History, checkpoint: Checkpoint) -> dict[str, Value]:
     """The channels that were edited, each with the value that the step itself left, or MISSING."""
     values: dict[str, Value] = {}
-    for edit in reversed(history.edits(checkpoint)):
-        try:
-            path = parse_path(edit.path)
-        except Refusal:
-            continue
+    for path, edit in reversed(_edits(history, checkpoint)):
         if path[0] not in values:
             values[path[0]] = history.value_at(checkpoint, path[:1])
-        # The note is JSON, which loses detail. If the step left it alone, the parent has it whole.
-        parent = history.parent(checkpoint)
-        old = history.value_at(parent, path) if parent else MISSING
-        if old is MISSING or edit.old is MISSING or not same(to_json(old), edit.old):
-            old = _from_json(edit.old)
+        old = _old_value(history, checkpoint, path, edit)
         values[path[0]] = _restored(values[path[0]], path[1:], old, edit.new is MISSING)
     return values
+
+
+def _edits(history: History, checkpoint: Checkpoint) -> list[tuple[Path, Edit]]:
+    found = []
+    for edit in history.edits(checkpoint):
+        with suppress(Refusal):  # Metadata is anyone's to write.
+            found.append((parse_path(edit.path), edit))
+    return found
+
+
+def _old_value(history: History, checkpoint: Checkpoint, path: Path, edit: Edit) -> Value:
+    """The note is JSON, which loses detail. If the step left it alone, the parent has it whole."""
+    noted, parent = _from_json(edit.old), history.parent(checkpoint)
+    if noted is MISSING or parent is None:
+        return noted
+    earlier = history.value_at(parent, path)
+    if isinstance(noted, Unknown):  # An encrypted thread's note holds no values.
+        is_intact = all(row.channel != path[0] for row in history.write_rows(parent))
+    else:
+        is_intact = same(to_json(earlier), edit.old)
+    return earlier if is_intact and earlier is not MISSING else noted
 
 
 def _restored(value: Value, path: Path, old: Value, was_unset: bool) -> Value:
@@ -53,5 +82,7 @@ def _from_json(value: Value) -> Value:
         return [_from_json(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if value.keys() == {"$unknown"}:
+        return Unknown(str(value["$unknown"]))
     fields = {key: _from_json(item) for key, item in value.items() if key != "$type"}
     return Obj(str(value["$type"]), fields) if "$type" in value else fields

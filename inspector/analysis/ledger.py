@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from inspector.analysis.alignment import item_key
 from inspector.analysis.diff import Change
-from inspector.values import Path
 
 _Credits = dict[str, int]
 """Each name, with the number of the first step in which it earned its credit."""
@@ -57,25 +56,33 @@ class Ledger:
 
     def authors(self, change: Change) -> tuple[str, ...]:
         """In the order in which they acted, of a change that ends in the last recorded state."""
-        container, enclosing = self._root, self._root.by
+        container, filled_by = self._container(change)
+        if change.kind == "removed" and change.in_list:
+            return _in_order([container.gone.get(item_key(change.old), {})])
+        place = container.inside[change.new_path[-1]]
+        if change.kind == "removed":
+            return _in_order([place.by])
+        if change.kind == "moved":
+            return _in_order([place.moved_by])
+        found = list(place.everyone())
+        if not place.by and (change.kind == "added" or not any(found)):
+            found.append(filled_by)
+        return _in_order(found)
+
+    def suspects(self, change: Change) -> tuple[str, ...]:
+        """For an item that was edited before it went, or went along with its container."""
+        container, filled_by = self._container(change)
+        moves = [place.moved_by for place in container.inside.values()]
+        found = moves if change.kind == "moved" else list(container.gone.values())
+        return _in_order(found) or _in_order([filled_by])
+
+    def _container(self, change: Change) -> tuple[_Place, _Credits]:
+        """With those who set it, or something around it, as a whole."""
+        container, filled_by = self._root, self._root.by
         for part in change.new_path[:-1]:
             container = container.inside[part]
-            enclosing = container.by or enclosing
-        if change.kind == "removed" and change.in_list:
-            found = [container.gone.get(item_key(change.old), {})]
-        else:
-            place = container.inside[change.new_path[-1]]
-            found = [place.moved_by] if change.kind == "moved" else list(place.everyone())
-            if change.kind == "added" and not place.by:
-                found.append(enclosing)
-        return _in_order(found) or _in_order([enclosing])
-
-    def removers(self, container: Path) -> tuple[str, ...]:
-        """Who removed any item from a list."""
-        place = self._root
-        for part in container:
-            place = place.inside[part]
-        return _in_order(list(place.gone.values()))
+            filled_by = container.by or filled_by
+        return container, filled_by
 
 
 def _in_order(found: Sequence[_Credits]) -> tuple[str, ...]:

@@ -1,0 +1,154 @@
+"""Two runs, step by step and at their ends."""
+
+import re
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+from inspector.analysis.alignment import fingerprint
+from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, shared_steps
+from inspector.analysis.diff import change_document
+from inspector.history import Checkpoint, History, Step
+from inspector.values import MAX_DEPTH, Cell, Items, Obj, Packed, Value, opened
+from inspector.values.messages import as_message
+
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|^(chatcmpl-|msg_|resp_)")
+_CALL_ID = re.compile(r"(call|toolu|fc)_\w{16}")
+_ID_KEYS = ("id", "tool_call_id", "call_id")
+_MEASUREMENTS = ("usage_metadata", "response_metadata")
+
+
+class Side(NamedTuple):
+    checkpoint: Checkpoint
+    step: Step
+
+
+class Row(NamedTuple):
+    """One step number. A side is None where that run has no such step."""
+
+    step: int
+    left: Side | None
+    right: Side | None
+    nodes_differ: bool
+    channels: tuple[str, ...]
+    """Those whose values differ."""
+    diverges: bool
+    """True for the first row that differs."""
+
+    @property
+    def differs(self) -> bool:
+        return self.nodes_differ or bool(self.channels)
+
+
+class Run(NamedTuple):
+    """The branch of a thread that leads to `tip`, by default the head."""
+
+    history: History
+    tip: Checkpoint | None = None
+
+    @property
+    def end(self) -> Checkpoint:
+        return self.tip or self.history.head
+
+
+def compare_steps(left: Run, right: Run) -> Iterator[Row]:
+    """Oldest first. Generated ids, token counts and response metadata are no difference."""
+    lines = left.history.branch(left.end), right.history.branch(right.end)
+    shared = {
+        c.id for c in lines[0][: shared_steps(left.history, lines[0], right.history, lines[1])]
+    }
+    lefts, rights = _sides(left.history, lines[0]), _sides(right.history, lines[1])
+    gists, diverged = _Gists(), False
+    a, b = next(lefts, None), next(rights, None)
+    while a or b:
+        number = min(entry[0] for entry in (a, b) if entry)
+        one, other = (entry[1] if entry and entry[0] == number else None for entry in (a, b))
+        nodes_differ = not (one and other) or one.step.ran != other.step.ran
+        channels: tuple[str, ...] = ()
+        if one and other and one.checkpoint.id not in shared:
+            cells = left.history.cells(one.checkpoint), right.history.cells(other.checkpoint)
+            channels = gists.differing(*cells)
+        differs = nodes_differ or bool(channels)
+        yield Row(number, one, other, nodes_differ, channels, differs and not diverged)
+        diverged |= differs
+        a, b = next(lefts, None) if one else a, next(rights, None) if other else b
+
+
+def first_divergence(left: Run, right: Run) -> Row | None:
+    return next((row for row in compare_steps(left, right) if row.diverges), None)
+
+
+def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
+    """The diff from the end of one run to the end of the other, ignoring what the rows do."""
+    return diff_checkpoints(
+        left.history, left.end, right.end, right.history, internal=internal, view=essence
+    )
+
+
+def comparison_document(divergence: Row | None, ends: Diff) -> dict[str, Any]:
+    return {
+        "diverged_at": divergence.step if divergence else None,
+        "changes": [change_document(change) for change in ends.changes],
+    }
+
+
+def _sides(history: History, line: list[Checkpoint]) -> Iterator[tuple[int, Side]]:
+    number = -2
+    for checkpoint in history.walk(line):
+        step = history.step(checkpoint)
+        number = number + 1 if step.number is None else step.number
+        yield number, Side(checkpoint, step)
+
+
+def essence(value: Value, in_message: bool = False, depth: int = 0) -> Value:
+    """A copy without what differs each time that a model is called."""
+    value = opened(value)
+    if depth >= MAX_DEPTH or not isinstance(value, list | dict):
+        return value
+    if isinstance(value, list):
+        items = [essence(item, in_message, depth + 1) for item in value]
+        return Items(value.type, items) if isinstance(value, Items) else items
+    is_message = as_message(value) is not None
+    fields = {
+        # A tool's arguments are the model's own words, ids included.
+        key: essence(item, (is_message or in_message) and key != "args", depth + 1)
+        for key, item in value.items()
+        if not (is_message and key in _MEASUREMENTS)
+        and not ((is_message or in_message) and key in _ID_KEYS and _is_generated(item))
+    }
+    return Obj(value.type, fields) if isinstance(value, Obj) else fields
+
+
+def _is_generated(id: Value) -> bool:
+    return id is None or (isinstance(id, str) and bool(_UUID.search(id) or _CALL_ID.match(id)))
+
+
+class _Gists:
+    """Numbers for essences, so that a message repeated at every step is decoded once."""
+
+    def __init__(self) -> None:
+        self._by_bytes: dict[int, int] = {}
+        self._numbers: dict[Hashable, int] = {}
+
+    def differing(self, ones: dict[str, Cell], others: dict[str, Cell]) -> tuple[str, ...]:
+        return tuple(
+            name for name in {**ones, **others} if not self._alike(ones.get(name), others.get(name))
+        )
+
+    def _alike(self, one: Cell | None, other: Cell | None) -> bool:
+        if not (one and other):
+            return False
+        if one.same(other):
+            return True
+        a, b = one.value, other.value
+        if not (isinstance(a, list) and isinstance(b, list)):
+            return fingerprint(essence(a)) == fingerprint(essence(b))
+        pairs = zip(map(self._gist, a), map(self._gist, b), strict=True)
+        return len(a) == len(b) and all(x == y for x, y in pairs)
+
+    def _gist(self, item: Value) -> Hashable:
+        if type(item) is not Packed:
+            return fingerprint(essence(item))
+        if (mark := hash(item.data)) not in self._by_bytes:
+            whole = fingerprint(essence(item))
+            self._by_bytes[mark] = self._numbers.setdefault(whole, len(self._numbers))
+        return Packed, self._by_bytes[mark]

@@ -1,0 +1,232 @@
+"""Where a text first appears, in one thread or in all."""
+
+import unicodedata
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from inspector.analysis.alignment import common_head, identity
+from inspector.analysis.sweep import Cancelled, Progress, every_history, never
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History
+from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
+from inspector.storage import Database
+from inspector.values import (
+    MAX_DEPTH,
+    MISSING,
+    Cell,
+    Obj,
+    Packed,
+    Path,
+    Value,
+    format_path,
+    opened,
+    printable,
+)
+from inspector.values.messages import as_message
+
+_CONTEXT = 40
+_BLOCK = 4096
+_OUTCOMES = (ERROR, INTERRUPT, RESUME, RETURN)
+
+
+class Hit(NamedTuple):
+    """The excerpt is `before`, `match` and `after`, each of them printable."""
+
+    thread: str
+    checkpoint: Checkpoint
+    step: int | None
+    path: Path
+    before: str
+    match: str
+    after: str
+    in_state: bool
+    """False for what a task that started here wrote: an error, a question, an unapplied write."""
+
+    @property
+    def excerpt(self) -> str:
+        return self.before + self.match + self.after
+
+
+class Unsearched(NamedTuple):
+    """Checkpoints of one thread that cannot be read, and why the first cannot."""
+
+    thread: str
+    checkpoints: int
+    reason: str
+
+
+def hit_document(hit: Hit) -> dict[str, Any]:
+    return {
+        "thread": hit.thread,
+        "checkpoint": hit.checkpoint.id,
+        "step": hit.step,
+        "path": format_path(hit.path),
+        "excerpt": hit.excerpt,
+        "ns": hit.checkpoint.ns,
+    }
+
+
+def search_database(
+    db: Database, text: str, cancelled: Cancelled = never
+) -> Iterator[Hit | Unsearched | Progress]:
+    """The newest thread first, with a `Progress` after each."""
+    needle = _needle(text)
+    for history, progress in every_history(db):
+        yield from _Search(history, needle).run(cancelled)
+        if cancelled():
+            return
+        yield progress
+
+
+def search_thread(
+    history: History, text: str, cancelled: Cancelled = never
+) -> Iterator[Hit | Unsearched]:
+    """Oldest first, in every branch and subgraph. Each place that holds the text is told once."""
+    return _Search(history, _needle(text)).run(cancelled)
+
+
+def fold(text: str) -> str:
+    """Without the differences of case, and of composed and decomposed letters."""
+    if text.isascii():
+        return text.lower()
+    # A Turkish İ folds to an i with a second dot.
+    return unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))
+
+
+def _needle(text: str) -> str:
+    if not text:
+        raise Refusal("There is nothing to search for.", "Give a word or a phrase.")
+    return fold(text)
+
+
+class _Match(NamedTuple):
+    path: Path
+    place: Hashable
+    """The same for as long as it is one place, however its list shifts or its text grows."""
+    text: str
+
+
+_Aside = tuple[Checkpoint, _Match, bool]
+"""A match outside the user's channels, and whether it is in the checkpoint itself."""
+
+
+class _Search:
+    def __init__(self, history: History, needle: str) -> None:
+        self._history, self._needle = history, needle
+        self._told: set[Hashable] = set()
+        self._texts: set[int] = set()
+        self._looked_at: set[int] = set()
+        self._latest: dict[str, Cell] = {}
+
+    def run(self, cancelled: Cancelled) -> Iterator[Hit | Unsearched]:
+        history = self._history
+        problems: list[str] = []
+        # Input, Sends and answers mostly reach the state a step later, and are told there.
+        held_back: dict[str | None, list[_Aside]] = {}
+        for checkpoint in history.walk(history.checkpoints, writes=True):
+            if cancelled():
+                return
+            record = history.record(checkpoint)
+            if not record.readable:
+                problems.append(record.problem or "")
+            cells = history.cells(checkpoint).items()
+            matches = [match for name, cell in cells for match in self._in_channel(name, cell)]
+            self._texts.update(hash(match.text) for match in matches)
+            yield from self._never_in_state(held_back.pop(checkpoint.parent, ()))
+            for match in matches:
+                if match.place not in self._told:
+                    yield self._hit(checkpoint, match, in_state=True)
+            if aside := list(self._beside_state(checkpoint)):
+                held_back[checkpoint.id] = aside
+        for aside in held_back.values():
+            yield from self._never_in_state(aside)
+        if problems:
+            yield Unsearched(history.thread, len(problems), problems[0])
+
+    def _never_in_state(self, aside: Iterable[_Aside]) -> Iterator[Hit]:
+        for checkpoint, match, in_state in aside:
+            if hash(match.text) not in self._texts:
+                self._texts.add(hash(match.text))
+                yield self._hit(checkpoint, match, in_state=in_state)
+
+    def _in_channel(self, name: str, cell: Cell) -> Iterator[_Match]:
+        """What was the same when the channel was last searched has been told already."""
+        earlier = self._latest.get(name)
+        if not (earlier and earlier.same(cell)):
+            self._latest[name] = cell
+            yield from self._in(cell.value, earlier.value if earlier else MISSING, (name,), (name,))
+
+    def _beside_state(self, checkpoint: Checkpoint) -> Iterator[_Aside]:
+        history = self._history
+        record = history.record(checkpoint)
+        cells = [(name, record.cell(name), True) for name in (START, SENDS) if name in record.held]
+        is_end = not history.children(checkpoint)
+        cells += [
+            (row.channel, Cell(row.type, row.value), False)
+            for row in history.write_rows(checkpoint)
+            if row.channel in _OUTCOMES
+            or (is_end and not is_internal(row.channel) and not record.hides(row.channel))
+        ]
+        for name, cell, in_state in cells:
+            for match in self._in(cell.value, MISSING, (name,), (name,)):
+                yield checkpoint, match, in_state
+
+    def _in(self, value: Value, earlier: Value, path: Path, place: Path) -> Iterator[_Match]:
+        value = opened(value)
+        if isinstance(value, str) or type(value) in (int, float):
+            if value != earlier and self._needle in fold(text := str(value)):
+                yield _Match(path, (place, hash(text)) if None in place else place, text)
+        elif len(path) > MAX_DEPTH:
+            return
+        elif isinstance(value, list):
+            yield from self._in_list(value, opened(earlier), path, place)
+        elif isinstance(value, dict):
+            earlier = opened(earlier)
+            known = earlier if isinstance(earlier, dict) else {}
+            has_free_keys = not isinstance(value, Obj) and "type" not in value
+            for key, item in value.items():
+                if has_free_keys and key not in known and self._is_named(key, value):
+                    yield _Match((*path, key), (*place, key), str(key))
+                elif item or item == 0:
+                    yield from self._in(item, known.get(key, MISSING), (*path, key), (*place, key))
+
+    def _is_named(self, key: Value, owner: dict[Value, Value]) -> bool:
+        return isinstance(key, str) and self._needle in fold(key) and not as_message(owner)
+
+    def _in_list(
+        self, items: list[Value], earlier: Value, path: Path, place: Path
+    ) -> Iterator[_Match]:
+        start = common_head(earlier, items) if isinstance(earlier, list) else 0
+        for position in range(start, len(items)):
+            item = items[position]
+            if type(item) is Packed:
+                if (mark := hash((place, bytes(item.data)))) in self._looked_at:
+                    continue
+                self._looked_at.add(mark)
+                item = opened(item)
+            yield from self._in(item, MISSING, (*path, position), (*place, identity(item)))
+
+    def _hit(self, checkpoint: Checkpoint, match: _Match, *, in_state: bool) -> Hit:
+        self._told.add(match.place)
+        step = self._history.record(checkpoint).step
+        parts = _excerpt(match.text, self._needle)
+        return Hit(self._history.thread, checkpoint, step, match.path, *parts, in_state)
+
+
+def _excerpt(text: str, needle: str) -> tuple[str, str, str]:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text)
+    found = max(fold(text).find(needle), 0)
+    start = _unfolded(text, 0, found)
+    end = _unfolded(text, start, len(needle))
+    before = ("…" if start > _CONTEXT else "") + text[max(start - _CONTEXT, 0) : start]
+    after = text[end : end + _CONTEXT] + ("…" if end + _CONTEXT < len(text) else "")
+    return printable(before), printable(text[start:end]), printable(after)
+
+
+def _unfolded(text: str, at: int, length: int) -> int:
+    """Where `length` folded characters from `at` end in the text: ß folds to two."""
+    for size in (_BLOCK, 64, 1):
+        while at < len(text) and (taken := len(fold(text[at : at + size]))) <= length:
+            at, length = at + size, length - taken
+    return min(at, len(text))

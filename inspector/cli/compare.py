@@ -1,0 +1,72 @@
+"""`inspector compare`."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from inspector.analysis.compare import (
+    Row,
+    Run,
+    Side,
+    compare_ends,
+    compare_steps,
+    comparison_document,
+    first_divergence,
+)
+from inspector.cli.diff import diff_lines, full_option
+from inspector.cli.options import (
+    complete_thread,
+    database_argument,
+    internal_option,
+    open_for_command,
+    output_options,
+)
+from inspector.cli.output import paint, print_json, print_lines, print_table
+from inspector.errors import Refusal
+from inspector.history import History
+from inspector.history.wording import what_happened
+from inspector.values import printable
+
+
+@click.command("compare")
+@database_argument
+@click.argument("first", metavar="THREAD", shell_complete=complete_thread)
+@click.argument("second", metavar="THREAD", shell_complete=complete_thread)
+@full_option
+@internal_option
+@output_options
+def command(
+    target: str, first: str, second: str, full: bool, internal: bool, as_json: bool
+) -> None:
+    """Show where two runs part, and how their final states differ.
+
+    Generated message ids, token counts and response metadata are no difference.
+
+    \b
+    Example:
+      inspector compare state.db shipping-1 shipping-2
+    """
+    db = open_for_command(target)
+    left, right = Run(History(db, first)), Run(History(db, second))
+    ends = compare_ends(left, right, internal=internal)
+    if ends.problem:
+        raise Refusal(f"Checkpoint {ends.problem}.", "Both threads' heads must be readable.")
+    if as_json:
+        print_json(comparison_document(first_divergence(left, right), ends))
+        return
+    rows = list(compare_steps(left, right))
+    print_table(("step", printable(first), printable(second), "differs"), _table(rows))
+    parted = next((row.step for row in rows if row.diverges), None)
+    verdict = "The runs do not diverge." if parted is None else f"They diverge at step {parted}."
+    print_lines(["", verdict, paint(printable(f"At the end, {first} → {second}"), bold=True)])
+    print_lines(diff_lines(ends, full=full))
+
+
+def _table(rows: Sequence[Row]) -> Iterator[tuple[str, ...]]:
+    for row in rows:
+        what = ", ".join(["(nodes)"] * row.nodes_differ + list(row.channels))
+        yield str(row.step), _ran(row.left), _ran(row.right), f"◀ {what}" if row.diverges else what
+
+
+def _ran(side: Side | None) -> str:
+    return what_happened(side.step) if side else ""

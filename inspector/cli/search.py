@@ -1,0 +1,62 @@
+"""`inspector search`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import click
+
+from inspector.analysis.search import Hit, Unsearched, hit_document, search_database, search_thread
+from inspector.cli.options import (
+    complete_thread,
+    database_argument,
+    open_for_command,
+    output_options,
+)
+from inspector.cli.output import notice, print_json_list, print_table
+from inspector.history import History, graph_path
+from inspector.values import format_path
+
+
+@click.command("search")
+@database_argument
+@click.argument("text")
+@click.option("--thread", metavar="T", shell_complete=complete_thread, help="Only this thread.")
+@click.option("--limit", metavar="N", type=click.IntRange(min=1), help="Stop after N places.")
+@output_options
+def command(target: str, text: str, thread: str | None, limit: int | None, as_json: bool) -> None:
+    """Find where a text first appears, ignoring case.
+
+    It looks in the state, and in errors, questions and answers.
+
+    \b
+    Example:
+      inspector search state.db "SPRING coupon"
+    """
+    db = open_for_command(target)
+    found = (
+        search_database(db, text) if thread is None else search_thread(History(db, thread), text)
+    )
+    unsearched: list[Unsearched] = []
+    hits = islice(_hits(found, unsearched), limit)
+    if as_json:
+        print_json_list(map(hit_document, hits))
+    elif first := next(hits, None):
+        print_table(("thread", "id", "step", "path", "excerpt"), map(_row, chain([first], hits)))
+    else:
+        notice(f"{text!r} was not found.")
+    if unsearched:
+        count, example = sum(each.checkpoints for each in unsearched), unsearched[0]
+        notice(f"Checkpoints not searched: {count:,} (in {example.thread}: {example.reason}).")
+
+
+def _hits(found: Iterable[object], unsearched: list[Unsearched]) -> Iterator[Hit]:
+    for item in found:
+        if isinstance(item, Hit):
+            yield item
+        elif isinstance(item, Unsearched):
+            unsearched.append(item)
+
+
+def _row(hit: Hit) -> tuple[str, ...]:
+    step = " › ".join([*graph_path(hit.checkpoint.ns), "?" if hit.step is None else str(hit.step)])
+    return hit.thread, hit.checkpoint.short, step, format_path(hit.path), hit.excerpt
