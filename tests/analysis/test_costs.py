@@ -115,6 +115,14 @@ def test_tokens_are_found_without_the_writes(tmp_path):
     assert by_node(costs_of(tmp_path / "t.db"), "tokens")["(several nodes)"] == (110,)
 
 
+def test_a_fork_counts_only_what_it_ran(inspector, demo_db):
+    mend = ["--at", 3, "--set", "order.discount=0.2", "--graph", "sample_graphs.refund:graph"]
+    inspector("resume", demo_db, "refund-4812", "--name", "mended", *mend)
+    nodes = {node.label: node for node in costs_of(demo_db, "mended").nodes}
+    assert "classify" not in nodes and nodes["reply"].tokens > 0
+    assert (nodes["price"].visits, nodes["price"].shared_seconds) == (1, 0)
+
+
 def test_the_database_is_the_sum_of_its_threads_and_its_rows(demo_template):
     with open_database(str(demo_template)) as db:
         *_, (whole, progress) = database_costs(db)

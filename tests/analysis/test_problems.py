@@ -1,16 +1,20 @@
 import asyncio
 import sqlite3
+from contextlib import suppress
 from itertools import count
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.errors import GraphRecursionError
+from langgraph.func import entrypoint, task
 from langgraph.types import Command, Overwrite, Send, interrupt
 
 from inspector.analysis.problems import KINDS, database_problems, thread_problems
 from inspector.history import History
 from inspector.storage import open_database
-from tests.analysis.recording import CONFIG, chain, cycle, fail, parallel, record
+from tests.analysis.recording import CONFIG, chain, compiled, cycle, fail, parallel, record
 from tests.support.corpus import CASES, expected
 
 
@@ -96,6 +100,15 @@ def test_a_scan_can_be_cancelled_inside_a_thread(demo_template):
         assert list(database_problems(db, cancelled=lambda: next(asked) > 3)) == []
 
 
+def test_a_fork_has_only_its_own_problems(inspector, demo_db):
+    mend = ["--at", 3, "--set", "order.discount=0.2", "--graph", "sample_graphs.refund:graph"]
+    inspector("resume", demo_db, "refund-4812", "--name", "mended", *mend)
+    inspector("fork", demo_db, "refund-4812", "--name", "copy")
+    inspector("fork", demo_db, "crawl-10", "--name", "light")
+    found = {name: kinds(problems_in(demo_db, name)) for name in ("mended", "copy", "light")}
+    assert found == {"mended": [], "copy": ["error"], "light": []}
+
+
 class TestErrors:
     def test_once_at_the_depth_where_it_began(self, problems):
         inner = chain(middle=chain(broken=fail).compile()).compile()
@@ -130,6 +143,31 @@ class TestErrors:
         with pytest.raises(LookupError):
             asyncio.run(run())
         assert [problem.nodes for problem in problems_in(tmp_path / "t.db")] == [("broken",)]
+
+    @pytest.mark.parametrize(
+        ("update", "said"),
+        [
+            ({"log": "b"}, 'write wrote "b" to the list log,'),
+            ({"messages": [RemoveMessage("gone")]}, "'gone', which is not in messages,"),
+        ],
+    )
+    def test_a_reducer_that_raised(self, problems, update, said):
+        (found,) = problems(chain(write=update), {"log": ["a"], "messages": [user()]})
+        assert found.kind == "error" and said in found.message
+
+    @pytest.mark.parametrize(
+        ("answers", "said"), [([], ["waiting"]), ([Command(resume=1)], [])], ids=["waits", "done"]
+    )
+    def test_a_task_whose_error_the_entrypoint_caught(self, tmp_path, answers, said):
+        def workflow(given):
+            with suppress(LookupError):
+                task(fail)(given).result()
+            return interrupt("ok?")
+
+        with SqliteSaver.from_conn_string(str(tmp_path / "t.db")) as saver:
+            for given in (1, *answers):
+                entrypoint(saver)(workflow).invoke(given, CONFIG)
+        assert kinds(problems_in(tmp_path / "t.db")) == said
 
     def test_control_codes_stay_text(self, problems):
         (found,) = problems(chain(**{"a\x1b[2J\nb": fail}))
@@ -180,6 +218,14 @@ class TestLoops:
     )
     def test_progress_is_none(self, problems, node):
         assert problems(cycle(work=node)) == []
+
+    def test_a_repeated_call_with_only_the_last_step_stored(self, tmp_path):
+        ids = map(str, count())
+        graph = cycle(search=lambda state: {"messages": [asks(id := next(ids)), result(id)]})
+        with compiled(tmp_path / "t.db", graph) as graph, pytest.raises(GraphRecursionError):
+            graph.invoke({}, CONFIG, durability="exit")
+        (found,) = problems_in(tmp_path / "t.db")
+        assert found.message.startswith('weather(city="Oslo") was called 12 times')
 
     def test_calls_with_new_arguments_are_none(self, problems):
         ids = map(str, count())

@@ -1,4 +1,8 @@
-"""`write-conflict`: parallel tasks wrote one channel, and LangGraph could not apply the step."""
+"""Steps whose tasks all finished, but whose writes LangGraph could not apply.
+
+It raises, and records no error. Parallel writers give a `write-conflict`, and a write that its
+reducer cannot take gives an `error`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,8 +12,8 @@ from inspector.analysis.problems.stops import End
 from inspector.history import NULL_TASK, Checkpoint, History, graph_path
 from inspector.history.channels import RETURN
 from inspector.history.deltas import overwritten_with
-from inspector.values import MISSING, Unreadable, Value, same
-from inspector.values.messages import messages_in
+from inspector.values import MISSING, Unreadable, Value, preview, same
+from inspector.values.messages import REMOVE_ALL, messages_in
 
 # How many earlier steps are searched for signs of a reducer.
 _WITNESSES = 200
@@ -17,24 +21,76 @@ _WITNESSES = 200
 _Written = list[tuple[str, Value]]
 
 
-def write_conflict(history: History, end: End) -> Iterator[Problem]:
+def unapplied_step(history: History, end: End) -> Iterator[Problem]:
     step = [task for task in end.tasks if task.id != NULL_TASK]
-    if len(step) < 2 or not all(task.finished for task in step):
+    if not all(task.finished for task in step):
         return
     written: dict[str, _Written] = defaultdict(list)
     for task in step:
         own = {write.channel: write.cell.value for write in task.writes if not write.internal}
         for channel, value in own.items():
             written[channel].append((task.name, value))
-    shared = {c: writes for c, writes in written.items() if len(writes) > 1 and c != RETURN}
-    if not (channels := _suspects(history, end.checkpoint, shared)):
+    written.pop(RETURN, None)
+    if not written or history.children(end.checkpoint) or "__end__" in written:
         return
+    rejected = list(_rejected_writes(history, end.checkpoint, written))
+    explained = {problem.channels[0] for problem in rejected}
+    shared = {c: writes for c, writes in written.items() if len(writes) > 1 and c not in explained}
+    if channels := _suspects(history, end.checkpoint, shared):
+        yield _conflict(history, end, shared, channels)
+    else:
+        yield from rejected
+
+
+def _rejected_writes(
+    history: History, at: Checkpoint, written: dict[str, _Written]
+) -> Iterator[Problem]:
+    for channel, writes in written.items():
+        held = history.value_at(at, (channel,))
+        if isinstance(held, list) and (found := _misfit(held, writes)):
+            node, what, mend = found
+            yield problem_at(
+                history,
+                at,
+                "error",
+                "error",
+                f"{located(at, node)} {what} {channel}, and the step never completed.",
+                f"A reducer that raises leaves no error on record. {mend}",
+                nodes=[node],
+                channels=[channel],
+            )
+
+
+def _misfit(held: list[Value], writes: _Written) -> tuple[str, str, str] | None:
+    """The node, what it did and the mend, for a write that the usual list reducers refuse."""
+    present = {message.id for message in messages_in(held)}
+    messages = [(node, message) for node, value in writes for message in messages_in(value)]
+    removable = present | {REMOVE_ALL} | {m.id for _, m in messages if m.role != "remove"}
+    for node, message in messages:
+        if message.role == "remove" and message.id not in removable:
+            what = f"removed the message {message.id!r}, which is not in"
+            return node, what, "Remove only messages that are still there."
+    items = [
+        (node, value)
+        for node, value in writes
+        if not isinstance(value, list | Unreadable) and overwritten_with(value) is MISSING
+    ]
+    # The messages reducer takes one item as well; several bare writers suggest no reducer at all.
+    if len(items) == 1 and not present and not messages:
+        node, value = items[0]
+        return node, f"wrote {preview(value, 60)} to the list", "Return a list of the new items."
+    return None
+
+
+def _conflict(
+    history: History, end: End, shared: dict[str, _Written], channels: list[str]
+) -> Problem:
     tasks = [node for channel in channels for node, _ in shared[channel]]
     nodes = list(dict.fromkeys(tasks))
     who = listed([located(end.checkpoint, node) for node in nodes])
     if len(nodes) == 1:
         who = f"{len(shared[channels[0]]):,} tasks of {who}"
-    yield problem_at(
+    return problem_at(
         history,
         end.checkpoint,
         "write-conflict",

@@ -30,6 +30,8 @@ class Doubling:
     def __init__(self, history: History) -> None:
         self._history = history
         self._found: dict[tuple[str, str], _Doubled] = {}
+        self._acquitted: set[tuple[str, str, str]] = set()
+        self._makers: tuple[Checkpoint | None, dict[str, Task]] = None, {}
 
     def visit(self, rows: Rows, latest: Rows | None) -> None:
         """`latest` is what was visited before, and most often the parent."""
@@ -69,12 +71,15 @@ class Doubling:
     ) -> None:
         """The lists fit, but a node that adds "tick" to ["tick"] has made no mistake."""
         history = self._history
-        task = next((t for t in history.makers(checkpoint) if t.id == task_id and t.due), None)
-        if task is None:
+        if self._makers[0] != checkpoint:  # A fan-out is judged task by task.
+            self._makers = checkpoint, {t.id: t for t in history.makers(checkpoint) if t.due}
+        if (task := self._makers[1].get(task_id)) is None:
             return
         key = located(checkpoint, task.name), channel
         if key in self._found:
             self._found[key].times += 1
+            return
+        if (checkpoint.id, *key) in self._acquitted:
             return
         inherited = self._handed_to_subgraph(parent, task, channel, before)
         if inherited or (
@@ -85,6 +90,8 @@ class Doubling:
             self._found[key] = _Doubled(
                 checkpoint, task.name, channel, inherited, len(before), after
             )
+        else:
+            self._acquitted.add((checkpoint.id, *key))
 
     def _handed_to_subgraph(
         self, parent: Checkpoint, task: Task, channel: str, before: list[Value]

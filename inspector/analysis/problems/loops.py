@@ -7,6 +7,7 @@ from inspector.analysis.problems.model import Problem, listed, located, problem_
 from inspector.analysis.problems.stops import End
 from inspector.analysis.problems.tool_calls import conversations
 from inspector.history import Checkpoint, History
+from inspector.history.channels import START
 from inspector.history.status import waiting_tasks
 from inspector.history.wiring import nodes_that_ran
 from inspector.values import Obj, Unreadable, Value, opened, preview, same
@@ -21,7 +22,7 @@ def endless_loop(history: History, end: End) -> Iterator[Problem]:
     if not any(task.due for task in end.tasks) or waiting_tasks(end.tasks):
         return
     turn = _this_turn(history, end.checkpoint)
-    if len(turn) > _ROUNDS and (found := _repeated_call(history, turn) or _cycle(history, turn)):
+    if found := _repeated_call(history, turn) or _cycle(history, turn):
         yield found
 
 
@@ -48,8 +49,7 @@ def _repeated_call(history: History, turn: list[Checkpoint]) -> Problem | None:
             times = sum(any(_same_call(call, other) for other in calls) for calls in requests)
             if times < _ROUNDS:
                 continue
-            ran = [node for nodes in _nodes(history, turn) for node in nodes]
-            if nodes := sorted({node for node in ran if ran.count(node) > 1}):
+            if nodes := _recurring_nodes(history, turn):
                 args = opened(call.args)
                 shown = preview(Obj(call.name, args if isinstance(args, dict) else {"": args}), 120)
                 return problem_at(
@@ -66,6 +66,17 @@ def _repeated_call(history: History, turn: list[Checkpoint]) -> Problem | None:
                     channels=[channel],
                 )
     return None
+
+
+def _recurring_nodes(history: History, turn: list[Checkpoint]) -> list[str]:
+    """Empty if the calls came in with the input, and no loop made them."""
+    last, parent = history.record(turn[0]), history.parent(turn[0])
+    before = history.record(parent) if parent else None
+    if (last.step or 0) - ((before and before.step) or 0) > _ROUNDS:
+        # Exit durability stores only the last of many steps.
+        return [node for node in nodes_that_ran(last, before) if node != START]
+    ran = [node for nodes in _nodes(history, turn) for node in nodes]
+    return sorted({node for node in ran if ran.count(node) > 1})
 
 
 def _same_call(one: ToolCall, other: ToolCall) -> bool:

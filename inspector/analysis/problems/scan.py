@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.analysis.problems.bloat import LARGE, bloated_channels
-from inspector.analysis.problems.conflicts import write_conflict
+from inspector.analysis.problems.conflicts import unapplied_step
 from inspector.analysis.problems.damage import Damage
 from inspector.analysis.problems.doubling import Doubling
 from inspector.analysis.problems.loops import endless_loop
@@ -33,7 +33,7 @@ def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[
     if ends[0].tasks:
         yield from failures(history, ends[0])
         for end in ends:
-            yield from write_conflict(history, end)
+            yield from unapplied_step(history, end)
             yield from endless_loop(history, end)
         yield from questions(history, ends[0])
     yield from broken_conversations(history, [end.checkpoint for end in ends])

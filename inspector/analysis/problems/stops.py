@@ -6,6 +6,7 @@ from typing import NamedTuple
 from inspector.analysis.problems.model import Problem, counted, located, problem_at, shortened
 from inspector.history import NULL_TASK, Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
+from inspector.history.tasks import CALL
 from inspector.history.wiring import due_tasks, is_self_describing
 from inspector.history.wording import parse_time
 from inspector.values import MAX_DEPTH, preview
@@ -65,9 +66,11 @@ def _failed_tasks(end: End, *, moved_on: bool) -> list[Task]:
         and (task.id not in waiting or _inner_failures(end, task))
     ]
     causes = [task for task in failed if not str(task.error).startswith(_CANCELLED)] or failed
-    # A `@task`'s error is stored again by the entrypoint that called it.
+    # A `@task`'s error is either caught by its caller or stored again by it.
+    if any(write.channel == "__end__" for task in end.tasks for write in task.writes):
+        return []  # The entrypoint has returned.
     named = {task.error for task in causes if task.due}
-    return [task for task in causes if task.due or task.error not in named]
+    return [t for t in causes if t.due or (t.name != CALL and t.error not in named)]
 
 
 def _inner_failures(end: End, task: Task) -> list[_Failure]:
