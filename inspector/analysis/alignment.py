@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import compress, count
+from operator import is_not
 from typing import NamedTuple
 
 from inspector.values import MAX_DEPTH, Items, Value, opened, same
@@ -59,8 +61,9 @@ def item_key(item: Value) -> Hashable:
 
 def common_head(old: Sequence[Value], new: Sequence[Value]) -> int:
     """How many items at the start are the same."""
-    for position, alike in enumerate(map(same, old, new)):
-        if not alike:
+    # Lists that were read one after another share their items, which is quick to see.
+    for position in compress(count(), map(is_not, old, new)):
+        if not same(old[position], new[position]):
             return position
     return min(len(old), len(new))
 

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from inspector.analysis.alignment import align, common_head, identity
 from inspector.analysis.authors import Author, StepAuthors, names_of
-from inspector.analysis.checkpoint_diff import value_of
 from inspector.analysis.diff import Change, diff_values
 from inspector.analysis.edits import before_edits
+from inspector.analysis.rereading import Rereader
 from inspector.analysis.spelling import EACH, check_paths
 from inspector.analysis.sweep import Cancelled, never
 from inspector.errors import Refusal
@@ -143,6 +144,8 @@ def _counterpart(item: _Item, new: Value, old: Value) -> int | None:
         start = common_head(old, new) if isinstance(new, list) else 0
         return None if item.id is None else _position_of(item.id, old, start)
     at = item.position
+    if at < len(old) and type(old[at]) is Packed and old[at] is new[at]:
+        return at
     if item.id is not None and at < len(old) and identity(old[at]) == item.id:
         return at
     head, tail, pairs = align(old, new)
@@ -188,39 +191,28 @@ class _Blamer:
 
     def along(self, line: Sequence[Checkpoint], trail: _Trail) -> Iterator[Blame]:
         """`line` is oldest first, and `trail` leads into its last checkpoint."""
-        history, channel = self._history, trail[0]
-        before_all = history.parent(line[0])
-        later: Checkpoint | None = None
-        cell: Cell | None = None
-        skipped = False
-        for checkpoint in self._backwards(line, before_all):
+        history, channel, reader = self._history, trail[0], Rereader()
+        later, skipped = line[-1], False
+        cell = history.cell(later, channel)
+        value = reader.value(cell)
+        earlier_ones = history.walk(line[-2::-1], writes=True)
+        for earlier in chain(earlier_ones, [history.parent(line[0])]):
             if self._cancelled() or _is_lost(trail):
                 return
-            if checkpoint and not history.record(checkpoint).readable:
+            if earlier and not history.record(earlier).readable:
                 skipped = True
                 continue
-            earlier = history.cell(checkpoint, channel) if checkpoint else None
-            if later and (cell or earlier) and not (cell and earlier and cell.same(earlier)):
-                earlier = _sharing_items(earlier, cell)
-                move = _move(value_of(earlier), value_of(cell), trail)
+            if channel in (unedited := before_edits(history, later)):
+                move = _move(unedited[channel], value, trail)
+                yield from filter(None, [self._entry(later, move, USER)])
+                trail, value = move.was, move.old
+                cell = None if value is MISSING else Cell.of(value)
+            before = history.cell(earlier, channel) if earlier else None
+            if before is not cell and not (before and cell and before.same(cell)):
+                move = _move(reader.value(before), value, trail)
                 yield from self._step(later, move, skipped)
-                trail, cell = move.was, earlier
-            elif not later:
-                cell = earlier
-            later, skipped = checkpoint, False
-            if checkpoint in (None, before_all):
-                return
-            if later and channel in (unedited := before_edits(history, later)):
-                move = _move(unedited[channel], value_of(cell), trail)
-                if entry := self._entry(later, move, USER):
-                    yield entry
-                trail, cell = move.was, None if move.old is MISSING else Cell.of(move.old)
-
-    def _backwards(
-        self, line: Sequence[Checkpoint], before_all: Checkpoint | None
-    ) -> Iterator[Checkpoint | None]:
-        yield from self._history.walk(line[::-1], writes=True)
-        yield before_all
+                trail, value, cell = move.was, move.old, before
+            later, skipped = earlier or later, False
 
     def _step(self, checkpoint: Checkpoint, move: _Move, skipped: bool) -> Iterator[Blame]:
         if not (entry := self._entry(checkpoint, move, UNKNOWN)):
@@ -246,6 +238,8 @@ class _Blamer:
 
     def _entry(self, checkpoint: Checkpoint, move: _Move, by: str) -> Blame | None:
         old, new = _value(move.old, move.was), _value(move.new, move.now)
+        if old is new:
+            return None
         path = _path(move.was if new is MISSING else move.now)
         if not (changes := diff_values(old, new, path)):
             return None
@@ -293,11 +287,3 @@ def _spans(found: list[Blame], entry: Blame) -> bool:
 
 def _move(old: Value, new: Value, trail: _Trail) -> _Move:
     return _Move(old, new, _followed(trail, new, old), trail)
-
-
-def _sharing_items(old: Cell | None, new: Cell | None) -> Cell | None:
-    """A growing list's entries then hold each item once, and compare by identity."""
-    if old and new and type(old.value) is list and type(new.value) is list:
-        head = common_head(old.value, new.value)
-        return Cell.of(new.value[:head] + old.value[head:])
-    return old

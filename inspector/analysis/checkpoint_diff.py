@@ -7,6 +7,7 @@ from inspector.analysis.authors import StepAuthors
 from inspector.analysis.diff import Change, change_document, diff_values
 from inspector.analysis.edits import before_edits, edited_paths
 from inspector.analysis.ledger import Ledger
+from inspector.analysis.rereading import Rereader
 from inspector.history import Checkpoint, History
 from inspector.history.forks import USER
 from inspector.values import MISSING, Cell, Value, lookup
@@ -89,21 +90,21 @@ def diff_document(diff: Diff) -> dict[str, Any]:
     }
 
 
-def value_of(cell: Cell | None) -> Value:
+def _value_of(cell: Cell | None) -> Value:
     return cell.value if cell else MISSING
 
 
 def _diff(channel: str, old: Cell | None, new: Cell | None) -> list[Change]:
     if old and new and old.same(new):
         return []
-    return diff_values(value_of(old), value_of(new), (channel,))
+    return diff_values(_value_of(old), _value_of(new), (channel,))
 
 
 def _diff_of_views(
     channel: str, old: Cell | None, new: Cell | None, view: Callable[[Value], Value]
 ) -> list[Change]:
     """The changes between the views, each showing the whole values."""
-    before, after = value_of(old), value_of(new)
+    before, after = _value_of(old), _value_of(new)
     return [
         change._replace(
             old=change.old if change.old is MISSING else lookup(before, change.old_path[1:]),
@@ -134,17 +135,16 @@ def _ledgers(
     old: Checkpoint | None,
     new_history: History,
     new: Checkpoint,
-    changed: dict[str, list[Change]],
+    changed: Collection[str],
 ) -> tuple[Ledger, Ledger]:
     """Of the way to `new` and of the way to `old`, from where the two part."""
     forward, backward = Ledger(), Ledger()
     if not changed:
         return forward, backward
     if old_history is new_history and old == new_history.parent(new):
-        for changes in _credited_steps(new_history, [new], changed, known=changed):
-            forward.record(changes)
-        return forward, backward
-    olds, news = old_history.branch(old) if old else [], new_history.branch(new)
+        olds, news = [], [new]
+    else:
+        olds, news = old_history.branch(old) if old else [], new_history.branch(new)
     shared = shared_steps(old_history, olds, new_history, news)
     # A fork's edited checkpoint has its origin's id: there the two differ by the edits alone.
     twins = shared < min(len(olds), len(news)) and olds[shared].id == news[shared].id
@@ -173,24 +173,33 @@ def _credited_steps(
     channels: Collection[str],
     *,
     from_edits: bool = False,
-    known: dict[str, list[Change]] | None = None,
 ) -> Iterator[list[Change]]:
     """Each step's changes to `channels`, and after them the user's edits, if there are any."""
     start = history.parent(line[0]) if line else None
+    readers = {name: Rereader() for name in channels}
     before = {name: history.cell(start, name) if start else None for name in channels}
+    values: dict[str, Value] = {}
+
+    def advance(name: str, cell: Cell | None) -> list[Change]:
+        old, before[name] = before[name], cell
+        if old is cell or (old and cell and old.same(cell)):
+            return []
+        earlier = values[name] if name in values else readers[name].value(old)
+        values[name] = readers[name].value(cell)
+        return diff_values(earlier, values[name], (name,))
+
     for checkpoint in history.walk(line, writes=True):
         if not history.record(checkpoint).readable:
             continue
-        after = {name: history.cell(checkpoint, name) for name in channels}
-        unedited = before_edits(history, checkpoint)
-        edited = {name: Cell.of(unedited[name]) for name in channels if name in unedited}
-        if not (from_edits and checkpoint is line[0]):
-            authors = StepAuthors(history, checkpoint)
-            for name, cell in {**after, **edited}.items():
-                is_known = known is not None and name not in edited
-                changes = known[name] if known and is_known else _diff(name, before[name], cell)
-                if changes:
-                    yield [change for change, _ in authors.credit(changes, value_of(cell))]
-        for name, cell in edited.items():
-            yield [change._replace(by=(USER,)) for change in _diff(name, cell, after[name])]
-        before = after
+        unedited, authors = before_edits(history, checkpoint), StepAuthors(history, checkpoint)
+        for name in channels:
+            cell = history.cell(checkpoint, name)
+            changes = advance(name, _cell_of(unedited[name]) if name in unedited else cell)
+            if changes and not (from_edits and checkpoint is line[0]):
+                yield [change for change, _ in authors.credit(changes, values[name])]
+            if name in unedited:
+                yield [change._replace(by=(USER,)) for change in advance(name, cell)]
+
+
+def _cell_of(value: Value) -> Cell | None:
+    return None if value is MISSING else Cell.of(value)

@@ -7,7 +7,9 @@ from typing import Any
 
 from simpleeval import SimpleEval
 
+from inspector.analysis.alignment import common_head
 from inspector.analysis.operations import (
+    BUDGET,
     ExpressionError,
     NoValue,
     Operations,
@@ -27,14 +29,43 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _FAILURES = (TypeError, ValueError, ArithmeticError, LookupError, AttributeError, RecursionError)
 
 
-class Evaluator(SimpleEval):
-    """For one evaluation. `read` gives the value of a name, or MISSING."""
+class _Loop:
+    """The first `ends[n]` of `made` were made of the first n of `items`."""
 
-    def __init__(self, read: Callable[[str], Value]) -> None:
+    def __init__(self) -> None:
+        self.items: list[Value] = []
+        self.made: list[Value] = []
+        self.ends = [0]
+
+
+def _is_itemwise(node: ast.AST) -> bool:
+    """Whether it is a comprehension whose results depend on nothing but the item at hand."""
+    if not isinstance(node, COMPREHENSIONS):
+        return False
+    source = set(ast.walk(node.generators[0].iter))
+    inside = [part for part in ast.walk(node) if part not in source]
+    called = {part.func for part in inside if isinstance(part, ast.Call)}
+    targets = [part for clause in node.generators for part in ast.walk(clause.target)]
+    own = {part.id for part in targets if isinstance(part, ast.Name)}
+    return all(
+        part.id in own for part in inside if isinstance(part, ast.Name) and part not in called
+    )
+
+
+def _nothing(name: str) -> Value:
+    return MISSING
+
+
+class Evaluator(SimpleEval):
+    """Evaluates one tree, at one checkpoint after another."""
+
+    def __init__(self, tree: ast.expr) -> None:
         self._operations = Operations()
         super().__init__(self._operations.operators, {}, {})  # type: ignore[no-untyped-call]
-        self._read = read
+        self._tree = tree
+        self._read: Callable[[str], Value] = _nothing
         self._bound: dict[str, Value] = {}
+        self._loops = {node: _Loop() for node in ast.walk(tree) if _is_itemwise(node)}
         self._handlers: Mapping[type, Callable[[Any], Value]] = {
             **self.nodes,
             ast.List: self._elements,
@@ -44,10 +75,12 @@ class Evaluator(SimpleEval):
             **dict.fromkeys(COMPREHENSIONS, self._comprehension),
         }
 
-    def run(self, tree: ast.expr) -> Value:
+    def run(self, read: Callable[[str], Value]) -> Value:
+        """`read` gives the value of a name, or MISSING."""
+        self._read, self._operations.left = read, BUDGET
         try:
-            result = self._eval(tree)
-            if isinstance(tree, ast.Name | ast.Attribute):  # As stored: nothing was built.
+            result = self._eval(self._tree)
+            if isinstance(self._tree, ast.Name | ast.Attribute):  # As stored: nothing was built.
                 return result if isinstance(result, list | dict) else stored_form(result)
             return stored_form(self._operations.plain(result, is_result=True))
         except NoValue as error:
@@ -56,8 +89,8 @@ class Evaluator(SimpleEval):
             reason = "it is not a number" if str(error).startswith("[<class") else str(error)[:200]
             raise ExpressionError(f"{type(error).__name__}: {reason}.") from None
         finally:
-            # The handlers refer back to this object, which would keep the decoded values alive.
-            self._handlers = self.nodes = {}
+            # This object refers to itself, so it would keep the decoded values alive for long.
+            self._read = _nothing
 
     def _eval(self, node: ast.AST) -> Value:
         # Unlike simpleeval's, this does not search each result for modules: no value holds one.
@@ -126,22 +159,40 @@ class Evaluator(SimpleEval):
     def _comprehension(self, node: Any) -> Value:
         outer, self._bound = self._bound, dict(self._bound)
         try:
-            rounds = self._rounds(node.generators)
-            if isinstance(node, ast.DictComp):
-                return {self._key(node.key): self._eval(node.value) for _ in rounds}
-            if isinstance(node, ast.SetComp):
-                return {self._key(node.elt) for _ in rounds}
-            return [self._eval(node.elt) for _ in rounds]
+            items = self._eval(node.generators[0].iter)
+            if node in self._loops and isinstance(items, list):
+                made = self._continued(node, items, self._loops[node])
+            else:
+                made = [self._made(node) for _ in self._rounds(node.generators, items)]
         finally:
             self._bound = outer
+        if isinstance(node, ast.DictComp):
+            return dict(made)
+        return set(self._operations.plain(made)) if isinstance(node, ast.SetComp) else made
 
-    def _rounds(self, clauses: list[ast.comprehension]) -> Iterator[None]:
-        """Binds the loop variables anew before each yield."""
+    def _made(self, node: Any) -> Value:
+        if isinstance(node, ast.DictComp):
+            return self._key(node.key), self._eval(node.value)
+        return self._eval(node.elt)
+
+    def _continued(self, node: Any, items: list[Value], loop: _Loop) -> list[Value]:
+        """What was made of a list's items is not made again when the list has grown."""
+        kept = common_head(loop.items, items)
+        del loop.items[kept:], loop.made[loop.ends[kept] :], loop.ends[kept + 1 :]
+        for item in items[kept:]:
+            loop.made += [self._made(node) for _ in self._rounds(node.generators, [item])]
+            loop.items.append(item)
+            loop.ends.append(len(loop.made))
+        self._operations.spend(len(loop.made) // 10)
+        return loop.made.copy()
+
+    def _rounds(self, clauses: list[ast.comprehension], items: Value) -> Iterator[None]:
+        """Binds the loop variables anew before each yield. The first clause ranges over `items`."""
         clause, *inner = clauses
-        for item in self._operations.items(self._eval(clause.iter)):
+        for item in self._operations.items(items):
             self._bind(clause.target, item)
-            if not clause.ifs or all(map(self._eval, clause.ifs)):
-                yield from self._rounds(inner) if inner else [None]
+            if all(map(self._eval, clause.ifs)):
+                yield from self._rounds(inner, self._eval(inner[0].iter)) if inner else [None]
 
     def _bind(self, target: ast.expr, item: Value) -> None:
         if isinstance(target, ast.Name):

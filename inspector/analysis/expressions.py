@@ -2,7 +2,9 @@
 
 import ast
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from inspector.analysis.evaluator import (
@@ -14,6 +16,7 @@ from inspector.analysis.evaluator import (
     Evaluator,
 )
 from inspector.analysis.operations import METHODS, ExpressionError, NoValue, TooCostly
+from inspector.analysis.rereading import Rereader
 from inspector.analysis.spelling import EACH, UnknownName, check_paths
 from inspector.errors import suggest
 from inspector.history import Checkpoint, History
@@ -63,7 +66,7 @@ class Expression:
 
     def evaluate(self, history: History, checkpoint: Checkpoint) -> Value:
         """Raises NoValue if something is absent here, or else any ExpressionError."""
-        return self._value(self._cells(history, checkpoint))
+        return _Values(self._tree).of(self._cells(history, checkpoint))
 
     def check(self, history: History) -> None:
         """Raises UnknownName if a channel or field that it names is nowhere in the thread."""
@@ -81,13 +84,13 @@ class Expression:
         TooCostly is raised and ends it, since each further checkpoint would cost as much.
         """
         held: Mapping[str, Cell] | None = None
-        value, error = MISSING, None
+        values, value, error = _Values(self._tree), MISSING, None
         for checkpoint in history.walk(history.branch() if line is None else line):
             try:
                 cells = self._cells(history, checkpoint)
                 if held is None or not _same_cells(held, cells):
                     held = cells
-                    value, error = self._value(cells), None
+                    value, error = values.of(cells), None
             except TooCostly:
                 raise
             except ExpressionError as failure:
@@ -108,13 +111,23 @@ class Expression:
             cells[STATE] = _WHOLE_STATE
         return cells
 
-    def _value(self, cells: Mapping[str, Cell]) -> Value:
-        def read(name: str) -> Value:
-            if cells.get(name) is _WHOLE_STATE:
-                return {name: cell.value for name, cell in cells.items() if name != STATE}
-            return cells[name].value if name in cells else MISSING
 
-        return Evaluator(read).run(self._tree)
+class _Values:
+    """An expression's value, given the channels that it names."""
+
+    def __init__(self, tree: ast.expr) -> None:
+        self._evaluator = Evaluator(tree)
+        self._readers: dict[str, Rereader] = defaultdict(Rereader)
+
+    def of(self, cells: Mapping[str, Cell]) -> Value:
+        return self._evaluator.run(partial(self._read, cells, {}))
+
+    def _read(self, cells: Mapping[str, Cell], known: dict[str, Value], name: str) -> Value:
+        if name not in known and cells.get(name) is _WHOLE_STATE:
+            known[name] = {key: self._read(cells, known, key) for key in cells if key != STATE}
+        elif name not in known:
+            known[name] = self._readers[name].value(cells.get(name))
+        return known[name]
 
 
 _WHOLE_STATE = Cell.of(None)

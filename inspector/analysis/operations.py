@@ -93,7 +93,7 @@ def _element(container: Value, key: Value) -> Value:
 
 
 def stored_form(value: Value) -> Value:
-    """A result as the rest of the inspector knows values. `plain` has been through it."""
+    """A result as the rest of the inspector knows values."""
     if isinstance(value, Decimal):
         return Text("Decimal", str(value))
     if isinstance(value, set | frozenset):
@@ -113,7 +113,7 @@ class Operations:
         self.left = BUDGET
         self.operators: dict[type, Callable[..., Value]] = {
             **{node: partial(self._compare, test) for node, test in _COMPARISONS.items()},
-            **{node: partial(self._calculate, sum) for node, sum in _ARITHMETIC.items()},
+            **{node: partial(self._calculate, apply) for node, apply in _ARITHMETIC.items()},
             ast.In: self._contains,
             ast.NotIn: lambda item, container: not self._contains(item, container),
             ast.Is: operator.is_,
@@ -153,7 +153,7 @@ class Operations:
             kind = NoValue if value is None else ExpressionError
             raise kind(f"{preview(value, 40)} has no items.")
         self.spend(len(value))
-        return list(map(usable, value))
+        return list(value if _SIMPLE.issuperset(map(type, value)) else map(usable, value))
 
     def plain(self, value: Value, *, is_result: bool = False) -> Value:
         """A copy with nothing left packed, paid for by its whole size."""
@@ -214,7 +214,10 @@ class Operations:
         return function(*self.plain(args), **self.plain(named))
 
     def _sum(self, items: Value, start: Value = 0) -> Value:
-        return reduce(partial(self._calculate, operator.add), self.items(items), start)
+        items = self.items(items)
+        if _SIMPLE.issuperset(map(type, [start, *items])):
+            return sum(items, start)
+        return reduce(partial(self._calculate, operator.add), items, start)
 
     def _json(self, text: Value) -> Value:
         self.spend(len(text) // 10)

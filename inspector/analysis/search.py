@@ -1,10 +1,12 @@
 """Where a text first appears, in one thread or in all."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from inspector.analysis.alignment import common_head, identity
+from inspector.analysis.rereading import Rereader
 from inspector.analysis.sweep import Cancelled, Progress, every_history, never
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
@@ -116,7 +118,8 @@ class _Search:
         self._told: set[Hashable] = set()
         self._texts: set[int] = set()
         self._looked_at: set[int] = set()
-        self._latest: dict[str, Cell] = {}
+        self._latest: dict[str, tuple[Cell, Value]] = {}
+        self._readers: dict[str, Rereader] = defaultdict(Rereader)
 
     def run(self, cancelled: Cancelled) -> Iterator[Hit | Unsearched]:
         history = self._history
@@ -151,10 +154,11 @@ class _Search:
 
     def _in_channel(self, name: str, cell: Cell) -> Iterator[_Match]:
         """What was the same when the channel was last searched has been told already."""
-        earlier = self._latest.get(name)
-        if not (earlier and earlier.same(cell)):
-            self._latest[name] = cell
-            yield from self._in(cell.value, earlier.value if earlier else MISSING, (name,), (name,))
+        held, earlier = self._latest.get(name, (None, MISSING))
+        if not (held and held.same(cell)):
+            value = self._readers[name].value(cell)
+            self._latest[name] = cell, value
+            yield from self._in(value, earlier, (name,), (name,))
 
     def _beside_state(self, checkpoint: Checkpoint) -> Iterator[_Aside]:
         history = self._history
