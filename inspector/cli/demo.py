@@ -44,9 +44,9 @@ def command(file: str | None, no_open: bool, as_json: bool) -> None:
     elif no_open or not sys.stdout.isatty():
         print_lines([f"Recorded {len(threads)} threads in {printable(str(path))}."])
     else:
-        from inspector.tui.launch import open_screen
+        from inspector.tui.launch import Options, open_screen
 
-        open_screen(str(path))
+        open_screen(str(path), Options(load_code=True))
 
 
 def _is_taken(path: Path) -> bool:

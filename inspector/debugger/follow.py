@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from inspector.errors import Refusal
@@ -26,14 +27,14 @@ def changes(db: Database, since: Hashable, stop: threading.Event) -> Iterator[Re
             yield None
 
 
-def file_events(folders: list[Path], stop: threading.Event, *, recursive: bool) -> Iterator[set[str]]:
+def file_events(folders: list[Path], stop: threading.Event) -> Iterator[set[str]]:
     """The paths that changed, and an empty set twice a second in which none did."""
-    from watchfiles import DefaultFilter, watch
+    from watchfiles import watch
 
     for events in watch(
         *folders,
-        watch_filter=DefaultFilter() if recursive else None,
-        recursive=recursive,
+        watch_filter=None,
+        recursive=False,
         stop_event=stop,
         debounce=150,
         step=25,
@@ -47,10 +48,8 @@ def file_events(folders: list[Path], stop: threading.Event, *, recursive: bool) 
 
 def _wakings(db: Database, stop: threading.Event) -> Iterator[object]:
     if not is_postgres(db.target):
-        try:
-            # The quiet wakings cover mounts that raise no events.
-            yield from file_events([Path(db.target).parent], stop, recursive=False)
-        except (OSError, RuntimeError):  # The system has run out of watches.
-            pass
+        # Polling takes over if the system has run out of watches.
+        with suppress(OSError, RuntimeError):
+            yield from file_events([Path(db.target).parent], stop)
     while not stop.wait(_POLL_SECONDS):
         yield None

@@ -24,6 +24,10 @@ class Breakpoint(msgspec.Struct, frozen=True):
     """For a node, the subgraph that it is in; None for any."""
     enabled: bool = True
 
+    def watches_node(self, within: tuple[str, ...], node: str) -> bool:
+        named = self.kind == "node" and self.text == node and self.within in (None, within)
+        return named and self.enabled
+
     def __str__(self) -> str:
         if self.kind in ("error", "interrupt"):
             return f"on {self.kind}s"

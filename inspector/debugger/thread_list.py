@@ -12,11 +12,12 @@ _FIRST_PAGE = 60
 class Listing(NamedTuple):
     threads: Sequence[Thread]
     """Those described so far, newest first."""
-    total: int
+    total: int | None
+    """None until the threads are counted."""
 
     @property
     def complete(self) -> bool:
-        return len(self.threads) >= self.total
+        return len(self.threads) == self.total
 
     def forks(self) -> dict[str, list[str]]:
         """Each origin's forks, newest first."""
@@ -27,14 +28,19 @@ class Listing(NamedTuple):
         return forks
 
 
+def first_listing(db: Database) -> Listing:
+    """The threads stored last, in a time that does not grow with the database."""
+    return Listing(list(describe_threads(db, db.recent_thread_keys(_FIRST_PAGE))), None)
+
+
 class ThreadList:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._known: dict[str, tuple[ThreadKey, Thread]] = {}
 
-    def scan(self, keys: Sequence[ThreadKey] | None = None) -> Iterator[Listing]:
+    def scan(self) -> Iterator[Listing]:
         """Listings that grow to the whole. A later scan reads only what can have changed."""
-        keys = self._db.thread_keys() if keys is None else keys
+        keys = self._db.thread_keys()
         known = self._known
         # A question or an error is stored with no new checkpoint, so unfinished threads count.
         stale = [

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from inspector.debugger.position import Position, prepared
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, Status
+from inspector.history.channels import START
+from inspector.values.messages import messages_in
 
 MOST_FORKS = 20
 _MOST_ENDINGS = 200
@@ -40,7 +42,11 @@ class Timeline:
     def row_of(self, position: Position) -> int | None:
         """A fork's past is drawn once, as its origin's."""
         return next(
-            (self._rows[key] for key in self._keys(position.thread, position.checkpoint.id) if key in self._rows),
+            (
+                self._rows[key]
+                for key in self._keys(position.thread, position.checkpoint.id)
+                if key in self._rows
+            ),
             None,
         )
 
@@ -153,3 +159,16 @@ def family_of(history: History, forks: Mapping[str, Sequence[str]]) -> list[Hist
                     continue
                 waiting.append(family[thread])
     return list(family.values())
+
+
+def step_tokens(history: History, checkpoint: Checkpoint) -> int:
+    """Of the messages that a step added. A subgraph hands back the earlier ones too."""
+    parent, total = history.parent(checkpoint), 0
+    for task in history.makers(checkpoint):
+        for channel, cell, internal in task.writes if task.name != START else ():
+            paid = [m for m in messages_in(None if internal else cell.value) if any(m.tokens)]
+            if parent and len(paid) > 1:
+                known = {m.id for m in messages_in(history.value_at(parent, (channel,)))}
+                paid = [message for message in paid if message.id not in known]
+            total += sum(sum(message.tokens) for message in paid)
+    return total

@@ -1,0 +1,107 @@
+"""Stepping a graph that is really running: when to pause it, and how to let it go on."""
+
+from collections.abc import Callable, Iterable
+from queue import SimpleQueue
+from typing import Literal, NamedTuple
+
+from inspector.debugger.breakpoints import Tripwires
+from inspector.debugger.position import Position
+from inspector.debugger.saved import Breakpoint
+from inspector.history import Checkpoint, History, graph_path
+from inspector.replay import Began, Stored
+from inspector.storage import Database, open_database
+
+
+class Goal(NamedTuple):
+    """How far to run. All but `end` also stop at breakpoints."""
+
+    kind: Literal["over", "into", "out", "continue", "node", "end"]
+    ns: str = ""
+    """The namespace that the step starts in."""
+    node: str = ""
+
+    def reached(self, stored: Stored) -> bool:
+        above = len(stored.path) < len(graph_path(self.ns))
+        if self.kind == "node":
+            return any(self.node in (n, "/".join([*stored.path, n])) for n in stored.next)
+        if self.kind == "over":
+            return above or stored.ns == self.ns
+        return above if self.kind == "out" else self.kind == "into"
+
+
+class Pacer:
+    """The hook of one run. It blocks the run's thread while paused; any other thread steers it."""
+
+    def __init__(
+        self,
+        goal: Goal,
+        breakpoints: Callable[[], Iterable[Breakpoint]],
+        paused: Callable[[Stored, str], None],
+    ) -> None:
+        self._goal = goal
+        self._breakpoints = breakpoints
+        self._paused = paused
+        self._orders: SimpleQueue[Goal | None] = SimpleQueue()
+        self._db: Database | None = None
+        self._pause_asked = self._ended = False
+
+    def began(self, event: Began) -> None:
+        self._db = open_database(event.target)
+
+    def on_checkpoint(self, stored: Stored) -> bool:
+        finished = not stored.next and not stored.path
+        if self._ended or stored.source == "input" or finished:
+            return not self._ended
+        reason = "Paused" if self._pause_asked else self._breakpoint_hit(stored)
+        if reason is None and not self._goal.reached(stored):
+            return True
+        self._pause_asked = False
+        self._paused(stored, reason or "")
+        if goal := self._orders.get():
+            self._goal = goal
+        return goal is not None
+
+    def _breakpoint_hit(self, stored: Stored) -> str | None:
+        wires = Tripwires(self._breakpoints())
+        if self._goal.kind == "end" or not wires.points or not self._db:
+            return None
+        history = History(self._db, stored.thread, newest=3)
+        if history.rebuilt(history.by_id[stored.id]):
+            history = History(self._db, stored.thread)
+        return wires.reason(history, history.by_id[stored.id])
+
+    def proceed(self, goal: Goal) -> None:
+        self._orders.put(goal)
+
+    def pause(self) -> None:
+        self._pause_asked = True
+
+    def end(self) -> None:
+        """Let the run stop at its next checkpoint, or at once if it is paused."""
+        self._ended = True
+        self._orders.put(None)
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+
+def rerun_point(position: Position) -> Checkpoint | None:
+    """None where the cursor is at the run's front, so that running on keeps finished tasks."""
+    history, checkpoint = position
+    frames = history.stack(checkpoint)
+    calls = [history.call_of(frame) for frame in frames[1:]]
+    at_front = all(
+        call and call.checkpoints[-1] == f for call, f in zip(calls, frames[1:], strict=True)
+    )
+    return None if frames[0] == history.head and at_front else checkpoint
+
+
+def front_of(history: History) -> Checkpoint:
+    """Where a thread stands: its head, or inside the one subgraph that is under way."""
+    front = history.head
+    while (
+        len(calls := [c for c in history.calls(front) if history.step(c.checkpoints[-1]).next]) == 1
+    ):
+        front = calls[0].checkpoints[-1]
+    return front

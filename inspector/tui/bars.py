@@ -1,0 +1,84 @@
+"""The title bar, which says where the cursor is, and the status bar, which offers keys."""
+
+from collections.abc import Callable, Sequence
+
+from rich.text import Text
+from textual import events
+from textual.widget import Widget
+
+from inspector.tui.spans import Span, Spans, as_text, fit, width_of
+
+
+class TitleBar(Widget):
+    ALLOW_SELECT = False
+    _left: Spans = ()
+    _right: Spans = ()
+
+    def update(self, left: Spans, right: Spans) -> None:
+        self._left, self._right = left, right
+        self.refresh()
+
+    def render(self) -> Text:
+        width = self.size.width
+        aside = max(min(width_of(self._right), width - width_of(self._left) - 2), 0)
+        spans = [*fit(self._left, width - aside), *fit(self._right, aside)]
+        return as_text(spans, self.app.current_theme.dark)
+
+
+Hint = tuple[str, str, str]
+"""A key, its label and its action."""
+
+
+class StatusBar(Widget):
+    """The mode, and then a message, or else as many keys as fit. The last key always shows."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, perform: Callable[[str], None]) -> None:
+        super().__init__(id="status")
+        self._perform = perform
+        self._mode: Span = ("", "")
+        self._hints: Sequence[Hint] = ()
+        self._message: Spans = ()
+        self._targets: list[tuple[int, str]] = []
+
+    def offer(self, mode: Span, hints: Sequence[Hint]) -> None:
+        if (mode, hints) != (self._mode, self._hints):
+            self._mode, self._hints = mode, hints
+            self.refresh()
+
+    @property
+    def has_message(self) -> bool:
+        return bool(self._message)
+
+    def say(self, message: Spans) -> bool:
+        """Whether all of it fits."""
+        if message != self._message:
+            self._message = message
+            self.refresh()
+        return width_of([self._mode, *message]) < self.size.width
+
+    def render(self) -> Text:
+        width = self.size.width
+        spans = [self._mode, (" ", ""), *self._message]
+        self._targets = [(width_of(spans), "")]
+        hints = [] if self._message else list(self._hints)
+        while (
+            len(hints) > 1
+            and width_of(spans) + sum(len(k + t) + 3 for k, t, _ in hints) > width + 2
+        ):
+            del hints[-2]
+        for key, label, action in hints:
+            spans += [
+                (key, "bold accent"),
+                (f" {label}", ""),
+                ("  " * (action != hints[-1][2]), ""),
+            ]
+            self._targets.append((width_of(spans), action))
+        return as_text(fit(spans, width), self.app.current_theme.dark)
+
+    def on_click(self, event: events.Click) -> None:
+        if action := next((action for end, action in self._targets if event.x < end), ""):
+            self._perform(action)
+        else:
+            self.say(())

@@ -1,0 +1,190 @@
+"""The small dialogs: a question, a choice, a form and a text to read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Button, Input, OptionList, Static
+
+from inspector.errors import Refusal
+from inspector.tui.spans import Span, Spans, as_text
+
+if TYPE_CHECKING:
+    from inspector.tui.app import Inspector
+
+T = TypeVar("T")
+
+_PENDING = object()
+
+
+class Dialog(ModalScreen[None]):
+    """`accept` gets the result. If it raises a `Refusal`, the dialog stays open and says why."""
+
+    BINDINGS = [Binding("escape", "dismiss", show=False)]
+    keys = "Enter accepts  Esc cancels"
+
+    def __init__(self, heading: str, intro: Spans = ()) -> None:
+        super().__init__()
+        self._heading = heading
+        self._intro = intro
+        self._finished = self._working = False
+
+    def text(self, spans: Spans, id: str | None = None) -> Static:
+        return Static(as_text(spans, self.app.current_theme.dark), id=id)
+
+    def body(self) -> ComposeResult:
+        yield from ()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="dialog") as box:
+            box.border_title = as_text([(self._heading, "bold")], self.app.current_theme.dark)
+            box.border_subtitle = self.keys
+            if self._intro:
+                yield VerticalScroll(self.text(self._intro), id="intro", can_focus=False)
+            yield from self.body()
+            yield Static(id="refusal")
+
+    def attempt(self, accept: Callable[..., object], *args: Any) -> None:
+        try:
+            if not self._working and accept(*args) is not _PENDING:
+                self.close()
+        except Refusal as refusal:
+            self.refuse(refusal)
+
+    def work(self, work: Callable[[], T], done: Callable[[T], object]) -> object:
+        """For `accept` to return: the dialog stays until `work`, off the UI thread, succeeds."""
+        app = cast("Inspector", self.app)
+
+        def ended(result: T) -> None:
+            self.close()
+            done(result)
+
+        def failed(error: Exception) -> None:
+            self._working = False
+            if isinstance(error, Refusal) and self.is_attached:
+                self.refuse(error)
+            else:
+                self.close()
+                app.call_later(app.report, error)
+
+        self._working = True
+        self._say([("Working…", "dim")])
+        app.jobs.start("dialog", work, ended, failed, overtake=False)
+        return _PENDING
+
+    def close(self) -> None:
+        # What was accepted may have opened the next dialog above this one.
+        if self.app.screen is self:
+            self.dismiss()
+        else:
+            self._finished = True
+
+    def on_screen_resume(self) -> None:
+        if self._finished:
+            self.dismiss()
+
+    def refuse(self, refusal: Refusal) -> None:
+        self._say([(str(refusal), "bad")])
+
+    def _say(self, spans: Spans) -> None:
+        line = self.query_one("#refusal", Static)
+        line.update(as_text(spans, self.app.current_theme.dark))
+        line.display = True
+
+
+def buttons(accept: str, *others: Widget) -> Horizontal:
+    return Horizontal(
+        Button(accept, id="accept", variant="primary", compact=True),
+        *others,
+        Button("Cancel", id="cancel", compact=True, action="screen.dismiss"),
+        id="buttons",
+    )
+
+
+class Field(NamedTuple):
+    name: str
+    label: str = ""
+    value: str = ""
+    placeholder: str = ""
+
+
+class Form(Dialog):
+    """One or more lines to fill in. With no field, it asks for a yes."""
+
+    def __init__(
+        self,
+        heading: str,
+        fields: Sequence[Field],
+        accept: Callable[[Mapping[str, str]], object],
+        intro: Spans = (),
+        verb: str = "OK",
+    ) -> None:
+        super().__init__(heading, intro)
+        self._fields, self._accept, self._verb = fields, accept, verb
+
+    def body(self) -> ComposeResult:
+        for field in self._fields:
+            if field.label:
+                yield self.text([(field.label, "dim")])
+            yield Input(field.value, field.placeholder, id=field.name, compact=True)
+        yield buttons(self._verb)
+
+    @on(Input.Submitted)
+    @on(Button.Pressed, "#accept")
+    def submit(self) -> None:
+        self.attempt(self._accept, {i.id: i.value.strip() for i in self.query(Input)})
+
+
+def prompt(heading: str, intro: str, accept: Callable[[str], object], value: str = "") -> Form:
+    fields = [Field("text", value=value)]
+    return Form(heading, fields, lambda form: accept(form["text"]), [(intro, "dim")])
+
+
+class Choice(Dialog):
+    BINDINGS = [Binding("n,s,o,f10,f11", "take", show=False)]
+
+    def __init__(
+        self,
+        heading: str,
+        options: Sequence[Spans],
+        accept: Callable[[int], object],
+        intro: Spans = (),
+        preferred: int = 0,
+    ) -> None:
+        super().__init__(heading, intro)
+        self._options, self._accept, self._preferred = options, accept, preferred
+
+    def body(self) -> ComposeResult:
+        dark = self.app.current_theme.dark
+        options = OptionList(*(as_text(spans, dark) for spans in self._options), compact=True)
+        options.highlighted = self._preferred
+        yield options
+
+    def action_take(self) -> None:
+        self.query_one(OptionList).action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.attempt(self._accept, event.option_index)
+
+
+class Reading(Dialog):
+    """A text that may be long: the help, or a refusal."""
+
+    BINDINGS = [Binding("enter,q,question_mark", "dismiss", show=False), Binding("y", "copy")]
+    keys = "y copies  Esc closes"
+
+    def __init__(self, heading: str, spans: Sequence[Span]) -> None:
+        super().__init__(heading)
+        self._spans = spans
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(self.text(self._spans), id="reading")
+        yield Horizontal(Button("Close", compact=True, action="screen.dismiss"), id="buttons")
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard("".join(text for text, _ in self._spans))

@@ -1,0 +1,62 @@
+"""A border around one pane, or around several with their tabs in its title."""
+
+from rich.cells import cell_len
+from textual import events
+from textual.widget import Widget
+
+from inspector.tui.panes.pane import Pane
+from inspector.tui.spans import Span, as_text
+
+# A corner, a dash and a space come before a border's title.
+_TITLE_START = 3
+
+
+class Frame(Widget):
+    def __init__(self, *panes: Pane, id: str) -> None:
+        super().__init__(*panes, id=id)
+        self.panes = panes
+        self.current = panes[0]
+        self._tabs: list[tuple[int, Pane]] = []
+        self._shown: object = None
+        for pane in panes:
+            pane.frame = self
+            pane.display = pane is self.current
+
+    def switch(self, pane: Pane) -> None:
+        had_focus = self.has_focus_within
+        self.current, was = pane, self.current
+        pane.display = True
+        if had_focus:
+            pane.take_focus()
+        was.display = was is pane
+        self.retitle()
+
+    def retitle(self) -> None:
+        offered = [pane for pane in self.panes if pane.offered]
+        room = self.outer_size.width - 2 * _TITLE_START
+        needed = sum(cell_len(pane.title) + 2 for pane in offered) - 2
+        gap = "  " if needed <= room else " "
+        spans: list[Span] = []
+        self._tabs, end = [], _TITLE_START
+        for pane in offered:
+            title = pane.title
+            if needed - len(offered) >= room and pane is not self.current:
+                title = title[:4]
+            spans += [(title, "bold accent" if pane is self.current else "dim"), (gap, "")]
+            end += cell_len(title + gap)
+            self._tabs.append((end, pane))
+        dark = self.app.current_theme.dark
+        title_text = as_text(spans[:-1], dark)
+        note = as_text([(self.current.note, "dim")], dark)
+        if (title_text, note) != self._shown:
+            self._shown = title_text, note
+            self.border_title, self.border_subtitle = title_text, note
+
+    def on_resize(self) -> None:
+        self.retitle()
+        self.current.inspector.rebuild()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self and event.y == 0:
+            pane = next((pane for end, pane in self._tabs if event.x < end), self.current)
+            pane.inspector.panes.show(pane, focus=True)

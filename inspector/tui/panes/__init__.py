@@ -1,0 +1,1 @@
+"""One module for each pane. A pane builds its rows off the UI thread, and only draws on it."""

@@ -1,0 +1,79 @@
+"""The Console tab: expressions over the state at the cursor, and pdb while it is in use."""
+
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input
+
+from inspector.tui.lines import Row
+from inspector.tui.panes.output import LogPane
+from inspector.tui.panes.pane import paragraph
+from inspector.values import Value, preview
+
+_LONGEST_RESULT = 4000
+_PROMPT = "an expression, such as len(messages)"
+
+
+class ConsolePane(LogPane):
+    label = "Console"
+    empty = "Type an expression over the state at the cursor. It cannot change anything."
+    can_focus = False
+
+    def __init__(self) -> None:
+        super().__init__("console")
+        self._line = _Line(placeholder=_PROMPT, id="console-line", compact=True)
+        self._reader: Callable[[str], None] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._line
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self._line, scroll_visible=False)
+
+    def append(self, rows: list[Row]) -> None:
+        self.cursor = self.rows.size
+        super().append(rows)
+
+    def hand_over(self, reader: Callable[[str], None] | None) -> None:
+        """Send what is typed to pdb; with None, take it back."""
+        self._reader = reader
+        self._line.placeholder = "a pdb command: n, s, c, l, p NAME, q" if reader else _PROMPT
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        source = self._line.take()
+        if self._reader:
+            self.add([("(Pdb) ", "accent"), (source, "")])
+            self._reader(source)
+        elif source.strip() and (position := self.inspector.position):
+            from inspector.analysis.expressions import Expression
+
+            def evaluated(value: Value) -> None:
+                shown = [(preview(value, _LONGEST_RESULT), "")]
+                self.append(paragraph(shown, self.text_width, "  ", value=value))
+
+            self.add([("› ", "accent"), (source, "key")])
+            self.inspector.jobs.start(
+                "console",
+                lambda: Expression(source).evaluate(*position),
+                evaluated,
+                lambda error: self.add([(f"  {error}", "bad")], "  "),
+                overtake=False,
+            )
+
+
+class _Line(Input):
+    BINDINGS = [Binding("up", "recall(-1)", show=False), Binding("down", "recall(1)", show=False)]
+    _typed: tuple[str, ...] = ()
+    _at = 0
+
+    def take(self) -> str:
+        text, self.value = self.value, ""
+        self._typed += (text,) if text.strip() else ()
+        self._at = len(self._typed)
+        return text
+
+    def action_recall(self, step: int) -> None:
+        self._at = max(0, min(self._at + step, len(self._typed)))
+        self.value = (*self._typed, "")[self._at]
+        self.cursor_position = len(self.value)

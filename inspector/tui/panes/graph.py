@@ -1,0 +1,203 @@
+"""The Graph pane: boxes and arrows, marked with where the cursor is."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Region, Size
+from textual.strip import Strip
+
+from inspector.analysis.shape import END, START, Node, Shape, observing, with_code
+from inspector.errors import Refusal
+from inspector.history import History
+from inspector.tui.lines import LazyRows, Row
+from inspector.tui.panes.pane import Pane, View, hint
+from inspector.tui.spans import Span
+
+_HEAVY = str.maketrans("─│┌┐└┘╭╮╰╯┬┴├┤", "━┃┏┓┗┛┏┓┗┛┯┷┠┨")
+_MARKS = {"next": "▶", "failed": "✗", "waits": "‖", "ran": "✓"}
+_ROLES = {"next": "bold accent", "failed": "bold bad", "waits": "bold warn", "ran": "good"}
+
+
+class _Picture(NamedTuple):
+    shape: Shape
+    lines: list[list[Span]]
+    width: int
+    boxes: Mapping[str, Region]
+    centre: str | None
+    """The node to keep in view."""
+
+
+class GraphPane(Pane):
+    label = "Graph"
+    BINDINGS = [Binding("left", "move(-1)", show=False), Binding("right", "move(1)", show=False)]
+
+    def __init__(self) -> None:
+        super().__init__("graph")
+        self._observed: tuple[tuple[str, tuple[str, ...]], Shape] | None = None
+        self._observing: tuple[History, tuple[str, ...]] | None = None
+        self._picture: _Picture | None = None
+
+    def prepare(self, view: View) -> None:
+        history, path = view.position.history, view.position.path
+        if self._observing != (history, path):
+            self._observing = history, path
+
+            def seen(shapes: list[Shape]) -> None:
+                self._observed = (history.thread, path), shapes[-1]
+                self.inspector.rebuild()
+
+            self.inspector.jobs.stream("shape", lambda _: observing(history, path), seen)
+
+    def build(self, view: View, width: int) -> _Picture | list[Row]:
+        observed = self._observed
+        if not observed or observed[0] != (view.position.thread, view.position.path):
+            return hint("Reading the run…", width)
+        try:
+            return _paint(shape_of(view, observed[1]), view, width)
+        except Refusal as refusal:
+            return hint(str(refusal), width)
+
+    def show(self, built: _Picture | list[Row]) -> None:
+        was, self._picture = self._picture, built if isinstance(built, _Picture) else None
+        if not isinstance(built, _Picture):
+            self.set_rows(built)
+            return
+        self.set_note("observed" if built.shape.observed else "from the code")
+        self.set_rows(LazyRows(len(built.lines), lambda _: Row(())))
+        if built.centre in built.boxes and (not was or was[2:] != built[2:]):
+            box = built.boxes[built.centre or ""].grow((3, 2, 3, 2))
+            self.scroll_to_region(box, animate=False, force=True, immediate=True)
+
+    def _extent(self) -> Size:
+        return Size(self._picture.width if self._picture else 0, self.rows.size)
+
+    def reveal(self, row: int) -> None:
+        """It scrolls by node, not by row."""
+
+    @property
+    def _margin(self) -> int:
+        used = self._picture.width if self._picture else 0
+        return max((self.scrollable_content_region.width - used) // 2, 0)
+
+    def render_line(self, y: int) -> Strip:
+        if not self._picture:
+            return super().render_line(y)
+        left, top = self.scroll_offset
+        line = self._picture.lines[top + y] if top + y < len(self._picture.lines) else []
+        strip = self.strip([(" " * self._margin, ""), *line])
+        return strip.crop_extend(left, left + self.size.width, self.rich_style)
+
+    @property
+    def selected(self) -> Row | None:
+        picture = self._picture
+        name = picture and picture.centre
+        return Row((), node=name, value=name) if name else None
+
+    def action_move(self, rows: int) -> None:
+        if picture := self._picture:
+            boxes = picture.boxes
+            names = sorted(boxes.keys() - {START, END}, key=lambda n: (boxes[n].y, boxes[n].x))
+            current = self.inspector.node or picture.centre
+            at = names.index(current) + rows if current in names else 0
+            if names:
+                self.inspector.select_node(names[max(0, min(at, len(names) - 1))])
+
+    def chosen(self, row: Row) -> None:
+        nodes = self._picture.shape.nodes if self._picture else ()
+        if node := next((node for node in nodes if node.name == row.node), None):
+            self.inspector.navigation.visit(node)
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()
+        if self._picture and (at := event.get_content_offset(self)):
+            x, y = at + self.scroll_offset
+            for name, box in self._picture.boxes.items():
+                if box.contains(x - self._margin, y) and name not in (START, END):
+                    self.chosen(Row((), node=name))
+
+
+def shape_of(view: View, observed: Shape) -> Shape:
+    """The true graph if the code is loaded and has this subgraph; else what was observed."""
+    code = view.graph.shape if view.graph else None
+    if code and view.position.path:
+        node = code.node_at(view.position.path)
+        code = node.subgraph if node else None
+    if code is None:
+        return observed
+    subgraphs = [name for name, node in code.nodes.items() if node.subgraph]
+    return with_code(observed, code.nodes, [edge[:3] for edge in code.edges], subgraphs)
+
+
+def _states(view: View) -> dict[str, str]:
+    history, checkpoint = view.position
+    states = dict.fromkeys(history.step(checkpoint).ran, "ran")
+    for task in history.tasks(checkpoint):
+        if task.due and states.get(task.name) not in ("failed", "waits"):
+            states[task.name] = "next"
+    status = history.status(checkpoint)
+    if status.node:
+        waiting = [t.name for t in history.tasks(checkpoint) if t.interrupts and not t.finished]
+        states.update(dict.fromkeys(waiting, "waits"))
+        states[status.node] = "failed" if status.name == "error" else "waits"
+    return states
+
+
+def _paint(shape: Shape, view: View, width: int) -> _Picture:
+    from inspector.tui.drawing import draw
+
+    drawing = draw(shape, width)
+    cells = [list(row) for row in drawing.cells]
+    roles = [["dim"] * len(row) for row in cells]
+    for taken in (False, True):
+        for edge in shape.edges:
+            if edge.taken is taken:
+                for x, y in drawing.edges.get((edge.source, edge.target), ()):
+                    roles[y][x] = "dim" if taken else "faint"
+    states = _states(view)
+    boxes = {name: Region(*box) for name, box in drawing.boxes.items()}
+    for node in shape.nodes:
+        _paint_box(cells, roles, boxes[node.name], node, states.get(node.name), view)
+    lines = [_runs(row, row_roles) for row, row_roles in zip(cells, roles, strict=True)]
+    ahead = [name for name, state in states.items() if state != "ran"]
+    centre = view.node if view.node in boxes else next(iter(ahead or states), None)
+    return _Picture(shape, lines, drawing.width, boxes, centre)
+
+
+def _paint_box(
+    cells: list[list[str]],
+    roles: list[list[str]],
+    box: Region,
+    node: Node,
+    state: str | None,
+    view: View,
+) -> None:
+    role = _ROLES.get(state or "", "" if node.visits and node.name != START else "dim")
+    for y in box.line_range:
+        for x in box.column_range:
+            on_border = x in (box.x, box.right - 1) or y in (box.y, box.bottom - 1)
+            roles[y][x] = f"{role} cursor" if view.node == node.name and not on_border else role
+            if on_border and state not in (None, "ran"):
+                cells[y][x] = cells[y][x].translate(_HEAVY)
+    if state:
+        cells[box.y][box.right - 1] = _MARKS[state]
+    if any(point.watches_node(view.position.path, node.name) for point in view.saved.breakpoints):
+        cells[box.y][box.x], roles[box.y][box.x] = "●", "bad"
+    if node.visits > 1:
+        so_far = bisect_right(node.made, view.position.checkpoint.id)
+        tally = next(
+            (t for t in (f"{so_far}/{node.visits}", f"×{node.visits}") if len(t) < box.width), ""
+        )
+        cells[box.bottom - 1][box.right - len(tally) : box.right] = tally
+
+
+def _runs(cells: list[str], roles: list[str]) -> list[Span]:
+    spans: list[Span] = []
+    for cell, role in zip(cells, roles, strict=True):
+        if spans and spans[-1][1] == role:
+            spans[-1] = spans[-1][0] + cell, role
+        else:
+            spans.append((cell, role))
+    return spans

@@ -1,0 +1,107 @@
+"""The Watch and Breakpoints panes."""
+
+from collections.abc import Iterator
+from threading import Event
+from typing import TYPE_CHECKING
+
+from inspector.debugger.saved import Bookmark, Breakpoint
+from inspector.debugger.stepping import branch_through
+from inspector.errors import Refusal
+from inspector.history import History
+from inspector.tui.lines import Row
+from inspector.tui.panes.pane import Pane, View
+from inspector.tui.spans import Span, value_span
+from inspector.values import MISSING
+
+if TYPE_CHECKING:
+    from inspector.debugger.watches import Trace
+
+_MARKS = {"node": "●", "change": "◆", "condition": "◈", "error": "✗", "interrupt": "‖"}
+
+
+class WatchPane(Pane):
+    label = "Watch"
+    chooses_on_click = False
+
+    def __init__(self) -> None:
+        super().__init__("watch")
+        self._traced: tuple[History, tuple[str, ...]] | None = None
+        self._places: dict[str, int] = {}
+        self._traces: dict[str, Trace | Refusal] = {}
+
+    def prepare(self, view: View) -> None:
+        (history, checkpoint), sources = view.position, view.saved.watches
+        if not sources or (self._traced == (history, sources) and checkpoint.id in self._places):
+            return
+        self._traced, line = (history, sources), branch_through(history, checkpoint)
+        self._places = {checkpoint.id: at for at, checkpoint in enumerate(line)}
+        self._traces = {}
+
+        def work(stop: Event) -> Iterator[tuple[str, "Trace | Refusal"]]:
+            from inspector.analysis.expressions import Expression
+            from inspector.debugger.watches import trace
+
+            for source in sources:
+                try:
+                    expression = Expression(source)
+                    expression.check(history)
+                    yield source, trace(expression, history, line, stop.is_set)
+                except Refusal as refusal:
+                    yield source, refusal
+
+        def traced(found: list[tuple[str, "Trace | Refusal"]]) -> None:
+            self._traces.update(found)
+            self.inspector.rebuild()
+
+        self.inspector.jobs.stream("traces", work, traced)
+
+    def build(self, view: View, width: int) -> list[Row]:
+        rows = [row for source in view.saved.watches for row in self._rows(source, view, width)]
+        return rows or [Row([("w watches a value", "dim")])]
+
+    def _rows(self, source: str, view: View, width: int) -> Iterator[Row]:
+        from inspector.analysis.expressions import Expression, NoValue
+
+        traced, value = self._traces.get(source), MISSING
+        try:
+            value = Expression(source).evaluate(*view.position)
+            shown = value_span(value, max(width - len(source) - 1, width // 2))
+        except Refusal as refusal:
+            shown = ("no value", "dim") if isinstance(refusal, NoValue) else ("error", "bad")
+            traced = traced if isinstance(refusal, NoValue) else refusal
+        yield Row([(source, "key")], [shown], key=source, value=value, item=source)
+        place = self._places.get(view.position.checkpoint.id)
+        below: list[Span] = []
+        if isinstance(traced, Refusal):
+            below = [(traced.cause, "bad")]
+        elif traced and place is not None and place < len(traced.changes):
+            marks, at = traced.marks(width - 1), traced.cell_of(place, width - 1)
+            here = marks[at : at + 1].replace(" ", "·")
+            below = [(marks[:at], "dim"), (here, "bold accent"), (marks[at + 1 :], "dim")]
+        yield Row([(" ", ""), *below], value=value, item=source)
+
+    def chosen(self, row: Row) -> None:
+        self.inspector.marks.watch(row.item)
+
+
+class BreakpointsPane(Pane):
+    label = "Breakpoints"
+
+    def build(self, view: View, width: int) -> list[Row]:
+        rows = [
+            Row([(f"{_MARKS[p.kind]} ", "bad"), (str(p), "")], value=str(p), item=p)
+            if p.enabled
+            else Row([(f"○ {p}", "dim")], value=str(p), item=p)
+            for p in view.saved.breakpoints
+        ]
+        rows += [
+            Row([("⚑ ", "warn"), (b.note, ""), (f"  {b.thread}", "dim")], value=b.note, item=b)
+            for b in view.saved.bookmarks
+        ]
+        return rows or [Row([("b sets one, M bookmarks", "dim")])]
+
+    def chosen(self, row: Row) -> None:
+        if isinstance(row.item, Bookmark):
+            self.inspector.navigation.go_to(row.item.thread, row.item.checkpoint)
+        elif isinstance(row.item, Breakpoint):
+            self.inspector.marks.toggle_enabled(row.item)

@@ -1,0 +1,84 @@
+"""What all panes have in common."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from inspector.debugger.position import Position
+from inspector.debugger.saved import Saved
+from inspector.tui.lines import Lines, Row
+from inspector.tui.spans import Spans, wrap
+
+if TYPE_CHECKING:
+    from inspector.replay import ExactState, GraphInfo
+    from inspector.tui.app import Inspector
+    from inspector.tui.frame import Frame
+
+
+class View(NamedTuple):
+    """All that a pane may read while it builds its rows on another thread."""
+
+    position: Position
+    saved: Saved
+    base: Position | None
+    """The checkpoint that is marked for diffing against."""
+    internal: bool
+    graph: "GraphInfo | None"
+    exact: "ExactState | None"
+    node: str | None
+    """The node that is selected in the graph."""
+
+
+class Pane(Lines):
+    label = ""
+    note = ""
+    """Shown in the lower border."""
+    badge = ""
+    offered = True
+    """Whether its tab is shown."""
+    follows_cursor = True
+    """Whether `build` is called whenever the debugger moves."""
+    frame: "Frame"
+
+    @property
+    def inspector(self) -> "Inspector":
+        return cast("Inspector", self.app)
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} {self.badge}".rstrip()
+
+    @property
+    def text_width(self) -> int:
+        """Known also while the pane is hidden. One column is left for the scroll bar."""
+        return max(self.frame.content_size.width - 1, 20)
+
+    def prepare(self, view: View) -> None:
+        """Runs on the UI thread after a paint, to start slow work that `build` does not await."""
+
+    def build(self, view: View, width: int) -> Any:
+        """Runs off the UI thread. Its result goes to `show`."""
+        return []
+
+    def show(self, built: Any) -> None:
+        self.set_rows(built)
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self, scroll_visible=False)
+
+    def set_note(self, note: str) -> None:
+        self.note = note
+        self.frame.retitle()
+
+    def chosen(self, row: Row) -> None:
+        if row.position:
+            self.inspector.navigation.go(row.position)
+
+
+def paragraph(
+    spans: Spans, width: int, indent: str = "", first: Spans | None = None, **meaning: Any
+) -> list[Row]:
+    """Wrapped rows that all stand for one thing."""
+    return [Row(line, **meaning) for line in wrap(spans, width, [(indent, "")], first)]
+
+
+def hint(text: str, width: int) -> list[Row]:
+    return paragraph([(text, "dim")], width)

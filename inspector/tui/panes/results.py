@@ -1,0 +1,68 @@
+"""The Results tab: the latest blame, search, comparison or re-run, filled in as it is found."""
+
+from collections.abc import Callable, Iterable
+from threading import Event
+
+from inspector.tui.lines import LazyRows, Row
+from inspector.tui.panes.pane import Pane, hint
+from inspector.tui.spans import Spans
+
+_LANE = "results"
+_MOST_ROWS = 200_000
+
+Finder = Callable[[Event, int], Iterable[Row | str]]
+"""Given a cancel flag and a width, gives rows; a text is a note on its progress."""
+
+
+class ResultsPane(Pane):
+    label = "Results"
+    follows_cursor = False
+
+    def __init__(self) -> None:
+        super().__init__("results")
+        self._found: list[Row] = []
+
+    def on_show(self) -> None:
+        if not self._found:
+            self.set_rows(hint("B blames a value, / searches, = compares.", self.text_width))
+
+    def fill(self, heading: Spans, find: Finder, nothing: str, *, focus: bool = True) -> None:
+        app, width = self.inspector, self.text_width
+        rows = self._found = [Row(heading)]
+        self.set_rows(rows[:], 0)
+        self.note = "looking…  Esc stops"
+        app.panes.show(self, focus=focus)
+
+        def some(found: list[Row | str]) -> None:
+            was_empty = len(rows) == 1
+            rows.extend(row for row in found if isinstance(row, Row))
+            if progress := [note for note in found if isinstance(note, str)]:
+                self.set_note(f"{progress[-1]}  Esc stops")
+            first = 1 if was_empty and len(rows) > 1 else None
+            self.set_rows(LazyRows(len(rows), rows.__getitem__), first)
+            if len(rows) > _MOST_ROWS:
+                self.stop()
+
+        def done() -> None:
+            some([] if len(rows) > 1 else [*hint(nothing, width)])
+            self.set_note("")
+
+        def failed(error: Exception) -> None:
+            self.set_note("")
+            app.report(error)
+
+        app.jobs.stream(_LANE, lambda stop: find(stop, width), some, done, failed)
+
+    def stop(self) -> bool:
+        """Says whether anything was under way."""
+        if not self.inspector.jobs.is_running(_LANE):
+            return False
+        self.inspector.jobs.cancel(_LANE)
+        self.set_note("stopped before the end")
+        return True
+
+    def chosen(self, row: Row) -> None:
+        if row.position:
+            self.inspector.navigation.go(row.position)
+        elif type(row.item) is tuple:
+            self.inspector.navigation.go_to(*row.item)

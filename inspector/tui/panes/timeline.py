@@ -1,0 +1,202 @@
+"""The Timeline pane: the steps of the graph that the cursor is in."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from inspector.debugger.position import Position
+from inspector.debugger.timeline import NODE, Entry, Timeline, step_tokens
+from inspector.history import Status, Step
+from inspector.history.wording import (
+    STATUS_MARKS,
+    duration,
+    seconds_between,
+    status_detail,
+    what_happened,
+)
+from inspector.tui.lines import LazyRows, Row
+from inspector.tui.panes.pane import Pane
+from inspector.tui.spans import Span, count, fit
+from inspector.tui.theme import STATUS_ROLES
+
+_READ_AHEAD = 6
+_MOST_LANES = 15
+_MOST_DETAILS = 20_000
+
+
+class _Detail(NamedTuple):
+    step: Step
+    seconds: float | None
+    tokens: int
+    edited: list[str]
+    has_subgraph: bool
+
+
+_Key = tuple[str, str]
+
+
+class TimelinePane(Pane):
+    label = "Timeline"
+    follows_cursor = False
+    marks_cursor_unfocused = True
+    chooses_on_click = False
+
+    def __init__(self) -> None:
+        super().__init__("timeline")
+        self.timeline: Timeline | None = None
+        self.problem_marks: Mapping[str, str] = {}
+        """The role of the mark, by checkpoint id."""
+        self._details: dict[_Key, _Detail] = {}
+        self._position: Position | None = None
+        self._here: int | None = None
+        self._asked: range | None = None
+
+    def show_timeline(self, timeline: Timeline, position: Position) -> None:
+        if timeline is not self.timeline:
+            # The oldest row of a partly loaded thread lacked its parent.
+            if (
+                len(self._details) > _MOST_DETAILS
+                or not (self._position or position).history.complete
+            ):
+                self._details = {}
+            self.timeline, self._asked = timeline, None
+            self.set_rows(LazyRows(len(timeline.entries), self._row))
+            steps = count(len(timeline.entries), "row")
+            self.set_note("" if position.history.complete else f"newest {steps}; loading the rest…")
+        self._position, self._here = position, timeline.row_of(position)
+        if self._here is not None:
+            at_its_ending = self.selected and self.selected.position == position
+            self.place_cursor(self.cursor if at_its_ending else self._here)
+            self.reveal(self.cursor)
+        self.refresh()
+
+    def highlighted(self, row: Row) -> None:
+        if row.position:
+            self.inspector.navigation.go(row.position)
+
+    def chosen(self, row: Row) -> None:
+        self.inspector.perform("step_into")
+
+    def _row(self, at: int) -> Row:
+        assert self.timeline
+        entry = self.timeline.entries[at]
+        position = Position(entry.history, entry.checkpoint)
+        current = self._position
+        # A step that the open fork shares with its origin is visited as the fork's.
+        if current and not entry.forked and not entry.ending:
+            own = current.history.by_id.get(entry.checkpoint.id)
+            if own and self.timeline.row_of(current.to(own)) == at:
+                position = current.to(own)
+        pointer: Span = ("▶ ", "bold accent") if at == self._here else ("  ", "")
+        if entry.ending:
+            return self._ending_row(entry, entry.ending, position)
+        detail = self._details.get((entry.history.thread, entry.checkpoint.id))
+        if detail is None:
+            self._ask_for_details(at)
+            return Row([pointer, *_lanes(entry, NODE, "dim")], position=position)
+        step = detail.step
+        number = "?" if step.number is None else step.number
+        digits = len(str(len(self.timeline.entries))) + 1
+        left = [pointer, *self._marked_lanes(entry, detail), (f" {number:>{digits}} ", "dim")]
+        width = self.scrollable_content_region.width
+        left += self._what(entry, detail, is_other=position.thread != (current or position).thread)
+        left = fit(left, max(min(width * 2 // 5, 48), 26)) if self._fits(left, width) else left
+        right: list[Span] = []
+        if not entry.forked:
+            right = [
+                (f"{duration(detail.seconds) if detail.seconds is not None else '':>7}", "dim")
+            ]
+            if width >= 70 or detail.tokens:
+                tokens = f"{detail.tokens:,} tok" if detail.tokens else ""
+                right.insert(0, (f"{tokens} ", "dim"))
+        return Row(
+            [*left, (" ", ""), *self._remarks(entry, detail)],
+            right,
+            value=entry.checkpoint.id,
+            position=position,
+        )
+
+    @staticmethod
+    def _fits(left: Sequence[Span], width: int) -> bool:
+        return sum(len(text) for text, _ in left) <= max(min(width * 2 // 5, 48), 26)
+
+    def _marked_lanes(self, entry: Entry, detail: _Detail) -> list[Span]:
+        if entry.forked:
+            return _lanes(entry, "✎" if detail.edited else "◇", "keyword")
+        if role := ("bad" if detail.step.problem else self.problem_marks.get(entry.checkpoint.id)):
+            return _lanes(entry, "▲", role)
+        return _lanes(entry, NODE, "accent")
+
+    def _what(self, entry: Entry, detail: _Detail, *, is_other: bool) -> list[Span]:
+        if entry.forked:
+            return [(entry.history.thread, "keyword")]
+        role = "node" if detail.step.ran and not is_other else "dim"
+        return [(what_happened(detail.step), role), (" ▸" if detail.has_subgraph else "", "accent")]
+
+    def _remarks(self, entry: Entry, detail: _Detail) -> list[Span]:
+        spans: list[Span] = [
+            (f"⚑ {bookmark.note}  ", "warn")
+            for bookmark in self.inspector.marks.saved.bookmarks
+            if (bookmark.thread, bookmark.checkpoint) == (entry.history.thread, entry.checkpoint.id)
+        ]
+        base = self.inspector.base
+        if base and (base.thread, base.checkpoint.id) == (
+            entry.history.thread,
+            entry.checkpoint.id,
+        ):
+            spans.append(("◆ marked  ", "keyword"))
+        if detail.step.problem:
+            spans.append((f"{detail.step.problem}  ", "bad"))
+        if detail.edited:
+            spans.append((f"edited {' '.join(detail.edited)}  ", "keyword"))
+        return spans if entry.forked else [*spans, (" ".join(detail.step.changed), "dim")]
+
+    def _ending_row(self, entry: Entry, ending: Status, position: Position) -> Row:
+        role = STATUS_ROLES[ending.name]
+        detail = status_detail(ending) or "not known to have finished"
+        spans = [("  ", ""), *_lanes(entry, STATUS_MARKS[ending.name], role), (f" {detail}", role)]
+        return Row(spans, value=ending.error or detail, position=position)
+
+    def _ask_for_details(self, at: int) -> None:
+        if self._asked and at in self._asked:
+            return
+        assert self.timeline
+        top, height = self.scroll_offset.y, self.size.height
+        if not top <= at < top + height:
+            return
+        self._asked = range(max(top - _READ_AHEAD, 0), top + height + _READ_AHEAD)
+        entries = self.timeline.entries[self._asked.start : self._asked.stop]
+        details = self._details
+
+        def work() -> None:
+            for history in {entry.history: None for entry in entries}:
+                missing = {
+                    entry.checkpoint.id: entry
+                    for entry in entries
+                    if entry.history is history
+                    and (history.thread, entry.checkpoint.id) not in details
+                }
+                line = [entry.checkpoint for entry in missing.values()]
+                for checkpoint in history.walk(line, writes=True):
+                    details[history.thread, checkpoint.id] = _detail(Position(history, checkpoint))
+
+        self.inspector.jobs.start("timeline rows", work, lambda _: self.refresh(), overtake=False)
+
+
+def _detail(position: Position) -> _Detail:
+    history, checkpoint = position
+    step, parent = history.step(checkpoint), history.parent(checkpoint)
+    timed = parent and step.source == "loop"
+    return _Detail(
+        step,
+        seconds_between(history.record(parent).time, step.time) if parent and timed else None,
+        step_tokens(history, checkpoint),
+        [edit.path for edit in history.edits(checkpoint)],
+        bool(parent and history.calls(parent)),
+    )
+
+
+def _lanes(entry: Entry, mark: str, role: str) -> list[Span]:
+    before, _, after = entry.lanes.partition(NODE)
+    if len(before) > _MOST_LANES:
+        before = before[: _MOST_LANES - 1] + "…"
+    return [(before, "dim"), (mark, role), (after[:_MOST_LANES], "dim")]

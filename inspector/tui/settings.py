@@ -1,0 +1,56 @@
+"""The context and config of a run, as the fields of a form."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from inspector.debugger.answers import template
+from inspector.errors import Refusal
+from inspector.replay import GraphInfo, RunOptions
+from inspector.tui.dialogs import Field
+from inspector.values import MISSING
+
+
+def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]:
+    wanted = graph and graph.context_schema
+    example = _text(template(wanted)) if wanted else "optional; LangGraph does not record it"
+    return [
+        Field("context", "Context, as JSON", _text(options.context), example),
+        Field(
+            "config",
+            "Config values, as JSON",
+            _text(options.config or MISSING),
+            '{"model": "small"}',
+        ),
+        Field("limit", "Recursion limit", str(options.recursion_limit or "")),
+        Field("reuse", "Nodes whose recorded writes are reused", ", ".join(options.reuse)),
+    ]
+
+
+def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
+    """The form may have the context alone."""
+    options = replace(options, context=read_json(form["context"]) if form["context"] else MISSING)
+    if "config" not in form:
+        return options
+    config = read_json(form["config"] or "{}")
+    if not isinstance(config, dict):
+        raise Refusal("The config is not a JSON object.", 'Write it like {"model": "small"}.')
+    limit = form["limit"]
+    if limit and not (limit.isascii() and limit.isdigit() and 0 < len(limit.lstrip("0")) < 10):
+        raise Refusal("The recursion limit is not a number above zero.")
+    reuse = [name.strip() for name in form["reuse"].split(",") if name.strip()]
+    return replace(
+        options, config=config, recursion_limit=int(limit) if limit else None, reuse=reuse
+    )
+
+
+def read_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"That is not JSON ({error}).", "Put text in double quotes.") from None
+
+
+def _text(value: Any) -> str:
+    return "" if value is MISSING else json.dumps(value, ensure_ascii=False)

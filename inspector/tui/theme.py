@@ -1,0 +1,63 @@
+"""The two themes, and the colour of each role that text can have."""
+
+from functools import cache
+
+from rich.style import Style
+from textual.theme import Theme
+
+DARK = Theme(
+    "dark",
+    primary="#4daafc",
+    accent="#4daafc",
+    success="#73c991",
+    warning="#e2c08d",
+    error="#f48771",
+    foreground="#d4d4d4",
+    background="#1b1d21",
+    surface="#1b1d21",
+    panel="#2a2d34",
+    variables={"frame": "#484d57", "muted": "#8d939e"},
+)
+LIGHT = Theme(
+    "light",
+    primary="#005fb8",
+    accent="#005fb8",
+    success="#1a7f37",
+    warning="#8a5a00",
+    error="#c42b1c",
+    foreground="#24292f",
+    background="#fdfdfd",
+    surface="#fdfdfd",
+    panel="#e8eaee",
+    dark=False,
+    variables={"frame": "#b4b9c2", "muted": "#646b76"},
+)
+
+# Role: dark, light.
+_ROLES = {
+    "bold": ("bold", "bold"),
+    "dim": ("#8d939e", "#646b76"),
+    "faint": ("#565c67", "#b4b9c2"),
+    "accent": ("#4daafc", "#005fb8"),
+    "key": ("#9cdcfe", "#0a3f8f"),
+    "node": ("#dcdcaa", "#795e26"),
+    "string": ("#ce9178", "#a31515"),
+    "number": ("#b5cea8", "#08734c"),
+    "keyword": ("#c586c0", "#8a1fa8"),
+    "good": ("#73c991", "#1a7f37"),
+    "warn": ("#e2c08d", "#8a5a00"),
+    "bad": ("#f48771", "#c42b1c"),
+    "added": ("#b6f0c2 on #1f4a2c", "#0f5323 on #c9f2d0"),
+    "removed": ("#ffc1b8 on #5a2626", "#82071e on #ffd7d5"),
+    "cursor": ("on #0b4470", "on #cfe5fb"),
+    "resting": ("on #30343c", "on #e8eaee"),
+    "recorded": ("bold #ffffff on #0e639c", "bold #ffffff on #005fb8"),
+    "live": ("bold #ffffff on #c2410c", "bold #ffffff on #c2410c"),
+}
+STATUS_ROLES = {"done": "good", "interrupted": "warn", "error": "bad", "pending": "accent"}
+
+
+@cache
+def style_of(roles: str, dark: bool) -> Style:
+    """`roles` is names from the table above, with spaces between."""
+    return Style.parse(" ".join(_ROLES[role][not dark] for role in roles.split()) or "none")

@@ -1,0 +1,140 @@
+"""Where the panes go, and which of them there is room for."""
+
+from collections.abc import Iterator
+
+from textual.containers import Horizontal, Vertical
+from textual.geometry import Size
+from textual.widget import Widget
+
+from inspector.tui.frame import Frame
+from inspector.tui.panes.console import ConsolePane
+from inspector.tui.panes.costs import CostsPane
+from inspector.tui.panes.diff import DiffPane
+from inspector.tui.panes.graph import GraphPane
+from inspector.tui.panes.marks import BreakpointsPane, WatchPane
+from inspector.tui.panes.memory import MemoryPane
+from inspector.tui.panes.messages import MessagesPane
+from inspector.tui.panes.output import OutputPane
+from inspector.tui.panes.pane import Pane
+from inspector.tui.panes.problems import ProblemsPane
+from inspector.tui.panes.results import ResultsPane
+from inspector.tui.panes.source import SourcePane
+from inspector.tui.panes.stack import StackPane
+from inspector.tui.panes.state import MetadataPane, StatePane, WritesPane
+from inspector.tui.panes.threads import ThreadsPane
+from inspector.tui.panes.timeline import TimelinePane
+
+_WIDE = 120
+_TALL = 32
+
+
+class Workbench:
+    def __init__(self) -> None:
+        self.threads, self.timeline, self.graph = ThreadsPane(), TimelinePane(), GraphPane()
+        self.stack, self.watch = StackPane("stack"), WatchPane()
+        self.breakpoints = BreakpointsPane("breakpoints")
+        self.diff, self.state, self.messages = DiffPane("diff"), StatePane("state"), MessagesPane()
+        self.writes, self.metadata = WritesPane("writes"), MetadataPane("metadata")
+        self.source, self.costs = SourcePane("source"), CostsPane()
+        self.problems, self.output = ProblemsPane(), OutputPane()
+        self.console, self.results, self.memory = ConsolePane(), ResultsPane(), MemoryPane("memory")
+
+        self._small = [self.stack, self.watch, self.breakpoints]
+        side = [Frame(pane, id=f"{pane.id}-frame") for pane in (self.threads, *self._small)]
+        graph = Frame(self.graph, id="graph-frame")
+        tabs = (self.diff, self.state, self.messages, self.writes, self.metadata)
+        self._details = Frame(*tabs, self.source, self.costs, id="details")
+        logs = (self.problems, self.output, self.console, self.results, self.memory)
+        lower = Frame(self.timeline, *logs, id="lower")
+        self.frames = [*side, graph, self._details, lower]
+        self._side = Vertical(*side, id="side")
+        self._upper = Horizontal(graph, self._details, id="upper")
+        self._main = Vertical(self._upper, lower, id="main")
+        self.widget = Horizontal(self._side, self._main, id="work")
+
+        self._size = Size(80, 24)
+        self._hidden: set[Frame] = set()
+        self._maximised: Frame | None = None
+        self._graph_replaces_details = False
+        self._in_use: dict[Pane, int] = {}
+
+    def visible(self) -> Iterator[Pane]:
+        return (frame.current for frame in self.frames if frame.display)
+
+    @property
+    def focused(self) -> Pane | None:
+        widget = self.widget.screen.focused
+        around = widget.ancestors_with_self if widget else []
+        return next((pane for pane in around if isinstance(pane, Pane)), None)
+
+    def show(self, pane: Pane, *, focus: bool = False) -> None:
+        frame = pane.frame
+        self._hidden.discard(frame)
+        if self._maximised:
+            self._maximised = frame
+        if frame in (self.graph.frame, self._details):
+            self._graph_replaces_details = frame is self.graph.frame
+        pane.offered = True
+        frame.switch(pane)
+        self.arrange()
+        if focus:
+            pane.take_focus()
+        pane.inspector.rebuild()
+
+    def toggle_graph(self) -> None:
+        if self.graph.has_focus and self._size.width < _WIDE:
+            self.show(self._details.current, focus=True)
+        else:
+            self.show(self.graph, focus=True)
+
+    def toggle_maximised(self) -> None:
+        self._maximised = None if self._maximised or not self.focused else self.focused.frame
+        self.arrange()
+
+    def hide_focused(self) -> None:
+        if self.focused and len(list(self.visible())) > 1:
+            self._hidden.add(self.focused.frame)
+            self.arrange()
+
+    def restore(self) -> bool:
+        """Undo maximising. Says whether there was any to undo."""
+        was, self._maximised = self._maximised, None
+        self.arrange()
+        return was is not None
+
+    def show_all(self) -> None:
+        self._hidden.clear()
+        self.restore()
+
+    def fit(self, size: Size) -> None:
+        self._size = size
+        self.arrange()
+
+    def set_use(self, rows: dict[Pane, int]) -> None:
+        """How many rows the small panes have. On a low screen, one with none folds away."""
+        if rows != self._in_use:
+            self._in_use = rows
+            self.arrange()
+
+    def arrange(self) -> None:
+        wide, tall = self._size.width >= _WIDE, self._size.height >= _TALL
+        folded = {pane.frame for pane in self._small if not (tall or self._in_use.get(pane))}
+        if not wide:
+            folded.add(self._details if self._graph_replaces_details else self.graph.frame)
+        shown = {frame for frame in self.frames if frame not in folded | self._hidden}
+        if self._maximised or not shown:
+            shown = {self._maximised or self.timeline.frame}
+        for frame in self.frames:
+            frame.display = frame in shown
+        for group in (self._side, self._upper, self._main):
+            group.display = _has_visible_child(group)
+        self._side.styles.width = (34 if wide else 24) if self._main.display else "1fr"
+        for pane in self._small:
+            rows = min(max(self._in_use.get(pane, 0), 1), 8 if tall else 3)
+            pane.frame.styles.height = "1fr" if self._maximised else rows + 2
+        if self.widget.is_mounted and not (self.focused and self.focused.frame in shown):
+            [*self.visible()][-1].take_focus()
+
+
+def _has_visible_child(group: Widget) -> bool:
+    return any(child.display for child in group.children)

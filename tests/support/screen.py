@@ -1,0 +1,110 @@
+"""Driving the screen through Pilot, and reading what a user would see."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from inspector.storage import open_database
+from inspector.tui.app import Inspector
+from inspector.tui.launch import Options
+
+# These wait for the outside world, or for the user, and so never end by themselves.
+_WAITING_LANES = {"follow", "saves"}
+
+
+class Screen:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    def _is_busy(self):
+        lanes = self.app.jobs.busy_lanes() - _WAITING_LANES
+        return bool(lanes if self.app.is_running_graph else lanes - {"run"})
+
+    async def settle(self):
+        """Until no work is under way, so that what is asserted next is not a stale screen."""
+        deadline, quiet = time.monotonic() + 90, 0
+        while quiet < 3:
+            assert time.monotonic() < deadline, (self.app.jobs.busy_lanes(), self.text)
+            await self.pilot.pause(0.01)
+            quiet = 0 if self._is_busy() else quiet + 1
+        if self.app.faults:
+            raise self.app.faults[0]
+
+    async def press(self, *keys):
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def enter(self, text):
+        """Replace the text of the focused line, and press Enter."""
+        self.app.focused.value = text
+        await self.press("enter")
+
+    async def perform(self, title):
+        """Through the palette."""
+        await self.press(":")
+        self.app.focused.value = title
+        await self.until(f": {title}")
+        await self.press("enter")
+
+    async def select(self, text):
+        """Move down the focused pane until the cursor's row has this text."""
+        pane = self.app.panes.focused
+        await self.press("home")
+        for _ in range(pane.rows.size):
+            if text in "".join(part for part, _ in pane.selected.spans):
+                return
+            await self.press("down")
+        raise AssertionError(f"no row has {text!r}:\n{self.text}")
+
+    async def click(self, text, pane=None, times=1):
+        region = self._region(pane)
+        for y, line in enumerate(self._lines(region), region.y):
+            if text in line:
+                await self.pilot.click(offset=(region.x + line.index(text), y), times=times)
+                return await self.settle()
+        raise AssertionError(f"{text!r} is not on the screen:\n{self.text}")
+
+    async def until(self, text, pane=None):
+        """For what another process brings about."""
+        deadline = time.monotonic() + 90
+        while text not in self.pane(pane):
+            assert time.monotonic() < deadline, f"{text!r} never appeared:\n{self.text}"
+            await asyncio.sleep(0.02)
+
+    def _region(self, pane):
+        return getattr(self.app.panes, pane).frame.region if pane else self.app.screen.region
+
+    def _lines(self, region):
+        strips = self.app.screen._compositor.render_strips()[region.y : region.bottom]
+        return [strip.crop(region.x, region.right).text for strip in strips]
+
+    def pane(self, name):
+        return "\n".join(self._lines(self._region(name)))
+
+    def words(self, pane=None):
+        """A pane's text on one line, however it wraps."""
+        return " ".join(self.pane(pane).replace("│", " ").split())
+
+    @property
+    def text(self):
+        return self.pane(None)
+
+    @property
+    def title(self):
+        return self.text.splitlines()[0]
+
+    @property
+    def status(self):
+        return self.text.splitlines()[-1]
+
+
+@asynccontextmanager
+async def opened(database, thread=None, *, size=(160, 48), **options):
+    with open_database(str(database)) as db:
+        app = Inspector(db, Options(thread, **options))
+        async with app.run_test(size=size, notifications=True) as pilot:
+            screen = Screen(pilot)
+            await screen.settle()
+            yield screen
