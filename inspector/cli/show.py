@@ -17,8 +17,19 @@ from inspector.cli.output import paint, print_json, print_lines, terminal_width
 from inspector.history import Checkpoint, History, Task, graph_path, resolve
 from inspector.history.documents import state_document
 from inspector.history.wording import names, what_happened
-from inspector.values import MAX_DEPTH, Obj, Value, children, opened, preview, printable, to_json
+from inspector.values import (
+    MAX_DEPTH,
+    Obj,
+    Unreadable,
+    Value,
+    children,
+    opened,
+    preview,
+    printable,
+    to_json,
+)
 from inspector.values.messages import as_message
+from inspector.values.model import TOO_DEEP
 from inspector.values.paths import key_text
 
 
@@ -80,11 +91,13 @@ def _task_lines(task: Task, internal: bool) -> Iterator[str]:
 
 def outline(name: str, value: Value, depth: int = 1) -> Iterator[str]:
     """A value whole: on one line if it fits, else with a line for each part."""
-    value = opened(value)
+    value = opened(value) if depth <= MAX_DEPTH else TOO_DEEP
     label = "  " * depth + paint(printable(name), "cyan")
     room = max(terminal_width() - 2 * depth - len(name) - 2, 20)
     line = preview(value, room + 1)
-    if len(line) <= room or depth > MAX_DEPTH:
+    if isinstance(value, Unreadable):
+        yield f"{label}: {paint(printable(repr(value)), 'red')}"
+    elif len(line) <= room:
         yield f"{label}: {line}"
     elif not isinstance(value, dict | list):
         yield f"{label}: {printable(json.dumps(to_json(value), ensure_ascii=False))}"

@@ -76,6 +76,16 @@ def _columns(keys: Sequence[Key]) -> list[list[str]]:
     return [list(column) for column in zip(*keys, strict=True)]
 
 
+def _read(connection: psycopg.Connection[Any], sql: str, parameters: Sequence[Any]) -> list[Any]:
+    try:
+        # The planner overrates these queries, and compiling one takes longer than running it.
+        connection.execute("BEGIN READ ONLY; SET LOCAL jit = off")
+        return connection.execute(sql.encode(), parameters, binary=True).fetchall()
+    finally:
+        if not connection.closed:
+            connection.rollback()
+
+
 class PostgresDatabase(Database):
     def __init__(self, url: str) -> None:
         self.target = url
@@ -180,10 +190,7 @@ class PostgresDatabase(Database):
             try:
                 if self._connection is None or self._connection.closed:
                     self._connection = self.connect()
-                    self._connection.read_only = True
-                with self._connection.transaction():
-                    cursor = self._connection.execute(sql.encode(), parameters, binary=True)
-                    return cursor.fetchall()
+                return _read(self._connection, sql, parameters)
             except psycopg.Error as error:
                 raise self.refusal(error) from None
             except UnicodeEncodeError as error:

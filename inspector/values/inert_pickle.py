@@ -6,8 +6,11 @@ import pickletools
 from typing import Any, ClassVar, Self
 
 from inspector.values.model import MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
-from inspector.values.objects import SNAPSHOT, construct
+from inspector.values.objects import SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
+
+# Python refuses to write a much longer integer as text.
+_MOST_BITS = 14_000
 
 
 class _Stub:
@@ -65,6 +68,8 @@ class _Converter:
         self._allowance -= 1
         if self._allowance < 0:
             raise ValueError("it expands far beyond its size")
+        if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+            return Unreadable(f"an integer of more than {_MOST_BITS:,} bits")
         if value is None or isinstance(value, str | int | float | bytes):
             return value
         if depth > MAX_DEPTH // 2:
@@ -107,6 +112,12 @@ class _Converter:
         if not isinstance(state, dict):
             state = {} if state is None else {"state": state}
         fields = {**self.convert(stub.fields, depth), **state.get("__dict__", state)}
+        if name == "getattr" and args[1:2] == ("_unpickle",) and len(args) > 2:
+            return construct("zoneinfo", "ZoneInfo", [self.convert(args[2], depth)], {})
+        if module == "collections" and name in ("OrderedDict", "defaultdict", "Counter"):
+            return self.convert(args[0], depth) if name == "Counter" else fields
+        if module.startswith("numpy") and (numbers := self._numpy(name, args, stub.state, depth)):
+            return numbers
         if name == "UUID" and isinstance(fields.get("int"), int):
             return construct(module, name, [f"{fields['int']:032x}"], {})
         if "_secret_value" in fields:
@@ -114,3 +125,18 @@ class _Converter:
         if name == SNAPSHOT and args:
             return Obj(name, {"value": self.convert(args[0], depth)})
         return construct(module, name, self.convert(args, depth), fields)
+
+    def _numpy(self, name: str, args: tuple[Any, ...], state: Any, depth: int) -> Value:
+        """An array or a scalar of plain numbers; None for anything else."""
+        if name == "_reconstruct":
+            _, shape, dtype, by_column, data = state
+        elif name == "_frombuffer":
+            data, dtype, shape, by_column = *args[:3], args[3] == "F"
+        elif name == "scalar":
+            dtype, data, shape, by_column = *args[:2], (), False
+        else:
+            return None
+        if not isinstance(data, bytes | bytearray):
+            return None
+        code, order = f"{dtype.state[1]}{dtype.args[0]}", "F" if by_column else "C"
+        return array(code, self.convert(shape, depth), order, bytes(data))

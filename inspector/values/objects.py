@@ -20,6 +20,9 @@ MESSAGE_TYPES = {
 }
 SNAPSHOT = "_DeltaSnapshot"
 
+# LangGraph stores anything that has `get_secret_value` in the clear, under its class's name.
+_SECRET_CLASS = re.compile(r"Secret(Str|Bytes|\[.*)?$")
+
 
 def construct(module: str, name: str, args: Sequence[Any], fields: Mapping[Any, Any]) -> Value:
     """What `module.name(*args, **fields)` stands for. Nothing is imported or called."""
@@ -29,6 +32,8 @@ def construct(module: str, name: str, args: Sequence[Any], fields: Mapping[Any, 
         except (TypeError, ValueError, OverflowError, AttributeError):
             pass  # Not the arguments that this class takes: show them as they are.
     if len(args) == 1 and not fields:  # An enum member, an address, a time zone.
+        if _SECRET_CLASS.search(name):
+            return conceal(args[0])
         return Text(name, args[0]) if isinstance(args[0], str) else Obj(name, {"value": args[0]})
     made = Obj(name, {"args": list(args), **fields} if args else fields)
     if name.removesuffix("Chunk") in MESSAGE_TYPES and module.startswith("langchain"):
@@ -90,10 +95,28 @@ def _moment(name: str, *args: Any, tzinfo: Any = None, fold: int = 0, **fields: 
     return Text(name, kind(*args, **fields).isoformat() + zone)
 
 
+def _zone(name: str, offset: str, *_: Any) -> Value:
+    """`offset` is a timedelta's text, which counts a negative one up from a day before."""
+    hours, minutes = offset.removeprefix("-1 day, ").split(":")[:2]
+    delta = dt.timedelta(-offset.startswith("-"), hours=int(hours), minutes=int(minutes))
+    return Text(name, str(dt.timezone(delta)))
+
+
+def _address(name: str, address: int | str) -> Value:
+    import ipaddress  # Slow to import, and seldom needed.
+
+    kind = ipaddress.IPv4Address if name == "IPv4Address" else ipaddress.IPv6Address
+    return Text(name, str(kind(address)))
+
+
+def _pattern(_: str, pattern: Any, flags: Any) -> Value:
+    return Obj("Pattern", {"pattern": pattern, "flags": flags})
+
+
 def _path(name: str, *parts: str) -> Value:
     separator = "\\" if "Windows" in name else "/"
     root = parts[0] if parts and parts[0].endswith(separator) else ""
-    return Text(name, root + separator.join(parts[bool(root) :]))
+    return Text(name, root + separator.join(parts[bool(root) :]) or ".")
 
 
 def _send(name: str, node: str, arg: Any = None, *_: Any, **__: Any) -> Value:
@@ -123,12 +146,12 @@ _READERS: dict[tuple[str, str], Callable[..., Value]] = {
     ("datetime", "date"): _moment,
     ("datetime", "time"): _moment,
     ("datetime", "timedelta"): lambda name, *args: Text(name, str(dt.timedelta(*args))),
-    ("re", "compile"): lambda _, pattern, flags: Obj(
-        "Pattern", {"pattern": pattern, "flags": flags}
-    ),
+    ("datetime", "timezone"): _zone,
+    ("ipaddress", "IPv4Address"): _address,
+    ("ipaddress", "IPv6Address"): _address,
+    ("re", "compile"): _pattern,
+    ("re", "_compile"): _pattern,
     ("langgraph", "Send"): _send,
-    ("pydantic", "SecretStr"): lambda _, value: conceal(value),
-    ("pydantic", "SecretBytes"): lambda _, value: conceal(value),
     **{
         ("pathlib", kind): _path
         for kind in ("Path", "PosixPath", "WindowsPath", "PurePosixPath", "PureWindowsPath")

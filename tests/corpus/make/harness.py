@@ -462,7 +462,8 @@ class Postgres:
         assert not list(self.saver.list(None, limit=1)), "the database must be empty"
 
     def stores_task_path(self):
-        return True
+        column = "SELECT 1 FROM information_schema.columns WHERE column_name = 'task_path'"
+        return bool(self.conn.execute(column).fetchone())
 
     def async_saver(self):
         from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver

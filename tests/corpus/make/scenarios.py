@@ -4,6 +4,7 @@ import asyncio
 import datetime as dt
 import operator
 import sqlite3
+import sys
 import time
 import uuid
 from collections import deque
@@ -25,6 +26,9 @@ if at_least("0.2.76"):
     from langgraph.types import Command, Send, interrupt
 else:
     from langgraph.constants import Send
+
+# Before 0.5 a node's writes are repeated in the metadata, and jsonb has no NaN.
+WRITES_GO_INTO_JSONB = "--postgres" in sys.argv and not at_least("0.5")
 
 
 class State(TypedDict, total=False):
@@ -328,7 +332,7 @@ def value_zoo(run):
         "doc": Document(
             "LangGraph stores checkpoints.", metadata={"source": "guide.md", "page": 17}
         ),
-        "floats": [float("nan"), float("inf"), 0.1],
+        "floats": [0.1] if WRITES_GO_INTO_JSONB else [float("nan"), float("inf"), 0.1],
         "by_number": {404: "not found", 500: "server error"},
         "path": Path("reports/q3.csv"),
         "nothing": None,
