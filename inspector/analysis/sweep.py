@@ -6,7 +6,7 @@ from typing import NamedTuple
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Record
 from inspector.storage import Database, WriteRow
-from inspector.storage.prefetch import thread_sizes, with_rows_at_hand
+from inspector.storage.prefetch import Prefetched, thread_sizes, with_rows_at_hand
 
 # Small, because the writes of a page are all in memory at once.
 _PAGE = 64
@@ -46,14 +46,24 @@ def stored_rows(history: History) -> Iterator[Rows]:
             yield Rows(history.by_id[row.id], Record(db, row), writes.get(row.id, ()))
 
 
-def every_history(db: Database) -> Iterator[tuple[History, Progress]]:
-    """The most recently written first."""
+def every_thread(db: Database) -> Iterator[tuple[str, Prefetched, Progress]]:
+    """The most recently written first, each with the view of `db` to read it through."""
     sizes = thread_sizes(db)
     for done, (thread, view) in enumerate(with_rows_at_hand(db, sizes), 1):
-        try:
-            history = History(view, thread)
-        except Refusal:
-            if db.links(thread, 1):
-                raise
-            continue  # The app has deleted it meanwhile.
-        yield history, Progress(done, len(sizes))
+        yield thread, view, Progress(done, len(sizes))
+
+
+def every_history(db: Database) -> Iterator[tuple[History, Progress]]:
+    for thread, view, progress in every_thread(db):
+        if history := history_if_there(view, thread):
+            yield history, progress
+
+
+def history_if_there(db: Database, thread: str) -> History | None:
+    """None if the app has deleted the thread since it was listed."""
+    try:
+        return History(db, thread)
+    except Refusal:
+        if db.links(thread, 1):
+            raise
+        return None

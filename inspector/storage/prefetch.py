@@ -20,6 +20,9 @@ from inspector.storage.store import in_dialect
 
 _SMALL = 32 << 10
 
+Stored = tuple[CheckpointRow, str | None, Sequence[WriteRow]]
+"""A checkpoint, its parent's id, and the writes of the tasks that started from it."""
+
 
 def thread_sizes(db: Database) -> list[tuple[str, int]]:
     """Each thread and its number of checkpoints, the most recently written first."""
@@ -34,22 +37,20 @@ def thread_sizes(db: Database) -> list[tuple[str, int]]:
 
 def with_rows_at_hand(
     db: Database, sizes: Sequence[tuple[str, int]]
-) -> Iterator[tuple[str, Database]]:
+) -> Iterator[tuple[str, "Prefetched"]]:
     """Each thread, with a view of `db` that has read its rows ahead if they are few."""
-    page: list[str] = []
+    pages: list[list[str]] = [[]]
     rows = 0
     for thread, checkpoints in sizes:
-        if page and rows + checkpoints > PAGE_ROWS:
-            yield from _read_ahead(db, page)
-            page, rows = [], 0
-        page.append(thread)
+        if rows + checkpoints > PAGE_ROWS:
+            pages.append([])
+            rows = 0
+        pages[-1].append(thread)
         rows += checkpoints
-    yield from _read_ahead(db, page)
-
-
-def _read_ahead(db: Database, threads: list[str]) -> Iterator[tuple[str, Database]]:
-    view = _Prefetched(db, threads) if len(threads) > 1 else db
-    return ((thread, view) for thread in threads)
+    long = {thread for thread, checkpoints in sizes if checkpoints > PAGE_ROWS}
+    for page in filter(None, pages):
+        view = Prefetched(db, [] if page[0] in long else page)
+        yield from ((thread, view) for thread in page)
 
 
 def _among(threads: Sequence[str]) -> str:
@@ -61,7 +62,7 @@ def _small(column: str) -> str:
     return f"CASE WHEN length({column}) <= {_SMALL} THEN CAST({column} AS BLOB) END"
 
 
-class _Prefetched(Database):
+class Prefetched(Database):
     """Whatever it does not hold, it asks the database for."""
 
     def __init__(self, db: Database, threads: list[str]) -> None:
@@ -70,6 +71,8 @@ class _Prefetched(Database):
         self._links: dict[str, list[Link]] = defaultdict(list)
         self._rows: dict[Key, CheckpointRow] = {}
         self._writes: dict[Key, list[WriteRow]] = defaultdict(list)
+        if not threads:
+            return
         if isinstance(db, SqliteDatabase) and db.has_table("writes"):
             self._read_by_thread(db, threads)
         else:
@@ -117,6 +120,15 @@ class _Prefetched(Database):
                 break
         for write in db.writes(list(self._rows)):
             self._writes[write[:3]].append(write)
+
+    def whole_thread(self, thread: str) -> list[Stored] | None:
+        """In no order. None unless all of it is at hand."""
+        found: list[Stored] = []
+        for id, ns, parent in self._links.get(thread, ()):
+            if (row := self._rows.get(key := (thread, ns, id))) is None:
+                return None
+            found.append((row, parent, self._writes.get(key, ())))
+        return found or None
 
     def _holds(self, keys: Sequence[Key]) -> bool:
         return all(map(self._rows.__contains__, keys))

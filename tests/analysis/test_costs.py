@@ -10,7 +10,7 @@ from inspector.analysis.costs import bar, database_costs, thread_costs
 from inspector.history import History
 from inspector.storage import open_database
 from sample_graphs.catalogue import SAMPLES
-from tests.analysis.recording import CONFIG, chain, compiled, fail, parallel, record
+from tests.analysis.small_graphs import CONFIG, chain, compiled, fail, parallel, record
 
 
 def costs_of(path, thread="t"):

@@ -14,13 +14,17 @@ from langgraph.types import Command, Overwrite, Send, interrupt
 from inspector.analysis.problems import KINDS, database_problems, thread_problems
 from inspector.history import History
 from inspector.storage import open_database
-from tests.analysis.recording import CONFIG, chain, compiled, cycle, fail, parallel, record
+from tests.analysis.small_graphs import CONFIG, chain, compiled, cycle, fail, parallel, record
 from tests.support.corpus import CASES, expected
 
 
 def problems_in(path, thread="t"):
     with open_database(str(path)) as db:
-        return list(thread_problems(History(db, thread)))
+        found = list(thread_problems(History(db, thread)))
+        # The sweep of a database takes short cuts, which must lose nothing.
+        swept = [problem for problems, _ in database_problems(db) for problem in problems]
+    assert [problem for problem in swept if problem.thread == thread] == found
+    return found
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
 """`unreadable`: rows that cannot be decoded, or that are gone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 
 from inspector.analysis.problems.model import Problem, counted, listed, problem_at
 from inspector.analysis.sweep import Rows
-from inspector.history import Checkpoint, History, is_internal
+from inspector.history import Checkpoint, History, Record, is_internal
+from inspector.storage import WriteRow
 from inspector.values import Cell, Unreadable, Value, opened
 from inspector.values.decode import Bytes
 
@@ -36,18 +37,15 @@ class Damage:
         if reason := record.problem or self._lost_parent(checkpoint):
             self._rows(checkpoint, reason).checkpoints += 1
         elif checkpoint is history.head:
-            spoilt = {c: why for c in record.held if (why := _damage_in(record.cell(c)))}
+            spoilt = spoilt_channels(record)
             for why in set(spoilt.values()):
                 self._rows(checkpoint, why).checkpoints += 1
             for channel, why in spoilt.items():
                 self._rows(checkpoint, why).channels[channel] = None
-        for write in writes:
-            if write.type == "null" or (write.type == "msgpack" and _parses(write.value)):
-                continue
-            if why := _first_reason(Cell(write.type, write.value).value):
-                rows = self._rows(checkpoint, why)
-                rows.writes += 1
-                rows.channels[write.channel] = None
+        for channel, why in spoilt_writes(writes):
+            rows = self._rows(checkpoint, why)
+            rows.writes += 1
+            rows.channels[channel] = None
 
     def _lost_parent(self, checkpoint: Checkpoint) -> str | None:
         history = self._history
@@ -81,6 +79,22 @@ class Damage:
                 else "The other rows are not affected. If this is a copy, copy it again.",
                 channels=channels,
             )
+
+
+def spoilt_channels(record: Record) -> dict[str, str]:
+    """Why each value that cannot be read cannot."""
+    return {name: why for name in record.held if (why := _damage_in(record.cell(name)))}
+
+
+def spoilt_writes(writes: Iterable[WriteRow]) -> list[tuple[str, str]]:
+    """The channel of each write that cannot be read, and why."""
+    return [
+        (write.channel, why)
+        for write in writes
+        if write.type != "null"
+        and not (write.type == "msgpack" and _parses(write.value))
+        and (why := _first_reason(Cell(write.type, write.value).value))
+    ]
 
 
 def _check_object(code: int, data: memoryview) -> None:

@@ -1,11 +1,11 @@
 """`duplicated-items`: a task returned the whole list to a reducer that appends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from inspector.analysis.problems.model import Problem, counted, located, problem_at
 from inspector.analysis.sweep import Rows
-from inspector.history import Checkpoint, History, Task, is_internal
+from inspector.history import Checkpoint, History, Record, Task, is_internal
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, same
 
@@ -43,22 +43,8 @@ class Doubling:
             _, previous, writes = latest
         else:
             previous, writes = history.record(parent), history.write_rows(parent)
-        for row in writes:
-            channel = row.channel
-            if channel not in previous.held or channel not in record.held or is_internal(channel):
-                continue
-            # Sizes rule out nearly every write, with nothing decoded.
-            before = previous.cell(channel)
-            if len(row.value) + _SLACK < before.size:
-                continue
-            after = record.cell(channel)
-            if after.size + _SLACK < 2 * before.size or not _begins_alike(before, row):
-                continue
-            written = Cell(row.type, row.value).value
-            if _starts_with(written, before.value) and _appended(
-                before.value, written, after.value
-            ):
-                self._judge(checkpoint, parent, row.task, channel, before.value, written)
+        for row, before, written in doubling_writes(previous, writes, record):
+            self._judge(checkpoint, parent, row.task, row.channel, before, written)
 
     def _judge(
         self,
@@ -164,6 +150,25 @@ class Doubling:
                 nodes=[found.node],
                 channels=[channel],
             )
+
+
+def doubling_writes(
+    parent: Record, writes: Iterable[WriteRow], child: Record
+) -> Iterator[tuple[WriteRow, list[Value], list[Value]]]:
+    """Each write that repeats a list and was appended to it, with that list and its own."""
+    for row in writes:
+        channel = row.channel
+        if channel not in parent.held or channel not in child.held or is_internal(channel):
+            continue
+        # Sizes and bytes rule out nearly every write, with nothing decoded.
+        before = parent.cell(channel)
+        if len(row.value) + _SLACK < before.size or not _begins_alike(before, row):
+            continue
+        if (after := child.cell(channel)).size + _SLACK < 2 * before.size:
+            continue
+        written = Cell(row.type, row.value).value
+        if _starts_with(written, before.value) and _appended(before.value, written, after.value):
+            yield row, before.value, written
 
 
 def _begins_alike(before: Cell, row: WriteRow) -> bool:

@@ -10,7 +10,15 @@ from inspector.analysis.problems.loops import endless_loop
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stops import failures, open_ends, past_failures, questions
 from inspector.analysis.problems.tool_calls import broken_conversations
-from inspector.analysis.sweep import Cancelled, Progress, every_history, never, stored_rows
+from inspector.analysis.problems.triage import is_plainly_sound
+from inspector.analysis.sweep import (
+    Cancelled,
+    Progress,
+    every_thread,
+    history_if_there,
+    never,
+    stored_rows,
+)
 from inspector.history import History
 from inspector.history.channels import ERROR
 from inspector.storage import Database
@@ -20,8 +28,9 @@ def database_problems(
     db: Database, cancelled: Cancelled = never
 ) -> Iterator[tuple[list[Problem], Progress]]:
     """The problems of each thread in turn, newest first. A sound thread gives an empty list."""
-    for history, progress in every_history(db):
-        found = list(thread_problems(history, cancelled))
+    for thread, view, progress in every_thread(db):
+        history = None if is_plainly_sound(view, thread) else history_if_there(view, thread)
+        found = list(thread_problems(history, cancelled)) if history else []
         if cancelled():
             return
         yield found, progress

@@ -7,7 +7,6 @@ from inspector.analysis.problems.model import Problem, counted, located, problem
 from inspector.history import NULL_TASK, Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
 from inspector.history.tasks import CALL
-from inspector.history.wiring import due_tasks, is_self_describing
 from inspector.history.wording import parse_time
 from inspector.values import MAX_DEPTH, preview
 
@@ -39,10 +38,7 @@ def open_ends(history: History, checkpoint: Checkpoint) -> Iterator[End]:
 
 
 def _end_at(history: History, checkpoint: Checkpoint, depth: int = 0) -> End:
-    record = history.record(checkpoint)
-    # Most threads are done, and that shows without working out the graph's wiring.
-    is_done = is_self_describing(record) and not due_tasks(record, None)
-    tasks = [] if is_done and not history.write_rows(checkpoint) else history.tasks(checkpoint)
+    tasks = history.tasks(checkpoint)
     inner: dict[str, list[End]] = {}
     if tasks and depth < MAX_DEPTH // 4:
         unfinished = {task.id for task in tasks if not task.finished}

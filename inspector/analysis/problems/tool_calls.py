@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from inspector.analysis.problems.model import Problem, counted, listed, located, problem_at
-from inspector.history import Checkpoint, History
+from inspector.history import Checkpoint, History, Record
+from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.wording import what_happened
 from inspector.values import Cell, Value, opened
 from inspector.values.messages import Message, as_message
@@ -35,8 +36,19 @@ def conversations(history: History, checkpoint: Checkpoint) -> Iterator[tuple[st
     record = history.record(checkpoint)
     stored = [name for name in record.held if _may_involve_tools(record.cell(name))]
     for channel in (*stored, *record.deltas()):
-        if not record.hides(channel) and (messages := _conversation(history, checkpoint, channel)):
+        value = None if record.hides(channel) else history.value_at(checkpoint, (channel,))
+        if messages := _conversation(channel, value):
             yield channel, messages
+
+
+def holds_broken_conversation(record: Record) -> bool:
+    """Of the stored values alone: a DeltaChannel needs the history."""
+    cells = ((name, record.cell(name)) for name in record.held)
+    return any(
+        _faults(_conversation(name, without_snapshot_wrapper(cell.value)))
+        for name, cell in cells
+        if _may_involve_tools(cell)
+    )
 
 
 def _may_involve_tools(cell: Cell) -> bool:
@@ -47,9 +59,8 @@ def _may_involve_tools(cell: Cell) -> bool:
     return any(map(bytes(payload[1]).__contains__, _TOOL_KEYS))
 
 
-def _conversation(history: History, checkpoint: Checkpoint, channel: str) -> list[Message]:
+def _conversation(channel: str, value: Value) -> list[Message]:
     """A list of one party's messages, such as collected tool results, is none."""
-    value = history.value_at(checkpoint, (channel,))
     if not isinstance(value, list):
         return []
     messages = []
@@ -125,7 +136,7 @@ def _problem(history: History, end: Checkpoint, channel: str, faults: list[_Faul
     first = faults[0]
 
     def is_broken(checkpoint: Checkpoint) -> bool:
-        messages = _conversation(history, checkpoint, channel)
+        messages = _conversation(channel, history.value_at(checkpoint, (channel,)))
         return any(fault.call == first.call for fault in _faults(messages))
 
     line = history.branch(end)
