@@ -13,6 +13,8 @@ from inspector.values.messages import as_message
 # Aligning repeated items costs the product of the lengths. Past this they are matched in order.
 _MOST_COMPARISONS = 2 * 10**10
 _MOST_LIKENESS_TESTS = 400
+# Alignment runs at every level of a value, so at each it looks only this much further down.
+_LOOK_DOWN = 50
 
 
 class Pair(NamedTuple):
@@ -39,9 +41,9 @@ def identity(item: Value) -> str | int | None:
 
 
 def fingerprint(value: Value, depth: int = 0) -> Hashable:
-    """Equal for values that are the same, whatever their classes are called."""
+    """Equal for values that are the same, whatever their classes, as far down as it looks."""
     value = opened(value)
-    if isinstance(value, dict | list) and depth > MAX_DEPTH:
+    if isinstance(value, dict | list) and depth > _LOOK_DOWN:
         return "deep", len(value)
     if isinstance(value, dict):
         return frozenset([(key, fingerprint(item, depth + 1)) for key, item in value.items()])
@@ -63,7 +65,7 @@ def common_head(old: Sequence[Value], new: Sequence[Value]) -> int:
     """How many items at the start are the same."""
     # Lists that were read one after another share their items, which is quick to see.
     for position in compress(count(), map(is_not, old, new)):
-        if not same(old[position], new[position]):
+        if not same(old[position], new[position], MAX_DEPTH - _LOOK_DOWN):
             return position
     return min(len(old), len(new))
 
@@ -168,7 +170,9 @@ def _most_alike(items: list[Value], positions: list[int], models: list[Value]) -
 def _likeness(a: Value, b: Value) -> int:
     a, b = opened(a), opened(b)
     if isinstance(a, dict) and isinstance(b, dict):
-        return sum(key in b and same(item, b[key]) for key, item in a.items())
+        return sum(
+            key in b and same(item, b[key], MAX_DEPTH - _LOOK_DOWN) for key, item in a.items()
+        )
     if isinstance(a, str) and isinstance(b, str):
         return common_head(a[:200], b[:200])
     return 0
@@ -176,6 +180,7 @@ def _likeness(a: Value, b: Value) -> int:
 
 def _may_be_one(a: Value, b: Value) -> bool:
     if identity(a) is not None and identity(b) is not None:
-        return False
+        # A model that is asked again gives the same call a new id.
+        return "args" in a and "args" in b and a.get("name") == b.get("name")
     first, second = as_message(a), as_message(b)
     return (first and first.role) == (second and second.role)

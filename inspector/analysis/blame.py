@@ -9,7 +9,7 @@ from inspector.analysis.alignment import align, common_head, identity
 from inspector.analysis.authors import Author, StepAuthors, names_of
 from inspector.analysis.diff import Change, diff_values
 from inspector.analysis.edits import before_edits
-from inspector.analysis.rereading import Rereader
+from inspector.analysis.rereading import Rereader, channel_at
 from inspector.analysis.spelling import EACH, check_paths
 from inspector.analysis.sweep import Cancelled, never
 from inspector.errors import Refusal
@@ -22,6 +22,7 @@ from inspector.values import (
     Cell,
     Packed,
     Path,
+    Unreadable,
     Value,
     format_path,
     lookup,
@@ -114,6 +115,8 @@ def _path(trail: _Trail) -> Path:
 
 
 def _value(channel: Value, trail: _Trail) -> Value:
+    if isinstance(channel, Unreadable):
+        return channel
     if any(isinstance(part, _Item) and not part.present for part in trail):
         return MISSING
     return lookup(channel, _path(trail)[1:])
@@ -193,7 +196,7 @@ class _Blamer:
         """`line` is oldest first, and `trail` leads into its last checkpoint."""
         history, channel, reader = self._history, trail[0], Rereader()
         later, skipped = line[-1], False
-        cell = history.cell(later, channel)
+        cell = channel_at(history, later, channel)
         value = reader.value(cell)
         earlier_ones = history.walk(line[-2::-1], writes=True)
         for earlier in chain(earlier_ones, [history.parent(line[0])]):
@@ -207,7 +210,7 @@ class _Blamer:
                 yield from filter(None, [self._entry(later, move, USER)])
                 trail, value = move.was, move.old
                 cell = None if value is MISSING else Cell.of(value)
-            before = history.cell(earlier, channel) if earlier else None
+            before = channel_at(history, earlier, channel)
             if before is not cell and not (before and cell and before.same(cell)):
                 move = _move(reader.value(before), value, trail)
                 yield from self._step(later, move, skipped)

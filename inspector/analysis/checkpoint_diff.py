@@ -7,7 +7,7 @@ from inspector.analysis.authors import StepAuthors
 from inspector.analysis.diff import Change, change_document, diff_values
 from inspector.analysis.edits import before_edits, edited_paths
 from inspector.analysis.ledger import Ledger
-from inspector.analysis.rereading import Rereader
+from inspector.analysis.rereading import Rereader, channel_at
 from inspector.history import Checkpoint, History
 from inspector.history.forks import USER
 from inspector.values import MISSING, Cell, Value, lookup
@@ -50,17 +50,18 @@ def diff_checkpoints(
     for record in filter(None, [old and history.record(old), new_history.record(new)]):
         if not record.readable:
             return Diff(old, new, (), (), (), f"{record.id} cannot be read: {record.problem}")
-    before = history.cells(old, internal=internal) if old else {}
-    after = new_history.cells(new, internal=internal)
-    # An edit of the input or of a Send is in an internal channel, and is no noise.
-    for name, *_ in edited_paths(new_history, new):
-        for cells, source, at in ((before, history, old), (after, new_history, new)):
-            if at and (cell := source.cell(at, name)):
-                cells[name] = cell
-    found = {name: _diff(name, before.get(name), after.get(name)) for name in {**after, **before}}
+    shown = [
+        *new_history.channels(new, internal=internal),
+        *(history.channels(old, internal=internal) if old else ()),
+        # An edit of the input or of a Send is in an internal channel, and is no noise.
+        *(path[0] for path in edited_paths(new_history, new)),
+    ]
+    before = {name: channel_at(history, old, name) for name in dict.fromkeys(shown)}
+    after = {name: channel_at(new_history, new, name) for name in before}
+    found = {name: _diff(name, before[name], after[name]) for name in before}
     for name, changes in found.items():
         if view and changes:
-            found[name] = _diff_of_views(name, before.get(name), after.get(name), view)
+            found[name] = _diff_of_views(name, before[name], after[name], view)
     changed = {name: changes for name, changes in found.items() if changes}
     ledgers = _ledgers(history, old, new_history, new, changed)
     credited = [
@@ -177,7 +178,7 @@ def _credited_steps(
     """Each step's changes to `channels`, and after them the user's edits, if there are any."""
     start = history.parent(line[0]) if line else None
     readers = {name: Rereader() for name in channels}
-    before = {name: history.cell(start, name) if start else None for name in channels}
+    before = {name: channel_at(history, start, name) for name in channels}
     values: dict[str, Value] = {}
 
     def advance(name: str, cell: Cell | None) -> list[Change]:
@@ -193,7 +194,7 @@ def _credited_steps(
             continue
         unedited, authors = before_edits(history, checkpoint), StepAuthors(history, checkpoint)
         for name in channels:
-            cell = history.cell(checkpoint, name)
+            cell = channel_at(history, checkpoint, name)
             changes = advance(name, _cell_of(unedited[name]) if name in unedited else cell)
             if changes and not (from_edits and checkpoint is line[0]):
                 yield [change for change, _ in authors.credit(changes, values[name])]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from inspector.analysis.alignment import fingerprint
@@ -52,25 +53,30 @@ class Run(NamedTuple):
 
 def compare_steps(left: Run, right: Run) -> Iterator[Row]:
     """Oldest first. Generated ids, token counts and response metadata are no difference."""
-    lines = left.history.branch(left.end), right.history.branch(right.end)
-    shared = {
-        c.id for c in lines[0][: shared_steps(left.history, lines[0], right.history, lines[1])]
-    }
-    lefts, rights = _sides(left.history, lines[0]), _sides(right.history, lines[1])
+    ones, others = left.history.branch(left.end), right.history.branch(right.end)
+    shared = {c.id for c in ones[: shared_steps(left.history, ones, right.history, others)]}
+    lefts, rights = _sides(left.history, ones), _sides(right.history, others)
     gists, diverged = _Gists(), False
     a, b = next(lefts, None), next(rights, None)
     while a or b:
         number = min(entry[0] for entry in (a, b) if entry)
         one, other = (entry[1] if entry and entry[0] == number else None for entry in (a, b))
-        nodes_differ = not (one and other) or one.step.ran != other.step.ran
-        channels: tuple[str, ...] = ()
+        nodes_differ, channels = not (one and other), tuple[str, ...]()
         if one and other and one.checkpoint.id not in shared:
-            cells = left.history.cells(one.checkpoint), right.history.cells(other.checkpoint)
-            channels = gists.differing(*cells)
+            both = (left.history, one.checkpoint), (right.history, other.checkpoint)
+            # What cannot be read is not known to differ. Who ran is told by the parent too.
+            if all(history.record(at).readable for history, at in both):
+                channels = gists.differing(*(history.cells(at) for history, at in both))
+                nodes_differ = one.step.ran != other.step.ran and all(starmap(_knows_ran, both))
         differs = nodes_differ or bool(channels)
         yield Row(number, one, other, nodes_differ, channels, differs and not diverged)
         diverged |= differs
         a, b = next(lefts, None) if one else a, next(rights, None) if other else b
+
+
+def _knows_ran(history: History, checkpoint: Checkpoint) -> bool:
+    parent = history.parent(checkpoint)
+    return parent is None or history.record(parent).readable
 
 
 def first_divergence(left: Run, right: Run) -> Row | None:

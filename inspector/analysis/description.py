@@ -14,6 +14,7 @@ LONGEST = 2000
 _SHORT_TEXT = 30
 _ONE_LINE = 100
 _MOST_PARTS = 50
+_MOST_LEVELS = 4
 _ARROW = Segment("same", " → ")
 
 
@@ -43,7 +44,7 @@ def describe(change: Change, longest: int | None = LONGEST, depth: int = 0) -> I
         yield from _whole(depth, mark, label, "added", new, longest)
     elif change.kind == "removed":
         yield from _whole(depth, mark, label, "removed", old, longest)
-    elif isinstance(old, dict) and isinstance(new, dict):
+    elif isinstance(old, dict) and isinstance(new, dict) and depth < _MOST_LEVELS:
         yield Line(depth, mark, label, _heading(old, new))
         for field in diff_values(dict(old), dict(new)):
             yield from describe(field, longest, depth + 1)
@@ -138,7 +139,7 @@ def _whole(
     short = preview(value, _ONE_LINE + 1)
     if len(short) <= _ONE_LINE:
         yield Line(depth, mark, label, (Segment(kind, short),))
-    elif not isinstance(value, dict | list) or as_message(value) or depth > 3:
+    elif not isinstance(value, dict | list) or as_message(value) or depth >= _MOST_LEVELS:
         text = preview(value, 1 << 40) if not isinstance(value, str) else f'"{value}"'
         yield Line(depth, mark, label, tuple(_shortened(Segment(kind, text), longest)))
     else:

@@ -69,7 +69,7 @@ def _changes(old: Value, new: Value, was: Path, now: Path, *, in_list: bool) -> 
     if old is MISSING or new is MISSING:
         yield Change("added" if old is MISSING else "removed", was, now, old, new, in_list)
     elif len(now) >= MAX_DEPTH or not _has_parts_alike(old, new) or (in_list and as_message(new)):
-        if not same(old, new):
+        if not same(old, new, len(now)):
             yield Change("changed", was, now, old, new, in_list)
     elif isinstance(old, dict):
         for key in {**old, **new}:

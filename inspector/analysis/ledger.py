@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from inspector.analysis.alignment import item_key
 from inspector.analysis.diff import Change
+from inspector.history.forks import USER
+from inspector.values.messages import as_message
 
 _Credits = dict[str, int]
 """Each name, with the number of the first step in which it earned its credit."""
@@ -50,6 +52,9 @@ class Ledger:
                     credits = container.gone[item_key(change.old)]
                 else:
                     place = container.inside[change.new_path[-1]]
+                    if change.by == (USER,) and not (change.in_list and as_message(change.new)):
+                        # An edit sets an exact value: nothing of earlier writers is left in it.
+                        place.by, place.inside = {}, defaultdict(_Place)
                     credits = place.moved_by if change.kind == "moved" else place.by
                 for name in change.by:
                     credits.setdefault(name, self._steps)

@@ -230,7 +230,12 @@ class Operations:
             if test in (operator.eq, operator.ne):
                 return test(a, b)
             raise NoValue("There is no value here to compare: it is None.")
-        return test(*_as_numbers(self.plain(a), self.plain(b)))
+        a, b = self.plain(a), self.plain(b)
+        # A stored tuple or set is read as a list.
+        for kind in (set, tuple):
+            if {type(a), type(b)} == {kind, list}:
+                a, b = kind(a), kind(b)
+        return test(*_as_numbers(a, b))
 
     def _contains(self, item: Value, container: Value) -> bool:
         if isinstance(container, dict | set):

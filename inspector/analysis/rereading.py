@@ -1,11 +1,21 @@
-"""Reading one channel at many checkpoints, where its list mostly just grows."""
+"""Reading one channel at many checkpoints."""
 
-from inspector.values import MISSING, Cell, Value
+from inspector.history import Checkpoint, History
+from inspector.values import MISSING, Cell, Unknown, Value
 from inspector.values.decode import decode
 
 # msgpack's markers of an array, whose length follows in two bytes or in four.
 _ARRAY_16, _ARRAY_32 = 0xDC, 0xDD
 _HEADER_SIZES = {_ARRAY_16: 3, _ARRAY_32: 5}
+
+
+def channel_at(history: History, checkpoint: Checkpoint | None, name: str) -> Cell | None:
+    """As `History.cell`, but a value that cannot be rebuilt differs once it has been written."""
+    cell = history.cell(checkpoint, name) if checkpoint else None
+    if checkpoint and cell and not cell.size and isinstance(cell.value, Unknown):
+        version = str(history.record(checkpoint).versions.get(name)).partition(".")[0].lstrip("0")
+        return Cell.of(Unknown(f"{cell.value.reason} (version {version})"))
+    return cell
 
 
 class Rereader:

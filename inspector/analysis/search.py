@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.alignment import common_head, identity
 from inspector.analysis.rereading import Rereader
-from inspector.analysis.sweep import Cancelled, Progress, every_history, never
+from inspector.analysis.sweep import Cancelled, Progress, every_thread, history_if_there, never
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
@@ -73,8 +73,9 @@ def search_database(
 ) -> Iterator[Hit | Unsearched | Progress]:
     """The newest thread first, with a `Progress` after each."""
     needle = _needle(text)
-    for history, progress in every_history(db):
-        yield from _Search(history, needle).run(cancelled)
+    for thread, view, progress in every_thread(db):
+        if history := history_if_there(view, thread):
+            yield from _Search(history, needle).run(cancelled)
         if cancelled():
             return
         yield progress
@@ -185,17 +186,23 @@ class _Search:
         elif isinstance(value, list):
             yield from self._in_list(value, opened(earlier), path, place)
         elif isinstance(value, dict):
-            earlier = opened(earlier)
-            known = earlier if isinstance(earlier, dict) else {}
-            has_free_keys = not isinstance(value, Obj) and "type" not in value
-            for key, item in value.items():
-                if has_free_keys and key not in known and self._is_named(key, value):
-                    yield _Match((*path, key), (*place, key), str(key))
-                elif item or item == 0:
-                    yield from self._in(item, known.get(key, MISSING), (*path, key), (*place, key))
+            yield from self._in_fields(value, opened(earlier), path, place)
 
-    def _is_named(self, key: Value, owner: dict[Value, Value]) -> bool:
-        return isinstance(key, str) and self._needle in fold(key) and not as_message(owner)
+    def _in_fields(
+        self, fields: dict[Value, Value], earlier: Value, path: Path, place: Path
+    ) -> Iterator[_Match]:
+        """The keys of a plain map are searched too, but not what every message has."""
+        known = earlier if isinstance(earlier, dict) else {}
+        is_message = as_message(fields) is not None
+        has_free_keys = not (is_message or isinstance(fields, Obj) or "type" in fields)
+        for key, item in fields.items():
+            found = False
+            if (item or item == 0) and not (is_message and key == "type"):
+                for match in self._in(item, known.get(key, MISSING), (*path, key), (*place, key)):
+                    found = True
+                    yield match
+            if has_free_keys and not found and key not in known and self._needle in fold(str(key)):
+                yield _Match((*path, key), (*place, key), str(key))
 
     def _in_list(
         self, items: list[Value], earlier: Value, path: Path, place: Path

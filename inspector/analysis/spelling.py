@@ -123,4 +123,5 @@ def _inside(value: Value, part: Any) -> Sequence[Value]:
     if part == "$type" and isinstance(value, Obj):
         return (value.type,)
     found = lookup(value, (part,))
-    return () if found is MISSING else (found,)
+    is_undefined = isinstance(value, dict) and part in value  # As JavaScript leaves a field.
+    return (found,) if is_undefined or found is not MISSING else ()

@@ -74,7 +74,7 @@ def _differences(old: str, new: str) -> Iterator[_Span]:
     tail = _common(old, len(old), new, len(new), -min(len(old), len(new)))
     head = _common(old, 0, new, 0, min(len(old), len(new)))
     tail = min(tail, len(old) - head, len(new) - head)
-    tail -= _word_length(old[len(old) - tail :][:_LONGEST_WORD])
+    tail -= _word_length(old[len(old) - tail : len(old) - tail + _LONGEST_WORD])
     old_end, new_end = len(old) - tail, len(new) - tail
     i = j = 0
     while i < old_end or j < new_end:
@@ -113,39 +113,34 @@ def _until_anchor(old: str, new: str, span: _Span) -> _Span:
     reach = _STRETCH // 16
     while reach < max(old_end - i, new_end - j):
         for offset in (reach // 4, reach // 2, reach):
-            if found := _anchor(old, i + offset, old_end, new, j, min(j + 4 * reach, new_end)):
+            if found := _anchor(old, (i, old_end), new, (j, min(j + 4 * reach, new_end)), offset):
                 return i, found[0], j, found[1]
-        if found := _anchor(new, j + reach // 4, new_end, old, i, min(i + 4 * reach, old_end)):
+        if found := _anchor(new, (j, new_end), old, (i, min(i + 4 * reach, old_end)), reach // 4):
             return i, found[1], j, found[0]
         reach *= 2
     return span
 
 
 def _anchor(
-    text: str, at: int, end: int, other: str, low: int, high: int
+    text: str, bounds: tuple[int, int], other: str, other_bounds: tuple[int, int], offset: int
 ) -> tuple[int, int] | None:
-    """Where a piece of `text` from about `at` starts in each text."""
-    at += _word_length(text[at : at + _LONGEST_WORD])
+    """Where a piece from about `offset` into the one stretch starts in each text."""
+    (start, end), (low, high) = bounds, other_bounds
+    at = start + offset + _word_length(text[start + offset : start + offset + _LONGEST_WORD])
     if at + _ANCHOR > end:
         return None
-    piece = text[at : at + _ANCHOR]
-    first = other.find(piece, low, high)
-    if first < 0:
-        return None
-    # Text that repeats itself offers many places. The right one leaves both with as much to go.
-    level = len(other) - (len(text) - at)
-    if low <= level <= high - _ANCHOR and other.startswith(piece, level):
-        return at, level
-    return at, first
+    # Text that repeats itself offers many places: take the one that has shifted least.
+    piece, level = text[at : at + _ANCHOR], low + at - start
+    places = other.rfind(piece, low, min(level + _ANCHOR, high)), other.find(piece, level, high)
+    shifts = [place - level for place in places if place >= 0]
+    return (at, level + min(shifts, key=abs)) if shifts else None
 
 
 def _word_differences(old: str, new: str, span: _Span) -> Iterator[_Span]:
     i, old_end, j, new_end = span
-    if i == old_end or j == new_end or min(old_end - i, new_end - j) > 10 * _STRETCH:
-        yield span
-        return
-    if max(old_end - i, new_end - j) > 50 * _STRETCH:
-        yield span
+    shorter, longer = sorted((old_end - i, new_end - j))
+    if shorter == 0 or shorter > 10 * _STRETCH or longer > 50 * _STRETCH:
+        yield span  # So long a stretch without an anchor has been written anew.
         return
     old_words, new_words = _WORD.findall(old, i, old_end), _WORD.findall(new, j, new_end)
     old_starts = list(accumulate(map(len, old_words), initial=i))

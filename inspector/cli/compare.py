@@ -69,4 +69,6 @@ def _table(rows: Sequence[Row]) -> Iterator[tuple[str, ...]]:
 
 
 def _ran(side: Side | None) -> str:
+    if side and side.step.problem:
+        return f"{what_happened(side.step)} [{side.step.problem}]"
     return what_happened(side.step) if side else ""

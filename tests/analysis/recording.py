@@ -1,61 +1,50 @@
-"""Small graphs, run by LangGraph into a file, for the tests of problems and costs."""
+"""Small graphs, recorded by LangGraph itself, for the tests of diff, blame, search and compare."""
 
-import operator
-from contextlib import contextmanager, suppress
-from itertools import pairwise
-from typing import Annotated, Any, TypedDict
+import sqlite3
+from contextlib import closing
 
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import START, StateGraph, add_messages
-
-CONFIG = {"configurable": {"thread_id": "t"}, "recursion_limit": 12}
+from langgraph.graph import START, StateGraph
 
 
-class State(TypedDict, total=False):
-    text: Any
-    count: int
-    total: Annotated[int, operator.add]
-    log: Annotated[list, operator.add]
-    messages: Annotated[list, add_messages]
-
-
-def _builder(nodes, edges):
-    builder = StateGraph(State)
-    for name, node in nodes.items():
-        builder.add_node(name, (lambda state, update=node: update) if type(node) is dict else node)
-    for edge in edges:
-        builder.add_edge(*edge)
+def stages(schema, *steps):
+    """A builder of steps in turn. Each is `{node: update, function or graph}`, in parallel."""
+    builder, earlier = StateGraph(schema), START
+    for step in steps:
+        for name, does in step.items():
+            builder.add_node(name, _returning(does) if isinstance(does, dict) else does)
+            builder.add_edge(earlier, name)
+        earlier = list(step) if len(step) > 1 else next(iter(step))
     return builder
 
 
-def chain(**nodes):
-    """A node is a function, a graph, or the update that it always returns."""
-    return _builder(nodes, pairwise([START, *nodes]))
+def _returning(update):
+    return lambda state: update
 
 
-def cycle(**nodes):
-    return _builder(nodes, pairwise([START, *nodes, next(iter(nodes))]))
+def compiled(path, builder):
+    connection = sqlite3.connect(path, check_same_thread=False)
+    connection.execute("PRAGMA synchronous=OFF")
+    return builder.compile(SqliteSaver(connection))
 
 
-def parallel(**nodes):
-    return _builder(nodes, [(START, name) for name in nodes])
+def config(thread="t"):
+    return {"configurable": {"thread_id": thread}, "recursion_limit": 10_000}
 
 
-def fail(state):
-    raise LookupError("no such order")
+def record(path, builder, *inputs, thread="t", durability="sync"):
+    """LangGraph's own snapshots of the thread, oldest first."""
+    graph = compiled(path, builder)
+    with closing(graph.checkpointer.conn):
+        for given in inputs:
+            graph.invoke(given, config(thread), durability=durability)
+        return list(graph.get_state_history(config(thread)))[::-1]
 
 
-@contextmanager
-def compiled(path, builder, **options):
-    with SqliteSaver.from_conn_string(str(path)) as saver:
-        saver.conn.execute("PRAGMA synchronous=OFF")
-        yield builder.compile(saver, **options)
-
-
-def record(path, builder, *inputs, **options):
-    """Each input in turn on thread `t`. What they raise is for the inspector to find."""
-    with compiled(path, builder, **options) as graph:
-        for given in inputs or [{"count": 0}]:
-            with suppress(Exception):
-                graph.invoke(given, CONFIG, durability="sync")
-    return path
+def damage(path, thread, step):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(
+            "UPDATE checkpoints SET checkpoint = x'c1' WHERE thread_id = ? AND checkpoint_ns = ''"
+            " AND json_extract(CAST(metadata AS TEXT), '$.step') = ?",
+            (thread, step),
+        )
