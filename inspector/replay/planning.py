@@ -35,11 +35,9 @@ class Plan(NamedTuple):
     """What runs first, unless an input or `as_node` decides otherwise."""
 
     def sentence(self) -> str:
-        kind = f"a fork of {self.origin.thread}, " if self.origin else ""
+        kind = f", a fork of {self.origin.thread}," if self.origin else ""
         new = "" if self.destination.exists else "the new file "
-        return f"thread {self.thread}, {kind}in {new}{self.destination.label}".replace(
-            ", in", " in"
-        )
+        return f"thread {self.thread}{kind} in {new}{self.destination.label}"
 
 
 def plan_start(start: Start, options: RunOptions | None) -> Plan:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from . import internals
 from .capture import Tokens, end_lines, failure, running_node
@@ -97,7 +97,7 @@ class Supervisor(Listener):
                 self.link.notice(f"{found} turned out to be asynchronous, and starts again.")
                 self._awaited = self._loaded.made_asynchronously = True
                 self._stream(view, None)
-        except Halt:
+        except (Halt, GraphInterrupt):  # A subgraph that runs on its own raises its question.
             pass
         except BaseException as error:  # Also sys.exit() in a node.
             return failure(error, self._raised_in.get(id(error)))

@@ -1,0 +1,171 @@
+"""Kills, full disks, ctrl+C, closed pipes and other writers."""
+
+import os
+import resource
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from inspector.errors import Refusal
+from inspector.replay import Start
+from inspector.storage.destination import Destination
+from tests.support.commands import INSPECTOR
+
+HANGS = """
+    import subprocess
+
+    def hang(state):
+        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid)
+        time.sleep(600)
+
+    builder = chain(a=logs("a"), hang=hang)
+"""
+
+# The real command, killed once some of the fork's rows are inserted and none is committed.
+KILLED_HALFWAY = """
+import os, sys
+from inspector.cli.main import main
+from inspector.replay import forking
+
+def halfway(rows, writer):
+    yield next(iter(rows))
+    os.kill(os.getpid(), 9)
+
+forking.in_form = halfway
+main()
+"""
+
+
+def is_gone(pid):
+    for _ in range(600):
+        state = subprocess.run(
+            ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+        )
+        if not state.stdout.strip() or state.stdout.strip().startswith("Z"):
+            return True
+        time.sleep(0.05)
+    return False
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_no_child_outlives_the_command(make_app, sent, status):
+    app = make_app(HANGS)
+    words = ["run", app.db, "--graph", app.target, "--input", "{}", "--name", "t"]
+    with subprocess.Popen(
+        [*INSPECTOR, *words],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        pids = next(line for line in process.stderr if line.startswith("[hang]")).split()[1:]
+
+        process.send_signal(sent)
+
+        assert (process.wait(), "Traceback" in process.stderr.read()) == (status, False)
+    assert all(map(is_gone, pids))
+    assert app.state("t").next == ("hang",)
+
+
+def test_a_closed_pipe_gives_no_traceback(make_app):
+    app = make_app("builder = chain(a=logs('a'))")
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    words = ["run", app.db, "--graph", app.target, "--input", "{}"]
+    done = subprocess.run([*INSPECTOR, *words], stdout=writer, stderr=subprocess.PIPE, text=True)
+
+    os.close(writer)
+    assert "Traceback" not in done.stderr
+    assert app.calls() == ["a"]
+
+
+@pytest.mark.parametrize("into", ["demo.db", "new.db"])
+def test_a_kill_during_a_fork_leaves_it_absent(demo_db, rows, inspector, into):
+    before = rows(demo_db)
+    words = ["fork", demo_db, "release-2", "--into", demo_db.with_name(into)]
+
+    assert subprocess.run([sys.executable, "-c", KILLED_HALFWAY, *words]).returncode == -9
+
+    assert (rows(demo_db), demo_db.with_name("new.db").exists()) == (before, False)
+    assert inspector(*words).status == 0
+
+
+@pytest.mark.parametrize("into", ["state.db", "new.db"])
+def test_a_full_disk(make_app, rows, inspector_process, into):
+    app = make_app("builder = chain(a=lambda s: {'log': ['x' * 500_000]})")
+    app.record({})
+    before = rows(app.db)
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    outcome = inspector_process(
+        "fork", app.db, "t", "--into", app.db.with_name(into), preexec_fn=little_room
+    )
+
+    assert (outcome.status, rows(app.db)) == (2, before)
+    assert "the disk may be full" in outcome.stderr
+    assert {path.name for path in app.db.parent.iterdir()} == {"state.db"}
+
+
+def test_a_database_that_cannot_be_written_names_the_way_out(tmp_path):
+    gone = Destination(str(tmp_path / "gone" / "state.db"), "state.db")
+
+    with gone.writer() as writer, pytest.raises(Refusal, match="--into"):
+        writer.create_thread("t", [], [])
+
+
+def test_a_busy_app_never_finds_the_database_locked(make_app, warm):
+    app = make_app("builder = chain(a=logs('a'), b=logs('b'))")
+    app.record({})
+    history, done = app.history(), threading.Event()
+
+    def keep_writing():
+        turns = 0
+        with app.graph() as graph:
+            while not done.wait(0.001):
+                graph.invoke({}, {"configurable": {"thread_id": f"busy-{turns}"}})
+                turns += 1
+        return turns
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(keep_writing)
+        try:
+            outcomes = [warm.resume(Start(history, history.branch()[1])) for _ in range(15)]
+        finally:
+            done.set()
+
+    assert writing.result() > 0
+    assert {outcome.status for outcome in outcomes} == {"done"}
+
+
+def test_forks_made_at_once_each_get_a_name(make_app, warm):
+    app = make_app("builder = chain(a=logs('a'))")
+    app.record({})
+    history = app.history()
+
+    with ThreadPoolExecutor(8) as pool:
+        names = list(pool.map(lambda _: warm.fork(Start(history)).thread, range(8)))
+
+    assert sorted(names) == [f"t-fork-{n}" for n in range(1, 9)]
+
+
+def test_a_fork_of_a_long_thread_costs_one_state(make_app):
+    app = make_app("""
+        builder = chain(grow=lambda s: {"log": ["x" * 200]})
+        builder.add_conditional_edges("grow", lambda s: END if len(s["log"]) == 300 else "grow")
+    """)
+    app.record({})
+    size = Path(app.db).stat().st_size
+
+    app.command("fork")
+
+    sqlite3.connect(app.db).execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert size < Path(app.db).stat().st_size <= size * 1.01
