@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress, count
 from operator import is_not
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from inspector.values import MAX_DEPTH, Items, Value, opened, same
 from inspector.values.messages import as_message
@@ -42,6 +42,8 @@ def identity(item: Value) -> str | int | None:
 
 def fingerprint(value: Value, depth: int = 0) -> Hashable:
     """Equal for values that are the same, whatever their classes, as far down as it looks."""
+    if type(value) in (str, int):
+        return cast(Hashable, value)
     value = opened(value)
     if isinstance(value, dict | list) and depth > _LOOK_DOWN:
         return "deep", len(value)
@@ -51,13 +53,13 @@ def fingerprint(value: Value, depth: int = 0) -> Hashable:
         return list, *[fingerprint(item, depth + 1) for item in value]
     if isinstance(value, bool) or value != value:
         return float, str(value)
-    return value if isinstance(value, Hashable) else repr(value)
+    return cast(Hashable, value)
 
 
 def item_key(item: Value) -> Hashable:
     """What an item is known by wherever it stands: its id, or else its whole value."""
     item = opened(item)
-    id = identity(item)
+    id = identity(item) if isinstance(item, dict) else None
     return fingerprint(item) if id is None else ("id", id)
 
 

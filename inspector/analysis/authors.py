@@ -66,6 +66,11 @@ class StepAuthors:
         behind = self._judge(changes[0].path[0], new)
         return [credit for change in changes for credit in self._credits(change, behind)]
 
+    def is_contested(self, channel: str) -> bool:
+        """Whether several tasks wrote it. If not, `credit` needs only the changes of interest."""
+        writes = self._writes.get(channel, [])
+        return any(written.author != writes[0].author for written in writes)
+
     def _credits(self, change: Change, behind: _Judge) -> Iterator[Credit]:
         authors = tuple(dict.fromkeys(behind(change)))
         if authors and authors[0].name == START:
@@ -84,7 +89,7 @@ class StepAuthors:
         elif not (writes := self._writes.get(channel)):
             # A channel that lasts one step is cleared by nobody.
             authors = [] if new is MISSING else [self._unrecorded()]
-        elif all(written.author == writes[0].author for written in writes):
+        elif not self.is_contested(channel):
             authors = [writes[0].author]
         else:
             return _Rivals(writes, new).behind

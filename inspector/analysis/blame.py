@@ -223,14 +223,14 @@ class _Blamer:
         if skipped:  # It may have happened in the checkpoints that cannot be read.
             yield entry
             return
-        channel = move.now[0]
-        changes = entry.changes
-        if len(move.now) > 1:
-            changes = tuple(diff_values(move.old, move.new, (channel,)))
-        was = None if entry.old is MISSING else _path(move.was)
-        now = None if entry.new is MISSING else _path(move.now)
-        credits = StepAuthors(self._history, checkpoint).credit(changes, move.new)
-        credits = [credit for credit in credits if _concerns(credit.change, was, now)]
+        step, channel = StepAuthors(self._history, checkpoint), move.now[0]
+        if len(move.now) > 1 and step.is_contested(channel):
+            was = None if entry.old is MISSING else _path(move.was)
+            now = None if entry.new is MISSING else _path(move.now)
+            credits = step.credit(diff_values(move.old, move.new, (channel,)), move.new)
+            credits = [credit for credit in credits if _concerns(credit.change, was, now)]
+        else:
+            credits = step.credit(entry.changes, move.new)
         authors = list(dict.fromkeys(author for credit in credits for author in credit.authors))
         by = names_of(authors)
         if all(len(credit.change.path) >= len(move.now) for credit in credits) and credits:

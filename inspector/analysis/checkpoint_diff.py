@@ -63,13 +63,18 @@ def diff_checkpoints(
         if view and changes:
             found[name] = _diff_of_views(name, before[name], after[name], view)
     changed = {name: changes for name, changes in found.items() if changes}
-    ledgers = _ledgers(history, old, new_history, new, changed)
-    credited = [
-        part
-        for changes in changed.values()
-        for change in changes
-        for part in _by_author(change, *ledgers)
-    ]
+    is_one_step = history is new_history and old == history.parent(new)
+    if is_one_step and not view and not history.edits(new):
+        step = StepAuthors(history, new)
+        credited = [
+            credit.change
+            for name, changes in changed.items()
+            for credit in step.credit(changes, _value_of(after[name]))
+        ]
+    else:
+        ledgers = _ledgers(history, old, new_history, new, changed)
+        whole = [change for changes in changed.values() for change in changes]
+        credited = [part for change in whole for part in _by_author(change, *ledgers)]
     rebuilt = {*new_history.rebuilt(new), *(history.rebuilt(old) if old else ())}
     return Diff(
         old,
@@ -142,10 +147,7 @@ def _ledgers(
     forward, backward = Ledger(), Ledger()
     if not changed:
         return forward, backward
-    if old_history is new_history and old == new_history.parent(new):
-        olds, news = [], [new]
-    else:
-        olds, news = old_history.branch(old) if old else [], new_history.branch(new)
+    olds, news = old_history.branch(old) if old else [], new_history.branch(new)
     shared = shared_steps(old_history, olds, new_history, news)
     # A fork's edited checkpoint has its origin's id: there the two differ by the edits alone.
     twins = shared < min(len(olds), len(news)) and olds[shared].id == news[shared].id

@@ -17,6 +17,7 @@ _WORD_EDGE = re.compile(rf"[^\W{_UNSPACED}]{{0,{_LONGEST_WORD}}}")
 # Aligning words costs the square of their number, so longer stretches are cut at anchors first.
 _STRETCH = 20_000
 _ANCHOR = 48
+_LEAST_ELIDED = 40
 
 _Span = tuple[int, int, int, int]
 """The start and end in the old text, then in the new."""
@@ -31,21 +32,21 @@ class Segment(NamedTuple):
 
 def word_diff(old: str, new: str, context: int | None = 40) -> Iterator[Segment]:
     """Every changed word, whole, with `context` characters around each change; None keeps all."""
-    done = 0
+    done, lead = 0, 0
     for start, end, new_start, new_end in _joined(old, _differences(old, new)):
-        yield from _unchanged(old, done, start, context)
+        yield from _unchanged(old, done, start, None if context is None else (lead, context))
         if start < end:
             yield Segment("removed", old[start:end])
         if new_start < new_end:
             yield Segment("added", new[new_start:new_end])
-        done = end
-    yield from _unchanged(old, done, len(old), context)
+        done, lead = end, context or 0
+    yield from _unchanged(old, done, len(old), None if context is None else (lead, 0))
 
 
-def _unchanged(text: str, start: int, end: int, context: int | None) -> Iterator[Segment]:
-    after = start + (context or 0) if start else start
-    before = end - (context or 0) if end < len(text) else end
-    if context is None or before - after <= max(context, 1):
+def _unchanged(text: str, start: int, end: int, kept: tuple[int, int] | None) -> Iterator[Segment]:
+    """`kept` is how many characters stay at each end."""
+    after, before = (start + kept[0], end - kept[1]) if kept else (end, end)
+    if before - after <= _LEAST_ELIDED:
         if start < end:
             yield Segment("same", text[start:end])
         return

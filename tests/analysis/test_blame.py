@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import add_messages
 
 from inspector.analysis.blame import blame
+from inspector.analysis.rereading import channel_at
 from inspector.history import History
 from inspector.storage import open_database
 from inspector.values import MISSING, children, opened, same
@@ -150,7 +151,8 @@ def test_in_every_release_the_changes_chain_from_nothing_to_the_value(corpus, ca
     with open_database(corpus(case)) as opened_db:
         for thread in expected(case)["threads"]:
             history = History(opened_db, thread)
-            for channel, whole in history.values(history.head).items():
+            for channel in history.channels(history.head):
+                whole = channel_at(history, history.head, channel).value
                 parts = [((channel, key), opened(item)) for key, item in children(whole)]
                 for path, value in [((channel,), whole), *parts[-2:]]:
                     for entry in blame(history, path):

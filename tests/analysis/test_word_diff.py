@@ -55,6 +55,13 @@ def test_far_apart_edits_of_50_mb_are_each_shown():
         assert change in shown
 
 
+def test_a_change_at_either_end_has_its_context():
+    text = "word " * 100
+    assert (
+        marked(text, f"new {text}end", 10) == "{+new +}word word …480 unchanged…word word {+end+}"
+    )
+
+
 def test_a_large_insertion_does_not_hide_a_later_edit():
     rng = random.Random(4)
     first, second, inserted = (
