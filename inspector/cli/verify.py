@@ -22,7 +22,7 @@ from inspector.cli.options import (
 from inspector.cli.output import notice, paint, print_json, print_lines
 from inspector.errors import Refusal
 from inspector.history import History, resolve
-from inspector.replay import Verdict, recorded_tasks
+from inspector.replay import Event, Notice, Verdict, recorded_tasks
 from inspector.replay.pytest_file import check_test_path
 from inspector.values import parse_path, printable
 
@@ -81,11 +81,19 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     options, ignored = shared.read_run_options(flags), [*map(parse_path, flags["ignore"])]
     replayer, prompt = shared.open_replayer(flags), _prompt if flags["pdb"] else None
 
+    said: set[Event] = set()
+
+    def report(event: Event) -> None:
+        """Each notice once, though every task gives it."""
+        if not isinstance(event, Notice):
+            shared.report(event)
+        elif event not in said:
+            said.add(event)
+            shared.report(event)
+
     verdicts = []
     for task in tasks:
-        verdicts.append(
-            replayer.verify(task, options, shared.report, ignored=ignored, prompt=prompt)
-        )
+        verdicts.append(replayer.verify(task, options, report, ignored=ignored, prompt=prompt))
         if failure := verdicts[-1].failure:
             shared.report(failure)
         if not as_json:

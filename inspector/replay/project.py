@@ -150,7 +150,7 @@ def find_python(given: str | None, homes: list[Path]) -> str:
     environments = [folder / ".venv" for home in homes for folder in _up_to_project(home)]
     environments += [Path(p) for v in ("VIRTUAL_ENV", "CONDA_PREFIX") if (p := os.environ.get(v))]
     pythons = (shutil.which(environment / "bin/python") for environment in environments)
-    return next(filter(None, pythons), sys.executable)
+    return str(next(filter(None, pythons), sys.executable))
 
 
 def _up_to_project(folder: Path) -> list[Path]:

@@ -89,7 +89,7 @@ class Run:
             if self._thread is None:
                 raise
             self._stopped = isinstance(refusal, Stopped)
-            failure = None if self._stopped else Failure(refusal.cause, refusal.way_out)
+            failure = None if self._stopped else Failure("Aborted", str(refusal))
             return self._outcome(failure, self._ran, None)
         failure = result["failure"] and Failure.read(result["failure"])
         return self._outcome(failure, result["ran"], result["values"])

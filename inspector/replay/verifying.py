@@ -83,7 +83,10 @@ def verify(
             raise Stopped
         failure = sent["failure"] and Failure.read(sent["failure"])
     except ChildDied as death:
-        sent, failure = {"recorded": request["recorded"], "writes": []}, Failure(death.cause, "")
+        sent, failure = (
+            {"recorded": request["recorded"], "writes": []},
+            Failure("Aborted", str(death)),
+        )
 
     known = {*ids_in(task.input()), REMOVE_ALL}
     recorded, writes = (
@@ -147,8 +150,8 @@ def _unanswered(task: RecordedTask, recorded: Json, writes: Json) -> Failure | N
     ):
         return None
     return Failure(
-        "Its last answer is not on record",
-        "LangGraph stores only the earlier ones, when a node that asks twice is answered by id.",
+        "AnswerNotRecorded",
+        "LangGraph does not store the last answer of a node that asks twice and is answered by id.",
     )
 
 

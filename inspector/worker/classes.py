@@ -14,7 +14,7 @@ import os
 import sys
 import uuid
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from types import ModuleType
 from typing import Any
@@ -70,7 +70,13 @@ def adopt_classes(blobs: Iterable[Blob], serde: Any, loaded: Loaded) -> None:
             stored_classes[name] = found
 
 
-def check_round_trip(blob: Blob, serde: Any) -> None:
+def check_round_trip(blob: Blob, serde: Any, replaced: Sequence[str] = ()) -> None:
+    """`replaced` are the channels of a checkpoint whose values an edit is about to discard."""
+    if replaced and (plain := _plain(blob, serde))[0] == "msgpack":
+        checkpoint = inert.unpack(plain[1])
+        for channel in replaced:
+            checkpoint["channel_values"].pop(channel, None)
+        blob = inert.InertSerializer().dumps_typed(checkpoint)
     if not (before := _named_in(blob, serde)):
         return
     after = {name for _, name, _ in _named_in(serde.dumps_typed(serde.loads_typed(blob)), serde)}
@@ -79,11 +85,11 @@ def check_round_trip(blob: Blob, serde: Any) -> None:
             f"The checkpoint holds {', '.join(lost)}, which today's code cannot rebuild:"
             " it would become a plain dict.",
             "The class may have been renamed, moved or blocked by the serializer, or take other"
-            " arguments now. Keep it importable under that name, or start from an earlier step.",
+            " arguments now. Restore it, --set its whole channel, or start from an earlier step.",
         )
 
 
-def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
+def _plain(blob: Blob, serde: Any) -> Blob:
     kind, data = blob
     if "+" in kind:
         kind, _, cipher = kind.partition("+")
@@ -94,6 +100,11 @@ def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
                 "The graph's key does not decrypt this thread.",
                 "Set LANGGRAPH_AES_KEY to the key that it was recorded with.",
             ) from None
+    return kind, data
+
+
+def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
+    kind, data = _plain(blob, serde)
     if kind == "pickle" and not getattr(getattr(serde, "serde", serde), "pickle_fallback", False):
         raise Refused(
             "The checkpoint is a pickle, and loading one can run any code.",

@@ -19,8 +19,9 @@ SENDS = "__pregel_tasks"
 INTERRUPT = "__interrupt__"
 RESUME = "__resume__"
 ERROR = "__error__"
+HANDLED = "__error_source_node__"
 NULL_TASK = "00000000-0000-0000-0000-000000000000"
-BOOKKEEPING = (INTERRUPT, RESUME, ERROR, "__error_source_node__")
+BOOKKEEPING = (INTERRUPT, RESUME, ERROR, HANDLED)
 GOTO = "branch:to:"
 JOIN = "join:"
 DELTA_COUNTERS = "counters_since_delta_snapshot"
@@ -43,7 +44,9 @@ class Task:
         self.id: str = task.id
         self.name: str = task.name
         self.own_ns: str = self._settings["checkpoint_ns"]
-        self.ns = self.own_ns.rpartition("|")[0]
+        # An error handler's namespace lies under that of the task which failed.
+        is_handler = "node_error_handler" in task.path[2:]
+        self.ns = "|".join(self.own_ns.split("|")[: -2 if is_handler else -1])
         self.checkpoint: str = self._settings["checkpoint_map"].get(self.ns, "")
         self.step: int = task.config["metadata"]["langgraph_step"]
         self.saver = self._settings.get(constants.CONFIG_KEY_CHECKPOINTER)
@@ -58,7 +61,7 @@ class Task:
     @property
     def path(self) -> list[str]:
         """The node's name, after those of the nodes that enclose it."""
-        return node_path(self.own_ns)
+        return [*node_path(self.ns), self.name]
 
     def answer_with(self, answers: Sequence[Any]) -> None:
         """Have its calls of `interrupt()` return these, in order."""

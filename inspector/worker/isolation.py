@@ -16,6 +16,7 @@ class LoneTask(Supervisor):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self._wanted = scene.request["task"]
+        self.top = self._wanted["ns"]
         self._answers: list[Json] = scene.request["answers"]
         self._found: Task | None = None
         self._debugger = Debugger(scene.link) if scene.request["pdb"] else None
@@ -59,7 +60,7 @@ class LoneTask(Supervisor):
     def admit(self, task: Task) -> bool:
         if self._is_wanted(task):
             self._found = task
-        elif not (self._is_inside(task.own_ns) or _holds(task, self._wanted["ns"])):
+        elif not (self._is_inside(task.ns) or _holds(task, self._wanted["ns"])):
             raise Halt
         self._give_recorded_answers(task)
         return True

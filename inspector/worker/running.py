@@ -1,5 +1,6 @@
 """Running a graph under supervision: every task and every row passes through here."""
 
+import asyncio
 import contextlib
 import re
 import threading
@@ -11,7 +12,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from . import internals
 from .capture import Tokens, end_lines, failure, running_node
 from .fit import triggered_nodes
-from .internals import BOOKKEEPING, START, Task
+from .internals import BOOKKEEPING, ERROR, HANDLED, START, Task
 from .link import Json
 from .loading import LOOP
 from .saver import Listener
@@ -37,12 +38,14 @@ class Supervisor(Listener):
     """Runs a graph and stores nothing. Subclasses decide which tasks run and where rows go."""
 
     current: "Supervisor | None" = None
+    top = ""
+    """The namespace whose tasks' failures are the run's."""
 
     def __init__(self, scene: Scene) -> None:
         assert scene.loaded
         self.scene, self.link, self._loaded = scene, scene.link, scene.loaded
         self._awaited = needs_event_loop(scene.loaded)
-        self._raised_in: dict[int, str] = {}
+        self._raised: list[tuple[BaseException, str, Task]] = []
         self._warned: set[str] = set()
 
     def admit(self, task: Task) -> bool:
@@ -64,13 +67,13 @@ class Supervisor(Listener):
             if wanted and ours and task.name != START:
                 self.link.send("started", node=name)
             yield wanted
-        except (TypeError, NotImplementedError) as error:
-            if not self._awaited and _ONLY_ASYNC.search(str(error)):
-                raise _NeedsEventLoop(name) from error
-            self._raised_in.setdefault(id(error), name)
+        except (GraphBubbleUp, asyncio.CancelledError):
             raise
         except BaseException as error:
-            self._raised_in.setdefault(id(error), name)
+            unsupported = isinstance(error, (TypeError, NotImplementedError))
+            if unsupported and not self._awaited and _ONLY_ASYNC.search(str(error)):
+                raise _NeedsEventLoop(name) from error
+            self._raised.append((error, name, task))
             raise
         finally:
             end_lines()
@@ -97,13 +100,26 @@ class Supervisor(Listener):
                 self.link.notice(f"{found} turned out to be asynchronous, and starts again.")
                 self._awaited = self._loaded.made_asynchronously = True
                 self._stream(view, None)
-        except (Halt, GraphInterrupt):  # A subgraph that runs on its own raises its question.
+        except GraphInterrupt:  # A subgraph that runs on its own raises its question.
             pass
+        except Halt:
+            # LangGraph raises only one of a step's exceptions, so a halt can hide a failure.
+            hidden = (error for error, _, task in self._raised if self._stays_failed(task))
+            return next(map(self._failure, hidden), None)
         except BaseException as error:  # Also sys.exit() in a node.
-            return failure(error, self._raised_in.get(id(error)))
+            return self._failure(error)
         finally:
-            Supervisor.current = None
+            Supervisor.current, self.scene.saver.listener = None, Listener()
         return None
+
+    def _failure(self, error: BaseException) -> Json:
+        return failure(error, next((name for e, name, _ in self._raised if e is error), None))
+
+    def _stays_failed(self, task: Task) -> bool:
+        """Whether neither an error handler nor an enclosing node has dealt with its error."""
+        writes = self.scene.saver.writes_at((task.ns, task.checkpoint))
+        channels = {write["channel"] for write in writes if write["task"] == task.id}
+        return task.ns == self.top and ERROR in channels and HANDLED not in channels
 
     def _stream(self, view: View, graph_input: Any) -> None:
         config = dict(view.config)

@@ -38,8 +38,17 @@ class Scene:
         if loaded:
             self.saver.serde = internals.serializer_for(loaded.graph, self.saver)
             self.admit([*request["checkpoints"], *request["writes"]])
+            self._warn_of_outdated_config(loaded.graph)
         if self.saver.rows:
             internals.make_ids_after(max(self.saver.newest().values()))
+
+    def _warn_of_outdated_config(self, graph: Any) -> None:
+        bound = (graph.config or {}).get("configurable", {})
+        for key, recorded in self.request["metadata"].items():
+            if bound.get(key, recorded) != recorded:
+                self.link.notice(
+                    f"The config {key} is as recorded, and not as the graph binds it. See --config."
+                )
 
     def rename(self, thread: str) -> None:
         self.saver.thread = thread
@@ -53,9 +62,12 @@ class Scene:
 
     def check_classes(self) -> None:
         """Refuse where the state that a run starts from would lose an object's class."""
+        replaced = [e["path"][0] for e in self.request.get("edits", ()) if len(e["path"]) == 1]
         for place in self.saver.newest().items():
-            for row in (self.saver.rows[place], *self.saver.writes_at(place)):
-                classes.check_round_trip(from_wire(row), self.saver.serde)
+            edited = replaced if list(place) == self.request.get("at") else []
+            classes.check_round_trip(from_wire(self.saver.rows[place]), self.saver.serde, edited)
+            for write in self.saver.writes_at(place):
+                classes.check_round_trip(from_wire(write), self.saver.serde)
 
     def export(self, value: Any) -> Json:
         """A value for the parent to show. It is not stored, so it is not encrypted."""

@@ -92,13 +92,13 @@ class App:
             compiled = found.compile() if self.attribute == "builder" else found
             yield compiled.copy({"checkpointer": saver})
 
-    def record(self, *inputs, thread="t", raises=None, config=None, **options):
+    def record(self, *inputs, thread="t", raises=(), config=None, **options):
         settings = {"configurable": {"thread_id": thread, **(config or {})}}
         with self.graph() as graph:
             for each in inputs:
                 try:
                     result = graph.invoke(each, settings, **{"durability": "sync", **options})
-                except raises or ():
+                except raises:
                     result = None
         self.calls()
         return result

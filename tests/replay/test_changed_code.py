@@ -114,3 +114,10 @@ def test_a_blob_that_names_a_function_is_not_loaded(make_app, tmp_path):
     assert "os.mkdir" in app.refusal("resume", "--at", 1)
     assert "os.mkdir" in app.refusal("verify", "--node", "use")
     assert not folder.exists()
+
+
+def test_a_value_whose_class_is_gone_can_be_replaced(make_app):
+    app = recorded(make_app, ORDER)
+    app.file.write_text(app.file.read_text().replace("Order", "Purchase"))
+
+    assert app.resume("--at", 1, "--set", "order=null")["values"] == {"order": None}

@@ -9,17 +9,22 @@ AGENT = """
         called("model")
         results = [m.content for m in state["messages"] if m.type == "tool"]
         if len(results) == 2:
-            return {"messages": [AIMessage(" ".join(results)), RemoveMessage(state["messages"][2].id)]}
+            removal = RemoveMessage(state["messages"][2].id)
+            return {"messages": [AIMessage(" ".join(results)), removal]}
         call = {"name": "look", "args": {"n": len(results)}, "id": uuid.uuid4().hex}
         return {"messages": [AIMessage("", tool_calls=[call])]}
 
     def tools(state):
         called("tools")
         (call,) = state["messages"][-1].tool_calls
-        return {"messages": [ToolMessage(["one", "two"][call["args"]["n"]], tool_call_id=call["id"])]}
+        found = ["one", "two"][call["args"]["n"]]
+        return {"messages": [ToolMessage(found, tool_call_id=call["id"])]}
+
+    def route(state):
+        return "tools" if state["messages"][-1].tool_calls else END
 
     builder = chain(MessagesState, model=model).add_node(tools).add_edge("tools", "model")
-    builder.add_conditional_edges("model", lambda s: "tools" if s["messages"][-1].tool_calls else END)
+    builder.add_conditional_edges("model", route)
 """
 
 
@@ -76,7 +81,7 @@ def test_only_what_the_node_reads_counts_also_for_sends_and_in_subgraphs(make_ap
             return {"log": [arg]}
 
         builder = chain(sub=chain(narrow=narrow).compile()).add_node(work)
-        builder.add_conditional_edges("sub", lambda s: [Send("work", item) for item in s["log"][:2]])
+        builder.add_conditional_edges("sub", lambda s: [Send("work", x) for x in s["log"][:2]])
     """)
     app.record({"n": 0, "log": ["a", "b"]})
 

@@ -17,7 +17,7 @@ KEY = "sixteen byte key"
 THREAD = {"configurable": {"thread_id": "t"}}
 
 
-def test_an_encrypted_thread_stays_encrypted(make_app, monkeypatch, rows, inspector):
+def test_an_encrypted_thread_stays_encrypted(make_app, monkeypatch, rows, inspector_process):
     app = make_app("builder = chain(a=logs('a'), b=logs('b'))")
     serde = EncryptedSerializer.from_pycryptodome_aes(key=KEY.encode())
     with app.graph(serde=serde) as graph:
@@ -30,7 +30,7 @@ def test_an_encrypted_thread_stays_encrypted(make_app, monkeypatch, rows, inspec
         start = Start(history, history.branch()[2], [Assignment(("log", 0), "hush-new")])
         fork = replayer.resume(start).thread
         replayer.run(str(app.db), RunOptions(input={"log": ["hush-run"]}))
-    inspector("fork", app.db, "t", "--set", "log[0]=hush-unchecked", "--name", "unchecked")
+    inspector_process("fork", app.db, "t", "--set", "log[0]=hush-unchecked", "--name", "unchecked")
 
     with app.graph(serde=serde) as graph:
         for thread, first in ((fork, "hush-new"), ("unchecked", "hush-unchecked")):
@@ -45,7 +45,10 @@ def test_a_pickle_is_loaded_only_by_a_graph_that_asks_for_pickles(make_app):
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-        builder = chain(a=lambda s: {"log": [Fraction(1, 3)]}, b=lambda s: {"n": int(s["log"][0] * s["n"])})
+        def share(state):
+            return {"n": int(state["log"][0] * state["n"])}
+
+        builder = chain(a=lambda s: {"log": [Fraction(1, 3)]}, b=share)
         graph = builder.compile(InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=True)))
     """)
     with app.graph(serde=JsonPlusSerializer(pickle_fallback=True)) as graph:

@@ -154,7 +154,8 @@ def test_prints_logs_and_tokens_come_by_node(make_app, warm):
             print("unended", end="", file=sys.stderr)
             logging.getLogger("shop").warning("careful")
             os.system("echo from a program")
-            return {"log": [GenericFakeChatModel(messages=iter(["two words"])).invoke("hi").content]}
+            model = GenericFakeChatModel(messages=iter(["two words"]))
+            return {"log": [model.invoke("hi").content]}
 
         builder = chain(sub=chain(talk=talk).compile())
     """)
@@ -271,3 +272,16 @@ def test_the_plan_says_what_will_run_and_where(make_app, warm):
 
     assert (plan.next, app.calls()) == (("sub/y",), [])
     assert plan.sentence() == f"thread t-fork-1, a fork of t, in {app.db}"
+
+
+def test_a_stop_does_not_hide_a_failure_beside_it(make_app):
+    app = make_app("""
+        def broken(state):
+            time.sleep(0.1)
+            raise KeyError("k")
+
+        builder = chain(sub=chain(x=logs("x"), y=logs("y")).compile())
+        builder.add_node(broken).add_edge(START, "broken")
+    """)
+
+    assert start(app, "--until", "y")["error"] == "KeyError: 'k'"

@@ -24,9 +24,10 @@ CHAT = """
 
     def model(state):
         call = {"name": "add", "args": {"to": state["messages"][0].content}, "id": uuid.uuid4().hex}
-        usage = dict.fromkeys(["input_tokens", "output_tokens", "total_tokens"], random.getrandbits(20))
-        timing = {"seconds": random.random()}
-        reply = AIMessage("", id=uuid.uuid4().hex, tool_calls=[call], usage_metadata=usage, response_metadata=timing)
+        reply = AIMessage("", id=uuid.uuid4().hex, tool_calls=[call])
+        counts = ["input_tokens", "output_tokens", "total_tokens"]
+        reply.usage_metadata = dict.fromkeys(counts, random.getrandbits(20))
+        reply.response_metadata = {"seconds": random.random()}
         return {"messages": [reply]}
 
     def forget(state):
@@ -104,6 +105,7 @@ def test_a_handled_error_that_happens_again_is_the_same(make_app):
     app.record({})
 
     assert (results(app.command("verify", "--all")), app.calls()) == ([("a", "same")], [])
+    assert app.resume("--at", 0)["ran"] == ["__error_handler__a"]
 
 
 @pytest.mark.parametrize(
@@ -203,7 +205,7 @@ def test_an_answer_that_langgraph_did_not_store_is_said_to_be_missing(make_app):
 
     (row,) = app.command("verify", "--all").json
 
-    assert (row["result"], row["error"][:32]) == ("failed", "Its last answer is not on record")
+    assert (row["result"], row["error"].partition(":")[0]) == ("failed", "AnswerNotRecorded")
 
 
 def debug(app, node, commands):
