@@ -131,10 +131,6 @@ def not_text(error: UnicodeEncodeError) -> Refusal:
     return Refusal(f"{error.object!r} is not valid UTF-8.", "Check your terminal's encoding.")
 
 
-def pages(keys: Sequence[Key], size: int = PAGE_ROWS) -> Iterator[Sequence[Key]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
-
-
 def in_bounded_pages(
     keys: Sequence[Key], fetch: Callable[[Sequence[Key]], tuple[list[R], int]]
 ) -> Iterator[R]:

@@ -1,0 +1,231 @@
+"""Time the commands as whole processes, and print the tables of docs/performance.md.
+
+    python -m benchmarks.commands FOLDER [--only rivals|scale|postgres]
+
+FOLDER keeps the databases, about 14 GB, which the first run writes. They are only ever read.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.timing import ROOT, Measure, measure, print_table, warm
+
+INSPECTOR = Path(sys.executable).with_name("inspector")
+API = [sys.executable, "-m", "benchmarks.langgraph_api"]
+PEER = ROOT / ".venvs/peer/bin/langgraph-checkpoint"
+PEER_PACKAGE = "langgraph-checkpoint-cli[sqlite]==0.1.0"
+
+MOST_MEGABYTES = 150
+MOST_FORK_GROWTH = 0.01
+RUNS = 3
+
+
+class Work(NamedTuple):
+    command: str
+    file: str
+    words: tuple[str, ...]
+    rival: str
+    """`peer` or `API`: the one that the target is set against."""
+    times_faster: float
+    status: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"`{' '.join([self.command, f'{self.file}.db', *self.words])}`"
+
+    def time(self, target: object, *options: str, runs: int = 1) -> Measure:
+        command = [INSPECTOR, self.command, target, *self.words, *options]
+        return measure(command, runs=runs, status=self.status)
+
+
+WORKS = [
+    Work("threads", "wide", (), "peer", 20),
+    Work("problems", "wide", (), "API", 1, status=1),
+    Work("history", "long", ("long",), "peer", 30),
+    Work("diff", "long", ("long",), "peer", 3),
+    Work("blame", "long", ("long", "messages[500].content"), "API", 15),
+    Work("eval", "long", ("long", "len(messages)"), "API", 15),
+    Work("search", "long", ("ref-000400",), "API", 15),
+    Work("history", "deep", ("deep",), "peer", 8),
+]
+
+
+def databases(folder: Path, scale: int) -> Path:
+    made = folder / str(scale)
+    if not made.exists():
+        unfinished = folder / "unfinished"
+        command = [
+            sys.executable,
+            "-m",
+            "benchmarks.make_databases",
+            unfinished,
+            f"--scale={scale}",
+        ]
+        subprocess.run(command, check=True, cwd=ROOT)
+        unfinished.rename(made)
+    return made
+
+
+def install_peer() -> None:
+    if not PEER.exists():
+        subprocess.run([sys.executable, "-m", "venv", PEER.parents[1]], check=True)
+        subprocess.run([PEER.with_name("pip"), "install", "--quiet", PEER_PACKAGE], check=True)
+
+
+def check_every_row_is_printed(work: Work, path: Path, printed: Measure) -> None:
+    counted = {"threads": "DISTINCT thread_id", "history": "*"}.get(work.command)
+    if counted:
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+            (rows,) = connection.execute(f"SELECT count({counted}) FROM checkpoints").fetchone()
+        if printed.lines != rows + 1:
+            raise SystemExit(f"{work.title} printed {printed.lines} lines for {rows} rows")
+
+
+def shown(figure: Measure | None) -> str:
+    return f"{figure.seconds:.2f} s, {figure.megabytes:,.0f} MB" if figure else ""
+
+
+def verdict(holds: bool) -> str:
+    return "holds" if holds else "**missed**"
+
+
+@cache
+def api_on(path: Path) -> Measure:
+    """Only the reading that each of our answers would need first, so the ratios are floors."""
+    return measure([*API, "list" if path.stem == "wide" else "history", path])
+
+
+def against_rivals(copies: Path) -> Iterator[list[str]]:
+    for work in WORKS:
+        path = copies / f"{work.file}.db"
+        warm(path)
+        text, json = work.time(path, runs=RUNS), work.time(path, "--json", runs=RUNS)
+        check_every_row_is_printed(work, path, text)
+        peer = None
+        if work.rival == "peer":
+            command = [PEER, work.command, *work.words, "--db", path]
+            peer = measure(command, runs=RUNS if work.command == "diff" else 1)
+        api = None if work.command == "diff" else api_on(path)
+        ratio = (peer or api).seconds / max(text.seconds, json.seconds)
+        small = max(text.megabytes, json.megabytes) <= MOST_MEGABYTES
+        yield [
+            work.title,
+            *map(shown, (text, json, peer, api)),
+            f"{ratio:.1f}× the {work.rival}",
+            f"{work.times_faster}×: {verdict(ratio >= work.times_faster and small)}",
+        ]
+
+
+def fork_growth(path: Path) -> Iterator[list[str]]:
+    def size() -> int:
+        return sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
+
+    before = size()
+    measure([INSPECTOR, "fork", path, "long"])
+    growth = size() - before
+    yield [
+        "`fork long.db long`",
+        f"{growth / 1e6:.2f} MB of {before / 1e6:.0f} MB, {growth / before:.2%}",
+        f"{MOST_FORK_GROWTH:.0%}: {verdict(growth / before <= MOST_FORK_GROWTH)}",
+    ]
+
+
+def print_rivals(folder: Path) -> None:
+    install_peer()
+    measure([*API, "--help"])
+    # LangGraph's savers open a file for writing.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        copies = Path(shutil.copytree(databases(folder, 1), scratch, dirs_exist_ok=True))
+        os.sync()
+        header = "work", "inspector", "with `--json`", "peer", "LangGraph's API", "speed", "target"
+        print_table(header, against_rivals(copies))
+        print_table(("work", "the file grows by", "target"), fork_growth(copies / "long.db"))
+
+
+def at_both_scales(folder: Path) -> Iterator[list[str]]:
+    for work in WORKS:
+        paths = [databases(folder, scale) / f"{work.file}.db" for scale in (1, 10)]
+        figures = []
+        for path, runs in zip(paths, (RUNS, 1), strict=True):
+            warm(path)
+            figures.append(work.time(path, runs=runs))
+            check_every_row_is_printed(work, path, figures[-1])
+        small, large = figures
+        more_data = paths[1].stat().st_size / paths[0].stat().st_size
+        yield [
+            work.title,
+            shown(large),
+            f"{more_data:.1f}×",
+            f"{large.seconds / small.seconds:.1f}×",
+        ]
+
+
+def print_scale(folder: Path) -> None:
+    print_table(("work", "at scale 10", "data", "time"), at_both_scales(folder))
+
+
+@contextmanager
+def large_server(folder: Path) -> Iterator[str]:
+    """In a process of its own, which keeps this one small."""
+    command = [sys.executable, "-m", "benchmarks.large_server", folder / "postgres"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as server:
+        try:
+            yield server.stdout.readline().strip() or sys.exit("The server did not start.")
+        finally:
+            server.terminate()
+
+
+def on_postgres(url: str) -> Iterator[list[str]]:
+    for command, *words in (
+        ["threads", "--limit", "50"],
+        ["threads", "--status", "error"],
+        ["threads"],
+        ["show", "ticket-7-500"],
+        ["history", "long"],
+        ["diff", "long"],
+        ["history", "deep"],
+    ):
+        runs = 1 if (command, words) == ("threads", []) else RUNS
+        figure = measure([INSPECTOR, command, url, *words], runs=runs)
+        yield [f"`{' '.join([command, 'URL', *words])}`", shown(figure), f"{figure.lines:,}"]
+
+
+def print_postgres(folder: Path) -> None:
+    with large_server(folder) as url:
+        print_table(("work", "on PostgreSQL", "lines printed"), on_postgres(url))
+
+
+PARTS = {"rivals": print_rivals, "scale": print_scale, "postgres": print_postgres}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", choices=PARTS)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    measure([INSPECTOR, "--help"])  # Compiles every command.
+    print(
+        f"Measured on {os.cpu_count()} {platform.machine()} cores under {platform.system()}, with"
+        f" Python {platform.python_version()} and SQLite {sqlite3.sqlite_version}.\n"
+    )
+    for name, part in PARTS.items():
+        if args.only in (None, name):
+            part(args.folder.resolve())
+
+
+if __name__ == "__main__":
+    main()
