@@ -121,6 +121,8 @@ class Thread:
         position of its Send there.
         """
         found = recorded_tasks(self._history, [node], None if at is None else self._resolve(at))
+        if at is not None:  # Not those of its subgraphs, if one has a node of the same name.
+            found = [task for task in found if task.checkpoint == self._resolve(at)] or found
         tasks = [task for task in found if send in (None, task.send_index)]
         if len(tasks) != 1:
             places = [f"at={task.checkpoint.short!r}, send={task.send_index}" for task in found]

@@ -140,7 +140,8 @@ def _document(verdict: Verdict) -> dict[str, Any]:
 def _lines(verdict: Verdict) -> Iterator[str]:
     task = verdict.task
     result = paint(f"{verdict.result:9}", _COLOURS[verdict.result])
-    place = f"{'/'.join(task.path)}  from step {task.step} ({task.checkpoint.short})"
+    sent = "" if task.send_index is None else f"[{task.send_index}]"
+    place = f"{'/'.join(task.path)}{sent}  from step {task.step} ({task.checkpoint.short})"
     yield f"{result}  {printable(place)}"
     if verdict.failure:
         yield f"  {printable(verdict.failure.summary)}"

@@ -9,6 +9,9 @@ from inspector.values.messages import as_message
 _VOLATILE = ("usage_metadata", "response_metadata")
 # What providers repeat beside the message, with ids of their own.
 _REPEATED = ("tool_calls", "function_call")
+# LangGraph counts these from where a call starts, and an agent's Sends carry them along.
+_COUNTDOWNS = ("remaining_steps", "is_last_step")
+_TOOL_CALL = {"name", "args", "id"}
 _ID_KEYS = ("id", "tool_call_id", "call_id")
 
 
@@ -20,8 +23,10 @@ def comparable(value: Value, rename: Callable[[str], str | None]) -> Any:
             return [tidy(each) for each in item]
         if not isinstance(item, dict):
             return item
+        if item.keys() >= _TOOL_CALL:  # An agent also sends each call to its tool node.
+            return without_ids(item)
         if as_message(item) is None:
-            return {key: tidy(each) for key, each in item.items()}
+            return {key: tidy(each) for key, each in item.items() if key not in _COUNTDOWNS}
         message = {key: each for key, each in without_ids(item).items() if key not in _VOLATILE}
         for key in ("content", "tool_calls", "invalid_tool_calls"):
             if isinstance(message.get(key), list):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from inspector.history import Checkpoint, History, Origin
+from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import ERROR, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.child import Json
@@ -42,7 +42,7 @@ def edit_request(start: Start, rows: Selection) -> Json:
     return {
         "at": [at.ns, at.id],
         "live": list(rows.live),
-        "ran": history.step(at).ran,
+        "ran": [task.name for task in _last_step(history, at)],
         "edits": edits,
         "as_node": start.as_node,
         "last_step": list(_routing_into(history, at)) if start.as_node else [],
@@ -50,9 +50,17 @@ def edit_request(start: Start, rows: Selection) -> Json:
     }
 
 
+def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
+    """None are known where the recording skips steps, as with `durability="exit"`."""
+    parent = history.parent(checkpoint)
+    before = history.record(parent).step if parent else None
+    follows = before is not None and history.record(checkpoint).step == before + 1
+    return history.makers(checkpoint) if follows else []
+
+
 def _routing_into(history: History, checkpoint: Checkpoint) -> Iterator[Json]:
     """The nodes that made a checkpoint, each with the writes by which it chose what is next."""
-    for task in history.makers(checkpoint):
+    for task in _last_step(history, checkpoint):
         yield {"node": task.name, "channel": "", "type": "null", "data": ""}
         for row in task.rows:
             is_goto = edge_target(row.channel) and not row.channel.startswith("join:")
@@ -85,9 +93,8 @@ def store(start: Start, plan: Plan, rows: Selection, changes: Json, writer: Writ
     if plan.origin is None:
         if note:
             changed[at] = _marked(changed[at], edits=note)
-        if changed or written or dropped:
-            in_order = sorted(changed.values(), key=lambda row: row.id)
-            writer.change(plan.thread, list(in_form(in_order, writer)), written, dropped)
+        in_place = list(in_form(changed.values(), writer))
+        writer.change(plan.thread, in_place, written, dropped, head=at)
         return plan.thread
 
     checkpoints = {**rows.checkpoints, **changed}

@@ -166,8 +166,12 @@ class Replayer:
             request = code.scene(plan.thread, Selection(), options) | forking.NOTHING_TO_EDIT
             request["run"] = _run_request(options)
             request["encrypted"] = forking.holds_encrypted_threads(plan.destination)
-            run = Run(code, plan, out, options, on_event, on_checkpoint, lambda _: plan.thread)
-            return run.go(request)
+
+            def claim_name(_: Json) -> str:
+                out.create_thread(plan.thread, (), ())
+                return plan.thread
+
+            return Run(code, plan, out, options, on_event, on_checkpoint, claim_name).go(request)
 
     def verify(
         self,

@@ -117,7 +117,8 @@ class Run:
     def _checkpoint(self, message: Json) -> bool:
         assert self._thread
         row = receive_checkpoint(message["row"])
-        self.writer.change(self._thread, list(in_form([row], self.writer)))
+        head = None if row.ns else row.parent
+        self.writer.change(self._thread, list(in_form([row], self.writer)), head=head)
         metadata = message["row"]["metadata"]
         stored = Stored(
             *(self._thread, row.ns, row.id, metadata["step"], metadata["source"]),
@@ -153,9 +154,9 @@ class Run:
         if self._stopped and (passed := self._passed()):
             self.writer.change(self._thread, dropped=passed)
         values = {name: shown(sent) for name, sent in (exact or {}).items()}
-        name, upcoming, interrupts = "error", list[str](), list[Interrupt]()
-        if self._advanced or self.plan.origin or self.plan.next or not failure:
-            with open_database(self.plan.destination.target) as db:
+        name, upcoming, interrupts = "pending", list[str](), list[Interrupt]()
+        with open_database(self.plan.destination.target) as db:
+            if db.links(self._thread, 1):  # A new thread can end before its first checkpoint.
                 history = History(db, self._thread, newest=None if exact is None else 2)
                 status = history.status()
                 name, upcoming, interrupts = status.name, [*status.next], [*status.interrupts]

@@ -138,6 +138,11 @@ def _check_runnable(history: History, stack: list[Checkpoint]) -> None:
                 f"Checkpoint {checkpoint.id} cannot be run from: {record.problem}.",
                 "" if "encrypted" in record.problem else "Choose another with --at.",
             )
+        if not record.versions:
+            raise Refusal(
+                f"Checkpoint {checkpoint.id} is from before the run had its input.",
+                "Choose a later one with --at.",
+            )
         if any(not isinstance(version, str) for version in record.versions.values()):
             raise Refusal(
                 f"Thread {history.thread!r} was recorded by LangGraph.js.",

@@ -55,11 +55,12 @@ class Writer(ABC):
         checkpoints: Sequence[FullRow] = (),
         writes: Sequence[WriteRow] = (),
         dropped: Sequence[WriteKey] = (),
+        *,
+        head: str | None = None,
     ) -> None:
-        """Add or replace rows. A step is refused if someone else has moved the thread on."""
+        """Add or replace rows; with `head`, only if the thread still ends at that checkpoint."""
         with self._transaction(thread):
-            first = next((row for row in checkpoints if not row.ns), None)
-            if first and self._newest(thread) not in (first.parent, first.id):
+            if head and self._newest(thread) != head:
                 raise Refusal(
                     f"Another program has added to thread {thread!r} meanwhile.",
                     "Let it finish, or continue on a fork.",

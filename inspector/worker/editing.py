@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from . import inert, internals
 from .assigning import assign
 from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
-from .internals import DELTA_COUNTERS, NULL_TASK, SENDS, START
+from .internals import BOOKKEEPING, DELTA_COUNTERS, NULL_TASK, SENDS, START
 from .link import Json, Refused, choices
 from .saver import Place, to_wire
 from .scene import Scene
@@ -33,10 +33,6 @@ class Patch:
                     self._channels[name].update([value])
         elif scene.loaded:
             scene.link.notice("This subgraph is built as its node runs: no schema checks the edit.")
-
-    @property
-    def channels(self) -> list[str]:
-        return list(self._changed)
 
     def apply(self, edit: Json) -> Json:
         """Make one edit, and return its path with the old and the new value."""
@@ -212,23 +208,26 @@ class Patch:
             return reasons(error)
         return ""
 
-
-def warn_of_copies(scene: Scene, place: Place, edited: list[str]) -> None:
-    """Say where work that is already under way will not see the edit, or will write over it."""
-    saved, saver = scene.saver.at(*place), scene.saver
-    if SENDS not in edited and saved.checkpoint["channel_values"].get(SENDS):
-        scene.link.notice(
-            "The next tasks were sent their own copy of the data, which the edit does not change."
-            f" Send them again with --as-node, or edit {SENDS}[0].arg."
-        )
-    if rewritten := {name for _, name, _ in saved.pending_writes if name in edited}:
-        scene.link.notice(
-            f"A finished task of this step also writes {', '.join(sorted(rewritten))}, after the"
-            " edit. Add --at head to run the whole step again."
-        )
-    for ns, newest in saver.newest().items():
-        if saver.rows[ns, newest]["metadata"].get("parents", {}).get(place[0]) == place[1]:
-            scene.link.notice(
-                f"The subgraph of {'/'.join(internals.node_path(ns))} has begun with its own copy"
-                f" of the state. To edit that, add --at {newest}."
+    def warn_of_copies(self) -> None:
+        """Say where work that is under way will not see the edit, or will write over it."""
+        saver, notice = self._scene.saver, self._scene.link.notice
+        done = [w for w in saver.writes_at(self._place) if w["channel"] not in BOOKKEEPING]
+        if SENDS not in self._changed and self._stored.get(SENDS):
+            notice(
+                "The next tasks were sent their own copy of the data, which the edit does not"
+                f" change. Send them again with --as-node, or edit {SENDS}[0].arg."
             )
+        rewritten = {write["channel"] for write in done} & self._changed.keys()
+        if replaced := sorted(name for name in rewritten if not self._reducer(name)):
+            notice(
+                f"A finished task of this step also writes {', '.join(replaced)}, after the edit."
+                " Add --at head to run the whole step again."
+            )
+        for ns, newest in saver.newest().items():
+            parents = saver.rows[ns, newest]["metadata"].get("parents", {})
+            begun = parents.get(self._place[0]) == self._place[1]
+            if begun and not any(write["task"] in ns for write in done):
+                notice(
+                    f"The subgraph of {'/'.join(internals.node_path(ns))} has begun with its own"
+                    f" copy of the state. To edit that, add --at {newest}."
+                )

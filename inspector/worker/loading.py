@@ -35,7 +35,27 @@ class Loaded:
     made_asynchronously: bool = False
     config: Json | None = None
     """What its factory was called with, if that takes a config."""
-    stand_in_store: bool = False
+
+
+class StandInStore(InMemoryStore):
+    """For a builder or a factory, whose app would supply a store. It says so when it is used."""
+
+    def batch(self, ops: Any) -> Any:
+        self._announce()
+        return super().batch(ops)
+
+    async def abatch(self, ops: Any) -> Any:
+        self._announce()
+        return await super().abatch(ops)
+
+    def _announce(self) -> None:
+        if not vars(self).get("announced"):
+            self.announced = True
+            print(
+                "This graph was given an empty store, in memory. For the app's own, name a graph"
+                " that is compiled with it.",
+                file=sys.stderr,
+            )
 
 
 def ignore_cached_bytecode_of_users_files() -> None:
@@ -73,13 +93,18 @@ def load(spec: Json, config: Json) -> Loaded:
 
 
 def _graph_names(module: ModuleType) -> list[str]:
-    found = vars(module).items()
-    compiled = [name for name, value in found if isinstance(value, Pregel)]
-    return compiled or [name for name, value in found if isinstance(value, StateGraph)]
+    """Its compiled graphs, and the builders that none of them was compiled from."""
+    found = {
+        n: value for n, value in vars(module).items() if isinstance(value, (Pregel, StateGraph))
+    }
+    compiled = [getattr(value, "builder", None) for value in found.values()]
+    return [name for name, value in found.items() if value not in compiled]
 
 
 def _only_graph(module: ModuleType, where: str) -> str:
     names = _graph_names(module)
+    if "graph" in names:
+        return "graph"
     if len(names) != 1:
         raise Refused(
             f"{where} holds {len(names) or 'no'} graphs.",
@@ -146,7 +171,7 @@ def _unwrap(loaded: Loaded, name: str, config: Json) -> Loaded:
         if isinstance(target, Pregel):
             return loaded
         if isinstance(target, StateGraph):
-            loaded.graph, loaded.stand_in_store = target.compile(store=InMemoryStore()), True
+            loaded.graph = target.compile(store=StandInStore())
         elif inspect.isawaitable(target):
             loaded.graph, loaded.made_asynchronously = LOOP.run_until_complete(target), True
         elif isinstance(target, contextlib.AbstractAsyncContextManager):
@@ -180,7 +205,7 @@ def _call_factory(loaded: Loaded, name: str, config: Json) -> Any:
         elif re.search("checkpoint|saver|memory", parameter.name):
             argument = InMemorySaver()
         elif parameter.name == "store":
-            argument, loaded.stand_in_store = InMemoryStore(), True
+            argument = StandInStore()
         else:
             raise Refused(
                 f"The factory {name} needs the argument {parameter.name!r}.",

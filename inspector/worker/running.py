@@ -124,6 +124,7 @@ class Supervisor(Listener):
     def _stream(self, view: View, graph_input: Any) -> None:
         config = dict(view.config)
         if self.scene.request.get("tokens"):
+            internals.keep_fake_models_whole()
             config["callbacks"] = [Tokens(self.link)]
         # With the default durability, a checkpoint is serialized while the next step changes it.
         options = {"context": self.scene.context, "durability": "sync", "stream_mode": []}
@@ -180,9 +181,7 @@ class LiveRun(Supervisor):
         writes = [(row["channel"], self.scene.saver.value(row)) for row in recorded["writes"]]
         for _, value in writes:
             for item in value if isinstance(value, list) else [value]:
-                # It may replace or remove a message that has another id in this run.
-                if isinstance(getattr(item, "id", None), str) and item.id in recorded["ids"]:
-                    item.id = recorded["ids"][item.id]
+                _translate_ids(item, recorded["ids"])
         task.finish_with(writes)
         return False
 
@@ -229,3 +228,11 @@ class LiveRun(Supervisor):
         if not go_on:
             self._halted_in.append(ns)
             raise Halt
+
+
+def _translate_ids(message: Any, ids: dict[str, str]) -> None:
+    """It may replace, remove or answer a message that has another id in this run."""
+    fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
+    for name in ("id", "tool_call_id"):
+        if isinstance(fields.get(name), str) and fields[name] in ids:
+            fields[name] = ids[fields[name]]

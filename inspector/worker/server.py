@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from . import arguments, capture, fit, internals, loading, structure
-from .editing import Patch, warn_of_copies
+from .editing import Patch
 from .isolation import LoneTask
 from .link import Json, Link, Refused
 from .rerouting import reroute
@@ -134,7 +134,7 @@ def _edit(scene: Scene) -> list[Json]:
         records = [patch.apply(edit) for edit in request["edits"]]
         patch.store()
         if not request["as_node"]:
-            warn_of_copies(scene, tuple(request["at"]), patch.channels)
+            patch.warn_of_copies()
     if request["as_node"]:
         reroute(scene, tuple(request["at"]), request["as_node"], request["last_step"])
     return records

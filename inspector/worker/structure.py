@@ -14,7 +14,7 @@ from langgraph.pregel import Pregel
 from .capture import is_users
 from .internals import START, is_internal
 from .link import Json
-from .loading import Loaded, users_modules
+from .loading import Loaded, StandInStore, users_modules
 
 
 def subgraphs(graph: Any) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def describe(loaded: Loaded) -> Json:
         "shape": _shape(graph),
         "input_schema": _schema(graph.get_input_jsonschema),
         "context_schema": _schema(graph.get_context_jsonschema),
-        "has_own_store": graph.store is not None and not loaded.stand_in_store,
+        "has_own_store": not (graph.store is None or isinstance(graph.store, StandInStore)),
         "files": sorted({os.path.abspath(m.__file__ or "") for m in users_modules()}),
     }
 

@@ -357,3 +357,13 @@ def test_the_exact_state_has_what_only_the_graph_knows(make_app, warm):
 
     assert state == ({"log": []}, ["__start__"])
     assert "log" not in history.values(history.branch()[0])
+
+
+def test_an_edit_that_a_finished_sibling_writes_over_is_reported(make_app):
+    app = make_app("""
+        builder = chain(ask=lambda s: {"log": [interrupt("?")]})
+        builder.add_node("count", lambda s: {"n": 1}).add_edge(START, "count")
+    """)
+    app.record({})
+
+    assert "also writes n" in app.command("fork", "--set", "n=2").stderr

@@ -325,3 +325,20 @@ def test_strict_mode_still_loads_the_graphs_own_classes(make_app, monkeypatch):
     with Replayer(app.target) as strict:
         thread = strict.run(str(app.db), RunOptions(input={"order": {"total": 1}}, steps=1)).thread
         assert strict.resume(Start(app.history(thread))).values == {"order": {"total": 4}}
+
+
+def test_a_builder_is_told_that_its_store_is_a_stand_in(make_app):
+    app = make_app("builder = chain(recall=lambda state, store: {'log': store.search(('a',))})")
+
+    outcome = run(app)
+
+    assert outcome.json["status"] == "done"
+    assert "an empty store" in outcome.stderr
+
+
+def test_a_file_alone_names_its_graph_unless_it_has_several(make_app, inspector):
+    one = make_app(BUILDER + "app = builder.compile()")
+    two = make_app("inner = chain(x=logs('x')).compile()\nouter = chain(sub=inner)")
+
+    assert inspector("run", one.db, "--graph", one.file, "--input", "{}").status == 0
+    assert "inner, outer" in inspector("run", two.db, "--graph", two.file, "--input", "{}").stderr

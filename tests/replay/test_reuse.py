@@ -88,3 +88,10 @@ def test_only_what_the_node_reads_counts_also_for_sends_and_in_subgraphs(make_ap
     result = app.resume("--at", 0, "--set", "log[0]=c", "--reuse", "sub/narrow", "--reuse", "work")
 
     assert (app.calls(), result["values"]["n"]) == (["workc"], 1)
+
+
+def test_a_reused_tool_answers_the_call_of_this_run(agent):
+    result = agent.resume("--at", 0, "--reuse", "tools", "--steps", 2)
+
+    _, call, answer = result["values"]["messages"]
+    assert (agent.calls(), answer["tool_call_id"]) == (["model"], call["tool_calls"][0]["id"])

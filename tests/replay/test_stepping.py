@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from inspector.errors import Refusal
 from inspector.replay import Failure, Output, RunOptions, Start, Started, Stored, Where
 
 NESTED = """
@@ -147,14 +148,14 @@ def test_the_recursion_limit_and_a_write_conflict_are_failures(make_app):
 def test_prints_logs_and_tokens_come_by_node(make_app, warm):
     app = make_app("""
         import logging
-        from langchain_core.language_models import GenericFakeChatModel
+        from langchain_core.language_models import FakeListChatModel
 
         def talk(state):
             print('{"kind": "result"}')
             print("unended", end="", file=sys.stderr)
             logging.getLogger("shop").warning("careful")
             os.system("echo from a program")
-            model = GenericFakeChatModel(messages=iter(["two words"]))
+            model = FakeListChatModel(responses=["ok"])
             return {"log": [model.invoke("hi").content]}
 
         builder = chain(sub=chain(talk=talk).compile())
@@ -164,9 +165,9 @@ def test_prints_logs_and_tokens_come_by_node(make_app, warm):
     outcome = warm.run(str(app.db), RunOptions(input={}, tokens=True), on_event=events.append)
 
     said = [event for event in events if isinstance(event, Output)]
-    assert outcome.values == {"log": ["two words"]}
+    assert outcome.values == {"log": ["ok"]}
     assert [event.node for event in events if isinstance(event, Started)] == ["sub", "sub/talk"]
-    assert [e.text for e in said if e.stream == "token"] == ["two", " ", "words", "\n"]
+    assert [e.text for e in said if e.stream == "token"] == ["o", "k", "\n"]
     assert {event for event in said if event.stream != "token"} == {
         ("stdout", '{"kind": "result"}\n', "sub/talk"),
         ("stderr", "unended", "sub/talk"),
@@ -285,3 +286,14 @@ def test_a_stop_does_not_hide_a_failure_beside_it(make_app):
     """)
 
     assert start(app, "--until", "y")["error"] == "KeyError: 'k'"
+
+
+def test_a_thread_that_moved_on_since_it_was_read_is_not_run_in_place(make_app, warm):
+    app = make_app(NESTED)
+    start(app, "--steps", 1)
+    outdated = app.history()
+    app.record(None)
+
+    with pytest.raises(Refusal, match="Another program"):
+        warm.resume(Start(outdated, in_place=True))
+    assert app.calls() == []
