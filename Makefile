@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLD := .venvs/langgraph-1.0
 
-.PHONY: demo test lint screenshots
+.PHONY: demo test lint docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
@@ -16,8 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-screenshots: .venv/installed-dev
-	$(BIN)/python docs/make_screenshots.py
+docs: .venv/installed-dev
+	$(BIN)/python -m docs.make_keys
+	$(BIN)/python -m docs.make_screenshot
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

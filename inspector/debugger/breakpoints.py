@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from inspector.analysis.expressions import Expression, ExpressionError, NoValue, TooCostly
-from inspector.analysis.spelling import check_paths
+from inspector.analysis.spelling import EACH, check_paths
 from inspector.analysis.sweep import Cancelled, never
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Breakpoint
@@ -41,10 +41,17 @@ def parse_breakpoint(text: str, history: History, nodes: Iterable[str] = ()) -> 
         except Refusal:
             path = ()
         if path and (source != text or format_path(path) == source):
-            check_paths(history, [tuple(... if type(part) is int else part for part in path)])
             return Breakpoint("change", format_path(path))
-    Expression(text).check(history)
-    return Breakpoint("condition", text)
+    return Breakpoint("condition", Expression(text).source)
+
+
+def check_names(point: Breakpoint, history: History) -> None:
+    """Raises `UnknownName` for a channel or a field that is nowhere in the thread."""
+    if point.kind == "condition":
+        Expression(point.text).check(history)
+    elif point.kind == "change":
+        path = parse_path(point.text)
+        check_paths(history, [tuple(EACH if type(part) is int else part for part in path)])
 
 
 def _recorded_nodes(history: History) -> Iterator[str]:

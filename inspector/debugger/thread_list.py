@@ -35,12 +35,12 @@ def first_listing(db: Database) -> Listing:
 
 class ThreadList:
     def __init__(self, db: Database) -> None:
-        self._db = db
+        self.db = db
         self._known: dict[str, tuple[ThreadKey, Thread]] = {}
 
     def scan(self) -> Iterator[Listing]:
         """Listings that grow to the whole. A later scan reads only what can have changed."""
-        keys = self._db.thread_keys()
+        keys = self.db.thread_keys()
         known = self._known
         # A question or an error is stored with no new checkpoint, so unfinished threads count.
         stale = [
@@ -50,7 +50,7 @@ class ThreadList:
         ]
         by_id = {key.thread: key for key in stale}
         due = _FIRST_PAGE
-        for done, thread in enumerate(describe_threads(self._db, stale), 1):
+        for done, thread in enumerate(describe_threads(self.db, stale), 1):
             known[thread.id] = by_id[thread.id], thread
             if done == due and done < len(stale):
                 due *= 4  # Each listing costs a pass over all threads, so they grow rarer.

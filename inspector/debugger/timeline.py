@@ -11,6 +11,7 @@ from inspector.values.messages import messages_in
 
 MOST_FORKS = 20
 _MOST_ENDINGS = 200
+_ALIGNED_LANES = 9
 
 NODE = "○"
 """Where a row's own mark goes in its `lanes`."""
@@ -38,6 +39,8 @@ class Timeline:
         self.entries: list[Entry] = []
         self._rows: dict[_RowKey, int] = {}
         self._lay_out(sorted(self._nodes(), key=lambda node: node.order))
+        if (widest := min(max(len(entry.lanes) for entry in self.entries), _ALIGNED_LANES)) > 1:
+            self.entries = [e._replace(lanes=e.lanes.ljust(widest)) for e in self.entries]
 
     def row_of(self, position: Position) -> int | None:
         """A fork's past is drawn once, as its origin's."""

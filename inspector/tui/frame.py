@@ -57,6 +57,7 @@ class Frame(Widget):
         self.current.inspector.rebuild()
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self and event.y == 0:
-            pane = next((pane for end, pane in self._tabs if event.x < end), self.current)
+        x, y = event.screen_offset - self.region.offset
+        if y == 0:
+            pane = next((pane for end, pane in self._tabs if x < end), self.current)
             pane.inspector.panes.show(pane, focus=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from rich.segment import Segment
@@ -58,36 +60,43 @@ class Lines(ScrollView, can_focus=True):
         super().__init__(id=id)
         self.rows = LazyRows(0, lambda _: Row(()))
         self.cursor = 0
+        self._look: object = None
 
     @property
     def selected(self) -> Row | None:
         return self.rows.row(self.cursor) if self.cursor < self.rows.size else None
 
     def set_rows(self, rows: Rows, cursor: int | None = None) -> None:
-        was = self.selected
+        was, looked = self.selected, self._look
+        self._look = None
         if not isinstance(rows, LazyRows):
             if cursor is None and was and was.key is not None:
                 cursor = next((at for at, row in enumerate(rows) if row.key == was.key), None)
+            self._look = [(row.spans, row.right) for row in rows]
             rows = LazyRows(len(rows), rows.__getitem__)
         self.rows = rows
         self.virtual_size = self._extent()
         self.place_cursor(self.cursor if cursor is None else cursor, reveal=cursor is not None)
+        if self._look is None or self._look != looked:
+            self.refresh()
 
     def _extent(self) -> Size:
         return Size(0, self.rows.size)
 
     def place_cursor(self, row: int, *, reveal: bool = True) -> None:
-        moved, self.cursor = row != self.cursor, max(0, min(row, self.rows.size - 1))
-        if reveal and moved:
-            self.reveal(self.cursor)
-        self.refresh()
+        was, self.cursor = self.cursor, max(0, min(row, self.rows.size - 1))
+        if was != self.cursor:
+            self.refresh_line(was)
+            self.refresh_line(self.cursor)
+            if reveal:
+                self.reveal(self.cursor)
 
     def reveal(self, row: int) -> None:
         """Scroll so that a row and its neighbours show."""
         height = self.scrollable_content_region.height
         margin = min(2, (height - 1) // 2)
         top = min(max(self.scroll_offset.y, row + margin + 1 - height), row - margin)
-        if height > 0:
+        if height > 0 and max(top, 0) != self.scroll_offset.y:
             self.scroll_to(y=max(top, 0), animate=False, immediate=True, force=True)
 
     def on_resize(self) -> None:
@@ -124,16 +133,24 @@ class Lines(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         if at >= self.rows.size:
-            return Strip.blank(width, self.rich_style)
+            return _drawn((), (), width, "", self.app.current_theme.dark)
         row = self.rows.row(at)
-        aside = min(width_of(row.right) + 1, width // 2) if row.right else 0
-        spans = [*fit(row.spans, width - aside), *fit([(" ", ""), *row.right], aside)]
         backdrop = ""
         if at == self.cursor and (self.has_focus or self.marks_cursor_unfocused):
             backdrop = "cursor" if self.has_focus else "resting"
-        return self.strip(spans, backdrop)
-
-    def strip(self, spans: Spans, backdrop: str = "") -> Strip:
         dark = self.app.current_theme.dark
-        base = self.rich_style + style_of(backdrop, dark)
-        return Strip([Segment(text, base + style_of(role, dark)) for text, role in spans if text])
+        return _drawn(tuple(row.spans), tuple(row.right), width, backdrop, dark)
+
+
+@lru_cache(maxsize=1024)
+def _drawn(spans: Spans, right: Spans, width: int, backdrop: str, dark: bool) -> Strip:
+    aside = min(width_of(right) + 1, width // 2) if right else 0
+    return strip([*fit(spans, width - aside), *fit([(" ", ""), *right], aside)], backdrop, dark)
+
+
+def strip(spans: Spans, backdrop: str, dark: bool) -> Strip:
+    runs = groupby((span for span in spans if span[0]), key=lambda span: span[1])
+    return Strip(
+        Segment("".join(text for text, _ in run), style_of(f"page {backdrop} {role}", dark))
+        for role, run in runs
+    )

@@ -74,6 +74,8 @@ class Screen:
             await asyncio.sleep(0.02)
 
     def _region(self, pane):
+        if pane == "dialog":
+            return self.app.screen.query_one("#dialog").region
         return getattr(self.app.panes, pane).frame.region if pane else self.app.screen.region
 
     def _lines(self, region):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from threading import Event
 from typing import TYPE_CHECKING
@@ -76,6 +77,8 @@ class Catalogue:
         def scan(_: Event) -> Iterator[tuple[Listing, dict[str, list[str]]]]:
             time.sleep(max(self._rest_until - time.monotonic(), 0))
             began = time.monotonic()
+            with suppress(Refusal):  # A connection that was dropped while idle fails once.
+                self._list.db.change_token()
             for listing in self._list.scan():
                 yield listing, listing.forks()
             if self._scanned:  # The first scan reads every thread, and later ones far less.
@@ -95,7 +98,7 @@ class Catalogue:
         known, self.forks = self.forks, forks
         if navigation.wanted is None and listing.threads:
             navigation.open_thread(listing.threads[0].id)
-        elif any(forks.get(thread) != known.get(thread) for thread in navigation.family):
+        elif any(forks.get(h.thread) != known.get(h.thread) for h in navigation.family):
             navigation.reread()
 
     def filter_threads(self) -> None:

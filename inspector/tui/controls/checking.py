@@ -15,7 +15,6 @@ from inspector.tui.dialogs import prompt
 from inspector.tui.lines import Row
 from inspector.tui.panes.diff import change_rows
 from inspector.tui.panes.output import failure_rows
-from inspector.tui.spans import Span
 
 if TYPE_CHECKING:
     from inspector.tui.app import Inspector
@@ -98,8 +97,7 @@ class Checking:
             if not tasks:
                 raise Refusal("No node's result is recorded at this step.", "Choose one that ran.")
             what = names("/".join(task.path) for task in tasks)
-            plan: list[Span] = [("Runs    ", "dim"), (f"{what}, with its recorded input\n", "node")]
-            plan += [("Stores  ", "dim"), ("nothing\n", "")]
+            plan = {"Runs": f"{what}, with its recorded input", "Stores": "nothing"}
             app.running.with_consent(lambda: plan, lambda: then(tasks))
 
         app.jobs.start("value", lambda: tasks_in_focus(position, node), found)

@@ -1,6 +1,7 @@
 """Setting breakpoints, watches and bookmarks, and continuing through a recording."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -80,19 +81,16 @@ class Marks:
         )
 
     def ask_for_breakpoint(self) -> None:
-        from inspector.debugger.breakpoints import parse_breakpoint
+        from inspector.debugger.breakpoints import check_names, parse_breakpoint
 
-        nodes = [path[-1] for path in self._app.project.node_paths()]
-        self._ask("Break on", _BREAK_ON, "", lambda t, h: parse_breakpoint(t, h, nodes), self._add)
+        history, nodes = self._app.here.history, [p[-1] for p in self._app.project.node_paths()]
+        parse = partial(parse_breakpoint, history=history, nodes=nodes)
+        self._ask("Break on", _BREAK_ON, "", parse, check_names, self._add)
 
     def watch(self, existing: str | None = None) -> None:
         """What is selected, or else what the user types; or change an existing watch."""
 
-        def checked(source: str, history: "History") -> str:
-            from inspector.analysis.expressions import Expression
-
-            Expression(source).check(history)
-            return source
+        from inspector.analysis.expressions import Expression
 
         def add(source: str) -> None:
             self._change(watches=(*_without(self.saved.watches, source, existing), source))
@@ -102,22 +100,45 @@ class Marks:
             add(f"state{text}" if text.startswith("[") else text)
         else:
             intro = "An expression over the state, such as len(messages) or order.total."
-            self._ask("Watch", intro, existing or "", checked, add)
+            self._ask(
+                "Watch",
+                intro,
+                existing or "",
+                Expression,
+                Expression.check,
+                lambda e: add(e.source),
+            )
 
     def _ask(
         self,
         heading: str,
         intro: str,
         value: str,
-        check: Callable[[str, "History"], T],
+        parse: Callable[[str], T],
+        check: Callable[[T, "History"], None],
         accept: Callable[[T], None],
     ) -> None:
+        """A name that no related thread has is refused once: a run may yet write it."""
+        from inspector.analysis.expressions import UnknownName
         from inspector.tui.dialogs import prompt
 
-        history = self._app.here.history
-        dialog = prompt(
-            heading, intro, lambda t: dialog.work(lambda: check(t, history), accept), value
-        )
+        family, doubted = self._app.navigation.family, set[str]()
+
+        def read(text: str) -> T:
+            parsed, first_error = parse(text), None
+            for history in () if text in doubted else family:
+                try:
+                    check(parsed, history)
+                except UnknownName as error:
+                    first_error = first_error or error
+                else:
+                    return parsed
+            if first_error:
+                doubted.add(text)
+                raise Refusal(str(first_error), "Enter again keeps it anyway.")
+            return parsed
+
+        dialog = prompt(heading, intro, lambda text: dialog.work(lambda: read(text), accept), value)
         self._app.push_screen(dialog)
 
     def bookmark(self) -> None:

@@ -1,6 +1,6 @@
 """Opening a thread and moving the cursor in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from inspector.analysis.shape import Node
@@ -30,8 +30,9 @@ class Navigation:
         self.is_tracking = False
 
     @property
-    def family(self) -> list[str]:
-        return [history.thread for history in self._root.family] if self._root else []
+    def family(self) -> Sequence[History]:
+        """The threads in the timeline."""
+        return self._root.family if self._root else []
 
     def open_thread(
         self, thread: str, ref: str | None = None, then: Callable[[], object] = lambda: None

@@ -16,7 +16,7 @@ from inspector.tui.spans import Span
 if TYPE_CHECKING:
     from inspector.tui.app import Inspector
 
-_REAL_WORLD = "Models and tools act on the real world: they can cost money, send and delete."
+_REAL_WORLD = "Tools act on the real world, and models cost money."
 
 
 class Running:
@@ -51,7 +51,7 @@ class Running:
             self.stop()
         else:
             start = Start(position.history, rerun_point(position), where=self.where)
-            self.with_consent(lambda: _plan_text(app.project.replayer.plan(start)), go_live)
+            self.with_consent(lambda: _plan_facts(app.project.replayer.plan(start)), go_live)
 
     def step_over(self) -> None:
         self._step(Goal("over", self._app.here.checkpoint.ns))
@@ -120,7 +120,9 @@ class Running:
             self._pacer.end()
         self._app.checking.end_debugger()
 
-    def with_consent(self, describe: Callable[[], list[Span]], then: Callable[[], None]) -> None:
+    def with_consent(
+        self, describe: Callable[[], dict[str, str]], then: Callable[[], None]
+    ) -> None:
         """Before the first run: say what will run, where it is stored, and what it can do."""
         app, subject = self._app, self._app.project.subject
         if self._agreed:
@@ -130,13 +132,9 @@ class Running:
         def work() -> list[Span]:
             project = app.project.replayer.find(subject)
             label = app.project.graph.label if app.project.graph else project.label
-            code = [
-                ("Code    ", "dim"),
-                (f"{label}\n", ""),
-                ("Python  ", "dim"),
-                (project.python, ""),
-            ]
-            return [*describe(), *code, (f"\n\n{_REAL_WORLD}", "warn")]
+            facts = {**describe(), "Code": label, "Python": project.python}
+            lines = [[(f"{name:8}", "dim"), (f"{fact}\n", "")] for name, fact in facts.items()]
+            return [*(span for line in lines for span in line), (f"\n{_REAL_WORLD}", "warn")]
 
         def accept(form: Mapping[str, str]) -> None:
             self.options, self._agreed = read_settings(form, self.options), True
@@ -217,7 +215,7 @@ class Running:
                 overtake=False,
             )
 
-        self.with_consent(lambda: _plan_text(plan(options())), begin)
+        self.with_consent(lambda: _plan_facts(plan(options())), begin)
 
     def _heard(self, event: Event) -> None:
         app = self._app
@@ -273,11 +271,10 @@ class Running:
             app.say(f"{outcome.thread} stopped before {names(outcome.next)}. r runs on.")
 
 
-def _plan_text(plan: Plan) -> list[Span]:
-    first = f"{names(plan.next)}, and what follows" if plan.next else "the graph"
-    return [
-        ("Runs    ", "dim"),
-        (f"{first}\n", "node"),
-        ("Stores  ", "dim"),
-        (f"{plan.sentence()}\n", ""),
-    ]
+def _plan_facts(plan: Plan) -> dict[str, str]:
+    destination = plan.destination
+    return {
+        "Runs": f"{names(plan.next)}, and what follows" if plan.next else "the graph",
+        "Stores": plan.thread + (f", a fork of {plan.origin.thread}" if plan.origin else ""),
+        "In": destination.label + ("" if destination.exists else ", a new file"),
+    }

@@ -12,7 +12,7 @@ from textual.strip import Strip
 from inspector.analysis.shape import END, START, Node, Shape, observing, with_code
 from inspector.errors import Refusal
 from inspector.history import History
-from inspector.tui.lines import LazyRows, Row
+from inspector.tui.lines import Row, strip
 from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span
 
@@ -66,7 +66,7 @@ class GraphPane(Pane):
             self.set_rows(built)
             return
         self.set_note("observed" if built.shape.observed else "from the code")
-        self.set_rows(LazyRows(len(built.lines), lambda _: Row(())))
+        self.set_rows([Row(line) for line in built.lines])
         if built.centre in built.boxes and (not was or was[2:] != built[2:]):
             box = built.boxes[built.centre or ""].grow((3, 2, 3, 2))
             self.scroll_to_region(box, animate=False, force=True, immediate=True)
@@ -87,8 +87,9 @@ class GraphPane(Pane):
             return super().render_line(y)
         left, top = self.scroll_offset
         line = self._picture.lines[top + y] if top + y < len(self._picture.lines) else []
-        strip = self.strip([(" " * self._margin, ""), *line])
-        return strip.crop_extend(left, left + self.size.width, self.rich_style)
+        width = self.size.width
+        padded = [(" " * self._margin, ""), *line, (" " * (left + width), "")]
+        return strip(padded, "", self.app.current_theme.dark).crop(left, left + width)
 
     @property
     def selected(self) -> Row | None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 50_000
 _LONGEST_LINE = 4000
+_TOKEN_ROLE = "good"
 
 
 class LogPane(Pane):
@@ -68,7 +69,7 @@ class OutputPane(LogPane):
 
         match event:
             case replay.Output(stream, text, node):
-                role = {"token": "good", "stderr": "warn", "log": "dim"}.get(stream, "")
+                role = {"token": _TOKEN_ROLE, "stderr": "warn", "log": "dim"}.get(stream, "")
                 self._stream(
                     node or "", text if stream == "token" else text.removesuffix("\n") + "\n", role
                 )
@@ -98,6 +99,8 @@ class OutputPane(LogPane):
         if self._open and self._open[0] == (node, role) and len(self._open[1]) < _LONGEST_LINE:
             text = self._open[1] + text
             del self.log_rows[-self._open[2] :]
+        elif role == _TOKEN_ROLE and not text.strip():  # A reply that is only a tool call.
+            return
         rows: list[Row] = []
         *whole, rest = text.split("\n")
         for line in (*whole, rest) if rest else whole:

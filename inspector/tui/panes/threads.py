@@ -69,6 +69,8 @@ class ThreadsPane(Pane):
             self.set_rows(hint("No threads yet. They appear as your app runs.", self.text_width))
 
     def mark(self, thread: str) -> None:
+        if thread != self._current:
+            self.refresh()
         self._current = thread
         self.place_cursor(self._places.get(thread, self.cursor))
 

@@ -1,6 +1,7 @@
 """The Timeline pane: the steps of the graph that the cursor is in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from inspector.debugger.position import Position
@@ -15,10 +16,10 @@ from inspector.history.wording import (
 )
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane
-from inspector.tui.spans import Span, count, fit
+from inspector.tui.spans import Span, count, fit, width_of
 from inspector.tui.theme import STATUS_ROLES
 
-_READ_AHEAD = 6
+_READ_AHEAD = 12
 _MOST_LANES = 15
 _MOST_DETAILS = 20_000
 
@@ -59,15 +60,18 @@ class TimelinePane(Pane):
             ):
                 self._details = {}
             self.timeline, self._asked = timeline, None
-            self.set_rows(LazyRows(len(timeline.entries), self._row))
+            self.set_rows(LazyRows(len(timeline.entries), partial(self._row, timeline)))
             steps = count(len(timeline.entries), "row")
             self.set_note("" if position.history.complete else f"newest {steps}; loading the rest…")
+        if not self._position or self._position.thread != position.thread:
+            self.refresh()
+        self.refresh_line(self._here or 0)
         self._position, self._here = position, timeline.row_of(position)
+        self.refresh_line(self._here or 0)
         if self._here is not None:
             at_its_ending = self.selected and self.selected.position == position
             self.place_cursor(self.cursor if at_its_ending else self._here)
             self.reveal(self.cursor)
-        self.refresh()
 
     def highlighted(self, row: Row) -> None:
         if row.position:
@@ -76,15 +80,14 @@ class TimelinePane(Pane):
     def chosen(self, row: Row) -> None:
         self.inspector.perform("step_into")
 
-    def _row(self, at: int) -> Row:
-        assert self.timeline
-        entry = self.timeline.entries[at]
+    def _row(self, timeline: Timeline, at: int) -> Row:
+        entry = timeline.entries[at]
         position = Position(entry.history, entry.checkpoint)
         current = self._position
         # A step that the open fork shares with its origin is visited as the fork's.
         if current and not entry.forked and not entry.ending:
             own = current.history.by_id.get(entry.checkpoint.id)
-            if own and self.timeline.row_of(current.to(own)) == at:
+            if own and timeline.row_of(current.to(own)) == at:
                 position = current.to(own)
         pointer: Span = ("▶ ", "bold accent") if at == self._here else ("  ", "")
         if entry.ending:
@@ -95,11 +98,12 @@ class TimelinePane(Pane):
             return Row([pointer, *_lanes(entry, NODE, "dim")], position=position)
         step = detail.step
         number = "?" if step.number is None else step.number
-        digits = len(str(len(self.timeline.entries))) + 1
+        digits = len(str(len(timeline.entries))) + 1
         left = [pointer, *self._marked_lanes(entry, detail), (f" {number:>{digits}} ", "dim")]
         width = self.scrollable_content_region.width
         left += self._what(entry, detail, is_other=position.thread != (current or position).thread)
-        left = fit(left, max(min(width * 2 // 5, 48), 26)) if self._fits(left, width) else left
+        column = max(min(width * 2 // 5, 44), 24)
+        left = fit(left, column) if width_of(left) <= column else left
         right: list[Span] = []
         if not entry.forked:
             right = [
@@ -114,10 +118,6 @@ class TimelinePane(Pane):
             value=entry.checkpoint.id,
             position=position,
         )
-
-    @staticmethod
-    def _fits(left: Sequence[Span], width: int) -> bool:
-        return sum(len(text) for text, _ in left) <= max(min(width * 2 // 5, 48), 26)
 
     def _marked_lanes(self, entry: Entry, detail: _Detail) -> list[Span]:
         if entry.forked:
@@ -185,7 +185,14 @@ class TimelinePane(Pane):
 def _detail(position: Position) -> _Detail:
     history, checkpoint = position
     step, parent = history.step(checkpoint), history.parent(checkpoint)
-    timed = parent and step.source == "loop"
+    # A fork or a replay starts whenever the user pleases, so its first step has no duration.
+    forked_at = history.origin.checkpoint if history.origin else ""
+    is_first_run = parent is not None and history.children(parent)[0] == checkpoint
+    timed = (
+        step.source == "loop"
+        and is_first_run
+        and not (checkpoint.parent or "") <= forked_at < checkpoint.id
+    )
     return _Detail(
         step,
         seconds_between(history.record(parent).time, step.time) if parent and timed else None,

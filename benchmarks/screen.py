@@ -1,0 +1,175 @@
+"""Time the screen as a real process on a pseudo-terminal: its first paint, and each step's.
+
+    python -m benchmarks.screen FOLDER [--postgres URL]
+
+FOLDER is the one that benchmarks.commands filled.
+"""
+
+import argparse
+import os
+import pty
+import re
+import select
+import statistics
+import subprocess
+import sys
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.timing import ENVIRONMENT, print_table
+
+INSPECTOR = Path(sys.executable).with_name("inspector")
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    BINDINGS = [("q", "quit")]
+    def compose(self):
+        yield Static("painted")
+Empty().run()
+"""
+OPENINGS = 7
+STEPS = 100
+DEMO_STEPS = 5
+HELD_KEYS = 300
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?<>$]*[A-Za-z]")
+# The Diff tab's heading. It is drawn together with the changes.
+_HEADING = r"step (?:-?\d+) → ({}),"
+
+
+class Terminal:
+    def __init__(self, master: int, pid: int) -> None:
+        self._master, self._pid = master, pid
+
+    def wait_for(self, pattern: str) -> re.Match[str]:
+        seen = b""
+        while select.select([self._master], [], [], 60)[0]:
+            seen += os.read(self._master, 1 << 16)
+            if found := re.search(
+                pattern, _ESCAPES.sub("", seen[-200_000:].decode(errors="ignore"))
+            ):
+                return found
+        raise SystemExit(f"{pattern!r} never appeared")
+
+    def drain(self, seconds: float) -> None:
+        until = time.perf_counter() + seconds
+        while select.select([self._master], [], [], max(until - time.perf_counter(), 0))[0]:
+            os.read(self._master, 1 << 16)
+
+    def press(self, keys: str) -> None:
+        os.write(self._master, keys.encode())
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self) -> float:
+        status = Path(f"/proc/{self._pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+@contextmanager
+def terminal(*command: object) -> Iterator[Terminal]:
+    master, slave = pty.openpty()
+    termios.tcsetwinsize(slave, (48, 160))
+    environment = {**ENVIRONMENT, "TERM": "xterm-256color"}
+    process = subprocess.Popen(
+        list(map(str, command)), stdin=slave, stdout=slave, stderr=slave, env=environment
+    )
+    try:
+        yield Terminal(master, process.pid)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(master)
+        os.close(slave)
+
+
+def first_paint(pattern: str, *command: object) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        with terminal(*command) as screen:
+            screen.wait_for(pattern)
+            return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(OPENINGS))
+
+
+def opening_rows(databases: dict[str, object]) -> Iterator[list[str]]:
+    empty = first_paint("painted", sys.executable, "-c", EMPTY_APP)
+    yield ["an empty Textual app", f"{empty:.2f} s", "", ""]
+    for name, database in databases.items():
+        ours = first_paint(_HEADING.format(r"\d+"), INSPECTOR, "open", database)
+        yield [name, f"{ours:.2f} s", f"{ours / empty:.1f}×", "at most 2.5×"]
+
+
+def step_times(screen: Terminal, head: int, keys: str) -> float:
+    """The 95th percentile, from a key to the new diff."""
+    times, step = [], head
+    for key in keys:
+        step += 1 if key == "n" else -1
+        start = time.perf_counter()
+        screen.press(key)
+        screen.wait_for(_HEADING.format(step))
+        times.append(time.perf_counter() - start)
+        screen.drain(0.1)
+    return statistics.quantiles(times, n=20)[-1]
+
+
+def stepping_rows(demo: Path, folder: Path) -> Iterator[list[str]]:
+    baseline = 0.0
+    for name in ("demo", "long.db", "deep.db"):
+        with terminal(INSPECTOR, "open", demo if name == "demo" else folder / name) as screen:
+            head = int(screen.wait_for(_HEADING.format(r"\d+"))[1])
+            to_and_fro = ("p" * DEMO_STEPS + "n" * DEMO_STEPS) * (STEPS // DEMO_STEPS // 2)
+            slow = step_times(screen, head, to_and_fro if name == "demo" else "p" * STEPS)
+            baseline = baseline or slow
+            row = [name, f"{slow * 1000:.0f} ms", f"{slow / baseline:.1f}×"]
+            yield [*row, "" if name == "demo" else _held_key(screen, head - STEPS), *_idle(screen)]
+
+
+def _held_key(screen: Terminal, step: int) -> str:
+    """How long the screen takes to catch up once a key that repeats 30 times a second is let go."""
+    for _ in range(HELD_KEYS - 1):
+        screen.press("p")
+        screen.drain(1 / 30)
+    start = time.perf_counter()
+    screen.press("p")
+    screen.wait_for(_HEADING.format(step - HELD_KEYS))
+    return f"{(time.perf_counter() - start) * 1000:.0f} ms"
+
+
+def _idle(screen: Terminal) -> list[str]:
+    screen.drain(2)
+    before = screen.cpu_seconds()
+    screen.drain(5)
+    return [f"{(screen.cpu_seconds() - before) / 5:.1%}", f"{screen.megabytes():.0f} MB"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--postgres", metavar="URL", help="from benchmarks.large_server")
+    args = parser.parse_args()
+    databases: dict[str, object] = {
+        f"{file.name}, scale {file.parent.name}": file
+        for scale in ("1", "10")
+        for file in sorted((args.folder / scale).glob("*.db"))
+    }
+    if args.postgres:
+        databases["PostgreSQL, a million checkpoints"] = args.postgres
+    print_table(["`open`, to the first diff", "took", "ratio", "target"], opening_rows(databases))
+    with TemporaryDirectory() as scratch:
+        demo = Path(scratch, "demo.db")
+        subprocess.run([INSPECTOR, "demo", demo, "--no-open"], check=True, capture_output=True)
+        header = ["stepping in", "key to paint", "ratio", "after a held key", "idle CPU", "memory"]
+        print_table(header, stepping_rows(demo, args.folder / "1"))
+
+
+if __name__ == "__main__":
+    main()
