@@ -2,7 +2,7 @@
 
     python -m benchmarks.commands FOLDER [--only rivals|scale|postgres]
 
-FOLDER keeps the databases, about 14 GB, which the first run writes. They are only ever read.
+FOLDER keeps the databases, about 12 GB, which the first run writes. They are only ever read.
 """
 
 import argparse

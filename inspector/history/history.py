@@ -12,7 +12,13 @@ from inspector.history.record import Record
 from inspector.history.status import Status, status_of
 from inspector.history.tasks import CALL, Task, tasks_at
 from inspector.history.tree import Checkpoint, Tree, graph_path
-from inspector.history.wiring import Wiring, due_tasks, is_self_describing, nodes_that_ran
+from inspector.history.wiring import (
+    Wiring,
+    due_tasks,
+    is_self_describing,
+    nodes_that_ran,
+    tells_next,
+)
 from inspector.storage import CheckpointRow, Database, WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.values import MISSING, Cell, Path, Unreadable, Value, lookup
@@ -152,7 +158,7 @@ class History(Tree):
     def status(self, checkpoint: Checkpoint | None = None) -> Status:
         """How the run stands at the end of a branch, by default the head."""
         end = checkpoint or self.head
-        return status_of(self.tasks(end), readable=self.record(end).readable)
+        return status_of(self.tasks(end), readable=tells_next(self.record(end)))
 
     def wiring(self, ns: str) -> Wiring:
         path = graph_path(ns)

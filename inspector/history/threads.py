@@ -11,7 +11,7 @@ from inspector.history.history import History
 from inspector.history.record import Record, read_metadata
 from inspector.history.status import DONE, Status, status_of
 from inspector.history.tasks import tasks_at
-from inspector.history.wiring import Wiring, due_tasks, is_self_describing
+from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
 from inspector.storage import Database, ThreadKey, WriteRow
 from inspector.storage.database import PAGE_ROWS
 
@@ -52,7 +52,7 @@ def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
     writes = defaultdict(list)
     for write in db.writes(heads):
         writes[write.thread].append(write)
-    rows = db.checkpoints(heads)
+    rows = db.outlines(heads)
     row = next(rows, None)
     for thread, head, _, count in keys:
         if row and row.thread == thread:
@@ -69,7 +69,8 @@ def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
 
 
 def _status(record: Record, writes: Sequence[WriteRow]) -> Status:
+    readable = tells_next(record)
     if not writes and is_self_describing(record):
         due = due_tasks(record, None)
-        return Status("pending", [task.name for task in due]) if due else DONE
-    return status_of(tasks_at(record, Wiring([record]), writes), readable=record.readable)
+        return Status("pending", [task.name for task in due]) if due or not readable else DONE
+    return status_of(tasks_at(record, Wiring([record]), writes), readable=readable)

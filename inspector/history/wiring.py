@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from inspector.history.channels import NOT_NODES, START, edge_target
+from inspector.history.channels import NOT_NODES, SENDS, START, edge_target
 from inspector.history.record import Record
-from inspector.values import opened
+from inspector.values import Unreadable, opened
 
 
 class Due(NamedTuple):
@@ -45,6 +45,15 @@ class Wiring:
 def is_self_describing(record: Record) -> bool:
     """Whether the names of its channels say all that is next, with no `Wiring`."""
     return record.v >= 3 and START not in record.held
+
+
+def tells_next(record: Record) -> bool:
+    """Whether all that could start a task is readable. On a server those are blobs of their own."""
+    for channel in record.held:
+        starts_tasks = channel == SENDS or channel.startswith("join:")
+        if starts_tasks and isinstance(record.cell(channel).value, Unreadable):
+            return False
+    return record.readable
 
 
 def due_tasks(record: Record, wiring: Wiring | None) -> list[Due]:

@@ -100,6 +100,10 @@ class Database(ABC):
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
         """The rows that exist, in the order of `keys`, fetched in pages of bounded size."""
 
+    def outlines(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
+        """As `checkpoints`, but enough only to tell what is next: user values may be left out."""
+        return self.checkpoints(keys)
+
     @abstractmethod
     def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
         """The metadata of checkpoints; with `mentioning`, only where it may have that key."""

@@ -1,8 +1,10 @@
 """Reading the tables of LangGraph's PostgreSQL savers, in read-only transactions."""
 
+import json
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -40,7 +42,9 @@ _TIMEOUTS = {
 _FEW_BLOCKS = 2000
 _RECENT_BLOCKS = 200
 
-_KEYS = "unnest(%s::text[], %s::text[], %s::text[]) WITH ORDINALITY k(thread, ns, id, n)"
+# Keys travel as JSON, which takes far less time to write than three arrays.
+_KEYS = """(SELECT key->>0 AS thread, key->>1 AS ns, key->>2 AS id, n
+    FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY keys(key, n)) k"""
 
 _RECENT_THREADS = """
     SELECT thread_id, head, first, (SELECT count(*) FROM checkpoints WHERE thread_id = r.thread_id)
@@ -56,13 +60,17 @@ _BLOBS = f"""
         CASE WHEN coalesce(octet_length(b.blob), 0) <= {_EAGER_BYTES} THEN coalesce(b.blob, '') END
     FROM (
         SELECT k.thread, k.ns, v.key, v.value, array_agg(k.n) AS holders FROM {_KEYS},
-        LATERAL (SELECT checkpoint->'channel_versions' AS versions FROM checkpoints
+        LATERAL (SELECT checkpoint->'channel_versions' AS versions, checkpoint->>'v' AS format
+            FROM checkpoints
             WHERE thread_id = k.thread AND checkpoint_ns = k.ns AND checkpoint_id = k.id LIMIT 1) t,
         LATERAL jsonb_each_text(CASE jsonb_typeof(versions) WHEN 'object' THEN versions END) v
-        GROUP BY 1, 2, 3, 4) v,
+        WHERE {{wanted}} GROUP BY 1, 2, 3, 4) v,
     LATERAL (SELECT * FROM checkpoint_blobs WHERE thread_id = v.thread AND checkpoint_ns = v.ns
         AND channel = v.key AND version = v.value LIMIT 1) b
     WHERE b.type <> 'empty' ORDER BY b.channel COLLATE "C\""""
+
+# Before format 3, a channel of any name can start a node.
+_STARTS_NODES = "(format IN ('1', '2') OR v.key ~ '^(__|branch:|start:|join:)')"
 
 # LangGraph's shallow saver has no checkpoint ids, and its own server keeps them as uuid.
 _KEY_COLUMNS = {"thread_id": "text", "checkpoint_ns": "text", "checkpoint_id": "text"}
@@ -72,8 +80,8 @@ def _utf8(column: str) -> str:
     return f"convert_to(coalesce({column}::text, ''), 'UTF8')"
 
 
-def _columns(keys: Sequence[Key]) -> list[list[str]]:
-    return [list(column) for column in zip(*keys, strict=True)]
+def _as_json(keys: Sequence[Key]) -> str:
+    return json.dumps(list(keys), ensure_ascii=False)
 
 
 def _read(connection: psycopg.Connection[Any], sql: str, parameters: Sequence[Any]) -> list[Any]:
@@ -260,14 +268,17 @@ class PostgresDatabase(Database):
                 FROM {_KEYS}, LATERAL (SELECT * FROM {table} WHERE thread_id = k.thread
                     AND checkpoint_ns = k.ns AND checkpoint_id = k.id AND {test} OFFSET 0) t
             ) sized WHERE coalesce(before, 0) <= {PAGE_BYTES} ORDER BY n""",
-            _columns(keys),
+            [_as_json(keys)],
         )
         return rows, rows[-1][0] if rows and rows[-1][-1] else len(keys)
 
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        return in_bounded_pages(keys, self._checkpoint_page)
+        return in_bounded_pages(keys, partial(self._checkpoint_page, "true"))
 
-    def _checkpoint_page(self, keys: Sequence[Key]) -> tuple[list[CheckpointRow], int]:
+    def outlines(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
+        return in_bounded_pages(keys, partial(self._checkpoint_page, _STARTS_NODES))
+
+    def _checkpoint_page(self, wanted: str, keys: Sequence[Key]) -> tuple[list[CheckpointRow], int]:
         sender = "CASE WHEN checkpoint->>'v' IN ('1', '2', '3') THEN parent_checkpoint_id END"
         rows, covered = self._page(
             keys,
@@ -276,7 +287,9 @@ class PostgresDatabase(Database):
             "pg_column_size(checkpoint) + pg_column_size(metadata)",
         )
         blobs = defaultdict(list)
-        for holders, *fields in self.query(_BLOBS, _columns(keys[:covered])):
+        for holders, *fields in self.query(
+            _BLOBS.format(wanted=wanted), [_as_json(keys[:covered])]
+        ):
             blob = BlobRow._make(fields)
             for number in holders:
                 blobs[number].append(blob)

@@ -11,6 +11,7 @@ from inspector.values.secrets import conceal
 
 # Python refuses to write a much longer integer as text.
 _MOST_BITS = 14_000
+_FRAME_BYTES = 9
 
 
 class _Stub:
@@ -48,14 +49,25 @@ class _Unpickler(pickle.Unpickler):
 
 def read_pickle(data: bytes) -> Value:
     try:
-        # The unpickler allocates whatever a length or a memo index asks for: check them first.
-        for opcode, argument, _ in pickletools.genops(data):
-            if opcode.name.endswith(("PUT", "FRAME")) and (argument or 0) > len(data):
-                raise ValueError("it points past its own end")
-        loaded = _Unpickler(io.BytesIO(data)).load()
+        loaded = _Unpickler(io.BytesIO(_checked(data))).load()
     except (pickle.UnpicklingError, EOFError, BufferError) as error:
         raise ValueError(error) from None
     return _Converter(len(data)).convert(loaded, 0)
+
+
+def _checked(data: bytes) -> bytes:
+    """The unpickler allocates whatever a length or a memo index asks for, so check them first.
+
+    Frames are only a hint, and a wrong one would make it read other opcodes than those checked.
+    """
+    unframed, start = [], 0
+    for opcode, argument, position in pickletools.genops(data):
+        if opcode.name == "FRAME":
+            unframed.append(data[start:position])
+            start = (position or 0) + _FRAME_BYTES
+        elif opcode.name.endswith("PUT") and (argument or 0) > len(data):
+            raise ValueError("it points past its own end")
+    return b"".join([*unframed, data[start:]])
 
 
 class _Converter:

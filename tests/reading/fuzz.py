@@ -3,13 +3,18 @@
 python -m tests.reading.fuzz FOLDER -max_total_time=300
 """
 
+import collections
+import datetime as dt
 import json
+import pickle
 import sys
+import uuid
 from contextlib import closing
 from pathlib import Path
 from sqlite3 import connect
 
 import atheris
+import numpy
 
 from tests.support.corpus import CORPUS, SQLITE_CASES
 
@@ -27,6 +32,14 @@ with atheris.instrument_imports(include=["inspector"]):
     from inspector.values.secrets import mask_config
 
 TAGS = ["msgpack", "json", "pickle"]
+PICKLED = [
+    numpy.eye(2),
+    numpy.float32(1.5),
+    dt.datetime(2025, 1, 2, tzinfo=dt.UTC),
+    collections.Counter("ab"),
+    collections.deque([{1}, uuid.UUID(int=1)]),
+    {(1, 2): Path("a/b")},
+]
 KEY = "t", "", "1f200a20-1132-6bc4-8e20-845fce3c2b6e"
 
 
@@ -57,6 +70,10 @@ def write_seeds(folder):
                 if tag in TAGS:
                     data = blob.encode() if isinstance(blob, str) else blob
                     (folder / f"{case}-{number}").write_bytes(bytes([TAGS.index(tag)]) + data)
+    for number, value in enumerate(PICKLED):
+        (folder / f"pickle-{number}").write_bytes(
+            bytes([TAGS.index("pickle")]) + pickle.dumps(value)
+        )
 
 
 if __name__ == "__main__":

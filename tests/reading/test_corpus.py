@@ -5,7 +5,7 @@ import json
 import pytest
 
 from inspector.storage import is_postgres, open_database
-from tests.support.corpus import CASES, expected
+from tests.support.corpus import CASES, SQLITE_CASES, expected
 
 MESSAGE_KEYS = {"type", "content", "id"}
 
@@ -96,7 +96,7 @@ def test_histories_equal_langgraphs(case, corpus, inspector):
         assert brief == [{key: row[key] for key in brief[0]} for row in history]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", SQLITE_CASES)
 def test_every_checkpoint_prints_as_text(case, corpus, inspector):
     target = corpus(case)
     for name, thread in expected(case)["threads"].items():

@@ -6,6 +6,8 @@ from contextlib import closing
 
 import ormsgpack
 import pytest
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
 
 from inspector.values import to_json
 from inspector.values.decode import decode
@@ -89,6 +91,14 @@ def test_a_damaged_head_is_never_called_done(sqlite, inspector):
     assert after["status"] == "pending"
     assert "damaged" in after["problem"]
     assert after["updated"][:10] == before["updated"][:10]
+
+
+def test_a_head_with_damaged_sends_is_never_called_done(postgres, inspector):
+    builder = StateGraph(dict).add_node("work", lambda _: None)
+    builder.add_conditional_edges(START, lambda _: [Send("work", 1)])
+    builder.compile(postgres.saver, interrupt_before=["work"]).invoke({}, {"thread_id": "t"})
+    postgres.sql("UPDATE checkpoint_blobs SET blob = '\\x92' WHERE channel = '__pregel_tasks'")
+    assert inspector("threads", postgres.target, "--json").json[0]["status"] == "pending"
 
 
 def test_a_damaged_write_spoils_one_value(sqlite, inspector):

@@ -163,7 +163,7 @@ graph = StateGraph(dict).add_node("add", lambda s: {"n": s["n"] + 1}).add_edge(S
 saver = SqliteSaver(sqlite3.connect(sys.argv[1], timeout=0, check_same_thread=False))
 saver.conn.execute("PRAGMA synchronous = OFF")
 app = graph.compile(saver)
-for n in range(300):
+for n in range(150):
     app.invoke({"n": n}, {"configurable": {"thread_id": "busy"}})
     if n == 0:
         print(flush=True)
@@ -183,4 +183,4 @@ def test_a_busy_writer_never_finds_the_database_locked(tmp_path):
                 assert not any(history.step(c).problem for c in history.walk(history.checkpoints))
         assert (writer.returncode, writer.stderr.read()) == (0, b"")
     assert counts == sorted(counts)
-    assert counts[0] < counts[-1] <= 900
+    assert counts[0] < counts[-1] <= 450

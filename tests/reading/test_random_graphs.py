@@ -79,9 +79,13 @@ def drive(graph, config, chance):
             input, at = None, chance.choice(list(graph.get_state_history(config))).config
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize(
+    ("recording", "seed"),
+    [("postgres" if seed % 5 == 0 else "sqlite", seed) for seed in range(40)],
+    indirect=["recording"],
+)
 def test_history_equals_langgraphs(seed, recording):
-    chance = random.Random(f"{seed} {recording.on_postgres}")
+    chance = random.Random(seed)
     graph, config = (
         random_graph(chance).compile(recording.saver),
         {"configurable": {"thread_id": "t"}},

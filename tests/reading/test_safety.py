@@ -56,6 +56,13 @@ def test_a_pickle_cannot_make_us_build_a_huge_value():
     assert decode("pickle", pickle.dumps(nest))[0].reason == "it contains itself"
 
 
+def test_a_pickles_frames_are_not_trusted():
+    payload = b"\x8e" + b"\x7f" * 8  # Read as an opcode, it asks for all memory.
+    for length in range(14):
+        frame = b"\x95" + length.to_bytes(8, "little")
+        assert decode("pickle", b"\x80\x04" + frame + b"C\x09" + payload + b".") == payload
+
+
 def on_a_terminal(*words):
     ours, theirs = pty.openpty()
     environment = os.environ | {"NO_COLOR": ""}
