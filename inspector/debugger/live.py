@@ -36,11 +36,12 @@ class Pacer:
         self,
         goal: Goal,
         breakpoints: Callable[[], Iterable[Breakpoint]],
-        paused: Callable[[Stored, str], None],
+        arrived: Callable[[Stored, str | None], None],
     ) -> None:
+        """`arrived` hears of each step: with why it pauses there, or None if it goes on."""
         self._goal = goal
         self._breakpoints = breakpoints
-        self._paused = paused
+        self._arrived = arrived
         self._orders: SimpleQueue[Goal | None] = SimpleQueue()
         self._db: Database | None = None
         self._pause_asked = self._ended = False
@@ -54,9 +55,10 @@ class Pacer:
             return not self._ended
         reason = "Paused" if self._pause_asked else self._breakpoint_hit(stored)
         if reason is None and not self._goal.reached(stored):
+            self._arrived(stored, None)
             return True
         self._pause_asked = False
-        self._paused(stored, reason or "")
+        self._arrived(stored, reason or "")
         if goal := self._orders.get():
             self._goal = goal
         return goal is not None

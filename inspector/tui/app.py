@@ -23,6 +23,7 @@ from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, paragraph
 from inspector.tui.spans import Span
 from inspector.tui.theme import DARK, LIGHT
+from inspector.tui.typeahead import Typeahead
 from inspector.tui.workbench import Workbench
 from inspector.values import printable
 
@@ -68,6 +69,7 @@ class Inspector(App[None]):
         self._step_number: int | None = None
 
         self.jobs = Jobs(self.call_later, self.report)
+        self.typeahead = Typeahead(self, self.jobs, super().on_event)
         self.panes = Workbench()
         self._title_bar, self._status_bar = TitleBar(id="title"), StatusBar(self.perform)
         self.navigation, self.marks, self.project = Navigation(self), Marks(self), Project(self)
@@ -111,15 +113,16 @@ class Inspector(App[None]):
         yield from (self._title_bar, self.panes.widget, self._status_bar)
 
     def on_mount(self) -> None:
+        self.run_worker(self.typeahead.feed())
         self.marks.load()
         self.catalogue.start(self.options.thread, self.options.at)
         self.update_bars()
 
     def on_unmount(self) -> None:
-        self.jobs.cancel_all()
         if "running" in vars(self):
             self.running.close()
         self.project.close()
+        self.jobs.close()
 
     def use_database(self, target: str, thread: str | None = None) -> None:
         """Follow a fork to the database that it was stored in."""
@@ -267,10 +270,14 @@ class Inspector(App[None]):
             text = "".join(traceback.format_exception(error))
             self.push_screen(Reading("The inspector has a fault; nothing is lost", [(text, "")]))
 
-    def on_key(self, event: events.Key) -> None:
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+            return
         if self._status_bar.has_message:
             self._status_bar.say(())
             self.clear_notifications()
+        self.typeahead.add(event)
 
     def action_perform(self, name: str) -> None:
         self.perform(name)

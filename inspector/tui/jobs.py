@@ -1,12 +1,16 @@
 """Work off the UI thread. In each lane the newest job replaces any that waits."""
 
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 Cancelled = threading.Event
+
+_GRACE_SECONDS = 0.3
 
 
 class Jobs:
@@ -25,7 +29,7 @@ class Jobs:
         self._waiting: dict[str, Callable[[], None]] = {}
         self._running: set[str] = set()
         self._newest: dict[str, Cancelled] = {}
-        self._undelivered = 0
+        self._undelivered: Counter[str] = Counter()
 
     def start(
         self,
@@ -86,16 +90,21 @@ class Jobs:
             if lane in self._newest:
                 self._newest[lane].set()
 
-    def cancel_all(self) -> None:
+    def close(self) -> None:
+        """A thread that is still inside the file watcher when Python exits can abort it."""
         for lane in list(self._newest):
             self.cancel(lane)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.005)
 
     def is_running(self, lane: str) -> bool:
         return lane in self._running and not self._newest[lane].is_set()
 
     def busy_lanes(self) -> set[str]:
+        """Those with work under way, or with a result that the UI thread has yet to take."""
         with self._lock:
-            return self._running | ({"callbacks"} if self._undelivered else set())
+            return self._running | set(+self._undelivered)
 
     def _submit(
         self,
@@ -129,6 +138,8 @@ class Jobs:
             job()
 
     def _deliver(self, cancelled: Cancelled, callback: Callable[..., object], *args: Any) -> None:
+        lane = threading.current_thread().name
+
         def on_ui_thread() -> None:
             try:
                 if not cancelled.is_set():
@@ -137,9 +148,9 @@ class Jobs:
                 self._failed(error)
             finally:
                 with self._lock:
-                    self._undelivered -= 1
+                    self._undelivered[lane] -= 1
 
         if not cancelled.is_set():
             with self._lock:
-                self._undelivered += 1
+                self._undelivered[lane] += 1
             self._post(on_ui_thread)

@@ -81,7 +81,8 @@ class Lines(ScrollView, can_focus=True):
             self.refresh()
 
     def _extent(self) -> Size:
-        return Size(0, self.rows.size)
+        # Each new size lays the whole screen out again, so rows that fit do not count.
+        return Size(0, self.rows.size if self.rows.size > self.size.height else 0)
 
     def place_cursor(self, row: int, *, reveal: bool = True) -> None:
         was, self.cursor = self.cursor, max(0, min(row, self.rows.size - 1))
@@ -100,6 +101,7 @@ class Lines(ScrollView, can_focus=True):
             self.scroll_to(y=max(top, 0), animate=False, immediate=True, force=True)
 
     def on_resize(self) -> None:
+        self.virtual_size = self._extent()
         self.reveal(self.cursor)
 
     def highlighted(self, row: Row) -> None:

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
+from textual.events import Key
 
 from sample_graphs import refund
 from sample_graphs.catalogue import SAMPLES
@@ -283,3 +284,13 @@ async def test_a_servers_thread_is_run_in_a_local_file(postgres_url, tmp_path, m
             await screen.perform("Switch to the other database")
             assert "✗ live" in screen.pane("threads")
         assert list(saver.list(None)) == before
+
+
+async def test_keys_that_are_typed_ahead_go_where_they_were_meant(demo_db):
+    tour = ["b", *"order.total<0", "enter", "C", "2", "down", "right", *["down"] * 4, "B", "enter"]
+    async with opened(demo_db, size=(80, 24)) as screen:
+        for key in [*tour, "e", *"0.2", "enter", "r", "enter"]:
+            character = key if len(key) == 1 else None
+            screen.app.post_message(Key(key, character))
+        await screen.settle()
+        assert "refund-4812-fork-1 is done" in screen.status

@@ -19,7 +19,8 @@ class Screen:
 
     def _is_busy(self):
         lanes = self.app.jobs.busy_lanes() - _WAITING_LANES
-        return bool(lanes if self.app.is_running_graph else lanes - {"run"})
+        lanes -= set() if self.app.is_running_graph else {"run"}
+        return bool(lanes or self.app.typeahead.pending)
 
     async def settle(self):
         """Until no work is under way, so that what is asserted next is not a stale screen."""

@@ -65,6 +65,7 @@ class Editing:
             if app.live:
                 app.running.front = fork.thread, app.here.checkpoint.id
             app.catalogue.refresh()
+            app.panes.show(app.panes.timeline)
             ahead = f"r runs {names(fork.next)}" if fork.next else "Nothing is next"
             app.say(f"Forked as {fork.thread}. {ahead}.", "good")
 

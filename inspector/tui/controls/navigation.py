@@ -62,7 +62,7 @@ class Navigation:
     def reread(self) -> None:
         """Pick up the open thread's new steps. The cursor stays, unless it is at the head."""
         position, root = self._app.position, self._root
-        if not position or not root or position.thread != self.wanted or self._app.is_running_graph:
+        if not position or not root or position.thread != self.wanted:
             return
 
         def load() -> Timeline | None:
@@ -81,7 +81,7 @@ class Navigation:
                 self._root = timeline
                 self._move(
                     Position(member, member.head)
-                    if now.at_head and not self._app.live
+                    if now.at_head and not (self._app.live or self._app.is_running_graph)
                     else now.within(member)
                 )
 

@@ -25,6 +25,7 @@ class Running:
         self.options = RunOptions(tokens=True)
         """The context and config of every run."""
         self._agreed = False
+        self._followed: tuple[str, str] | None = None
         self._pacer: Pacer | None = None
         self.front: tuple[str, str] | None = None
         """In live mode, the thread and the checkpoint that the next step starts from."""
@@ -88,6 +89,7 @@ class Running:
         if (position.thread, position.checkpoint.id) != self.front:
             raise Refusal("The live run is at another step.", "G goes there; x leaves live mode.")
         if self._pacer:
+            self._followed = self._cursor
             self._app.set_running(True)
             self._pacer.proceed(goal)
         else:
@@ -192,7 +194,7 @@ class Running:
             pacer = self._pacer = Pacer(
                 goal,
                 lambda: app.marks.saved.breakpoints,
-                lambda stored, reason: app.jobs.call(self._paused, stored, reason),
+                lambda stored, reason: app.jobs.call(self._stepped, stored, reason),
             )
 
             def on_event(event: Event) -> None:
@@ -206,7 +208,8 @@ class Running:
                 finally:
                     pacer.close()
 
-            self._app.set_running(True)
+            self._followed = self._cursor
+            app.set_running(True)
             app.jobs.start(
                 "run",
                 work,
@@ -225,17 +228,28 @@ class Running:
             app.update_bars()
         if isinstance(event, Began):
             app.use_database(event.target, event.thread)
-        elif isinstance(event, Stored) and not event.ns:
-            app.navigation.track(event.thread, event.id)
+            if not app.panes.output.display:
+                app.panes.show(app.panes.timeline)
 
-    def _paused(self, stored: Stored, reason: str) -> None:
+    def _stepped(self, stored: Stored, reason: str | None) -> None:
         def arrived() -> None:
             self._app.live, self.front = True, (stored.thread, stored.id)
             self._app.set_running(False)
             if reason:
                 self._app.say(f"Stopped: {reason}", "warn")
 
-        self._app.navigation.track(stored.thread, stored.id, arrived)
+        def passed() -> None:
+            self._followed = self._cursor
+
+        if reason is not None:
+            self._app.navigation.track(stored.thread, stored.id, arrived)
+        elif self._followed == self._cursor and not stored.ns:  # The user has not looked away.
+            self._app.navigation.track(stored.thread, stored.id, passed)
+
+    @property
+    def _cursor(self) -> tuple[str, str] | None:
+        position = self._app.position
+        return (position.thread, position.checkpoint.id) if position else None
 
     def _ended(self, pacer: Pacer, outcome: Outcome | Exception) -> None:
         app = self._app
@@ -249,7 +263,7 @@ class Running:
 
         def arrived() -> None:
             app.live = app.live and outcome.status != "done"
-            self.front = (app.here.thread, app.here.checkpoint.id) if app.live else None
+            self.front = self._cursor if app.live else None
             self._app.set_running(False)
             self._announce(outcome)
             app.catalogue.refresh()

@@ -16,6 +16,9 @@ from inspector.values import MISSING
 if TYPE_CHECKING:
     from inspector.debugger.watches import Trace
 
+_Traced = tuple[dict[str, int], dict[str, "Trace | Refusal"]]
+"""Each checkpoint's place on the branch, and each watch's trace along it."""
+
 _MARKS = {"node": "●", "change": "◆", "condition": "◈", "error": "✗", "interrupt": "‖"}
 
 
@@ -25,32 +28,35 @@ class WatchPane(Pane):
 
     def __init__(self) -> None:
         super().__init__("watch")
-        self._traced: tuple[History, tuple[str, ...]] | None = None
+        self._traced: tuple[History, tuple[str, ...], str] | None = None
         self._places: dict[str, int] = {}
         self._traces: dict[str, Trace | Refusal] = {}
 
     def prepare(self, view: View) -> None:
         (history, checkpoint), sources = view.position, view.saved.watches
-        if not sources or (self._traced == (history, sources) and checkpoint.id in self._places):
+        subject = history, sources, checkpoint.ns
+        on_the_line = checkpoint.id in self._places or self.inspector.jobs.is_running("traces")
+        if not sources or (self._traced == subject and on_the_line):
             return
-        self._traced, line = (history, sources), branch_through(history, checkpoint)
-        self._places = {checkpoint.id: at for at, checkpoint in enumerate(line)}
-        self._traces = {}
+        self._traced = subject
 
-        def work(stop: Event) -> Iterator[tuple[str, "Trace | Refusal"]]:
+        def work(stop: Event) -> Iterator[_Traced]:
             from inspector.analysis.expressions import Expression
             from inspector.debugger.watches import trace
 
+            line = branch_through(history, checkpoint)
+            traces: dict[str, Trace | Refusal] = {}
             for source in sources:
                 try:
                     expression = Expression(source)
                     expression.check(history)
-                    yield source, trace(expression, history, line, stop.is_set)
+                    traces[source] = trace(expression, history, line, stop.is_set)
                 except Refusal as refusal:
-                    yield source, refusal
+                    traces[source] = refusal
+            yield {member.id: at for at, member in enumerate(line)}, traces
 
-        def traced(found: list[tuple[str, "Trace | Refusal"]]) -> None:
-            self._traces.update(found)
+        def traced(found: list[_Traced]) -> None:
+            self._places, self._traces = found[-1]
             self.inspector.rebuild()
 
         self.inspector.jobs.stream("traces", work, traced)
