@@ -102,9 +102,9 @@ def _escape(app: "Inspector") -> None:
 
 
 def _palette(app: "Inspector") -> None:
-    from inspector.tui.help import palette
+    from inspector.tui.help import Palette
 
-    app.push_screen(palette())
+    app.push_screen(Palette(app))
 
 
 def _help(app: "Inspector") -> None:

@@ -146,8 +146,6 @@ def prompt(heading: str, intro: str, accept: Callable[[str], object], value: str
 
 
 class Choice(Dialog):
-    BINDINGS = [Binding("n,s,o,f10,f11", "take", show=False)]
-
     def __init__(
         self,
         heading: str,
@@ -165,11 +163,17 @@ class Choice(Dialog):
         options.highlighted = self._preferred
         yield options
 
-    def action_take(self) -> None:
-        self.query_one(OptionList).action_select()
-
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.attempt(self._accept, event.option_index)
+
+
+class StepChoice(Choice):
+    """Where to step. Pressing the step key again takes the highlighted way."""
+
+    BINDINGS = [Binding("n,s,o,f10,f11", "take", show=False)]
+
+    def action_take(self) -> None:
+        self.query_one(OptionList).action_select()
 
 
 class Reading(Dialog):

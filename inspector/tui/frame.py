@@ -13,22 +13,22 @@ _TITLE_START = 3
 
 class Frame(Widget):
     def __init__(self, *panes: Pane, id: str) -> None:
-        super().__init__(*panes, id=id)
+        super().__init__(*(part for pane in panes for part in pane.parts), id=id)
         self.panes = panes
         self.current = panes[0]
         self._tabs: list[tuple[int, Pane]] = []
         self._shown: object = None
         for pane in panes:
             pane.frame = self
-            pane.display = pane is self.current
+            _set_display(pane, pane is self.current)
 
     def switch(self, pane: Pane) -> None:
         had_focus = self.has_focus_within
         self.current, was = pane, self.current
-        pane.display = True
+        _set_display(pane, True)
         if had_focus:
             pane.take_focus()
-        was.display = was is pane
+        _set_display(was, was is pane)
         self.retitle()
 
     def retitle(self) -> None:
@@ -61,3 +61,8 @@ class Frame(Widget):
         if y == 0:
             pane = next((pane for end, pane in self._tabs if x < end), self.current)
             pane.inspector.panes.show(pane, focus=True)
+
+
+def _set_display(pane: Pane, shown: bool) -> None:
+    for part in pane.parts:
+        part.display = shown

@@ -16,7 +16,7 @@ DARK = Theme(
     background="#1b1d21",
     surface="#1b1d21",
     panel="#2a2d34",
-    variables={"frame": "#484d57", "muted": "#8d939e"},
+    variables={"frame": "#484d57", "muted": "#8d939e", "cursor": "#0b4470"},
 )
 LIGHT = Theme(
     "light",
@@ -30,7 +30,7 @@ LIGHT = Theme(
     surface="#fdfdfd",
     panel="#e8eaee",
     dark=False,
-    variables={"frame": "#b4b9c2", "muted": "#646b76"},
+    variables={"frame": "#b4b9c2", "muted": "#646b76", "cursor": "#cfe5fb"},
 )
 
 # Role: dark, light.
@@ -50,7 +50,7 @@ _ROLES = {
     "bad": ("#f48771", "#c42b1c"),
     "added": ("#b6f0c2 on #1f4a2c", "#0f5323 on #c9f2d0"),
     "removed": ("#ffc1b8 on #5a2626", "#82071e on #ffd7d5"),
-    "cursor": ("on #0b4470", "on #cfe5fb"),
+    "cursor": tuple(f"on {theme.variables['cursor']}" for theme in (DARK, LIGHT)),
     "resting": ("on #30343c", "on #e8eaee"),
     "recorded": ("bold #ffffff on #0e639c", "bold #ffffff on #005fb8"),
     "live": ("bold #ffffff on #c2410c", "bold #ffffff on #c2410c"),

@@ -64,8 +64,7 @@ class Workbench:
     @property
     def focused(self) -> Pane | None:
         widget = self.widget.screen.focused
-        around = widget.ancestors_with_self if widget else []
-        return next((pane for pane in around if isinstance(pane, Pane)), None)
+        return next((f.current for f in self.frames if widget in f.current.parts), None)
 
     def show(self, pane: Pane, *, focus: bool = False) -> None:
         frame = pane.frame

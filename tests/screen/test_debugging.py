@@ -144,7 +144,9 @@ async def test_saved_marks_that_cannot_be_read_are_not_replaced(demo_template, t
 
 async def test_the_console_evaluates_at_the_cursor_and_changes_nothing(demo_template):
     async with opened(demo_template) as screen:
-        await screen.press(">", *"messages.clear()", "enter")
+        await screen.press(">", *"messages.clear()")
+        assert "messages.clear()" in screen.pane("console")
+        await screen.press("enter")
         await screen.enter("sum(i.qty for i in order.items), len(messages)")
         assert "[3, 3]" in screen.pane("console")
         await screen.press("escape", "p")

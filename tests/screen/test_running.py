@@ -208,7 +208,7 @@ async def test_edit_and_continue(shop, monkeypatch):
 
         (shop / "shop.py").write_text(SHOP + "def broken(:\n")
         await screen.until("the saved code does not load")
-        assert "SyntaxError" in screen.pane("output")
+        await screen.until("SyntaxError", "output")
         (shop / "shop.py").write_text(SHOP)
         await screen.until("Reloaded")
 

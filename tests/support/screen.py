@@ -46,7 +46,7 @@ class Screen:
         """Through the palette."""
         await self.press(":")
         self.app.focused.value = title
-        await self.until(f": {title}")
+        await self.settle()
         await self.press("enter")
 
     async def select(self, text):

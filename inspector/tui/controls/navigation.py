@@ -185,7 +185,7 @@ class Navigation:
             self._choose(question, position, places)
 
     def _choose(self, question: str, position: Position, places: list[Checkpoint]) -> None:
-        from inspector.tui.dialogs import Choice
+        from inspector.tui.dialogs import StepChoice
 
         history, came_from = position.history, self._came_from.get(position.checkpoint.id)
         preferred = next((at for at, c in enumerate(places) if c.id == came_from), 0)
@@ -194,7 +194,7 @@ class Navigation:
             def accept(at: int) -> None:
                 self.go(position.to(places[at]))
 
-            self._app.push_screen(Choice(question, options, accept, preferred=preferred))
+            self._app.push_screen(StepChoice(question, options, accept, preferred=preferred))
 
         def describe() -> list[Spans]:
             return [_describe(position, place) for place in history.walk(places)]

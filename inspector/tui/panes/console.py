@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.widget import Widget
 from textual.widgets import Input
 
 from inspector.tui.lines import Row
@@ -12,7 +12,7 @@ from inspector.tui.panes.pane import paragraph
 from inspector.values import Value, preview
 
 _LONGEST_RESULT = 4000
-_PROMPT = "an expression, such as len(messages)"
+_PROMPT = "an expression, such as len(messages); Esc leaves"
 
 
 class ConsolePane(LogPane):
@@ -22,11 +22,12 @@ class ConsolePane(LogPane):
 
     def __init__(self) -> None:
         super().__init__("console")
-        self._line = _Line(placeholder=_PROMPT, id="console-line", compact=True)
+        self._line = _Line(self._submitted)
         self._reader: Callable[[str], None] | None = None
 
-    def compose(self) -> ComposeResult:
-        yield self._line
+    @property
+    def parts(self) -> list[Widget]:
+        return [self, self._line]
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._line, scroll_visible=False)
@@ -40,8 +41,7 @@ class ConsolePane(LogPane):
         self._reader = reader
         self._line.placeholder = "a pdb command: n, s, c, l, p NAME, q" if reader else _PROMPT
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        source = self._line.take()
+    def _submitted(self, source: str) -> None:
         if self._reader:
             self.add([("(Pdb) ", "accent"), (source, "")])
             self._reader(source)
@@ -64,14 +64,18 @@ class ConsolePane(LogPane):
 
 class _Line(Input):
     BINDINGS = [Binding("up", "recall(-1)", show=False), Binding("down", "recall(1)", show=False)]
-    _typed: tuple[str, ...] = ()
-    _at = 0
 
-    def take(self) -> str:
+    def __init__(self, submitted: Callable[[str], None]) -> None:
+        super().__init__(placeholder=_PROMPT, id="console-line", compact=True)
+        self._submitted = submitted
+        self._typed: list[str] = []
+        self._at = 0
+
+    def on_input_submitted(self) -> None:
         text, self.value = self.value, ""
-        self._typed += (text,) if text.strip() else ()
+        self._typed += [text] if text.strip() else []
         self._at = len(self._typed)
-        return text
+        self._submitted(text)
 
     def action_recall(self, step: int) -> None:
         self._at = max(0, min(self._at + step, len(self._typed)))

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from textual.widget import Widget
+
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Saved
 from inspector.tui.lines import Lines, Row
@@ -41,6 +43,11 @@ class Pane(Lines):
     @property
     def inspector(self) -> "Inspector":
         return cast("Inspector", self.app)
+
+    @property
+    def parts(self) -> list[Widget]:
+        """What its frame shows and hides with it."""
+        return [self]
 
     @property
     def title(self) -> str:
