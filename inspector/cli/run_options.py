@@ -79,14 +79,15 @@ limit_options = _group(
 
 def read_value(text: str) -> Any:
     """JSON, or else plain text. `@FILE` is the file's content."""
-    if text.startswith("@"):
+    file = text[1:] if text.startswith("@") else None
+    if file is not None:
         try:
-            text = Path(text[1:]).expanduser().read_text(encoding="utf-8-sig").removesuffix("\n")
+            text = Path(file).expanduser().read_text(encoding="utf-8-sig").removesuffix("\n")
         except UnicodeDecodeError:
-            raise Refusal(f"{text[1:]} is not UTF-8 text.", "Save it as UTF-8.") from None
+            raise Refusal(f"{file} is not UTF-8 text.", "Save it as UTF-8.") from None
         except (OSError, RuntimeError) as error:
             raise Refusal(
-                f"{text[1:]} cannot be read: {getattr(error, 'strerror', error)}.",
+                f"{file} cannot be read: {getattr(error, 'strerror', error)}.",
                 "@ names a file. For text that begins with @, write it in double quotes.",
             ) from None
     try:
@@ -94,6 +95,8 @@ def read_value(text: str) -> Any:
     except RecursionError:
         raise Refusal("The value is nested too deeply.") from None
     except ValueError as error:
+        if file and file.lower().endswith(".json"):
+            raise Refusal(f"{file} is not JSON: {error}.", "It must be strict JSON.") from None
         if text.lstrip().startswith(("{", "[")):
             notice(f"A value is not JSON ({error}), so it is taken as plain text.")
         return text

@@ -60,6 +60,11 @@ class Child:
             )
         except (OSError, ValueError) as error:
             self._socket.close()
+            if isinstance(error, ValueError):
+                raise Refusal(
+                    f"A variable of the project's `env` cannot be passed on: {error}.",
+                    "Remove any NUL from it, and use a UTF-8 locale.",
+                ) from None
             raise Refusal(f"{launch.python} did not start: {error}.", "Check --python.") from None
         finally:
             theirs.close()
@@ -91,6 +96,8 @@ class Child:
         except BaseException:
             self.close()  # It is in the middle of something that nobody will finish.
             raise
+        if message.get("loading"):
+            self.close()  # It holds modules that the user is about to mend.
         if message["kind"] == "refused":
             raise Refusal(message["cause"], message["way_out"])
         if message["kind"] == "broken":

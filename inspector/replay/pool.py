@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inspector.replay.child import Child
-from inspector.replay.events import LoadFailure
 from inspector.replay.project import Launch
 
 
@@ -28,9 +27,8 @@ class Pool:
             self._busy.add(child)
         try:
             yield child
-        except BaseException as error:
-            # After a failed import it holds modules that the user is about to mend.
-            self._release(child, keep=not fresh and not isinstance(error, LoadFailure))
+        except BaseException:
+            self._release(child, keep=not fresh)
             raise
         if fresh:
             self._retire_all_but(child)

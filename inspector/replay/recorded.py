@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from inspector.errors import Refusal, suggest
 from inspector.history import Checkpoint, History, Task, graph_path
-from inspector.history.channels import START
+from inspector.history.channels import SENDS, START
 from inspector.replay.selection import made_call, whole_past
 from inspector.values import Value
 
@@ -32,13 +32,7 @@ class RecordedTask(NamedTuple):
         return self.task.name in names or "/".join(self.path) in names
 
     def input(self, channels: Sequence[str] | None = None) -> Value:
-        """What was sent to it, or else the state: all of it, or those channels."""
-        history, checkpoint = self.history, self.checkpoint
-        if self.send_index is not None:
-            return history.record(checkpoint).sends()[self.send_index]["arg"]
-        names = history.channels(checkpoint) if channels is None else channels
-        cells = {name: history.cell(checkpoint, name) for name in sorted(names)}
-        return {name: cell.value for name, cell in cells.items() if cell}
+        return task_input(self.history, self.checkpoint, self.send_index, channels)
 
     def inner(self) -> Iterator["RecordedTask"]:
         """The tasks of the subgraphs that it ran, at any depth."""
@@ -48,6 +42,17 @@ class RecordedTask(NamedTuple):
                     for task in tasks_from(self.history, checkpoint):
                         yield task
                         yield from task.inner()
+
+
+def task_input(
+    history: History, checkpoint: Checkpoint, send_index: int | None, channels: Sequence[str] | None
+) -> Value:
+    """What was sent to a task, or else the state: all of it, or those channels."""
+    if send_index is not None:
+        return history.value_at(checkpoint, (SENDS, send_index, "arg"))
+    names = history.channels(checkpoint) if channels is None else channels
+    cells = {name: history.cell(checkpoint, name) for name in sorted(names)}
+    return {name: cell.value for name, cell in cells.items() if cell}
 
 
 def tasks_from(history: History, checkpoint: Checkpoint) -> list[RecordedTask]:

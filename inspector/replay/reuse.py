@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from inspector.history import History
@@ -12,7 +13,8 @@ from inspector.replay.child import Json
 from inspector.replay.comparable import comparable
 from inspector.replay.events import Reused
 from inspector.replay.packing import send_write
-from inspector.replay.recorded import RecordedTask, recorded_tasks
+from inspector.replay.recorded import RecordedTask, recorded_tasks, task_input
+from inspector.values import Value
 
 
 class Match(NamedTuple):
@@ -28,30 +30,25 @@ class _Input(NamedTuple):
 
 class Recording:
     def __init__(self, history: History, nodes: Sequence[str]) -> None:
-        self._tasks: dict[tuple[str, ...], list[RecordedTask]] = defaultdict(list)
+        self._tasks: dict[tuple[str, ...], dict[Hashable, RecordedTask]] = defaultdict(dict)
         for task in recorded_tasks(history, nodes):
             if task.task.finished:
-                self._tasks[task.path].append(task)
+                tasks, place = self._tasks[task.path], (task.step, task.send_index)
+                tasks[task.task.id if place in tasks else place] = task
         self._inputs: dict[str, _Input] = {}
 
     def match(self, fork: History, asked: Json) -> Match | None:
-        checkpoint = fork.by_id.get(asked["checkpoint"])
-        tasks = fork.tasks(checkpoint) if checkpoint else []
-        live = next(
-            (
-                RecordedTask(fork, checkpoint, task)
-                for task in tasks
-                if checkpoint and task.due and (task.name, task.due.send) == tuple(asked["task"])
-            ),
-            None,
-        )
-        if live is None or (now := _input(live, asked["reads"])).digest is None:
+        """`asked` describes a task of the fork that is about to start."""
+        checkpoint, reads = fork.by_id[asked["checkpoint"]], asked["reads"]
+        now = _digested(task_input(fork, checkpoint, asked["send_index"], reads))
+        if now.digest is None:
             return None
         # The same input may have come twice, with two results: the same place goes first.
-        place = live.step, live.send_index
-        for task in sorted(self._tasks[live.path], key=lambda t: (t.step, t.send_index) != place):
+        place = fork.record(checkpoint).step, asked["send_index"]
+        tasks = self._tasks[tuple(asked["path"])]
+        for task in chain([tasks[place]] if place in tasks else [], tasks.values()):
             if task.task.id not in self._inputs:
-                self._inputs[task.task.id] = _input(task, asked["reads"])
+                self._inputs[task.task.id] = _digested(task.input(reads))
             if (then := self._inputs[task.task.id]).digest == now.digest:
                 rows = [row for row in task.task.rows if row.channel not in CONTROL_WRITES]
                 ids = dict(zip(then.ids, now.ids, strict=True))
@@ -60,10 +57,10 @@ class Recording:
         return None
 
 
-def _input(task: RecordedTask, reads: list[str] | None) -> _Input:
+def _digested(given: Value) -> _Input:
     """Ids are generated anew in each run, so each counts only by its place among the others."""
     ids: dict[str, str] = {}
-    value = comparable(task.input(reads), lambda id: ids.setdefault(id, str(len(ids))))
+    value = comparable(given, lambda id: ids.setdefault(id, str(len(ids))))
     text = json.dumps(value, sort_keys=True)
     opaque = any(mark in text for mark in ('{"$unknown":', '{"$unreadable":', '"**********"'))
     return _Input(None if opaque else hashlib.sha256(text.encode()).hexdigest(), list(ids))

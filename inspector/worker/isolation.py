@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from .debugging import Debugger
-from .internals import Task
+from .internals import SENDS, Task
 from .link import Json, Refused, choices
 from .running import Halt, Supervisor
+from .saver import to_wire
 from .scene import Scene
 from .structure import node_code
 
@@ -30,6 +31,7 @@ class LoneTask(Supervisor):
             self.link.notice(
                 f"{name}'s subgraph is built as its node runs, so that node runs up to the call."
             )
+        self._drop_other_sends()
         failed = self.execute(view or self.scene.root, None)
         if self._debugger and self._debugger.abandoned:
             return {"abandoned": True}
@@ -42,6 +44,15 @@ class LoneTask(Supervisor):
         rows = [row for row in written if self._found and row["task"] == self._found.id]
         return {"failure": failed, "writes": self._exported(rows)}
 
+    def _drop_other_sends(self) -> None:
+        """Halting each of a thousand would take far longer than the one task."""
+        saver, wanted = self.scene.saver, self._wanted
+        place, index = (wanted["ns"], wanted["checkpoint"]), wanted["send_index"]
+        checkpoint = saver.at(*place).checkpoint
+        if sends := checkpoint["channel_values"].get(SENDS):
+            checkpoint["channel_values"][SENDS] = [] if index is None else [sends[index]]
+            saver.add([{**saver.rows[place], **to_wire(saver.serde.dumps_typed(checkpoint))}])
+
     def recorded(self) -> list[Json]:
         """The recorded writes as today's classes would store them, so that only values differ."""
         return self._exported(self.scene.request["recorded"])
@@ -53,9 +64,8 @@ class LoneTask(Supervisor):
     def _is_wanted(self, task: Task) -> bool:
         # Not by id, which changes with the edges that lead to the node.
         wanted = self._wanted
-        return not task.is_call and (task.checkpoint, task.name, task.send_index) == (
-            (wanted["checkpoint"], wanted["name"], wanted["send_index"])
-        )
+        same_kind = (task.send_index is None) == (wanted["send_index"] is None) and not task.is_call
+        return same_kind and (task.checkpoint, task.name) == (wanted["checkpoint"], wanted["name"])
 
     def admit(self, task: Task) -> bool:
         if self._is_wanted(task):
@@ -69,7 +79,8 @@ class LoneTask(Supervisor):
         return self._found is not None and _holds(self._found, ns)
 
     def _give_recorded_answers(self, task: Task) -> None:
-        key = [task.path, task.step, task.send_index]
+        index = self._wanted["send_index"] if task is self._found else task.send_index
+        key = [task.path, task.step, index]
         recorded = next((each for each in self._answers if each["task"] == key), None)
         if recorded:
             self._answers.remove(recorded)

@@ -172,7 +172,8 @@ class LiveRun(Supervisor):
         recorded = self.link.ask(
             "reuse",
             checkpoint=task.checkpoint,
-            task=[task.name, task.send_index],
+            path=task.path,
+            send_index=task.send_index,
             reads=[reads] if isinstance(reads, str) else reads,
         )
         if recorded is None:

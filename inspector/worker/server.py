@@ -19,7 +19,7 @@ _graphs: dict[str, loading.Loaded] = {}
 
 class _LoadFailed(Exception):
     def __init__(self, error: BaseException) -> None:
-        self.failure = capture.failure(error)
+        self.error = error
 
 
 def serve(link: Link) -> None:
@@ -39,7 +39,10 @@ def serve(link: Link) -> None:
         except Refused as refused:
             link.send("refused", cause=refused.cause, way_out=refused.way_out)
         except _LoadFailed as failed:
-            link.send("broken", failure=failed.failure, loading=True)
+            if isinstance(why := failed.error, Refused):
+                link.send("refused", cause=why.cause, way_out=why.way_out, loading=True)
+            else:
+                link.send("broken", failure=capture.failure(why), loading=True)
         except Exception as error:
             link.send("broken", failure=capture.failure(error), loading=False)
 
@@ -50,8 +53,6 @@ def _load(spec: Json, request: Json) -> loading.Loaded:
     if key not in _graphs or _graphs[key].config not in (None, request["config"]):
         try:
             _graphs[key] = loading.load(spec, request["config"])
-        except Refused:
-            raise
         except BaseException as error:  # Also sys.exit() in a script.
             raise _LoadFailed(error) from None
     return _graphs[key]
@@ -67,7 +68,7 @@ def _choose(link: Link, request: Json) -> dict[str, float]:
     for name, spec in request["graphs"].items():
         try:
             likeness[name] = fit.likeness(_load(spec, request).graph, request["recorded"])
-        except (Refused, _LoadFailed) as error:
+        except _LoadFailed as error:
             failures.append(error)
     if failures and 1 not in likeness.values():
         raise failures[0]

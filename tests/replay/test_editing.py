@@ -348,6 +348,12 @@ def test_a_value_from_a_file(typed, tmp_path, encoding, newline):
     assert (values["totals"], values["extra"]) == ({"net": 4}, "서울\nBusan")
 
 
+def test_a_json_file_that_is_no_json_is_not_taken_for_text(typed, tmp_path):
+    (tmp_path / "value.json").write_text('{"net": 4,}')
+
+    assert "column 11" in typed.refusal("fork", "--set", f"extra=@{tmp_path / 'value.json'}")
+
+
 def test_the_exact_state_has_what_only_the_graph_knows(make_app, warm):
     app = make_app(ROUTED)
     app.record({"n": 1})
