@@ -28,7 +28,7 @@ PEER_PACKAGE = "langgraph-checkpoint-cli[sqlite]==0.1.0"
 
 MOST_MEGABYTES = 150
 MOST_FORK_GROWTH = 0.01
-RUNS = 3
+RUNS = 5
 
 
 class Work(NamedTuple):

@@ -47,9 +47,10 @@ def _run_once(command: list[str], status: int) -> Measure:
 
 def warm(path: Path) -> None:
     """Bring a file into the system's cache, so that no contestant pays for the disk."""
-    with open(path, "rb", buffering=0) as file:
-        while file.read(1 << 20):
-            pass
+    for _ in range(2):  # Pages that were read only once are the first to be dropped.
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -28,6 +28,12 @@ class _Envelope(Struct, gc=False):
     pending_sends: Raw = _NIL
 
 
+class _Glance(Struct, gc=False):
+    v: int
+    ts: str
+    channel_values: dict[str, Raw]
+
+
 class Metadata(Struct, gc=False):
     """The keys that the inspector acts on. The caller's own config can overwrite any of them."""
 
@@ -42,6 +48,7 @@ _ENVELOPES: dict[str, Callable[[Any], _Envelope]] = {
     "msgpack": msgspec.msgpack.Decoder(_Envelope).decode,
     "json": msgspec.json.Decoder(_Envelope).decode,
 }
+_glance = msgspec.msgpack.Decoder(_Glance).decode
 _decode_metadata = msgspec.json.Decoder(Metadata).decode
 
 
@@ -54,6 +61,20 @@ def read_metadata(data: bytes) -> Metadata | None:
     if not isinstance(whole, dict):
         return None
     return Metadata(*map(whole.get, Metadata.__struct_fields__))
+
+
+def time_if_idle(row: CheckpointRow) -> str | None:
+    """The time of a checkpoint that plainly starts no task, found faster than by a `Record`.
+
+    From format 4 on, only LangGraph's own channels start tasks. None means: look closer.
+    """
+    if row.type != "msgpack" or read_metadata(row.metadata) is None:
+        return None
+    try:
+        glance = _glance(row.checkpoint)
+    except (ValueError, RecursionError):
+        return None
+    return None if glance.v < 4 or any(map(is_internal, glance.channel_values)) else glance.ts
 
 
 class Record:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from inspector.history.channels import ERROR, INTERRUPT
 from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.history import History
-from inspector.history.record import Record, read_metadata
+from inspector.history.record import Record, read_metadata, time_if_idle
 from inspector.history.status import DONE, Status, status_of
 from inspector.history.tasks import tasks_at
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
@@ -55,17 +55,20 @@ def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
     rows = db.outlines(heads)
     row = next(rows, None)
     for thread, head, _, count in keys:
+        origin = origins.get(thread)
         if row and row.thread == thread:
-            record, row = Record(db, row), next(rows, None)
+            own, row = row, next(rows, None)
+            if thread not in writes and (time := time_if_idle(own)):
+                yield Thread(thread, DONE, time, count, origin, None)
+                continue
+            record = Record(db, own)
             status = _status(record, writes.get(thread, ()))
         elif not head and db.links(thread, 1):  # A graph that was run under a namespace.
             history = History(db, thread)
             record, status = history.record(history.head), history.status()
         else:
             continue
-        yield Thread(
-            thread, status, record.time or None, count, origins.get(thread), record.problem
-        )
+        yield Thread(thread, status, record.time or None, count, origin, record.problem)
 
 
 def _status(record: Record, writes: Sequence[WriteRow]) -> Status:

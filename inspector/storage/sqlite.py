@@ -104,16 +104,19 @@ class SqliteDatabase(Database):
         if not self.has_table("checkpoints") or (wrote and not self.has_table("writes")):
             return []
         wrote_it = "WHERE thread_id IN (SELECT thread_id FROM writes WHERE channel = ?)"
+        # Python sorts faster, so SQLite does it only where that leaves fewer rows to hand over.
+        cut = limit is not None and not contains
         rows = self.query(
             "SELECT thread_id, max(checkpoint_id) FILTER (WHERE checkpoint_ns = '') AS head,"
             " min(checkpoint_id) FILTER (WHERE checkpoint_ns = ''), count(*) FROM checkpoints"
-            f" {wrote_it if wrote else ''} GROUP BY thread_id ORDER BY head DESC, thread_id"
-            " LIMIT ?",
-            [*([wrote] if wrote else []), -1 if limit is None or contains else limit],
+            f" {wrote_it if wrote else ''} GROUP BY thread_id"
+            f" ORDER BY {'head DESC, thread_id LIMIT ?' if cut else 'thread_id'}",
+            [*([wrote] if wrote else []), *([limit] if cut else [])],
         )
         if contains:  # SQLite's own lower() knows only ASCII.
-            rows = [row for row in rows if contains.casefold() in row[0].casefold()][:limit]
-        return list(map(ThreadKey._make, rows))
+            rows = [row for row in rows if contains.casefold() in row[0].casefold()]
+        rows.sort(key=lambda row: row[1] or "", reverse=True)
+        return list(map(ThreadKey._make, rows[:limit]))
 
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         if not self.has_table("checkpoints"):
