@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import json
 import os
 import selectors
 import signal
@@ -24,8 +23,8 @@ from inspector.replay.events import (
     Stopped,
 )
 from inspector.replay.project import Launch
+from inspector.replay.wire import Json, encode, take_messages
 
-Json = dict[str, Any]
 Handler = Callable[[Json], Any]
 
 _WORKER = Path(__file__).parent.parent / "worker" / "__main__.py"
@@ -75,8 +74,8 @@ class Child:
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._last_output = ""
-        self._partial: list[bytes] = []
-        self._lines: deque[bytes] = deque()
+        self._received = bytearray()
+        self._messages: deque[Json] = deque()
 
     @property
     def alive(self) -> bool:
@@ -109,20 +108,19 @@ class Child:
 
     def _send(self, message: Json) -> None:
         with contextlib.suppress(OSError):  # The next read tells how it died.
-            self._socket.sendall(json.dumps(message).encode() + b"\n")
+            self._socket.sendall(encode(message))
 
     def _receive(self, on_event: OnEvent) -> Json:
-        while not self._lines:
+        while not self._messages:
             ready = [key.fileobj for key, _ in self._selector.select(_CHECK_ALIVE_SECONDS)]
             if self._output in ready:
                 self._read_output(on_event)
-            ended = not self._read_lines() if self._socket in ready else not self.alive
+            ended = not self._read_messages() if self._socket in ready else not self.alive
             if ended and self._output not in ready:
                 raise self._death()
         if self.stopped:
             raise Stopped
-        message: Json = json.loads(self._lines.popleft())
-        return message
+        return self._messages.popleft()
 
     def _read_output(self, on_event: OnEvent) -> None:
         if not (data := os.read(self._output.fileno(), _CHUNK)):
@@ -131,16 +129,13 @@ class Child:
             self._last_output = (self._last_output + text)[-600:]
             on_event(Output("stdout", text, None))
 
-    def _read_lines(self) -> bool:
+    def _read_messages(self) -> bool:
         try:
             data = self._socket.recv(_CHUNK)
         except ConnectionError:
             return False
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            self._lines.append(b"".join([*self._partial, end]))
-            self._partial.clear()
-        self._partial.append(rest)
+        self._received += data
+        self._messages += take_messages(self._received)
         return bool(data)
 
     def _death(self) -> Refusal:

@@ -1,7 +1,6 @@
 """Storing a fork: the selected rows, with the edits and a note of their origin."""
 
 import json
-from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import ERROR, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
-from inspector.replay.child import Json
 from inspector.replay.packing import (
     joined,
     receive_checkpoint,
@@ -21,6 +19,7 @@ from inspector.replay.packing import (
 from inspector.replay.planning import Plan, choose_name
 from inspector.replay.requests import Start
 from inspector.replay.selection import Selection, read_rows, read_writes, whole_past
+from inspector.replay.wire import Json
 from inspector.storage import open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
@@ -61,7 +60,7 @@ def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
 def _routing_into(history: History, checkpoint: Checkpoint) -> Iterator[Json]:
     """The nodes that made a checkpoint, each with the writes by which it chose what is next."""
     for task in _last_step(history, checkpoint):
-        yield {"node": task.name, "channel": "", "type": "null", "data": ""}
+        yield {"node": task.name, "channel": "", "type": "null", "data": b""}
         for row in task.rows:
             is_goto = edge_target(row.channel) and not row.channel.startswith("join:")
             if is_goto or row.channel == SENDS:
@@ -79,7 +78,7 @@ def forget_failures(history: History, rows: Selection) -> None:
 
 def shown(sent: Json) -> Value:
     """A value that the child sent."""
-    return Cell(sent["type"], b64decode(sent["data"])).value
+    return Cell(sent["type"], sent["data"]).value
 
 
 def store(start: Start, plan: Plan, rows: Selection, changes: Json, writer: Writer) -> str:

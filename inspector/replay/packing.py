@@ -6,7 +6,6 @@ Values move as the bytes that they are, so no class is needed and none is lost.
 import json
 import math
 import os
-from base64 import b64decode, b64encode
 from typing import Any
 
 import msgspec
@@ -147,23 +146,20 @@ def send_checkpoint(row: FullRow) -> dict[str, Any]:
     """As the child takes it."""
     row = joined(row)
     place = {"ns": row.ns, "id": row.id, "parent": row.parent}
-    data = b64encode(row.checkpoint).decode()
-    return {**place, "metadata": json.loads(row.metadata), "type": row.type, "data": data}
+    return {**place, "metadata": json.loads(row.metadata), "type": row.type, "data": row.checkpoint}
 
 
 def receive_checkpoint(sent: dict[str, Any]) -> FullRow:
-    row = FullRow(
-        sent["ns"], sent["id"], sent["parent"], sent["type"], b64decode(sent["data"]), b""
-    )
+    row = FullRow(sent["ns"], sent["id"], sent["parent"], sent["type"], sent["data"], b"")
     return with_metadata(row, sent["metadata"])
 
 
 def send_write(write: WriteRow) -> dict[str, Any]:
     sent = write._asdict()
-    sent["data"] = b64encode(sent.pop("value")).decode()
+    sent["data"] = sent.pop("value")
     return sent
 
 
 def receive_write(sent: dict[str, Any]) -> WriteRow:
     fields = (sent[name] for name in ("ns", "checkpoint", "task", "path", "idx", "channel", "type"))
-    return WriteRow._make(("", *fields, b64decode(sent["data"])))
+    return WriteRow._make(("", *fields, sent["data"]))

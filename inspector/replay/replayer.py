@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 from inspector.history import Checkpoint, History, Origin
 from inspector.replay import forking, pytest_file, verifying
 from inspector.replay.answering import match_answers
-from inspector.replay.child import Json
 from inspector.replay.events import Notice, OnCheckpoint, OnEvent, ignore
 from inspector.replay.graphs import Code, ExactState, GraphInfo, Shape, choose_graph
 from inspector.replay.planning import Plan, plan_new, plan_start, recorded_settings
@@ -23,6 +22,7 @@ from inspector.replay.reuse import Recording
 from inspector.replay.running import Outcome, Run
 from inspector.replay.selection import Selection, select
 from inspector.replay.verifying import Verdict
+from inspector.replay.wire import Json
 from inspector.storage import is_postgres, open_database
 from inspector.storage.destination import Destination
 from inspector.values import MISSING

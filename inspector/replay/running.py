@@ -7,7 +7,6 @@ from typing import NamedTuple
 from inspector.errors import Refusal
 from inspector.history import History, Interrupt, Origin
 from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
-from inspector.replay.child import Json
 from inspector.replay.events import (
     Asked,
     Began,
@@ -25,6 +24,7 @@ from inspector.replay.packing import receive_checkpoint, receive_write
 from inspector.replay.planning import Plan
 from inspector.replay.requests import RunOptions
 from inspector.replay.reuse import Recording
+from inspector.replay.wire import Json
 from inspector.storage import WriteRow, open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import WriteKey, Writer, write_key

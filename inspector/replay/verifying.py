@@ -17,7 +17,7 @@ from inspector.history.channels import (
     edge_target,
     is_internal,
 )
-from inspector.replay.child import ChildDied, Json
+from inspector.replay.child import ChildDied
 from inspector.replay.comparable import comparable, ids_in
 from inspector.replay.events import Failure, OnEvent, Stopped
 from inspector.replay.forking import shown
@@ -27,6 +27,7 @@ from inspector.replay.project import Project
 from inspector.replay.recorded import RecordedTask
 from inspector.replay.requests import RunOptions
 from inspector.replay.selection import Selection
+from inspector.replay.wire import Json
 from inspector.values import Path, opened
 from inspector.values.messages import REMOVE_ALL
 

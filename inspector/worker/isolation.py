@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .debugging import Debugger
-from .internals import SENDS, Task
+from .internals import SENDS, START, Task
 from .link import Json, Refused, choices
 from .running import Halt, Supervisor
 from .saver import to_wire
@@ -26,7 +26,10 @@ class LoneTask(Supervisor):
         ns, name = self._wanted["ns"], self._wanted["name"]
         view = self.scene.view(ns)
         if view and name not in view.graph.nodes:
-            raise Refused(f"The graph has no node {name!r}.", choices(name, view.graph.nodes))
+            raise Refused(
+                f"The graph has no node {name!r}.",
+                choices(name, sorted(view.graph.nodes.keys() - {START})),
+            )
         if view is None:
             self.link.notice(
                 f"{name}'s subgraph is built as its node runs, so that node runs up to the call."

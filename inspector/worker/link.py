@@ -1,4 +1,8 @@
-"""The child's end of the conversation with its parent: JSON lines on a private socket."""
+"""The child's end of the conversation with its parent, on a private socket.
+
+A message is one line, of a byte count and JSON, and then that many bytes. In the JSON, a slice of
+those stands for each `bytes` value, which spares a large checkpoint being encoded as text.
+"""
 
 import contextlib
 import itertools
@@ -10,9 +14,11 @@ import socket
 import threading
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 Json = dict[str, Any]
+_SLICE = "\0slice"
 
 
 class Refused(Exception):
@@ -43,9 +49,17 @@ class Link:
         threading.Thread(target=self._listen, name="inspector-link", daemon=True).start()
 
     def send(self, kind: str, /, **body: Any) -> None:
-        line = json.dumps({"kind": kind, **body}, default=str).encode() + b"\n"
+        attached = bytearray()
+
+        def attach(value: Any) -> Any:
+            if not isinstance(value, (bytes, bytearray)):
+                return str(value)
+            attached.extend(value)
+            return {_SLICE: [len(attached) - len(value), len(attached)]}
+
+        line = json.dumps({"kind": kind, **body}, default=attach).encode()
         with self._sending:
-            self._socket.sendall(line)
+            self._socket.sendall(b"%d %b\n" % (len(attached), line) + attached)
 
     def notice(self, text: str) -> None:
         self.send("notice", text=text)
@@ -62,11 +76,17 @@ class Link:
 
     def _listen(self) -> None:
         with contextlib.suppress(OSError, ValueError):
-            for line in self._socket.makefile("rb"):
-                message = json.loads(line)
+            stream = self._socket.makefile("rb")
+            for line in stream:
+                size, _, text = line.partition(b" ")
+                message = json.loads(text, object_hook=partial(_detach, stream.read(int(size))))
                 if "ticket" in message:
                     self._waiting.pop(message["ticket"]).put(message["reply"])
                 else:
                     self._requests.put(message)
         # The parent is gone. Nothing that a node started may go on unwatched.
         os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _detach(attached: bytes, item: Json) -> Any:
+    return attached[slice(*item[_SLICE])] if _SLICE in item else item

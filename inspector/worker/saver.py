@@ -2,7 +2,6 @@
 
 import random
 import threading
-from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -21,11 +20,11 @@ Place = tuple[str, str]
 
 
 def to_wire(blob: tuple[str, bytes]) -> Json:
-    return {"type": blob[0], "data": b64encode(blob[1]).decode()}
+    return {"type": blob[0], "data": blob[1]}
 
 
 def from_wire(row: Json) -> tuple[str, bytes]:
-    return row["type"], b64decode(row["data"])
+    return row["type"], row["data"]
 
 
 class Listener:

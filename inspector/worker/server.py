@@ -152,11 +152,16 @@ def _verify(link: Link, request: Json) -> Json:
     scene = _scene(link, request)
     answers = [row for each in request["answers"] for row in (each["given"], *each["last"]) if row]
     scene.admit([*request["recorded"], *answers])
-    scene.check_classes()
     fit.check_fit(scene, request["task"]["ns"], continues=False)
     scene.context = arguments.choose_context(scene, required=True)
     lone = LoneTask(scene)
-    return {"recorded": lone.recorded(), **lone.run()}
+    try:
+        scene.check_classes()
+        outcome = lone.run()
+    except Refused as misfit:  # This task's own trouble: the others can still be run.
+        failure = {"type": "DoesNotFit", "message": str(misfit), "frames": []}
+        outcome = {"failure": failure, "writes": []}
+    return {"recorded": lone.recorded(), **outcome}
 
 
 _HANDLERS: dict[str, Callable[[Link, Json], Any]] = {

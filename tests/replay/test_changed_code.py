@@ -29,7 +29,9 @@ def test_a_renamed_next_node_is_refused_and_as_node_repairs_it(make_app):
     app = recorded(make_app, THREE).changed("second", "second_try")
 
     assert "'second' is next" in app.refusal("resume", "--at", 1)
-    assert "no node 'second'" in app.refusal("verify", "--node", "second")
+    _, renamed, after = app.command("verify", "--all").json
+    assert (renamed["result"], after["result"]) == ("failed", "same")
+    assert "no node 'second'" in renamed["error"]
     assert app.resume("--at", 1, "--as-node", "first")["ran"] == ["second_try", "third"]
 
 

@@ -44,11 +44,14 @@ main()
 
 
 def is_gone(pid):
+    status = Path(f"/proc/{pid}/status")
     for _ in range(600):
-        state = subprocess.run(
-            ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
-        )
-        if not state.stdout.strip() or state.stdout.strip().startswith("Z"):
+        try:
+            os.kill(int(pid), 0)
+            # In a container, nothing may be there to reap an orphan.
+            if status.exists() and "zombie" in status.read_text():
+                return True
+        except (ProcessLookupError, FileNotFoundError):
             return True
         time.sleep(0.05)
     return False
