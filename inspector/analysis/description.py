@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from inspector.analysis.diff import Change, diff_values
 from inspector.analysis.word_diff import Segment, SegmentKind, word_diff
+from inspector.history.wording import counted
 from inspector.values import Obj, Text, Value, children, format_path, opened, preview, printable
 from inspector.values.messages import as_message
 
@@ -143,7 +144,7 @@ def _whole(
         text = preview(value, 1 << 40) if not isinstance(value, str) else f'"{value}"'
         yield Line(depth, mark, label, tuple(_shortened(Segment(kind, text), longest)))
     else:
-        size = f"{len(value):,} items" if isinstance(value, list) else _class_name(value)
+        size = counted(len(value), "item") if isinstance(value, list) else _class_name(value)
         yield Line(depth, mark, label, (Segment(kind, size),))
         for count, (key, item) in enumerate(children(value)):
             if longest is not None and count == _MOST_PARTS:

@@ -18,7 +18,7 @@ from inspector.cli.options import (
 from inspector.cli.output import paint, print_json, print_lines
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path, resolve
-from inspector.history.wording import names
+from inspector.history.wording import counted, names
 from inspector.values import printable
 
 _COLOURS = {"added": "green", "removed": "red", "changed": "yellow", "moved": "cyan"}
@@ -77,8 +77,8 @@ def diff_lines(diff: Diff, *, full: bool) -> Iterator[str]:
         yield paint(f"  rebuilt from writes: {names(diff.rebuilt)}", dim=True)
     if not diff.changes:
         yield "  no changes"
-    elif count := len(diff.unchanged):
-        yield paint(f"  {count:,} channel{'s' if count > 1 else ''} unchanged", dim=True)
+    elif diff.unchanged:
+        yield paint(f"  {counted(len(diff.unchanged), 'channel')} unchanged", dim=True)
 
 
 def change_lines(changes: Iterable[Change], *, full: bool = False, depth: int = 0) -> Iterator[str]:

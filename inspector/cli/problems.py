@@ -15,7 +15,6 @@ from inspector.analysis.problems import (
     problem_document,
     thread_problems,
 )
-from inspector.analysis.problems.model import counted
 from inspector.cli.options import (
     complete_thread,
     database_argument,
@@ -25,6 +24,7 @@ from inspector.cli.options import (
 from inspector.cli.output import notice, paint, print_json, print_lines, print_table, terminal_width
 from inspector.history import History
 from inspector.history.tree import SHORT_ID
+from inspector.history.wording import counted
 from inspector.values import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}

@@ -156,21 +156,9 @@ def report(event: Event) -> None:
         prefix = f"[{event.node}] " if event.node else ""
         notice("\n".join(prefix + line for line in event.text.splitlines()))
     elif isinstance(event, Failure):
-        notice("\n".join(failure_lines(event)))
+        notice("\n".join(event.lines()))
     elif isinstance(event, Reused):
         notice(f"{event.node} is not run: its recorded writes from step {event.step} are reused.")
-
-
-def failure_lines(failure: Failure) -> Iterator[str]:
-    """A traceback from the user's first line on. What leads there is LangGraph's machinery."""
-    first = next((i for i, frame in enumerate(failure.frames) if frame.users), None)
-    if first is not None:
-        yield "Traceback (most recent call last):"
-        for frame in failure.frames[first:]:
-            yield f'  File "{frame.file}", line {frame.line}, in {frame.function}'
-            yield f"    {frame.code}"
-    yield failure.summary
-    yield from (f"caused by {cause}" for cause in failure.causes)
 
 
 def print_outcome(outcome: Outcome, as_json: bool) -> None:

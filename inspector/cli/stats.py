@@ -6,12 +6,11 @@ from collections.abc import Iterator
 import click
 
 from inspector.analysis.costs import Costs, bar, costs_document, database_costs, thread_costs
-from inspector.analysis.problems.model import counted
 from inspector.analysis.sizes import size_text
 from inspector.cli.options import complete_thread, database_argument, json_option, open_for_command
 from inspector.cli.output import notice, print_json, print_lines, print_table
 from inspector.history import History
-from inspector.history.wording import duration
+from inspector.history.wording import counted, duration
 
 _BAR = 8
 _WIDE_BAR = 24

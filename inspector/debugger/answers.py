@@ -1,8 +1,11 @@
 """Answers to offer for an interrupt, and starting points for values that have a schema."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from inspector.errors import Refusal
 from inspector.history import Interrupt
+from inspector.replay.approvals import Approval, as_approval
 from inspector.values import preview, to_json
 
 _CHOICE_KEYS = ("choices", "options")
@@ -13,7 +16,10 @@ _DEEPEST = 6
 class Offer(NamedTuple):
     label: str
     value: Any
-    needs_editing: bool = False
+    """The answer; or with `asks`, what the user starts writing from."""
+    asks: str = ""
+    finish: Callable[[Any], Any] = lambda written: written
+    """Makes the answer of what the user wrote."""
 
 
 def offers(question: Interrupt) -> list[Offer]:
@@ -22,8 +28,8 @@ def offers(question: Interrupt) -> list[Offer]:
         return [Offer(_label(choice), choice) for choice in schema.get("enum") or (True, False)]
     if not isinstance(value, dict):
         return []
-    if isinstance(value.get("action_requests"), list):
-        return _tool_decisions(value["action_requests"], value.get("review_configs") or [])
+    if approval := as_approval(question.value):
+        return [_decision(approval, kind) for kind in approval.allowed]
     lists = [value[key] for key in _CHOICE_KEYS if isinstance(value.get(key), list)]
     return [Offer(_label(choice), choice) for choices in lists[:1] for choice in choices]
 
@@ -32,20 +38,22 @@ def _label(choice: Any) -> str:
     return choice if isinstance(choice, str) else preview(choice)
 
 
-def _tool_decisions(requests: list[Any], reviews: list[Any]) -> list[Offer]:
-    """For LangChain's human-in-the-loop middleware, which wants one decision for each call."""
-    calls = [request for request in requests if isinstance(request, dict)]
-    allowed = [r.get("allowed_decisions") or () for r in reviews if isinstance(r, dict)]
-    decisions: dict[str, list[dict[str, Any]]] = {
-        "approve": [{} for _ in calls],
-        "edit": [{"edited_action": {"name": c.get("name"), "args": c.get("args")}} for c in calls],
-        "reject": [{"message": "The user rejected this call."} for _ in calls],
-    }
-    return [
-        Offer(kind, {"decisions": [{"type": kind, **one} for one in each]}, kind != "approve")
-        for kind, each in decisions.items()
-        if not allowed or any(kind in kinds for kinds in allowed)
-    ]
+def _decision(approval: Approval, kind: str) -> Offer:
+    if kind == "approve":
+        return Offer(kind, approval.decide(kind))
+    if kind != "edit":
+        asks = "Why, for the model." if kind == "reject" else "The result, in place of the tool's."
+        return Offer(kind, "", asks, lambda text: approval.decide(kind, text))
+    arguments = [call["args"] for call in approval.calls]
+    if len(arguments) == 1:
+        return Offer(kind, arguments[0], "The arguments.", lambda a: approval.decide(kind, [a]))
+
+    def finish(written: Any) -> Any:
+        if not isinstance(written, list) or len(written) != len(arguments):
+            raise Refusal(f"Give a list with the arguments of all {len(arguments)} calls.")
+        return approval.decide(kind, written)
+
+    return Offer(kind, arguments, "The arguments of each call.", finish)
 
 
 def template(schema: Any, definitions: Any = None, depth: int = 0) -> Any:

@@ -53,7 +53,7 @@ class Pacer:
         finished = not stored.next and not stored.path
         if self._ended or stored.source == "input" or finished:
             return not self._ended
-        reason = "Paused" if self._pause_asked else self._breakpoint_hit(stored)
+        reason = "you paused it" if self._pause_asked else self._breakpoint_hit(stored)
         if reason is None and not self._goal.reached(stored):
             self._arrived(stored, None)
             return True

@@ -20,6 +20,10 @@ def names(nodes: Iterable[str]) -> str:
     return printable(", ".join(name if n == 1 else f"{name} ×{n:,}" for name, n in counted))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def what_happened(step: Step) -> str:
     if step.ran:
         return names(step.ran)

@@ -16,6 +16,7 @@ from inspector.errors import Refusal
 from inspector.replay.events import (
     Failure,
     LoadFailure,
+    NeedsContext,
     Notice,
     OnEvent,
     Output,
@@ -98,7 +99,8 @@ class Child:
         if message.get("loading"):
             self.close()  # It holds modules that the user is about to mend.
         if message["kind"] == "refused":
-            raise Refusal(message["cause"], message["way_out"])
+            refusal = NeedsContext if message.get("needs") == "context" else Refusal
+            raise refusal(message["cause"], message["way_out"])
         if message["kind"] == "broken":
             failure = Failure.read(message["failure"])
             if message["loading"]:

@@ -1,6 +1,6 @@
 """What a run reports while it goes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal
@@ -98,6 +98,17 @@ class Failure(NamedTuple):
         """The innermost line of the user's own."""
         return next((frame for frame in reversed(self.frames) if frame.users), None)
 
+    def lines(self) -> Iterator[str]:
+        """A traceback from the user's first line on. What leads there is LangGraph's machinery."""
+        first = next((i for i, frame in enumerate(self.frames) if frame.users), None)
+        if first is not None:
+            yield "Traceback (most recent call last):"
+            for frame in self.frames[first:]:
+                yield f'  File "{frame.file}", line {frame.line}, in {frame.function}'
+                yield f"    {frame.code}"
+        yield self.summary
+        yield from (f"caused by {cause}" for cause in self.causes)
+
 
 Event = Notice | Output | Began | Started | Stored | Reused | Asked | Failure
 OnEvent = Callable[[Event], None]
@@ -121,6 +132,10 @@ class LoadFailure(Refusal):
             f"It ran under {python}: name another with --python." if missing else "",
         )
         self.failure = failure
+
+
+class NeedsContext(Refusal):
+    """The graph's context has required fields, and none was given."""
 
 
 class Stopped(Refusal):

@@ -153,7 +153,7 @@ def holds_encrypted_threads(destination: Destination) -> bool:
     if not destination.exists:
         return False
     with open_database(destination.target) as db:
-        firsts = [(key.thread, "", key.first) for key in db.thread_keys(limit=1) if key.first]
+        firsts = [(key.thread, "", key.first) for key in db.recent_thread_keys(1) if key.first]
         return any("+" in write.type for write in db.writes(firsts))
 
 

@@ -27,6 +27,8 @@ class Node(NamedTuple):
     users: bool
     """Whether its source is in the user's project, and not in a library."""
     subgraph: "Shape | None"
+    tools: Mapping[str, tuple[str, int]]
+    """For a tool node, the file and line of each tool."""
 
 
 class Edge(NamedTuple):

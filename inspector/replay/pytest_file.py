@@ -21,7 +21,10 @@ from inspector.values import MISSING, format_path
 from inspector.values.secrets import mask_config
 
 _WIDTH = 88
-_HEADER = '''"""Recorded steps, run again on today's code. Written by `inspector verify`."""
+_HEADER = '''"""Recorded steps, run again on today's code. Written by `inspector verify`.
+
+It needs the langgraph-inspector package beside pytest. `__goto__` is where a node routed to.
+"""
 
 from pathlib import Path
 

@@ -154,15 +154,18 @@ class Replayer:
 
     def run(
         self,
-        target: str,
+        subject: History | str,
         options: RunOptions,
         where: Where = _BESIDE,
         on_event: OnEvent = ignore,
         on_checkpoint: OnCheckpoint | None = None,
     ) -> Outcome:
-        """Start a new thread from `options.input`. Otherwise as `resume`."""
-        plan = plan_new(target, options, where)
-        with self._code(target, on_event) as code, plan.destination.writer() as out:
+        """Start a new thread from `options.input`, in a database or beside a thread of one.
+
+        That thread's graph is then the one that runs. Otherwise as `resume`.
+        """
+        plan = plan_new(subject if isinstance(subject, str) else subject.db.target, options, where)
+        with self._code(subject, on_event) as code, plan.destination.writer() as out:
             request = code.scene(plan.thread, Selection(), options) | forking.NOTHING_TO_EDIT
             request["run"] = _run_request(options)
             request["encrypted"] = forking.holds_encrypted_threads(plan.destination)

@@ -50,6 +50,10 @@ def _idle(app: "Inspector") -> str | None:
     return "The graph is running: space pauses it, x stops it." if app.is_running_graph else None
 
 
+def _sound(app: "Inspector") -> str | None:
+    return "The saved code does not load. O shows why." if app.project.is_broken else None
+
+
 def _active(app: "Inspector") -> str | None:
     return None if app.is_running_graph or app.live else "Nothing is running."
 
@@ -164,10 +168,10 @@ _TABLE: dict[str, list[_Entry]] = {
         ("load", "l", "Load the graph's code", "project.load_now", (_idle,)),
         ("choose_graph", "", "Choose the graph and interpreter", "project.choose", (_idle,)),
         ("editor", "E", "Open the node in $EDITOR", "project.edit_source", _OPEN),
-        ("again", "v", "Run this step again on today's code", "checking.run_again", _RUNS),
+        ("again", "v", "Run this step on today's code", "checking.run_again", (*_RUNS, _sound)),
         ("again_on_save", "V", "Run it again on every save", "checking.toggle_on_save", _OPEN),
-        ("pdb", "D", "Debug this step in pdb", "checking.debug", _RUNS),
-        ("test", "T", "Write a test of this step", "checking.write_test", _RUNS),
+        ("pdb", "D", "Debug this step in pdb", "checking.debug", (*_RUNS, _sound)),
+        ("test", "T", "Write a test of this step", "checking.write_test", (*_RUNS, _sound)),
     ],
     "Take away": [
         ("copy", "y", "Copy the selection", "saving.copy", ()),
@@ -247,7 +251,9 @@ _RUNNING = {"pause": "pause", "stop": "stop"}
 
 
 def footer_hints(app: "Inspector") -> list[Hint]:
-    labels = _RUNNING if app.is_running_graph else _LIVE if app.live else _RECORDED
+    labels = _LIVE if app.live else _RECORDED
+    if app.is_running_graph:
+        labels = {"stop": "stop"} if app.jobs.is_running("verify") else _RUNNING
     return [
         (ACTIONS[name].key_names[0], label, name)
         for name, label in {**labels, "help": "help"}.items()

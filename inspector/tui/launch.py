@@ -39,6 +39,6 @@ def _check_place(db: Database, options: Options) -> None:
     """An unknown thread or checkpoint is refused on the command line, not inside the screen."""
     thread = options.thread
     if thread is None and options.at is not None:
-        thread = next((key.thread for key in db.thread_keys(limit=1)), "")
+        thread = next((key.thread for key in db.recent_thread_keys(60)), "")
     if thread is not None:
         resolve(History(db, thread, None if options.at else 1), options.at)

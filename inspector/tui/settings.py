@@ -14,7 +14,11 @@ from inspector.values import MISSING
 
 def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]:
     wanted = graph and graph.context_schema
-    example = _text(template(wanted)) if wanted else "optional; LangGraph does not record it"
+    example = (
+        _text(template(wanted))
+        if wanted
+        else "if the graph takes one; LangGraph does not record it"
+    )
     return [
         Field("context", "Context, as JSON", _text(options.context), example),
         Field(

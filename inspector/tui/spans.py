@@ -73,10 +73,6 @@ def value_span(value: Value, width: int) -> Span:
     return preview(value, max(width, 8)), role
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def as_text(spans: Iterable[Span], dark: bool) -> Text:
     """For Textual's own widgets."""
     return Text.assemble(*((printable(t, lines=True), style_of(role, dark)) for t, role in spans))

@@ -64,6 +64,7 @@ def choose_context(scene: Scene, *, required: bool) -> Any:
             raise Refused(
                 "The graph takes a context, which LangGraph does not store.",
                 f"Give it with --context '{example}', or run without one: --context null.",
+                needs="context",
             )
         if required:
             scene.link.notice("LangGraph stores no context: this run has its default values.")

@@ -3,6 +3,7 @@
 `update_state` would run the reducers, route again and give every task and interrupt a new id.
 """
 
+from copy import deepcopy
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,6 +16,7 @@ from .link import Json, Refused, choices
 from .saver import Place, to_wire
 from .scene import Scene
 from .structure import state_channels
+from .tool_calls import answered, calls_by_id, resend
 
 
 class Patch:
@@ -34,7 +36,27 @@ class Patch:
         elif scene.loaded:
             scene.link.notice("This subgraph is built as its node runs: no schema checks the edit.")
 
-    def apply(self, edit: Json) -> Json:
+    def apply_all(self, edits: list[Json], *, follow_in_sends: bool) -> list[Json]:
+        """A pending tool call that is edited in its message is edited in its Send too."""
+        sends = self._stored.get(SENDS) if follow_in_sends else None
+        held = (channel.get() for channel in self._channels.values() if channel.is_available())
+        before = deepcopy(calls_by_id(held)) if sends else {}
+        records = [self._apply(edit) for edit in edits]
+        if sends and before and SENDS not in self._changed:
+            after = calls_by_id(self._changed.values())
+            for id in answered(value for _, _, value in self._saved.pending_writes):
+                if (call := after.pop(id, None)) and call != before.get(id):
+                    self._scene.link.notice(
+                        f"{call['name']} has run already. Add --at head to run the step again."
+                    )
+            if tools := [name for send in sends for name in resend(send.arg, before, after)]:
+                self._changed[SENDS] = sends
+                self._scene.link.notice(
+                    f"The pending call of {', '.join(tools)} gets the edit too."
+                )
+        return records
+
+    def _apply(self, edit: Json) -> Json:
         """Make one edit, and return its path with the old and the new value."""
         path, label = self._redirected(edit["path"]), edit["label"]
         name, rest = path[0], path[1:]

@@ -24,10 +24,11 @@ _SLICE = "\0slice"
 class Refused(Exception):
     """Reaches the user as a refusal: the cause, and the way out."""
 
-    def __init__(self, cause: str, way_out: str = "") -> None:
+    def __init__(self, cause: str, way_out: str = "", needs: str | None = None) -> None:
         super().__init__(f"{cause} {way_out}".strip())
         self.cause = cause
         self.way_out = way_out
+        self.needs = needs
 
 
 def choices(wrong: object, known: Iterable[object]) -> str:

@@ -13,6 +13,7 @@ from .link import Json, Link, Refused
 from .rerouting import reroute
 from .running import LiveRun, around_task
 from .scene import Scene, View
+from .tool_calls import warn_of_shared_questions
 
 _graphs: dict[str, loading.Loaded] = {}
 
@@ -37,7 +38,7 @@ def serve(link: Link) -> None:
         try:
             link.send("result", value=_HANDLERS[request["kind"]](link, request))
         except Refused as refused:
-            link.send("refused", cause=refused.cause, way_out=refused.way_out)
+            link.send("refused", cause=refused.cause, way_out=refused.way_out, needs=refused.needs)
         except _LoadFailed as failed:
             if isinstance(why := failed.error, Refused):
                 link.send("refused", cause=why.cause, way_out=why.way_out, loading=True)
@@ -116,6 +117,7 @@ def _fork(link: Link, request: Json) -> Json:
     if "input" in run:
         graph_input = arguments.typed_input(scene, run["input"])
     elif run["answers"]:
+        warn_of_shared_questions(scene, run["askers"])
         graph_input = arguments.answering(scene, run)
     elif run["until"]:
         upcoming = fit.upcoming(scene, request["live"])
@@ -132,7 +134,7 @@ def _edit(scene: Scene) -> list[Json]:
     request, records = scene.request, []
     if request["edits"]:
         patch = Patch(scene, tuple(request["at"]))
-        records = [patch.apply(edit) for edit in request["edits"]]
+        records = patch.apply_all(request["edits"], follow_in_sends=not request["as_node"])
         patch.store()
         if not request["as_node"]:
             patch.warn_of_copies()

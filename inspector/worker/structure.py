@@ -3,7 +3,6 @@
 import gc
 import inspect
 import os
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from types import CodeType
@@ -11,6 +10,7 @@ from typing import Any
 
 from langgraph.pregel import Pregel
 
+from . import schemas
 from .capture import is_users
 from .internals import START, is_internal
 from .link import Json
@@ -36,11 +36,12 @@ def state_channels(graph: Any) -> list[str]:
 
 def node_code(node: Any) -> CodeType | None:
     """The code of the function that a node runs."""
-    function = node.bound
-    for name in ("func", "afunc"):
-        if getattr(node.bound, name, None) is not None:
-            function = getattr(node.bound, name)
-            break
+    return _code_of(node.bound)
+
+
+def _code_of(runnable: Any) -> CodeType | None:
+    wrapped = (getattr(runnable, name, None) for name in ("func", "afunc", "coroutine", "_run"))
+    function = next((found for found in wrapped if found is not None), runnable)
     while isinstance(function, partial):
         function = function.func
     function = inspect.unwrap(function)
@@ -77,8 +78,8 @@ def describe(loaded: Loaded) -> Json:
     graph = loaded.graph
     return {
         "shape": _shape(graph),
-        "input_schema": _schema(graph.get_input_jsonschema),
-        "context_schema": _schema(graph.get_context_jsonschema),
+        "input_schema": schemas.input_schema(graph),
+        "context_schema": schemas.context_schema(graph),
         "has_own_store": not (graph.store is None or isinstance(graph.store, StandInStore)),
         "files": sorted({os.path.abspath(m.__file__ or "") for m in users_modules()}),
     }
@@ -96,9 +97,15 @@ def _shape(graph: Any) -> Json:
                 "line": code.co_firstlineno if code else None,
                 "users": bool(code and is_users(code.co_filename)),
                 "subgraph": _shape(inner[name]) if name in inner else None,
+                "tools": _tool_places(node),
             }
         )
     return {"nodes": nodes, "edges": _edges(graph), "channels": state_channels(graph)}
+
+
+def _tool_places(node: Any) -> Json:
+    codes = {n: _code_of(tool) for n, tool in getattr(node.bound, "tools_by_name", {}).items()}
+    return {n: [os.path.abspath(c.co_filename), c.co_firstlineno] for n, c in codes.items() if c}
 
 
 def _edges(graph: Any) -> list[Json]:
@@ -118,13 +125,3 @@ def _edges(graph: Any) -> list[Json]:
         {"source": s, "target": t, "conditional": conditional, "label": label and str(label)}
         for s, t, conditional, label in drawn
     ]
-
-
-def _schema(make: Any) -> Json | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            schema: Json | None = make()
-    except Exception:  # Pydantic has no schema for arbitrary classes, nor for typing.TypedDict.
-        return None
-    return schema

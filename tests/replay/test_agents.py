@@ -98,3 +98,39 @@ def test_watching_tokens_does_not_cost_a_fake_model_its_tool_calls(agent, warm):
     outcome = warm.resume(Start(history, history.branch()[1]), RunOptions(tokens=True))
 
     assert outcome.status == "interrupted"
+
+
+def test_a_pending_tool_call_that_is_edited_runs_with_the_new_arguments(agent):
+    result = agent.resume("--set", "messages[-1].tool_calls[1].args.amount=5")
+
+    assert result["values"]["messages"][-1]["content"] == "found & paid 5"
+    assert agent.calls() == []
+
+
+def test_an_edit_to_a_call_that_has_run_is_warned_of(agent):
+    outcome = agent.command("fork", "--set", "messages[-1].tool_calls[0].args.deep=true")
+
+    assert "research has run already" in outcome.stderr
+
+
+def test_a_decision_can_be_given_as_a_word(agent):
+    assert agent.resume("--at", 1, "--answer", "reject")["status"] == "done"
+    assert "decisions" in agent.refusal("resume", "--at", 1, "--answer", "yes")
+
+
+def test_tools_that_ask_within_one_task_are_warned_of(make_app):
+    app = make_app("""
+        from langchain_core.tools import tool
+        from langgraph.prebuilt import ToolNode
+
+        @tool(description="Ask.")
+        def ask(what: str):
+            return interrupt(what)
+
+        calls = [{"name": "ask", "args": {"what": w}, "id": w} for w in "ab"]
+        plan = lambda state: {"messages": [AIMessage("", tool_calls=calls)]}
+        builder = chain(MessagesState, plan=plan, tools=ToolNode([ask]))
+    """)
+    app.record({"messages": ["hi"]})
+
+    assert "whichever asks first" in app.command("resume", "--answer", "yes").stderr

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem, counted, problem_at
+from inspector.analysis.problems.model import Problem, problem_at
 from inspector.analysis.sizes import Sizes, size_text
 from inspector.analysis.sweep import Cancelled, stored_rows
 from inspector.history import History
 from inspector.history.channels import SENDS
+from inspector.history.wording import counted
 
 # A channel is reported from this size on if it is stored over and over, and from `_HUGE` anyway.
 LARGE = 2_000_000

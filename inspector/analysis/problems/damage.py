@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from inspector.analysis.problems.model import Problem, counted, listed, problem_at
+from inspector.analysis.problems.model import Problem, listed, problem_at
 from inspector.analysis.sweep import Rows
 from inspector.history import Checkpoint, History, Record, is_internal
+from inspector.history.wording import counted
 from inspector.storage import WriteRow
 from inspector.values import Cell, Unreadable, Value, opened
 from inspector.values.decode import Bytes

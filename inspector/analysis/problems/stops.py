@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from inspector.analysis.problems.model import Problem, counted, located, problem_at, shortened
+from inspector.analysis.problems.model import Problem, located, problem_at, shortened
 from inspector.history import NULL_TASK, Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
 from inspector.history.tasks import CALL
-from inspector.history.wording import parse_time
+from inspector.history.wording import counted, parse_time
 from inspector.values import MAX_DEPTH, preview
 
 # What a task records when it is stopped because a sibling failed.

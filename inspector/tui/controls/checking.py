@@ -85,6 +85,7 @@ class Checking:
                 )
 
             intro = f"A pytest file that replays this step and expects {expects} the recording."
+            intro += " To run it, install the inspector beside pytest."
             dialog = prompt("Write a test", intro, write, default)
             app.push_screen(dialog)
 

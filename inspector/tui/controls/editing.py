@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from inspector.debugger.answers import offers, template
+from inspector.debugger.answers import Offer, offers, template
 from inspector.debugger.live import rerun_point
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.history.wording import names
 from inspector.replay import Assignment, Fork, GraphInfo, Start
+from inspector.replay.approvals import as_approval
 from inspector.tui.dialogs import Choice, Dialog, Field, Form, prompt
 from inspector.tui.settings import read_json, read_settings, settings_fields
 from inspector.tui.spans import Span
@@ -92,7 +93,8 @@ class Editing:
                     f"{format_path(path)} holds a masked or unreadable value, which would be lost.",
                     "Edit a part inside it, or open with --reveal.",
                 )
-            sends = names(send["node"] for send in history.record(checkpoint).sends())
+            pending = [] if "tool_calls" in path else history.record(checkpoint).sends()
+            sends = names(send["node"] for send in pending)
             return text, is_text, sends
 
         self._app.jobs.start(
@@ -103,6 +105,8 @@ class Editing:
         self, position: Position, path: Path, text: str, is_text: bool, sends: str
     ) -> None:
         def accept(written: str | None, form: Mapping[str, str]) -> object:
+            if written == text and not form["node"]:
+                raise Refusal("The value is as it was.", "To fork without an edit, use f.")
             value = MISSING if written is None else written if is_text else _read(written, text)
             return self._store(dialog, position, [Assignment(path, value)], as_node=form["node"])
 
@@ -162,28 +166,33 @@ class Editing:
             given = {"answers": {question.id: value}} if question.id else {"answer": value}
             app.running.resume(position, app.running.usual_goal(), **given)
 
-        def write(start: Any) -> None:
-            text = "" if start is None else _pretty(start)
-            how = [*intro, ("\n\nYour answer, as JSON or plain text.", "dim")]
+        def write(offer: Offer) -> None:
+            is_text = offer.value == ""
+            text = "" if is_text or offer.value is None else _pretty(offer.value)
+
+            def accept(written: str | None, _: object) -> None:
+                send(offer.finish(written if is_text else _read(written or "", text)))
+
+            how = [*intro, (f"\n\n{offer.asks}", "dim")]
             app.push_screen(
-                ValueDialog(
-                    "Answer", how, text, lambda t, _: send(_read(t or "", text)), verb="Answer"
-                )
+                ValueDialog("Answer", how, text, accept, verb="Answer", is_json=not is_text)
             )
+
+        shape = template(to_json(question.schema))
+        how = "Your answer, as JSON or plain text." if shape is None else "Your answer."
+        choices = [*offered, Offer("something else", shape, how)]
 
         def choose(at: int) -> None:
-            if at == len(offered):
-                write(None)
+            if choices[at].asks:
+                write(choices[at])
             else:
-                (write if offered[at].needs_editing else send)(offered[at].value)
+                send(choices[at].value)
 
         if offered:
-            options = [[(offer.label + "…" * offer.needs_editing, "")] for offer in offered]
-            app.push_screen(
-                Choice("Answer", [*options, [("something else…", "dim")]], choose, intro)
-            )
+            options = [[(offer.label + "…" * bool(offer.asks), "")] for offer in choices]
+            app.push_screen(Choice("Answer", options, choose, intro))
         else:
-            write(template(to_json(question.schema)))
+            choose(0)
 
     def new_turn(self) -> None:
         app, position = self._app, self._app.here
@@ -241,6 +250,11 @@ def _read(written: str, started_as: str) -> Any:
 def _question_text(question: Interrupt) -> list[Span]:
     value = to_json(question.value)
     spans: list[Span] = []
+    if approval := as_approval(question.value):
+        for call in approval.calls:
+            arguments = json.dumps(call["args"], ensure_ascii=False)
+            spans += [(f"\n{call['name']}  ", "node"), (arguments, "")]
+        return [("The agent wants to call:", "dim"), *spans]
     for name, field in value.items() if isinstance(value, dict) else [("", value)]:
         text = field if isinstance(field, str) else json.dumps(field, ensure_ascii=False)
         cut = "…" * (len(text) > _LONGEST_QUESTION)

@@ -12,13 +12,13 @@ from inspector.debugger.position import Position
 from inspector.debugger.stepping import branch_through
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path
-from inspector.history.wording import names, what_happened
+from inspector.history.wording import counted, names, what_happened
 from inspector.tui.dialogs import prompt
 from inspector.tui.lines import Row
 from inspector.tui.panes.diff import change_rows
 from inspector.tui.panes.pane import hint
 from inspector.tui.panes.problems import problem_rows
-from inspector.tui.spans import Span, count, fit
+from inspector.tui.spans import Span, fit
 from inspector.values import MISSING, Path, format_path, parse_path, preview
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Investigation:
                     if isinstance(found, Hit):
                         yield _hit_row(found, width, everywhere)
                     elif isinstance(found, Unsearched):
-                        unread = f"{count(found.checkpoints, 'checkpoint')} of {found.thread}"
+                        unread = f"{counted(found.checkpoints, 'checkpoint')} of {found.thread}"
                         yield Row([(f"{unread} cannot be searched: {found.reason}", "warn")])
                     elif found.done % _PROGRESS_EVERY == 0:
                         yield f"{found.done:,} of {found.total:,} threads"
@@ -121,7 +121,7 @@ class Investigation:
                 left = _run_through(Position(other, other.by_id.get(origin.checkpoint, other.head)))
             return _comparison(left, _run_through(here), width)
 
-        self._results.fill([("Compare", "bold"), ("  z enlarges", "dim")], find, "")
+        self._results.fill([("Compare", "bold"), ("  z enlarges, Enter jumps", "dim")], find, "")
 
 
 def _whole(history: History) -> History:
@@ -178,8 +178,14 @@ def _comparison(left: compare.Run, right: compare.Run, width: int) -> Iterator[R
         [("        ", ""), *cell(left.history.thread, "bold"), *cell(right.history.thread, "bold")]
     )
     diverged = False
+    shared: list[int] = []
     for row in compare.compare_steps(left, right):
-        diverged |= row.diverges
+        if not (diverged or row.diverges):
+            shared.append(row.step)
+            continue
+        if shared and not diverged:
+            yield Row([(f"        steps {shared[0]} to {shared[-1]} are the same", "dim")])
+        diverged = True
         role = "warn" if row.nodes_differ else "node" if row.differs else "dim"
         spans = [
             ("▶" if row.diverges else "≠" if row.differs else " ", "warn"),
@@ -190,7 +196,8 @@ def _comparison(left: compare.Run, right: compare.Run, width: int) -> Iterator[R
         spans += [("diverges: " * row.diverges, "bold warn"), (" ".join(row.channels), "key")]
         run, side = (right, row.right) if row.right else (left, row.left)
         yield Row(spans, position=side and Position(run.history, side.checkpoint))
-    yield from () if diverged else hint("The two runs do not differ.", width)
+    if not diverged:
+        yield from hint(f"All {counted(len(shared), 'step')} are the same.", width)
     if changes := compare.compare_ends(left, right).changes:
         yield Row([("At their ends", "bold")])
         yield from change_rows(changes, width)

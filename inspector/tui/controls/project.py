@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from inspector.replay import Event, ExactState, GraphInfo, Replayer, Shape
     from inspector.tui.app import Inspector
 
+_BROKEN = "the saved code does not load"
+
 
 class Project:
     def __init__(self, app: "Inspector") -> None:
@@ -41,6 +43,11 @@ class Project:
     @property
     def subject(self) -> "History | str":
         return self._app.position.history if self._app.position else self._app.db.target
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether what would run is older than what is saved."""
+        return self._state == _BROKEN
 
     def close(self) -> None:
         if self._replayer:
@@ -107,7 +114,7 @@ class Project:
                 then(graph)
 
         def failed(error: Exception) -> None:
-            self._state = "the saved code does not load" if keep else ""
+            self._state = _BROKEN if keep else ""
             self.graph = self.graph if keep else None
             app.rebuild()
             app.update_bars()
@@ -120,10 +127,12 @@ class Project:
 
     def explain(self, error: Exception) -> None:
         """Ask where the graph is, if that is what is missing; else show what went wrong."""
-        from inspector.replay import LoadFailure, NoGraph
+        from inspector.replay import LoadFailure, NeedsContext, NoGraph
 
         if isinstance(error, NoGraph):
             self.choose(error.cause)
+        elif isinstance(error, NeedsContext):
+            self._app.running.ask_for_context(error.cause)
         elif isinstance(error, LoadFailure):
             self._app.panes.output.report(error.failure)
             self._app.say(f"The code does not load: {error.failure.summary}", "bad")

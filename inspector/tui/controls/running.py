@@ -8,7 +8,18 @@ from inspector.debugger.live import Goal, Pacer, rerun_point
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.replay import Began, Event, Outcome, Plan, RunOptions, Start, Started, Stored, Where
+from inspector.replay import (
+    Began,
+    Event,
+    GraphInfo,
+    Outcome,
+    Plan,
+    RunOptions,
+    Start,
+    Started,
+    Stored,
+    Where,
+)
 from inspector.tui.dialogs import Choice, Field, Form, prompt
 from inspector.tui.settings import read_settings, settings_fields
 from inspector.tui.spans import Span
@@ -25,6 +36,7 @@ class Running:
         self.options = RunOptions(tokens=True)
         """The context and config of every run."""
         self._agreed = False
+        self._last_attempt: Callable[[], None] = lambda: None
         self._followed: tuple[str, str] | None = None
         self._pacer: Pacer | None = None
         self.front: tuple[str, str] | None = None
@@ -127,6 +139,7 @@ class Running:
     ) -> None:
         """Before the first run: say what will run, where it is stored, and what it can do."""
         app, subject = self._app, self._app.project.subject
+        self._last_attempt = then
         if self._agreed:
             then()
             return
@@ -148,6 +161,21 @@ class Running:
 
         app.jobs.start("plan", work, ask, app.project.explain)
 
+    def ask_for_context(self, why: str) -> None:
+        """And then try again what was refused for lack of it."""
+        app = self._app
+
+        def accept(form: Mapping[str, str]) -> None:
+            self.options = read_settings({"context": form["context"] or "null"}, self.options)
+            self._last_attempt()
+
+        def ask(graph: GraphInfo) -> None:
+            field = settings_fields(self.options, graph)[0]
+            fields = [field._replace(value=field.placeholder if graph.context_schema else "")]
+            app.push_screen(Form("Context", fields, accept, [(why, "")], "Run"))
+
+        app.project.load(ask)
+
     def resume(self, position: Position, goal: Goal, **extra: object) -> None:
         """`extra` are fields of `RunOptions`, such as an answer or an input."""
         replayer = self._app.project.replayer
@@ -163,13 +191,13 @@ class Running:
 
     def start_thread(self, value: object) -> None:
         app, where = self._app, self.where
-        replayer = app.project.replayer
+        replayer, subject = app.project.replayer, app.project.subject
         self._launch(
             self.usual_goal(),
             {"input": value},
             lambda options: replayer.plan_run(app.db.target, options, where),
             lambda options, on_event, pacer: replayer.run(
-                app.db.target, options, where, on_event, pacer.on_checkpoint
+                subject, options, where, on_event, pacer.on_checkpoint
             ),
         )
 
@@ -235,8 +263,11 @@ class Running:
         def arrived() -> None:
             self._app.live, self.front = True, (stored.thread, stored.id)
             self._app.set_running(False)
+            self._app.panes.timeline.untimed.add(stored.id)
             if reason:
                 self._app.say(f"Stopped: {reason}", "warn")
+            if not self._app.project.graph:
+                self._app.project.load(quietly=True)
 
         def passed() -> None:
             self._followed = self._cursor

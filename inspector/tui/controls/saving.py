@@ -10,10 +10,10 @@ from inspector.analysis.checkpoint_diff import diff_document
 from inspector.analysis.shape import mermaid, observe
 from inspector.errors import Refusal
 from inspector.history.documents import state_document
+from inspector.history.wording import counted
 from inspector.tui.dialogs import prompt
 from inspector.tui.panes.diff import diff_of
 from inspector.tui.panes.graph import shape_of
-from inspector.tui.spans import count
 from inspector.values import MISSING, to_json
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Saving:
 
         def copy(copied: str) -> None:
             self._app.copy_to_clipboard(copied.encode(errors="backslashreplace").decode())
-            self._app.say(f"Copied {count(len(copied), 'character')}.")
+            self._app.say(f"Copied {counted(len(copied), 'character')}.")
 
         self._app.jobs.start("value", text, copy)
 

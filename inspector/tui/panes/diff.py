@@ -7,10 +7,10 @@ from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, diff_step
 from inspector.analysis.description import LONGEST, describe
 from inspector.analysis.diff import Change
 from inspector.debugger.position import Position
-from inspector.history.wording import STATUS_MARKS, names, status_detail
+from inspector.history.wording import STATUS_MARKS, counted, names, status_detail
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
-from inspector.tui.spans import Span, count, wrap
+from inspector.tui.spans import Span, wrap
 from inspector.tui.theme import STATUS_ROLES
 from inspector.values import MISSING
 
@@ -39,12 +39,12 @@ class DiffPane(Pane):
         changes = change_rows(diff.changes, width, whole=self._whole)
         rows += islice(changes, self._most_rows)
         if next(changes, None):
-            text = f"… {count(len(diff.changes), 'change')} in all (Enter shows more)"
+            text = f"… {counted(len(diff.changes), 'change')} in all (Enter shows more)"
             rows.append(Row([(text, "dim")], item=_MORE))
         if diff.rebuilt:
             rows += hint(f"Rebuilt from writes: {names(diff.rebuilt)}", width)
         if diff.changes and diff.unchanged:
-            rows += hint(f"{count(len(diff.unchanged), 'channel')} unchanged", width)
+            rows += hint(f"{counted(len(diff.unchanged), 'channel')} unchanged", width)
         elif not diff.changes:
             is_input = position.history.record(position.checkpoint).source == "input"
             rows += hint(

@@ -5,12 +5,11 @@ from functools import partial
 from itertools import islice
 
 from inspector.analysis.memory import Namespace, has_store, items, namespaces
-from inspector.history.wording import age
+from inspector.history.wording import age, counted
 from inspector.storage import Database
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import hint
 from inspector.tui.panes.tree import Branch, TreePane
-from inspector.tui.spans import count
 
 _OPEN_NAMESPACES = 5
 
@@ -55,11 +54,11 @@ class MemoryPane(TreePane):
         key = (space.name,)
         is_open = self._open.get(key, open_by_default)
         spans = [("▾ " if is_open else "▸ ", "dim"), (" › ".join(space.labels), "node")]
-        yield Row([*spans, (f"  {count(space.items, 'item')}", "dim")], key=key, item=is_open)
+        yield Row([*spans, (f"  {counted(space.items, 'item')}", "dim")], key=key, item=is_open)
         if is_open:
             for item in islice(items(db, space.name), limit := self.shown(key)):
                 updated = age(item.updated.isoformat()) if item.updated else ""
                 branch = Branch((*key, item.key), item.key, item.value, remark=updated)
                 yield from self.branch_rows(branch, width, 1)
             if space.items > limit:
-                yield self.more_row(key, "", count(space.items - limit, "more item"))
+                yield self.more_row(key, "", counted(space.items - limit, "more item"))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from inspector.history.wording import counted
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
-from inspector.tui.spans import Span, count
+from inspector.tui.spans import Span
 from inspector.values import Path, Value, opened, preview
 from inspector.values.messages import Message, as_message
 
@@ -27,6 +28,7 @@ class MessagesPane(Pane):
     def __init__(self) -> None:
         super().__init__("messages")
         self._newest = _NEWEST
+        self._follows_the_end = True
         self._unfolded: set[Path] = set()
 
     def build(self, view: View, width: int) -> list[Row]:
@@ -40,16 +42,18 @@ class MessagesPane(Pane):
         return rows[:-1] or hint("No channel holds messages at this step.", width)
 
     def show(self, built: list[Row]) -> None:
-        at_end = self.cursor >= self.rows.size - 1
-        self.set_rows(built, len(built) - 1 if at_end else None)
+        self.set_rows(built, len(built) - 1 if self._follows_the_end else None)
         self.reveal(self.cursor)
+
+    def highlighted(self, row: Row) -> None:
+        self._follows_the_end = self.cursor >= self.rows.size - 1
 
     def _conversation(self, channel: str, items: Sequence[Value], width: int) -> Iterator[Row]:
         start = max(len(items) - self._newest, 0)
         while start and (first := as_message(items[start])) and first.answers:
             start -= 1
         if start:
-            text = f"… {count(start, 'earlier message')} (Enter shows more)"
+            text = f"… {counted(start, 'earlier message')} (Enter shows more)"
             yield Row([(text, "dim")], item=_EARLIER)
         placed = [
             _Placed(
@@ -98,7 +102,7 @@ class MessagesPane(Pane):
         yield from rows if unfolded else rows[:_FOLDED_LINES]
         if is_cut:
             way = "y copies it" if unfolded else "Enter unfolds"
-            note = f"{' ' * len(lead)}… {count(len(text), 'character')} in all ({way})"
+            note = f"{' ' * len(lead)}… {counted(len(text), 'character')} in all ({way})"
             yield Row([(note, "dim")], path=path, value=text)
 
     def chosen(self, row: Row) -> None:

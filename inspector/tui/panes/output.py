@@ -77,6 +77,7 @@ class OutputPane(LogPane):
                     self.badge = "●"
                     self.frame.retitle()
             case replay.Began(thread, _, label):
+                self.cursor = self.rows.size
                 self.add([(f"▶ {thread}", "bold"), (f"  in {label}", "dim")])
             case replay.Stored(ran=ran, path=path, step=step) if ran:
                 self.add([(f"✓ step {step}  ", "dim"), (" › ".join([*path, names(ran)]), "node")])
@@ -116,7 +117,7 @@ class OutputPane(LogPane):
 
 
 def failure_rows(failure: "Failure", width: int) -> Iterator[Row]:
-    """The user's own lines first, innermost first; then the traceback as Python prints it."""
+    """The user's own lines first, innermost first; then the traceback. y copies all of it."""
     whole = failure.traceback or failure.summary
     node = f"{failure.node}: " if failure.node else ""
     yield from paragraph(
@@ -130,5 +131,5 @@ def failure_rows(failure: "Failure", width: int) -> Iterator[Row]:
         ]
         yield Row(where, [("E edits", "dim")], value=whole, item=place)
         yield Row([(f"    {frame.code.strip()}", "")], value=whole, item=place)
-    for line in failure.traceback.splitlines():
+    for line in "\n".join(failure.lines()).splitlines():
         yield from paragraph([(line[:_LONGEST_LINE], "dim")], width, "  ", value=whole)

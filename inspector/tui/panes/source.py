@@ -68,11 +68,14 @@ class SourcePane(Pane):
 
 
 def source_place(view: View) -> Place | None:
-    from inspector.debugger.focus import node_in_focus
+    from inspector.debugger.focus import node_in_focus, tools_in_focus
 
     path = node_in_focus(view.position, view.node)
     while view.graph and path:  # A subgraph that a node calls itself is not in the graph's shape.
         if (node := view.graph.shape.node_at(path)) and node.file:
+            for tool in (*tools_in_focus(view.position, view.node), *node.tools):
+                if tool in node.tools:
+                    return Place(*node.tools[tool])
             return Place(node.file, node.line or 1)
         path = path[:-1]
     return None

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from inspector.history import Task
-from inspector.history.wording import names
+from inspector.history.wording import counted, names
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import View, hint, paragraph
 from inspector.tui.panes.tree import UNCOMPARED, Branch, TreePane
-from inspector.tui.spans import count
 from inspector.values import MISSING
 
 _OPEN_TASKS = 12
@@ -66,7 +65,7 @@ class WritesPane(TreePane):
             key = (section, task.name, send)
             is_open = self._open.get(key, number < _OPEN_TASKS)
             writes = [write for write in task.writes if view.internal or not write.internal]
-            outcome = (count(len(writes), "write"), "dim") if task.finished else _unfinished(task)
+            outcome = (counted(len(writes), "write"), "dim") if task.finished else _unfinished(task)
             name = task.name if send is None else f"{task.name} #{send}"
             spans = [("▾ " if is_open else "▸ ", "dim"), (name, "node"), ("  ", ""), outcome]
             yield Row(spans, key=key, value=task.id, node=task.name, item=is_open)

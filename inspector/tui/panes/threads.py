@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from inspector.debugger.thread_list import Listing, matching, nested
 from inspector.history import Thread, list_threads
-from inspector.history.wording import STATUS_MARKS, age
+from inspector.history.wording import STATUS_MARKS, age, counted
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane, hint
-from inspector.tui.spans import Span, count
+from inspector.tui.spans import Span
 from inspector.tui.theme import STATUS_ROLES
 
 _SERVER_MATCHES = 500
@@ -59,7 +59,7 @@ class ThreadsPane(Pane):
         elif self.badge:
             self.set_note(f"{len(arranged):,} of {listing.total:,}")
         else:
-            self.set_note(count(listing.total, "thread"))
+            self.set_note(counted(listing.total, "thread"))
         if arranged:
             rows = LazyRows(len(arranged), lambda at: self._row(*arranged[at]))
             self.set_rows(rows, places.get(self._current or "", 0))
@@ -89,6 +89,9 @@ class ThreadsPane(Pane):
 
     def highlighted(self, row: Row) -> None:
         if row.item and row.item.id != self._current:
+            panes = self.inspector.panes
+            if panes.timeline.frame.current in (panes.results, panes.output):
+                panes.timeline.frame.switch(panes.timeline)  # Those are about the last thread.
             self.inspector.navigation.open_thread(row.item.id)
 
     def chosen(self, row: Row) -> None:

@@ -9,6 +9,7 @@ from inspector.debugger.timeline import NODE, Entry, Timeline, step_tokens
 from inspector.history import Status, Step
 from inspector.history.wording import (
     STATUS_MARKS,
+    counted,
     duration,
     seconds_between,
     status_detail,
@@ -16,7 +17,7 @@ from inspector.history.wording import (
 )
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane
-from inspector.tui.spans import Span, count, fit, width_of
+from inspector.tui.spans import Span, fit, width_of
 from inspector.tui.theme import STATUS_ROLES
 
 _READ_AHEAD = 12
@@ -46,6 +47,8 @@ class TimelinePane(Pane):
         self.timeline: Timeline | None = None
         self.problem_marks: Mapping[str, str] = {}
         """The role of the mark, by checkpoint id."""
+        self.untimed: set[str | None] = set()
+        """Where a live run waited for the user, which would pass for its next step's time."""
         self._details: dict[_Key, _Detail] = {}
         self._position: Position | None = None
         self._here: int | None = None
@@ -61,7 +64,7 @@ class TimelinePane(Pane):
                 self._details = {}
             self.timeline, self._asked = timeline, None
             self.set_rows(LazyRows(len(timeline.entries), partial(self._row, timeline)))
-            steps = count(len(timeline.entries), "row")
+            steps = counted(len(timeline.entries), "row")
             self.set_note("" if position.history.complete else f"newest {steps}; loading the rest…")
         if not self._position or self._position.thread != position.thread:
             self.refresh()
@@ -106,9 +109,8 @@ class TimelinePane(Pane):
         left = fit(left, column) if width_of(left) <= column else left
         right: list[Span] = []
         if not entry.forked:
-            right = [
-                (f"{duration(detail.seconds) if detail.seconds is not None else '':>7}", "dim")
-            ]
+            timed = detail.seconds is not None and entry.checkpoint.parent not in self.untimed
+            right = [(f"{duration(detail.seconds or 0) if timed else '':>7}", "dim")]
             if width >= 70 or detail.tokens:
                 tokens = f"{detail.tokens:,} tok" if detail.tokens else ""
                 right.insert(0, (f"{tokens} ", "dim"))

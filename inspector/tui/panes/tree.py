@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from textual.binding import Binding
 
+from inspector.history.wording import counted
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, paragraph
-from inspector.tui.spans import Span, count, value_span
+from inspector.tui.spans import Span, value_span
 from inspector.values import MAX_DEPTH, MISSING, Items, Obj, Path, Value, children, opened, same
 from inspector.values.paths import key_text
 
@@ -77,7 +78,7 @@ class TreePane(Pane):
             yield from paragraph([(text, "string")], width, indent + "    ", **meaning)
             if len(text) < len(value):
                 yield self.more_row(
-                    branch.key, indent, count(len(value) - len(text), "more character")
+                    branch.key, indent, counted(len(value) - len(text), "more character")
                 )
             return
         inner = _Inner(branch, value, opened(branch.before) if changed else UNCOMPARED)
@@ -85,7 +86,7 @@ class TreePane(Pane):
         for key, item in islice(children(value), shown if hidden > 0 else None):
             yield from self.branch_rows(inner.at(key, item), width, depth + 1)
         if hidden > 0:
-            yield self.more_row(branch.key, indent, count(hidden, "more item"))
+            yield self.more_row(branch.key, indent, counted(hidden, "more item"))
             for key, item in islice(children(value), shown + hidden, None):
                 yield from self.branch_rows(inner.at(key, item), width, depth + 1)
 
@@ -140,6 +141,6 @@ def _summary(value: Value) -> str:
     if isinstance(value, Obj):
         return value.type
     if isinstance(value, str):
-        return count(len(value), "character")
-    size = count(len(value), "key" if isinstance(value, dict) else "item")
+        return counted(len(value), "character")
+    size = counted(len(value), "key" if isinstance(value, dict) else "item")
     return f"{value.type}, {size}" if isinstance(value, Items) else size
