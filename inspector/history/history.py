@@ -48,7 +48,7 @@ class History(Tree):
 
     def __init__(self, db: Database, thread: str, newest: int | None = None) -> None:
         super().__init__(db, thread, newest)
-        self._records: SizedCache[Record] = SizedCache(24 << 20)
+        self._records: SizedCache[Record] = SizedCache(8 << 20)
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
         self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
         self._message_ids: dict[str, set[str]] = {}
