@@ -1,6 +1,6 @@
 """Time the screen as a real process on a pseudo-terminal: its first paint, and each step's.
 
-    python -m benchmarks.screen FOLDER [--postgres URL]
+    python -m benchmarks.screen FOLDER
 
 FOLDER is the one that benchmarks.commands filled.
 """
@@ -20,6 +20,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from benchmarks.large_server import large_server
+from benchmarks.make_databases import config, counter
 from benchmarks.timing import ENVIRONMENT, print_table
 
 INSPECTOR = Path(sys.executable).with_name("inspector")
@@ -151,24 +155,54 @@ def _idle(screen: Terminal) -> list[str]:
     return [f"{(screen.cpu_seconds() - before) / 5:.1%}", f"{screen.megabytes():.0f} MB"]
 
 
+def busy_rows(folder: Path, scratch: Path) -> Iterator[list[str]]:
+    with terminal(INSPECTOR, "open", folder / "long.db") as screen:
+        head = int(screen.wait_for(_HEADING.format(r"\d+"))[1])
+        screen.drain(5)
+        times = []
+        for step in range(head - 1, head - 21, -1):
+            screen.press("/no such text\r")
+            screen.wait_for("looking…")
+            start = time.perf_counter()
+            screen.press("p")
+            screen.wait_for(_HEADING.format(step))
+            times.append(time.perf_counter() - start)
+            screen.drain(1)
+        yield ["a step while long.db is searched", f"{max(times) * 1000:.0f} ms"]
+
+    with SqliteSaver.from_conn_string(str(scratch / "live.db")) as saver:
+        graph, times = counter.compile(saver), []
+        graph.invoke({"count": 0, "limit": 1}, config("first"))
+        with terminal(INSPECTOR, "open", scratch / "live.db") as screen:
+            screen.wait_for("1 thread")
+            for number in range(20):
+                screen.drain(0.4)
+                graph.invoke({"count": 0, "limit": 1}, config(f"new-{number}-"))
+                start = time.perf_counter()
+                screen.wait_for(f"new-{number}-")
+                times.append(time.perf_counter() - start)
+        yield ["a new thread, from its last write", f"{max(times) * 1000:.0f} ms"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--postgres", metavar="URL", help="from benchmarks.large_server")
     args = parser.parse_args()
     databases: dict[str, object] = {
         f"{file.name}, scale {file.parent.name}": file
         for scale in ("1", "10")
         for file in sorted((args.folder / scale).glob("*.db"))
     }
-    if args.postgres:
-        databases["PostgreSQL, a million checkpoints"] = args.postgres
-    print_table(["`open`, to the first diff", "took", "ratio", "target"], opening_rows(databases))
+    with large_server(args.folder / "postgres") as url:
+        databases["PostgreSQL, a million checkpoints"] = url
+        header = ["`open`, to the first diff", "took", "ratio", "target"]
+        print_table(header, opening_rows(databases))
     with TemporaryDirectory() as scratch:
         demo = Path(scratch, "demo.db")
         subprocess.run([INSPECTOR, "demo", demo, "--no-open"], check=True, capture_output=True)
         header = ["stepping in", "key to paint", "ratio", "after a held key", "idle CPU", "memory"]
         print_table(header, stepping_rows(demo, args.folder / "1"))
+        print_table(["to paint", "slowest of 20"], busy_rows(args.folder / "1", Path(scratch)))
 
 
 if __name__ == "__main__":

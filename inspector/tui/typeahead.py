@@ -21,6 +21,7 @@ _PATIENCE = {
     **dict.fromkeys(("panes", "arrange", "lay out", "continue", "results"), 0.4),
 }
 _URGENT = ("escape", "ctrl+c")
+_ROW_KEYS = ("enter", "down", "j", "end")
 _TICK = 0.002
 
 Typed = events.Key | events.Paste
@@ -47,8 +48,9 @@ class Typeahead:
             is_text = isinstance(self._app.focused, Input | TextArea) and _is_printable(event)
             # A held key must not wait for its own repeats, or it would run on after its release.
             repeats = _key(event) == last != "enter"
+            ignored = busy_before | (set() if _key(event) in _ROW_KEYS else {"results"})
             if not (is_text and was_text):
-                await self._catch_up(last_at, set(_PATIENCE) if repeats else busy_before)
+                await self._catch_up(last_at, set(_PATIENCE) if repeats else ignored)
             was_text = isinstance(self._app.focused, Input | TextArea) and _is_printable(event)
             last, last_at = _key(event), monotonic()
             busy_before = self._jobs.busy_lanes() & {"results", "continue"}
