@@ -37,9 +37,19 @@ from inspector.values.paths import key_text
 @database_argument
 @thread_argument
 @at_option
+@click.option("--graph", help="Load this graph, so that rebuilt values become exact.")
+@click.option("--python", metavar="PATH", help="The interpreter that loads it.")
 @internal_option
 @output_options
-def command(target: str, thread: str, at: str | None, internal: bool, as_json: bool) -> None:
+def command(
+    target: str,
+    thread: str,
+    at: str | None,
+    graph: str | None,
+    python: str | None,
+    internal: bool,
+    as_json: bool,
+) -> None:
     """Print the state at a checkpoint, and the tasks that start there.
 
     \b
@@ -48,6 +58,11 @@ def command(target: str, thread: str, at: str | None, internal: bool, as_json: b
     """
     history = History(open_for_command(target), thread)
     checkpoint = resolve(history, at)
+    if graph is not None:
+        from inspector.replay import Replayer
+
+        with Replayer(graph, python) as replayer:
+            replayer.settle(history, checkpoint)
     if as_json:
         print_json(state_document(history, checkpoint, internal=internal))
     else:

@@ -1,12 +1,12 @@
 """One thread: its tree, and what each checkpoint holds, read when it is asked for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby, islice
 from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
-from inspector.history.deltas import apply_writes, message_ids, without_snapshot_wrapper
+from inspector.history.deltas import Rebuilt, without_snapshot_wrapper
 from inspector.history.forks import Edit, edits_of
 from inspector.history.record import Record
 from inspector.history.status import Status, status_of
@@ -29,6 +29,7 @@ _RECORD_OVERHEAD = 3000
 _ROW_OVERHEAD = 400
 # Enough ends of branches to know a graph's edges, without reading a whole fan-out.
 _WIRING_WITNESSES = 50
+_SETTLED_CHECKPOINTS = 16
 
 
 class Step(NamedTuple):
@@ -50,8 +51,8 @@ class History(Tree):
         super().__init__(db, thread, newest)
         self._records: SizedCache[Record] = SizedCache(8 << 20)
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
-        self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
-        self._message_ids: dict[str, set[str]] = {}
+        self._rebuilt: SizedCache[Rebuilt] = SizedCache(16 << 20)
+        self._settled: SizedCache[dict[str, Cell]] = SizedCache(_SETTLED_CHECKPOINTS)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
 
     def walk(self, line: Iterable[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
@@ -191,7 +192,10 @@ class History(Tree):
             if cell.is_snapshot():
                 return Cell.of(without_snapshot_wrapper(cell.value), cell.size)
             return cell
-        return self._rebuild(checkpoint, channel) if channel in record.deltas() else None
+        if channel not in record.deltas():
+            return None
+        settled = self._settled.get(checkpoint.id) or {}
+        return settled.get(channel) or self._rebuild(checkpoint, channel)
 
     def cells(self, checkpoint: Checkpoint, *, internal: bool = False) -> dict[str, Cell]:
         names = self.channels(checkpoint, internal=internal)
@@ -207,7 +211,13 @@ class History(Tree):
 
     def rebuilt(self, checkpoint: Checkpoint) -> list[str]:
         """The channels whose value is put together from writes, by the usual reducers."""
-        return self.record(checkpoint).deltas()
+        settled = self._settled.get(checkpoint.id) or {}
+        return [name for name in self.record(checkpoint).deltas() if name not in settled]
+
+    def settle(self, checkpoint: Checkpoint, exact: Mapping[str, Value]) -> None:
+        """Replace a checkpoint's rebuilt values by those that the graph's own reducers give."""
+        names = (name for name in self.record(checkpoint).deltas() if name in exact)
+        self._settled.put(checkpoint.id, {name: Cell.of(exact[name]) for name in names}, 1)
 
     def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:
         """With secret-looking config values masked."""
@@ -220,14 +230,10 @@ class History(Tree):
         return edits_of(self.record(checkpoint).meta)
 
     def _rebuild(self, checkpoint: Checkpoint, channel: str) -> Cell:
-        ids = self._message_ids.setdefault(channel, set())
         line = []
         for at in self.walk(self._back_to_rebuilt(checkpoint, channel)):
             line.append(at)
-            if known := self._rebuilt.get((at.id, channel)):
-                break
-            if known := self._first_value(at, channel):
-                ids.update(message_ids(known.value))
+            if known := self._rebuilt.get((at.id, channel)) or self._first_value(at, channel):
                 break
         else:  # Another thread has pushed the rebuilt value out of the cache.
             return self._rebuild(checkpoint, channel)
@@ -235,10 +241,9 @@ class History(Tree):
         for parent, child in zip(line, self.walk(line[1:], writes=True), strict=False):
             rows = sorted(self.write_rows(parent), key=lambda w: (w.path, w.task, w.idx))
             if writes := [Cell(w.type, w.value).value for w in rows if w.channel == channel]:
-                known = Cell.of(apply_writes(known.value, writes, ids))
-            items = len(known.value) if isinstance(known.value, list | dict) else 0
-            self._rebuilt.put((child.id, channel), known, _ROW_OVERHEAD + 8 * items)
-        return Cell.of([]) if known.value is MISSING else known
+                known = known.after(writes)
+            self._rebuilt.put((child.id, channel), known, _ROW_OVERHEAD + known.size)
+        return Cell.of([]) if known.cell.value is MISSING else known.cell
 
     def _back_to_rebuilt(self, start: Checkpoint, channel: str) -> Iterator[Checkpoint]:
         at: Checkpoint | None = start
@@ -246,19 +251,21 @@ class History(Tree):
             yield at
             at = None if (at.id, channel) in self._rebuilt else self.parent(at)
 
-    def _first_value(self, checkpoint: Checkpoint, channel: str) -> Cell | None:
+    def _first_value(self, checkpoint: Checkpoint, channel: str) -> Rebuilt | None:
         """What a DeltaChannel is rebuilt from; None where that lies further back."""
         record = self.record(checkpoint)
         if channel in record.held:
-            return Cell.of(without_snapshot_wrapper(record.cell(channel).value))
+            return Rebuilt.of(without_snapshot_wrapper(record.cell(channel).value))
         if not record.readable:
-            return Cell.of(Unreadable(f"an earlier checkpoint cannot be read ({record.problem})"))
+            return Rebuilt.of(
+                Unreadable(f"an earlier checkpoint cannot be read ({record.problem})")
+            )
         if self.parent(checkpoint):
             return None
         if checkpoint.parent and channel in record.versions:
             reason = "its earlier steps are missing" if self.complete else "loading"
-            return Cell.of(Unreadable(reason))
-        return Cell.of(MISSING)
+            return Rebuilt.of(Unreadable(reason))
+        return Rebuilt.of(MISSING)
 
 
 def _told_by_writes(makers: Sequence[Task]) -> tuple[list[str], list[str]]:

@@ -88,6 +88,12 @@ class Replayer:
         values = {name: forking.shown(sent) for name, sent in state["values"].items()}
         return ExactState(values, state["next"])
 
+    def settle(self, history: History, checkpoint: Checkpoint) -> bool:
+        """Make `history` give exact values there. Says whether any was only rebuilt before."""
+        if doubtful := bool(history.rebuilt(checkpoint)):
+            history.settle(checkpoint, self.state(history, checkpoint).values)
+        return doubtful
+
     def plan(self, start: Start, options: RunOptions = _DEFAULTS) -> Plan:
         """What `resume` would run first, and where it would store it."""
         return plan_start(start, options)

@@ -156,8 +156,8 @@ class Inspector(App[None]):
 
     @property
     def view(self) -> View:
-        graph, exact = self.project.graph, self.project.exact_state(self.here)
-        return View(self.here, self.marks.saved, self.base, self.internal, graph, exact, self.node)
+        graph = self.project.graph
+        return View(self.here, self.marks.saved, self.base, self.internal, graph, self.node)
 
     @property
     def selection(self) -> Row:
@@ -210,6 +210,7 @@ class Inspector(App[None]):
     def _after_paint(self) -> None:
         view = self.view
         self.catalogue.fill_in()
+        self.project.settle(view.position)
         self.panes.problems.scan(view.position.history)
         for pane in self.panes.visible():
             pane.prepare(view)

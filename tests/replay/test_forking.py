@@ -47,6 +47,17 @@ def test_the_app_still_continues_from_its_own_head(make_app, rows):
     assert rows(app.db, "t") == before
 
 
+def test_the_graph_makes_a_value_exact_that_only_its_reducer_can_tell(make_app, inspector):
+    app = make_app(DELTA)
+    total = app.record({"n": 1})["total"]
+
+    bare = inspector("show", app.db, "t", "--json").json
+    exact = app.command("show").json
+
+    assert (list(bare["values"]["total"]), bare["rebuilt"]) == (["$unknown"], ["total"])
+    assert (exact["values"]["total"], exact["rebuilt"]) == (total, [])
+
+
 def test_a_retry_keeps_finished_siblings_and_at_repeats_them(make_app):
     app = make_app(FLAKY_SIBLING)
     app.record({"log": []}, raises=TimeoutError)

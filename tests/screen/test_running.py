@@ -193,7 +193,8 @@ async def test_the_loaded_graph_makes_a_rebuilt_value_exact(demo_template):
         await screen.press("2")
         assert "rebuilt" in screen.pane("state")
         await screen.press("l")
-        assert "from the graph" in screen.pane("state")
+        assert "rebuilt" not in screen.pane("state")
+        assert "day 1: walked 3 km" in screen.pane("state")
 
 
 async def test_edit_and_continue(shop, monkeypatch):
@@ -240,10 +241,38 @@ async def test_a_node_that_hangs_is_stopped(shop):
         await screen.pilot.press("enter")
         await screen.until("hanging", "output")
         assert "RUNNING" in screen.status
-        await screen.pilot.press("space")
         await screen.press("x")
         assert "RECORDED" in screen.status
         assert "stopped before split" in screen.status
+
+
+async def test_a_run_is_paused_after_the_step_in_hand(shop):
+    (shop / "hang").touch()
+    (shop / "shop.py").write_text(SHOP.replace('/ state["people"]', "/ 2"))
+    async with opened("state.db") as screen:
+        await screen.press("O", "r")
+        await screen.pilot.press("enter")
+        await screen.until("hanging", "output")
+        await screen.pilot.press("space")
+        await screen.until("Pausing")
+        (shop / "hang").unlink()
+        await screen.settle()
+        assert "LIVE" in screen.status
+        assert "by split next report" in screen.words("diff")
+
+
+async def test_run_settings_reuse_a_nodes_recorded_writes(shop):
+    async with opened("state.db", "cart", at="0") as screen:
+        await screen.perform("Set the run's context")
+        await screen.press("tab")
+        await screen.enter("[1]")
+        assert "not a JSON object" in screen.words("dialog")
+        screen.app.focused.value = '{"region": "north"}'
+        await screen.press("tab", "tab")
+        await screen.enter("weigh")
+        await screen.press("r", "enter", "5", "O", "home")
+        assert "weigh was not run" in screen.pane("output")
+        assert 'region  "north"' in screen.pane("metadata")
 
 
 async def test_pdb_stops_in_the_node_with_its_input(shop):

@@ -14,7 +14,7 @@ from inspector.tui.spans import Spans
 
 if TYPE_CHECKING:
     from inspector.history import History
-    from inspector.replay import Event, ExactState, GraphInfo, Replayer, Shape
+    from inspector.replay import Event, GraphInfo, Replayer, Shape
     from inspector.tui.app import Inspector
 
 _BROKEN = "the saved code does not load"
@@ -28,7 +28,7 @@ class Project:
         self._wanted = app.options.load_code or app.options.graph is not None
         self._state = ""
         self._watched: set[Path] = set()
-        self._exact: tuple[Position, ExactState | None] | None = None
+        self._settled: Position | None = None
         self.after_reload: Callable[[], None] | None = None
 
     @property
@@ -107,7 +107,7 @@ class Project:
         app = self._app
 
         def loaded(graph: "GraphInfo") -> None:
-            self.graph, self._wanted, self._state, self._exact = graph, True, "", None
+            self.graph, self._wanted, self._state, self._settled = graph, True, "", None
             self._watch(set(graph.files))
             app.rebuild()
             if then:
@@ -179,28 +179,21 @@ class Project:
 
         self._app.jobs.stream("saves", saves, lambda _: self.reload())
 
-    def exact_state(self, position: Position) -> "ExactState | None":
-        return self._exact[1] if self._exact and self._exact[0] == position else None
-
-    def ask_for_exact_state(self, position: Position) -> None:
-        """Where the database alone leaves a value in doubt, the loaded graph settles it."""
-        if not self.graph or (self._exact and self._exact[0] == position):
+    def settle(self, position: Position) -> None:
+        """Where the database alone leaves a value in doubt, the loaded graph makes it exact."""
+        if not self.graph or self._settled == position:
             return
-        self._exact = position, None
+        self._settled = position
+        history, checkpoint = position
 
-        def work() -> "ExactState | None":
+        def work() -> bool:
             try:
-                doubtful = position.history.rebuilt(position.checkpoint)
-                return self.replayer.state(*position) if doubtful else None
+                both_sides = filter(None, (checkpoint, history.parent(checkpoint)))
+                return True in [self.replayer.settle(history, side) for side in both_sides]
             except Refusal:  # The value keeps its mark as rebuilt.
-                return None
+                return False
 
-        def settled(state: "ExactState | None") -> None:
-            if state:
-                self._exact = position, state
-                self._app.rebuild()
-
-        self._app.jobs.start("exact", work, settled)
+        self._app.jobs.start("exact", work, lambda changed: changed and self._app.rebuild())
 
     def edit_source(self) -> None:
         app = self._app

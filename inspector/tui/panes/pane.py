@@ -10,7 +10,7 @@ from inspector.tui.lines import Lines, Row
 from inspector.tui.spans import Spans, wrap
 
 if TYPE_CHECKING:
-    from inspector.replay import ExactState, GraphInfo
+    from inspector.replay import GraphInfo
     from inspector.tui.app import Inspector
     from inspector.tui.frame import Frame
 
@@ -24,7 +24,6 @@ class View(NamedTuple):
     """The checkpoint that is marked for diffing against."""
     internal: bool
     graph: "GraphInfo | None"
-    exact: "ExactState | None"
     node: str | None
     """The node that is selected in the graph."""
 

@@ -15,9 +15,6 @@ _OPEN_TASKS = 12
 class StatePane(TreePane):
     label = "State"
 
-    def prepare(self, view: View) -> None:
-        self.inspector.project.ask_for_exact_state(view.position)
-
     def build(self, view: View, width: int) -> list[Row]:
         history, checkpoint = view.position
         if not (record := history.record(checkpoint)).readable:
@@ -31,8 +28,6 @@ class StatePane(TreePane):
             if name in changed:
                 before = history.value_at(parent, (name,)) if parent else MISSING
             remark = "rebuilt" if name in rebuilt else ""
-            if remark and view.exact and name in view.exact.values:
-                value, before, remark = view.exact.values[name], UNCOMPARED, "from the graph"
             rows += self.branch_rows(Branch((name,), name, value, (name,), before, remark), width)
         if not rows and (given := history.cell(checkpoint, "__start__")):
             branch = Branch(("__start__",), "the run's input", given.value, ("__start__",))
