@@ -193,7 +193,11 @@ class Project:
             except Refusal:  # The value keeps its mark as rebuilt.
                 return False
 
-        self._app.jobs.start("exact", work, lambda changed: changed and self._app.rebuild())
+        def settled(changed: bool) -> None:
+            if changed:
+                self._app.rebuild()
+
+        self._app.jobs.start("exact", work, settled)
 
     def edit_source(self) -> None:
         app = self._app
