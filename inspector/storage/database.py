@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 from inspector.errors import Refusal
+from inspector.storage.addresses import is_postgres
 
 Key = tuple[str, str, str]
 """A checkpoint's thread, namespace and id."""
@@ -128,6 +129,26 @@ class Database(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def portable_query(db: Database, sql: str, parameters: Sequence[Any]) -> list[Any]:
+    """For SQL that both dialects take, written with `?` for its parameters."""
+    return db.query(sql.replace("?", "%s") if is_postgres(db.target) else sql, parameters)
+
+
+def select_links(db: Database, thread: str, newest: int | None) -> list[Link]:
+    """`Database.links`, where the table of checkpoints exists."""
+    select = (
+        "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
+        " WHERE thread_id = ?"
+    )
+    if newest is not None:
+        latest = f"{select} AND checkpoint_ns = '' ORDER BY checkpoint_id DESC LIMIT ?"
+        roots = portable_query(db, latest, [thread, newest])
+        if len(roots) == newest:
+            inner = f"{select} AND checkpoint_ns > '' AND checkpoint_id > ?"
+            return roots + portable_query(db, inner, [thread, roots[-1][0]])
+    return portable_query(db, select, [thread])
 
 
 def not_text(error: UnicodeEncodeError) -> Refusal:

@@ -23,6 +23,7 @@ from inspector.storage.database import (
     WriteRow,
     in_bounded_pages,
     not_text,
+    select_links,
 )
 
 # Larger values stay on the server until someone looks at them.
@@ -239,21 +240,7 @@ class PostgresDatabase(Database):
         return list(map(ThreadKey._make, rows)) or self.thread_keys(limit=limit)
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        if not self._is_set_up():
-            return []
-        select = (
-            "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
-            " WHERE thread_id = %s"
-        )
-        if newest is not None:
-            roots = self.query(
-                f"{select} AND checkpoint_ns = '' ORDER BY checkpoint_id DESC LIMIT %s",
-                [thread, newest],
-            )
-            if len(roots) == newest:
-                inner = f"{select} AND checkpoint_ns > '' AND checkpoint_id > %s"
-                return roots + self.query(inner, [thread, roots[-1][0]])
-        return self.query(select, [thread])
+        return select_links(self, thread, newest) if self._is_set_up() else []
 
     def _page(
         self, keys: Sequence[Key], columns: str, table: str, size: str, test: str = "true"

@@ -14,9 +14,9 @@ from inspector.storage.database import (
     Link,
     ThreadKey,
     WriteRow,
+    portable_query,
 )
 from inspector.storage.sqlite import SqliteDatabase
-from inspector.storage.store import in_dialect
 
 _SMALL = 32 << 10
 
@@ -90,7 +90,7 @@ class Prefetched(Database):
             self._links[thread].append((id, ns, parent))
             if data is not None and metadata is not None:
                 self._rows[thread, ns, id] = CheckpointRow(thread, ns, id, tag, data, metadata)
-        path = "coalesce(task_path, '')" if "task_path" in db.columns("writes") else "''"
+        path = db.task_path()
         rows = db.query(
             f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, {path}, idx, channel,"
             f" coalesce(type, ''), {_small('value')} FROM writes {_among(threads)}",
@@ -109,7 +109,7 @@ class Prefetched(Database):
             f" FROM checkpoints {_among(threads)}"
         )
         keys = []
-        for thread, id, ns, parent in db.query(in_dialect(db, sql), threads):
+        for thread, id, ns, parent in portable_query(db, sql, threads):
             self._links[thread].append((id, ns, parent))
             keys.append((thread, ns, id))
         room = PAGE_BYTES

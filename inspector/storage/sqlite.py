@@ -19,6 +19,7 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
     in_bounded_pages,
+    select_links,
 )
 from inspector.storage.sqlite_file import SqliteFile
 
@@ -92,6 +93,10 @@ class SqliteDatabase(Database):
             self._known_columns[table] = {name for (name,) in rows}
         return self._known_columns[table]
 
+    def task_path(self) -> str:
+        """The SQL for that column of `writes`, which older savers lack."""
+        return "coalesce(task_path, '')" if "task_path" in self.columns("writes") else "''"
+
     def has_table(self, name: str) -> bool:
         return bool(self.columns(name))
 
@@ -126,21 +131,7 @@ class SqliteDatabase(Database):
         return list(map(ThreadKey._make, self.query(_RECENT_THREADS, [limit])))
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        if not self.has_table("checkpoints"):
-            return []
-        select = (
-            "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
-            " WHERE thread_id = ?"
-        )
-        if newest is not None:
-            roots = self.query(
-                f"{select} AND checkpoint_ns = '' ORDER BY checkpoint_id DESC LIMIT ?",
-                [thread, newest],
-            )
-            if len(roots) == newest:
-                inner = f"{select} AND checkpoint_ns > '' AND checkpoint_id > ?"
-                return roots + self.query(inner, [thread, roots[-1][0]])
-        return self.query(select, [thread])
+        return select_links(self, thread, newest) if self.has_table("checkpoints") else []
 
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
         columns = f"{_TYPE}, {_bytes('checkpoint')}, {_bytes('metadata')}"
@@ -156,7 +147,7 @@ class SqliteDatabase(Database):
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
         if not self.has_table("writes"):
             return iter(())
-        path = "coalesce(task_path, '')" if "task_path" in self.columns("writes") else "''"
+        path = self.task_path()
         columns = f"task_id, {path}, CAST(idx AS INTEGER), channel, {_TYPE}, {_bytes('value')}"
         return map(WriteRow._make, self._rows(keys, columns, "writes", lambda row: len(row[8])))
 

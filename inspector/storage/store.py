@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from inspector.storage import Database, is_postgres
+from inspector.storage.database import portable_query
 
 _UTC = """to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US')"""
 
@@ -26,11 +27,6 @@ def _columns(db: Database) -> set[str]:
     return {name for (name,) in db.query(sql)}
 
 
-def in_dialect(db: Database, sql: str) -> str:
-    """`sql`, written with `?` for its parameters, as this database's driver takes it."""
-    return sql.replace("?", "%s") if is_postgres(db.target) else sql
-
-
 def has_store(db: Database) -> bool:
     """Other programs have tables called `store` too, so the columns decide."""
     return _columns(db) >= {"prefix", "key", "value", "created_at", "updated_at"}
@@ -51,7 +47,7 @@ def prefixes(
         f"SELECT prefix, count(*) FROM store WHERE {' AND '.join(tests)}"
         " GROUP BY prefix ORDER BY prefix LIMIT ?"
     )
-    return db.query(in_dialect(db, sql), [*parameters, limit])
+    return portable_query(db, sql, [*parameters, limit])
 
 
 def item_rows(
@@ -69,4 +65,4 @@ def item_rows(
         f"SELECT prefix, key, {value}, {time.format('created_at')}, {time.format('updated_at')},"
         f" {expires} FROM store WHERE {' AND '.join(asked)} ORDER BY key LIMIT ?"
     )
-    return list(map(ItemRow._make, db.query(in_dialect(db, sql), [*asked.values(), limit])))
+    return list(map(ItemRow._make, portable_query(db, sql, [*asked.values(), limit])))
