@@ -13,7 +13,7 @@ import sample_graphs
 from inspector.cli.options import json_option
 from inspector.cli.output import notice, print_json, print_lines
 from inspector.errors import Refusal
-from inspector.storage import is_postgres, open_database
+from inspector.storage import file_name, is_postgres, open_database
 from inspector.values import printable
 from sample_graphs.catalogue import LANGGRAPH_JSON
 
@@ -62,7 +62,7 @@ def _free_name() -> Path:
 def _new_file(name: str) -> Path:
     if is_postgres(name):
         raise Refusal("The demo is recorded in a SQLite file.", "Give a path, such as demo.db.")
-    path = Path(os.path.expanduser(name.removeprefix("sqlite:///")))
+    path = Path(os.path.expanduser(file_name(name)))
     if _is_taken(path):
         raise Refusal(
             f"{path} exists, or a log of it does, and the demo never overwrites a file.",

@@ -8,7 +8,7 @@ from inspector.history import Checkpoint, History
 from inspector.replay.forking import with_origin
 from inspector.replay.packing import joined
 from inspector.replay.selection import read_rows, read_writes
-from inspector.storage import is_postgres
+from inspector.storage import file_name, is_postgres
 from inspector.storage.destination import Destination
 from inspector.storage.writing import FullRow
 
@@ -30,7 +30,7 @@ def copy_rows(
 ) -> None:
     if is_postgres(file):
         raise Refusal("An export is a SQLite file.", "Give a path.")
-    refuse_existing(file.removeprefix("sqlite:///"))
+    refuse_existing(file_name(file))
     with Destination.named(file).writer() as writer:
         rows = (joined(change(row)) for row in read_rows(history, line))
         writer.create_thread(history.thread, rows, read_writes(history, line))

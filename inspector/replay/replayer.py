@@ -23,7 +23,7 @@ from inspector.replay.running import Outcome, Run
 from inspector.replay.selection import Selection, select
 from inspector.replay.verifying import Verdict
 from inspector.replay.wire import Json
-from inspector.storage import is_postgres, open_database
+from inspector.storage import file_name, is_postgres, open_database
 from inspector.storage.destination import Destination
 from inspector.values import MISSING
 from inspector.values import Path as ValuePath
@@ -59,7 +59,7 @@ class Replayer:
     def find(self, subject: History | str) -> Project:
         """The code for a thread, or for a new thread in the database with that target."""
         target = subject if isinstance(subject, str) else subject.db.target
-        file = None if is_postgres(target) else Path(target.removeprefix("sqlite:///")).absolute()
+        file = None if is_postgres(target) else Path(file_name(target)).absolute()
         settings = {} if isinstance(subject, str) else recorded_settings(subject, subject.head)
         return find_project(self.graph, self.python, self.folder, file, settings)
 

@@ -1,7 +1,7 @@
 """Rows in and out of SQLite and PostgreSQL. All the SQL lives here."""
 
 from inspector.errors import Refusal
-from inspector.storage.addresses import SCHEME, is_postgres
+from inspector.storage.addresses import SCHEME, file_name, is_postgres
 from inspector.storage.database import (
     BlobRow,
     CheckpointRow,
@@ -18,6 +18,7 @@ __all__ = [
     "Key",
     "ThreadKey",
     "WriteRow",
+    "file_name",
     "is_postgres",
     "open_database",
 ]
@@ -38,12 +39,10 @@ def open_database(target: str) -> Database:
 
     from inspector.storage.sqlite import SqliteDatabase
 
-    if not scheme:
-        return SqliteDatabase(target)
-    if scheme[1].lower() != "sqlite":
+    if scheme and scheme[1].lower() != "sqlite":
         # The rest of the address may hold a password, so only the scheme is repeated.
         raise Refusal(
             f"{scheme[1]}:// databases cannot be read.",
             "Give the path of a SQLite file, or a postgresql:// address.",
         )
-    return SqliteDatabase(target[scheme.end() :].removeprefix("/"))
+    return SqliteDatabase(file_name(target))

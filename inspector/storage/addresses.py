@@ -17,6 +17,14 @@ def is_postgres(target: str) -> bool:
     return bool(_KEYWORDS.match(target)) and not os.path.exists(target)
 
 
+def file_name(target: str) -> str:
+    """The path in a `sqlite:///path`, with or without a driver's name. Other text as it is."""
+    scheme = SCHEME.match(target)
+    if scheme and scheme[1].lower() == "sqlite":
+        return target[scheme.end() :].removeprefix("/")
+    return target
+
+
 def without_password(text: str) -> str:
     """For what may be a mistyped address: all from the first colon to the last @ is hidden."""
     return _PASSWORD.sub("***", text)

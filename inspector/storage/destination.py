@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspector.errors import Refusal
-from inspector.storage import Database, is_postgres, open_database
+from inspector.storage import Database, file_name, is_postgres, open_database
 from inspector.storage.writing import Writer
 from inspector.storage.writing_sqlite import SqliteWriter
 
@@ -26,7 +26,7 @@ class Destination:
     @classmethod
     def named(cls, target: str) -> "Destination":
         """Refuses a file that is something else, and a folder that is not there."""
-        name = target.removeprefix("sqlite:///")
+        name = file_name(target)
         path = Path(os.path.realpath(os.path.expanduser(name)))
         if is_postgres(target) or "://" in name or os.path.lexists(path):
             with open_database(target) as db:

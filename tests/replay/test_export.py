@@ -64,3 +64,11 @@ def test_a_refusal_creates_nothing(demo_db, tmp_path, inspector, thread, file, e
 
     assert (outcome.status, list(tmp_path.iterdir())) == (2, [demo_db])
     assert expected in outcome.stderr
+
+
+def test_an_address_with_a_driver_names_the_same_file(demo_db, tmp_path, inspector):
+    address = f"sqlite+aiosqlite:///{tmp_path / 'one.db'}"
+
+    assert inspector("export", demo_db, "chat-3", address).status == 0
+    assert "never overwritten" in inspector("export", demo_db, "release-2", address).stderr
+    assert [row["thread"] for row in inspector("threads", address, "--json").json] == ["chat-3"]
