@@ -29,6 +29,11 @@ def conceal(value: Value) -> Value:
     return value if _revealed else Secret(value)
 
 
+def looks_secret(name: str, text: str) -> bool:
+    """Whether `mask_config` would conceal a config value, were secrets not revealed."""
+    return bool(text and (_SECRET_NAME.search(name) or _SECRET_TEXT.search(text)))
+
+
 def mask_config(value: Value, suspect: bool = False, depth: int = 0) -> Value:
     """Config values, with each text that looks like a secret by its name or its shape concealed."""
     if isinstance(value, str):

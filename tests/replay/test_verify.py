@@ -254,6 +254,16 @@ def test_the_written_test_passes_and_then_catches_a_change(make_app, tmp_path):
     assert "Differing items" in failed
 
 
+def test_reveal_puts_no_config_secret_in_a_tests_database(make_app, tmp_path):
+    app = make_app("builder = chain(a=logs('a'))")
+    app.record({}, config={"api_key": "very-secret", "model": "very-small"})
+
+    app.command("verify", "--all", "--reveal", "--write-test", tmp_path / "test_a.py")
+
+    stored = (tmp_path / "test_a.db").read_bytes()
+    assert (b"very-secret" in stored, b"very-small" in stored) == (False, True)
+
+
 def test_the_test_of_a_failed_task_expects_the_mended_writes(make_app, tmp_path):
     app = make_app("builder = chain(a=lambda s: {'n': 7 // 0})")
     app.record({}, raises=ZeroDivisionError)
