@@ -17,8 +17,8 @@ from typing import Any, Self
 
 from inspector.analysis import diff as _diff
 from inspector.analysis.checkpoint_diff import diff_checkpoints
-from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, list_threads, resolve
+from inspector.errors import Refusal, suggest
+from inspector.history import STATUSES, Checkpoint, History, list_threads, resolve
 from inspector.replay import Event, Notice, Output, Replayer, RunOptions, recorded_tasks
 from inspector.storage import open_database
 from inspector.values import MISSING, format_path, parse_path, to_json
@@ -148,6 +148,8 @@ class Database:
 
     def threads(self, status: str | None = None) -> list[str]:
         """Their ids, newest first."""
+        if status is not None and status not in STATUSES:
+            raise Refusal(f"There is no status {status!r}.", suggest(status, STATUSES))
         return [thread.id for thread in list_threads(self._db, status=status)]
 
     def thread(self, id: str) -> Thread:

@@ -44,3 +44,8 @@ def test_a_node_that_ran_twice_needs_its_checkpoint(database):
     with pytest.raises(api.Refusal, match="at="):
         thread.replay("review")
     assert thread.replay("review", at=1).changes == []
+
+
+def test_an_unknown_status_is_refused(database):
+    with pytest.raises(api.Refusal, match="Did you mean 'error'"):
+        database.threads("errors")
