@@ -17,8 +17,8 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import paint, print_json, print_lines
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, graph_path, resolve
-from inspector.history.wording import counted, names
+from inspector.history import Checkpoint, History, resolve
+from inspector.history.wording import counted, names, step_place
 from inspector.values import printable
 
 _COLOURS = {"added": "green", "removed": "red", "changed": "yellow", "moved": "cyan"}
@@ -66,9 +66,8 @@ def command(
 
 
 def place(history: History, checkpoint: Checkpoint) -> str:
-    step = history.record(checkpoint).step
-    parts = [*graph_path(checkpoint.ns), f"step {'?' if step is None else step}"]
-    return printable(f"{' › '.join(parts)} ({checkpoint.short})")
+    where = step_place(checkpoint, history.record(checkpoint).step)
+    return printable(f"{where} ({checkpoint.short})")
 
 
 def diff_lines(diff: Diff, *, full: bool) -> Iterator[str]:

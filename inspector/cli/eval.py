@@ -14,6 +14,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import print_json_list, print_table
 from inspector.history import History, resolve
+from inspector.history.wording import step_number
 from inspector.values import preview
 
 _WIDEST_VALUE = 2000
@@ -54,4 +55,4 @@ def _rows(readings: Iterable[Reading]) -> Iterator[tuple[str, ...]]:
             text = f"({error.cause})" if isinstance(error, NoValue) else f"error: {error}"
         else:
             text = preview(value, _WIDEST_VALUE)
-        yield checkpoint.short, "?" if step is None else str(step), text
+        yield checkpoint.short, step_number(step), text

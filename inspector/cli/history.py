@@ -13,9 +13,9 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import print_json_list, print_lines, print_table
 from inspector.cli.show import state_lines
-from inspector.history import History, graph_path
+from inspector.history import History
 from inspector.history.documents import state_document, step_document
-from inspector.history.wording import names, what_happened
+from inspector.history.wording import located, names, step_number, what_happened
 
 
 @click.command("history")
@@ -50,15 +50,13 @@ def _rows(history: History) -> Iterator[tuple[str, ...]]:
     latest: dict[str, str] = {}
     for checkpoint in history.walk(history.checkpoints):
         step = history.step(checkpoint)
-        ran = what_happened(step)
-        if checkpoint.ns:
-            ran = " › ".join([*graph_path(checkpoint.ns), ran])
+        ran = located(checkpoint, what_happened(step))
         if latest.get(checkpoint.ns) != checkpoint.parent and (fork := history.parent(checkpoint)):
             ran += f" (branches off {fork.short})"
         latest[checkpoint.ns] = checkpoint.id
         yield (
             checkpoint.short,
-            "?" if step.number is None else str(step.number),
+            step_number(step.number),
             (step.time or "")[11:19],
             ran,
             names(step.next),

@@ -13,7 +13,8 @@ from inspector.cli.options import (
     output_options,
 )
 from inspector.cli.output import notice, print_json_list, print_table
-from inspector.history import History, graph_path
+from inspector.history import History
+from inspector.history.wording import located, step_number
 from inspector.values import format_path
 
 
@@ -58,5 +59,5 @@ def _hits(found: Iterable[object], unsearched: list[Unsearched]) -> Iterator[Hit
 
 
 def _row(hit: Hit) -> tuple[str, ...]:
-    step = " › ".join([*graph_path(hit.checkpoint.ns), "?" if hit.step is None else str(hit.step)])
+    step = located(hit.checkpoint, step_number(hit.step))
     return hit.thread, hit.checkpoint.short, step, format_path(hit.path), hit.excerpt

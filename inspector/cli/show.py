@@ -14,9 +14,9 @@ from inspector.cli.options import (
     thread_argument,
 )
 from inspector.cli.output import paint, print_json, print_lines, terminal_width
-from inspector.history import Checkpoint, History, Task, graph_path, resolve
+from inspector.history import Checkpoint, History, Task, resolve
 from inspector.history.documents import state_document
-from inspector.history.wording import names, what_happened
+from inspector.history.wording import names, step_place, what_happened
 from inspector.values import (
     MAX_DEPTH,
     Obj,
@@ -71,8 +71,7 @@ def command(
 
 def state_lines(history: History, checkpoint: Checkpoint, *, internal: bool) -> Iterator[str]:
     step = history.step(checkpoint)
-    number = "?" if step.number is None else step.number
-    place = " › ".join([history.thread, *graph_path(checkpoint.ns), f"step {number}"])
+    place = f"{history.thread} › {step_place(checkpoint, step.number)}"
     yield f"{paint(printable(place), bold=True)}  {printable(checkpoint.id)}"
     no_next = "nothing" if history.record(checkpoint).readable else "unknown"
     yield f"ran: {what_happened(step)}   next: {names(step.next) or no_next}"

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from inspector.history.history import Step
 from inspector.history.status import Status
+from inspector.history.tree import Checkpoint, graph_path
 from inspector.values import preview, printable
 
 STATUS_MARKS = {"done": "✓", "interrupted": "‖", "error": "✗", "pending": "…"}
@@ -24,6 +25,24 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def located(checkpoint: Checkpoint, name: str) -> str:
+    """A name after those of the subgraphs that it is in: `checkout › pay`. Not yet printable."""
+    return " › ".join([*graph_path(checkpoint.ns), name])
+
+
+def step_number(step: int | None) -> str:
+    return "?" if step is None else str(step)
+
+
+def step_place(checkpoint: Checkpoint, step: int | None) -> str:
+    """`checkout › step 4`. Not yet printable."""
+    return located(checkpoint, f"step {step_number(step)}")
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def what_happened(step: Step) -> str:
     if step.ran:
         return names(step.ran)
@@ -36,8 +55,7 @@ def status_detail(status: Status, width: int = 200) -> str:
         more = f" (+{len(status.interrupts) - 1} more)" if len(status.interrupts) > 1 else ""
         return f"{printable(status.node or '')}: {preview(status.interrupts[0].value, width)}{more}"
     if status.error is not None:
-        error = status.error if len(status.error) <= width else status.error[: width - 1] + "…"
-        return printable(f"{status.node}: {error}")
+        return printable(f"{status.node}: {shortened(status.error, width)}")
     return f"next: {names(status.next)}" if status.next else ""
 
 

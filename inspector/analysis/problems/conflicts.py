@@ -7,11 +7,12 @@ reducer cannot take gives an `error`.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem, listed, located, problem_at
+from inspector.analysis.problems.model import Problem, listed, problem_at
 from inspector.analysis.problems.stops import End
 from inspector.history import NULL_TASK, Checkpoint, History, graph_path
 from inspector.history.channels import RETURN
 from inspector.history.deltas import overwritten_with
+from inspector.history.wording import located
 from inspector.values import MISSING, Unreadable, Value, preview, same
 from inspector.values.messages import REMOVE_ALL, messages_in
 

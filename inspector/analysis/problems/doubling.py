@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from inspector.analysis.problems.model import Problem, located, problem_at
+from inspector.analysis.problems.model import Problem, problem_at
 from inspector.analysis.sweep import Rows
 from inspector.history import Checkpoint, History, Record, Task, is_internal
-from inspector.history.wording import counted
+from inspector.history.wording import counted, located
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, same
 

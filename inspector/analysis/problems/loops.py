@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from inspector.analysis.problems.model import Problem, listed, located, problem_at
+from inspector.analysis.problems.model import Problem, listed, problem_at
 from inspector.analysis.problems.stops import End
 from inspector.analysis.problems.tool_calls import conversations
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.status import waiting_tasks
 from inspector.history.wiring import nodes_that_ran
+from inspector.history.wording import located
 from inspector.values import Obj, Unreadable, Value, opened, preview, same
 from inspector.values.messages import Message, ToolCall, as_message
 

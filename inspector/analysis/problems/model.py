@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from inspector.history import Checkpoint, History, graph_path
+from inspector.history import Checkpoint, History
 from inspector.values import printable
 
 Severity = Literal["error", "warning", "info"]
@@ -22,7 +22,6 @@ KINDS = (
 MARKS = {"error": "✗", "warning": "⚠", "info": "‖"}
 
 _MOST_NAMES = 6
-_LONGEST_TEXT = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +68,7 @@ def problem_at(
     )
 
 
-def located(checkpoint: Checkpoint, node: str) -> str:
-    """A node's name after those of the subgraphs that it is in: `checkout › pay`."""
-    return " › ".join([*graph_path(checkpoint.ns), node])
-
-
-def listed(names: Sequence[str], joint: str = "and") -> str:
+def listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
-    return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else "".join(names)
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from inspector.analysis.problems.model import Problem, located, problem_at, shortened
+from inspector.analysis.problems.model import Problem, problem_at
 from inspector.history import NULL_TASK, Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
 from inspector.history.tasks import CALL
-from inspector.history.wording import counted, parse_time
+from inspector.history.wording import counted, located, parse_time, shortened
 from inspector.values import MAX_DEPTH, preview
 
 # What a task records when it is stopped because a sibling failed.
 _CANCELLED = ("CancelledError(", "AbortError:", "Error: Abort")
+_LONGEST_ERROR = 300
 
 
 class End(NamedTuple):
@@ -93,7 +94,7 @@ def _alike(found: Iterable[_Failure]) -> Iterator[tuple[_Failure, str]]:
         groups.setdefault((place, failure.error), []).append(failure)
     for (place, error), group in groups.items():
         times = f" in {counted(len(group), 'task')}" if len(group) > 1 else ""
-        yield group[0], f"{place} failed{times}: {shortened(error)}"
+        yield group[0], f"{place} failed{times}: {shortened(error, _LONGEST_ERROR)}"
 
 
 def failures(history: History, head: End) -> Iterator[Problem]:

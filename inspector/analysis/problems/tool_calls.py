@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from inspector.analysis.problems.model import Problem, listed, located, problem_at
+from inspector.analysis.problems.model import Problem, listed, problem_at
 from inspector.history import Checkpoint, History, Record
 from inspector.history.deltas import without_snapshot_wrapper
-from inspector.history.wording import counted, what_happened
+from inspector.history.wording import counted, located, what_happened
 from inspector.values import Cell, Value, opened
 from inspector.values.messages import Message, as_message
 
