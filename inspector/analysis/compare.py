@@ -10,12 +10,10 @@ from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, shared_st
 from inspector.analysis.diff import change_document
 from inspector.history import Checkpoint, History, Step
 from inspector.values import MAX_DEPTH, Cell, Items, Obj, Packed, Value, opened
-from inspector.values.messages import as_message
+from inspector.values.messages import ID_FIELDS, MEASUREMENTS, as_message
 
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|^(chatcmpl-|msg_|resp_)")
 _CALL_ID = re.compile(r"(call|toolu|fc)_\w{16}")
-_ID_KEYS = ("id", "tool_call_id", "call_id")
-_MEASUREMENTS = ("usage_metadata", "response_metadata")
 
 
 class Side(NamedTuple):
@@ -118,8 +116,8 @@ def essence(value: Value, in_message: bool = False, depth: int = 0) -> Value:
         # A tool's arguments are the model's own words, ids included.
         key: essence(item, (is_message or in_message) and key != "args", depth + 1)
         for key, item in value.items()
-        if not (is_message and key in _MEASUREMENTS)
-        and not ((is_message or in_message) and key in _ID_KEYS and _is_generated(item))
+        if not (is_message and key in MEASUREMENTS)
+        and not ((is_message or in_message) and key in ID_FIELDS and _is_generated(item))
     }
     return Obj(value.type, fields) if isinstance(value, Obj) else fields
 

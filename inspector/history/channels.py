@@ -3,12 +3,16 @@
 from functools import lru_cache
 
 START = "__start__"
+END = "__end__"
 SENDS = "__pregel_tasks"
 ERROR = "__error__"
 INTERRUPT = "__interrupt__"
 RESUME = "__resume__"
 RETURN = "__return__"
 HANDLED = "__error_source_node__"
+JOIN = "join:"
+HANDLER = "__error_handler__"
+"""Before a node's name, it names that node's error handler."""
 
 CONTROL_WRITES = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
 """A task with only these has not finished."""
@@ -16,7 +20,7 @@ CONTROL_WRITES = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
 NOT_NODES = frozenset({"__input__", INTERRUPT, "__snapshot_bumps__"})
 """Keys of `versions_seen` that name no node."""
 
-_EDGE_PREFIXES = ("branch:", "start:", "join:")
+_EDGE_PREFIXES = ("branch:", "start:", JOIN)
 _INTERNAL = CONTROL_WRITES | {START, SENDS, "__previous__", "__no_writes__", "__scheduled__"}
 
 

@@ -7,8 +7,10 @@ from inspector.history.channels import (
     CONTROL_WRITES,
     ERROR,
     HANDLED,
+    HANDLER,
     INTERRUPT,
     RESUME,
+    RETURN,
     START,
     is_internal,
 )
@@ -163,10 +165,10 @@ def _stray_name(task: Task, record: Record) -> str:
         return INPUT
     if "node_error_handler" in parts:
         node = next(task.names_left_behind(), "") if parts[0] == f"~{PULL}" else ""
-        return f"__error_handler__{node}"
+        return HANDLER + node
     if parts[0] == f"~{PULL}":
         return task.path.partition(", ")[2]
-    if any(row.channel == "__return__" for row in task.rows) or task.path.count("~") > 1:
+    if any(row.channel == RETURN for row in task.rows) or task.path.count("~") > 1:
         return CALL
     if record.v < 3:  # A node wrote its own name to a channel of that name.
         return next((w.channel for w in task.writes if w.cell.value == w.channel), UNKNOWN)

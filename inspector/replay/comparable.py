@@ -1,18 +1,16 @@
 """Values without what differs each time a model is called: ids, timings and usage."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from inspector.values import Value, to_json
-from inspector.values.messages import as_message
+from inspector.values.messages import ID_FIELDS, MEASUREMENTS, as_message
 
-_VOLATILE = ("usage_metadata", "response_metadata")
 # What providers repeat beside the message, with ids of their own.
 _REPEATED = ("tool_calls", "function_call")
 # LangGraph counts these from where a call starts, and an agent's Sends carry them along.
 _COUNTDOWNS = ("remaining_steps", "is_last_step")
 _TOOL_CALL = {"name", "args", "id"}
-_ID_KEYS = ("id", "tool_call_id", "call_id")
 
 
 def comparable(value: Value, rename: Callable[[str], str | None]) -> Any:
@@ -27,7 +25,7 @@ def comparable(value: Value, rename: Callable[[str], str | None]) -> Any:
             return without_ids(item)
         if as_message(item) is None:
             return {key: tidy(each) for key, each in item.items() if key not in _COUNTDOWNS}
-        message = {key: each for key, each in without_ids(item).items() if key not in _VOLATILE}
+        message = {key: each for key, each in without_ids(item).items() if key not in MEASUREMENTS}
         for key in ("content", "tool_calls", "invalid_tool_calls"):
             if isinstance(message.get(key), list):
                 message[key] = [without_ids(part) for part in message[key]]
@@ -45,15 +43,15 @@ def comparable(value: Value, rename: Callable[[str], str | None]) -> Any:
         if not isinstance(item, dict):
             return item
         renamed = {
-            key: rename(each) if key in _ID_KEYS and isinstance(each, str) else each
+            key: rename(each) if key in ID_FIELDS and isinstance(each, str) else each
             for key, each in item.items()
         }
-        return {k: each for k, each in renamed.items() if k not in _ID_KEYS or each is not None}
+        return {k: each for k, each in renamed.items() if k not in ID_FIELDS or each is not None}
 
     return tidy(to_json(value))
 
 
-def ids_in(value: Value) -> Iterator[str]:
+def ids_in(value: Value) -> list[str]:
     found: list[str] = []
     comparable(value, found.append)
-    return iter(found)
+    return found

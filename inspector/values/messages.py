@@ -16,6 +16,9 @@ _ROLES = {
     "developer": "system",
 }
 REMOVE_ALL = "__remove_all__"
+# The fields that differ each time that a model is called.
+ID_FIELDS = ("id", "tool_call_id", "call_id")
+MEASUREMENTS = ("usage_metadata", "response_metadata")
 
 
 class ToolCall(NamedTuple):
