@@ -13,6 +13,7 @@ from inspector.cli.options import (
     thread_argument,
 )
 from inspector.cli.output import print_json, print_lines
+from inspector.cli.run_output import next_nodes, report
 from inspector.history import History, resolve
 from inspector.replay import Start
 from inspector.values import printable
@@ -39,7 +40,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     checkpoint = None if at is None else resolve(history, at)
     edits = shared.read_edits(flags)
     start = Start(history, checkpoint, edits, flags["as_node"], shared.read_where(flags))
-    fork = shared.open_replayer(flags).fork(start, shared.read_run_options(flags), shared.report)
+    fork = shared.open_replayer(flags).fork(start, shared.read_run_options(flags), report)
     if as_json:
         print_json(
             {
@@ -52,4 +53,4 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
         return
     short = (checkpoint or history.head).short
     made = f"{fork.thread} in {fork.destination.label}, forked from {thread} at {short}"
-    print_lines([printable(made), f"next: {shared.next_nodes(fork.next)}"])
+    print_lines([printable(made), f"next: {next_nodes(fork.next)}"])

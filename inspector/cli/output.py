@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn
 from unicodedata import combining, east_asian_width
 
 import click
@@ -98,6 +98,12 @@ def refuse(refusal: Refusal) -> None:
     click.secho(printable(refusal.cause, lines=True), err=True, fg="red")
     if refusal.way_out:
         notice(refusal.way_out)
+
+
+def exit_failing() -> NoReturn:
+    """Exit status 1: the graph failed, or a check found something."""
+    sys.stdout.flush()  # So that a closed pipe fails here, where click keeps it quiet.
+    click.get_current_context().exit(1)
 
 
 def _width(text: str) -> int:

@@ -21,7 +21,15 @@ from inspector.cli.options import (
     open_for_command,
     output_options,
 )
-from inspector.cli.output import notice, paint, print_json, print_lines, print_table, terminal_width
+from inspector.cli.output import (
+    exit_failing,
+    notice,
+    paint,
+    print_json,
+    print_lines,
+    print_table,
+    terminal_width,
+)
 from inspector.history import History
 from inspector.history.tree import SHORT_ID
 from inspector.history.wording import counted
@@ -67,8 +75,7 @@ def command(target: str, thread: str | None, kinds: tuple[str, ...], as_json: bo
         sys.stdout.flush()
         notice(_summary(tally))
     if tally["error"] or tally["warning"]:
-        sys.stdout.flush()
-        sys.exit(1)
+        exit_failing()
 
 
 def _print(problems: Iterable[Problem]) -> None:

@@ -12,6 +12,7 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
+from inspector.cli.run_output import print_outcome, report
 from inspector.history import History, resolve
 from inspector.replay import Start
 
@@ -54,4 +55,4 @@ def command(
     edits, where = shared.read_edits(flags), shared.read_where(flags)
     start = Start(history, checkpoint, edits, flags["as_node"], where, in_place)
     options = shared.read_run_options(flags)
-    shared.print_outcome(shared.open_replayer(flags).resume(start, options, shared.report), as_json)
+    print_outcome(shared.open_replayer(flags).resume(start, options, report), as_json)

@@ -6,6 +6,7 @@ import click
 
 from inspector.cli import run_options as shared
 from inspector.cli.options import database_argument, output_options
+from inspector.cli.run_output import print_outcome, report
 
 
 @click.command("run")
@@ -25,5 +26,5 @@ def command(target: str, as_json: bool, **flags: Any) -> None:
       inspector run state.db --graph agent.py:graph --input '{"topic": "tides"}'
     """
     options, where = shared.read_run_options(flags), shared.read_where(flags)
-    outcome = shared.open_replayer(flags).run(target, options, where, shared.report)
-    shared.print_outcome(outcome, as_json)
+    outcome = shared.open_replayer(flags).run(target, options, where, report)
+    print_outcome(outcome, as_json)

@@ -1,33 +1,23 @@
-"""The options and the output that the commands which fork or run a graph share."""
+"""The options that the commands which fork or run a graph share, and how they are read."""
 
 import json
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
 from inspector.cli.options import F
-from inspector.cli.output import STATUS_COLOURS, notice, paint, print_json, print_lines
-from inspector.cli.show import outline
+from inspector.cli.output import notice
 from inspector.errors import Refusal
-from inspector.history.documents import interrupt_documents
-from inspector.history.wording import names
 from inspector.replay import (
     Assignment,
-    Event,
-    Failure,
-    Notice,
-    Outcome,
-    Output,
     Replayer,
-    Reused,
     RunOptions,
     Where,
 )
-from inspector.values import MISSING, parse_path, printable, to_json
+from inspector.values import MISSING, parse_path
 
 Flags = dict[str, Any]
 
@@ -146,58 +136,3 @@ def read_run_options(flags: Flags) -> RunOptions:
 def open_replayer(flags: Flags) -> Replayer:
     """Its child is ended when the command is."""
     return click.get_current_context().with_resource(Replayer(flags["graph"], flags["python"]))
-
-
-def report(event: Event) -> None:
-    """On standard error, which leaves standard output to the result."""
-    if isinstance(event, Notice):
-        notice(event.text)
-    elif isinstance(event, Output):
-        prefix = f"[{event.node}] " if event.node else ""
-        notice("\n".join(prefix + line for line in event.text.splitlines()))
-    elif isinstance(event, Failure):
-        notice("\n".join(event.lines()))
-    elif isinstance(event, Reused):
-        notice(f"{event.node} is not run: its recorded writes from step {event.step} are reused.")
-
-
-def print_outcome(outcome: Outcome, as_json: bool) -> None:
-    if as_json:
-        print_json(_outcome_document(outcome))
-    else:
-        print_lines(_outcome_lines(outcome))
-    if outcome.status == "error":
-        sys.stdout.flush()
-        click.get_current_context().exit(1)
-
-
-def _outcome_document(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "thread": outcome.thread,
-        "status": outcome.status,
-        "ran": outcome.ran,
-        "next": outcome.next,
-        "values": to_json(outcome.values),
-        "error": outcome.failure.summary if outcome.failure else None,
-        "interrupts": interrupt_documents(outcome.interrupts),
-        "forked_from": outcome.origin._asdict() if outcome.origin else None,
-        "database": outcome.destination.label,
-        "reused": [each._asdict() for each in outcome.reused],
-    }
-
-
-def _outcome_lines(outcome: Outcome) -> Iterator[str]:
-    status = paint(outcome.status, STATUS_COLOURS[outcome.status], bold=True)
-    yield f"{status}  {printable(f'{outcome.thread} in {outcome.destination.label}')}"
-    yield f"ran: {names(outcome.ran) or 'nothing'}   next: {next_nodes(outcome.next)}"
-    if failure := outcome.failure:
-        yield printable(f"{failure.node}: {failure.summary}" if failure.node else failure.summary)
-    for question in outcome.interrupts:
-        yield from outline(f"asks ({question.id})", question.value, 0)
-    yield paint("values", dim=True)
-    for name, value in outcome.values.items():
-        yield from outline(name, value)
-
-
-def next_nodes(nodes: Sequence[str]) -> str:
-    return names(nodes) or "nothing"

@@ -19,7 +19,8 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.output import notice, paint, print_json, print_lines
+from inspector.cli.output import exit_failing, notice, paint, print_json, print_lines
+from inspector.cli.run_output import report
 from inspector.errors import Refusal
 from inspector.history import History, resolve
 from inspector.replay import Event, Notice, Verdict, recorded_tasks
@@ -83,19 +84,19 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
 
     said: set[Event] = set()
 
-    def report(event: Event) -> None:
+    def report_once(event: Event) -> None:
         """Each notice once, though every task gives it."""
         if not isinstance(event, Notice):
-            shared.report(event)
+            report(event)
         elif event not in said:
             said.add(event)
-            shared.report(event)
+            report(event)
 
     verdicts = []
     for task in tasks:
-        verdicts.append(replayer.verify(task, options, report, ignored=ignored, prompt=prompt))
+        verdicts.append(replayer.verify(task, options, report_once, ignored=ignored, prompt=prompt))
         if failure := verdicts[-1].failure:
-            shared.report(failure)
+            report(failure)
         if not as_json:
             print_lines(_lines(verdicts[-1]))
             sys.stdout.flush()
@@ -108,8 +109,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     else:
         print_lines([paint(", ".join(f"{n} {result}" for result, n in results.items()), dim=True)])
     if set(results) != {"same"}:
-        sys.stdout.flush()
-        click.get_current_context().exit(1)
+        exit_failing()
 
 
 def _prompt(text: str) -> str | None:

@@ -8,22 +8,16 @@ from typing import Any
 from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import ERROR, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
-from inspector.replay.packing import (
-    joined,
-    receive_checkpoint,
-    receive_write,
-    send_write,
-    split,
-    with_metadata,
-)
+from inspector.replay.packing import joined, split, with_metadata
 from inspector.replay.planning import Plan, choose_name
 from inspector.replay.requests import Start
 from inspector.replay.selection import Selection, read_rows, read_writes, whole_past
+from inspector.replay.sending import receive_checkpoint, receive_value, receive_write, send_write
 from inspector.replay.wire import Json
 from inspector.storage import open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
-from inspector.values import MISSING, Cell, Value, format_path, to_json
+from inspector.values import MISSING, format_path, to_json
 
 NO_CHANGES: Json = {"edits": [], "checkpoints": [], "writes": [], "dropped": []}
 NOTHING_TO_EDIT: Json = {"live": [], "edits": [], "as_node": None, "recorded_nodes": []}
@@ -74,11 +68,6 @@ def forget_failures(history: History, rows: Selection) -> None:
             for row in task.rows:
                 if row.channel == ERROR and not task.handled:
                     rows.writes.pop(write_key(row), None)
-
-
-def shown(sent: Json) -> Value:
-    """A value that the child sent."""
-    return Cell(sent["type"], sent["data"]).value
 
 
 def store(start: Start, plan: Plan, rows: Selection, changes: Json, writer: Writer) -> str:
@@ -136,7 +125,7 @@ def _note_of_edits(edits: list[Json], *, hide: bool) -> list[Json]:
     return [
         {"path": format_path(tuple(edit["path"]))}
         | {
-            side: {"$unknown": "encrypted"} if hide else to_json(shown(edit[side]))
+            side: {"$unknown": "encrypted"} if hide else to_json(receive_value(edit[side]))
             for side in ("old", "new")
             if side in edit
         }

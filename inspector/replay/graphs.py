@@ -10,10 +10,10 @@ from inspector.history import History
 from inspector.history.channels import START
 from inspector.replay.child import Child
 from inspector.replay.events import Notice, OnEvent
-from inspector.replay.packing import send_checkpoint, send_write
 from inspector.replay.project import Project
 from inspector.replay.requests import RunOptions
 from inspector.replay.selection import Selection
+from inspector.replay.sending import send_checkpoint, send_write
 from inspector.replay.wire import Json
 from inspector.values import MISSING, Value
 

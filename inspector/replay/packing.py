@@ -5,17 +5,16 @@ Values move as the bytes that they are, so no class is needed and none is lost.
 
 import json
 import math
-import os
 from typing import Any
 
 import msgspec
 from msgspec import Raw, msgpack
 
 from inspector.errors import Refusal
-from inspector.storage import BlobRow, CheckpointRow, Database, WriteRow
+from inspector.storage import BlobRow, CheckpointRow, Database
 from inspector.storage.writing import FullRow
 from inspector.values import Unreadable
-from inspector.values.decode import KEY_VARIABLE, decrypt
+from inspector.values.decode import decrypt, encrypt
 
 _SNAPSHOT_CODE = 7
 _parts = msgpack.Decoder(dict[str, Raw]).decode
@@ -23,11 +22,11 @@ _parts = msgpack.Decoder(dict[str, Raw]).decode
 
 def full_row(db: Database, row: CheckpointRow, parent: str | None) -> FullRow:
     """With every value fetched."""
-    checkpoint, blobs = row.checkpoint, None
+    blobs = None
     if row.blobs is not None:
         blobs = [blob._replace(data=db.blob(row.thread, row.ns, blob)) for blob in row.blobs]
         blobs += [BlobRow(_OLD_SENDS, "", kind, len(data), data) for kind, data in row.sends]
-    return FullRow(row.ns, row.id, parent, row.type, checkpoint, row.metadata, blobs)
+    return FullRow(row.ns, row.id, parent, row.type, row.checkpoint, row.metadata, blobs)
 
 
 _OLD_SENDS = ""
@@ -49,7 +48,7 @@ def joined(row: FullRow) -> FullRow:
             values[channel] = _embedded(kind, tag, data, channel)
     data = msgspec.json.encode(checkpoint) if kind == "json" else msgpack.encode(checkpoint)
     if any("+" in blob.type for blob in row.blobs):
-        kind, data = _encrypted(kind, data)
+        kind, data = encrypt(kind, data)
     return row._replace(type=kind, checkpoint=data, blobs=None)
 
 
@@ -85,7 +84,7 @@ def split(row: FullRow) -> FullRow:
             inline[channel] = True  # How PostgresSaver finds a DeltaChannel's snapshot.
         kind, data = "msgpack", bytes(raw)
         if "+" in row.type:
-            kind, data = _encrypted(kind, data)
+            kind, data = encrypt(kind, data)
         version = str(checkpoint["channel_versions"][channel])
         blobs.append(BlobRow(channel, version, kind, len(data), data))
     return row._replace(type="json", checkpoint=msgspec.json.encode(checkpoint), blobs=blobs)
@@ -104,7 +103,7 @@ def with_value(row: FullRow, channel: str, value: Any) -> FullRow:
     kind = "msgpack"
     data = msgpack.encode({**parts, "channel_values": {**values, channel: value}})
     if "+" in row.type:
-        kind, data = _encrypted(kind, data)
+        kind, data = encrypt(kind, data)
     return row._replace(type=kind, checkpoint=data)
 
 
@@ -129,37 +128,5 @@ def _plain(tag: str, data: bytes) -> tuple[str, bytes]:
     return plain
 
 
-def _encrypted(tag: str, data: bytes) -> tuple[str, bytes]:
-    """As LangGraph's EncryptedSerializer does. It follows a decryption, so the key is there."""
-    from Crypto.Cipher import AES
-
-    cipher = AES.new(os.fsencode(os.environ[KEY_VARIABLE]), AES.MODE_EAX)
-    text, digest = cipher.encrypt_and_digest(data)
-    return f"{tag}+aes", bytes(cipher.nonce) + digest + text
-
-
 def with_metadata(row: FullRow, metadata: dict[str, Any]) -> FullRow:
     return row._replace(metadata=json.dumps(metadata, ensure_ascii=False).encode(errors="ignore"))
-
-
-def send_checkpoint(row: FullRow) -> dict[str, Any]:
-    """As the child takes it."""
-    row = joined(row)
-    place = {"ns": row.ns, "id": row.id, "parent": row.parent}
-    return {**place, "metadata": json.loads(row.metadata), "type": row.type, "data": row.checkpoint}
-
-
-def receive_checkpoint(sent: dict[str, Any]) -> FullRow:
-    row = FullRow(sent["ns"], sent["id"], sent["parent"], sent["type"], sent["data"], b"")
-    return with_metadata(row, sent["metadata"])
-
-
-def send_write(write: WriteRow) -> dict[str, Any]:
-    sent = write._asdict()
-    sent["data"] = sent.pop("value")
-    return sent
-
-
-def receive_write(sent: dict[str, Any]) -> WriteRow:
-    fields = (sent[name] for name in ("ns", "checkpoint", "task", "path", "idx", "channel", "type"))
-    return WriteRow._make(("", *fields, sent["data"]))

@@ -21,6 +21,7 @@ from inspector.replay.requests import RunOptions, Start, Where
 from inspector.replay.reuse import Recording
 from inspector.replay.running import Outcome, Run
 from inspector.replay.selection import Selection, select
+from inspector.replay.sending import receive_value
 from inspector.replay.verifying import Verdict
 from inspector.replay.wire import Json
 from inspector.storage import file_name, is_postgres, open_database
@@ -85,7 +86,7 @@ class Replayer:
             request = code.scene(history.thread, rows, _DEFAULTS)
             request["at"] = [checkpoint.ns, checkpoint.id]
             state = code.child.call("state", request, on_event)
-        values = {name: forking.shown(sent) for name, sent in state["values"].items()}
+        values = {name: receive_value(sent) for name, sent in state["values"].items()}
         return ExactState(values, state["next"])
 
     def settle(self, history: History, checkpoint: Checkpoint) -> bool:

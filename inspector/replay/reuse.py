@@ -11,8 +11,8 @@ from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
 from inspector.replay.comparable import comparable
 from inspector.replay.events import Reused
-from inspector.replay.packing import send_write
 from inspector.replay.recorded import RecordedTask, recorded_tasks, task_input
+from inspector.replay.sending import send_write
 from inspector.replay.wire import Json
 from inspector.values import Value
 

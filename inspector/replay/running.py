@@ -18,12 +18,12 @@ from inspector.replay.events import (
     Stopped,
     Stored,
 )
-from inspector.replay.forking import in_form, shown
+from inspector.replay.forking import in_form
 from inspector.replay.graphs import Code
-from inspector.replay.packing import receive_checkpoint, receive_write
 from inspector.replay.planning import Plan
 from inspector.replay.requests import RunOptions
 from inspector.replay.reuse import Recording
+from inspector.replay.sending import receive_checkpoint, receive_value, receive_write
 from inspector.replay.wire import Json
 from inspector.storage import WriteRow, open_database
 from inspector.storage.destination import Destination
@@ -153,7 +153,7 @@ class Run:
         assert self._thread
         if self._stopped and (passed := self._passed()):
             self.writer.change(self._thread, dropped=passed)
-        values = {name: shown(sent) for name, sent in (exact or {}).items()}
+        values = {name: receive_value(sent) for name, sent in (exact or {}).items()}
         name, upcoming, interrupts = "pending", list[str](), list[Interrupt]()
         with open_database(self.plan.destination.target) as db:
             if db.links(self._thread, 1):  # A new thread can end before its first checkpoint.

@@ -20,13 +20,12 @@ from inspector.history.channels import (
 from inspector.replay.child import ChildDied
 from inspector.replay.comparable import comparable, ids_in
 from inspector.replay.events import Failure, OnEvent, Stopped
-from inspector.replay.forking import shown
 from inspector.replay.graphs import Code
-from inspector.replay.packing import send_write
 from inspector.replay.project import Project
 from inspector.replay.recorded import RecordedTask
 from inspector.replay.requests import RunOptions
 from inspector.replay.selection import Selection
+from inspector.replay.sending import receive_value, send_write
 from inspector.replay.wire import Json
 from inspector.values import Path, opened
 from inspector.values.messages import REMOVE_ALL
@@ -130,11 +129,11 @@ def _by_channel(rows: list[Json]) -> dict[str, Any]:
         if target := edge_target(channel):
             routes[GOTO] = sorted({*routes[GOTO], target})
         elif channel == SENDS:
-            routes[SENT].append(dict(shown(row)))
+            routes[SENT].append(dict(receive_value(row)))
         elif channel == INTERRUPT and not finished:
-            routes[INTERRUPT] = [opened(asked).get("value") for asked in shown(row)]
+            routes[INTERRUPT] = [opened(asked).get("value") for asked in receive_value(row)]
         elif not is_internal(channel) or (channel == ERROR and not finished):
-            channels[channel].append(shown(row))
+            channels[channel].append(receive_value(row))
     if ERROR in channels and not any(row["channel"] == HANDLED for row in rows):
         routes.pop(INTERRUPT, None)
     written = {name: each[0] if len(each) == 1 else each for name, each in channels.items()}

@@ -68,6 +68,15 @@ def decrypt(tag: str, data: bytes) -> tuple[str, bytes] | Unreadable:
         return Unreadable(f"encrypted: {KEY_VARIABLE} is not its key, or it is damaged")
 
 
+def encrypt(tag: str, data: bytes) -> tuple[str, bytes]:
+    """As LangGraph's EncryptedSerializer does. Only for what `decrypt` gave: the key is there."""
+    from Crypto.Cipher import AES
+
+    cipher = AES.new(os.fsencode(os.environ[KEY_VARIABLE]), AES.MODE_EAX)
+    text, digest = cipher.encrypt_and_digest(data)
+    return f"{tag}+aes", bytes(cipher.nonce) + digest + text
+
+
 def opened(value: Value) -> Value:
     """`value`, decoded one level if it is still packed."""
     if type(value) is not Packed:

@@ -1,0 +1,79 @@
+"""What the commands that fork or run a graph print: events as they come, and the outcome."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from inspector.cli.output import (
+    STATUS_COLOURS,
+    exit_failing,
+    notice,
+    paint,
+    print_json,
+    print_lines,
+)
+from inspector.cli.show import outline
+from inspector.history.documents import interrupt_documents
+from inspector.history.wording import names
+from inspector.replay import (
+    Event,
+    Failure,
+    Notice,
+    Outcome,
+    Output,
+    Reused,
+)
+from inspector.values import printable, to_json
+
+
+def report(event: Event) -> None:
+    """On standard error, which leaves standard output to the result."""
+    if isinstance(event, Notice):
+        notice(event.text)
+    elif isinstance(event, Output):
+        prefix = f"[{event.node}] " if event.node else ""
+        notice("\n".join(prefix + line for line in event.text.splitlines()))
+    elif isinstance(event, Failure):
+        notice("\n".join(event.lines()))
+    elif isinstance(event, Reused):
+        notice(f"{event.node} is not run: its recorded writes from step {event.step} are reused.")
+
+
+def print_outcome(outcome: Outcome, as_json: bool) -> None:
+    if as_json:
+        print_json(_outcome_document(outcome))
+    else:
+        print_lines(_outcome_lines(outcome))
+    if outcome.status == "error":
+        exit_failing()
+
+
+def _outcome_document(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "thread": outcome.thread,
+        "status": outcome.status,
+        "ran": outcome.ran,
+        "next": outcome.next,
+        "values": to_json(outcome.values),
+        "error": outcome.failure.summary if outcome.failure else None,
+        "interrupts": interrupt_documents(outcome.interrupts),
+        "forked_from": outcome.origin._asdict() if outcome.origin else None,
+        "database": outcome.destination.label,
+        "reused": [each._asdict() for each in outcome.reused],
+    }
+
+
+def _outcome_lines(outcome: Outcome) -> Iterator[str]:
+    status = paint(outcome.status, STATUS_COLOURS[outcome.status], bold=True)
+    yield f"{status}  {printable(f'{outcome.thread} in {outcome.destination.label}')}"
+    yield f"ran: {names(outcome.ran) or 'nothing'}   next: {next_nodes(outcome.next)}"
+    if failure := outcome.failure:
+        yield printable(f"{failure.node}: {failure.summary}" if failure.node else failure.summary)
+    for question in outcome.interrupts:
+        yield from outline(f"asks ({question.id})", question.value, 0)
+    yield paint("values", dim=True)
+    for name, value in outcome.values.items():
+        yield from outline(name, value)
+
+
+def next_nodes(nodes: Sequence[str]) -> str:
+    return names(nodes) or "nothing"
