@@ -10,7 +10,7 @@ from inspector.analysis.authors import Author, StepAuthors, names_of
 from inspector.analysis.diff import Change, diff_values
 from inspector.analysis.edits import before_edits
 from inspector.analysis.rereading import Rereader, channel_at
-from inspector.analysis.spelling import EACH, check_paths
+from inspector.analysis.spelling import check_path
 from inspector.analysis.sweep import Cancelled, never
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, graph_path
@@ -73,7 +73,7 @@ def blame(
         raise Refusal(f"Checkpoint {at.id} cannot be read: {record.problem}.", "Start at another.")
     trail = _trail(history.value_at(at, path[:1]), path)
     if history.value_at(at, path) is MISSING:
-        check_paths(history, [tuple(EACH if type(part) is int else part for part in path)])
+        check_path(history, path)
         if any(type(part) is int for part in trail[len(_reached(history, at, trail)) :]):
             raise Refusal(
                 f"There is no {format_path(path)} at step {record.step}.",

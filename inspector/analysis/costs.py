@@ -195,8 +195,7 @@ class _ThreadReader:
     def _followed_at_once(self, parent: Checkpoint, child: Checkpoint) -> bool:
         """No row says when a replay or a fork began, or a turn that stored only its last step."""
         history = self._history
-        before, after = history.record(parent).step, history.record(child).step
-        is_next = before is not None and after == before + 1
+        is_next = history.record(child).follows(history.record(parent))
         return is_next and parent.id not in self._inherited and history.children(parent)[0] == child
 
     def _count_time(

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from inspector.history import Checkpoint, History, Task, graph_path
-from inspector.history.channels import SENDS, START, edge_target
+from inspector.history.channels import END, HANDLER, SENDS, START, edge_target
 from inspector.history.wiring import Wiring, nodes_that_ran
 from inspector.values import opened, printable
 
 __all__ = ["END", "START", "Edge", "Node", "Shape", "mermaid", "observe", "observing", "with_code"]
 
-END = "__end__"
 
-_HANDLER = "__error_handler__"
 _FIRST_REPORT = 500
 
 _Targets = dict[str, bool]
@@ -88,12 +86,12 @@ class _Observer:
             self._made[name].append(checkpoint.id)
         tasks = history.tasks(checkpoint)
         due = [task.name for task in tasks if task.due]
-        if parent and before and before.step is not None and record.step == before.step + 1:
+        if parent and before and record.follows(before):
             self._explain_by_elimination(parent, ran, due)
 
         led_to: dict[str, set[str]] = {}
         for task in tasks:
-            if task.due or task.name.startswith(_HANDLER):
+            if task.due or task.name.startswith(HANDLER):
                 self._made.setdefault(task.name, [])
             if task.due and task.due.triggers == (START,) and task.name != START:  # An entrypoint.
                 self._add(START, {task.name: False})
@@ -104,8 +102,8 @@ class _Observer:
 
     def _targets(self, checkpoint: Checkpoint, task: Task) -> _Targets | None:
         if task.due and task.handled:
-            return {_HANDLER + task.name: True}
-        if not task.finished or not (task.due or task.name.startswith(_HANDLER)):
+            return {HANDLER + task.name: True}
+        if not task.finished or not (task.due or task.name.startswith(HANDLER)):
             return None
         history = self._history
         targets = _written_targets(task, history.wiring(checkpoint.ns))

@@ -54,6 +54,11 @@ def check_paths(history: History, paths: Iterable[Path]) -> None:
             raise search.error(history.thread)
 
 
+def check_path(history: History, path: Path) -> None:
+    """As `check_paths`, for a path whose list positions may stand for any item."""
+    check_paths(history, [tuple(EACH if type(part) is int else part for part in path)])
+
+
 def _newest_first(history: History) -> Iterator[Checkpoint]:
     yield history.head  # It nearly always settles the matter, so nothing is read ahead for it.
     yield from history.walk(history.checkpoints[::-1])

@@ -179,6 +179,10 @@ class Record:
         whole = decode("json", self._raw_metadata)
         return whole if isinstance(whole, dict) else {}
 
+    def follows(self, parent: "Record") -> bool:
+        """Whether it is the very next step. `durability="exit"` stores one checkpoint for many."""
+        return parent.step is not None and self.step == parent.step + 1
+
     def nodes(self) -> list[str]:
         """The nodes that have run so far in this graph."""
         return [node for node, seen in self.seen.items() if seen and node not in NOT_NODES]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from inspector.history.channels import NOT_NODES, SENDS, START, edge_target
+from inspector.history.channels import JOIN, NOT_NODES, SENDS, START, edge_target
 from inspector.history.record import Record
-from inspector.values import Unreadable, opened
+from inspector.values import Unreadable, Value, opened
 
 
 class Due(NamedTuple):
@@ -50,7 +50,7 @@ def is_self_describing(record: Record) -> bool:
 def tells_next(record: Record) -> bool:
     """Whether all that could start a task is readable. On a server those are blobs of their own."""
     for channel in record.held:
-        starts_tasks = channel == SENDS or channel.startswith("join:")
+        starts_tasks = channel == SENDS or channel.startswith(JOIN)
         if starts_tasks and isinstance(record.cell(channel).value, Unreadable):
             return False
     return record.readable
@@ -95,19 +95,24 @@ def is_unseen(record: Record, node: str, channel: str) -> bool:
     return isinstance(version, str) != isinstance(seen, str) or bool(version > seen)
 
 
+def is_deferred(value: Value) -> bool:
+    """A deferred node's channel holds its value, and whether the rest of the run is over."""
+    return isinstance(value, list) and len(value) == 2 and isinstance(value[1], bool)
+
+
 def _is_ready(record: Record, channel: str) -> bool:
     """A join waits for all its sources, and a deferred node for the rest of the run."""
     if record.is_null(channel):
         return True
     value = record.cell(channel).value
-    if isinstance(value, list) and len(value) == 2 and isinstance(value[1], bool):
+    if is_deferred(value):
         if not value[1]:
             return False
         value = opened(value[0])
-    if not channel.startswith("join:"):
+    if not channel.startswith(JOIN):
         return True
     # A name may contain "+", so the sources are measured and not split.
-    sources = channel.removeprefix("join:").rpartition(":")[0]
+    sources = channel.removeprefix(JOIN).rpartition(":")[0]
     return isinstance(value, list) and len("+".join(map(str, value))) == len(sources)
 
 

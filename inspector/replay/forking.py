@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from inspector.history import Checkpoint, History, Origin, Task
-from inspector.history.channels import ERROR, SENDS, edge_target
+from inspector.history.channels import ERROR, JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.packing import joined, split, with_metadata
 from inspector.replay.planning import Plan, choose_name
@@ -46,8 +46,7 @@ def edit_request(start: Start, rows: Selection) -> Json:
 def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
     """None are known where the recording skips steps, as with `durability="exit"`."""
     parent = history.parent(checkpoint)
-    before = history.record(parent).step if parent else None
-    follows = before is not None and history.record(checkpoint).step == before + 1
+    follows = parent and history.record(checkpoint).follows(history.record(parent))
     return history.makers(checkpoint) if follows else []
 
 
@@ -56,7 +55,7 @@ def _routing_into(history: History, checkpoint: Checkpoint) -> Iterator[Json]:
     for task in _last_step(history, checkpoint):
         yield {"node": task.name, "channel": "", "type": "null", "data": b""}
         for row in task.rows:
-            is_goto = edge_target(row.channel) and not row.channel.startswith("join:")
+            is_goto = edge_target(row.channel) and not row.channel.startswith(JOIN)
             if is_goto or row.channel == SENDS:
                 yield {"node": task.name, **send_write(row)}
 

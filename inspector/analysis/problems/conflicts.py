@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from inspector.analysis.problems.model import Problem, listed, problem_at
 from inspector.analysis.problems.stops import End
 from inspector.history import NULL_TASK, Checkpoint, History, graph_path
-from inspector.history.channels import RETURN
+from inspector.history.channels import END, RETURN
 from inspector.history.deltas import overwritten_with
 from inspector.history.wording import located
 from inspector.values import MISSING, Unreadable, Value, preview, same
@@ -32,7 +32,7 @@ def unapplied_step(history: History, end: End) -> Iterator[Problem]:
         for channel, value in own.items():
             written[channel].append((task.name, value))
     written.pop(RETURN, None)
-    if not written or history.children(end.checkpoint) or "__end__" in written:
+    if not written or history.children(end.checkpoint) or END in written:
         return
     rejected = list(_rejected_writes(history, end.checkpoint, written))
     explained = {problem.channels[0] for problem in rejected}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.model import Problem, problem_at
 from inspector.history import NULL_TASK, Checkpoint, History, Interrupt, Task
+from inspector.history.channels import END
 from inspector.history.status import waiting_tasks
 from inspector.history.tasks import CALL
 from inspector.history.wording import counted, located, parse_time, shortened
@@ -64,7 +65,7 @@ def _failed_tasks(end: End, *, moved_on: bool) -> list[Task]:
     ]
     causes = [task for task in failed if not str(task.error).startswith(_CANCELLED)] or failed
     # A `@task`'s error is either caught by its caller or stored again by it.
-    if any(write.channel == "__end__" for task in end.tasks for write in task.writes):
+    if any(write.channel == END for task in end.tasks for write in task.writes):
         return []  # The entrypoint has returned.
     named = {task.error for task in causes if task.due}
     return [t for t in causes if t.due or (t.name != CALL and t.error not in named)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.model import Problem, listed, problem_at
 from inspector.history import Checkpoint, History, Record
+from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.wording import counted, located, what_happened
 from inspector.values import Cell, Value, opened
@@ -142,7 +143,7 @@ def _problem(history: History, end: Checkpoint, channel: str, faults: list[_Faul
     line = history.branch(end)
     start = line[bisect_left(line, True, hi=len(line) - 1, key=is_broken)]
     step = history.step(start)
-    nodes = [node for node in dict.fromkeys(step.ran) if node != "__start__"]
+    nodes = [node for node in dict.fromkeys(step.ran) if node != START]
     cause = listed([located(start, node) for node in nodes]) or (
         "the input" if step.ran else what_happened(step)
     )
