@@ -57,11 +57,6 @@ def describe(change: Change, longest: int | None = LONGEST, depth: int = 0) -> I
         yield from _replacement(depth, label, old, new, longest)
 
 
-def plain_text(line: Line) -> str:
-    """A line's segments without colour, with changed words as [-removed-] and {+added+}."""
-    return "".join(bracketed(segment) if line.words else segment.text for segment in line.segments)
-
-
 def bracketed(segment: Segment) -> str:
     if segment.kind == "removed":
         return f"[-{segment.text}-]"

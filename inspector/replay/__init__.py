@@ -4,7 +4,6 @@
 """
 
 from inspector.replay.events import (
-    Asked,
     Began,
     Event,
     Failure,
@@ -31,7 +30,6 @@ from inspector.replay.running import Outcome
 from inspector.replay.verifying import Verdict
 
 __all__ = [
-    "Asked",
     "Assignment",
     "Began",
     "Edge",

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal
-from inspector.history import Interrupt
 
 
 class Notice(NamedTuple):
@@ -59,12 +58,6 @@ class Reused(NamedTuple):
     checkpoint: str
 
 
-class Asked(NamedTuple):
-    """The run has stopped at these questions. Each has its `schema`, if the node gave one."""
-
-    interrupts: Sequence[Interrupt]
-
-
 class Frame(NamedTuple):
     file: str
     line: int
@@ -110,7 +103,7 @@ class Failure(NamedTuple):
         yield from (f"caused by {cause}" for cause in self.causes)
 
 
-Event = Notice | Output | Began | Started | Stored | Reused | Asked | Failure
+Event = Notice | Output | Began | Started | Stored | Reused | Failure
 OnEvent = Callable[[Event], None]
 OnCheckpoint = Callable[[Stored], bool]
 """The run waits for as long as this takes, and goes on if it returns True."""

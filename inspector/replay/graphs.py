@@ -69,15 +69,8 @@ class GraphInfo(NamedTuple):
     shape: Shape
     input_schema: Json | None
     context_schema: Json | None
-    has_own_store: bool
-    """If so, nodes read and write the app's real long-term memory."""
     files: Sequence[Path]
     """The project's files that were read. Reload when one changes."""
-
-    @property
-    def folders(self) -> list[Path]:
-        """What to watch, without recursion: an editor may save by replacing a file."""
-        return sorted({file.parent for file in self.files if file.parent.is_dir()})
 
 
 class ExactState(NamedTuple):

@@ -34,11 +34,6 @@ class Plan(NamedTuple):
     next: tuple[str, ...] = ()
     """What runs first, unless an input or `as_node` decides otherwise."""
 
-    def sentence(self) -> str:
-        kind = f", a fork of {self.origin.thread}," if self.origin else ""
-        new = "" if self.destination.exists else "the new file "
-        return f"thread {self.thread}{kind} in {new}{self.destination.label}"
-
 
 def plan_start(start: Start, options: RunOptions | None) -> Plan:
     """Without `options` it is a fork that does not run."""

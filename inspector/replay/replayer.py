@@ -256,7 +256,6 @@ def _described(code: Code, on_event: OnEvent) -> GraphInfo:
     return GraphInfo(
         *(describe_target(code.project.graphs[code.name]), code.project.python, sent["langgraph"]),
         *(Shape.read(sent["shape"]), sent["input_schema"], sent["context_schema"]),
-        sent["has_own_store"],
         [*map(Path, sent["files"]), *code.project.settings_files],
     )
 

@@ -8,7 +8,6 @@ from inspector.errors import Refusal
 from inspector.history import History, Interrupt, Origin
 from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
 from inspector.replay.events import (
-    Asked,
     Began,
     Failure,
     Notice,
@@ -164,8 +163,6 @@ class Run:
         if failure:
             name = "error"
             self.on_event(failure)
-        elif interrupts:
-            self.on_event(Asked(interrupts))
         elif name == "error" and self._stopped:
             name = "pending"
         elif name == "pending" and not self._stopped:

@@ -14,7 +14,7 @@ from . import schemas
 from .capture import is_users
 from .internals import START, is_internal
 from .link import Json
-from .loading import Loaded, StandInStore, users_modules
+from .loading import Loaded, users_modules
 
 
 def subgraphs(graph: Any) -> dict[str, Any]:
@@ -80,7 +80,6 @@ def describe(loaded: Loaded) -> Json:
         "shape": _shape(graph),
         "input_schema": schemas.input_schema(graph),
         "context_schema": schemas.context_schema(graph),
-        "has_own_store": not (graph.store is None or isinstance(graph.store, StandInStore)),
         "files": sorted({os.path.abspath(m.__file__ or "") for m in users_modules()}),
     }
 

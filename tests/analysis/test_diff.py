@@ -5,7 +5,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from inspector.analysis.description import describe, plain_text
+from inspector.analysis.description import bracketed, describe
 from inspector.analysis.diff import diff_values
 from inspector.analysis.rereading import Rereader
 from inspector.values import MISSING, Cell, format_path, same, to_json
@@ -18,6 +18,10 @@ def stored(value):
 
 def summary(old, new):
     return [(c.kind, format_path(c.path)) for c in diff_values(stored(old), stored(new), ("x",))]
+
+
+def plain_text(line):
+    return "".join(bracketed(part) if line.words else part.text for part in line.segments)
 
 
 def lines(old, new, **options):

@@ -5,7 +5,7 @@ import json
 import pytest
 from langgraph.types import Command
 
-from inspector.replay import Asked, RunOptions, Start
+from inspector.replay import RunOptions, Start
 
 ONE = "builder = chain(ask=lambda s: {'log': [interrupt('sure?')]}, end=logs('end'))"
 THREE_IN_A_ROW = "builder = chain(ask=lambda s: {'log': [interrupt(q) for q in 'ABC']})"
@@ -112,12 +112,12 @@ def test_an_answer_that_made_its_node_fail_can_be_replaced(make_app):
 def test_a_question_comes_with_its_schema_and_a_wrong_answer_can_be_retried(make_app, warm):
     app = make_app("builder = chain(ask=lambda s: {'n': interrupt('?', response_schema=int)})")
     app.record({"log": []})
-    events = []
 
-    fork = warm.resume(Start(app.history()), on_event=events.append).thread
+    asked = warm.resume(Start(app.history()))
+    fork = asked.thread
     wrong = warm.resume(Start(app.history(fork)), RunOptions(answer="many"))
 
-    assert [e.interrupts[0].schema for e in events if isinstance(e, Asked)] == [{"type": "integer"}]
+    assert [question.schema for question in asked.interrupts] == [{"type": "integer"}]
     assert wrong.failure.type == "ValidationError"
     assert app.resume("--answer", "3", thread=fork)["values"]["n"] == 3
 

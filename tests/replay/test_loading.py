@@ -197,7 +197,6 @@ def test_a_save_is_reloaded_and_a_syntax_error_harms_nothing(project):
     with Replayer("greeter") as replayer:
         info = replayer.describe("state.db")
         assert {helpers, project / ".env", project / "langgraph.json"} <= set(info.files)
-        assert project / "lib" in info.folders
 
         helpers.write_text("def shout(text:\n")
         with pytest.raises(LoadFailure) as failure:

@@ -272,7 +272,8 @@ def test_the_plan_says_what_will_run_and_where(make_app, warm):
     plan = warm.plan(Start(history, history.by_id[app.before("y")]))
 
     assert (plan.next, app.calls()) == (("sub/y",), [])
-    assert plan.sentence() == f"thread t-fork-1, a fork of t, in {app.db}"
+    assert (plan.thread, plan.origin.thread) == ("t-fork-1", "t")
+    assert plan.destination.label == str(app.db)
 
 
 def test_a_stop_does_not_hide_a_failure_beside_it(make_app):
