@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from . import internals
 from .coercion import ABSENT, Mismatch, coerce, fields_of, reasons
-from .internals import INTERRUPT, RESUME, START
+from .internals import INTERRUPT, RESUME, ROOT, START
 from .link import Json, Refused, choices
 from .saver import to_wire
 from .scene import Scene
@@ -22,7 +22,7 @@ def typed_input(scene: Scene, value: Any) -> Any:
         raise Refused("The input is null, which LangGraph takes for no input.", "Give a value.")
     builder = getattr(graph, "builder", None)
     channels = builder.schemas[builder.input_schema] if builder else {}
-    if not builder or "__root__" in channels:
+    if not builder or ROOT in channels:
         return value
     if not isinstance(value, dict):
         example = json.dumps(dict.fromkeys(list(channels)[:3], "…"), ensure_ascii=False)
@@ -36,7 +36,7 @@ def typed_input(scene: Scene, value: Any) -> Any:
             typed[name] = coerce(item, channels[name].ValueType, ABSENT)
         except Mismatch as mismatch:
             # A reducer may take another type than it keeps, as add_messages does.
-            if not any(hasattr(channels[name], way) for way in ("operator", "reducer")):
+            if not internals.reducer_of(channels[name]):
                 raise Refused(f"The input's {name} {mismatch}") from None
             typed[name] = item
     if not scene.saver.rows and issubclass(builder.input_schema, BaseModel):

@@ -6,12 +6,13 @@
 from copy import deepcopy
 from typing import Any
 
+from langgraph.channels import UntrackedValue
 from pydantic import BaseModel
 
 from . import inert, internals
 from .assigning import assign
 from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
-from .internals import BOOKKEEPING, DELTA_COUNTERS, NULL_TASK, SENDS, START
+from .internals import BOOKKEEPING, DELTA_COUNTERS, NULL_TASK, ROOT, SENDS, START
 from .link import Json, Refused, choices
 from .saver import Place, to_wire
 from .scene import Scene
@@ -105,7 +106,7 @@ class Patch:
         if name not in (known := state_channels(self._graph)):
             raise Refused(f"The state has no channel {name!r}.", choices(name, known))
         channel = self._channels[name]
-        if type(channel).__name__ == "UntrackedValue":
+        if isinstance(channel, UntrackedValue):
             raise Refused(f"{name} is untracked: no checkpoint holds it.", "Pass it with --input.")
         return channel.get() if channel.is_available() else ABSENT
 
@@ -139,13 +140,12 @@ class Patch:
         return self._channels[name].ValueType
 
     def _reducer(self, name: str) -> Any:
-        channel = self._channels.get(name)
-        return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
+        return internals.reducer_of(self._channels.get(name))
 
     def _is_delta(self, name: str) -> bool:
         stored = self._stored.get(name)
         return (
-            hasattr(self._channels.get(name), "replay_writes")
+            internals.is_delta_channel(self._channels.get(name))
             or name in self._saved.metadata.get(DELTA_COUNTERS, {})
             or (isinstance(stored, inert.Opaque) and stored.code == inert.SNAPSHOT)
             or internals.is_delta_snapshot(stored)
@@ -224,7 +224,7 @@ class Patch:
         values = {**values, **given} if isinstance(given, dict) else values
         fields = self._graph.builder.schemas[schema]
         try:
-            if "__root__" not in fields:
+            if ROOT not in fields:
                 schema(**{name: value for name, value in values.items() if name in fields})
         except Exception as error:
             return reasons(error)

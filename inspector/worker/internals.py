@@ -23,6 +23,8 @@ ERROR = "__error__"
 HANDLED = "__error_source_node__"
 NULL_TASK = "00000000-0000-0000-0000-000000000000"
 BOOKKEEPING = (INTERRUPT, RESUME, ERROR, HANDLED)
+ROOT = "__root__"
+"""The one channel of a state that has no fields."""
 GOTO = "branch:to:"
 JOIN = "join:"
 DELTA_COUNTERS = "counters_since_delta_snapshot"
@@ -150,6 +152,16 @@ def live_channels(graph: Any, saved: Any) -> Mapping[str, Any]:
     extra = {"saver": graph.checkpointer, "config": saved.config} if replays else {}
     channels: Mapping[str, Any] = restore(graph.channels, saved.checkpoint, **extra)[0]
     return channels
+
+
+def reducer_of(channel: Any) -> Any:
+    """None for a channel that keeps the last value."""
+    return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
+
+
+def is_delta_channel(channel: Any) -> bool:
+    """LangGraph 1.0 has no such class to import."""
+    return hasattr(channel, "replay_writes")
 
 
 def delta_snapshot(value: Any) -> Any:

@@ -2,11 +2,14 @@
 
 import ast
 import contextlib
+import operator
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, TypedDict
 from uuid import UUID
 
 import pytest
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
 from langgraph._internal import _constants
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.base import id as checkpoint_ids
@@ -130,6 +133,48 @@ def test_a_delta_snapshot():
 
     assert DeltaChannel(lambda held, writes: held).from_checkpoint(snapshot).get() == [1]
     assert internals.is_delta_snapshot(snapshot)
+
+
+def test_what_a_channel_tells_of_its_reducer():
+    def fold(held, writes):
+        return held + sum(writes)
+
+    class Kinds(TypedDict):
+        last: int
+        added: Annotated[int, operator.add]
+        delta: Annotated[int, DeltaChannel(fold)]
+
+    builder = StateGraph(Kinds).add_node("a", lambda state: {"delta": 1}).add_edge(START, "a")
+    graph = builder.compile(InMemorySaver())
+    graph.invoke({"last": 1}, THREAD)
+    channels = [graph.channels[name] for name in Kinds.__annotations__]
+
+    assert list(map(internals.reducer_of, channels)) == [None, operator.add, fold]
+    assert list(map(internals.is_delta_channel, channels)) == [False, False, True]
+    assert list(graph.checkpointer.get_tuple(THREAD).metadata[internals.DELTA_COUNTERS]) == [
+        "delta"
+    ]
+
+
+def test_the_names_of_a_bare_state_and_of_edges():
+    builder = StateGraph(Annotated[list, operator.add])
+    for name in "abc":
+        builder.add_node(name, lambda state: [])
+    graph = builder.add_edge(START, "a").add_edge(START, "b").add_edge(["a", "b"], "c").compile()
+
+    assert {internals.GOTO + "a", internals.JOIN + "a+b:c"} <= graph.channels.keys()
+    assert [name for name in graph.channels if not internals.is_internal(name)] == [internals.ROOT]
+
+
+def test_a_fake_model_keeps_its_tool_calls_when_tokens_are_streamed(monkeypatch):
+    monkeypatch.setattr(GenericFakeChatModel, "_should_stream", GenericFakeChatModel._should_stream)
+    reply = AIMessage("on it", tool_calls=[{"name": "look", "args": {}, "id": "1"}])
+    model = GenericFakeChatModel(messages=iter([reply]))
+    graph = single(lambda state: {"n": len(model.invoke("go").tool_calls)})
+
+    internals.keep_fake_models_whole()
+
+    assert list(graph.stream({}, stream_mode=["messages", "values"]))[-1] == ("values", {"n": 1})
 
 
 def test_an_interrupts_id_tells_how_many_answers_came_before_it():
