@@ -18,6 +18,7 @@ from inspector.storage import open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
 from inspector.values import MISSING, format_path, to_json
+from inspector.values.secrets import always_masked
 
 NO_CHANGES: Json = {"edits": [], "checkpoints": [], "writes": [], "dropped": []}
 NOTHING_TO_EDIT: Json = {"live": [], "edits": [], "as_node": None, "recorded_nodes": []}
@@ -76,7 +77,8 @@ def store(start: Start, plan: Plan, rows: Selection, changes: Json, writer: Writ
     written = [receive_write(sent) for sent in changes["writes"]]
     dropped = [tuple(key) for key in changes["dropped"]]
     at = (start.at or history.head).id
-    note = _note_of_edits(changes["edits"], hide=rows.encrypted)
+    with always_masked():
+        note = _note_of_edits(changes["edits"], hide=rows.encrypted)
     if plan.origin is None:
         if note:
             changed[at] = _marked(changed[at], edits=note)

@@ -18,7 +18,7 @@ from inspector.replay.selection import select
 from inspector.replay.verifying import Verdict
 from inspector.storage.writing import FullRow
 from inspector.values import MISSING, format_path
-from inspector.values.secrets import looks_secret
+from inspector.values.secrets import always_masked, mask_config
 
 _WIDTH = 88
 _HEADER = '''"""Recorded steps, run again on today's code. Written by `inspector verify`.
@@ -157,5 +157,7 @@ def _without_secrets(row: FullRow) -> FullRow:
     """A test's database is meant for version control."""
     metadata = json.loads(row.metadata)
     metadata.pop(MARKER, None)
-    kept = {k: v for k, v in metadata.items() if not (isinstance(v, str) and looks_secret(k, v))}
+    with always_masked():
+        masked = mask_config(metadata)
+    kept = {k: v for k, v in metadata.items() if not isinstance(v, str) or masked[k] == v}
     return with_metadata(row, kept)

@@ -1,6 +1,9 @@
 """Which values are masked, until the user asks to see them."""
 
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from inspector.values.model import MAX_DEPTH, Obj, Secret, Value
 
@@ -17,6 +20,7 @@ _SECRET_TEXT = re.compile(
 )
 
 _revealed = False
+_this_thread = threading.local()
 
 
 def reveal(on: bool = True) -> None:
@@ -25,13 +29,18 @@ def reveal(on: bool = True) -> None:
     _revealed = on
 
 
+@contextmanager
+def always_masked() -> Iterator[None]:
+    """For decoding what is to be stored: `reveal` is only for the user's eyes."""
+    _this_thread.masks = True
+    try:
+        yield
+    finally:
+        _this_thread.masks = False
+
+
 def conceal(value: Value) -> Value:
-    return value if _revealed else Secret(value)
-
-
-def looks_secret(name: str, text: str) -> bool:
-    """Whether `mask_config` would conceal a config value, were secrets not revealed."""
-    return bool(text and (_SECRET_NAME.search(name) or _SECRET_TEXT.search(text)))
+    return value if _revealed and not getattr(_this_thread, "masks", False) else Secret(value)
 
 
 def mask_config(value: Value, suspect: bool = False, depth: int = 0) -> Value:

@@ -373,3 +373,20 @@ def test_an_edit_that_a_finished_sibling_writes_over_is_reported(make_app):
     app.record({})
 
     assert "also writes n" in app.command("fork", "--set", "n=2").stderr
+
+
+def test_reveal_puts_no_secret_in_the_note_of_an_edit(make_app):
+    app = make_app("""
+        from pydantic import SecretStr
+
+        class Keyed(TypedDict):
+            key: SecretStr
+
+        builder = chain(Keyed, a=lambda s: {"key": SecretStr("old-secret")})
+    """)
+    app.record({})
+
+    fork = app.command("fork", "--set", "key=new-secret", "--reveal").json["thread"]
+
+    history = app.history(fork)
+    assert history.edits(history.head) == [("key", "*" * 10, "*" * 10)]
