@@ -68,6 +68,11 @@ class Expression:
         """Raises NoValue if something is absent here, or else any ExpressionError."""
         return _Values(self._tree).of(self._cells(history, checkpoint))
 
+    def rebuilt_at(self, history: History, checkpoint: Checkpoint) -> list[str]:
+        """The channels that it reads whose values there are put together from writes."""
+        rebuilt = history.rebuilt(checkpoint)
+        return [name for name in rebuilt if name in self.names or STATE in self.names]
+
     def check(self, history: History) -> None:
         """Raises UnknownName if a channel or field that it names is nowhere in the thread."""
         has_own_state = STATE in self.names and _has_channel(history, STATE)

@@ -13,7 +13,7 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.output import notice, paint, print_json_list, print_lines
+from inspector.cli.output import note_rebuilt, notice, paint, print_json_list, print_lines
 from inspector.history import History, resolve
 from inspector.history.wording import names
 from inspector.values import parse_path
@@ -38,7 +38,11 @@ def command(target: str, thread: str, path: str, at: str | None, full: bool, as_
     """
     parsed = parse_path(path)
     history = History(open_for_command(target), thread)
-    entries = blame(history, parsed, resolve(history, at))
+    end = resolve(history, at)
+    entries = blame(history, parsed, end)
+    # A snapshot is stored whole, but the step before it is not.
+    recent = filter(None, (end, history.parent(end)))
+    note_rebuilt({name for each in recent for name in history.rebuilt(each) if name == parsed[0]})
     if as_json:
         print_json_list(map(blame_document, entries), batch=8)
     elif first := next(entries, None):

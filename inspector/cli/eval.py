@@ -12,7 +12,7 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.output import print_json_list, print_table
+from inspector.cli.output import note_rebuilt, print_json_list, print_table
 from inspector.history import History, resolve
 from inspector.history.wording import step_number
 from inspector.values import preview
@@ -42,11 +42,21 @@ def command(target: str, thread: str, source: str, at: str | None, as_json: bool
     expression.check(history)
     # The last state is usually the largest: a refusal for its cost comes before any output.
     next(expression.along(history, line[-1:]))
-    readings = expression.along(history, line)
+    readings = _noting_rebuilt(history, expression, expression.along(history, line))
     if as_json:
         print_json_list(map(reading_document, readings), batch=8)
     else:
         print_table(("id", "step", "value"), _rows(readings))
+
+
+def _noting_rebuilt(
+    history: History, expression: Expression, readings: Iterable[Reading]
+) -> Iterator[Reading]:
+    rebuilt: set[str] = set()
+    for reading in readings:
+        rebuilt.update(expression.rebuilt_at(history, reading.checkpoint))
+        yield reading
+    note_rebuilt(rebuilt)
 
 
 def _rows(readings: Iterable[Reading]) -> Iterator[tuple[str, ...]]:

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, NoReturn
 from unicodedata import combining, east_asian_width
@@ -92,6 +92,12 @@ def terminal_width() -> int:
 def notice(text: str) -> None:
     """A remark on standard error, which leaves standard output to the result."""
     click.echo(printable(text, lines=True), err=True)
+
+
+def note_rebuilt(channels: Collection[str]) -> None:
+    if channels:
+        listed = ", ".join(sorted(channels))
+        notice(f"Rebuilt from writes by the usual reducers, which may not be yours: {listed}.")
 
 
 def refuse(refusal: Refusal) -> None:

@@ -1,10 +1,9 @@
 """The options that the commands which fork or run a graph share, and how they are read."""
 
-import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -17,6 +16,7 @@ from inspector.replay import (
     RunOptions,
     Where,
 )
+from inspector.replay.requests import strict_json
 from inspector.values import MISSING, parse_path
 
 Flags = dict[str, Any]
@@ -81,7 +81,7 @@ def read_value(text: str) -> Any:
                 "@ names a file. For text that begins with @, write it in double quotes.",
             ) from None
     try:
-        return json.loads(text, parse_constant=_not_json)
+        return strict_json(text)
     except RecursionError:
         raise Refusal("The value is nested too deeply.") from None
     except ValueError as error:
@@ -90,10 +90,6 @@ def read_value(text: str) -> Any:
         if text.lstrip().startswith(("{", "[")):
             notice(f"A value is not JSON ({error}), so it is taken as plain text.")
         return text
-
-
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is no number")
 
 
 def _pair(text: str, form: str) -> tuple[str, Any]:

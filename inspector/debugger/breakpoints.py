@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from inspector.analysis.expressions import Expression, ExpressionError, NoValue, TooCostly
-from inspector.analysis.spelling import EACH, check_paths
+from inspector.analysis.spelling import check_path
 from inspector.analysis.sweep import Cancelled, never
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Breakpoint
@@ -50,8 +50,7 @@ def check_names(point: Breakpoint, history: History) -> None:
     if point.kind == "condition":
         Expression(point.text).check(history)
     elif point.kind == "change":
-        path = parse_path(point.text)
-        check_paths(history, [tuple(EACH if type(part) is int else part for part in path)])
+        check_path(history, parse_path(point.text))
 
 
 def _recorded_nodes(history: History) -> Iterator[str]:

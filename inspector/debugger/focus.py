@@ -15,8 +15,8 @@ def tasks_in_focus(position: Position, node: str | None = None) -> list[Recorded
     """Those that failed or wait here, at their deepest; else those that made this checkpoint."""
     history, checkpoint = position
     parent = previous(history, checkpoint)
-    starting = [t for t in tasks_from(history, checkpoint) if t.task.name != START]
-    made = [t for t in (tasks_from(history, parent) if parent else ()) if t.task.name != START]
+    starting = tasks_from(history, checkpoint)
+    made = tasks_from(history, parent) if parent else []
     if node:
         return [t for t in made if t.task.name == node] or [
             t for t in starting if t.task.name == node

@@ -124,7 +124,8 @@ class History(Tree):
         record = self.record(checkpoint)
         parent = self.parent(checkpoint)
         before = self.record(parent) if parent else None
-        if record.readable and (before is None or before.readable):
+        # Without the parent that it names, all that ever ran would seem to have run just now.
+        if record.readable and (before.readable if before else not checkpoint.parent):
             ran, changed = nodes_that_ran(record, before), _changed(record, before)
         else:
             ran, changed = _told_by_writes(self.makers(checkpoint))

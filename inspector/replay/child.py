@@ -35,10 +35,12 @@ _CHECK_ALIVE_SECONDS = 0.5
 
 
 class ChildDied(Refusal):
-    def __init__(self, status: int, last_words: str) -> None:
+    def __init__(self, status: int, last_words: str, python: str) -> None:
         known = -status in signal.valid_signals()
         how = f"was killed by {signal.strsignal(-status)}" if known else f"exited with {status}"
-        super().__init__(f"The graph's process {how}.", last_words.strip())
+        super().__init__(
+            f"The graph's process {how}.", last_words.strip() or f"It ran under {python}."
+        )
 
 
 class Child:
@@ -144,7 +146,11 @@ class Child:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_CHECK_ALIVE_SECONDS)
         self._kill()
-        return Stopped() if self.stopped else ChildDied(self._process.wait(), self._last_output)
+        return (
+            Stopped()
+            if self.stopped
+            else ChildDied(self._process.wait(), self._last_output, self.launch.python)
+        )
 
     def stop(self) -> None:
         """From any thread: end what it is doing, and whatever it started."""

@@ -11,6 +11,7 @@ from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Origin, graph_path
 from inspector.history.channels import START
 from inspector.replay.requests import RunOptions, Start, Where
+from inspector.replay.selection import check_runnable
 from inspector.storage import Database, is_postgres, open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import NameTaken
@@ -39,6 +40,7 @@ def plan_start(start: Start, options: RunOptions | None) -> Plan:
     """Without `options` it is a fork that does not run."""
     history, where = start.history, start.where
     tip = start.at or history.head
+    check_runnable(history, history.stack(tip))
     if options:
         check_options(options, start)
     upcoming = history.step(tip).next if start.at else history.status().next
@@ -57,8 +59,12 @@ def plan_new(target: str, options: RunOptions, where: Where) -> Plan:
     if options.answer is not MISSING or options.answers or options.reuse:
         raise Refusal("A new thread has nothing to answer or reuse yet.", "Use `resume` for that.")
     destination = choose_destination(Destination.named(target), where)
-    name = f"run-{secrets.token_hex(3)}" if where.name is None else where.name
+    name = new_thread_name() if where.name is None else where.name
     return Plan(choose_name(destination, name, ""), destination)
+
+
+def new_thread_name() -> str:
+    return f"run-{secrets.token_hex(3)}"
 
 
 def check_options(options: RunOptions, start: Start | None = None) -> None:

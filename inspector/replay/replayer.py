@@ -56,6 +56,7 @@ class Replayer:
         self.graph, self.python = graph, python
         self.folder = Path(os.path.abspath(folder or ""))
         self._pool = Pool()
+        self._missed: set[Path] = set()
 
     def find(self, subject: History | str) -> Project:
         """The code for a thread, or for a new thread in the database with that target."""
@@ -244,6 +245,10 @@ class Replayer:
                 raise
             project = None
             on_event(Notice("No graph was found, so nothing checked the edit. See --graph."))
+        for file in project.settings_files if project else ():
+            if file not in self._missed and not file.exists():
+                self._missed.add(file)
+                on_event(Notice(f"langgraph.json names {file} as its env, which is not there."))
         launch = project.launch if project else Launch(sys.executable, str(self.folder))
         with self._pool.child(launch, fresh=fresh) as child:
             code = Code(child, project, None, settings)

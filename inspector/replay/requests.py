@@ -1,8 +1,9 @@
 """What a caller asks for: where to start, what to change, and how to run."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from inspector.history import Checkpoint, History
 from inspector.values import MISSING, Path
@@ -64,3 +65,12 @@ class RunOptions:
     """Nodes that take their recorded writes wherever they get their recorded input."""
     tokens: bool = False
     """Have chat models stream, and report their text as `Output`."""
+
+
+def strict_json(text: str) -> Any:
+    """What a user typed. `NaN` and `Infinity` raise ValueError like any other word."""
+
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is no number")
+
+    return json.loads(text, parse_constant=refuse)

@@ -40,7 +40,7 @@ def select(
 ) -> Selection:
     """Without `keep_results`, the tip's tasks run again; those in `asking` keep their question."""
     stack = history.stack(tip)
-    _check_runnable(history, stack)
+    check_runnable(history, stack)
     chosen = Selection({frame.ns: frame for frame in stack})
     undone: set[str] = set()
     for frame, inner in pairwise(stack):
@@ -130,7 +130,7 @@ def read_writes(history: History, line: Iterable[Checkpoint]) -> Iterator[WriteR
         yield from history.db.writes(keys[start : start + size])
 
 
-def _check_runnable(history: History, stack: list[Checkpoint]) -> None:
+def check_runnable(history: History, stack: list[Checkpoint]) -> None:
     for checkpoint in stack:
         record = history.record(checkpoint)
         if record.problem:

@@ -10,6 +10,7 @@ from textual.binding import Binding
 
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
+from inspector.history.wording import step_number
 from inspector.storage import Database, open_database
 from inspector.tui.actions import ACTIONS, footer_hints
 from inspector.tui.bars import StatusBar, TitleBar
@@ -134,6 +135,7 @@ class Inspector(App[None]):
             self.db,
         )
         self.base = None
+        self.catalogue.close()
         self.navigation, self.catalogue = Navigation(self), Catalogue(self)
         self.catalogue.start(thread, None)
 
@@ -143,6 +145,7 @@ class Inspector(App[None]):
 
     def set_running(self, running: bool) -> None:
         self.is_running_graph, self.activity = running, ""
+        self._status_bar.say(())
         self.update_bars()
 
     def on_resize(self, event: events.Resize) -> None:
@@ -224,7 +227,7 @@ class Inspector(App[None]):
     def update_bars(self) -> None:
         left: list[Span] = [(f" {self.db.name}", "dim")]
         if position := self.position:
-            step = "?" if self._step_number is None else self._step_number
+            step = step_number(self._step_number)
             left += [(" › ", "dim"), (position.thread, "bold")]
             left += [(f" › {node}", "node") for node in position.path]
             left += [(" › ", "dim"), (f"step {step}", "bold")]

@@ -55,6 +55,9 @@ class Dialog(ModalScreen[None]):
                 self.close()
         except Refusal as refusal:
             self.refuse(refusal)
+        except Exception as error:
+            self.close()
+            self.app.call_later(cast("Inspector", self.app).report, error)
 
     def work(self, work: Callable[[], T], done: Callable[[T], object]) -> object:
         """For `accept` to return: the dialog stays until `work`, off the UI thread, succeeds."""

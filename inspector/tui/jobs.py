@@ -115,7 +115,9 @@ class Jobs:
     ) -> None:
         if overtake:
             self.cancel(lane)
-        cancelled = self._newest[lane] = Cancelled()
+        cancelled = self._newest.get(lane)
+        if cancelled is None or cancelled.is_set():  # Jobs that queue up are cancelled together.
+            cancelled = self._newest[lane] = Cancelled()
 
         def guarded() -> None:
             try:

@@ -8,6 +8,7 @@ from typing import Any
 from inspector.debugger.answers import template
 from inspector.errors import Refusal
 from inspector.replay import GraphInfo, RunOptions
+from inspector.replay.requests import strict_json
 from inspector.tui.dialogs import Field
 from inspector.values import MISSING
 
@@ -51,7 +52,7 @@ def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
 
 def read_json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return strict_json(text)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"That is not JSON ({error}).", "Put text in double quotes.") from None
 

@@ -90,13 +90,18 @@ def check_node_names(scene: Scene, names: list[str]) -> None:
     """Each is a node's name, perhaps after those of the nodes that enclose it: `outer/inner`."""
     if not names:
         return
-    known = dict.fromkeys([*scene.root.graph.nodes, *scene.request["recorded_nodes"]])
-    if any(name not in known for name in names):
-        known.update({node: None for graph in all_graphs() for node in graph.nodes})
-    known.pop(START, None)
+    inner = [graph for _, graph in scene.root.graph.get_subgraphs(recurse=True)]
+    nodes = (node for graph in (scene.root.graph, *inner) for node in graph.nodes)
+    known = dict.fromkeys(n for n in (*nodes, *scene.request["recorded_nodes"]) if n != START)
     for name in names:
-        if name not in known and not all(part in known for part in name.split("/")):
+        if name in known or not (strangers := set(name.split("/")) - known.keys()):
+            continue
+        # A graph that only a tool refers to cannot be told from one that is never called.
+        if not strangers <= {node for graph in all_graphs() for node in graph.nodes}:
             raise Refused(f"The graph has no node {name!r}.", choices(name, known))
+        scene.link.notice(
+            f"{name} belongs to another graph in this code. It counts only if a node calls it."
+        )
 
 
 def answering(scene: Scene, run: Json) -> Any:

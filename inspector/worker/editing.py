@@ -239,6 +239,11 @@ class Patch:
                 "The next tasks were sent their own copy of the data, which the edit does not"
                 f" change. Send them again with --as-node, or edit {SENDS}[0].arg."
             )
+        if any(write["channel"] == internals.RETURN for write in done):
+            notice(
+                "Finished @task calls keep their results, even if the edit changes their arguments."
+                " Add --at head to run them again."
+            )
         rewritten = {write["channel"] for write in done} & self._changed.keys()
         if replaced := sorted(name for name in rewritten if not self._reducer(name)):
             notice(

@@ -16,6 +16,7 @@ from langgraph.pregel import _checkpoint, _loop, _runner
 from langgraph.runtime import Runtime
 
 START = "__start__"
+RETURN = "__return__"
 SENDS = "__pregel_tasks"
 INTERRUPT = "__interrupt__"
 RESUME = "__resume__"

@@ -200,3 +200,9 @@ def test_the_command_refuses_a_misspelt_name(inspector, demo_template):
     outcome = inspector("eval", demo_template, "refund-4812", "order.totl > 1", "--json")
     assert (outcome.status, outcome.stdout) == (2, "")
     assert "Did you mean 'total'?" in outcome.stderr
+
+
+def test_eval_and_blame_say_when_a_value_is_rebuilt(demo_template, inspector):
+    for command in ("eval", "blame"):
+        assert "Rebuilt" in inspector(command, demo_template, "journal-9", "entries").stderr
+        assert inspector(command, demo_template, "journal-9", "days").stderr == ""

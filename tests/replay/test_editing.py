@@ -390,3 +390,22 @@ def test_reveal_puts_no_secret_in_the_note_of_an_edit(make_app):
 
     history = app.history(fork)
     assert history.edits(history.head) == [("key", "*" * 10, "*" * 10)]
+
+
+def test_an_edit_beside_finished_task_calls_is_warned_of(make_app):
+    app = make_app("""
+        from langgraph.func import entrypoint, task
+
+        @task
+        def double(n):
+            return 2 * n
+
+        @entrypoint()
+        def graph(given):
+            return [double(given["n"]).result(), interrupt("go on?")]
+
+        graph = graph
+    """)
+    app.record({"n": 1})
+
+    assert "keep their results" in app.command("fork", "--set", "__start__.n=5").stderr

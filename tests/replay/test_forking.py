@@ -1,7 +1,9 @@
 """Which rows a fork takes, and what running it repeats."""
 
+import json
 import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from langgraph.checkpoint.base import id as checkpoint_ids
@@ -326,3 +328,26 @@ def test_what_cannot_be_run_is_refused(corpus, case, expected, command, inspecto
     assert outcome.status == 2
     assert expected in outcome.stderr
     assert inspector("threads", db, "--json").json == threads
+
+
+def test_a_fork_whose_origin_is_gone_does_not_guess_what_ran(demo_db, inspector):
+    inspector("fork", demo_db, "slug-1", "--name", "orphan")
+    with closing(sqlite3.connect(demo_db)) as db, db:
+        db.execute("DELETE FROM checkpoints WHERE thread_id = 'slug-1'")
+
+    [row] = inspector("history", demo_db, "orphan", "--json").json
+
+    assert (row["ran"], row["changed"]) == ([], [])
+    assert row["problem"] == "its parent is not in the database"
+
+
+def test_a_missing_env_file_and_a_foreign_node_are_noticed(make_app, tmp_path, inspector_process):
+    app = make_app(THREE + "\nother = chain(far=logs('far')).compile()")
+    app.record({"log": []})
+    settings = {"graphs": {"app": app.target}, "env": "nope.env"}
+    (tmp_path / "langgraph.json").write_text(json.dumps(settings))
+
+    outcome = inspector_process("resume", app.db, "t", "--at", 0, "--until", "far", cwd=tmp_path)
+
+    assert "nope.env as its env, which is not there" in outcome.stderr
+    assert "far belongs to another graph" in outcome.stderr

@@ -104,7 +104,7 @@ async def test_branches_are_drawn_and_offered(demo_template):
         assert "○─╮" in screen.pane("timeline")
         await screen.press("n")
         assert "Which branch?" in screen.text
-        await screen.press("down", "enter")
+        await screen.press("n")
         assert "2 → 12" in screen.pane("diff")
 
 

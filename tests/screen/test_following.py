@@ -75,6 +75,14 @@ async def test_a_lost_connection_is_reported_and_taken_up_again(postgres):
         await screen.until("✓ second", "threads")
 
 
+async def test_a_thread_that_is_deleted_says_so(sqlite):
+    path, saver = sqlite
+    one_node().compile(saver).invoke({"log": []}, thread("first"))
+    async with opened(path) as screen:
+        saver.delete_thread("first")
+        await screen.until("first has been deleted")
+
+
 async def test_markup_and_escapes_stay_text(sqlite):
     path, saver = sqlite
     hostile = "[red]x[/]\x1b[2J"

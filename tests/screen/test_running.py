@@ -1,5 +1,6 @@
 """Forking and running from the screen, with a real child process."""
 
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -183,8 +184,9 @@ async def test_a_new_thread_starts_from_the_input_schema(demo_db):
         await screen.press("N")
         assert '{"title": ""}' in screen.text
         await screen.enter('{"title": "Hello There"}')
+        promised = re.search(r"run-\w+", screen.pane("dialog"))[0]
         await screen.press("enter")
-        assert "is done" in screen.status
+        assert f"{promised} is done" in screen.status
         assert "hello-there" in screen.pane("diff")
 
 

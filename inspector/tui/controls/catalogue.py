@@ -34,6 +34,10 @@ class Catalogue:
         # A connection of its own, so that a long scan does not hold up stepping.
         return ThreadList(open_database(self._db.target))
 
+    def close(self) -> None:
+        if "_list" in vars(self):
+            self._app.jobs.start("close", self._list.db.close, lambda _: None, overtake=False)
+
     def start(self, thread: str | None, ref: str | None) -> None:
         app = self._app
 

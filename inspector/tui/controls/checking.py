@@ -1,5 +1,6 @@
 """One recorded step on today's code: its diff, pdb, and a test."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -78,7 +79,7 @@ class Checking:
             default = f"{'tests/' * Path('tests').is_dir()}test_{name}_step.py"
 
             def write(text: str) -> object:
-                file = Path(text).expanduser()
+                file = Path(os.path.expanduser(text))
                 return dialog.work(
                     lambda: app.project.replayer.write_test(verdicts, file, accept=differs),
                     lambda data: app.say(f"Wrote {file} and {data.name}.", "good"),

@@ -60,14 +60,22 @@ class Editing:
         def stored(fork: Fork) -> None:
             app.running.release()
             app.use_database(fork.destination.target, fork.thread)
-            app.navigation.track(fork.thread, None, lambda: arrived(fork))
+            app.navigation.track(
+                fork.thread, at.id if at and not as_node else None, lambda: arrived(fork)
+            )
 
         def arrived(fork: Fork) -> None:
             if app.live:
                 app.running.front = fork.thread, app.here.checkpoint.id
             app.catalogue.refresh()
             app.panes.show(app.panes.timeline)
-            ahead = f"r runs {names(fork.next)}" if fork.next else "Nothing is next"
+            ahead = (
+                f"r runs {names(fork.next)}"
+                if fork.next
+                else "r runs on"
+                if at and at.ns
+                else "Nothing is next"
+            )
             app.say(f"Forked as {fork.thread}. {ahead}.", "good")
 
         replayer, options = app.project.replayer, app.running.options

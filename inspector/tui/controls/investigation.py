@@ -11,8 +11,8 @@ from inspector.analysis.search import Hit, Unsearched, search_database, search_t
 from inspector.debugger.position import Position
 from inspector.debugger.stepping import branch_through
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, graph_path
-from inspector.history.wording import counted, names, what_happened
+from inspector.history import History
+from inspector.history.wording import counted, names, step_place, what_happened
 from inspector.tui.dialogs import prompt
 from inspector.tui.lines import Row
 from inspector.tui.panes.diff import change_rows
@@ -128,13 +128,9 @@ def _whole(history: History) -> History:
     return history if history.complete else History(history.db, history.thread)
 
 
-def _where(checkpoint: Checkpoint, step: int | None) -> str:
-    return " › ".join([*graph_path(checkpoint.ns), f"step {step}"])
-
-
 def _blame_rows(history: History, entry: Blame, width: int, depth: int = 0) -> Iterator[Row]:
     position = Position(history, entry.checkpoint)
-    spans: list[Span] = [("  " * depth + _where(entry.checkpoint, entry.step), "dim")]
+    spans: list[Span] = [("  " * depth + step_place(entry.checkpoint, entry.step), "dim")]
     spans.append((f"  {names(entry.by)}  ", "node"))
     is_simple = not any(isinstance(value, dict | list) for value in (entry.old, entry.new))
     old, new = preview(entry.old, width), preview(entry.new, width)
@@ -152,15 +148,16 @@ def _blame_rows(history: History, entry: Blame, width: int, depth: int = 0) -> I
 
 
 def _hit_row(hit: Hit, width: int, with_thread: bool) -> Row:
-    lead = max(width // 8, 6)
+    lead = max(width // 12, 4)
     before = hit.before if len(hit.before) <= lead else "…" + hit.before[-lead:]
     spans = [
         (f"{hit.thread} " * with_thread, ""),
-        (f"{_where(hit.checkpoint, hit.step)}  ", "dim"),
-        (f"{format_path(hit.path)}  ", "key"),
+        (f"{step_place(hit.checkpoint, hit.step)}  ", "dim"),
         *[(before, ""), (hit.match, "bold added"), (hit.after, "")],
     ]
-    return Row(spans, value=hit.excerpt, item=(hit.thread, hit.checkpoint.id))
+    path = format_path(hit.path)
+    place = [(path if len(path) <= width // 3 else "…" + path[-(width // 4) :], "key")]
+    return Row(spans, place, value=hit.excerpt, item=(hit.thread, hit.checkpoint.id))
 
 
 def _run_through(position: Position) -> compare.Run:

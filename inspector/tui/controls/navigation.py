@@ -7,8 +7,9 @@ from inspector.analysis.shape import Node
 from inspector.debugger import stepping
 from inspector.debugger.position import Position, prepared
 from inspector.debugger.timeline import Timeline, family_of
+from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path, resolve
-from inspector.history.wording import what_happened
+from inspector.history.wording import step_number, what_happened
 from inspector.tui.spans import Spans
 from inspector.values import preview
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _FIRST_STEPS = 300
 _MOST_CHOICES = 2000
+_TO_HEAD = ("  → head", "accent")
 
 Step = Callable[[History, Checkpoint], list[Checkpoint]]
 
@@ -66,6 +68,8 @@ class Navigation:
             return
 
         def load() -> Timeline | None:
+            if not self._app.db.links(position.thread, 1):
+                raise Refusal(f"{position.thread} has been deleted from the database.")
             family = family_of(
                 prepared(History(self._app.db, position.thread)), self._app.catalogue.forks
             )
@@ -176,24 +180,27 @@ class Navigation:
 
     def _step(self, step: Step, question: str, nowhere: str) -> None:
         position = self._app.here
-        places = step(*position)[:_MOST_CHOICES]
+        places = step(*position)
         if not places:
             self._app.say(nowhere if position.history.complete else "The rest is still loading.")
         elif len(places) == 1:
             self._move(position.to(places[0]))
         else:
-            self._choose(question, position, places)
+            cut = f" The first {_MOST_CHOICES:,} of {len(places):,}" * (len(places) > _MOST_CHOICES)
+            self._choose(question + cut, position, places[:_MOST_CHOICES])
 
     def _choose(self, question: str, position: Position, places: list[Checkpoint]) -> None:
         from inspector.tui.dialogs import StepChoice
 
         history, came_from = position.history, self._came_from.get(position.checkpoint.id)
-        preferred = next((at for at, c in enumerate(places) if c.id == came_from), 0)
 
         def ask(options: list[Spans]) -> None:
             def accept(at: int) -> None:
                 self.go(position.to(places[at]))
 
+            ways = [at for at, place in enumerate(places) if place.id == came_from]
+            ways += [at for at, spans in enumerate(options) if _TO_HEAD in spans]
+            preferred = next(iter(ways), 0)
             self._app.push_screen(StepChoice(question, options, accept, preferred=preferred))
 
         def describe() -> list[Spans]:
@@ -246,5 +253,5 @@ def _describe(origin: Position, place: Checkpoint) -> Spans:
         ]
     step = history.step(place)
     leads_to_head = stepping.branch_through(history, place)[-1] == history.head
-    facts = f"  step {step.number}  {place.short}  {' '.join(step.changed)}"
-    return [(what_happened(step), "node"), (facts, "dim"), ("  → head" * leads_to_head, "accent")]
+    facts = f"  step {step_number(step.number)}  {place.short}  {' '.join(step.changed)}"
+    return [(what_happened(step), "node"), (facts, "dim"), *[_TO_HEAD] * leads_to_head]

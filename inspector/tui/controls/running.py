@@ -20,6 +20,7 @@ from inspector.replay import (
     Stored,
     Where,
 )
+from inspector.replay.planning import new_thread_name
 from inspector.tui.dialogs import Choice, Field, Form, prompt
 from inspector.tui.settings import read_settings, settings_fields
 from inspector.tui.spans import Span
@@ -190,7 +191,7 @@ class Running:
         )
 
     def start_thread(self, value: object) -> None:
-        app, where = self._app, self.where
+        app, where = self._app, replace(self.where, name=new_thread_name())
         replayer, subject = app.project.replayer, app.project.subject
         self._launch(
             self.usual_goal(),

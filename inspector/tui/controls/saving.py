@@ -1,6 +1,7 @@
 """Taking things off the screen: the clipboard, JSON, Mermaid and a thread's own file."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -77,7 +78,7 @@ class Saving:
         app = self._app
 
         def accept(name: str) -> object:
-            file = Path(name).expanduser()
+            file = Path(os.path.expanduser(name))
             return dialog.work(lambda: write(file), lambda _: app.say(f"Saved {file}.", "good"))
 
         stem = re.sub(r"[^\w-]+", "_", app.here.thread)[:60]

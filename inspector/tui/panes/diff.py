@@ -7,7 +7,7 @@ from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, diff_step
 from inspector.analysis.description import LONGEST, describe
 from inspector.analysis.diff import Change
 from inspector.debugger.position import Position
-from inspector.history.wording import STATUS_MARKS, counted, names, status_detail
+from inspector.history.wording import STATUS_MARKS, counted, names, status_detail, step_number
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 from inspector.tui.spans import Span, wrap
@@ -80,9 +80,12 @@ def _heading(view: View, diff: Diff) -> list[Span]:
     if base := view.base:
         thread = "" if base.thread == history.thread else f"{base.thread} "
         marked = base.history.record(base.checkpoint).step
-        return [(f"◆ {thread}step {marked} → {step.number}", "bold"), ("  m unmarks", "dim")]
-    before = f"{history.record(diff.old).step} → " if diff.old else ""
-    spans: list[Span] = [(f"step {before}{step.number}", "bold")]
+        return [
+            (f"◆ {thread}step {step_number(marked)} → {step_number(step.number)}", "bold"),
+            ("  m unmarks", "dim"),
+        ]
+    before = f"{step_number(history.record(diff.old).step)} → " if diff.old else ""
+    spans: list[Span] = [(f"step {before}{step_number(step.number)}", "bold")]
     spans += [(", by ", "dim"), (names(step.ran), "node")] if step.ran else []
     return spans + ([("   next ", "dim"), (names(step.next), "node")] if step.next else [])
 

@@ -68,14 +68,16 @@ class WatchPane(Pane):
     def _rows(self, source: str, view: View, width: int) -> Iterator[Row]:
         from inspector.analysis.expressions import Expression, NoValue
 
-        traced, value = self._traces.get(source), MISSING
+        traced, value, remark = self._traces.get(source), MISSING, ""
         try:
-            value = Expression(source).evaluate(*view.position)
+            expression = Expression(source)
+            value = expression.evaluate(*view.position)
+            remark = " (rebuilt)" if expression.rebuilt_at(*view.position) else ""
             shown = value_span(value, max(width - len(source) - 1, width // 2))
         except Refusal as refusal:
             shown = ("no value", "dim") if isinstance(refusal, NoValue) else ("error", "bad")
             traced = traced if isinstance(refusal, NoValue) else refusal
-        yield Row([(source, "key")], [shown], key=source, value=value, item=source)
+        yield Row([(source, "key"), (remark, "dim")], [shown], key=source, value=value, item=source)
         place = self._places.get(view.position.checkpoint.id)
         below: list[Span] = []
         if isinstance(traced, Refusal):

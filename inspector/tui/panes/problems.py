@@ -5,6 +5,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from inspector.history import History
+from inspector.history.wording import step_number
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 
@@ -78,7 +79,7 @@ def problem_rows(
 
     for problem in problems:
         role, place = _ROLES[problem.severity], (problem.thread, problem.checkpoint)
-        where = f"{problem.thread} " * threads + f"step {problem.step}  "
+        where = f"{problem.thread} " * threads + f"step {step_number(problem.step)}  "
         spans = [(f"{problem.kind}  ", f"bold {role}"), (where, "dim"), (problem.message, "")]
         first = [(f"{MARKS[problem.severity]} ", role)]
         yield from paragraph(spans, width, "  ", first, value=problem.message, item=place)

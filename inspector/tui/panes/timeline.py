@@ -13,6 +13,7 @@ from inspector.history.wording import (
     duration,
     seconds_between,
     status_detail,
+    step_number,
     what_happened,
 )
 from inspector.tui.lines import LazyRows, Row
@@ -100,7 +101,7 @@ class TimelinePane(Pane):
             self._ask_for_details(at)
             return Row([pointer, *_lanes(entry, NODE, "dim")], position=position)
         step = detail.step
-        number = "?" if step.number is None else step.number
+        number = step_number(step.number)
         digits = len(str(len(timeline.entries))) + 1
         left = [pointer, *self._marked_lanes(entry, detail), (f" {number:>{digits}} ", "dim")]
         width = self.scrollable_content_region.width
@@ -184,20 +185,24 @@ class TimelinePane(Pane):
         self.inspector.jobs.start("timeline rows", work, lambda _: self.refresh(), overtake=False)
 
 
+def _seconds(history: History, checkpoint: Checkpoint) -> float | None:
+    """None where the time since the parent is not a step's: after a fork, a replay or a gap."""
+    parent = history.parent(checkpoint)
+    if parent is None or history.children(parent)[0] != checkpoint:
+        return None
+    record, before = history.record(checkpoint), history.record(parent)
+    after_fork = history.origin and parent.id <= history.origin.checkpoint < checkpoint.id
+    if after_fork or record.source != "loop" or not record.follows(before):
+        return None
+    return seconds_between(before.time, record.time)
+
+
 def _detail(position: Position) -> _Detail:
     history, checkpoint = position
     step, parent = history.step(checkpoint), history.parent(checkpoint)
-    # A fork or a replay starts whenever the user pleases, so its first step has no duration.
-    forked_at = history.origin.checkpoint if history.origin else ""
-    is_first_run = parent is not None and history.children(parent)[0] == checkpoint
-    timed = (
-        step.source == "loop"
-        and is_first_run
-        and not (checkpoint.parent or "") <= forked_at < checkpoint.id
-    )
     return _Detail(
         step,
-        seconds_between(history.record(parent).time, step.time) if parent and timed else None,
+        _seconds(history, checkpoint),
         step_tokens(history, checkpoint),
         [edit.path for edit in history.edits(checkpoint)],
         bool(parent and history.calls(parent)),
