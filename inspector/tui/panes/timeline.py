@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from inspector.debugger.position import Position
 from inspector.debugger.timeline import NODE, Entry, Timeline, step_tokens
-from inspector.history import Status, Step
+from inspector.history import Checkpoint, History, Status, Step
 from inspector.history.wording import (
     STATUS_MARKS,
     counted,
