@@ -36,7 +36,7 @@ class Empty(App):
         yield Static("painted")
 Empty().run()
 """
-OPENINGS = 7
+OPENINGS = 15
 STEPS = 100
 DEMO_STEPS = 5
 HELD_KEYS = 300
@@ -95,21 +95,24 @@ def terminal(*command: object) -> Iterator[Terminal]:
 
 
 def first_paint(pattern: str, *command: object) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        with terminal(*command) as screen:
-            screen.wait_for(pattern)
-            return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(OPENINGS))
+    start = time.perf_counter()
+    with terminal(*command) as screen:
+        screen.wait_for(pattern)
+        return time.perf_counter() - start
 
 
 def opening_rows(databases: dict[str, object]) -> Iterator[list[str]]:
-    empty = first_paint("painted", sys.executable, "-c", EMPTY_APP)
-    yield ["an empty Textual app", f"{empty:.2f} s", "", ""]
     for name, database in databases.items():
-        ours = first_paint(_HEADING.format(r"\d+"), INSPECTOR, "open", database)
-        yield [name, f"{ours:.2f} s", f"{ours / empty:.1f}×", "at most 2.5×"]
+        # In turns, so that a slow spell of the machine falls on both.
+        pairs = [
+            (
+                first_paint("painted", sys.executable, "-c", EMPTY_APP),
+                first_paint(_HEADING.format(r"\d+"), INSPECTOR, "open", database),
+            )
+            for _ in range(OPENINGS)
+        ]
+        empty, ours = map(statistics.median, zip(*pairs, strict=True))
+        yield [name, f"{ours:.2f} s", f"{empty:.2f} s", f"{ours / empty:.1f}×", "at most 2.5×"]
 
 
 def step_times(screen: Terminal, head: int, keys: str) -> float:
@@ -195,7 +198,7 @@ def main() -> None:
     }
     with large_server(args.folder / "postgres") as url:
         databases["PostgreSQL, a million checkpoints"] = url
-        header = ["`open`, to the first diff", "took", "ratio", "target"]
+        header = ["`open`, to the first diff", "took", "an empty Textual app", "ratio", "target"]
         print_table(header, opening_rows(databases))
     with TemporaryDirectory() as scratch:
         demo = Path(scratch, "demo.db")
