@@ -1,5 +1,6 @@
 """Opening the screen."""
 
+import gc
 import sys
 from typing import NamedTuple
 
@@ -28,8 +29,12 @@ def open_screen(target: str, options: Options | None = None) -> None:
                 "The screen needs a terminal.",
                 "In a script or a pipe, use `inspector threads`, `history`, `show` or `diff`.",
             )
+        # Drawing makes many short-lived objects. Left alone, the collector walks all imported code
+        # for them every few dozen steps, and that step stutters.
+        gc.set_threshold(20_000)
         from inspector.tui.app import Inspector
 
+        gc.freeze()
         # A scan on another thread would otherwise hold each keystroke up many times over.
         sys.setswitchinterval(0.001)
         Inspector(db, options).run()
