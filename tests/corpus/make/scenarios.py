@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import shop_models as shop
-from harness import ScriptedModel, at_least, build, chain, exit_durability, main, reply, scenario
+from harness import ScriptedModel, at_least, build, chain, exit_durability, reply, scenario
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage
 from langchain_core.tools import tool
 from langgraph.errors import GraphRecursionError, InvalidUpdateError
 from langgraph.graph import END, START
 from langgraph.graph.message import add_messages
+from recording import main
 from typing_extensions import TypedDict
 
 if at_least("0.2.76"):
@@ -72,7 +73,7 @@ def linear(run):
 def parallel_join(run, pause):
     """The branches differ in length, so one checkpoint should hold a half-filled barrier.
 
-    Without the pause it is usually stored full: see really_ran() in harness.py.
+    Without the pause it is usually stored full: see really_ran() in oracle.py.
     """
 
     def right_more(s):
