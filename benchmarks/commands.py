@@ -1,6 +1,6 @@
 """Time the commands as whole processes, and print the tables of docs/performance.md.
 
-    python -m benchmarks.commands FOLDER [--only rivals|scale|postgres]
+    python -m benchmarks.commands FOLDER [--only rivals|surveys|scale|postgres]
 
 FOLDER keeps the databases, about 12 GB, which the first run writes. They are only ever read.
 """
@@ -153,6 +153,25 @@ def print_rivals(folder: Path) -> None:
         print_table(("work", "the file grows by", "target"), fork_growth(copies / "long.db"))
 
 
+def surveys(made: Path) -> Iterator[list[str]]:
+    """The commands that read a whole file and have no rival there."""
+    for command, file, status in (
+        ("problems", "long", 1),
+        ("problems", "deep", 0),
+        ("stats", "wide", 0),
+        ("stats", "long", 0),
+        ("stats", "deep", 0),
+    ):
+        path = made / f"{file}.db"
+        warm(path)
+        figure = measure([INSPECTOR, command, path], runs=RUNS, status=status)
+        yield [f"`{command} {path.name}`", shown(figure)]
+
+
+def print_surveys(folder: Path) -> None:
+    print_table(("work", "inspector"), surveys(databases(folder, 1)))
+
+
 def at_both_scales(folder: Path) -> Iterator[list[str]]:
     for work in WORKS:
         paths = [databases(folder, scale) / f"{work.file}.db" for scale in (1, 10)]
@@ -206,7 +225,12 @@ def print_postgres(folder: Path) -> None:
         print_table(("work", "on PostgreSQL", "lines printed"), on_postgres(url))
 
 
-PARTS = {"rivals": print_rivals, "scale": print_scale, "postgres": print_postgres}
+PARTS = {
+    "rivals": print_rivals,
+    "surveys": print_surveys,
+    "scale": print_scale,
+    "postgres": print_postgres,
+}
 
 
 def main() -> None:
