@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from inspector.analysis import diff as _diff
-from inspector.analysis.checkpoint_diff import diff_checkpoints
+from inspector.analysis.diff import values as _diff
+from inspector.analysis.diff.checkpoints import diff_checkpoints
 from inspector.errors import Refusal, suggest
 from inspector.history import STATUSES, Checkpoint, History, list_threads, resolve
 from inspector.replay import Event, Notice, Output, Replayer, RunOptions, recorded_tasks

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from inspector.analysis.alignment import fingerprint
-from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, shared_steps
-from inspector.analysis.diff import change_document
+from inspector.analysis.diff.alignment import fingerprint
+from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, shared_steps
+from inspector.analysis.diff.values import change_document
 from inspector.history import Checkpoint, History, Step
 from inspector.values import MAX_DEPTH, Cell, Items, Obj, Packed, Value, opened
 from inspector.values.messages import ID_FIELDS, MEASUREMENTS, as_message

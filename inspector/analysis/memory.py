@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from inspector.history.wording import parse_time
-from inspector.storage import Database, store
-from inspector.storage.store import has_store
+from inspector.storage import Database
+from inspector.storage.sql import store
+from inspector.storage.sql.store import has_store
 from inspector.values import Cell, Value, to_json
 
 __all__ = ["Item", "Namespace", "find_item", "has_store", "items", "namespaces"]

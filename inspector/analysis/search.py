@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from inspector.analysis.alignment import common_head, identity
+from inspector.analysis.diff.alignment import common_head, identity
 from inspector.analysis.rereading import Rereader
 from inspector.analysis.sweep import Cancelled, Progress, every_thread, history_if_there, never
 from inspector.errors import Refusal

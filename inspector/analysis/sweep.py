@@ -6,7 +6,7 @@ from typing import NamedTuple
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Record
 from inspector.storage import Database, WriteRow
-from inspector.storage.prefetch import Prefetched, thread_sizes, with_rows_at_hand
+from inspector.storage.sql.prefetch import Prefetched, thread_sizes, with_rows_at_hand
 
 # Small, because the writes of a page are all in memory at once.
 _PAGE = 64

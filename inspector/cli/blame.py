@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from inspector.analysis.blame import Blame, blame, blame_document
+from inspector.analysis.diff.blame import Blame, blame, blame_document
 from inspector.cli.diff import change_lines, full_option, place
 from inspector.cli.options import (
     at_option,

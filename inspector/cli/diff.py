@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, diff_document
-from inspector.analysis.description import LONGEST, Line, bracketed, describe
-from inspector.analysis.diff import Change
+from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_document
+from inspector.analysis.diff.lines import LONGEST, Line, bracketed, describe
+from inspector.analysis.diff.values import Change
 from inspector.cli.options import (
     REF_HELP,
     database_argument,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from inspector.analysis.expressions import Expression, NoValue, Reading, reading_document
+from inspector.analysis.expressions.expression import Expression, NoValue, Reading, reading_document
 from inspector.cli.options import (
     REF_HELP,
     database_argument,

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from inspector.analysis.diff import change_document
+from inspector.analysis.diff.values import change_document
 from inspector.cli import run_options as shared
 from inspector.cli.diff import change_lines
 from inspector.cli.options import (
@@ -24,7 +24,7 @@ from inspector.cli.run_output import report
 from inspector.errors import Refusal
 from inspector.history import History, resolve
 from inspector.replay import Event, Notice, Verdict, recorded_tasks
-from inspector.replay.pytest_file import check_test_path
+from inspector.replay.runs.pytest_file import check_test_path
 from inspector.values import parse_path, printable
 
 _COLOURS = {"same": "green", "different": "yellow", "failed": "red"}

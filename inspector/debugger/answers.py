@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from inspector.errors import Refusal
 from inspector.history import Interrupt
-from inspector.replay.approvals import Approval, as_approval
+from inspector.replay.runs.approvals import Approval, as_approval
 from inspector.values import preview, to_json
 
 _CHOICE_KEYS = ("choices", "options")

@@ -3,8 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from inspector.analysis.expressions import Expression, ExpressionError, NoValue, TooCostly
-from inspector.analysis.spelling import check_path
+from inspector.analysis.expressions.expression import (
+    Expression,
+    ExpressionError,
+    NoValue,
+    TooCostly,
+)
+from inspector.analysis.expressions.spelling import check_path
 from inspector.analysis.sweep import Cancelled, never
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Breakpoint

@@ -6,7 +6,7 @@ from inspector.debugger.position import Position
 from inspector.debugger.stepping import previous
 from inspector.history import graph_path
 from inspector.history.channels import START
-from inspector.replay.recorded import RecordedTask, tasks_from
+from inspector.replay.runs.recorded import RecordedTask, tasks_from
 from inspector.values import children, lookup, opened
 from inspector.values.messages import as_message
 

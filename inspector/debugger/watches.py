@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inspector.analysis.expressions import Expression
+from inspector.analysis.expressions.expression import Expression
 from inspector.analysis.sweep import Cancelled, never
 from inspector.history import Checkpoint, History
 from inspector.values import MISSING, same

@@ -19,15 +19,15 @@ from inspector.replay.events import (
     Stopped,
     Stored,
 )
-from inspector.replay.exporting import export
-from inspector.replay.graphs import Edge, ExactState, GraphInfo, Node, Shape
+from inspector.replay.forks.exporting import export
 from inspector.replay.planning import Plan
-from inspector.replay.project import NoGraph, Project
-from inspector.replay.recorded import RecordedTask, recorded_tasks
+from inspector.replay.process.graphs import Edge, ExactState, GraphInfo, Node, Shape
+from inspector.replay.process.project import NoGraph, Project
 from inspector.replay.replayer import Fork, Replayer
 from inspector.replay.requests import Assignment, RunOptions, Start, Where
-from inspector.replay.running import Outcome
-from inspector.replay.verifying import Verdict
+from inspector.replay.runs.recorded import RecordedTask, recorded_tasks
+from inspector.replay.runs.run import Outcome
+from inspector.replay.runs.verifying import Verdict
 
 __all__ = [
     "Assignment",

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Origin, graph_path
 from inspector.history.channels import START
+from inspector.replay.forks.selection import check_runnable
 from inspector.replay.requests import RunOptions, Start, Where
-from inspector.replay.selection import check_runnable
 from inspector.storage import Database, is_postgres, open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import NameTaken

@@ -9,20 +9,21 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from inspector.history import Checkpoint, History, Origin
-from inspector.replay import forking, pytest_file, verifying
-from inspector.replay.answering import match_answers
 from inspector.replay.events import Notice, OnCheckpoint, OnEvent, ignore
-from inspector.replay.graphs import Code, ExactState, GraphInfo, Shape, choose_graph
+from inspector.replay.forks import forking
+from inspector.replay.forks.selection import Selection, select
 from inspector.replay.planning import Plan, plan_new, plan_start, recorded_settings
-from inspector.replay.pool import Pool
-from inspector.replay.project import Launch, NoGraph, Project, describe_target, find_project
-from inspector.replay.recorded import RecordedTask
+from inspector.replay.process.graphs import Code, ExactState, GraphInfo, Shape, choose_graph
+from inspector.replay.process.pool import Pool
+from inspector.replay.process.project import Launch, NoGraph, Project, describe_target, find_project
 from inspector.replay.requests import RunOptions, Start, Where
-from inspector.replay.reuse import Recording
-from inspector.replay.running import Outcome, Run
-from inspector.replay.selection import Selection, select
+from inspector.replay.runs import pytest_file, verifying
+from inspector.replay.runs.answering import match_answers
+from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.runs.reuse import Recording
+from inspector.replay.runs.run import Outcome, Run
+from inspector.replay.runs.verifying import Verdict
 from inspector.replay.sending import receive_value
-from inspector.replay.verifying import Verdict
 from inspector.replay.wire import Json
 from inspector.storage import file_name, is_postgres, open_database
 from inspector.storage.destination import Destination

@@ -2,7 +2,7 @@
 
 import json
 
-from inspector.replay.packing import joined, with_metadata
+from inspector.replay.forks.packing import joined, with_metadata
 from inspector.replay.wire import Json
 from inspector.storage import WriteRow
 from inspector.storage.writing import FullRow

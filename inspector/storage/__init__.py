@@ -29,7 +29,7 @@ def open_database(target: str) -> Database:
     scheme = SCHEME.match(target)
     if is_postgres(target):
         try:
-            from inspector.storage.postgres import PostgresDatabase
+            from inspector.storage.sql.postgres import PostgresDatabase
         except ImportError as error:
             raise Refusal(
                 f"PostgreSQL needs psycopg, which did not load ({error}).",
@@ -37,7 +37,7 @@ def open_database(target: str) -> Database:
             ) from None
         return PostgresDatabase(f"postgresql://{target[scheme.end() :]}" if scheme else target)
 
-    from inspector.storage.sqlite import SqliteDatabase
+    from inspector.storage.sql.sqlite import SqliteDatabase
 
     if scheme and scheme[1].lower() != "sqlite":
         # The rest of the address may hold a password, so only the scheme is repeated.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from inspector.errors import Refusal
 from inspector.storage import Database, file_name, is_postgres, open_database
+from inspector.storage.sql.writing_sqlite import SqliteWriter
 from inspector.storage.writing import Writer
-from inspector.storage.writing_sqlite import SqliteWriter
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Destination:
                 yield writer
             return
         with open_database(self.target) as db:
-            from inspector.storage.postgres import PostgresDatabase
-            from inspector.storage.writing_postgres import PostgresWriter
+            from inspector.storage.sql.postgres import PostgresDatabase
+            from inspector.storage.sql.writing_postgres import PostgresWriter
 
             assert isinstance(db, PostgresDatabase)
             with PostgresWriter(db) as server:

@@ -6,11 +6,12 @@ from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from . import classes, inert, internals
+from . import internals
+from .graph import classes, inert
+from .graph.loading import Loaded
+from .graph.structure import all_graphs, subgraphs
 from .link import Json, Link
-from .loading import Loaded
 from .saver import RowSaver, from_wire, to_wire
-from .structure import all_graphs, subgraphs
 
 
 @dataclass

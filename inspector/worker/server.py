@@ -6,14 +6,16 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from . import arguments, capture, fit, internals, loading, structure
-from .editing import Patch
-from .isolation import LoneTask
+from . import internals
+from .edit.patch import Patch
+from .edit.rerouting import reroute
+from .edit.tool_calls import warn_of_shared_questions
+from .graph import fit, loading, structure
 from .link import Json, Link, Refused
-from .rerouting import reroute
-from .running import LiveRun, around_task
+from .run import arguments, capture
+from .run.lone_task import LoneTask
+from .run.supervisor import LiveRun, around_task
 from .scene import Scene, View
-from .tool_calls import warn_of_shared_questions
 
 _graphs: dict[str, loading.Loaded] = {}
 

@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.graph.message import add_messages
 from langgraph.types import Command, Overwrite, Send, interrupt
 
-from inspector.analysis.checkpoint_diff import diff_checkpoints, diff_step
+from inspector.analysis.diff.checkpoints import diff_checkpoints, diff_step
 from inspector.history import History
 from inspector.storage import open_database
 from tests.analysis.recording import compiled, config, record, stages

@@ -6,7 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import add_messages
 
-from inspector.analysis.blame import blame
+from inspector.analysis.diff.blame import blame
 from inspector.analysis.rereading import channel_at
 from inspector.history import History
 from inspector.storage import open_database

@@ -5,8 +5,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from inspector.analysis.description import bracketed, describe
-from inspector.analysis.diff import diff_values
+from inspector.analysis.diff.lines import bracketed, describe
+from inspector.analysis.diff.values import diff_values
 from inspector.analysis.rereading import Rereader
 from inspector.values import MISSING, Cell, format_path, same, to_json
 from tests.analysis.recording import damage

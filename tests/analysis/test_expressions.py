@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import add_messages
 from pydantic import SecretStr
 
-from inspector.analysis.expressions import (
+from inspector.analysis.expressions.expression import (
     Expression,
     ExpressionError,
     NoValue,

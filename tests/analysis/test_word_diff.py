@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from inspector.analysis import word_diff as module
-from inspector.analysis.description import bracketed
-from inspector.analysis.word_diff import word_diff
+from inspector.analysis.diff import words as module
+from inspector.analysis.diff.lines import bracketed
+from inspector.analysis.diff.words import word_diff
 
 
 def marked(old, new, context=40):

@@ -53,7 +53,7 @@ def test_a_log_left_by_a_crash_is_read_and_keeps_its_bytes(sqlite, inspector, tm
 # The checkout may be closed to other users, so root's rights are given up after the imports.
 AS_ANOTHER_USER = """
 import locale, os, shutil, sys, tempfile
-import inspector.cli.threads, inspector.storage.sqlite
+import inspector.cli.threads, inspector.storage.sql.sqlite
 from inspector.cli.main import main
 uid = int(sys.argv.pop(1))
 os.setuid(uid)

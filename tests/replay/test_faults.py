@@ -32,7 +32,7 @@ HANGS = """
 KILLED_HALFWAY = """
 import os, sys
 from inspector.cli.main import main
-from inspector.replay import forking
+from inspector.replay.forks import forking
 
 def halfway(rows, writer):
     yield next(iter(rows))

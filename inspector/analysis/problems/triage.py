@@ -7,7 +7,7 @@ from inspector.analysis.problems.tool_calls import holds_broken_conversation
 from inspector.history import Record
 from inspector.history.channels import ERROR
 from inspector.history.wiring import due_tasks, is_self_describing
-from inspector.storage.prefetch import Prefetched
+from inspector.storage.sql.prefetch import Prefetched
 
 
 def is_plainly_sound(view: Prefetched, thread: str) -> bool:

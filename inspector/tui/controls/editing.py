@@ -12,7 +12,7 @@ from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.history.wording import names
 from inspector.replay import Assignment, Fork, GraphInfo, Start
-from inspector.replay.approvals import as_approval
+from inspector.replay.runs.approvals import as_approval
 from inspector.tui.dialogs import Choice, Dialog, Field, Form, prompt
 from inspector.tui.settings import read_json, read_settings, settings_fields
 from inspector.tui.spans import Span

@@ -5,7 +5,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from inspector.analysis import compare
-from inspector.analysis.blame import Blame, blame
+from inspector.analysis.diff.blame import Blame, blame
 from inspector.analysis.problems import database_problems
 from inspector.analysis.search import Hit, Unsearched, search_database, search_thread
 from inspector.debugger.position import Position

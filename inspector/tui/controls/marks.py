@@ -90,7 +90,7 @@ class Marks:
     def watch(self, existing: str | None = None) -> None:
         """What is selected, or else what the user types; or change an existing watch."""
 
-        from inspector.analysis.expressions import Expression
+        from inspector.analysis.expressions.expression import Expression
 
         def add(source: str) -> None:
             self._change(watches=(*_without(self.saved.watches, source, existing), source))
@@ -119,7 +119,7 @@ class Marks:
         accept: Callable[[T], None],
     ) -> None:
         """A name that no related thread has is refused once: a run may yet write it."""
-        from inspector.analysis.expressions import UnknownName
+        from inspector.analysis.expressions.expression import UnknownName
         from inspector.tui.dialogs import prompt
 
         family, doubted = self._app.navigation.family, set[str]()

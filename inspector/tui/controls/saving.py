@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inspector.analysis.checkpoint_diff import diff_document
+from inspector.analysis.diff.checkpoints import diff_document
 from inspector.analysis.shape import mermaid, observe
 from inspector.errors import Refusal
 from inspector.history.documents import state_document

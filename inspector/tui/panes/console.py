@@ -46,7 +46,7 @@ class ConsolePane(LogPane):
             self.add([("(Pdb) ", "accent"), (source, "")])
             self._reader(source)
         elif source.strip() and (position := self.inspector.position):
-            from inspector.analysis.expressions import Expression
+            from inspector.analysis.expressions.expression import Expression
 
             def evaluated(value: Value) -> None:
                 shown = [(preview(value, _LONGEST_RESULT), "")]

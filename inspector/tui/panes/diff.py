@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from inspector.analysis.checkpoint_diff import Diff, diff_checkpoints, diff_step
-from inspector.analysis.description import LONGEST, describe
-from inspector.analysis.diff import Change
+from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_step
+from inspector.analysis.diff.lines import LONGEST, describe
+from inspector.analysis.diff.values import Change
 from inspector.debugger.position import Position
 from inspector.history.wording import STATUS_MARKS, counted, names, status_detail, step_number
 from inspector.tui.lines import Row

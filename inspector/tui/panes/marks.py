@@ -41,7 +41,7 @@ class WatchPane(Pane):
         self._traced = subject
 
         def work(stop: Event) -> Iterator[_Traced]:
-            from inspector.analysis.expressions import Expression
+            from inspector.analysis.expressions.expression import Expression
             from inspector.debugger.watches import trace
 
             line = branch_through(history, checkpoint)
@@ -66,7 +66,7 @@ class WatchPane(Pane):
         return rows or [Row([("w watches a value", "dim")])]
 
     def _rows(self, source: str, view: View, width: int) -> Iterator[Row]:
-        from inspector.analysis.expressions import Expression, NoValue
+        from inspector.analysis.expressions.expression import Expression, NoValue
 
         traced, value, remark = self._traces.get(source), MISSING, ""
         try:

@@ -1,0 +1,1 @@
+"""What changed between two values or two checkpoints, and who changed it."""

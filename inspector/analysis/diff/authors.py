@@ -1,0 +1,248 @@
+"""Who made each change of one step, judged by what its tasks wrote."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from math import isclose
+from typing import NamedTuple
+
+from inspector.analysis.diff.alignment import fingerprint, identity, item_key
+from inspector.analysis.diff.edits import edited_paths
+from inspector.analysis.diff.values import Change, diff_values
+from inspector.history import Checkpoint, History
+from inspector.history.channels import START
+from inspector.history.deltas import overwritten_with
+from inspector.history.forks import USER
+from inspector.history.tasks import INPUT, UNKNOWN
+from inspector.history.wiring import nodes_that_ran
+from inspector.values import MISSING, Cell, Path, Value, lookup, opened, same
+from inspector.values.messages import REMOVE_ALL, as_message, message_object
+
+UPDATE = "(update)"
+"""Credited with what `update_state` changed, whichever node it was said to stand for."""
+
+
+class Author(NamedTuple):
+    """A node, or USER, INPUT, UPDATE or UNKNOWN."""
+
+    name: str
+    task: str | None = None
+
+
+class Credit(NamedTuple):
+    change: Change
+    authors: tuple[Author, ...]
+
+
+_Judge = Callable[[Change], list[Author]]
+_OUTSIDERS = {"input": INPUT, "fork": INPUT, "update": UPDATE}
+
+
+class _Written(NamedTuple):
+    author: Author
+    cell: Cell
+
+
+def names_of(authors: Iterable[Author]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(author.name for author in authors))
+
+
+class StepAuthors:
+    """Of the step that made `checkpoint`. A fork's edits are no part of it: see `edits`."""
+
+    def __init__(self, history: History, checkpoint: Checkpoint) -> None:
+        self._history, self._checkpoint = history, checkpoint
+        self._record = history.record(checkpoint)
+        self._parent = history.parent(checkpoint)
+        self._before = history.record(self._parent) if self._parent else None
+
+    def credit(self, changes: Sequence[Change], new: Value) -> list[Credit]:
+        """All the changes to one channel, which made its value `new`, each with its `by`.
+
+        A new collection that several tasks filled becomes a change for each of its items.
+        """
+        if not changes:
+            return []
+        behind = self._judge(changes[0].path[0], new)
+        return [credit for change in changes for credit in self._credits(change, behind)]
+
+    def is_contested(self, channel: str) -> bool:
+        """Whether several tasks wrote it. If not, `credit` needs only the changes of interest."""
+        writes = self._writes.get(channel, [])
+        return any(written.author != writes[0].author for written in writes)
+
+    def _credits(self, change: Change, behind: _Judge) -> Iterator[Credit]:
+        authors = tuple(dict.fromkeys(behind(change)))
+        if authors and authors[0].name == START:
+            authors = self._with_edited_input(change, authors)
+        if change.kind == "added" and len(authors) > 1 and not change.in_list:
+            value = change.new
+            if value and isinstance(value, list | dict):
+                for part in diff_values([] if isinstance(value, list) else {}, value, change.path):
+                    yield from self._credits(part, behind)
+                return
+        yield Credit(change._replace(by=names_of(authors)), authors)
+
+    def _judge(self, channel: str, new: Value) -> _Judge:
+        if self._record.source != "loop":
+            authors = [Author(_OUTSIDERS.get(self._record.source or "", UNKNOWN))]
+        elif not (writes := self._writes.get(channel)):
+            # A channel that lasts one step is cleared by nobody.
+            authors = [] if new is MISSING else [self._unrecorded()]
+        elif not self.is_contested(channel):
+            authors = [writes[0].author]
+        else:
+            return _Rivals(writes, new).behind
+        return lambda _: authors
+
+    def _with_edited_input(self, change: Change, authors: tuple[Author, ...]) -> tuple[Author, ...]:
+        """The start node passes on the input, which a fork may have edited."""
+        for path in edited_paths(self._history, self._parent) if self._parent else ():
+            if path[:2] == (START, change.path[0]):
+                return (Author(USER),) if len(path) == 2 else (*authors, Author(USER))
+        return authors
+
+    @cached_property
+    def _ran(self) -> list[str]:
+        return nodes_that_ran(self._record, self._before)
+
+    @cached_property
+    def _writes(self) -> dict[str, list[_Written]]:
+        writes = defaultdict(list)
+        if self._skips_steps():
+            return {}
+        ran, recorded = set(self._ran), set()
+        tasks = self._history.makers(self._checkpoint)
+        # LangGraph applies input first, and then the tasks by their paths.
+        for task in sorted(tasks, key=lambda task: (task.name != INPUT, task.path)):
+            if task.name in ran or task.name == INPUT or (task.due is None and not ran):
+                recorded.add(task.name)
+                for write in task.writes:
+                    writes[write.channel].append(_Written(Author(task.name, task.id), write.cell))
+        if self._record.v < 4 and ran - recorded:
+            for node, channel, value in _updates(self._record.metadata.get("writes")):
+                if node in ran and node not in recorded:
+                    writes[channel].append(_Written(Author(node), Cell.of(value)))
+        return writes
+
+    def _skips_steps(self) -> bool:
+        """Exit durability stores one checkpoint for many steps, and the writes of none."""
+        step, before = self._record.step, self._before.step if self._before else None
+        return step is not None and before is not None and step > before + 1
+
+    def _unrecorded(self) -> Author:
+        """A cached task leaves no rows, and a step that is run again keeps its first ones."""
+        writers = {w.author.name for writes in self._writes.values() for w in writes}
+        suspects = set(self._ran) - writers or set(self._ran)
+        return Author(suspects.pop() if len(suspects) == 1 else UNKNOWN)
+
+
+def _updates(noted: Value) -> Iterator[tuple[str, str, Value]]:
+    """The node, channel and value of each write that an older release noted in its metadata."""
+    for node, updates in noted.items() if isinstance(noted, dict) else ():
+        for update in updates if isinstance(updates, list) else [updates]:
+            if isinstance(update, dict):
+                yield from ((node, channel, value) for channel, value in update.items())
+
+
+class _Rivals:
+    """Several tasks that wrote one channel. The reducer is not stored, so values are matched."""
+
+    def __init__(self, writes: list[_Written], new: Value) -> None:
+        self._new = new
+        self._writes = [(written.author, written.cell.value) for written in writes]
+        overwrites = [
+            (author, value)
+            for author, write in self._writes
+            if (value := overwritten_with(write)) is not MISSING
+        ]
+        self._writes = overwrites[-1:] or self._writes
+        self._by_key: dict[Path, dict[Hashable, list[tuple[Author, Value]]]] = {}
+        self._offers: dict[Path, dict[Hashable, deque[Author]]] = {}
+
+    def behind(self, change: Change) -> list[Author]:
+        inner = change.new_path[1:]
+        value, keys = opened(self._new), inner[:0]
+        while len(keys) < len(inner) and isinstance(value, dict):
+            keys = inner[: len(keys) + 1]
+            value = opened(value.get(keys[-1], MISSING))
+        writes = self._reaching(keys)
+        if len(keys) < len(inner):
+            is_item = len(inner) == len(keys) + 1
+            gone = is_item and change.kind == "removed"
+            item = change.old if gone else lookup(value, inner[len(keys) :][:1])
+            found = self._item_authors(keys, item, change.kind if is_item else "changed")
+        else:
+            found = _value_authors(writes, change)
+        while not writes:
+            keys = keys[:-1]
+            writes = self._reaching(keys)
+        return found or [author for author, _ in writes]
+
+    def _reaching(self, keys: Path) -> list[tuple[Author, Value]]:
+        """The writes that have something at these keys, with what they have."""
+        if not keys:
+            return self._writes
+        if keys[:-1] not in self._by_key:
+            by_key = self._by_key[keys[:-1]] = defaultdict(list)
+            for author, value in self._reaching(keys[:-1]):
+                for key, item in value.items() if isinstance(value, dict) else ():
+                    by_key[key].append((author, opened(item)))
+        return self._by_key[keys[:-1]].get(keys[-1], [])
+
+    def _item_authors(self, keys: Path, item: Value, kind: str) -> list[Author]:
+        if keys not in self._offers:
+            self._offers[keys] = defaultdict(deque)
+            for author, value in self._reaching(keys):
+                for offered in _offered_items(value):
+                    for sign in _signs(offered):
+                        self._offers[keys][sign].append(author)
+        offers = self._offers[keys]
+        if kind == "removed":
+            return list(offers.get(("remove", identity(item)), offers.get(_REMOVES_ALL, ())))
+        for sign in _signs(item):
+            if authors := offers.get(sign):
+                if kind != "added" or (identity(item) is not None and sign == item_key(item)):
+                    return [authors[-1]]
+                # Equal items from several tasks stand in the order of the tasks.
+                return [authors.popleft() if len(authors) > 1 else authors[0]]
+        return []
+
+
+_REMOVES_ALL = ("remove", REMOVE_ALL)
+
+
+def _offered_items(write: Value) -> list[Value]:
+    """A reducer may take a list of items or a single one."""
+    if not isinstance(write, list):
+        return [write]
+    return [*write, write] if len(write) == 2 and message_object(write) else write
+
+
+def _signs(item: Value) -> Iterator[Hashable]:
+    """What an item may be recognised by, surest first. A reducer gives a message its id."""
+    item = opened(item)
+    message = as_message(message_object(item) or item)
+    if message and message.role == "remove":
+        yield "remove", message.id
+        return
+    yield item_key(item)
+    if message:
+        calls = [(call.name, call.id) for call in message.tool_calls]
+        yield "said", message.role, message.text, message.answers, *calls
+    elif isinstance(item, str):
+        yield "said", "human", item, None
+
+
+def _value_authors(writes: list[tuple[Author, Value]], change: Change) -> list[Author]:
+    old, new = 0 if change.old is MISSING else change.old, change.new
+    numbers = [old, new, *(value for _, value in writes)]
+    if all(type(n) in (int, float) for n in numbers) and isclose(old + sum(numbers[2:]), new):
+        return [author for author, value in writes if value]
+    wanted = fingerprint(new)
+    exact = [author for author, value in writes if fingerprint(value) == wanted]
+    return exact or [author for author, value in writes if not _is_idle(value, change.old)]
+
+
+def _is_idle(write: Value, old: Value) -> bool:
+    return write in (None, "", [], {}) or same(write, old)

@@ -1,0 +1,94 @@
+"""The changes between two values, down to the path."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from inspector.analysis.diff.alignment import align
+from inspector.values import (
+    MAX_DEPTH,
+    MISSING,
+    Obj,
+    Packed,
+    Path,
+    Value,
+    format_path,
+    opened,
+    same,
+    to_json,
+)
+from inspector.values.messages import as_message
+
+Kind = Literal["added", "removed", "changed", "moved"]
+
+
+class Change(NamedTuple):
+    """`old` is MISSING for what was added, and `new` for what was removed."""
+
+    kind: Kind
+    old_path: Path
+    """Its place in the old value. For what was added, only the container's part holds."""
+    new_path: Path
+    """Its place in the new value. For what was removed, only the container's part holds."""
+    old: Value
+    new: Value
+    in_list: bool = False
+    by: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return self.old_path if self.kind == "removed" else self.new_path
+
+    def reversed(self) -> "Change":
+        opposites: dict[Kind, Kind] = {"added": "removed", "removed": "added"}
+        kind = opposites.get(self.kind, self.kind)
+        return Change(kind, self.new_path, self.old_path, self.new, self.old, self.in_list, self.by)
+
+
+def diff_values(old: Value, new: Value, path: Path = ()) -> list[Change]:
+    """What makes `new` of `old`, both being at `path`. A message in a list changes as a whole."""
+    return list(_changes(old, new, path, path, in_list=False))
+
+
+def change_document(change: Change) -> dict[str, Any]:
+    document = {
+        "path": format_path(change.path),
+        "kind": change.kind,
+        "old": to_json(change.old),
+        "new": to_json(change.new),
+        "by": change.by,
+    }
+    if change.kind == "moved":
+        document["moved_from"] = format_path(change.old_path)
+    return document
+
+
+def _changes(old: Value, new: Value, was: Path, now: Path, *, in_list: bool) -> Iterator[Change]:
+    if old is new or (type(old) is Packed and old == new):
+        return
+    old, new = opened(old), opened(new)
+    if old is MISSING or new is MISSING:
+        yield Change("added" if old is MISSING else "removed", was, now, old, new, in_list)
+    elif len(now) >= MAX_DEPTH or not _has_parts_alike(old, new) or (in_list and as_message(new)):
+        if not same(old, new, len(now)):
+            yield Change("changed", was, now, old, new, in_list)
+    elif isinstance(old, dict):
+        for key in {**old, **new}:
+            before, after = old.get(key, MISSING), new.get(key, MISSING)
+            yield from _changes(before, after, (*was, key), (*now, key), in_list=False)
+    else:
+        yield from _item_changes(old, new, was, now)
+
+
+def _has_parts_alike(old: Value, new: Value) -> bool:
+    if isinstance(old, Obj) and isinstance(new, Obj):
+        return old.type == new.type
+    return any(isinstance(old, kind) and isinstance(new, kind) for kind in (dict, list))
+
+
+def _item_changes(old: list[Value], new: list[Value], was: Path, now: Path) -> Iterator[Change]:
+    for i, j, moved in align(old, new).pairs:
+        before, after = (MISSING if i is None else old[i]), (MISSING if j is None else new[j])
+        source, target = (*was, j if i is None else i), (*now, i if j is None else j)
+        if moved:
+            yield Change("moved", source, target, opened(before), opened(after), in_list=True)
+        yield from _changes(before, after, source, target, in_list=True)

@@ -1,0 +1,1 @@
+"""Python-like expressions over a state, for watches, breakpoints and `eval`."""

@@ -1,0 +1,1 @@
+"""Which rows a fork or an export needs, and storing them."""

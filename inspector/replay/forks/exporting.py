@@ -1,0 +1,41 @@
+"""Copying a thread to a new SQLite file."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History
+from inspector.replay.forks.forking import with_origin
+from inspector.replay.forks.packing import joined
+from inspector.replay.forks.selection import read_rows, read_writes
+from inspector.storage import file_name, is_postgres
+from inspector.storage.destination import Destination
+from inspector.storage.writing import FullRow
+
+
+def export(history: History, file: str) -> int:
+    """The whole thread, with a fork's past. Returns the number of checkpoints."""
+    oldest = next(c for c in history.checkpoints if c.ns == history.head.ns)
+
+    def marked(row: FullRow) -> FullRow:
+        # The list of threads reads a fork's origin from its oldest row, which is now another.
+        return with_origin(row, history.origin) if history.origin and row.id == oldest.id else row
+
+    copy_rows(history, history.checkpoints, file, marked)
+    return len(history.checkpoints)
+
+
+def copy_rows(
+    history: History, line: Sequence[Checkpoint], file: str, change: Callable[[FullRow], FullRow]
+) -> None:
+    if is_postgres(file):
+        raise Refusal("An export is a SQLite file.", "Give a path.")
+    refuse_existing(file_name(file))
+    with Destination.named(file).writer() as writer:
+        rows = (joined(change(row)) for row in read_rows(history, line))
+        writer.create_thread(history.thread, rows, read_writes(history, line))
+
+
+def refuse_existing(file: str) -> None:
+    if os.path.lexists(os.path.expanduser(file)):
+        raise Refusal(f"{file} exists already, and is never overwritten.", "Give a new name.")

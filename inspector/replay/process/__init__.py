@@ -1,0 +1,1 @@
+"""Finding the user's code, and talking to the process that runs it."""

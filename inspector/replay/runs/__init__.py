@@ -1,0 +1,1 @@
+"""Running a graph on, or one recorded task again."""

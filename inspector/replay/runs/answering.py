@@ -1,0 +1,98 @@
+"""Matching the user's answers to recorded questions."""
+
+from typing import Any, NamedTuple
+
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History, Interrupt, Task
+from inspector.history.status import waiting_tasks
+from inspector.replay.requests import RunOptions, Start
+from inspector.replay.runs.approvals import spelled_out
+from inspector.values import MISSING, preview
+
+
+class Answering(NamedTuple):
+    tip: Checkpoint
+    """To answer anew, the checkpoint where the question was asked, perhaps inside a subgraph."""
+    answers: dict[str, Any]
+    askers: dict[str, str]
+    """The tasks that asked: the namespace of each, by its id."""
+    answered_before: list[str]
+
+
+def match_answers(start: Start, options: RunOptions) -> Answering:
+    history = start.history
+    tip = start.at or history.head
+    if options.answer is MISSING and not options.answers:
+        return Answering(tip, {}, {}, [])
+    tasks = history.tasks(tip)
+    waiting = waiting_tasks(tasks)
+    # Without --at, only an open question; or one whose answer made its node fail.
+    candidates = tasks if start.at else waiting or [task for task in tasks if not task.finished]
+    questions = {asked.id: asked for task in candidates for asked in task.interrupts}
+    answers = _by_id(history, list(questions.values()), options, anew=start.at is not None)
+    answers = {id: spelled_out(questions[id].value, answer) for id, answer in answers.items()}
+
+    askers, places, answered_before = {}, set(), []
+    for interrupt_id in answers:
+        place = _asked_at(history, tip, interrupt_id)
+        places.add(place)
+        for task in _askers(history, place, interrupt_id):
+            askers[task.id] = f"{place.ns}|{task.name}:{task.id}".removeprefix("|")
+            if task.id not in {each.id for each in waiting_tasks(history.tasks(place))}:
+                answered_before.append(interrupt_id)
+    if start.at and len(places) > 1:
+        raise Refusal(
+            "Those questions were asked inside different subgraphs.",
+            "Answer one anew, and then the others on the fork.",
+        )
+    return Answering(places.pop() if start.at else tip, answers, askers, answered_before)
+
+
+def _by_id(
+    history: History, questions: list[Interrupt], options: RunOptions, *, anew: bool
+) -> dict[str, Any]:
+    if not questions:
+        raise Refusal(
+            "No question was asked at that checkpoint."
+            if anew
+            else f"Thread {history.thread!r} is not waiting for an answer.",
+            "Leave out the answer to run on, or give --at the checkpoint of an earlier question.",
+        )
+    ids = [asked.id for asked in questions if asked.id]
+    if not ids:
+        raise Refusal(
+            "The question was recorded before LangGraph 0.6, and has no id to answer it by.",
+            "Resume without an answer, and answer when the fork asks again.",
+        )
+    listed = "\n".join(f"  {asked.id}  {preview(asked.value, 60)}" for asked in questions)
+    if options.answer is not MISSING:
+        if len(ids) > 1 or options.answers:
+            raise Refusal(
+                f"It is not clear which question --answer is for:\n{listed}",
+                "Name each with --answer-to ID VALUE.",
+            )
+        return {ids[0]: options.answer}
+    answers = {}
+    for given, answer in options.answers.items():
+        matches = [id for id in ids if given and id.startswith(given)]
+        if len(matches) != 1 or matches[0] in answers:
+            raise Refusal(
+                f"{given!r} does not name one question that can be answered here:\n{listed}",
+                "Give each of those ids at most once.",
+            )
+        answers[matches[0]] = answer
+    return answers
+
+
+def _askers(history: History, checkpoint: Checkpoint, interrupt_id: str) -> list[Task]:
+    tasks = history.tasks(checkpoint)
+    return [task for task in tasks if any(asked.id == interrupt_id for asked in task.interrupts)]
+
+
+def _asked_at(history: History, checkpoint: Checkpoint, interrupt_id: str) -> Checkpoint:
+    """A question is stored again at each level above the one that asked it."""
+    for call in history.calls(checkpoint):
+        for inner in reversed(call.checkpoints):
+            if _askers(history, inner, interrupt_id):
+                return _asked_at(history, inner, interrupt_id)
+    return checkpoint

@@ -1,0 +1,103 @@
+"""The tasks of a recording that can be run again."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from inspector.errors import Refusal, suggest
+from inspector.history import Checkpoint, History, Task, graph_path
+from inspector.history.channels import SENDS, START
+from inspector.replay.forks.selection import made_call, whole_past
+from inspector.values import Value
+
+
+class RecordedTask(NamedTuple):
+    history: History
+    checkpoint: Checkpoint
+    """The one that it started from."""
+    task: Task
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return (*graph_path(self.checkpoint.ns), self.task.name)
+
+    @property
+    def step(self) -> int | None:
+        return self.history.record(self.checkpoint).step
+
+    @property
+    def send_index(self) -> int | None:
+        return self.task.due.send if self.task.due else None
+
+    def is_named(self, names: Sequence[str]) -> bool:
+        return self.task.name in names or "/".join(self.path) in names
+
+    def input(self, channels: Sequence[str] | None = None) -> Value:
+        return task_input(self.history, self.checkpoint, self.send_index, channels)
+
+    def inner(self) -> Iterator["RecordedTask"]:
+        """The tasks of the subgraphs that it ran, at any depth."""
+        for call in self.history.calls(self.checkpoint):
+            if made_call(self.task, call):
+                for checkpoint in call.checkpoints:
+                    for task in tasks_from(self.history, checkpoint):
+                        yield task
+                        yield from task.inner()
+
+
+def task_input(
+    history: History, checkpoint: Checkpoint, send_index: int | None, channels: Sequence[str] | None
+) -> Value:
+    """What was sent to a task, or else the state: all of it, or those channels."""
+    if send_index is not None:
+        return history.value_at(checkpoint, (SENDS, send_index, "arg"))
+    names = history.channels(checkpoint) if channels is None else channels
+    cells = {name: history.cell(checkpoint, name) for name in sorted(names)}
+    return {name: cell.value for name, cell in cells.items() if cell}
+
+
+def tasks_from(history: History, checkpoint: Checkpoint) -> list[RecordedTask]:
+    """Those that left a result, an error or a question."""
+    tasks = history.tasks(checkpoint)
+    ran = [task for task in tasks if task.due and task.rows and task.name != START]
+    return [RecordedTask(history, checkpoint, task) for task in ran]
+
+
+def all_tasks(history: History) -> Iterator[RecordedTask]:
+    """On the head's branch, subgraphs included, oldest first."""
+    for checkpoint in history.walk(
+        [*whole_past(history, [history.head]), history.head], writes=True
+    ):
+        for task in tasks_from(history, checkpoint):
+            yield task
+            if checkpoint == history.head:
+                yield from task.inner()
+
+
+def recorded_tasks(
+    history: History, nodes: Sequence[str] = (), at: Checkpoint | None = None
+) -> list[RecordedTask]:
+    """The tasks of these nodes, or of all; with `at`, of the step that starts there."""
+    if at:
+        tasks = [each for task in tasks_from(history, at) for each in (task, *task.inner())]
+    else:
+        tasks = list(all_tasks(history))
+    for node in nodes:
+        if not any(task.is_named([node]) for task in tasks):
+            raise _not_recorded(history, node, at)
+    if not tasks:
+        raise Refusal(
+            "No task is recorded from that checkpoint." if at else "No task is recorded.",
+            "A step's tasks start from the checkpoint before the one that they make.",
+        )
+    return [task for task in tasks if not nodes or task.is_named(nodes)]
+
+
+def _not_recorded(history: History, node: str, at: Checkpoint | None) -> Refusal:
+    tasks = list(all_tasks(history))
+    if at and (visits := [task for task in tasks if task.is_named([node])]):
+        places = ", ".join(f"{task.checkpoint.short} (step {task.step})" for task in visits[:8])
+        return Refusal(f"{node} does not start from that checkpoint.", f"It starts from {places}.")
+    return Refusal(
+        f"Thread {history.thread!r} has no recorded task of a node {node!r}.",
+        suggest(node, dict.fromkeys(task.task.name for task in tasks)),
+    )

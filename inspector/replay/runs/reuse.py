@@ -1,0 +1,66 @@
+"""Taking a node's recorded writes wherever it gets the input that it had then."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from inspector.history import History
+from inspector.history.channels import CONTROL_WRITES
+from inspector.replay.comparable import comparable
+from inspector.replay.events import Reused
+from inspector.replay.runs.recorded import RecordedTask, recorded_tasks, task_input
+from inspector.replay.sending import send_write
+from inspector.replay.wire import Json
+from inspector.values import Value
+
+
+class Match(NamedTuple):
+    reused: Reused
+    reply: Json
+
+
+class _Input(NamedTuple):
+    digest: str | None
+    """None where a part cannot be read, and so cannot be called the same."""
+    ids: list[str]
+
+
+class Recording:
+    def __init__(self, history: History, nodes: Sequence[str]) -> None:
+        self._tasks: dict[tuple[str, ...], dict[Hashable, RecordedTask]] = defaultdict(dict)
+        for task in recorded_tasks(history, nodes):
+            if task.task.finished:
+                tasks, place = self._tasks[task.path], (task.step, task.send_index)
+                tasks[task.task.id if place in tasks else place] = task
+        self._inputs: dict[str, _Input] = {}
+
+    def match(self, fork: History, asked: Json) -> Match | None:
+        """`asked` describes a task of the fork that is about to start."""
+        checkpoint, reads = fork.by_id[asked["checkpoint"]], asked["reads"]
+        now = _digested(task_input(fork, checkpoint, asked["send_index"], reads))
+        if now.digest is None:
+            return None
+        # The same input may have come twice, with two results: the same place goes first.
+        place = fork.record(checkpoint).step, asked["send_index"]
+        tasks = self._tasks[tuple(asked["path"])]
+        for task in chain([tasks[place]] if place in tasks else [], tasks.values()):
+            if task.task.id not in self._inputs:
+                self._inputs[task.task.id] = _digested(task.input(reads))
+            if (then := self._inputs[task.task.id]).digest == now.digest:
+                rows = [row for row in task.task.rows if row.channel not in CONTROL_WRITES]
+                ids = dict(zip(then.ids, now.ids, strict=True))
+                reused = Reused("/".join(task.path), task.step, task.checkpoint.id)
+                return Match(reused, {"writes": [send_write(row) for row in rows], "ids": ids})
+        return None
+
+
+def _digested(given: Value) -> _Input:
+    """Ids are generated anew in each run, so each counts only by its place among the others."""
+    ids: dict[str, str] = {}
+    value = comparable(given, lambda id: ids.setdefault(id, str(len(ids))))
+    text = json.dumps(value, sort_keys=True)
+    opaque = any(mark in text for mark in ('{"$unknown":', '{"$unreadable":', '"**********"'))
+    return _Input(None if opaque else hashlib.sha256(text.encode()).hexdigest(), list(ids))

@@ -1,0 +1,176 @@
+"""Running a recorded task again, and comparing what it writes with what it wrote."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from inspector.analysis.diff.values import Change, diff_values
+from inspector.history import NULL_TASK
+from inspector.history.channels import (
+    CONTROL_WRITES,
+    ERROR,
+    HANDLED,
+    INTERRUPT,
+    RESUME,
+    SENDS,
+    edge_target,
+    is_internal,
+)
+from inspector.replay.comparable import comparable, ids_in
+from inspector.replay.events import Failure, OnEvent, Stopped
+from inspector.replay.forks.selection import Selection
+from inspector.replay.process.child import ChildDied
+from inspector.replay.process.graphs import Code
+from inspector.replay.process.project import Project
+from inspector.replay.requests import RunOptions
+from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.sending import receive_value, send_write
+from inspector.replay.wire import Json
+from inspector.values import Path, opened
+from inspector.values.messages import REMOVE_ALL
+
+GOTO = "__goto__"
+SENT = "__sends__"
+ANY_PART = "*"
+
+
+class Verdict(NamedTuple):
+    """Writes are JSON by channel, without generated ids, timings, usage and what is ignored.
+
+    Routing is among them: `__goto__` has the nodes that are next, and `__sends__` the Sends. A
+    task that did not finish has `__interrupt__` or `__error__` instead.
+    """
+
+    task: RecordedTask
+    result: str
+    """`same`, `different` or `failed`."""
+    changes: list[Change]
+    recorded: dict[str, Any]
+    writes: dict[str, Any]
+    failure: Failure | None
+    project: Project
+    graph: str
+    options: RunOptions
+    ignored: Sequence[Path]
+
+
+def verify(
+    code: Code,
+    task: RecordedTask,
+    rows: Selection,
+    options: RunOptions,
+    ignored: Sequence[Path],
+    prompt: Callable[[str], str | None] | None,
+    on_event: OnEvent,
+) -> Verdict:
+    request = code.scene(task.history.thread, rows, options) | {
+        "task": {
+            "ns": task.checkpoint.ns,
+            "checkpoint": task.checkpoint.id,
+            "name": task.task.name,
+            "send_index": task.send_index,
+        },
+        "recorded": [send_write(row) for row in task.task.rows],
+        "answers": list(_recorded_answers(task)),
+        "pdb": prompt is not None,
+    }
+    try:
+        sent = code.child.call(
+            "verify", request, on_event, prompt=lambda asked: prompt and prompt(asked["text"])
+        )
+        if sent.get("abandoned"):
+            raise Stopped
+        failure = sent["failure"] and Failure.read(sent["failure"])
+    except ChildDied as death:
+        sent, failure = (
+            {"recorded": request["recorded"], "writes": []},
+            Failure("Aborted", str(death)),
+        )
+
+    known = {*ids_in(task.input()), REMOVE_ALL}
+    recorded, writes = (
+        _without(
+            comparable(_by_channel(sent[side]), lambda id: id if id in known else None), ignored
+        )
+        for side in ("recorded", "writes")
+    )
+    failure = failure or _unanswered(task, recorded, writes)
+    by = (task.task.name,)
+    changes = [] if failure else [c._replace(by=by) for c in diff_values(recorded, writes)]
+    result = "failed" if failure else "different" if changes else "same"
+    assert code.project and code.name
+    return Verdict(
+        task, result, changes, recorded, writes, failure, code.project, code.name, options, ignored
+    )
+
+
+def _recorded_answers(task: RecordedTask) -> Iterator[Json]:
+    history = task.history
+    for each in (task, *task.inner()):
+        if each.task.interrupts:
+            given = [send_write(row) for row in each.task.rows if row.channel == RESUME]
+            # The last of several answers is kept only where the app gave it without an id.
+            at_root = history.write_rows(history.stack(each.checkpoint)[0])
+            bare = [row for row in at_root if (row.task, row.channel) == (NULL_TASK, RESUME)]
+            yield {
+                "task": [each.path, (each.step or 0) + 1, each.send_index],
+                "given": given[0] if given else None,
+                "last": [send_write(row) for row in bare] if each.task.finished else [],
+            }
+
+
+def _by_channel(rows: list[Json]) -> dict[str, Any]:
+    finished = any(row["channel"] not in CONTROL_WRITES for row in rows)
+    channels: dict[str, list[Any]] = defaultdict(list)
+    routes: dict[str, list[Any]] = defaultdict(list)
+    for row in rows:
+        channel = row["channel"]
+        if target := edge_target(channel):
+            routes[GOTO] = sorted({*routes[GOTO], target})
+        elif channel == SENDS:
+            routes[SENT].append(dict(receive_value(row)))
+        elif channel == INTERRUPT and not finished:
+            routes[INTERRUPT] = [opened(asked).get("value") for asked in receive_value(row)]
+        elif not is_internal(channel) or (channel == ERROR and not finished):
+            channels[channel].append(receive_value(row))
+    if ERROR in channels and not any(row["channel"] == HANDLED for row in rows):
+        routes.pop(INTERRUPT, None)
+    written = {name: each[0] if len(each) == 1 else each for name, each in channels.items()}
+    return {**written, **routes}
+
+
+def _unanswered(task: RecordedTask, recorded: Json, writes: Json) -> Failure | None:
+    """It stopped at a question that it had got past, so the comparison would mislead."""
+    asked = [comparable(each.value, lambda _: None) for each in task.task.interrupts]
+    if (
+        INTERRUPT in recorded
+        or not asked
+        or comparable(writes.get(INTERRUPT), lambda _: None) != asked
+    ):
+        return None
+    return Failure(
+        "AnswerNotRecorded",
+        "LangGraph does not store the last answer of a node that asks twice and is answered by id.",
+    )
+
+
+def _without(writes: Json, ignored: Sequence[Path]) -> Json:
+    writes = copy.deepcopy(writes) if ignored else writes
+    for path in ignored:
+        _remove(writes, path)
+    return writes
+
+
+def _remove(value: Any, path: Path) -> None:
+    part, rest = path[0], path[1:]
+    keys: list[Any] = []
+    if isinstance(value, dict):
+        keys = [key for key in value if str(part) in (key, ANY_PART)]
+    elif isinstance(value, list):
+        keys = [i for i in range(len(value)) if part in (i, i - len(value), ANY_PART)]
+    for key in reversed(keys):
+        if rest:
+            _remove(value[key], rest)
+        else:
+            del value[key]

@@ -1,0 +1,1 @@
+"""SQLite and PostgreSQL: reading, writing, read-ahead and the store. All the SQL."""

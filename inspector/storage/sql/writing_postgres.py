@@ -1,0 +1,93 @@
+"""Writing to the tables of LangGraph's PostgreSQL savers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+
+from inspector.storage.database import WriteRow
+from inspector.storage.sql.postgres import PostgresDatabase
+from inspector.storage.writing import FullRow, WriteKey, Writer
+
+_INSERT_CHECKPOINT = """
+    INSERT INTO checkpoints
+        (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
+    VALUES (%s, %s, %s, %s, %s::jsonb, %s::jsonb)
+    ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id)
+    DO UPDATE SET checkpoint = EXCLUDED.checkpoint, metadata = EXCLUDED.metadata"""
+
+_INSERT_BLOB = """
+    INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
+    VALUES (%s, %s, %s, %s, %s, %s)
+    ON CONFLICT (thread_id, checkpoint_ns, channel, version) DO NOTHING"""
+
+
+class PostgresWriter(Writer):
+    keeps_values_apart = True
+
+    def __init__(self, db: PostgresDatabase) -> None:
+        self.label = db.label
+        self._db = db
+        self._open: psycopg.Connection[Any] | None = None
+        # A value that has not changed is not sent again with each step.
+        self._sent: set[tuple[str, str, str, str]] = set()
+
+    @property
+    def _connection(self) -> psycopg.Connection[Any]:
+        if self._open is None:
+            self._open = self._db.connect()
+        return self._open
+
+    @contextmanager
+    def _transaction(self, thread: str) -> Iterator[None]:
+        try:
+            with self._connection.transaction():
+                self._connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [thread])
+                yield
+        except psycopg.Error as error:
+            self._sent.clear()
+            raise self._db.refusal(error) from None
+
+    def _newest(self, thread: str) -> str | None:
+        rows = self._connection.execute(
+            "SELECT checkpoint_id FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = ''"
+            " ORDER BY checkpoint_id DESC LIMIT 1",
+            [thread],
+        ).fetchall()
+        return rows[0][0] if rows else None
+
+    def _insert(
+        self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
+    ) -> None:
+        path, mark = (", task_path", ", %s") if self._db.has_task_path else ("", "")
+        insert_write = (
+            "INSERT INTO checkpoint_writes AS w (thread_id, checkpoint_ns, checkpoint_id, task_id,"
+            f" idx, channel, type, blob{path}) VALUES (%s, %s, %s, %s, %s, %s, %s, %s{mark})"
+            " ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)"
+            " DO UPDATE SET type = EXCLUDED.type, blob = EXCLUDED.blob WHERE w.idx < 0"
+        )
+        with self._connection.pipeline(), self._connection.cursor() as cursor:
+            for row in checkpoints:
+                for blob in row.blobs or ():
+                    if (key := (thread, row.ns, blob.channel, blob.version)) not in self._sent:
+                        self._sent.add(key)
+                        cursor.execute(_INSERT_BLOB, [*key, blob.type, blob.data])
+                documents = row.checkpoint.decode(), row.metadata.decode()
+                cursor.execute(_INSERT_CHECKPOINT, [thread, *row[:3], *documents])
+            for w in writes:
+                values = [thread, w.ns, w.checkpoint, w.task, w.idx, w.channel, w.type, w.value]
+                cursor.execute(insert_write.encode(), [*values, w.path] if path else values)
+
+    def _delete(self, thread: str, writes: Sequence[WriteKey]) -> None:
+        for key in writes:
+            self._connection.execute(
+                "DELETE FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_ns = %s"
+                " AND checkpoint_id = %s AND task_id = %s AND idx = %s",
+                [thread, *key],
+            )
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()
+            self._open = None

@@ -1,0 +1,1 @@
+"""Changing a checkpoint's values, or what comes next from it."""

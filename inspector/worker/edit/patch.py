@@ -1,0 +1,261 @@
+"""Patching a checkpoint under its own id, so that values change and nothing else does.
+
+`update_state` would run the reducers, route again and give every task and interrupt a new id.
+"""
+
+from copy import deepcopy
+from typing import Any
+
+from langgraph.channels import UntrackedValue
+from pydantic import BaseModel
+
+from .. import internals
+from ..graph import inert
+from ..graph.structure import state_channels
+from ..internals import BOOKKEEPING, DELTA_COUNTERS, NULL_TASK, ROOT, SENDS, START
+from ..link import Json, Refused, choices
+from ..saver import Place, to_wire
+from ..scene import Scene
+from .assigning import assign
+from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
+from .tool_calls import answered, calls_by_id, resend
+
+
+class Patch:
+    def __init__(self, scene: Scene, place: Place) -> None:
+        self._scene, self._place = scene, place
+        self._saved = scene.saver.at(*place)
+        self._stored = self._saved.checkpoint["channel_values"]
+        self._changed: dict[str, Any] = {}
+        self._channels: Any = {}
+        self._graph: Any = view.graph if (view := scene.view(place[0])) else None
+        if self._graph is not None:
+            self._channels = internals.live_channels(self._graph, self._saved)
+            # Command(update=…) is stored beside the checkpoint that it was sent to.
+            for task, name, value in self._saved.pending_writes:
+                if task == NULL_TASK and name in state_channels(self._graph):
+                    self._channels[name].update([value])
+        elif scene.loaded:
+            scene.link.notice("This subgraph is built as its node runs: no schema checks the edit.")
+
+    def apply_all(self, edits: list[Json], *, follow_in_sends: bool) -> list[Json]:
+        """A pending tool call that is edited in its message is edited in its Send too."""
+        sends = self._stored.get(SENDS) if follow_in_sends else None
+        held = (channel.get() for channel in self._channels.values() if channel.is_available())
+        before = deepcopy(calls_by_id(held)) if sends else {}
+        records = [self._apply(edit) for edit in edits]
+        if sends and before and SENDS not in self._changed:
+            after = calls_by_id(self._changed.values())
+            for id in answered(value for _, _, value in self._saved.pending_writes):
+                if (call := after.pop(id, None)) and call != before.get(id):
+                    self._scene.link.notice(
+                        f"{call['name']} has run already. Add --at head to run the step again."
+                    )
+            if tools := [name for send in sends for name in resend(send.arg, before, after)]:
+                self._changed[SENDS] = sends
+                self._scene.link.notice(
+                    f"The pending call of {', '.join(tools)} gets the edit too."
+                )
+        return records
+
+    def _apply(self, edit: Json) -> Json:
+        """Make one edit, and return its path with the old and the new value."""
+        path, label = self._redirected(edit["path"]), edit["label"]
+        name, rest = path[0], path[1:]
+        record: Json = {"path": path}
+
+        def change(old: Any, annotation: Any) -> Any:
+            if "value" not in edit and old is ABSENT:
+                raise Mismatch("has no value to remove.")
+            if "value" not in edit:
+                new = ABSENT
+            elif edit["merge"] and not rest and self._reducer(name):
+                new = self._merged(name, edit["value"], old)
+            else:
+                new = coerce_unless_unenforced(edit["value"], annotation, old)
+            if rest and old is ABSENT and isinstance(rest[-1], str):
+                self._scene.link.notice(f"{label} did not exist, and is added.")
+            for key, value in (("old", old), ("new", new)):
+                if value is not ABSENT:
+                    record[key] = self._scene.export(value)
+            return new
+
+        try:
+            value = self._current(name, whole=not rest)
+            self._changed[name] = self._tidy(name, assign(value, self._type(name), rest, change))
+        except Mismatch as mismatch:
+            raise Refused(f"{label} {mismatch}") from None
+        return record
+
+    def _redirected(self, path: list[Any]) -> list[Any]:
+        """At an input checkpoint, the input that is about to be written would undo the edit."""
+        name, given = path[0], self._stored.get(START)
+        given = given.body[2] if isinstance(given, inert.Opaque) else given
+        fields = given if isinstance(given, dict) else getattr(given, "__dict__", {})
+        keeps_earlier_turns = name in self._stored and (self._reducer(name) or not self._graph)
+        if name not in fields or (keeps_earlier_turns and isinstance(fields[name], list)):
+            return path
+        return [START, *path]
+
+    def _current(self, name: str, whole: bool) -> Any:
+        if name in self._changed:
+            return self._changed[name]
+        if name in (START, SENDS) and name in self._stored:
+            return self._stored[name]
+        if self._graph is None:
+            return self._current_without_schema(name, whole)
+        if name not in (known := state_channels(self._graph)):
+            raise Refused(f"The state has no channel {name!r}.", choices(name, known))
+        channel = self._channels[name]
+        if isinstance(channel, UntrackedValue):
+            raise Refused(f"{name} is untracked: no checkpoint holds it.", "Pass it with --input.")
+        return channel.get() if channel.is_available() else ABSENT
+
+    def _current_without_schema(self, name: str, whole: bool) -> Any:
+        known = [
+            c for c in self._saved.checkpoint["channel_versions"] if not internals.is_internal(c)
+        ]
+        if name not in known:
+            raise Refused(
+                f"This checkpoint has no channel {name!r}.",
+                f"{choices(name, known)} To set one that has no value yet, name the --graph.",
+            )
+        value = self._stored.get(name, ABSENT)
+        if isinstance(value, inert.Opaque) and value.code == inert.SNAPSHOT:
+            return value.body
+        if internals.is_delta_snapshot(value):
+            return value.value
+        if value is ABSENT and self._is_delta(name) and not whole:
+            raise Refused(
+                f"{name} is a DeltaChannel: only its reducer can tell its value here.",
+                "Name the graph with --graph, or set the whole channel.",
+            )
+        return value
+
+    def _type(self, name: str) -> Any:
+        builder = getattr(self._graph, "builder", None)
+        if name == START and builder and isinstance(self._stored[START], dict):
+            return Any if issubclass(builder.input_schema, BaseModel) else builder.input_schema
+        if name in (START, SENDS) or name not in self._channels:
+            return Any
+        return self._channels[name].ValueType
+
+    def _reducer(self, name: str) -> Any:
+        return internals.reducer_of(self._channels.get(name))
+
+    def _is_delta(self, name: str) -> bool:
+        stored = self._stored.get(name)
+        return (
+            internals.is_delta_channel(self._channels.get(name))
+            or name in self._saved.metadata.get(DELTA_COUNTERS, {})
+            or (isinstance(stored, inert.Opaque) and stored.code == inert.SNAPSHOT)
+            or internals.is_delta_snapshot(stored)
+        )
+
+    def _merged(self, name: str, update: Any, old: Any) -> Any:
+        try:
+            update = coerce_unless_unenforced(update, self._type(name), old)
+        except Mismatch:
+            self._scene.link.notice(f"The update is not of {name}'s type: its reducer decides.")
+        self._scene.link.notice(f"As the node's output, {name} goes through its reducer.")
+        try:
+            channel = self._channels[name]
+            channel = channel.copy() if old is ABSENT else channel.from_checkpoint(old)
+            channel.update([update])
+        except Exception as error:
+            raise Mismatch(f"is rejected by its reducer: {reasons(error)}.") from None
+        return channel.get()
+
+    def _tidy(self, name: str, value: Any) -> Any:
+        """A list under `add_messages` holds only message objects, each with an id."""
+        reducer = self._reducer(name)
+        if value is ABSENT or "add_messages" not in getattr(reducer, "__name__", ""):
+            return value
+        try:
+            return [message for item in value for message in reducer([], [item])]
+        except Exception as error:
+            raise Mismatch(f"is no list of messages: {reasons(error).splitlines()[0]}") from None
+
+    def store(self) -> None:
+        self._check_state()
+        saver, checkpoint = self._scene.saver, self._saved.checkpoint
+        versions, metadata = checkpoint["channel_versions"], self._saved.metadata
+        for name, value in self._changed.items():
+            # PostgreSQL keeps a value by its version, so an edited one needs a new version.
+            versions[name] = saver.get_next_version(versions.get(name))
+            if self._is_delta(name):
+                self._stored[name] = self._snapshot(name, value)
+                counters = metadata.get(DELTA_COUNTERS, {})
+                metadata[DELTA_COUNTERS] = {c: n for c, n in counters.items() if c != name}
+            elif value is ABSENT:
+                # With a version but no value, LangGraph would rebuild it from older writes.
+                self._stored.pop(name, None)
+                del versions[name]
+            else:
+                self._stored[name] = value
+        for write in saver.writes_at(self._place):
+            if write["task"] == NULL_TASK and write["channel"] in self._changed:
+                saver.drop(write)
+        try:
+            blob = saver.serde.dumps_typed(checkpoint)
+        except TypeError as error:
+            raise Refused(f"LangGraph cannot store the edited value: {error}.") from None
+        saver.add([{**saver.rows[self._place], "metadata": metadata, **to_wire(blob)}])
+
+    def _snapshot(self, name: str, value: Any) -> Any:
+        if value is ABSENT:
+            value = self._channels[name].typ() if name in self._channels else []
+        if self._scene.loaded:
+            return internals.delta_snapshot(value)
+        return inert.Opaque(inert.SNAPSHOT, value)
+
+    def _check_state(self) -> None:
+        """Pydantic state is validated as a whole when the next node reads it."""
+        schema: Any = getattr(getattr(self._graph, "builder", None), "state_schema", None)
+        if schema is None or not isinstance(schema, type) or issubclass(schema, dict):
+            return
+        held = {n: c.get() for n, c in self._channels.items() if c.is_available()}
+        edited = {n: v for n, v in {**held, **self._changed}.items() if v is not ABSENT}
+        before, after = (self._state_error(schema, values) for values in (held, edited))
+        if after and after != before:
+            raise Refused(f"The edit makes the {schema.__name__} state invalid: {after}.")
+
+    def _state_error(self, schema: Any, values: Json) -> str:
+        given = values.get(START)
+        values = {**values, **given} if isinstance(given, dict) else values
+        fields = self._graph.builder.schemas[schema]
+        try:
+            if ROOT not in fields:
+                schema(**{name: value for name, value in values.items() if name in fields})
+        except Exception as error:
+            return reasons(error)
+        return ""
+
+    def warn_of_copies(self) -> None:
+        """Say where work that is under way will not see the edit, or will write over it."""
+        saver, notice = self._scene.saver, self._scene.link.notice
+        done = [w for w in saver.writes_at(self._place) if w["channel"] not in BOOKKEEPING]
+        if SENDS not in self._changed and self._stored.get(SENDS):
+            notice(
+                "The next tasks were sent their own copy of the data, which the edit does not"
+                f" change. Send them again with --as-node, or edit {SENDS}[0].arg."
+            )
+        if any(write["channel"] == internals.RETURN for write in done):
+            notice(
+                "Finished @task calls keep their results, even if the edit changes their arguments."
+                " Add --at head to run them again."
+            )
+        rewritten = {write["channel"] for write in done} & self._changed.keys()
+        if replaced := sorted(name for name in rewritten if not self._reducer(name)):
+            notice(
+                f"A finished task of this step also writes {', '.join(replaced)}, after the edit."
+                " Add --at head to run the whole step again."
+            )
+        for ns, newest in saver.newest().items():
+            parents = saver.rows[ns, newest]["metadata"].get("parents", {})
+            begun = parents.get(self._place[0]) == self._place[1]
+            if begun and not any(write["task"] in ns for write in done):
+                notice(
+                    f"The subgraph of {'/'.join(internals.node_path(ns))} has begun with its own"
+                    f" copy of the state. To edit that, add --at {newest}."
+                )

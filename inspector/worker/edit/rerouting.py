@@ -1,0 +1,98 @@
+"""Deciding again what comes next, as if a node had just produced the state."""
+
+import copy
+from typing import Any
+
+from langgraph.graph import END
+
+from .. import internals
+from ..graph.loading import LOOP
+from ..internals import BOOKKEEPING, GOTO, JOIN, NULL_TASK, SENDS, START, Write
+from ..link import Json, Refused, choices
+from ..saver import Place, to_wire
+from ..scene import Scene, View
+from .coercion import reasons
+
+
+def reroute(scene: Scene, place: Place, node: str, last_step: list[Json]) -> None:
+    """Store a checkpoint after `place`. `last_step` has the routing writes that led to `place`."""
+    view = scene.view(place[0])
+    if view is None:
+        raise Refused(
+            "This subgraph is built as its node runs, so its routers cannot be called.",
+            "Leave out --as-node.",
+        )
+    if node not in view.graph.nodes:
+        known = [name for name in view.graph.nodes if name != START]
+        raise Refused(f"The graph has no node {node!r} here.", choices(node, known))
+
+    carried = _other_work(scene, view, place, node, last_step)
+    for write in scene.saver.writes_at(place):
+        if write["task"] != NULL_TASK:
+            scene.saver.drop(write)
+    graph = copy.copy(view.graph)
+    graph.nodes = {**graph.nodes, node: internals.with_extra_writes(graph.nodes[node], carried)}
+    context = internals.typed_context(graph, scene.context)
+    settings = {**view.config["configurable"], **internals.runtime_settings(context, graph.store)}
+    config = {**view.config, "configurable": settings}
+    original = scene.saver.rows[place]
+    _empty_own_joins(scene, graph, place, node)
+    try:
+        # The awaited form calls both kinds of router.
+        LOOP.run_until_complete(graph.aupdate_state(config, {}, as_node=node))
+    except Exception as error:
+        raise Refused(f"Routing from {node} failed: {reasons(error)}.") from None
+    scene.saver.add([original])
+
+
+def _other_work(
+    scene: Scene, view: View, place: Place, node: str, last_step: list[Json]
+) -> list[Write]:
+    """The writes that keep what `update_state` would drop: parallel branches, and a goto."""
+    saved = scene.saver.at(*place)
+    if any(row["node"] == node for row in last_step):
+        scene.admit(last_step)
+        keeps_goto = not _has_edges(view.graph, node)
+        if keeps_goto and any(row["node"] == node and row["channel"] for row in last_step):
+            scene.link.notice(f"{node} chose its own way with a Command, so that way is kept.")
+        return [
+            (row["channel"], scene.saver.value(row))
+            for row in last_step
+            if row["channel"] and (row["node"] != node or keeps_goto)
+        ]
+
+    tasks = view.graph.get_state(view.at(place[1])).tasks
+    if all(task.name != node for task in tasks):
+        return []
+    sends = saved.checkpoint["channel_values"].get(SENDS, ())
+    carried: list[Write] = []
+    for task in tasks:
+        output = [
+            (c, v) for t, c, v in saved.pending_writes if t == task.id and c not in BOOKKEEPING
+        ]
+        sent = isinstance(task.path[1], int)
+        if output and (task.name != node or sent):
+            carried += output
+        elif task.name != node:
+            carried.append((SENDS, sends[task.path[1]]) if sent else (GOTO + task.name, None))
+    return [(channel, value) for channel, value in carried if channel in view.graph.channels]
+
+
+def _has_edges(graph: Any, node: str) -> bool:
+    builder = graph.builder
+    return (
+        any(source == node and target != END for source, target in builder.edges)
+        or any(node in sources for sources, _ in builder.waiting_edges)
+        or bool(builder.branches.get(node))
+    )
+
+
+def _empty_own_joins(scene: Scene, graph: Any, place: Place, node: str) -> None:
+    """An update uses up no join, so a node that was next through one would still run."""
+    saver = scene.saver
+    checkpoint = saver.at(*place).checkpoint
+    channels = internals.live_channels(graph, saver.at(*place))
+    for name in graph.nodes[node].triggers:
+        if name.startswith((JOIN, GOTO)) and channels[name].is_available():
+            del checkpoint["channel_values"][name]
+    saver.add([{**saver.rows[place], **to_wire(saver.serde.dumps_typed(checkpoint))}])

@@ -1,0 +1,1 @@
+"""Loading the user's graph, and holding it against a recording."""

@@ -1,0 +1,176 @@
+"""Choosing the serializer, and making sure that stored objects come back as what they were.
+
+LangGraph calls whatever a blob names, and turns an object that it cannot rebuild into a dict
+without a word. Both are checked here first.
+"""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import importlib
+import importlib.util
+import os
+import sys
+import uuid
+from collections import deque
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from types import ModuleType
+from typing import Any
+
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from ..link import Refused
+from . import inert
+from .loading import Loaded, users_modules
+
+Blob = tuple[str, bytes]
+
+_DATA_CLASSES = (
+    *(enum.Enum, PurePath, uuid.UUID, decimal.Decimal, set, frozenset, deque),
+    *(datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo),
+)
+_DATA_METHODS = ("model_dump", "get_secret_value", "dict", "_asdict")
+
+stored_classes: dict[str, type] = {}
+"""The classes met in blobs so far, by name."""
+
+
+def choose_serializer(loaded: Loaded | None, encrypted: bool) -> Any:
+    """That of the graph's own checkpointer, which knows its cipher and what it may load."""
+    own = getattr(loaded.graph.checkpointer, "serde", None) if loaded else None
+    serde = own or (JsonPlusSerializer() if loaded else inert.InertSerializer())
+    if not encrypted or isinstance(serde, EncryptedSerializer):
+        return serde
+    try:
+        return EncryptedSerializer.from_pycryptodome_aes(serde)
+    except (ImportError, ValueError) as error:
+        raise Refused(
+            f"The thread is encrypted, and {sys.executable} cannot read it: {error}"
+        ) from None
+
+
+def adopt_classes(blobs: Iterable[Blob], serde: Any, loaded: Loaded) -> None:
+    """Make each class that these blobs name importable, and refuse anything that is not data."""
+    named: set[tuple[str, str, str]] = set()
+    for blob in blobs:
+        named |= _named_in(blob, serde)
+    for module, name, method in sorted(named):
+        if (module, name) == ("re", "compile"):
+            continue
+        found = _find(module, name, loaded.module)
+        if found is not None and not (_is_data(found) and method in ("", "fromisoformat")):
+            raise Refused(
+                f"The checkpoint asks to call {module}.{name}, which is no class of data.",
+                "LangGraph does not write that. Run code only on a database that you trust.",
+            )
+        if found is not None:
+            stored_classes[name] = found
+
+
+def check_round_trip(blob: Blob, serde: Any, replaced: Sequence[str] = ()) -> None:
+    """`replaced` are the channels of a checkpoint whose values an edit is about to discard."""
+    if replaced and (plain := _plain(blob, serde))[0] == "msgpack":
+        checkpoint = inert.unpack(plain[1])
+        for channel in replaced:
+            checkpoint["channel_values"].pop(channel, None)
+        blob = inert.InertSerializer().dumps_typed(checkpoint)
+    if not (before := _named_in(blob, serde)):
+        return
+    after = {name for _, name, _ in _named_in(serde.dumps_typed(serde.loads_typed(blob)), serde)}
+    if lost := sorted(f"{module}.{name}" for module, name, _ in before if name not in after):
+        raise Refused(
+            f"The checkpoint holds {', '.join(lost)}, which today's code cannot rebuild:"
+            " it would become a plain dict.",
+            "The class may have been renamed, moved or blocked by the serializer, or take other"
+            " arguments now. Restore it, --set its whole channel, or start from an earlier step.",
+        )
+
+
+def _plain(blob: Blob, serde: Any) -> Blob:
+    kind, data = blob
+    if "+" in kind:
+        kind, _, cipher = kind.partition("+")
+        try:
+            data = serde.cipher.decrypt(cipher, data)
+        except ValueError:
+            raise Refused(
+                "The graph's key does not decrypt this thread.",
+                "Set LANGGRAPH_AES_KEY to the key that it was recorded with.",
+            ) from None
+    return kind, data
+
+
+def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
+    kind, data = _plain(blob, serde)
+    if kind == "pickle" and not getattr(getattr(serde, "serde", serde), "pickle_fallback", False):
+        raise Refused(
+            "The checkpoint is a pickle, and loading one can run any code.",
+            "If you trust it, name a graph whose checkpointer has"
+            " JsonPlusSerializer(pickle_fallback=True).",
+        )
+    named: set[tuple[str, str, str]] = set()
+
+    def note(code: int, body: Any) -> int:
+        if code in inert.NAMES_A_CLASS:
+            named.add((body[0], body[1], body[3] if code == inert.METHOD else ""))
+        return code
+
+    try:
+        if kind == "msgpack":
+            inert.unpack(data, note)
+    except ValueError as error:
+        raise Refused(
+            f"A stored value is damaged ({error}).", "Start from another checkpoint."
+        ) from None
+    return named
+
+
+def _is_data(found: Any) -> bool:
+    return isinstance(found, type) and (
+        dataclasses.is_dataclass(found)
+        or issubclass(found, _DATA_CLASSES)
+        or any(hasattr(found, method) for method in _DATA_METHODS)
+        or found.__module__.startswith(("ipaddress", "langgraph.types", "langgraph.store"))
+    )
+
+
+def _find(module: str, name: str, home: ModuleType) -> Any:
+    if module == "__main__":
+        _pose_as_script(home, name)
+    elif module.endswith(".__main__") and module not in sys.modules:
+        return None  # Importing it would run a program.
+    elif module not in sys.modules:
+        _alias_or_import(module, name, home)
+    return getattr(sys.modules.get(module), name, None)
+
+
+def _pose_as_script(home: ModuleType, name: str) -> None:
+    """The app ran as a script, so it stored its classes under `__main__`, as the fork will."""
+    script = next((m for m in (home, *users_modules()) if name in vars(m)), None)
+    if script is None or script.__name__ == "__main__":
+        return
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update({key: item for key, item in vars(script).items() if key[:2] != "__"})
+    for item in vars(script).values():
+        if isinstance(item, type) and item.__module__ == script.__name__:
+            item.__module__ = "__main__"
+
+
+def _alias_or_import(module: str, name: str, home: ModuleType) -> None:
+    """The app may have known a file by another name. A second import would double its classes."""
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None:
+        owners = [m for m in (home, *users_modules()) if isinstance(vars(m).get(name), type)]
+    else:
+        file = os.path.realpath(spec.origin or "")
+        owners = [m for m in users_modules() if os.path.realpath(m.__file__ or "") == file]
+    if owners:
+        sys.modules[module] = owners[0]
+    elif spec is not None:
+        importlib.import_module(module)

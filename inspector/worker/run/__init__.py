@@ -1,0 +1,1 @@
+"""Running the graph under supervision, or one of its tasks alone."""

@@ -1,0 +1,159 @@
+"""What the user's code says: prints, logs, model tokens and exceptions, each with its node."""
+
+import io
+import logging
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+from ..link import Json, Link
+
+running_node: ContextVar[str | None] = ContextVar("running_node", default=None)
+
+_OURS = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+_STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib"))
+
+
+@cache
+def is_users(file: str) -> bool:
+    """Whether a source file is part of the user's project, and not of a library."""
+    path = os.path.realpath(file)
+    return (
+        not file.startswith("<")
+        and not path.startswith((_OURS + os.sep, _STANDARD_LIBRARY + os.sep))
+        and {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+    )
+
+
+def failure(error: BaseException, node: str | None = None) -> Json:
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append(
+            traceback.FrameSummary(error.filename, error.lineno, "<module>", line=error.text)
+        )
+    return {
+        "type": type(error).__name__,
+        "message": str(error),
+        "node": node,
+        "traceback": "".join(traceback.format_exception(error)),
+        "causes": [f"{type(cause).__name__}: {cause}" for cause in _causes(error)],
+        "frames": [
+            {
+                "file": frame.filename,
+                "line": frame.lineno or 0,
+                "function": frame.name,
+                "code": frame.line or "",
+                "users": is_users(frame.filename),
+            }
+            for frame in frames
+            if not frame.filename.startswith((_OURS, "<frozen importlib"))
+        ],
+    }
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while cause := chain[-1].__cause__ or (
+        None if chain[-1].__suppress_context__ else chain[-1].__context__
+    ):
+        if cause in chain:
+            break
+        chain.append(cause)
+    return chain[1:]
+
+
+class _Stream(io.TextIOWrapper):
+    """Sends lines with their node. Bytes, and other processes' output, take the real descriptor."""
+
+    def __init__(self, link: Link, name: str, descriptor: int) -> None:
+        super().__init__(io.FileIO(descriptor, "w", closefd=False), encoding="utf-8")
+        self._link, self._name, self._process = link, name, os.getpid()
+        self._unended: dict[str | None, str] = {}
+
+    def write(self, text: str) -> int:
+        if os.getpid() != self._process:
+            self.buffer.write(text.encode(errors="replace"))
+            return len(text)
+        node = running_node.get()
+        lines, newline, rest = (self._unended.pop(node, "") + text).rpartition("\n")
+        if rest:
+            self._unended[node] = rest
+        self._send(lines + newline)
+        return len(text)
+
+    def flush(self) -> None:
+        if os.getpid() == self._process:
+            self._send(self._unended.pop(running_node.get(), ""))
+
+    def _send(self, text: str) -> None:
+        if text:
+            self._link.send("output", stream=self._name, text=text, node=running_node.get())
+
+
+_streams: list[_Stream] = []
+
+
+def end_lines() -> None:
+    """Send what the running node has printed without a newline."""
+    for stream in _streams:
+        stream.flush()
+
+
+class _Log(logging.Handler):
+    def __init__(self, link: Link) -> None:
+        super().__init__(logging.INFO)
+        self._link = link
+        self.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record) + "\n"
+        self._link.send("output", stream="log", text=text, node=running_node.get())
+
+
+def capture_output(link: Link) -> None:
+    _streams[:] = _Stream(link, "stdout", 1), _Stream(link, "stderr", 2)
+    sys.stdout, sys.stderr = _streams
+    # Not a handler of the root logger, which would turn the user's basicConfig() into a no-op.
+    logging.lastResort = _Log(link)
+    # What the serializer would warn of is checked, and reported, before a run.
+    logging.getLogger("langgraph.checkpoint.serde").setLevel(logging.ERROR)
+    sys.breakpointhook = lambda *_, **__: link.notice(
+        "breakpoint() was passed over: `verify --pdb` runs a node under the debugger."
+    )
+
+
+class Tokens(BaseCallbackHandler):
+    """Reports a model's text as it comes. Its two taps are what make a chat model stream."""
+
+    run_inline = True
+    ignore_chain = True
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._streamed: set[Any] = set()
+
+    def on_llm_new_token(self, token: Any, *, run_id: Any, **details: Any) -> None:
+        self._streamed.add(run_id)
+        self._report(token if isinstance(token, str) else getattr(details["chunk"], "text", ""))
+
+    def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
+        if run_id not in self._streamed:
+            self._report("".join(each.text for group in response.generations for each in group))
+        self._report("\n")
+
+    def _report(self, text: str) -> None:
+        if text:
+            self._link.send("output", stream="token", text=text, node=running_node.get())
+
+    def tap_output_iter(self, run_id: Any, output: Iterator[Any]) -> Iterator[Any]:
+        return output
+
+    def tap_output_aiter(self, run_id: Any, output: Any) -> Any:
+        return output

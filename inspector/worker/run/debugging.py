@@ -1,0 +1,76 @@
+"""Python's debugger, with its prompt on the parent's terminal."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from types import CodeType, FrameType
+from typing import Any
+
+from ..graph.loading import LOOP
+from ..link import Link
+from .capture import is_users
+
+
+class _Terminal:
+    """Pdb's input and output. A line not yet ended is the prompt of the next read."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._unended = ""
+
+    def write(self, text: str) -> None:
+        lines, newline, self._unended = (self._unended + text).rpartition("\n")
+        if newline:
+            self._link.send("output", stream="debugger", text=lines + newline, node=None)
+
+    def flush(self) -> None:
+        pass
+
+    def readline(self) -> str:
+        prompt, self._unended = self._unended, ""
+        line = self._link.ask("prompt", text=prompt)
+        return "" if line is None else f"{line}\n"
+
+
+class Debugger:
+    def __init__(self, link: Link) -> None:
+        import pdb
+
+        terminal: Any = _Terminal(link)
+        self._pdb = pdb.Pdb(stdin=terminal, stdout=terminal, nosigint=True)
+        self._link = link
+        self._entered = False
+        self.abandoned = False
+
+    @contextlib.contextmanager
+    def stopping_in(self, code: CodeType | None) -> Iterator[None]:
+        """Stop at the first line of `code`; where that is a library's, of the user's next call."""
+        from bdb import BdbQuit
+
+        own = code if code and is_users(code.co_filename) else None
+
+        def wait(frame: FrameType, event: str, arg: Any) -> Any:
+            called = frame.f_code
+            if self._entered or not (called is own if own else is_users(called.co_filename)):
+                return None
+            self._entered = True
+            self._pdb.set_trace(frame)
+            return frame.f_trace
+
+        # An awaited graph calls a plain node on a pool thread, and only a new thread is traced.
+        LOOP.set_default_executor(ThreadPoolExecutor())
+        threading.settrace(wait)
+        sys.settrace(wait)
+        try:
+            yield
+        except BdbQuit:
+            self.abandoned = True
+            raise
+        finally:
+            sys.settrace(None)
+            threading.settrace(None)
+            LOOP.set_default_executor(ThreadPoolExecutor())
+            if not self._entered:
+                self._link.notice("The node ran none of your code, so the debugger did not stop.")

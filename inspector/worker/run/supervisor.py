@@ -1,0 +1,239 @@
+"""Running a graph under supervision: every task and every row passes through here."""
+
+import asyncio
+import contextlib
+import re
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+
+from .. import internals
+from ..graph.fit import triggered_nodes
+from ..graph.loading import LOOP
+from ..graph.structure import needs_event_loop
+from ..internals import BOOKKEEPING, ERROR, HANDLED, START, Task
+from ..link import Json
+from ..saver import Listener
+from ..scene import Scene, View
+from .capture import Tokens, end_lines, failure, running_node
+
+_ONLY_ASYNC = re.compile(
+    r"No synchronous function provided|does not support sync invocation"
+    r"|Synchronous implementation of \w+ is not available|Cannot invoke a coroutine function"
+)
+_LATE_WRITES_SECONDS = 5
+
+
+class Halt(GraphBubbleUp):
+    """Ends a run. LangGraph passes it up through every node, and stores no error for it."""
+
+
+class _NeedsEventLoop(GraphBubbleUp):
+    pass
+
+
+class Supervisor(Listener):
+    """Runs a graph and stores nothing. Subclasses decide which tasks run and where rows go."""
+
+    current: "Supervisor | None" = None
+    top = ""
+    """The namespace whose tasks' failures are the run's."""
+
+    def __init__(self, scene: Scene) -> None:
+        assert scene.loaded
+        self.scene, self.link, self._loaded = scene, scene.link, scene.loaded
+        self._awaited = needs_event_loop(scene.loaded)
+        self._raised: list[tuple[BaseException, str, Task]] = []
+        self._warned: set[str] = set()
+
+    def admit(self, task: Task) -> bool:
+        """Whether to call the node of a task of our thread. May raise `Halt`."""
+        return True
+
+    def finished(self, task: Task) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def around(self, task: Task) -> Iterator[bool]:
+        ours = task.saver is self.scene.saver and task.thread == self.scene.saver.thread
+        if not ours and task.saver:
+            self._warn_of_own_saver()
+        wanted = self.admit(task) if ours else True
+        name = "/".join(task.path) if ours else running_node.get() or task.name
+        token = running_node.set(name)
+        try:
+            if wanted and ours and task.name != START:
+                self.link.send("started", node=name)
+            yield wanted
+        except (GraphBubbleUp, asyncio.CancelledError):
+            raise
+        except BaseException as error:
+            unsupported = isinstance(error, (TypeError, NotImplementedError))
+            if unsupported and not self._awaited and _ONLY_ASYNC.search(str(error)):
+                raise _NeedsEventLoop(name) from error
+            self._raised.append((error, name, task))
+            raise
+        finally:
+            end_lines()
+            running_node.reset(token)
+        if ours:
+            self.finished(task)
+
+    def _warn_of_own_saver(self) -> None:
+        node = running_node.get() or "A node"
+        if node not in self._warned:
+            self._warned.add(node)
+            self.link.notice(
+                f"{node} runs a graph under a thread id of its own. That run is no part of this"
+                " thread, and goes to that graph's checkpointer."
+            )
+
+    def execute(self, view: View, graph_input: Any) -> Json | None:
+        """Run until the graph stops or is halted. Returns the failure, if there was one."""
+        Supervisor.current, self.scene.saver.listener = self, self
+        try:
+            try:
+                self._stream(view, graph_input)
+            except _NeedsEventLoop as found:
+                self.link.notice(f"{found} turned out to be asynchronous, and starts again.")
+                self._awaited = self._loaded.made_asynchronously = True
+                self._stream(view, None)
+        except GraphInterrupt:  # A subgraph that runs on its own raises its question.
+            pass
+        except Halt:
+            # LangGraph raises only one of a step's exceptions, so a halt can hide a failure.
+            hidden = (error for error, _, task in self._raised if self._stays_failed(task))
+            return next(map(self._failure, hidden), None)
+        except BaseException as error:  # Also sys.exit() in a node.
+            return self._failure(error)
+        finally:
+            Supervisor.current, self.scene.saver.listener = None, Listener()
+        return None
+
+    def _failure(self, error: BaseException) -> Json:
+        return failure(error, next((name for e, name, _ in self._raised if e is error), None))
+
+    def _stays_failed(self, task: Task) -> bool:
+        """Whether neither an error handler nor an enclosing node has dealt with its error."""
+        writes = self.scene.saver.writes_at((task.ns, task.checkpoint))
+        channels = {write["channel"] for write in writes if write["task"] == task.id}
+        return task.ns == self.top and ERROR in channels and HANDLED not in channels
+
+    def _stream(self, view: View, graph_input: Any) -> None:
+        config = dict(view.config)
+        if self.scene.request.get("tokens"):
+            internals.keep_fake_models_whole()
+            config["callbacks"] = [Tokens(self.link)]
+        # With the default durability, a checkpoint is serialized while the next step changes it.
+        options = {"context": self.scene.context, "durability": "sync", "stream_mode": []}
+
+        async def awaited() -> None:
+            async for _ in view.graph.astream(graph_input, config, **options):
+                pass
+
+        if self._awaited:
+            LOOP.run_until_complete(awaited())
+        else:
+            for _ in view.graph.stream(graph_input, config, **options):
+                pass
+
+
+def around_task(task: Task) -> contextlib.AbstractContextManager[bool]:
+    return Supervisor.current.around(task) if Supervisor.current else contextlib.nullcontext(True)
+
+
+class LiveRun(Supervisor):
+    """Hands each row to the parent, and waits at each checkpoint until it is stored."""
+
+    def __init__(self, scene: Scene, reuse: list[str]) -> None:
+        super().__init__(scene)
+        self._reuse = reuse
+        self._halted_in: list[str] = []
+        self._unreported: dict[str, Task] = {}
+        self._reported = threading.Condition()
+        self._done: list[Task] = []
+
+    @property
+    def ran(self) -> list[str]:
+        """The root graph's finished nodes. Within a step, in LangGraph's order."""
+        tasks = [task for task in self._done if not task.ns and task.name != START]
+        tasks.sort(key=lambda t: (t.step, t.send_index is None, t.send_index or 0, t.name))
+        return [task.name for task in tasks]
+
+    def admit(self, task: Task) -> bool:
+        if self._halted_in and not task.is_call:
+            raise Halt
+        if task.is_call or not {task.name, "/".join(task.path)} & set(self._reuse):
+            return True
+        view = self.scene.view(task.ns)
+        reads = view.graph.nodes[task.name].channels if view else None
+        recorded = self.link.ask(
+            "reuse",
+            checkpoint=task.checkpoint,
+            path=task.path,
+            send_index=task.send_index,
+            reads=[reads] if isinstance(reads, str) else reads,
+        )
+        if recorded is None:
+            return True
+        self.scene.admit(recorded["writes"])
+        writes = [(row["channel"], self.scene.saver.value(row)) for row in recorded["writes"]]
+        for _, value in writes:
+            for item in value if isinstance(value, list) else [value]:
+                _translate_ids(item, recorded["ids"])
+        task.finish_with(writes)
+        return False
+
+    def finished(self, task: Task) -> None:
+        if not task.is_call:
+            with self._reported:
+                self._unreported[task.id] = task
+
+    def _encloses_halt(self, task_id: str) -> bool:
+        return any(task_id in ns for ns in self._halted_in)
+
+    def task_writes(self, rows: list[Json]) -> None:
+        if not rows:
+            return
+        task_id = rows[0]["task"]
+        # A node that caught the halt of its subgraph has a result that no real run would have.
+        swallowed = self._encloses_halt(task_id)
+        if not swallowed:
+            self.link.send("writes", rows=rows)
+        with self._reported:
+            task = self._unreported.pop(task_id, None)
+            if task and not swallowed and any(row["channel"] not in BOOKKEEPING for row in rows):
+                self._done.append(task)
+            self._reported.notify_all()
+
+    def checkpoint(self, row: Json, checkpoint: Any) -> None:
+        ns = row["ns"]
+        if any(inner != ns and inner.startswith(ns) for inner in self._halted_in):
+            raise Halt
+        with self._reported:
+            # Writes are saved on other threads. Whoever sees a step must also see its writes.
+            self._reported.wait_for(
+                lambda: all(t.checkpoint != row["parent"] for t in self._unreported.values()),
+                _LATE_WRITES_SECONDS,
+            )
+            ran = [task.name for task in self._done if task.checkpoint == row["parent"]]
+        go_on = self.link.ask(
+            "checkpoint",
+            row=row,
+            path=internals.node_path(ns),
+            ran=ran,
+            next=triggered_nodes(checkpoint),
+        )
+        if not go_on:
+            self._halted_in.append(ns)
+            raise Halt
+
+
+def _translate_ids(message: Any, ids: dict[str, str]) -> None:
+    """It may replace, remove or answer a message that has another id in this run."""
+    fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
+    for name in ("id", "tool_call_id"):
+        if isinstance(fields.get(name), str) and fields[name] in ids:
+            fields[name] = ids[fields[name]]
