@@ -10,7 +10,7 @@ from unicodedata import combining, east_asian_width
 
 import click
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.values import printable
 
 STATUS_COLOURS = {"done": "green", "interrupted": "yellow", "error": "red", "pending": "cyan"}
@@ -102,8 +102,14 @@ def note_rebuilt(channels: Collection[str]) -> None:
 
 def refuse(refusal: Refusal) -> None:
     click.secho(printable(refusal.cause, lines=True), err=True, fg="red")
-    if refusal.way_out:
-        notice(refusal.way_out)
+    if way_out := with_flags(refusal.way_out, refusal.remedies):
+        notice(way_out)
+
+
+def with_flags(advice: str, remedies: Sequence[Remedy]) -> str:
+    """Advice, followed by the options that carry it out."""
+    flags = ", ".join(f"--{remedy.option} {remedy.value}".rstrip() for remedy in remedies)
+    return f"{advice} See {flags}".lstrip() if flags else advice
 
 
 def exit_failing() -> NoReturn:
