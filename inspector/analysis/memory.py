@@ -7,11 +7,8 @@ from datetime import datetime
 
 from inspector.history.wording import parse_time
 from inspector.storage import Database
-from inspector.storage.sql import store
-from inspector.storage.sql.store import has_store
+from inspector.storage.store import ItemRow
 from inspector.values import Cell, Value, to_json
-
-__all__ = ["Item", "Namespace", "find_item", "has_store", "items", "namespaces"]
 
 PAGE = 200
 
@@ -40,19 +37,22 @@ class Item:
         return json.dumps(to_json(self.value), ensure_ascii=False, indent=2)
 
 
+def has_store(db: Database) -> bool:
+    return db.memory() is not None
+
+
 def namespaces(db: Database, under: str | None = None) -> Iterator[Namespace]:
     """Those that hold items, in order, read a page at a time. With `under`: it and those below."""
-    if not has_store(db):
-        return
-    after = None
-    while page := store.prefixes(db, under=under, after=after, limit=PAGE):
+    store, after = db.memory(), None
+    while store and (page := store.prefixes(under=under, after=after, limit=PAGE)):
         yield from (Namespace(*row) for row in page)
         after = page[-1][0]
 
 
 def items(db: Database, namespace: str, after: str | None = None) -> Iterator[Item]:
     """The items of one namespace whose keys come after `after`, read a page at a time."""
-    while page := store.item_rows(db, namespace, key=None, after=after, limit=PAGE):
+    store = db.memory()
+    while store and (page := store.items(namespace, key=None, after=after, limit=PAGE)):
         yield from map(_item, page)
         if len(page) < PAGE:
             return
@@ -60,11 +60,11 @@ def items(db: Database, namespace: str, after: str | None = None) -> Iterator[It
 
 
 def find_item(db: Database, namespace: str, key: str) -> Item | None:
-    if not has_store(db):
-        return None
-    return next(map(_item, store.item_rows(db, namespace, key=key, after=None, limit=1)), None)
+    store = db.memory()
+    rows = store.items(namespace, key=key, after=None, limit=1) if store else []
+    return next(map(_item, rows), None)
 
 
-def _item(row: store.ItemRow) -> Item:
+def _item(row: ItemRow) -> Item:
     times = map(parse_time, (row.created, row.updated, row.expires))
-    return Item(row.prefix, row.key, Cell("json", row.value or b"").value, *times)
+    return Item(row.prefix, row.key, Cell(row.type, row.value or b"").value, *times)

@@ -1,7 +1,6 @@
-"""Rows in and out of SQLite and PostgreSQL. All the SQL lives here."""
+"""Undecoded rows, in and out of any kind of database."""
 
-from inspector.errors import Refusal
-from inspector.storage.addresses import SCHEME, file_name, is_postgres
+from inspector.storage.address import Address
 from inspector.storage.database import (
     BlobRow,
     CheckpointRow,
@@ -10,39 +9,35 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
 )
+from inspector.storage.sql.sqlite_address import SqliteAddress
 
 __all__ = [
+    "Address",
     "BlobRow",
     "CheckpointRow",
     "Database",
     "Key",
+    "SqliteAddress",
     "ThreadKey",
     "WriteRow",
-    "file_name",
-    "is_postgres",
-    "open_database",
 ]
 
 
+# Superseded by `Address` and `inspector.sources`.
+def _parse(target: str) -> Address:
+    from importlib import import_module
+
+    address: Address = import_module("inspector.sources").parse_address(target)
+    return address
+
+
 def open_database(target: str) -> Database:
-    """Open a path, `sqlite:///path` or `postgresql://…` for reading."""
-    scheme = SCHEME.match(target)
-    if is_postgres(target):
-        try:
-            from inspector.storage.sql.postgres import PostgresDatabase
-        except ImportError as error:
-            raise Refusal(
-                f"PostgreSQL needs psycopg, which did not load ({error}).",
-                "Install the inspector with its `postgres` extra.",
-            ) from None
-        return PostgresDatabase(f"postgresql://{target[scheme.end() :]}" if scheme else target)
+    return _parse(target).open()
 
-    from inspector.storage.sql.sqlite import SqliteDatabase
 
-    if scheme and scheme[1].lower() != "sqlite":
-        # The rest of the address may hold a password, so only the scheme is repeated.
-        raise Refusal(
-            f"{scheme[1]}:// databases cannot be read.",
-            "Give the path of a SQLite file, or a postgresql:// address.",
-        )
-    return SqliteDatabase(file_name(target))
+def is_postgres(target: str) -> bool:
+    return _parse(target).file is None
+
+
+def file_name(target: str) -> str:
+    return _parse(target).label

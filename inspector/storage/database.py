@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
-from inspector.errors import Refusal
-from inspector.storage.addresses import is_postgres
+from inspector.storage.address import Address
+from inspector.storage.store import Store
 
 Key = tuple[str, str, str]
 """A checkpoint's thread, namespace and id."""
@@ -63,27 +63,45 @@ class WriteRow(NamedTuple):
     value: bytes
 
 
+Stored = tuple[CheckpointRow, str | None, Sequence[WriteRow]]
+"""A checkpoint, its parent's id, and the writes of the tasks that started from it."""
+
+
 class Database(ABC):
-    """A read-only view. It may be shared by threads, and holds no cursor between calls."""
+    """A read-only view. It may be shared by threads, and holds no cursor between calls.
 
-    target: str
-    """What opens this database again. It may hold a password: show `label`."""
-    label: str
-    name: str
-    """A short form of `label`, for a title."""
+    A new kind needs only the four abstract methods. It overrides others to be faster.
+    """
 
-    @abstractmethod
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """All rows of one statement in this database's dialect. For this package's modules."""
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.label, self.name = address.label, address.name
 
-    @abstractmethod
-    def has_table(self, name: str) -> bool: ...
+    @property
+    def target(self) -> str:
+        """Superseded by `address`."""
+        return getattr(self.address, "conninfo", self.address.identity)
 
     @abstractmethod
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
     ) -> list[ThreadKey]:
         """Threads, newest first: those whose id contains a text, or that wrote a channel."""
+
+    @abstractmethod
+    def links(self, thread: str, newest: int | None = None) -> list[Link]:
+        """A thread's checkpoints in no order.
+
+        With `newest`, those from before its `newest` root ones began may be left out.
+        """
+
+    @abstractmethod
+    def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
+        """The rows that exist, in the order of `keys`, fetched in pages of bounded size."""
+
+    @abstractmethod
+    def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
+        """The writes of tasks that started from these checkpoints, in the order of `keys`."""
 
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         """A first page of `thread_keys`, in a time that does not grow with the database.
@@ -93,67 +111,58 @@ class Database(ABC):
         """
         return self.thread_keys(limit=limit)
 
-    @abstractmethod
-    def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        """A thread's checkpoints in no order; or only those since its `newest` root ones began."""
-
-    @abstractmethod
-    def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        """The rows that exist, in the order of `keys`, fetched in pages of bounded size."""
+    def thread_sizes(self) -> list[tuple[str, int]]:
+        """Each thread and its number of checkpoints, the most recently written first."""
+        return [(key.thread, key.checkpoints) for key in self.thread_keys()]
 
     def outlines(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
         """As `checkpoints`, but enough only to tell what is next: user values may be left out."""
         return self.checkpoints(keys)
 
-    @abstractmethod
     def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
         """The metadata of checkpoints; with `mentioning`, only where it may have that key."""
+        wanted = mentioning.encode()
+        return ((row[:3], row.metadata) for row in self.outlines(keys) if wanted in row.metadata)
 
-    @abstractmethod
-    def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
-        """The writes of tasks that started from these checkpoints, in the order of `keys`."""
+    def write_order(self, key: Key) -> dict[tuple[str, int], int]:
+        """By task and index, numbers that grow in the order that a checkpoint's writes were stored.
+
+        Empty where that is not kept.
+        """
+        return {}
+
+    def stray_writes(self, thread: str) -> list[WriteRow]:
+        """Writes under checkpoints that were never stored."""
+        return []
 
     def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
         """The bytes of a value that `checkpoints` left out."""
         return blob.data or b""
 
-    @abstractmethod
+    def read_ahead(self, threads: Sequence[str]) -> "Database":
+        """A view through which to read these short threads, with fewer requests in all."""
+        return self
+
+    def whole_thread(self, thread: str) -> list[Stored] | None:
+        """In no order. None unless all of it is at hand, as after `read_ahead`."""
+        return None
+
+    def memory(self) -> Store | None:
+        """The long-term memory that is kept with the checkpoints, if any is."""
+        return None
+
     def change_token(self) -> Hashable:
         """A cheap value that differs once anyone has written."""
+        return None
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def portable_query(db: Database, sql: str, parameters: Sequence[Any]) -> list[Any]:
-    """For SQL that both dialects take, written with `?` for its parameters."""
-    return db.query(sql.replace("?", "%s") if is_postgres(db.target) else sql, parameters)
-
-
-def select_links(db: Database, thread: str, newest: int | None) -> list[Link]:
-    """`Database.links`, where the table of checkpoints exists."""
-    select = (
-        "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
-        " WHERE thread_id = ?"
-    )
-    if newest is not None:
-        latest = f"{select} AND checkpoint_ns = '' ORDER BY checkpoint_id DESC LIMIT ?"
-        roots = portable_query(db, latest, [thread, newest])
-        if len(roots) == newest:
-            inner = f"{select} AND checkpoint_ns > '' AND checkpoint_id > ?"
-            return roots + portable_query(db, inner, [thread, roots[-1][0]])
-    return portable_query(db, select, [thread])
-
-
-def not_text(error: UnicodeEncodeError) -> Refusal:
-    """For a name from the command line that no database can hold."""
-    return Refusal(f"{error.object!r} is not valid UTF-8.", "Check your terminal's encoding.")
 
 
 def in_bounded_pages(
@@ -167,3 +176,21 @@ def in_bounded_pages(
         # Keys that do not fit are sent in vain. Few distinct sizes keep statements cached.
         size = min(1 << covered.bit_length(), PAGE_ROWS)
         yield from rows
+
+
+def with_rows_at_hand(
+    db: Database, sizes: Sequence[tuple[str, int]]
+) -> Iterator[tuple[str, Database]]:
+    """Each thread, with a view of `db` that has read its rows ahead if they are few."""
+    pages: list[list[str]] = [[]]
+    rows = 0
+    for thread, checkpoints in sizes:
+        if rows + checkpoints > PAGE_ROWS:
+            pages.append([])
+            rows = 0
+        pages[-1].append(thread)
+        rows += checkpoints
+    long = {thread for thread, checkpoints in sizes if checkpoints > PAGE_ROWS}
+    for page in filter(None, pages):
+        view = db if page[0] in long else db.read_ahead(page)
+        yield from ((thread, view) for thread in page)

@@ -7,7 +7,7 @@ from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
 from inspector.analysis import memory
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.values import Unreadable
 from sample_graphs.catalogue import MEMORIES
 

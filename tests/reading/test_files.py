@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from inspector.history import History, list_threads
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.support.corpus import expected
 
 

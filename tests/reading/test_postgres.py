@@ -8,7 +8,7 @@ from langgraph.checkpoint.postgres import PostgresSaver, ShallowPostgresSaver
 
 from inspector.errors import Refusal
 from inspector.history import History, list_threads
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.support.postgres import run_sql
 
 PASSWORD = "hunter2/sw@rdfish"

@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
 from inspector.history import History, describe_threads, list_threads
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.values import MAX_DEPTH, preview, same, to_json
 from inspector.values.decode import decode
 from inspector.values.model import MAX_BYTES

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import Literal
 
 from inspector.errors import Refusal
@@ -22,22 +21,15 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
     in_bounded_pages,
-    not_text,
-    select_links,
 )
+from inspector.storage.sql.database import SqlDatabase, among, not_text
+from inspector.storage.sql.postgres_address import PostgresAddress
+from inspector.storage.sql.prefetch import Prefetched
+from inspector.storage.sql.store import SqlStore
+from inspector.storage.store import Store
 
 # Larger values stay on the server until someone looks at them.
 _EAGER_BYTES = 2048
-
-# A server that vanishes is noticed within half a minute.
-_TIMEOUTS = {
-    "connect_timeout": 10,
-    "keepalives_idle": 15,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
-
 
 # Up to here, listing every thread takes no longer than a repaint.
 _FEW_BLOCKS = 2000
@@ -76,6 +68,8 @@ _STARTS_NODES = "(format IN ('1', '2') OR v.key ~ '^(__|branch:|start:|join:)')"
 # LangGraph's shallow saver has no checkpoint ids, and its own server keeps them as uuid.
 _KEY_COLUMNS = {"thread_id": "text", "checkpoint_ns": "text", "checkpoint_id": "text"}
 
+_UTC = """to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US')"""
+
 
 def _utf8(column: str) -> str:
     return f"convert_to(coalesce({column}::text, ''), 'UTF8')"
@@ -95,29 +89,13 @@ def _read(connection: psycopg.Connection[Any], sql: str, parameters: Sequence[An
             connection.rollback()
 
 
-class PostgresDatabase(Database):
-    def __init__(self, url: str) -> None:
-        self.target = url
-        try:
-            self._settings: dict[str, Any] = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
-            # libpq's message repeats the address, password and all.
-            raise Refusal(
-                "That is not a valid PostgreSQL address.",
-                "Write postgresql://user:password@host:port/database, and percent-encode"
-                " any special character in the password.",
-            ) from None
-        if "@" in f"{self._settings.get('host')}{self._settings.get('dbname')}" or not set(
-            str(self._settings.get("port", ""))
-        ) <= set("0123456789,"):
-            raise Refusal(
-                "The PostgreSQL address has a stray @ or /, or a port that is no number.",
-                "In a password, write @ as %40 and / as %2F.",
-            )
-        user, host, port, name = map(self._settings.get, ("user", "host", "port", "dbname"))
-        server = f"{f'{user}@' if user else ''}{host or ''}{f':{port}' if port else ''}"
-        self.label = f"postgresql://{server}/{name or ''}"
-        self.name = str(name or self.label)
+class PostgresDatabase(SqlDatabase):
+    _WRITES = "checkpoint_writes"
+    _STORED_ORDER = "xmin::text::bigint * 1000000 + cmin::text::bigint"
+    address: PostgresAddress
+
+    def __init__(self, address: PostgresAddress) -> None:
+        super().__init__(address)
         self._lock = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
         self._has_checkpoints = False
@@ -173,40 +151,23 @@ class PostgresDatabase(Database):
             self._check_tables()
         return self._has_checkpoints
 
-    def connect(self) -> psycopg.Connection[Any]:
-        """A new connection to the same server."""
-        settings = {**_TIMEOUTS, "application_name": "inspector", **self._settings}
-        settings["client_encoding"] = "utf8"
-        # Prepared statements do not survive a transaction pooler.
-        return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
-
-    def refusal(self, error: psycopg.Error) -> Refusal:
-        """An error of the server or the network, in words and without the password."""
-        reason = " ".join(str(error).partition("\nLINE ")[0].split())
-        if password := self._settings.get("password"):
-            reason = reason.replace(str(password), "***")
-        if isinstance(error, psycopg.errors.InsufficientPrivilege):
-            return Refusal(f"{self.label}: {reason}.", "Use a role that has that privilege.")
-        if isinstance(error, psycopg.OperationalError):
-            return Refusal(
-                f"No connection to {self.label} ({reason}).",
-                "Check the server and the address, and try again.",
-            )
-        return Refusal(f"{self.label}: {reason}.", "Check that LangGraph wrote these tables.")
-
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._lock:
             try:
                 if self._connection is None or self._connection.closed:
-                    self._connection = self.connect()
+                    self._connection = self.address.connect()
                 return _read(self._connection, sql, parameters)
             except psycopg.Error as error:
-                raise self.refusal(error) from None
+                raise self.address.refusal(error) from None
             except UnicodeEncodeError as error:
                 raise not_text(error) from None
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.query("SELECT to_regclass(%s) IS NOT NULL", [name])[0][0])
+    def portable_query(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+        return self.query(sql.replace("?", "%s"), parameters)
+
+    def columns(self, table: str) -> set[str]:
+        sql = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(%s)"
+        return {name for (name,) in self.query(sql, [table])}
 
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
@@ -240,7 +201,7 @@ class PostgresDatabase(Database):
         return list(map(ThreadKey._make, rows)) or self.thread_keys(limit=limit)
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        return select_links(self, thread, newest) if self._is_set_up() else []
+        return self._select_links(thread, newest) if self._is_set_up() else []
 
     def _page(
         self, keys: Sequence[Key], columns: str, table: str, size: str, test: str = "true"
@@ -328,6 +289,31 @@ class PostgresDatabase(Database):
             [thread, ns, blob.channel, blob.version],
         )
         return (rows[0][0] or b"") if rows else b""
+
+    def read_ahead(self, threads: Sequence[str]) -> Database:
+        if not threads:
+            return self
+        view, keys = Prefetched(self), []
+        sql = (
+            "SELECT thread_id, checkpoint_id, checkpoint_ns, parent_checkpoint_id"
+            f" FROM checkpoints {among(threads)}"
+        )
+        for thread, id, ns, parent in self.portable_query(sql, threads):
+            view.held_links[thread].append((id, ns, parent))
+            keys.append((thread, ns, id))
+        room = PAGE_BYTES
+        for row in self.checkpoints(keys):
+            view.held_rows[row[:3]] = row
+            room -= len(row.checkpoint) + len(row.metadata) + sum(b.size for b in row.blobs or ())
+            if room < 0:
+                break
+        for write in self.writes(list(view.held_rows)):
+            view.held_writes[write[:3]].append(write)
+        return view
+
+    def memory(self) -> Store | None:
+        store = SqlStore(self, "convert_to({}::text, 'UTF8')", _UTC)
+        return store if store.exists() else None
 
     def change_token(self) -> Hashable:
         return str(self.query("SELECT txid_current_snapshot()::text")[0][0])

@@ -1,6 +1,5 @@
 """Reading the tables of LangGraph's SQLite savers, Python and JavaScript."""
 
-import os
 import sqlite3
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
@@ -8,8 +7,8 @@ from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
-from inspector.errors import Refusal, suggest
-from inspector.storage.addresses import without_password
+from inspector.errors import Refusal
+from inspector.storage.address import Address
 from inspector.storage.database import (
     PAGE_BYTES,
     CheckpointRow,
@@ -19,9 +18,12 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
     in_bounded_pages,
-    select_links,
 )
+from inspector.storage.sql.database import SqlDatabase, among
+from inspector.storage.sql.prefetch import Prefetched
 from inspector.storage.sql.sqlite_file import SqliteFile
+from inspector.storage.sql.store import SqlStore
+from inspector.storage.store import Store
 
 _Row = tuple[Any, ...]
 _Size = Callable[[_Row], int]
@@ -32,6 +34,7 @@ _TYPE = "coalesce(CAST(type AS TEXT), '')"
 # Up to here, listing every thread takes no longer than a repaint.
 _FEW_ROWS = 20_000
 _RECENT_ROWS = 2000
+_SMALL = 32 << 10
 
 _RECENT_THREADS = f"""
     SELECT thread_id,
@@ -56,13 +59,17 @@ def _bytes(column: str) -> str:
     )
 
 
-class SqliteDatabase(Database):
-    def __init__(self, path: str) -> None:
-        self.path = _existing_file(path)
-        self.label = path
-        self.target = str(self.path)
-        self.name = self.path.name
-        self._file = SqliteFile(self.path, path)
+def _if_small(column: str) -> str:
+    """Null for a large value. SQLite knows a blob's length without reading it."""
+    return f"CASE WHEN length({column}) <= {_SMALL} THEN CAST({column} AS BLOB) END"
+
+
+class SqliteDatabase(SqlDatabase):
+    _WRITES, _STORED_ORDER = "writes", "rowid"
+
+    def __init__(self, address: Address, path: Path) -> None:
+        super().__init__(address)
+        self._file = SqliteFile(path, self.label)
         self._known_columns: dict[str, set[str]] = {}
         try:
             self._check_tables()
@@ -88,17 +95,14 @@ class SqliteDatabase(Database):
 
     def columns(self, table: str) -> set[str]:
         # An absent table is asked for again: the app may be about to create it.
-        if not self._known_columns.get(table):
+        if not (known := self._known_columns.get(table)):
             rows = self.query("SELECT name FROM pragma_table_info(?)", [table])
-            self._known_columns[table] = {name for (name,) in rows}
-        return self._known_columns[table]
+            known = self._known_columns[table] = {name for (name,) in rows}
+        return known
 
-    def task_path(self) -> str:
+    def _task_path(self) -> str:
         """The SQL for that column of `writes`, which older savers lack."""
         return "coalesce(task_path, '')" if "task_path" in self.columns("writes") else "''"
-
-    def has_table(self, name: str) -> bool:
-        return bool(self.columns(name))
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         return self._file.read(lambda connection: connection.execute(sql, parameters).fetchall())
@@ -130,8 +134,17 @@ class SqliteDatabase(Database):
             return self.thread_keys(limit=limit)
         return list(map(ThreadKey._make, self.query(_RECENT_THREADS, [limit])))
 
+    def thread_sizes(self) -> list[tuple[str, int]]:
+        if not self.has_table("checkpoints"):
+            return []
+        # That is also the order of the file's pages, whatever the ids say.
+        return self.query(
+            "SELECT thread_id, count(*) FROM checkpoints GROUP BY thread_id"
+            " ORDER BY max(rowid) DESC"
+        )
+
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        return select_links(self, thread, newest) if self.has_table("checkpoints") else []
+        return self._select_links(thread, newest) if self.has_table("checkpoints") else []
 
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
         columns = f"{_TYPE}, {_bytes('checkpoint')}, {_bytes('metadata')}"
@@ -147,7 +160,7 @@ class SqliteDatabase(Database):
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
         if not self.has_table("writes"):
             return iter(())
-        path = self.task_path()
+        path = self._task_path()
         columns = f"task_id, {path}, CAST(idx AS INTEGER), channel, {_TYPE}, {_bytes('value')}"
         return map(WriteRow._make, self._rows(keys, columns, "writes", lambda row: len(row[8])))
 
@@ -167,6 +180,40 @@ class SqliteDatabase(Database):
             return self._file.read(partial(_rows_that_fit, sql, page, size, table != "writes"))
 
         return in_bounded_pages(keys, fetch)
+
+    def stray_keys(self, threads: Sequence[str]) -> list[Key]:
+        return super().stray_keys(threads) if self.has_table("writes") else []
+
+    def read_ahead(self, threads: Sequence[str]) -> Database:
+        """One pass over each table's index: half the time of looking up every key."""
+        if not threads or not self.has_table("writes"):
+            return self
+        view = Prefetched(self)
+        rows = self.query(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, coalesce(type, ''),"
+            f" {_if_small('checkpoint')}, {_if_small('metadata')}, parent_checkpoint_id"
+            f" FROM checkpoints {among(threads)}",
+            threads,
+        )
+        for thread, ns, id, tag, data, metadata, parent in rows:
+            view.held_links[thread].append((id, ns, parent))
+            if data is not None and metadata is not None:
+                view.held_rows[thread, ns, id] = CheckpointRow(thread, ns, id, tag, data, metadata)
+        rows = self.query(
+            f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, {self._task_path()}, idx,"
+            f" channel, coalesce(type, ''), {_if_small('value')} FROM writes {among(threads)}",
+            threads,
+        )
+        for row in rows:
+            if row[-1] is None:
+                view.held_rows.pop(row[:3], None)
+            else:
+                view.held_writes[row[:3]].append(WriteRow._make(row))
+        return view
+
+    def memory(self) -> Store | None:
+        store = SqlStore(self, "CAST({} AS BLOB)", "CAST({} AS TEXT)")
+        return store if store.exists() else None
 
     def change_token(self) -> Hashable:
         self._known_columns = {}  # A newer saver adds a column when it first opens the file.
@@ -195,26 +242,3 @@ def _rows_that_fit(
     finally:
         cursor.close()  # A half-read cursor would pin the writer's log.
     return rows, keys.index(rows[-1][:3]) + 1
-
-
-def _existing_file(name: str) -> Path:
-    path = Path(os.path.realpath(os.path.expanduser(name)))
-    if os.path.isfile(path):
-        return path
-    if os.path.isdir(path):
-        raise Refusal(
-            f"{name or '.'} is a folder.",
-            f"Give the database file. {suggest('', _databases_in(path))}".strip(),
-        )
-    if os.path.exists(path):
-        raise Refusal(f"{name} is not a regular file.", "Save the database to a file first.")
-    raise Refusal(
-        f"There is no file {without_password(name)}.",
-        suggest(path.name, _databases_in(path.parent))
-        or "Give the file that your app passes to SqliteSaver, or try `inspector demo`.",
-    )
-
-
-def _databases_in(folder: Path) -> list[str]:
-    names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
-    return sorted(name for name in names if name.endswith((".db", ".sqlite", ".sqlite3")))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from inspector.errors import Refusal
-from inspector.storage.database import not_text
+from inspector.storage.sql.database import not_text
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory

@@ -1,68 +1,45 @@
 """Reading the table of LangGraph's long-term memory: SqliteStore's and PostgresStore's."""
 
-from typing import NamedTuple
-
-from inspector.storage import Database, is_postgres
-from inspector.storage.database import portable_query
-
-_UTC = """to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US')"""
+from inspector.storage.sql.database import SqlDatabase
+from inspector.storage.store import ItemRow, Store
 
 
-class ItemRow(NamedTuple):
-    """`prefix` is the namespace joined by dots, and `value` is JSON. Times are in UTC."""
+class SqlStore(Store):
+    """`as_bytes` and `as_time` are the dialect's SQL for those forms of a column, `{}`."""
 
-    prefix: str
-    key: str
-    value: bytes
-    created: str | None
-    updated: str | None
-    expires: str | None
+    def __init__(self, db: SqlDatabase, as_bytes: str, as_time: str) -> None:
+        self._db, self._as_bytes, self._as_time = db, as_bytes, as_time
 
+    def exists(self) -> bool:
+        """Other programs have tables called `store` too, so the columns decide."""
+        return self._db.columns("store") >= {"prefix", "key", "value", "created_at", "updated_at"}
 
-def _columns(db: Database) -> set[str]:
-    if is_postgres(db.target):
-        sql = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass('store')"
-    else:
-        sql = "SELECT name FROM pragma_table_info('store')"
-    return {name for (name,) in db.query(sql)}
+    def prefixes(
+        self, *, under: str | None, after: str | None, limit: int
+    ) -> list[tuple[str, int]]:
+        tests, parameters = ["1 = 1"], list[object]()
+        if under is not None:
+            tests.append("substr(prefix || '.', 1, CAST(? AS INTEGER)) = ?")
+            parameters += [len(under) + 1, f"{under}."]
+        if after is not None:
+            tests.append("prefix > ?")
+            parameters.append(after)
+        sql = (
+            f"SELECT prefix, count(*) FROM store WHERE {' AND '.join(tests)}"
+            " GROUP BY prefix ORDER BY prefix LIMIT ?"
+        )
+        return self._db.portable_query(sql, [*parameters, limit])
 
-
-def has_store(db: Database) -> bool:
-    """Other programs have tables called `store` too, so the columns decide."""
-    return _columns(db) >= {"prefix", "key", "value", "created_at", "updated_at"}
-
-
-def prefixes(
-    db: Database, *, under: str | None, after: str | None, limit: int
-) -> list[tuple[str, int]]:
-    """Namespaces in order, each with its number of items."""
-    tests, parameters = ["1 = 1"], list[object]()
-    if under is not None:
-        tests.append("substr(prefix || '.', 1, CAST(? AS INTEGER)) = ?")
-        parameters += [len(under) + 1, f"{under}."]
-    if after is not None:
-        tests.append("prefix > ?")
-        parameters.append(after)
-    sql = (
-        f"SELECT prefix, count(*) FROM store WHERE {' AND '.join(tests)}"
-        " GROUP BY prefix ORDER BY prefix LIMIT ?"
-    )
-    return portable_query(db, sql, [*parameters, limit])
-
-
-def item_rows(
-    db: Database, prefix: str, *, key: str | None, after: str | None, limit: int
-) -> list[ItemRow]:
-    """The items of exactly that namespace, in the order of their keys."""
-    if is_postgres(db.target):
-        value, time = "convert_to(value::text, 'UTF8')", _UTC
-    else:
-        value, time = "CAST(value AS BLOB)", "CAST({} AS TEXT)"
-    expires = time.format("expires_at") if "expires_at" in _columns(db) else "NULL"
-    tests = {"prefix = ?": prefix, "key = ?": key, "key > ?": after}
-    asked = {test: operand for test, operand in tests.items() if operand is not None}
-    sql = (
-        f"SELECT prefix, key, {value}, {time.format('created_at')}, {time.format('updated_at')},"
-        f" {expires} FROM store WHERE {' AND '.join(asked)} ORDER BY key LIMIT ?"
-    )
-    return list(map(ItemRow._make, portable_query(db, sql, [*asked.values(), limit])))
+    def items(
+        self, prefix: str, *, key: str | None, after: str | None, limit: int
+    ) -> list[ItemRow]:
+        time = self._as_time.format
+        expires = time("expires_at") if "expires_at" in self._db.columns("store") else "NULL"
+        tests = {"prefix = ?": prefix, "key = ?": key, "key > ?": after}
+        asked = {test: operand for test, operand in tests.items() if operand is not None}
+        sql = (
+            f"SELECT prefix, key, {self._as_bytes.format('value')}, {time('created_at')},"
+            f" {time('updated_at')}, {expires} FROM store"
+            f" WHERE {' AND '.join(asked)} ORDER BY key LIMIT ?"
+        )
+        return [ItemRow(*row) for row in self._db.portable_query(sql, [*asked.values(), limit])]

@@ -8,6 +8,7 @@ import psycopg
 
 from inspector.storage.database import WriteRow
 from inspector.storage.sql.postgres import PostgresDatabase
+from inspector.storage.sql.postgres_address import PostgresAddress
 from inspector.storage.writing import FullRow, WriteKey, Writer
 
 _INSERT_CHECKPOINT = """
@@ -26,9 +27,11 @@ _INSERT_BLOB = """
 class PostgresWriter(Writer):
     keeps_values_apart = True
 
-    def __init__(self, db: PostgresDatabase) -> None:
-        self.label = db.label
-        self._db = db
+    def __init__(self, address: PostgresAddress) -> None:
+        self.label = address.label
+        self._address = address
+        with PostgresDatabase(address) as db:
+            self._has_task_path = db.has_task_path
         self._open: psycopg.Connection[Any] | None = None
         # A value that has not changed is not sent again with each step.
         self._sent: set[tuple[str, str, str, str]] = set()
@@ -36,7 +39,7 @@ class PostgresWriter(Writer):
     @property
     def _connection(self) -> psycopg.Connection[Any]:
         if self._open is None:
-            self._open = self._db.connect()
+            self._open = self._address.connect()
         return self._open
 
     @contextmanager
@@ -47,7 +50,7 @@ class PostgresWriter(Writer):
                 yield
         except psycopg.Error as error:
             self._sent.clear()
-            raise self._db.refusal(error) from None
+            raise self._address.refusal(error) from None
 
     def _newest(self, thread: str) -> str | None:
         rows = self._connection.execute(
@@ -60,7 +63,7 @@ class PostgresWriter(Writer):
     def _insert(
         self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
     ) -> None:
-        path, mark = (", task_path", ", %s") if self._db.has_task_path else ("", "")
+        path, mark = (", task_path", ", %s") if self._has_task_path else ("", "")
         insert_write = (
             "INSERT INTO checkpoint_writes AS w (thread_id, checkpoint_ns, checkpoint_id, task_id,"
             f" idx, channel, type, blob{path}) VALUES (%s, %s, %s, %s, %s, %s, %s, %s{mark})"

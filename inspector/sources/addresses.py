@@ -1,0 +1,80 @@
+"""Telling which kind of source a text names."""
+
+import os
+import re
+from collections.abc import Callable
+
+from inspector.errors import Refusal
+from inspector.storage import Address, SqliteAddress
+
+_SCHEME = re.compile(r"\s*(?:jdbc:)?([A-Za-z][\w-]+)(?:\+\w+)?://")
+_LIBPQ_KEYWORDS = re.compile(
+    r"\s*(\w+\s*=.*\s)?(host|hostaddr|dbname|user|password|port|service)\s*=", re.DOTALL
+)
+_SSL_OPTION = re.compile(r"(?<=[?&])ssl=([\w-]+)(?=&|$)")
+_SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
+
+
+def parse_address(text: str) -> Address:
+    """Connects to nothing and runs nothing."""
+    if scheme := _SCHEME.match(text):
+        if parse := _BY_SCHEME.get(scheme[1].lower()):
+            return parse(text[scheme.end() :])
+        # The rest of the address may hold a password, so only the scheme is repeated.
+        raise Refusal(
+            f"{scheme[1]}:// databases cannot be read.",
+            "Give the path of a SQLite file, or a postgresql:// address.",
+        )
+    if not os.path.exists(text):
+        if _LIBPQ_KEYWORDS.match(text):
+            return _postgres(text)
+        if text.startswith("file:"):
+            return _file_uri(text)
+    return SqliteAddress(text)
+
+
+def parse_file(text: str) -> SqliteAddress:
+    """For where only a SQLite file will do. It need not exist."""
+    if isinstance(address := parse_address(text), SqliteAddress):
+        return address
+    raise Refusal(f"{address.label} is not a SQLite file.", "Give a path, such as runs.db.")
+
+
+def _sqlite_url(rest: str) -> Address:
+    """As SQLAlchemy writes it: three slashes, the path, and perhaps options for its driver."""
+    path = rest.removeprefix("/")
+    if os.path.exists(path):
+        return SqliteAddress(path)
+    return _file_uri(path) if path.startswith("file:") else SqliteAddress(path.partition("?")[0])
+
+
+def _file_uri(uri: str) -> Address:
+    from urllib.request import url2pathname
+
+    path = re.split("[?#]", uri.removeprefix("file:"))[0]
+    return SqliteAddress(url2pathname(re.sub("^//(localhost)?(?=/)", "", path)))
+
+
+def _postgres_url(rest: str) -> Address:
+    """asyncpg and node-postgres say `ssl` where libpq says `sslmode`."""
+    rest = _SSL_OPTION.sub(lambda ssl: f"sslmode={_SSL_MODES.get(ssl[1].lower(), ssl[1])}", rest)
+    return _postgres(f"postgresql://{rest}")
+
+
+def _postgres(conninfo: str) -> Address:
+    try:
+        from inspector.storage.sql.postgres_address import PostgresAddress
+    except ImportError as error:
+        raise Refusal(
+            f"PostgreSQL needs psycopg, which did not load ({error}).",
+            "Install the inspector with its `postgres` extra.",
+        ) from None
+    return PostgresAddress(conninfo)
+
+
+_BY_SCHEME: dict[str, Callable[[str], Address]] = {
+    "sqlite": _sqlite_url,
+    "file": lambda rest: _file_uri(f"file://{rest}"),
+    "postgres": _postgres_url,
+    "postgresql": _postgres_url,
+}

@@ -1,0 +1,69 @@
+"""Where a database is, and what kind of place that is."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inspector.errors import Refusal
+
+if TYPE_CHECKING:
+    from inspector.storage.database import Database
+    from inspector.storage.writing import Writer
+
+_PASSWORD = re.compile(r"(?<=:).*(?=@)|(?<=password=).*", re.I | re.DOTALL)
+
+
+class Address(ABC):
+    """Making one opens nothing. Two are equal if they lead to the same rows."""
+
+    label: str
+    """For messages. It holds no password."""
+    name: str
+    """A short form of `label`, for a title."""
+    identity: str
+    """The same in every session and folder, and holds no password. It names the saved marks."""
+    file: Path | None = None
+    """A local file that changes when the rows do, and that the project's code is sought beside."""
+    writable = False
+    """Whether it has a writer. If not, its forks go to a local file."""
+    needs_write_flag = True
+    """Whether the user must allow writing there: everywhere but in a local SQLite file."""
+
+    @abstractmethod
+    def open(self) -> "Database":
+        """For reading."""
+
+    def writer(self) -> "Writer":
+        raise self._takes_no_threads()
+
+    def exists(self) -> bool:
+        """False only for a file that its writer would create."""
+        return True
+
+    def check_destination(self) -> None:
+        """Refuses, before anything runs, a place where a thread plainly cannot be stored."""
+        if not self.writable:
+            raise self._takes_no_threads()
+        self.open().close()
+
+    def _takes_no_threads(self) -> Refusal:
+        return Refusal(f"{self.label} is only ever read.", "Store the thread in a SQLite file.")
+
+    def _key(self) -> Hashable:
+        return self.identity
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Address) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.label!r})"
+
+
+def without_password(text: str) -> str:
+    """For what may be a mistyped address: all from the first colon to the last @ is hidden."""
+    return _PASSWORD.sub("***", text)

@@ -1,0 +1,82 @@
+"""The address of a PostgreSQL database, and the connections made from it."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from inspector.errors import Refusal
+from inspector.storage.address import Address
+from inspector.storage.database import Database
+from inspector.storage.writing import Writer
+
+# A server that vanishes is noticed within half a minute.
+_TIMEOUTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
+
+class PostgresAddress(Address):
+    writable = True
+
+    def __init__(self, conninfo: str) -> None:
+        self.conninfo = conninfo
+        try:
+            self._settings: dict[str, Any] = conninfo_to_dict(conninfo)
+        except (psycopg.Error, UnicodeError):
+            # libpq's message repeats the address, password and all.
+            raise Refusal(
+                "That is not a valid PostgreSQL address.",
+                "Write postgresql://user:password@host:port/database, and percent-encode"
+                " any special character in the password.",
+            ) from None
+        user, host, port, name = map(self._settings.get, ("user", "host", "port", "dbname"))
+        if "@" in f"{host}{name}" or not set(str(port or "")) <= set("0123456789,"):
+            raise Refusal(
+                "The PostgreSQL address has a stray @ or /, or a port that is no number.",
+                "In a password, write @ as %40 and / as %2F.",
+            )
+        server = f"{f'{user}@' if user else ''}{host or ''}{f':{port}' if port else ''}"
+        self.label = self.identity = f"postgresql://{server}/{name or ''}"
+        self.name = str(name or self.label)
+
+    def _key(self) -> Hashable:
+        return frozenset(self._settings.items())  # The label leaves out the schema.
+
+    def open(self) -> Database:
+        from inspector.storage.sql.postgres import PostgresDatabase
+
+        return PostgresDatabase(self)
+
+    def writer(self) -> Writer:
+        from inspector.storage.sql.writing_postgres import PostgresWriter
+
+        return PostgresWriter(self)
+
+    def connect(self) -> psycopg.Connection[Any]:
+        settings = {**_TIMEOUTS, "application_name": "inspector", **self._settings}
+        settings["client_encoding"] = "utf8"
+        # Prepared statements do not survive a transaction pooler.
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+
+    def reason(self, error: psycopg.Error) -> str:
+        """What the server or the network said, on one line and without the password."""
+        reason = " ".join(str(error).partition("\nLINE ")[0].split())
+        password = self._settings.get("password")
+        return reason.replace(str(password), "***") if password else reason
+
+    def refusal(self, error: psycopg.Error) -> Refusal:
+        reason = self.reason(error)
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            return Refusal(f"{self.label}: {reason}.", "Use a role that has that privilege.")
+        if isinstance(error, psycopg.OperationalError):
+            return Refusal(
+                f"No connection to {self.label} ({reason}).",
+                "Check the server and the address, and try again.",
+            )
+        return Refusal(f"{self.label}: {reason}.", "Check that LangGraph wrote these tables.")
