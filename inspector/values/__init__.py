@@ -20,7 +20,7 @@ from inspector.values.model import (
     Value,
 )
 from inspector.values.paths import Path, children, format_path, lookup, parse_path
-from inspector.values.text import preview, printable
+from inspector.values.text import call_line, message_line, one_line, preview, printable
 from inspector.values.to_json import to_json
 
 __all__ = [
@@ -36,9 +36,12 @@ __all__ = [
     "Unknown",
     "Unreadable",
     "Value",
+    "call_line",
     "children",
     "format_path",
     "lookup",
+    "message_line",
+    "one_line",
     "opened",
     "parse_path",
     "preview",

@@ -2,8 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from inspector.values.content import (
+    CALL_BLOCKS,
+    Part,
+    block_type,
+    field,
+    parts_of,
+    reasoning_in,
+    text_field,
+)
 from inspector.values.decode import opened
 from inspector.values.model import Obj, Value
 from inspector.values.objects import MESSAGE_TYPES
@@ -19,12 +28,38 @@ REMOVE_ALL = "__remove_all__"
 # The fields that differ each time that a model is called.
 ID_FIELDS = ("id", "tool_call_id", "call_id")
 MEASUREMENTS = ("usage_metadata", "response_metadata")
+_NO_JSON = "its arguments are no JSON"
+
+Ending = Literal["cut off", "filtered", "refused", "malformed"]
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "incomplete"), "cut off"),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), "cut off"),
+    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened"), "filtered"),
+    **dict.fromkeys(("safety", "recitation", "blocklist", "spii", "image_safety"), "filtered"),
+    **dict.fromkeys(("prohibited_content", "image_prohibited_content"), "filtered"),
+    "refusal": "refused",
+    **dict.fromkeys(("malformed_function_call", "unexpected_tool_call"), "malformed"),
+    **dict.fromkeys(("malformed_tool_use", "malformed_model_output"), "malformed"),
+}
+_FINISH_REASONS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 
 
 class ToolCall(NamedTuple):
     name: str
     args: Value
+    """Of a call that did not parse, the text that the model wrote."""
     id: str | None
+    error: str | None = None
+    """Why it did not parse, and so was never run. None for a sound call."""
+
+
+class Usage(NamedTuple):
+    """Tokens, as the model reported them. `cached` are among `read`, and `reasoning` `written`."""
+
+    read: int = 0
+    written: int = 0
+    cached: int = 0
+    reasoning: int = 0
 
 
 class Message(NamedTuple):
@@ -46,27 +81,126 @@ class Message(NamedTuple):
         return _text_or_none(self.fields.get("tool_call_id"))
 
     @property
+    def parts(self) -> list[Part]:
+        """All that it holds but its tool calls, in order."""
+        parts = parts_of(self.fields.get("content"), streams=self.role == "ai")
+        if self.role != "ai":
+            return parts
+        kinds = {part.kind for part in parts}
+        beside = field(self.fields, "additional_kwargs") or self.fields
+        if "reasoning" not in kinds and (
+            thought := field(beside, "reasoning_content", "reasoning")
+        ):
+            parts.insert(0, Part("reasoning", reasoning_in(thought)))
+        if "refusal" not in kinds and (refusal := text_field(beside, "refusal")):
+            parts.append(Part("refusal", refusal))
+        if transcript := text_field(field(beside, "audio"), "transcript"):
+            parts += [Part("audio"), Part("text", transcript)]
+        return parts
+
+    @property
     def text(self) -> str:
-        """The content, with each block that is no text named in brackets."""
-        content = opened(self.fields.get("content"))
-        if isinstance(content, list):
-            return "\n".join(filter(None, map(_block_text, content)))
-        return content if isinstance(content, str) else "" if content is None else str(content)
+        """What it says, without reasoning. A refusal, an image or a file is named in brackets."""
+        if type(content := self.fields.get("content")) is str and content:
+            return content
+        return "\n".join(part.shown for part in self.parts if part.kind != "reasoning")
+
+    @property
+    def reasoning(self) -> str:
+        return "\n\n".join(p.text for p in self.parts if p.kind == "reasoning" and p.text)
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        calls = opened(self.fields.get("tool_calls"))
-        found = map(opened, calls) if isinstance(calls, list) else ()
-        return [_tool_call(call) for call in found if isinstance(call, dict)]
+        """Those that can be run."""
+        return [call for call in self._listed_calls() if call.error is None]
+
+    @property
+    def invalid_calls(self) -> list[ToolCall]:
+        """Those whose arguments did not parse."""
+        return [call for call in self._listed_calls() if call.error is not None] + [
+            _tool_call(call)._replace(error=text_field(call, "error") or _NO_JSON)
+            for call in _maps(self.fields.get("invalid_tool_calls"))
+        ]
+
+    def _listed_calls(self) -> Iterator[ToolCall]:
+        if "tool_calls" in self.fields or self.role != "ai":
+            return map(_tool_call, _maps(self.fields.get("tool_calls")))
+        # A provider's own form, as its SDK gives it, has them in the content alone.
+        blocks = _maps(self.fields.get("content"))
+        return (_tool_call(block) for block in blocks if block_type(block) in CALL_BLOCKS)
+
+    @property
+    def failed(self) -> bool:
+        """Whether it is a tool's result with the status of an error."""
+        return self.role == "tool" and field(self.fields, "status") == "error"
+
+    @property
+    def artifact(self) -> Value:
+        """What a tool gave beside the text that the model sees; or None."""
+        return opened(self.fields.get("artifact"))
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether middleware wrote it to stand for earlier messages."""
+        return field(field(self.fields, "additional_kwargs"), "lc_source") == "summarization"
+
+    @property
+    def model(self) -> str | None:
+        return self._reported("model_name", "model", "model_id", "modelVersion")
+
+    @property
+    def finish_reason(self) -> str | None:
+        """In the provider's own word."""
+        metadata = field(self.fields, "response_metadata")
+        return (
+            text_field(field(metadata, "incomplete_details"), "reason")
+            or text_field(field(metadata, "prompt_feedback"), "block_reason")
+            or self._reported(*_FINISH_REASONS)
+            or text_field(metadata, "status")
+        )
+
+    @property
+    def ending(self) -> Ending | None:
+        """What went wrong with a model's reply, if anything."""
+        if self.role != "ai":
+            return None
+        reason = (self.finish_reason or "").lower()
+        # Joining a stream's chunks repeats a reason that two of them gave.
+        if ending := _ENDINGS.get(reason) or _ENDINGS.get(_once(reason)):
+            return ending
+        return "refused" if any(part.kind == "refusal" for part in self.parts) else None
+
+    def _reported(self, *names: str) -> str | None:
+        # JavaScript's clients put some of it among the additional arguments.
+        places = ("response_metadata", "additional_kwargs") if self.role == "ai" else ()
+        return next(
+            filter(None, (text_field(field(self.fields, at), *names) for at in places)), None
+        )
+
+    @property
+    def usage(self) -> Usage:
+        metadata = field(self.fields, "response_metadata")
+        usage = field(self.fields, "usage_metadata") or field(
+            metadata, "token_usage", "tokenUsage", "usage"
+        )
+        if not usage:
+            return Usage()
+        read = field(usage, "input_token_details", "prompt_tokens_details")
+        written = field(usage, "output_token_details", "completion_tokens_details")
+        # Anthropic's own count leaves out what its cache took or gave.
+        from_cache = _count(usage, "cache_read_input_tokens")
+        uncounted = from_cache + _count(usage, "cache_creation_input_tokens")
+        return Usage(
+            _count(usage, "input_tokens", "prompt_tokens", "promptTokens") + uncounted,
+            _count(usage, "output_tokens", "completion_tokens", "completionTokens"),
+            _count(read, "cache_read", "cached_tokens") or from_cache,
+            _count(written, "reasoning", "reasoning_tokens"),
+        )
 
     @property
     def tokens(self) -> tuple[int, int]:
-        """Input and output tokens, as the model reported them."""
-        usage = opened(self.fields.get("usage_metadata"))
-        if not isinstance(usage, dict):
-            return 0, 0
-        read, written = usage.get("input_tokens"), usage.get("output_tokens")
-        return read if type(read) is int else 0, written if type(written) is int else 0
+        """Input and output tokens."""
+        return self.usage[:2]
 
 
 def as_message(value: Value) -> Message | None:
@@ -106,26 +240,30 @@ def _text_or_none(value: Value) -> str | None:
     return str(value) if isinstance(value, str | int) else None
 
 
-def _block_text(block: Value) -> str:
-    block = opened(block)
-    if not isinstance(block, dict):
-        return str(block)
-    kind = str(block.get("type", "block"))
-    if isinstance(block.get("text"), str):
-        return str(block["text"])
-    if isinstance(block.get(kind), str) and kind in ("thinking", "reasoning"):
-        return f"[{kind}] {block[kind]}"
-    # A tool call is listed again in `tool_calls`.
-    return "" if kind in ("tool_use", "tool_call", "function_call") else f"[{kind}]"
+def _maps(items: Value) -> list[dict[Any, Any]]:
+    items = opened(items)
+    found = map(opened, items) if isinstance(items, list) else ()
+    return [item for item in found if isinstance(item, dict)]
+
+
+def _count(usage: Value, *names: str) -> int:
+    return count if type(count := field(usage, *names)) is int else 0
+
+
+def _once(text: str) -> str:
+    half = text[: len(text) // 2]
+    return half if half * 2 == text else text
 
 
 def _tool_call(call: dict[Any, Any]) -> ToolCall:
-    function = call.get("function")
-    if not isinstance(function, dict):
-        return ToolCall(str(call.get("name")), call.get("args"), _text_or_none(call.get("id")))
-    args = function.get("arguments")
+    id = _text_or_none(call.get("call_id") or call.get("id"))
+    if isinstance(inner := field(call, "function", "functionCall"), dict):
+        call = inner
+    name = _text_or_none(call.get("name")) or "?"
+    if not isinstance(text := call.get("arguments"), str):
+        args = next((call[key] for key in ("args", "input", "arguments") if key in call), None)
+        return ToolCall(name, args, id)
     try:
-        args = json.loads(str(args))
+        return ToolCall(name, json.loads(text or "{}"), id)
     except (ValueError, RecursionError):
-        args = function.get("arguments")  # A model can write arguments that are no JSON.
-    return ToolCall(str(function.get("name")), args, _text_or_none(call.get("id")))
+        return ToolCall(name, text, id, _NO_JSON)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from inspector.values.decode import opened
-from inspector.values.messages import Message, as_message
+from inspector.values.messages import REMOVE_ALL, Message, ToolCall, as_message
 from inspector.values.model import Items, Obj, Text, Value
 from inspector.values.paths import key_text
 
 # Control codes, line and direction overrides, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WORD = re.compile(r"\S+")
 
 
 def printable(text: str, *, lines: bool = False) -> str:
@@ -23,10 +24,32 @@ def printable(text: str, *, lines: bool = False) -> str:
 
 def preview(value: Value, width: int = 80) -> str:
     """At most `width` characters, ending in … if cut. Its cost does not grow with the value."""
+    return _cut(_pieces(value, width), width)
+
+
+def call_line(call: ToolCall, width: int = 80) -> str:
+    """`look_up(order=4812)`, cut as `preview` cuts."""
+    return _cut(_call(call, width), width)
+
+
+def message_line(message: Message, width: int = 80) -> str:
+    """What it does, without its role: `→ look_up(order=4812)` if it calls, else what it says.
+
+    A failed result starts with ✗, and a reply that went wrong with how: `[cut off] It is`.
+    """
+    return _cut(_gist(message, width), width)
+
+
+def one_line(text: str, width: int = 80) -> str:
+    """Prose with its runs of white space as single spaces, cut as `preview` cuts."""
+    return _cut(_words(text), width)
+
+
+def _cut(pieces: Iterator[str], width: int) -> str:
     text = ""
     try:
-        for piece in _pieces(value, width):
-            text += printable(piece)
+        for piece in pieces:
+            text += printable(piece[: width + 1])
             if len(text) > width:
                 return text[: width - 1] + "…"
     except RecursionError:  # The width bounds the depth, unless it is in the hundreds.
@@ -72,10 +95,49 @@ def _message(message: Message, width: int) -> Iterator[str]:
     yield message.role
     if message.role == "remove":
         yield f" {message.id}"
-    elif (text := message.text) or not message.tool_calls:
+        return
+    calls = message.tool_calls + message.invalid_calls
+    yield " ✗" if message.failed else ""
+    if (text := message.text) or not calls:
         yield f' "{text[:width]}"'
-    for call in message.tool_calls:
-        yield f" {call.name}("
-        args = opened(call.args)
-        yield from _fields(args, "=", width) if isinstance(args, dict) else _pieces(args, width)
-        yield ")"
+    for call in calls:
+        yield " "
+        yield from _call(call, width)
+    if (ending := message.ending) and not text.startswith("[refusal]"):
+        yield f" [{ending}]"
+
+
+def _gist(message: Message, width: int) -> Iterator[str]:
+    text = message.text
+    if message.failed:
+        yield "✗ "
+    elif (ending := message.ending) and not text.startswith("[refusal]"):
+        yield f"[{ending}] "
+    if message.role == "remove":
+        yield "removes all messages" if message.id == REMOVE_ALL else f"removes {message.id}"
+    elif calls := message.tool_calls + message.invalid_calls:
+        for position, call in enumerate(calls):
+            yield ", " if position else "→ "
+            yield from _call(call, width)
+    elif text and not text.isspace():
+        yield from _words(text)
+    else:
+        yield from _words(f"[reasoning] {thought}" if (thought := message.reasoning) else "(empty)")
+
+
+def _words(text: str) -> Iterator[str]:
+    for position, word in enumerate(_WORD.finditer(text)):
+        yield f" {word[0]}" if position else word[0]
+
+
+def _call(call: ToolCall, width: int) -> Iterator[str]:
+    args = opened(call.args)
+    if call.error is not None:
+        yield f"{call.name} [did not parse]: {args if isinstance(args, str) else preview(args)}"
+        return
+    yield f"{call.name}("
+    if isinstance(args, dict):
+        yield from _fields(args, "=", width)
+    elif args is not None:
+        yield from _pieces(args, width)
+    yield ")"

@@ -62,7 +62,7 @@ class Request(NamedTuple):
 
 
 class ModelServer:
-    """`script` makes a `Reply`, or its text, of each `Request`. It may be called by many threads."""
+    """`script` makes a `Reply`, or its text, of each `Request`. Many threads may call it."""
 
     def __init__(self, script):
         self.script, self.requests = script, []
