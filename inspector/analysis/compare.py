@@ -1,6 +1,5 @@
 """Two runs, step by step and at their ends."""
 
-import re
 from collections.abc import Hashable, Iterator
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -9,11 +8,8 @@ from inspector.analysis.diff.alignment import fingerprint
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, shared_steps
 from inspector.analysis.diff.values import change_document
 from inspector.history import Checkpoint, History, Step
-from inspector.values import MAX_DEPTH, Cell, Items, Obj, Packed, Value, opened
-from inspector.values.messages import ID_FIELDS, MEASUREMENTS, as_message
-
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|^(chatcmpl-|msg_|resp_)")
-_CALL_ID = re.compile(r"(call|toolu|fc)_\w{16}")
+from inspector.values import Cell, Packed, Value
+from inspector.values.sameness import alike, essence
 
 
 class Side(NamedTuple):
@@ -50,7 +46,7 @@ class Run(NamedTuple):
 
 
 def compare_steps(left: Run, right: Run) -> Iterator[Row]:
-    """Oldest first. Generated ids, token counts and response metadata are no difference."""
+    """Oldest first. What a run generates, such as ids and usage, is no difference."""
     ones, others = left.history.branch(left.end), right.history.branch(right.end)
     shared = {c.id for c in ones[: shared_steps(left.history, ones, right.history, others)]}
     lefts, rights = _sides(left.history, ones), _sides(right.history, others)
@@ -103,29 +99,6 @@ def _sides(history: History, line: list[Checkpoint]) -> Iterator[tuple[int, Side
         yield number, Side(checkpoint, step)
 
 
-def essence(value: Value, in_message: bool = False, depth: int = 0) -> Value:
-    """A copy without what differs each time that a model is called."""
-    value = opened(value)
-    if depth >= MAX_DEPTH or not isinstance(value, list | dict):
-        return value
-    if isinstance(value, list):
-        items = [essence(item, in_message, depth + 1) for item in value]
-        return Items(value.type, items) if isinstance(value, Items) else items
-    is_message = as_message(value) is not None
-    fields = {
-        # A tool's arguments are the model's own words, ids included.
-        key: essence(item, (is_message or in_message) and key != "args", depth + 1)
-        for key, item in value.items()
-        if not (is_message and key in MEASUREMENTS)
-        and not ((is_message or in_message) and key in ID_FIELDS and _is_generated(item))
-    }
-    return Obj(value.type, fields) if isinstance(value, Obj) else fields
-
-
-def _is_generated(id: Value) -> bool:
-    return id is None or (isinstance(id, str) and bool(_UUID.search(id) or _CALL_ID.match(id)))
-
-
 class _Gists:
     """Numbers for essences, so that a message repeated at every step is decoded once."""
 
@@ -135,17 +108,19 @@ class _Gists:
 
     def differing(self, ones: dict[str, Cell], others: dict[str, Cell]) -> tuple[str, ...]:
         return tuple(
-            name for name in {**ones, **others} if not self._alike(ones.get(name), others.get(name))
+            name
+            for name in {**ones, **others}
+            if not self._alike(name, ones.get(name), others.get(name))
         )
 
-    def _alike(self, one: Cell | None, other: Cell | None) -> bool:
+    def _alike(self, channel: str, one: Cell | None, other: Cell | None) -> bool:
         if not (one and other):
             return False
         if one.same(other):
             return True
         a, b = one.value, other.value
         if not (isinstance(a, list) and isinstance(b, list)):
-            return fingerprint(essence(a)) == fingerprint(essence(b))
+            return alike({channel: a}, {channel: b})
         pairs = zip(map(self._gist, a), map(self._gist, b), strict=True)
         return len(a) == len(b) and all(x == y for x, y in pairs)
 

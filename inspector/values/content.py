@@ -46,7 +46,7 @@ class Part(NamedTuple):
             return f"[{self.kind}] {self.text}".rstrip()
         if self.kind == "other":
             return f"[{self.text}]"
-        size = None if self.size is None else _size(self.size)
+        size = None if self.size is None else size_text(self.size)
         return f"[{', '.join(filter(None, (self.media_type or self.kind, self.text, size)))}]"
 
 
@@ -147,7 +147,7 @@ def _media(kind: str, block: Block) -> Part:
     return Part(family, name or address or "", media_type, size)
 
 
-def _size(count: int) -> str:
+def size_text(count: int) -> str:
     if count < 1000:
         return f"{count} B"
     return f"{count / 1000:.0f} kB" if count < 999_500 else f"{count / 1e6:.1f} MB"

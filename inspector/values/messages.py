@@ -31,7 +31,7 @@ MEASUREMENTS = ("usage_metadata", "response_metadata")
 _NO_JSON = "its arguments are no JSON"
 
 Ending = Literal["cut off", "filtered", "refused", "malformed"]
-_ENDINGS: dict[str, Ending] = {
+ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "incomplete"), "cut off"),
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), "cut off"),
     **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened"), "filtered"),
@@ -41,6 +41,7 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("malformed_function_call", "unexpected_tool_call"), "malformed"),
     **dict.fromkeys(("malformed_tool_use", "malformed_model_output"), "malformed"),
 }
+"""By finish reason, in lower case. Gemini writes its own in capitals."""
 _FINISH_REASONS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 
 
@@ -132,7 +133,7 @@ class Message(NamedTuple):
     @property
     def failed(self) -> bool:
         """Whether it is a tool's result with the status of an error."""
-        return self.role == "tool" and field(self.fields, "status") == "error"
+        return self.role == "tool" and text_field(self.fields, "status") == "error"
 
     @property
     def artifact(self) -> Value:
@@ -142,7 +143,7 @@ class Message(NamedTuple):
     @property
     def is_summary(self) -> bool:
         """Whether middleware wrote it to stand for earlier messages."""
-        return field(field(self.fields, "additional_kwargs"), "lc_source") == "summarization"
+        return text_field(field(self.fields, "additional_kwargs"), "lc_source") == "summarization"
 
     @property
     def model(self) -> str | None:
@@ -166,7 +167,7 @@ class Message(NamedTuple):
             return None
         reason = (self.finish_reason or "").lower()
         # Joining a stream's chunks repeats a reason that two of them gave.
-        if ending := _ENDINGS.get(reason) or _ENDINGS.get(_once(reason)):
+        if ending := ENDINGS.get(reason) or ENDINGS.get(_once(reason)):
             return ending
         return "refused" if any(part.kind == "refusal" for part in self.parts) else None
 

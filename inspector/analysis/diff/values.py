@@ -12,11 +12,13 @@ from inspector.values import (
     Path,
     Value,
     format_path,
+    lookup,
     opened,
     same,
     to_json,
 )
 from inspector.values.messages import as_message
+from inspector.values.sameness import essence
 
 Kind = Literal["added", "removed", "changed", "moved"]
 
@@ -47,6 +49,27 @@ class Change(NamedTuple):
 def diff_values(old: Value, new: Value, path: Path = ()) -> list[Change]:
     """What makes `new` of `old`, both being at `path`. A message in a list changes as a whole."""
     return list(_changes(old, new, path, path, in_list=False))
+
+
+def diff_essences(channel: str, old: Value, new: Value) -> list[Change]:
+    """The changes that are no mere ids, usage or streaming, each with the values as stored.
+
+    The inside of a message has other paths than its essence, so there the essence is given.
+    """
+    before, after = (essence({channel: each}).get(channel) for each in (old, new))
+    return [
+        change._replace(
+            old=_stored(old, change.old_path[1:], change.old),
+            new=_stored(new, change.new_path[1:], change.new),
+        )
+        for change in diff_values(before, after, (channel,))
+    ]
+
+
+def _stored(value: Value, path: Path, seen: Value) -> Value:
+    for part in path:
+        value = MISSING if as_message(value) else lookup(value, (part,))
+    return seen if seen is MISSING or value is MISSING else opened(value)
 
 
 def change_document(change: Change) -> dict[str, Any]:
