@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
 
+from inspector.errors import Refusal, Remedy
 from inspector.storage.address import Address
 from inspector.storage.store import Store
 
@@ -15,6 +16,13 @@ Link = tuple[str, str, str | None]
 
 PAGE_ROWS = 500
 PAGE_BYTES = 4 << 20
+
+MAX_BYTES = 512 << 20
+OVERSIZED = "oversized:"
+"""With its size after it, the type of a value above `MAX_BYTES`, which is never fetched.
+
+The bytes that come in its place only tell it from other values.
+"""
 
 R = TypeVar("R")
 
@@ -151,6 +159,10 @@ class Database(ABC):
         """The long-term memory that is kept with the checkpoints, if any is."""
         return None
 
+    def notices(self) -> list[str]:
+        """Why what it shows may not be all that there is, each in a sentence or two."""
+        return []
+
     def change_token(self) -> Hashable:
         """A cheap value that differs once anyone has written."""
         return None
@@ -163,6 +175,16 @@ class Database(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def check_whole(type: str) -> None:
+    """For a value that is about to be copied."""
+    if type.startswith(OVERSIZED):
+        raise Refusal(
+            f"The thread holds a value above the limit of {MAX_BYTES >> 20} MB.",
+            "It cannot be copied: start from a checkpoint before that value.",
+            Remedy("at"),
+        )
 
 
 def in_bounded_pages(

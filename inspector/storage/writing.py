@@ -1,12 +1,12 @@
 """What every kind of database offers to writers: new threads, and more rows for a thread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
-from inspector.errors import Refusal
-from inspector.storage.database import BlobRow, WriteRow
+from inspector.errors import Refusal, Remedy
+from inspector.storage.database import BlobRow, WriteRow, check_whole
 
 WriteKey = tuple[str, str, str, int]
 """A write's namespace, checkpoint, task and index."""
@@ -27,7 +27,22 @@ class FullRow(NamedTuple):
 
 class NameTaken(Refusal):
     def __init__(self, thread: str, label: str) -> None:
-        super().__init__(f"{label} already has a thread {thread!r}.", "Choose another --name.")
+        super().__init__(
+            f"{label} already has a thread {thread!r}.", "Choose another name.", Remedy("name")
+        )
+
+
+class DatabaseLost(Refusal):
+    """The file is no longer the one that was written to, or the server no longer answers."""
+
+
+_Row = TypeVar("_Row", FullRow, WriteRow)
+
+
+def _whole(rows: Iterable[_Row]) -> Iterator[_Row]:
+    for row in rows:
+        check_whole(row.type)
+        yield row
 
 
 def write_key(write: WriteRow) -> WriteKey:
@@ -47,7 +62,7 @@ class Writer(ABC):
         with self._transaction(thread):
             if self._newest(thread) is not None:
                 raise NameTaken(thread, self.label)
-            self._insert(thread, checkpoints, writes)
+            self._insert(thread, _whole(checkpoints), _whole(writes))
 
     def change(
         self,

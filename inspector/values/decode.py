@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from inspector.values.model import MAX_BYTES, MISSING, TOO_DEEP, Obj, Packed, Unreadable, Value
+from inspector.storage.database import MAX_BYTES, OVERSIZED
+from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
 
@@ -16,13 +17,15 @@ KEY_VARIABLE = "LANGGRAPH_AES_KEY"
 
 _TAGS = frozenset({"msgpack", "json", "pickle", "bytes", "bytearray", "null"})
 _unpack = msgspec.msgpack.Decoder().decode
+# A blob does not say which it was. The one that last worked comes first, and encrypts.
+_aes_modes = ("EAX", "GCM")
 _DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
 
 
 def decode(tag: str, data: Bytes) -> Value:
     """The value of a blob that is not encrypted."""
     if len(data) > MAX_BYTES:
-        return Unreadable(f"{len(data) >> 20} MB, above the limit of {MAX_BYTES >> 20} MB")
+        return Unreadable(_above_the_limit(len(data)))
     try:
         if tag == "msgpack":
             return opened(_from_msgpack(data))
@@ -38,7 +41,17 @@ def decode(tag: str, data: Bytes) -> Value:
         return Unreadable(f"damaged {tag} ({error})")
     if tag in ("bytes", "bytearray"):
         return bytes(data)
-    return None if tag == "null" else Unreadable(f"unknown type tag {tag!r}")
+    return None if tag == "null" else Unreadable(_no_such_type(tag))
+
+
+def _above_the_limit(size: int) -> str:
+    return f"{size >> 20} MB, above the limit of {MAX_BYTES >> 20} MB"
+
+
+def _no_such_type(tag: str) -> str:
+    if tag.startswith(OVERSIZED) and (size := tag.removeprefix(OVERSIZED)).isdecimal():
+        return _above_the_limit(int(size))
+    return f"unknown type tag {tag!r}"
 
 
 def tag_problem(tag: str) -> str | None:
@@ -47,7 +60,7 @@ def tag_problem(tag: str) -> str | None:
         return None
     inner, plus, cipher = tag.partition("+")
     if not plus:
-        return f"unknown type tag {tag!r}"
+        return _no_such_type(tag)
     if cipher != "aes":
         return f"encrypted with the unknown cipher {cipher!r}"
     return tag_problem(inner) if os.environ.get(KEY_VARIABLE) else f"encrypted: set {KEY_VARIABLE}"
@@ -57,24 +70,35 @@ def decrypt(tag: str, data: bytes) -> tuple[str, bytes] | Unreadable:
     """The tag and bytes inside a blob tagged `<tag>+<cipher>`."""
     if problem := tag_problem(tag):
         return Unreadable(problem)
-    try:
-        from Crypto.Cipher import AES
-    except ImportError:
-        return Unreadable("encrypted: install the inspector with its `encrypted` extra")
-    try:
-        reader = AES.new(os.fsencode(os.environ[KEY_VARIABLE]), AES.MODE_EAX, nonce=data[:16])
-        return tag.partition("+")[0], reader.decrypt_and_verify(data[32:], data[16:32])
-    except ValueError:
-        return Unreadable(f"encrypted: {KEY_VARIABLE} is not its key, or it is damaged")
+    global _aes_modes
+    for mode in (modes := _aes_modes):
+        try:
+            plain = _aes(mode, nonce=data[:16]).decrypt_and_verify(data[32:], data[16:32])
+        except ImportError:
+            return Unreadable("encrypted: install the inspector with its `encrypted` extra")
+        except ValueError:
+            continue
+        _aes_modes = modes if mode == modes[0] else modes[::-1]
+        return tag.partition("+")[0], plain
+    return Unreadable(f"encrypted: {KEY_VARIABLE} is not its key, or it is damaged")
+
+
+def aes_mode() -> str:
+    """That of the blob which `decrypt` last opened."""
+    return _aes_modes[0]
 
 
 def encrypt(tag: str, data: bytes) -> tuple[str, bytes]:
     """As LangGraph's EncryptedSerializer does. Only for what `decrypt` gave: the key is there."""
-    from Crypto.Cipher import AES
-
-    cipher = AES.new(os.fsencode(os.environ[KEY_VARIABLE]), AES.MODE_EAX)
+    cipher = _aes(aes_mode())
     text, digest = cipher.encrypt_and_digest(data)
     return f"{tag}+aes", bytes(cipher.nonce) + digest + text
+
+
+def _aes(mode: str, **nonce: Any) -> Any:
+    from Crypto.Cipher import AES
+
+    return AES.new(os.fsencode(os.environ[KEY_VARIABLE]), getattr(AES, f"MODE_{mode}"), **nonce)
 
 
 def opened(value: Value) -> Value:

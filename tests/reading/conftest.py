@@ -7,7 +7,6 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 
-from inspector.storage import is_postgres
 from tests.support.postgres import run_sql
 
 
@@ -21,7 +20,7 @@ class Recording:
 
     def __init__(self, target, saver):
         self.target, self.saver = target, saver
-        self.on_postgres = is_postgres(target)
+        self.on_postgres = isinstance(saver, PostgresSaver)
 
     def run(self, builder, input, thread="t", **configurable):
         config = {"configurable": {"thread_id": thread, **configurable}, "recursion_limit": 10_000}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from inspector.storage import is_postgres, open_database
+from inspector.sources import open_database
 from tests.support.corpus import CASES, SQLITE_CASES, expected
 
 MESSAGE_KEYS = {"type", "content", "id"}
@@ -59,7 +59,7 @@ def checkpoint_checks(want, got, written):
 
 
 def tasks_with_rows(target):
-    table = "checkpoint_writes" if is_postgres(target) else "writes"
+    table = "checkpoint_writes" if target.startswith("postgresql:") else "writes"
     with open_database(target) as db:
         return {task for (task,) in db.query(f"SELECT task_id FROM {table}")}
 

@@ -3,7 +3,9 @@
 import sys
 
 import pytest
+from Crypto.Cipher import AES
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
 
 from tests.support.corpus import expected
 
@@ -52,3 +54,16 @@ def test_on_a_server_only_the_values_kept_apart_are_encrypted(postgres, inspecto
     assert locked["problem"] == "encrypted: set LANGGRAPH_AES_KEY"
     assert locked["values"] == {"count": 2, "value": {"$unreadable": locked["problem"]}}
     assert locked["changed"] == plain["changed"] == ["count", "value"]
+
+
+def test_a_thread_in_gcm_mode_is_read_and_exported_in_that_mode(recording, inspector, tmp_path):
+    serde = EncryptedSerializer.from_pycryptodome_aes(key=KEY.encode(), mode=AES.MODE_GCM)
+    recording.saver.serde = serde
+    recording.count_to(2)
+    with_key = {"LANGGRAPH_AES_KEY": KEY}
+    shown = inspector("show", recording.target, "t", "--json", env=with_key).json
+    assert (shown["values"], shown["problem"]) == ({"count": 2, "value": [2]}, None)
+    assert inspector("export", recording.target, "t", tmp_path / "out.db", env=with_key).status == 0
+    with SqliteSaver.from_conn_string(str(tmp_path / "out.db")) as saver:
+        saver.serde = serde
+        assert saver.get({"configurable": {"thread_id": "t"}})["channel_values"]["value"] == [2]

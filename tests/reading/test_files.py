@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -113,6 +114,24 @@ def test_odd_characters_in_the_name(name, corpus, inspector, tmp_path, monkeypat
     assert os.listdir() == [name]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("sqlite:///a b.db?timeout=5", "sqlite:///file:a%20b.db?mode=ro&uri=true"),
+        *(
+            "file:a%20b.db",
+            "file:a b.db?mode=ro",
+            "file://{}/a%20b.db",
+            "file://localhost{}/a b.db",
+        ),
+    ],
+)
+def test_addresses_as_drivers_take_them(form, corpus, inspector, tmp_path, monkeypatch):
+    os.rename(corpus("py-1.3.6-pickle"), tmp_path / "a b.db")
+    monkeypatch.chdir(tmp_path)
+    assert len(inspector("threads", form.format(tmp_path), "--json").json) == 1
+
+
 def test_a_link_finds_the_log_beside_the_real_file(sqlite, inspector, tmp_path):
     sqlite.count_to(3)
     (tmp_path / "link.db").symlink_to(sqlite.target)
@@ -134,6 +153,40 @@ def test_an_open_database_sees_a_writer_that_comes_later(corpus):
         with closing(sqlite3.connect(target, isolation_level=None)) as app:
             app.execute("UPDATE checkpoints SET thread_id = 'renamed'")
             assert [key.thread for key in db.thread_keys()] == ["renamed"]
+        assert db.change_token() != token
+
+
+def threads_in_the_file_alone(target):
+    with closing(sqlite3.connect(f"file:{target}?immutable=1", uri=True)) as connection:
+        return {thread for (thread,) in connection.execute("SELECT thread_id FROM checkpoints")}
+
+
+def test_an_app_that_ends_while_we_read_has_its_log_moved_into_the_file(corpus):
+    target = corpus("py-1.3.6-pickle")
+    with open_database(target) as first:
+        with closing(sqlite3.connect(target, isolation_level=None)) as app:
+            app.execute("UPDATE checkpoints SET thread_id = 'earlier'")
+            first.thread_keys()
+            app.execute("UPDATE checkpoints SET thread_id = 'last'")
+            second = open_database(target)
+        assert os.path.exists(f"{target}-wal")
+    second.close()
+    assert threads_in_the_file_alone(target) == {"last"}
+    assert not os.path.exists(f"{target}-wal")
+
+
+def test_an_idle_reader_lets_go_of_the_file_and_still_sees_changes(corpus, monkeypatch):
+    monkeypatch.setattr("inspector.storage.sql.sqlite_file._IDLE_SECONDS", 0.05)
+    target = corpus("py-1.3.6-pickle")
+    with open_database(target) as db:
+        with closing(sqlite3.connect(target, isolation_level=None)) as app:
+            app.execute("UPDATE checkpoints SET thread_id = 'earlier'")
+            token = db.change_token()
+            app.execute("UPDATE checkpoints SET thread_id = 'last'")
+        deadline = time.monotonic() + 20
+        while os.path.exists(f"{target}-wal") and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert threads_in_the_file_alone(target) == {"last"}
         assert db.change_token() != token
 
 

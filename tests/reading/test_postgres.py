@@ -46,7 +46,7 @@ def test_a_role_that_has_only_select(postgres, reader_url, inspector):
 def test_transactions_are_read_only_and_none_stays_open(postgres):
     postgres.count_to(1)
     with open_database(postgres.target) as db:
-        with pytest.raises(Refusal, match="read-only transaction"):
+        with pytest.raises(Refusal, match="it is read-only"):
             db.query("DELETE FROM checkpoints RETURNING 1")
         assert len(db.links("t")) == 3
         ours = "application_name = 'inspector' AND datname = current_database()"
@@ -133,3 +133,28 @@ def test_a_large_value_stays_on_the_server_until_it_is_looked_at(postgres):
         (row,) = db.checkpoints([history.head.key])
         assert [(blob.channel, blob.data) for blob in row.blobs] == [("value", None)]
         assert history.value_at(history.head, ("value", 0)) == "x" * 100_000
+
+
+def test_rows_that_a_policy_hides_are_not_taken_for_none(postgres, reader_url, inspector):
+    postgres.count_to(1, "mine")
+    postgres.count_to(1, "theirs")
+    role = reader_url.partition("//")[2].partition(":")[0]
+    postgres.sql(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    postgres.sql("ALTER TABLE checkpoints ENABLE ROW LEVEL SECURITY")
+    hidden = inspector("problems", reader_url)
+    assert hidden.status == 2
+    assert "Row-level security hides every row of checkpoints" in hidden.stderr
+
+    postgres.sql("CREATE POLICY own ON checkpoints USING (thread_id = 'mine')")
+    with open_database(reader_url) as some, open_database(postgres.target) as every:
+        assert [key.thread for key in some.thread_keys()] == ["mine"]
+        assert "may not see every row" in some.notices()[0]
+        assert every.notices() == []
+
+
+def test_the_ssl_option_of_other_drivers(postgres, inspector):
+    postgres.count_to(1)
+    for value in ("false", "disable", "prefer"):
+        assert len(inspector("threads", f"{postgres.target}?ssl={value}", "--json").json) == 1
+    for value in ("true", "require"):
+        assert "SSL" in inspector("threads", f"{postgres.target}?ssl={value}").stderr

@@ -12,9 +12,9 @@ from langgraph.types import Send
 
 from inspector.history import History, describe_threads, list_threads
 from inspector.sources import open_database
+from inspector.storage.database import MAX_BYTES
 from inspector.values import MAX_DEPTH, preview, same, to_json
 from inspector.values.decode import decode
-from inspector.values.model import MAX_BYTES
 
 
 def test_a_string_of_50_mb(recording, inspector):
@@ -86,6 +86,24 @@ def test_a_value_that_is_too_deep_spoils_only_itself(sqlite, inspector):
 
 def test_the_limit_on_size():
     assert "above the limit of 512 MB" in decode("msgpack", bytes(MAX_BYTES + 1)).reason
+
+
+def test_a_value_above_the_limit_is_never_loaded_or_copied(
+    recording, inspector, tmp_path, monkeypatch
+):
+    recording.store(["x" * (30 << 20)])
+    for dialect in ("sqlite", "postgres"):
+        monkeypatch.setattr(f"inspector.storage.sql.{dialect}.MAX_BYTES", 1 << 20)
+    export = "export", recording.target, "t", tmp_path / "out.db"
+    refused = inspector(*export)
+    assert (refused.status, "above the limit" in refused.stderr) == (2, True)
+    assert not (tmp_path / "out.db").exists()
+    tracemalloc.start()
+    shown = inspector("history", recording.target, "t", "--full")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert "30 MB, above the limit" in shown.stdout
+    assert peak < 20 << 20
 
 
 def test_a_walk_holds_a_few_large_steps_at_a_time(recording):

@@ -71,3 +71,10 @@ def among(threads: Sequence[str]) -> str:
 def not_text(error: UnicodeEncodeError) -> Refusal:
     """For a name from the command line that no database can hold."""
     return Refusal(f"{error.object!r} is not valid UTF-8.", "Check your terminal's encoding.")
+
+
+def too_large(label: str) -> Refusal:
+    return Refusal(
+        f"A row of {label} does not fit in the memory that is free.",
+        "Free some memory, or raise its limit.",
+    )

@@ -12,6 +12,8 @@ from psycopg.sql import Literal
 
 from inspector.errors import Refusal
 from inspector.storage.database import (
+    MAX_BYTES,
+    OVERSIZED,
     PAGE_BYTES,
     BlobRow,
     CheckpointRow,
@@ -20,9 +22,10 @@ from inspector.storage.database import (
     Link,
     ThreadKey,
     WriteRow,
+    check_whole,
     in_bounded_pages,
 )
-from inspector.storage.sql.database import SqlDatabase, among, not_text
+from inspector.storage.sql.database import SqlDatabase, among, not_text, too_large
 from inspector.storage.sql.postgres_address import PostgresAddress
 from inspector.storage.sql.prefetch import Prefetched
 from inspector.storage.sql.store import SqlStore
@@ -47,10 +50,15 @@ _RECENT_THREADS = """
         WHERE thread_id = r.thread_id AND checkpoint_ns = '') ends
     ORDER BY head COLLATE "C" DESC NULLS LAST, thread_id COLLATE "C\""""
 
+_IS_OVERSIZED = "octet_length(blob) > {limit}"
+_TYPE = f"""CASE WHEN {_IS_OVERSIZED} THEN '{OVERSIZED}' || octet_length(blob)
+    ELSE coalesce(type, '') END"""
+
 # A value that many checkpoints share is sent once, with the numbers of those that hold it.
 _BLOBS = f"""
-    SELECT v.holders, b.channel, b.version, b.type, coalesce(octet_length(b.blob), 0),
-        CASE WHEN coalesce(octet_length(b.blob), 0) <= {_EAGER_BYTES} THEN coalesce(b.blob, '') END
+    SELECT v.holders, b.channel, b.version, {_TYPE}, coalesce(octet_length(blob), 0),
+        CASE WHEN coalesce(octet_length(blob), 0) <= {_EAGER_BYTES} THEN coalesce(blob, '')
+            WHEN {_IS_OVERSIZED} THEN convert_to(b.version, 'UTF8') END
     FROM (
         SELECT k.thread, k.ns, v.key, v.value, array_agg(k.n) AS holders FROM {_KEYS},
         LATERAL (SELECT checkpoint->'channel_versions' AS versions, checkpoint->>'v' AS format
@@ -100,6 +108,7 @@ class PostgresDatabase(SqlDatabase):
         self._connection: psycopg.Connection[Any] | None = None
         self._has_checkpoints = False
         self.has_task_path = False
+        self._filtered: list[str] = []
         try:
             self._check_tables()
         except Refusal:
@@ -121,10 +130,31 @@ class PostgresDatabase(SqlDatabase):
                     f"The checkpoint tables in {self.label} are not those of PostgresSaver.",
                     "Those of ShallowPostgresSaver and of LangGraph's own server cannot be read.",
                 )
+            self._check_row_security()
             self._has_checkpoints = True
             self.has_task_path = ("checkpoint_writes", "task_path", "text") in columns
         elif "store_migrations" not in tables:
             self._refuse_unless_empty()
+
+    def _check_row_security(self) -> None:
+        """Rows that a policy hides look like rows that were never written."""
+        found = self.query(
+            "SELECT relname::text, pg_relation_size(oid) > 0 FROM pg_class WHERE oid IN"
+            " (to_regclass('checkpoints'), to_regclass('checkpoint_blobs'),"
+            " to_regclass('checkpoint_writes')) AND row_security_active(oid) ORDER BY 1"
+        )
+        self._filtered = [table for table, _ in found]
+        for table, has_rows in found:
+            if has_rows and not self.query(f"SELECT 1 FROM {table} LIMIT 1"):
+                raise Refusal(
+                    f"Row-level security hides every row of {table} in {self.label}.",
+                    "Use a role that a policy lets read it, or one with BYPASSRLS.",
+                )
+
+    def notices(self) -> list[str]:
+        tables = ", ".join(self._filtered)
+        notice = f"Row-level security is on for {tables}: this role may not see every row."
+        return [notice] if tables else []
 
     def _refuse_unless_empty(self) -> None:
         found = self.query(
@@ -161,6 +191,8 @@ class PostgresDatabase(SqlDatabase):
                 raise self.address.refusal(error) from None
             except UnicodeEncodeError as error:
                 raise not_text(error) from None
+            except MemoryError:
+                raise too_large(self.label) from None
 
     def portable_query(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
         return self.query(sql.replace("?", "%s"), parameters)
@@ -236,7 +268,7 @@ class PostgresDatabase(SqlDatabase):
         )
         blobs = defaultdict(list)
         for holders, *fields in self.query(
-            _BLOBS.format(wanted=wanted), [_as_json(keys[:covered])]
+            _BLOBS.format(wanted=wanted, limit=MAX_BYTES), [_as_json(keys[:covered])]
         ):
             blob = BlobRow._make(fields)
             for number in holders:
@@ -271,7 +303,10 @@ class PostgresDatabase(SqlDatabase):
 
     def _writes(self, keys: Sequence[Key], test: str) -> Iterator[WriteRow]:
         path = "task_path" if self.has_task_path else "''::text"
-        columns = f"task_id, {path}, idx, channel, coalesce(type, ''), coalesce(blob, '')"
+        columns = (
+            f"task_id, {path}, idx, channel, {_TYPE}, CASE WHEN {_IS_OVERSIZED}"
+            " THEN convert_to(task_id || idx, 'UTF8') ELSE coalesce(blob, '') END"
+        ).format(limit=MAX_BYTES)
 
         def fetch(page: Sequence[Key]) -> tuple[list[WriteRow], int]:
             size = "octet_length(blob)"
@@ -281,6 +316,7 @@ class PostgresDatabase(SqlDatabase):
         return in_bounded_pages(keys, fetch)
 
     def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
+        check_whole(blob.type)
         if blob.data is not None:
             return blob.data
         rows = self.query(

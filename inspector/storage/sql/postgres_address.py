@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.storage.address import Address
 from inspector.storage.database import Database
 from inspector.storage.writing import Writer
@@ -58,6 +58,9 @@ class PostgresAddress(Address):
 
         return PostgresWriter(self)
 
+    def check_destination(self) -> None:
+        self.writer().close()
+
     def connect(self) -> psycopg.Connection[Any]:
         settings = {**_TIMEOUTS, "application_name": "inspector", **self._settings}
         settings["client_encoding"] = "utf8"
@@ -72,11 +75,30 @@ class PostgresAddress(Address):
 
     def refusal(self, error: psycopg.Error) -> Refusal:
         reason = self.reason(error)
-        if isinstance(error, psycopg.errors.InsufficientPrivilege):
-            return Refusal(f"{self.label}: {reason}.", "Use a role that has that privilege.")
-        if isinstance(error, psycopg.OperationalError):
+        if is_lost(error):
             return Refusal(
                 f"No connection to {self.label} ({reason}).",
                 "Check the server and the address, and try again.",
             )
-        return Refusal(f"{self.label}: {reason}.", "Check that LangGraph wrote these tables.")
+        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+            return self.read_only("takes no writes")
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            way_out = "Use a role that may do that."
+        elif isinstance(error, psycopg.OperationalError):  # A timeout, a conflict, a full disk.
+            way_out = "Try again, or see the server's log."
+        else:
+            way_out = "Check that LangGraph wrote these tables."
+        return Refusal(f"{self.label}: {reason}.", way_out)
+
+    def read_only(self, why: str) -> Refusal:
+        return Refusal(
+            f"{self.label} {why}: it is read-only.",
+            "Store the thread in a SQLite file, or name a server and role that may write.",
+            Remedy("into", "FILE"),
+        )
+
+
+def is_lost(error: psycopg.Error) -> bool:
+    """Whether the network failed, or the server ended the session."""
+    state = error.sqlstate or "08"
+    return isinstance(error, psycopg.OperationalError) and state.startswith(("08", "57P"))

@@ -10,6 +10,8 @@ from typing import Any
 from inspector.errors import Refusal
 from inspector.storage.address import Address
 from inspector.storage.database import (
+    MAX_BYTES,
+    OVERSIZED,
     PAGE_BYTES,
     CheckpointRow,
     Database,
@@ -29,7 +31,6 @@ _Row = tuple[Any, ...]
 _Size = Callable[[_Row], int]
 
 _CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}
-_TYPE = "coalesce(CAST(type AS TEXT), '')"
 
 # Up to here, listing every thread takes no longer than a repaint.
 _FEW_ROWS = 20_000
@@ -56,6 +57,14 @@ def _bytes(column: str) -> str:
     return (
         f"CASE typeof({column}) WHEN 'blob' THEN {column}"
         f" ELSE coalesce(CAST({column} AS BLOB), x'') END"
+    )
+
+
+def _type_and_bytes(column: str) -> str:
+    oversized = f"CASE WHEN length({column}) > {MAX_BYTES} THEN"
+    return (
+        f"{oversized} '{OVERSIZED}' || length({column}) ELSE coalesce(CAST(type AS TEXT), '') END,"
+        f" {oversized} randomblob(8) ELSE {_bytes(column)} END"
     )
 
 
@@ -147,7 +156,7 @@ class SqliteDatabase(SqlDatabase):
         return self._select_links(thread, newest) if self.has_table("checkpoints") else []
 
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        columns = f"{_TYPE}, {_bytes('checkpoint')}, {_bytes('metadata')}"
+        columns = f"{_type_and_bytes('checkpoint')}, {_bytes('metadata')}"
         rows = self._rows(keys, columns, "checkpoints", lambda row: len(row[4]) + len(row[5]))
         return starmap(CheckpointRow, rows)
 
@@ -161,7 +170,7 @@ class SqliteDatabase(SqlDatabase):
         if not self.has_table("writes"):
             return iter(())
         path = self._task_path()
-        columns = f"task_id, {path}, CAST(idx AS INTEGER), channel, {_TYPE}, {_bytes('value')}"
+        columns = f"task_id, {path}, CAST(idx AS INTEGER), channel, {_type_and_bytes('value')}"
         return map(WriteRow._make, self._rows(keys, columns, "writes", lambda row: len(row[8])))
 
     def _rows(

@@ -1,15 +1,17 @@
 """A connection that reads a SQLite file without changing it or the folder that it is in."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from inspector.errors import Refusal
-from inspector.storage.sql.database import not_text
+from inspector.storage.sql.database import not_text, too_large
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -18,6 +20,14 @@ T = TypeVar("T")
 
 # File times are coarse: two writes this close together can leave the same one.
 _CLOCK_TICK = 0.02
+# A commit shows in the log's size and time a little before readers can see it.
+_COMMIT_SECONDS = 2.0
+_IDLE_SECONDS = 1.0
+
+_Stamp = tuple[tuple[int, int, int], ...]
+
+_written_meanwhile: set[str] = set()
+"""The files whose log grew while one of our connections was open."""
 
 
 class SqliteFile:
@@ -26,6 +36,9 @@ class SqliteFile:
     `mode=ro` would create the log and its index, and fails in a read-only folder. `immutable=1`
     does neither but is blind to writers, so each read is checked against the file afterwards and
     made again if anyone has opened it.
+
+    The last connection to close moves the log into the file, but a read-only one cannot. So ours
+    closes when idle, and if it may have outlived the app's, the move is made up for.
     """
 
     def __init__(self, path: Path, label: str) -> None:
@@ -37,6 +50,11 @@ class SqliteFile:
         self._locking = False
         self._opened_at: Hashable = None
         self._openings = 0
+        self._opening_stamp: _Stamp = ()
+        self._last_read = 0.0
+        self._idle_timer: threading.Timer | None = None
+        self._token: Hashable = None
+        self._token_stamp: _Stamp | None = None
 
     def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:
@@ -44,6 +62,7 @@ class SqliteFile:
                 for attempt in range(4):
                     if self._connection is None:
                         self._connection = self._connect(locking=attempt > 1)
+                        self._look_again_in(_IDLE_SECONDS)
                     try:
                         result = work(self._connection)
                     except sqlite3.DatabaseError:
@@ -57,19 +76,67 @@ class SqliteFile:
                 raise self._refusal(error) from None
             except UnicodeEncodeError as error:
                 raise not_text(error) from None
+            except MemoryError:
+                raise too_large(self._label) from None
+            finally:
+                self._last_read = time.monotonic()
         raise Refusal(f"{self._label} keeps being replaced.", "Open a copy of it.")
 
     def change_token(self) -> Hashable:
-        version = self.read(lambda c: c.execute("PRAGMA data_version").fetchone())
-        return self._openings, version
+        """Files that have long been as they are need no connection to say so."""
+        with self._lock:
+            stamp = self._stamp()
+            if stamp != self._token_stamp:
+                settled = all(abs(time.time() - ns / 1e9) > _COMMIT_SECONDS for *_, ns in stamp)
+                version = self.read(lambda c: c.execute("PRAGMA data_version").fetchone())
+                self._token = self._openings, version
+                self._token_stamp = stamp if settled else None
+            return self._token
 
     def close(self) -> None:
         with self._lock:
+            if self._idle_timer:
+                self._idle_timer.cancel()
             if self._connection:
                 self._connection.close()
+                if self._locking:
+                    self._fold_stranded_log()
             if self._copy:
                 self._copy.cleanup()
-            self._connection = self._copy = None
+            self._connection = self._copy = self._idle_timer = None
+
+    def _close_when_idle(self) -> None:
+        with self._lock:
+            if self._connection is None or self._copy:
+                return
+            if (rest := self._last_read + _IDLE_SECONDS - time.monotonic()) > 0:
+                self._look_again_in(rest)
+            else:
+                self.close()
+
+    def _look_again_in(self, seconds: float) -> None:
+        self._idle_timer = threading.Timer(seconds, self._close_when_idle)
+        self._idle_timer.daemon = True
+        self._idle_timer.start()
+
+    def _fold_stranded_log(self) -> None:
+        """Does nothing while anyone has the file open. A log that a crash left stays as it is."""
+        if self._stamp() != self._opening_stamp:
+            _written_meanwhile.add(self._path)
+        log = f"{self._path}-wal"
+        with suppress(sqlite3.Error, OSError):
+            if self._path in _written_meanwhile and os.path.exists(log) and self._is_current():
+                _open(self._path, "mode=rw", patience=0).close()
+        if not os.path.exists(log):
+            _written_meanwhile.discard(self._path)
+
+    def _stamp(self) -> _Stamp:
+        found = []
+        for suffix in ("", "-wal", "-journal"):
+            with suppress(OSError):
+                file = os.stat(self._path + suffix)
+                found.append((file.st_ino, file.st_size, file.st_mtime_ns))
+        return tuple(found)
 
     def _is_current(self) -> bool:
         return self._state() == self._opened_at
@@ -87,6 +154,7 @@ class SqliteFile:
         self._openings += 1
         if 0 <= time.time() - os.stat(self._path).st_mtime < _CLOCK_TICK:
             time.sleep(_CLOCK_TICK)
+        self._opening_stamp = self._stamp()
         self._locking = locking or self._has_log()
         self._opened_at = self._state()
         if not self._locking:
@@ -132,10 +200,17 @@ class SqliteFile:
         )
 
 
-def _open(path: str, options: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        f"{Path(path).as_uri()}?{options}", uri=True, check_same_thread=False, isolation_level=None
+def connect(path: Path, options: str, patience: float) -> sqlite3.Connection:
+    """`patience` is how many seconds it waits for a lock."""
+    # SQLite takes no host in a URI, so a Windows share's name goes into the path.
+    uri = re.sub("^file://(?=[^/])", "file:////", path.as_uri())
+    return sqlite3.connect(
+        f"{uri}?{options}", patience, uri=True, check_same_thread=False, isolation_level=None
     )
+
+
+def _open(path: str, options: str, patience: float = 5) -> sqlite3.Connection:
+    connection = connect(Path(path), options, patience)
     try:
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
     except sqlite3.Error:

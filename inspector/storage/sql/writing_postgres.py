@@ -8,8 +8,8 @@ import psycopg
 
 from inspector.storage.database import WriteRow
 from inspector.storage.sql.postgres import PostgresDatabase
-from inspector.storage.sql.postgres_address import PostgresAddress
-from inspector.storage.writing import FullRow, WriteKey, Writer
+from inspector.storage.sql.postgres_address import PostgresAddress, is_lost
+from inspector.storage.writing import DatabaseLost, FullRow, WriteKey, Writer
 
 _INSERT_CHECKPOINT = """
     INSERT INTO checkpoints
@@ -32,6 +32,11 @@ class PostgresWriter(Writer):
         self._address = address
         with PostgresDatabase(address) as db:
             self._has_task_path = db.has_task_path
+            [(is_standby, read_only)] = db.query(
+                "SELECT pg_is_in_recovery(), current_setting('default_transaction_read_only')::bool"
+            )
+        if is_standby or read_only:
+            raise address.read_only("is a standby" if is_standby else "takes no writes")
         self._open: psycopg.Connection[Any] | None = None
         # A value that has not changed is not sent again with each step.
         self._sent: set[tuple[str, str, str, str]] = set()
@@ -50,6 +55,12 @@ class PostgresWriter(Writer):
                 yield
         except psycopg.Error as error:
             self._sent.clear()
+            if self._open and (self._open.broken or is_lost(error)):
+                self.close()
+                raise DatabaseLost(
+                    f"The connection to {self.label} was lost ({self._address.reason(error)}).",
+                    "Go on from what it holds, once the server is back.",
+                ) from None
             raise self._address.refusal(error) from None
 
     def _newest(self, thread: str) -> str | None:

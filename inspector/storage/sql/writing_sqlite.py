@@ -4,12 +4,14 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import starmap
 from pathlib import Path
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.storage.database import WriteRow
-from inspector.storage.writing import FullRow, WriteKey, Writer
+from inspector.storage.sql.sqlite_file import connect
+from inspector.storage.writing import DatabaseLost, FullRow, WriteKey, Writer
 
 _WAIT_FOR_LOCK_SECONDS = 30
 
@@ -39,6 +41,15 @@ _TABLES = (
     )""",
 )
 
+_ALL_CHECKPOINTS = (
+    "SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata"
+    " FROM checkpoints ORDER BY rowid"
+)
+_ALL_WRITES = (
+    "SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, value"
+    " FROM writes ORDER BY rowid"
+)
+
 
 class SqliteWriter(Writer):
     """Touches nothing until the first write. A new file appears whole, or not at all."""
@@ -50,53 +61,99 @@ class SqliteWriter(Writer):
         self._path = path
         self._open: sqlite3.Connection | None = None
         self._has_task_path = True
+        self._set_up = False
+        self._inodes: dict[str, int | None] = {}
 
     @property
     def _connection(self) -> sqlite3.Connection:
         assert self._open
         return self._open
 
+    def create_thread(
+        self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
+    ) -> None:
+        if self._inodes or self._path.exists():
+            super().create_thread(thread, checkpoints, writes)
+            return
+        draft = self._path.with_name(f".inspector-{secrets.token_hex(6)}.tmp")
+        try:
+            with SqliteWriter(draft, self.label) as first:
+                first._connect("rwc")
+                Writer.create_thread(first, thread, checkpoints, writes)
+                first._connection.execute("PRAGMA journal_mode=WAL")
+            linked = self._link(draft)
+            self._connect("rwc")
+            if not linked:
+                with closing(connect(draft, "immutable=1", 0)) as made:
+                    rows = starmap(FullRow, made.execute(_ALL_CHECKPOINTS))
+                    super().create_thread(
+                        thread, rows, starmap(WriteRow, made.execute(_ALL_WRITES))
+                    )
+        except (sqlite3.Error, OSError) as error:
+            raise self._refusal(error) from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    def _link(self, draft: Path) -> bool:
+        """Not if another program was first, the disk has no links, or an earlier log lies there.
+
+        SQLite discards such a log only when it creates the file itself.
+        """
+        if any(os.path.exists(f"{self._path}{log}") for log in ("-wal", "-journal")):
+            return False
+        try:
+            os.link(draft, self._path)
+            draft.unlink()
+        except OSError:
+            return False
+        return True
+
+    def _connect(self, mode: str) -> None:
+        self._open = connect(self._path, f"mode={mode}", _WAIT_FOR_LOCK_SECONDS)
+        self._inodes = {"": self._inode("")}
+
+    def _inode(self, suffix: str) -> int | None:
+        try:
+            return os.stat(f"{self._path}{suffix}").st_ino
+        except FileNotFoundError:
+            return None
+
     @contextmanager
     def _transaction(self, thread: str) -> Iterator[None]:
         try:
-            if self._open is None and not self._path.exists():
-                with self._new_file():
-                    yield
-            else:
-                with self._in(self._path):
-                    yield
+            self._check_still_there()
+            if self._open is None:
+                self._connect("rw")
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                if not self._set_up:
+                    self._set_up_tables()
+                yield
+            self._set_up = True
+            self._check_still_there()
         except (sqlite3.Error, OSError) as error:
             raise self._refusal(error) from None
 
-    @contextmanager
-    def _in(self, file: Path) -> Iterator[None]:
-        first = self._open is None
-        if first:
-            self._open = sqlite3.connect(
-                file, _WAIT_FOR_LOCK_SECONDS, isolation_level=None, check_same_thread=False
-            )
-        with self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            if first:
-                for table in _TABLES:
-                    self._connection.execute(table)
-                columns = self._connection.execute("SELECT name FROM pragma_table_info('writes')")
-                self._has_task_path = ("task_path",) in columns.fetchall()
-            yield
+    def _set_up_tables(self) -> None:
+        for table in _TABLES:
+            self._connection.execute(table)
+        columns = self._connection.execute("SELECT name FROM pragma_table_info('writes')")
+        self._has_task_path = ("task_path",) in columns.fetchall()
+        if log := self._inode("-wal"):
+            self._inodes["-wal"] = log
 
-    @contextmanager
-    def _new_file(self) -> Iterator[None]:
-        draft = self._path.with_name(f".inspector-{secrets.token_hex(6)}.tmp")
-        try:
-            with closing(self):
-                with self._in(draft):
-                    yield
-                self._connection.execute("PRAGMA journal_mode=WAL")
-            if self._path.exists():
-                raise Refusal(f"{self.label} was created by someone else meanwhile.", "Try again.")
-            os.rename(draft, self._path)
-        finally:
-            draft.unlink(missing_ok=True)
+    def _check_still_there(self) -> None:
+        """SQLite goes on writing to a file that no longer has a name, and those rows are lost."""
+        if self._inode("") is None:
+            raise DatabaseLost(f"{self.label} was removed meanwhile.", "Run it again.")
+        for suffix, inode in self._inodes.items():
+            if (now := self._inode(suffix)) != inode:
+                raise DatabaseLost(
+                    f"{self.label}{suffix} was {'replaced' if now else 'removed'} meanwhile,"
+                    " so steps that were stored before may be missing.",
+                    "Look at what the file holds now, and go on from there.",
+                )
 
     def _newest(self, thread: str) -> str | None:
         select = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id=? AND checkpoint_ns=''"
@@ -136,16 +193,19 @@ class SqliteWriter(Writer):
         if code.startswith("SQLITE_BUSY"):
             return Refusal(
                 f"{self.label} stays locked by another program.",
-                "Try again, or store the fork elsewhere with --into FILE.",
+                "Try again, or store the fork elsewhere.",
+                Remedy("into", "FILE"),
             )
         if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return Refusal(
                 f"{self.label} cannot grow ({error}): the disk may be full.",
-                "Free some space, or store it elsewhere with --into FILE.",
+                "Free some space, or store it elsewhere.",
+                Remedy("into", "FILE"),
             )
         return Refusal(
             f"{self.label} cannot be written ({error}).",
-            "Check its permissions and its folder's, or store it elsewhere with --into FILE.",
+            "Check its permissions and its folder's, or store it elsewhere.",
+            Remedy("into", "FILE"),
         )
 
     def close(self) -> None:
