@@ -13,6 +13,7 @@ HANDLED = "__error_source_node__"
 JOIN = "join:"
 HANDLER = "__error_handler__"
 """Before a node's name, it names that node's error handler."""
+DEFAULT_HANDLER = "__default_error_handler__"
 
 CONTROL_WRITES = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
 """A task with only these has not finished."""

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from inspector.history.cache import SizedCache
 from inspector.history.deltas import Rebuilt, without_snapshot_wrapper
 from inspector.history.forks import Edit, edits_of
+from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
 from inspector.history.record import Record
 from inspector.history.status import Status, status_of
 from inspector.history.tasks import CALL, Task, tasks_at
-from inspector.history.tree import Checkpoint, Tree, graph_path
+from inspector.history.tree import Call, Checkpoint, Tree, graph_path
 from inspector.history.wiring import (
     Wiring,
     due_tasks,
@@ -30,6 +31,7 @@ _ROW_OVERHEAD = 400
 # Enough ends of branches to know a graph's edges, without reading a whole fan-out.
 _WIRING_WITNESSES = 50
 _SETTLED_CHECKPOINTS = 16
+_CALLERS = 8
 
 
 class Step(NamedTuple):
@@ -53,6 +55,7 @@ class History(Tree):
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
         self._rebuilt: SizedCache[Rebuilt] = SizedCache(16 << 20)
         self._settled: SizedCache[dict[str, Cell]] = SizedCache(_SETTLED_CHECKPOINTS)
+        self._callers: SizedCache[dict[str, Task]] = SizedCache(_CALLERS)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
 
     def walk(self, line: Iterable[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
@@ -142,25 +145,67 @@ class History(Tree):
     def _next(self, checkpoint: Checkpoint, record: Record) -> list[str]:
         if is_self_describing(record):
             return [due.name for due in due_tasks(record, None)]
-        return [task.name for task in self.tasks(checkpoint) if task.due]
+        return [task.name for task in self.tasks(checkpoint) if task.due and not task.due.spent]
 
     def tasks(self, checkpoint: Checkpoint) -> list[Task]:
         """The tasks that start from a checkpoint. Their writes explain its child."""
+        tasks = self._stored_tasks(checkpoint)
+        if checkpoint.ns != self.head.ns and not self.children(checkpoint):
+            self._mark_handoff(checkpoint, tasks)
+        return tasks
+
+    def _stored_tasks(self, checkpoint: Checkpoint) -> list[Task]:
         callers = [(call.node, call.task) for call in self.calls(checkpoint)]
-        wiring = self.wiring(checkpoint.ns)
-        return tasks_at(self.record(checkpoint), wiring, self.write_rows(checkpoint), callers)
+        wiring, record = self.wiring(checkpoint.ns), self.record(checkpoint)
+        tasks = tasks_at(record, wiring, self.write_rows(checkpoint), callers)
+        has_child = bool(self.children(checkpoint))
+        mark_failures(self.db, checkpoint.key, record, tasks, has_child=has_child)
+        return tasks
+
+    def _mark_handoff(self, end: Checkpoint, tasks: Sequence[Task]) -> None:
+        """A task that returns `Command.PARENT` stores nothing: its caller stores what it gave."""
+        silent = [task for task in tasks if task.due and may_have_handed_off(task)]
+        if not silent or any(task.failed and task not in silent for task in tasks):
+            return
+        call = self.call_of(end)
+        if not call or call.checkpoints[-1] != end or not (caller := self.calling_task(call)):
+            return
+        if caller.finished:
+            for task in silent:
+                task.handed_off, task.failed = True, False
+                task.writes = caller.writes if len(silent) == 1 else []
+
+    def calling_task(self, call: Call) -> Task | None:
+        """The task, one level up, that ran a subgraph."""
+        start = self.by_id.get(call.caller or "")
+        if start is None or len(graph_path(start.ns)) >= len(graph_path(call.ns)):
+            return None
+        if (tasks := self._callers.get(start.id)) is None:
+            tasks = {key: task for task in self.tasks(start) for key in (task.name, task.id)}
+            self._callers.put(start.id, tasks, 1)
+        return tasks.get(call.task or call.node)
 
     def makers(self, checkpoint: Checkpoint) -> list[Task]:
         """The tasks whose writes made a checkpoint. An input or an update has none."""
         parent = self.parent(checkpoint)
         if parent is None or self.record(checkpoint).source != "loop":
             return []
-        return [task for task in self.tasks(parent) if task.finished]
+        return [task for task in self.tasks(parent) if task.wrote]
+
+    def unapplied(self, checkpoint: Checkpoint) -> bool:
+        """Whether its tasks all finished and no checkpoint came of them: a reducer raised."""
+        return self._is_unapplied(checkpoint, self.tasks(checkpoint))
+
+    def _is_unapplied(self, checkpoint: Checkpoint, tasks: Sequence[Task]) -> bool:
+        if self.children(checkpoint):
+            return any(task.due and task.due.spent for task in tasks)
+        return is_unapplied(self.db, checkpoint.key, self.record(checkpoint), tasks)
 
     def status(self, checkpoint: Checkpoint | None = None) -> Status:
         """How the run stands at the end of a branch, by default the head."""
         end = checkpoint or self.head
-        return status_of(self.tasks(end), readable=tells_next(self.record(end)))
+        tasks, readable = self.tasks(end), tells_next(self.record(end))
+        return status_of(tasks, readable=readable, unapplied=self._is_unapplied(end, tasks))
 
     def wiring(self, ns: str) -> Wiring:
         path = graph_path(ns)

@@ -1,5 +1,6 @@
 """How a run stands at its newest checkpoint."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,18 +19,21 @@ class Status(NamedTuple):
     error: str | None = None
     interrupts: Sequence[Interrupt] = ()
     """The questions that are still open."""
+    unapplied: bool = False
+    """Every task finished, and LangGraph could not apply their writes. It stores no error then."""
 
 
 DONE = Status("done")
 
 
-def status_of(tasks: Sequence[Task], *, readable: bool = True) -> Status:
+def status_of(tasks: Sequence[Task], *, readable: bool = True, unapplied: bool = False) -> Status:
     """A checkpoint that is not `readable` may have next nodes, so it is never called done."""
-    unfinished = [task for task in tasks if not task.finished and task.id != NULL_TASK]
-    waiting = waiting_tasks(tasks)
-    failed = [task for task in unfinished if task.error is not None and task not in waiting]
-    # With every task finished and no child, the step's writes were never applied.
-    due = [task.name for task in unfinished if task.due] or [t.name for t in tasks if t.due]
+    if unapplied:
+        return _unapplied([task for task in tasks if task.wrote and task.id != NULL_TASK])
+    if any(task.handed_off for task in tasks):
+        return DONE
+    waiting, failed = waiting_tasks(tasks), failed_tasks(tasks)
+    due = [t.name for t in tasks if t.due and not t.finished] or [t.name for t in tasks if t.due]
     error = failed[0].error if failed else None
     if waiting:
         return Status("interrupted", due, waiting[0].name, error, _distinct_questions(waiting))
@@ -38,15 +42,41 @@ def status_of(tasks: Sequence[Task], *, readable: bool = True) -> Status:
     return Status("pending", due) if due or not readable else DONE
 
 
+def _unapplied(tasks: Sequence[Task]) -> Status:
+    writers = defaultdict(list)
+    for task in tasks:
+        for channel in {write.channel: None for write in task.writes if not write.internal}:
+            writers[channel].append(task.name)
+    shared = [channel for channel, nodes in writers.items() if len(nodes) > 1]
+    channels = shared or list(writers)
+    cause = "they conflict, or a reducer raised" if shared else "a reducer raised"
+    if not any(task.due and task.due.spent for task in tasks):
+        cause += ", or the run was cut off"
+    error = f"writes to {', '.join(channels) or 'the state'} were never applied: {cause}"
+    due = [task.name for task in tasks if task.due]
+    return Status("error", due, writers[channels[0]][0] if channels else due[0], error, (), True)
+
+
+def failed_tasks(tasks: Sequence[Task]) -> list[Task]:
+    """Those whose error ended the run, causes first. One that went to a handler did not."""
+    excused = {NULL_TASK, *(task.id for task in waiting_tasks(tasks))}
+    failed = [task for task in tasks if task.failed and not task.handled and task.id not in excused]
+    return sorted(failed, key=lambda task: task.cancelled)
+
+
 def waiting_tasks(tasks: Sequence[Task]) -> list[Task]:
     """Those with an open question. One that failed after its answer has none."""
     answered_all = any(task.id == NULL_TASK and task.answers for task in tasks)
+
+    def failed_since(task: Task) -> bool:
+        if task.failed_last is None or task.cancelled:
+            return task.failed and (answered_all or bool(task.answers))
+        return task.failed_last
+
     return [
         task
         for task in tasks
-        if not task.finished
-        and task.interrupts
-        and not (task.error is not None and (answered_all or task.answers))
+        if not (task.wrote or task.handed_off) and task.interrupts and not failed_since(task)
     ]
 
 

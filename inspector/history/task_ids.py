@@ -5,22 +5,20 @@ from collections.abc import Iterator
 
 from xxhash import xxh3_128_hexdigest
 
-from inspector.history.channels import START
+from inspector.history.channels import SENDS, START
 from inspector.history.record import Record
 from inspector.history.wiring import Due, Wiring
 
 PULL = "__pregel_pull"
 PUSH = "__pregel_push"
+HANDLING = "node_error_handler"
 
 
 def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
     """The ids that this task has under each release's rule, the likeliest first."""
-    try:
-        salt = bytes.fromhex(record.id.replace("-", ""))
-    except ValueError:
+    if (salt := _salt(record)) is None:
         return
-    ns = f"{record.ns}|{due.name}" if record.ns else due.name
-    step = (record.step or 0) + 1
+    ns, step = _ns(record, due.name), _step(record)
     fired = sorted(due.triggers)
     own_edge = set() if START in fired else {f"branch:to:{due.name}"}
     every = sorted({*fired, *own_edge, *wiring.triggers(due.name)})
@@ -38,12 +36,51 @@ def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
             text = json.dumps(
                 [ns, str(step), due.name, *tail], separators=(",", ":"), ensure_ascii=False
             )
-            digits = _sha1(salt + text.encode(errors="replace"))
-            variant = "89ab"[int(digits[16], 16) & 3]
-            yield _dashed(f"{digits[:12]}5{digits[13:16]}{variant}{digits[17:]}")
+            yield _uuid5(salt, text)
 
     for rule in (javascript, python) if is_javascript(record) else (python, javascript):
         yield from rule()
+
+
+def earliest_id(record: Record, due: Due, place: int) -> str | None:
+    """The rule of August 2024, in which `place` is the task's position in its step."""
+    if (salt := _salt(record)) is None:
+        return None
+    about = {
+        "langgraph_step": _step(record),
+        "langgraph_node": due.name,
+        "langgraph_triggers": sorted(due.triggers) or [SENDS],
+        "langgraph_task_idx": place,
+    }
+    return _uuid5(salt, json.dumps((_ns(record, due.name), about)))
+
+
+def handler_id(record: Record, handler: str, failed_task: str) -> str | None:
+    if (salt := _salt(record)) is None:
+        return None
+    parts = [_ns(record, handler), str(_step(record)), handler, PUSH, HANDLING, failed_task]
+    return _dashed(xxh3_128_hexdigest(salt + "".join(parts).encode(errors="replace")))
+
+
+def _salt(record: Record) -> bytes | None:
+    try:
+        return bytes.fromhex(record.id.replace("-", ""))
+    except ValueError:
+        return None
+
+
+def _ns(record: Record, node: str) -> str:
+    return f"{record.ns}|{node}" if record.ns else node
+
+
+def _step(record: Record) -> int:
+    return (record.step or 0) + 1
+
+
+def _uuid5(salt: bytes, text: str) -> str:
+    digits = _sha1(salt + text.encode(errors="replace"))
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return _dashed(f"{digits[:12]}5{digits[13:16]}{variant}{digits[17:]}")
 
 
 def is_javascript(record: Record) -> bool:

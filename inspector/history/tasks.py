@@ -1,21 +1,25 @@
 """The tasks that start from a checkpoint: their names, writes, errors and questions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from inspector.history.channels import (
     CONTROL_WRITES,
+    DEFAULT_HANDLER,
     ERROR,
     HANDLED,
     HANDLER,
     INTERRUPT,
     RESUME,
     RETURN,
+    SENDS,
     START,
+    edge_target,
     is_internal,
 )
 from inspector.history.record import Record
-from inspector.history.task_ids import PULL, PUSH, possible_ids
+from inspector.history.task_ids import HANDLING, PULL, PUSH, earliest_id, handler_id, possible_ids
 from inspector.history.wiring import Due, Wiring, due_tasks, is_unseen
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, preview
@@ -26,6 +30,8 @@ NULL_TASK = "00000000-0000-0000-0000-000000000000"
 INPUT = "(input)"
 UNKNOWN = "(unknown)"
 CALL = "(@task)"
+
+_CANCELLED = ("CancelledError(", "AbortError:", "Error: Abort")
 
 
 class Write(NamedTuple):
@@ -44,7 +50,27 @@ class Interrupt(NamedTuple):
 class Task:
     """`due` is None for rows that no next node explains: input, `@task` calls, error handlers."""
 
-    __slots__ = ("due", "id", "name", "path", "rows", "writes")
+    __slots__ = (
+        "due",
+        "failed",
+        "failed_last",
+        "handed_off",
+        "handles",
+        "id",
+        "name",
+        "path",
+        "rows",
+        "writes",
+    )
+
+    failed: bool
+    """Whether its last attempt raised. It may have written first, as when its router raised."""
+    failed_last: bool | None
+    """Whether its error was stored after its writes or its question, where that is known."""
+    handles: str | None
+    """Of an error handler, the id of the task that failed."""
+    handed_off: bool
+    """It returned `Command.PARENT`. Then `writes` are its caller's, and are in none of `rows`."""
 
     def __init__(self, id: str, name: str, due: Due | None, rows: list[WriteRow], v: int) -> None:
         self.id, self.name, self.due, self.rows = id, name, due, rows
@@ -58,13 +84,33 @@ class Task:
             for row in rows
             if row.channel not in CONTROL_WRITES
         ]
+        self.failed = not self.writes and self.has(ERROR)
+        self.failed_last, self.handles, self.handed_off = None, None, False
+
+    def has(self, channel: str) -> bool:
+        return any(row.channel == channel for row in self.rows)
 
     def _control(self, channel: str) -> list[Value]:
         return [Cell(row.type, row.value).value for row in self.rows if row.channel == channel]
 
     @property
+    def wrote(self) -> bool:
+        """LangGraph takes such a task for finished, and never runs it again, even if it failed."""
+        return bool(self.writes) and not self.handed_off
+
+    @property
     def finished(self) -> bool:
-        return bool(self.writes)
+        return self.handed_off or (bool(self.writes) and not self.failed)
+
+    @property
+    def routed(self) -> bool:
+        """Whether it wrote to any edge or Send."""
+        return any(write.channel == SENDS or edge_target(write.channel) for write in self.writes)
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether its error says only that it was stopped, as when a sibling fails."""
+        return (self.error or "").startswith(_CANCELLED)
 
     @property
     def error(self) -> str | None:
@@ -74,7 +120,7 @@ class Task:
     @property
     def handled(self) -> bool:
         """Whether its error went to an error handler."""
-        return any(row.channel == HANDLED for row in self.rows)
+        return self.has(HANDLED)
 
     @property
     def interrupts(self) -> list[Interrupt]:
@@ -118,9 +164,14 @@ def tasks_at(
         found = by_path.get(path) or by_path.get(f"{path}, 0000000000")
         if found or not known:
             return found
-        return next((id for id in possible_ids(record, due, wiring) if id in known), None)
+        ids: Iterable[str | None] = possible_ids(record, due, wiring)
+        if record.v == 1:
+            places = range(len(dues) + len(known)) if due.send is None else [due.send]
+            ids = chain(ids, (earliest_id(record, due, place) for place in places))
+        return next((id for id in ids if id in known), None)
 
-    named = [(due, id_of(due)) for due in due_tasks(record, wiring)]
+    dues = due_tasks(record, wiring)
+    named = [(due, id_of(due)) for due in dues]
     strays = [
         Task(id, UNKNOWN, None, grouped[id], record.v)
         for id in _without(grouped, (id for _, id in named))
@@ -134,6 +185,9 @@ def tasks_at(
                 named = [(d, i) for d, i in named if i or d.triggers != (START,)]
                 named.append((due, id))
 
+    if strays and record.v >= 3:
+        named += _spent(record, wiring, strays)
+
     tasks = {}
     for due, id in named:
         id = id or next(possible_ids(record, due, wiring), due.name)
@@ -141,7 +195,30 @@ def tasks_at(
     for task in strays:
         if task.id not in tasks:
             tasks[task.id] = Task(task.id, _stray_name(task, record), None, task.rows, record.v)
+    if strays:
+        _name_handlers(record, tasks)
     return list(tasks.values())
+
+
+def _spent(record: Record, wiring: Wiring, strays: Sequence[Task]) -> list[tuple[Due, str]]:
+    """Tasks that started here although the checkpoint has them as run. Their ids prove it."""
+    ids = {t.id for t in strays if t.wrote and t.id != NULL_TASK and not t.has(RETURN)}
+    if not ids or record.source != "loop":
+        return []
+    found = []
+    for node, seen in record.seen.items():
+        pulled = [Due(node, tuple(seen), None, True)] if seen else []
+        for due in (*pulled, *(Due(node, (), index, True) for index in range(len(ids)))):
+            if (id := next(possible_ids(record, due, wiring), "")) in ids:
+                found.append((due, id))
+    return found
+
+
+def _name_handlers(record: Record, tasks: dict[str, Task]) -> None:
+    for failed in [task for task in tasks.values() if task.handled]:
+        for name in (HANDLER + failed.name, DEFAULT_HANDLER):
+            if handler := tasks.get(handler_id(record, name, failed.id) or ""):
+                handler.name, handler.handles = name, failed.id
 
 
 def _without(ids: Iterable[str], taken: Iterable[str | None]) -> list[str]:
@@ -163,12 +240,12 @@ def _stray_name(task: Task, record: Record) -> str:
     parts = task.path.split(", ")
     if task.id == NULL_TASK:
         return INPUT
-    if "node_error_handler" in parts:
+    if HANDLING in parts:
         node = next(task.names_left_behind(), "") if parts[0] == f"~{PULL}" else ""
         return HANDLER + node
     if parts[0] == f"~{PULL}":
         return task.path.partition(", ")[2]
-    if any(row.channel == RETURN for row in task.rows) or task.path.count("~") > 1:
+    if task.has(RETURN) or task.path.count("~") > 1:
         return CALL
     if record.v < 3:  # A node wrote its own name to a channel of that name.
         return next((w.channel for w in task.writes if w.cell.value == w.channel), UNKNOWN)

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from inspector.history.channels import ERROR, INTERRUPT
+from inspector.history.channels import INTERRUPT
 from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.history import History
+from inspector.history.outcomes import is_unapplied, mark_failures
 from inspector.history.record import Record, read_metadata, time_if_idle
 from inspector.history.status import DONE, Status, status_of
 from inspector.history.tasks import tasks_at
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
-from inspector.storage import Database, ThreadKey, WriteRow
+from inspector.storage import Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import PAGE_ROWS
 
 
@@ -33,7 +34,7 @@ def list_threads(
     """Newest first."""
     keys = db.thread_keys(
         contains=contains,
-        wrote={"error": ERROR, "interrupted": INTERRUPT}.get(status or ""),
+        wrote=INTERRUPT if status == "interrupted" else None,
         limit=None if status else limit,
     )
     threads = describe_threads(db, keys)
@@ -62,7 +63,7 @@ def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
                 yield Thread(thread, DONE, time, count, origin, None)
                 continue
             record = Record(db, own)
-            status = _status(record, writes.get(thread, ()))
+            status = _status(db, (thread, "", own.id), record, writes.get(thread, ()))
         elif not head and db.links(thread, 1):  # A graph that was run under a namespace.
             history = History(db, thread)
             record, status = history.record(history.head), history.status()
@@ -71,9 +72,11 @@ def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
         yield Thread(thread, status, record.time or None, count, origin, record.problem)
 
 
-def _status(record: Record, writes: Sequence[WriteRow]) -> Status:
+def _status(db: Database, key: Key, record: Record, writes: Sequence[WriteRow]) -> Status:
     readable = tells_next(record)
     if not writes and is_self_describing(record):
         due = due_tasks(record, None)
         return Status("pending", [task.name for task in due]) if due or not readable else DONE
-    return status_of(tasks_at(record, Wiring([record]), writes), readable=readable)
+    tasks = tasks_at(record, Wiring([record]), writes)
+    mark_failures(db, key, record, tasks)
+    return status_of(tasks, readable=readable, unapplied=is_unapplied(db, key, record, tasks))

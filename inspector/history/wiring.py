@@ -14,6 +14,8 @@ class Due(NamedTuple):
     name: str
     triggers: tuple[str, ...] = ()
     send: int | None = None
+    spent: bool = False
+    """The checkpoint counts it as run, having been saved while its step was half applied."""
 
 
 class Wiring:

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from inspector.history.history import Step
 from inspector.history.status import Status
+from inspector.history.times import parse_time as parse_time
+from inspector.history.times import seconds_between as seconds_between
 from inspector.history.tree import Checkpoint, graph_path
 from inspector.values import preview, printable
 
@@ -57,19 +59,6 @@ def status_detail(status: Status, width: int = 200) -> str:
     if status.error is not None:
         return printable(f"{status.node}: {shortened(status.error, width)}")
     return f"next: {names(status.next)}" if status.next else ""
-
-
-def parse_time(time: str | None) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(time or "")
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def seconds_between(earlier: str | None, later: str | None) -> float | None:
-    start, end = parse_time(earlier), parse_time(later)
-    return (end - start).total_seconds() if start and end else None
 
 
 def duration(seconds: float) -> str:
