@@ -109,7 +109,7 @@ def refuse(refusal: Refusal) -> None:
 def with_flags(advice: str, remedies: Sequence[Remedy]) -> str:
     """Advice, followed by the options that carry it out."""
     flags = ", ".join(f"--{remedy.option} {remedy.value}".rstrip() for remedy in remedies)
-    return f"{advice} See {flags}".lstrip() if flags else advice
+    return f"{advice.removesuffix('.') or 'See'}: {flags}" if flags else advice
 
 
 def exit_failing() -> NoReturn:

@@ -10,6 +10,7 @@ from inspector.cli.output import (
     paint,
     print_json,
     print_lines,
+    with_flags,
 )
 from inspector.cli.show import outline
 from inspector.history.documents import interrupt_documents
@@ -28,7 +29,7 @@ from inspector.values import printable, to_json
 def report(event: Event) -> None:
     """On standard error, which leaves standard output to the result."""
     if isinstance(event, Notice):
-        notice(event.text)
+        notice(with_flags(event.text, event.remedies))
     elif isinstance(event, Output):
         prefix = f"[{event.node}] " if event.node else ""
         notice("\n".join(prefix + line for line in event.text.splitlines()))

@@ -3,6 +3,7 @@
 `Replayer` is the way in. The commands, the screen and `inspector.api` all use it.
 """
 
+from inspector.replay.cancel import Cancel
 from inspector.replay.events import (
     Began,
     Event,
@@ -21,18 +22,24 @@ from inspector.replay.events import (
 )
 from inspector.replay.forks.exporting import export
 from inspector.replay.planning import Plan
-from inspector.replay.process.graphs import Edge, ExactState, GraphInfo, Node, Shape
+from inspector.replay.process.graphs import ExactState, GraphInfo
 from inspector.replay.process.project import NoGraph, Project
 from inspector.replay.replayer import Fork, Replayer
 from inspector.replay.requests import Assignment, RunOptions, Start, Where
 from inspector.replay.runs.recorded import RecordedTask, recorded_tasks
 from inspector.replay.runs.run import Outcome
 from inspector.replay.runs.verifying import Verdict
+from inspector.worker.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
+
+Shape = DeclaredShape
 
 __all__ = [
     "Assignment",
     "Began",
-    "Edge",
+    "Cancel",
+    "DeclaredEdge",
+    "DeclaredNode",
+    "DeclaredShape",
     "Event",
     "ExactState",
     "Failure",
@@ -42,7 +49,6 @@ __all__ = [
     "LoadFailure",
     "NeedsContext",
     "NoGraph",
-    "Node",
     "Notice",
     "OnCheckpoint",
     "OnEvent",

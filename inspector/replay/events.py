@@ -1,25 +1,14 @@
 """What a run reports while it goes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-from inspector.errors import Refusal
-
-
-class Notice(NamedTuple):
-    """Something that the user should know, and that stops nothing."""
-
-    text: str
-
-
-class Output(NamedTuple):
-    """Text as the user's code gave it: make it `printable` before showing it."""
-
-    stream: str
-    """`stdout`, `stderr` or `log`, by the line; `token`, in pieces; `debugger`."""
-    text: str
-    node: str | None
-    """`outer/inner` in a subgraph. None outside any node, and for another process's output."""
+from inspector.errors import Refusal, Remedy
+from inspector.worker.protocol.reports import Failure as Failure
+from inspector.worker.protocol.reports import Frame as Frame
+from inspector.worker.protocol.reports import Notice as Notice
+from inspector.worker.protocol.reports import Output as Output
+from inspector.worker.protocol.reports import Started as Started
 
 
 class Began(NamedTuple):
@@ -29,10 +18,6 @@ class Began(NamedTuple):
     target: str
     """For `open_database`. It may hold a password: show `label`."""
     label: str
-
-
-class Started(NamedTuple):
-    node: str
 
 
 class Stored(NamedTuple):
@@ -58,51 +43,6 @@ class Reused(NamedTuple):
     checkpoint: str
 
 
-class Frame(NamedTuple):
-    file: str
-    line: int
-    function: str
-    code: str
-    users: bool
-    """Whether it is in the user's project, and not in a library."""
-
-
-class Failure(NamedTuple):
-    type: str
-    message: str
-    node: str | None = None
-    traceback: str = ""
-    """As Python prints it, with its causes. Empty where the process died."""
-    frames: Sequence[Frame] = ()
-    """Outermost first."""
-    causes: Sequence[str] = ()
-    """The exceptions that it was raised from, or while handling."""
-
-    @classmethod
-    def read(cls, sent: dict[str, Any]) -> "Failure":
-        return cls(**{**sent, "frames": [Frame(**frame) for frame in sent["frames"]]})
-
-    @property
-    def summary(self) -> str:
-        return f"{self.type}: {self.message}" if self.message else self.type
-
-    @property
-    def users_frame(self) -> Frame | None:
-        """The innermost line of the user's own."""
-        return next((frame for frame in reversed(self.frames) if frame.users), None)
-
-    def lines(self) -> Iterator[str]:
-        """A traceback from the user's first line on. What leads there is LangGraph's machinery."""
-        first = next((i for i, frame in enumerate(self.frames) if frame.users), None)
-        if first is not None:
-            yield "Traceback (most recent call last):"
-            for frame in self.frames[first:]:
-                yield f'  File "{frame.file}", line {frame.line}, in {frame.function}'
-                yield f"    {frame.code}"
-        yield self.summary
-        yield from (f"caused by {cause}" for cause in self.causes)
-
-
 Event = Notice | Output | Began | Started | Stored | Reused | Failure
 OnEvent = Callable[[Event], None]
 OnCheckpoint = Callable[[Stored], bool]
@@ -122,9 +62,23 @@ class LoadFailure(Refusal):
         missing = failure.type == "ModuleNotFoundError"
         super().__init__(
             f"The graph did not load{place}: {failure.summary}",
-            f"It ran under {python}: name another with --python." if missing else "",
+            f"It ran under {python}: name another interpreter." if missing else "",
+            *([Remedy("python")] if missing else []),
         )
         self.failure = failure
+
+
+class Broke(Refusal):
+    """The child raised outside any run. The text says whose code it was."""
+
+    def __init__(self, failure: Failure) -> None:
+        if failure.ours:
+            cause = "\n".join(failure.lines())
+        elif frame := failure.users_frame:
+            cause = f"The graph's code raised at {frame.file}:{frame.line}: {failure.summary}"
+        else:
+            cause = f"LangGraph cannot use this checkpoint: {failure.summary}"
+        super().__init__(cause)
 
 
 class NeedsContext(Refusal):
@@ -132,7 +86,7 @@ class NeedsContext(Refusal):
 
 
 class Stopped(Refusal):
-    """`Replayer.stop` ended the work, or the user quit the debugger."""
+    """The work was cancelled, or the user quit the debugger."""
 
     def __init__(self) -> None:
         super().__init__("Stopped.")

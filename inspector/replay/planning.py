@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from itertools import count
 from typing import Any, NamedTuple
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Origin, graph_path
 from inspector.history.channels import START
 from inspector.replay.forks.selection import check_runnable
@@ -55,7 +55,7 @@ def plan_start(start: Start, options: RunOptions | None) -> Plan:
 def plan_new(target: str, options: RunOptions, where: Where) -> Plan:
     check_options(options)
     if options.input is MISSING:
-        raise Refusal("A new thread needs an input.", "Give it with --input.")
+        raise Refusal("A new thread needs an input.", "Give it.", Remedy("input"))
     if options.answer is not MISSING or options.answers or options.reuse:
         raise Refusal("A new thread has nothing to answer or reuse yet.", "Use `resume` for that.")
     destination = choose_destination(Destination.named(target), where)
@@ -72,12 +72,21 @@ def check_options(options: RunOptions, start: Start | None = None) -> None:
     if start and answers and options.input is not MISSING:
         raise Refusal("An input starts a new turn, which drops the question.", "Give only one.")
     if start and answers and start.as_node:
-        raise Refusal("--as-node starts a new step, which drops the question.", "Give only one.")
+        raise Refusal(
+            "Routing again starts a new step, which drops the question.", "Give only one."
+        )
     if start and start.at and start.at.ns and options.input is not MISSING:
-        raise Refusal("A new turn starts in the root graph.", "Give --at a root checkpoint.")
+        raise Refusal(
+            "A new turn starts in the root graph.", "Choose a root checkpoint.", Remedy("at")
+        )
     for key in options.config:
         if not key or re.fullmatch(r"thread_id|checkpoint_(id|ns|map)|inspector|__.*", key):
-            raise Refusal(f"The config key {key!r} cannot be set.", "See --name and --at.")
+            raise Refusal(
+                f"The config key {key!r} cannot be set.",
+                "The thread's name and the checkpoint decide it.",
+                Remedy("name"),
+                Remedy("at"),
+            )
 
 
 def _stays_in_place(start: Start) -> bool:
@@ -89,10 +98,13 @@ def _stays_in_place(start: Start) -> bool:
         return bool(start.history.origin and writable and not (elsewhere or edited))
     if elsewhere:
         raise Refusal(
-            "--in-place continues the thread's own head.", "Leave out --at, --name and --into."
+            "A run in place continues the thread's own head.",
+            "Leave out the checkpoint, the name and the other database.",
         )
     if not writable:
-        raise Refusal(f"--in-place would write to {start.history.db.label}.", "Add --write.")
+        raise Refusal(
+            f"A run in place would write to {start.history.db.label}.", "Allow it.", Remedy("write")
+        )
     return True
 
 
@@ -101,7 +113,9 @@ def choose_destination(source: Destination, where: Where) -> Destination:
         return Destination.named(LOCAL_FORKS) if source.is_server and not where.write else source
     if is_postgres(where.into) and not where.write:
         raise Refusal(
-            "--into names a server, and nothing is written to one unasked.", "Add --write."
+            "The destination is a server, and nothing is written to one unasked.",
+            "Allow it.",
+            Remedy("write"),
         )
     return Destination.named(where.into)
 
@@ -110,7 +124,9 @@ def choose_name(
     destination: Destination, wanted: str | None, origin: str, open_db: Database | None = None
 ) -> str:
     if wanted is not None and not (wanted.strip() and wanted.isprintable()):
-        raise Refusal(f"{wanted!r} cannot name a thread.", "Give --name some visible text.")
+        raise Refusal(
+            f"{wanted!r} cannot name a thread.", "Give some visible text.", Remedy("name")
+        )
     stem = re.sub(r"-fork-\d+$", "", origin)
     names = iter([wanted]) if wanted else (f"{stem}-fork-{n}" for n in count(1))
     if not destination.exists:

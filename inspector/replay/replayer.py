@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from inspector.errors import Remedy
 from inspector.history import Checkpoint, History, Origin
+from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnCheckpoint, OnEvent, ignore
 from inspector.replay.forks import forking
-from inspector.replay.forks.selection import Selection, select
+from inspector.replay.forks.selection import select
 from inspector.replay.planning import Plan, plan_new, plan_start, recorded_settings
-from inspector.replay.process.graphs import Code, ExactState, GraphInfo, Shape, choose_graph
+from inspector.replay.process.graphs import Code, ExactState, GraphInfo, choose_graph
 from inspector.replay.process.pool import Pool
 from inspector.replay.process.project import Launch, NoGraph, Project, describe_target, find_project
 from inspector.replay.requests import RunOptions, Start, Where
@@ -23,12 +25,20 @@ from inspector.replay.runs.recorded import RecordedTask
 from inspector.replay.runs.reuse import Recording
 from inspector.replay.runs.run import Outcome, Run
 from inspector.replay.runs.verifying import Verdict
-from inspector.replay.sending import receive_value
-from inspector.replay.wire import Json
 from inspector.storage import file_name, is_postgres, open_database
 from inspector.storage.destination import Destination
-from inspector.values import MISSING
+from inspector.values import MISSING, Cell
 from inspector.values import Path as ValuePath
+from inspector.worker.protocol.code import Given
+from inspector.worker.protocol.requests import (
+    Describe,
+    EditRequest,
+    ReadState,
+    RowChanges,
+    Rows,
+    RunRequest,
+)
+from inspector.worker.protocol.rows import Place
 
 _DEFAULTS = RunOptions()
 _BESIDE = Where()
@@ -48,7 +58,9 @@ class Replayer:
     which stays warm until `close`. While a run is paused, other calls get a child of their own.
     Callbacks are called on the calling thread.
 
-    `graph` and `python` are as `--graph` and `--python`; `folder` stands for the current one.
+    A `cancel` ends just the call that it is given to.
+
+    `graph` and `python` name the code and its interpreter; `folder` stands for the current one.
     """
 
     def __init__(
@@ -66,35 +78,46 @@ class Replayer:
         settings = {} if isinstance(subject, str) else recorded_settings(subject, subject.head)
         return find_project(self.graph, self.python, self.folder, file, settings)
 
-    def describe(self, subject: History | str, on_event: OnEvent = ignore) -> GraphInfo:
+    def describe(
+        self, subject: History | str, on_event: OnEvent = ignore, *, cancel: Cancel | None = None
+    ) -> GraphInfo:
         """Load the graph, unless it is loaded. Raises `LoadFailure` if its import raises."""
-        with self._code(subject, on_event) as code:
-            return _described(code, on_event)
+        with self._code(subject, on_event, cancel) as code:
+            return _described(code)
 
-    def reload(self, subject: History | str, on_event: OnEvent = ignore) -> GraphInfo:
+    def reload(
+        self, subject: History | str, on_event: OnEvent = ignore, *, cancel: Cancel | None = None
+    ) -> GraphInfo:
         """Read the code anew. After a `LoadFailure` the earlier code stays loaded.
 
         A paused run keeps its code: end it, and resume its fork.
         """
-        with self._code(subject, on_event, fresh=True) as code:
-            return _described(code, on_event)
+        with self._code(subject, on_event, cancel, fresh=True) as code:
+            return _described(code)
 
     def state(
-        self, history: History, checkpoint: Checkpoint, on_event: OnEvent = ignore
+        self,
+        history: History,
+        checkpoint: Checkpoint,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
     ) -> ExactState:
         """A checkpoint as the graph reads it, with its own reducers and defaults."""
         rows = select(history, checkpoint, keep_results=False)
-        with self._code(history, on_event, at=checkpoint) as code:
-            request = code.scene(history.thread, rows, _DEFAULTS)
-            request["at"] = [checkpoint.ns, checkpoint.id]
-            state = code.child.call("state", request, on_event)
-        values = {name: receive_value(sent) for name, sent in state["values"].items()}
-        return ExactState(values, state["next"])
+        with self._code(history, on_event, cancel, at=checkpoint) as code:
+            at = Place(checkpoint.ns, checkpoint.id)
+            state = code.call(ReadState(code.setup(_DEFAULTS), rows.for_child(history.thread), at))
+        return ExactState(
+            {name: Cell(*blob).value for name, blob in state.values.items()}, state.next
+        )
 
-    def settle(self, history: History, checkpoint: Checkpoint) -> bool:
+    def settle(
+        self, history: History, checkpoint: Checkpoint, *, cancel: Cancel | None = None
+    ) -> bool:
         """Make `history` give exact values there. Says whether any was only rebuilt before."""
         if doubtful := bool(history.rebuilt(checkpoint)):
-            history.settle(checkpoint, self.state(history, checkpoint).values)
+            history.settle(checkpoint, self.state(history, checkpoint, cancel=cancel).values)
         return doubtful
 
     def plan(self, start: Start, options: RunOptions = _DEFAULTS) -> Plan:
@@ -105,17 +128,28 @@ class Replayer:
         return plan_new(target, options, where)
 
     def fork(
-        self, start: Start, options: RunOptions = _DEFAULTS, on_event: OnEvent = ignore
+        self,
+        start: Start,
+        options: RunOptions = _DEFAULTS,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
     ) -> Fork:
         """Store a new thread and run no node. Of `options`, routers get the context and config."""
         history = start.history
         plan = plan_start(start, None)
         rows = select(history, start.at or history.head, keep_results=start.at is None)
-        changes = forking.NO_CHANGES
+        changes = RowChanges()
         if start.edits or start.as_node:
-            with self._code(history, on_event, at=start.at, optional=not start.as_node) as code:
-                request = code.scene(plan.thread, rows, options) | forking.edit_request(start, rows)
-                changes = code.child.call("fork", request | {"run": None}, on_event)
+            with self._code(
+                history, on_event, cancel, at=start.at, optional=not start.as_node
+            ) as code:
+                departure = forking.departure(start, rows)
+                changes = code.call(
+                    EditRequest(code.setup(options), rows.for_child(plan.thread), departure)
+                )
+        if cancel:
+            cancel.check()
         with plan.destination.writer() as writer:
             thread = forking.store(start, plan, rows, changes, writer)
             with open_database(plan.destination.target) as db:
@@ -132,6 +166,8 @@ class Replayer:
         options: RunOptions = _DEFAULTS,
         on_event: OnEvent = ignore,
         on_checkpoint: OnCheckpoint | None = None,
+        *,
+        cancel: Cancel | None = None,
     ) -> Outcome:
         """Run on until the graph ends, asks or fails, or until `on_checkpoint` returns False.
 
@@ -142,20 +178,31 @@ class Replayer:
         history = start.history
         plan = plan_start(start, options)
         asked = match_answers(start, options)
-        rows = select(history, asked.tip, keep_results=start.at is None, asking=asked.askers)
+        askers = asked.answers.askers if asked.answers else ()
+        rows = select(history, asked.tip, keep_results=start.at is None, asking=askers)
         if plan.origin:
             forking.forget_failures(history, rows)
         recording = Recording(_origin_of(start, plan), options.reuse) if options.reuse else None
         _warn_of_idle_run(start, options, on_event)
-        with self._code(history, on_event, at=start.at) as code, plan.destination.writer() as out:
-            request = code.scene(plan.thread, rows, options) | forking.edit_request(start, rows)
-            request["run"] = _run_request(options) | {
-                "answers": asked.answers,
-                "askers": asked.askers,
-                "answered_before": asked.answered_before,
-            }
+        with (
+            self._code(history, on_event, cancel, at=start.at) as code,
+            plan.destination.writer() as out,
+        ):
+            request = RunRequest(
+                setup=code.setup(options),
+                rows=rows.for_child(plan.thread),
+                departure=forking.departure(start, rows),
+                given=asked.answers if options.input is MISSING else Given(options.input),
+                until=options.until,
+                reuse=options.reuse,
+                recorded_nodes=sorted({call.node for call in history.all_calls}),
+            )
             return Run(
-                *(code, plan, out, options, on_event, on_checkpoint),
+                code,
+                plan,
+                out,
+                options,
+                on_checkpoint,
                 lambda changes: forking.store(start, plan, rows, changes, out),
                 recording,
                 earlier=list(rows.writes.values()) if plan.origin or history.origin else (),
@@ -168,22 +215,29 @@ class Replayer:
         where: Where = _BESIDE,
         on_event: OnEvent = ignore,
         on_checkpoint: OnCheckpoint | None = None,
+        *,
+        cancel: Cancel | None = None,
     ) -> Outcome:
         """Start a new thread from `options.input`, in a database or beside a thread of one.
 
         That thread's graph is then the one that runs. Otherwise as `resume`.
         """
         plan = plan_new(subject if isinstance(subject, str) else subject.db.target, options, where)
-        with self._code(subject, on_event) as code, plan.destination.writer() as out:
-            request = code.scene(plan.thread, Selection(), options) | forking.NOTHING_TO_EDIT
-            request["run"] = _run_request(options)
-            request["encrypted"] = forking.holds_encrypted_threads(plan.destination)
+        with self._code(subject, on_event, cancel) as code, plan.destination.writer() as out:
+            request = RunRequest(
+                setup=code.setup(options),
+                rows=Rows(plan.thread, forking.holds_encrypted_threads(plan.destination)),
+                departure=None,
+                given=Given(options.input),
+                until=options.until,
+                reuse=(),
+            )
 
-            def claim_name(_: Json) -> str:
+            def claim_name(_: RowChanges) -> str:
                 out.create_thread(plan.thread, (), ())
                 return plan.thread
 
-            return Run(code, plan, out, options, on_event, on_checkpoint, claim_name).go(request)
+            return Run(code, plan, out, options, on_checkpoint, claim_name).go(request)
 
     def verify(
         self,
@@ -193,6 +247,7 @@ class Replayer:
         *,
         ignored: Sequence[ValuePath] = (),
         prompt: Callable[[str], str | None] | None = None,
+        cancel: Cancel | None = None,
     ) -> Verdict:
         """Run one recorded task again, alone and in memory, and compare what it writes.
 
@@ -200,8 +255,8 @@ class Replayer:
         `on_event`, and `prompt` reads its commands: None, like `q`, raises `Stopped`.
         """
         rows = select(task.history, task.checkpoint, keep_results=False)
-        with self._code(task.history, on_event, at=task.checkpoint) as code:
-            return verifying.verify(code, task, rows, options, ignored, prompt, on_event)
+        with self._code(task.history, on_event, cancel, at=task.checkpoint) as code:
+            return verifying.verify(code, task, rows, options, ignored, prompt)
 
     def write_test(self, verdicts: Sequence[Verdict], file: Path, *, accept: bool = False) -> Path:
         """Write a pytest file for these tasks of one thread. Returns the database beside it.
@@ -232,6 +287,7 @@ class Replayer:
         self,
         subject: History | str,
         on_event: OnEvent,
+        cancel: Cancel | None,
         *,
         at: Checkpoint | None = None,
         fresh: bool = False,
@@ -245,30 +301,33 @@ class Replayer:
             if not optional:
                 raise
             project = None
-            on_event(Notice("No graph was found, so nothing checked the edit. See --graph."))
+            on_event(
+                Notice(
+                    "No graph was found, so nothing checked the edit. Name one.", (Remedy("graph"),)
+                )
+            )
         for file in project.settings_files if project else ():
             if file not in self._missed and not file.exists():
                 self._missed.add(file)
                 on_event(Notice(f"langgraph.json names {file} as its env, which is not there."))
         launch = project.launch if project else Launch(sys.executable, str(self.folder))
         with self._pool.child(launch, fresh=fresh) as child:
-            code = Code(child, project, None, settings)
-            yield replace(code, name=choose_graph(code, history, on_event)) if project else code
+            code = Code(child, on_event, cancel or Cancel(), project, None, settings)
+            yield replace(code, name=choose_graph(code, history)) if project else code
 
 
-def _described(code: Code, on_event: OnEvent) -> GraphInfo:
+def _described(code: Code) -> GraphInfo:
     assert code.project and code.name
-    sent = code.child.call("describe", code.request(_DEFAULTS), on_event)
+    described = code.call(Describe(code.setup(_DEFAULTS)))
     return GraphInfo(
-        *(describe_target(code.project.graphs[code.name]), code.project.python, sent["langgraph"]),
-        *(Shape.read(sent["shape"]), sent["input_schema"], sent["context_schema"]),
-        [*map(Path, sent["files"]), *code.project.settings_files],
+        label=describe_target(code.project.graphs[code.name]),
+        python=code.project.python,
+        langgraph=described.langgraph,
+        shape=described.shape,
+        input_schema=described.input_schema,
+        context_schema=described.context_schema,
+        files=[*map(Path, described.files), *code.project.settings_files],
     )
-
-
-def _run_request(options: RunOptions) -> Json:
-    given = {} if options.input is MISSING else {"input": options.input}
-    return {"until": options.until, "reuse": options.reuse, "answers": {}, **given}
 
 
 def _origin_of(start: Start, plan: Plan) -> History:
@@ -285,4 +344,5 @@ def _warn_of_idle_run(start: Start, options: RunOptions, on_event: OnEvent) -> N
         if status.next and not start.at:
             on_event(Notice(f"The new turn drops what was next: {', '.join(status.next)}."))
     elif status.name == "done" and not start.as_node and not (start.at and start.at.ns):
-        on_event(Notice("Nothing is next here. Go back with --at, or start a turn with --input."))
+        remedies = Remedy("at"), Remedy("input")
+        on_event(Notice("Nothing is next here. Go back, or start a new turn.", remedies))

@@ -1,5 +1,7 @@
 """What every kind of checkpoint database offers to readers: undecoded rows."""
 
+from inspector.worker.protocol.rows import BlobRow as BlobRow
+from inspector.worker.protocol.rows import WriteRow as WriteRow
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
@@ -36,16 +38,6 @@ class ThreadKey(NamedTuple):
     checkpoints: int
 
 
-class BlobRow(NamedTuple):
-    """A channel value that PostgreSQL keeps apart. A large one's `data` is left on the server."""
-
-    channel: str
-    version: str
-    type: str
-    size: int
-    data: bytes | None
-
-
 class CheckpointRow(NamedTuple):
     thread: str
     ns: str
@@ -57,18 +49,6 @@ class CheckpointRow(NamedTuple):
     """None where the values are inside `checkpoint`."""
     sends: Sequence[tuple[str, bytes]] = ()
     """Type and bytes of the Sends that PostgreSQL kept as the parent's writes before format 4."""
-
-
-class WriteRow(NamedTuple):
-    thread: str
-    ns: str
-    checkpoint: str
-    task: str
-    path: str
-    idx: int
-    channel: str
-    type: str
-    value: bytes
 
 
 Stored = tuple[CheckpointRow, str | None, Sequence[WriteRow]]

@@ -1,5 +1,8 @@
 """What every kind of database offers to writers: new threads, and more rows for a thread."""
 
+from inspector.worker.protocol.rows import FullRow as FullRow
+from inspector.worker.protocol.rows import WriteKey as WriteKey
+from inspector.worker.protocol.rows import write_key as write_key
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -7,23 +10,6 @@ from typing import NamedTuple, Self, TypeVar
 
 from inspector.errors import Refusal, Remedy
 from inspector.storage.database import BlobRow, WriteRow, check_whole
-
-WriteKey = tuple[str, str, str, int]
-"""A write's namespace, checkpoint, task and index."""
-
-
-class FullRow(NamedTuple):
-    """A checkpoint with all that it takes to store it in any thread."""
-
-    ns: str
-    id: str
-    parent: str | None
-    type: str
-    checkpoint: bytes
-    metadata: bytes
-    blobs: Sequence[BlobRow] | None = None
-    """In PostgreSQL's form, its values; in SQLite's, None."""
-
 
 class NameTaken(Refusal):
     def __init__(self, thread: str, label: str) -> None:
@@ -43,10 +29,6 @@ def _whole(rows: Iterable[_Row]) -> Iterator[_Row]:
     for row in rows:
         check_whole(row.type)
         yield row
-
-
-def write_key(write: WriteRow) -> WriteKey:
-    return write.ns, write.checkpoint, write.task, write.idx
 
 
 class Writer(ABC):

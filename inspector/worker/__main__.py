@@ -21,10 +21,13 @@ def main() -> None:
         server = importlib.import_module(f"{PACKAGE}.server")
     except ImportError as error:
         link.next_request()
-        link.send(
-            "refused",
-            cause=f"{sys.executable} cannot import LangGraph 1.0 or newer ({error}).",
-            way_out="Name your project's interpreter with --python, or upgrade its LangGraph.",
+        refusals = importlib.import_module(f"{PACKAGE}.protocol.refusal")
+        link.refuse(
+            refusals.Refusal(
+                f"{sys.executable} cannot import LangGraph 1.0 or newer ({error}).",
+                "Upgrade its LangGraph, or name your project's interpreter.",
+                refusals.Remedy("python"),
+            )
         )
     else:
         server.serve(link)

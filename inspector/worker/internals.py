@@ -15,19 +15,8 @@ from langgraph.checkpoint.serde import types as serde_types
 from langgraph.pregel import _checkpoint, _loop, _runner
 from langgraph.runtime import Runtime
 
-START = "__start__"
-RETURN = "__return__"
-SENDS = "__pregel_tasks"
-INTERRUPT = "__interrupt__"
-RESUME = "__resume__"
-ERROR = "__error__"
-HANDLED = "__error_source_node__"
-NULL_TASK = "00000000-0000-0000-0000-000000000000"
-BOOKKEEPING = (INTERRUPT, RESUME, ERROR, HANDLED)
-ROOT = "__root__"
-"""The one channel of a state that has no fields."""
-GOTO = "branch:to:"
-JOIN = "join:"
+from .protocol.channels import JOIN, NULL_TASK, SENDS, START
+
 DELTA_COUNTERS = "counters_since_delta_snapshot"
 
 Write = tuple[str, Any]

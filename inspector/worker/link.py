@@ -1,42 +1,22 @@
-"""The child's end of the conversation with its parent, on a private socket.
-
-A message is one line, of a byte count and JSON, and then that many bytes. In the JSON, a slice of
-those stands for each `bytes` value, which spares a large checkpoint being encoded as text.
-"""
+"""The child's end of the conversation with its parent, on a private socket."""
 
 import contextlib
 import itertools
-import json
 import os
 import queue
 import signal
 import socket
 import threading
-from collections.abc import Iterable
-from difflib import get_close_matches
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-Json = dict[str, Any]
-_SLICE = "\0slice"
+from .protocol.framing import encode, take_messages
+from .protocol.questions import Asked, Question, Reply, Writes
+from .protocol.refusal import Refusal, Remedy
+from .protocol.reports import Ending, Notice, Refused, Report
+from .protocol.requests import Request
 
-
-class Refused(Exception):
-    """Reaches the user as a refusal: the cause, and the way out."""
-
-    def __init__(self, cause: str, way_out: str = "", needs: str | None = None) -> None:
-        super().__init__(f"{cause} {way_out}".strip())
-        self.cause = cause
-        self.way_out = way_out
-        self.needs = needs
-
-
-def choices(wrong: object, known: Iterable[object]) -> str:
-    """A sentence that names the closest of `known`, or else the first few."""
-    names = [str(name) for name in known]
-    if close := get_close_matches(str(wrong), names, n=3):
-        return f"Did you mean {' or '.join(map(repr, close))}?"
-    return f"There is: {', '.join(names[:20])}{', …' if names[20:] else ''}." if names else ""
+R = TypeVar("R")
+_CHUNK = 1 << 20
 
 
 class Link:
@@ -44,50 +24,42 @@ class Link:
         os.set_inheritable(descriptor, False)
         self._socket = socket.socket(fileno=descriptor)
         self._sending = threading.RLock()
-        self._requests: queue.SimpleQueue[Json] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[Request[Any]] = queue.SimpleQueue()
         self._waiting: dict[int, queue.SimpleQueue[Any]] = {}
         self._tickets = itertools.count()
         threading.Thread(target=self._listen, name="inspector-link", daemon=True).start()
 
-    def send(self, kind: str, /, **body: Any) -> None:
-        attached = bytearray()
-
-        def attach(value: Any) -> Any:
-            if not isinstance(value, (bytes, bytearray)):
-                return str(value)
-            attached.extend(value)
-            return {_SLICE: [len(attached) - len(value), len(attached)]}
-
-        line = json.dumps({"kind": kind, **body}, default=attach).encode()
+    def send(self, message: Report | Writes | Asked | Ending) -> None:
+        data = encode(message)
         with self._sending:
-            self._socket.sendall(b"%d %b\n" % (len(attached), line) + attached)
+            self._socket.sendall(data)
 
-    def notice(self, text: str) -> None:
-        self.send("notice", text=text)
+    def notice(self, text: str, *remedies: Remedy) -> None:
+        self.send(Notice(text, remedies))
 
-    def ask(self, kind: str, /, **body: Any) -> Any:
+    def refuse(self, refusal: Refusal, *, loading: bool = False) -> None:
+        self.send(Refused(refusal.cause, refusal.way_out, refusal.remedies, loading))
+
+    def ask(self, question: Question[R]) -> R:
         """Send, and wait for the parent's reply. Several threads may wait at once."""
         ticket = next(self._tickets)
-        reply = self._waiting[ticket] = queue.SimpleQueue()
-        self.send(kind, ticket=ticket, **body)
+        reply: queue.SimpleQueue[R] = queue.SimpleQueue()
+        self._waiting[ticket] = reply
+        self.send(Asked(ticket, question))
         return reply.get()
 
-    def next_request(self) -> Json:
+    def next_request(self) -> Request[Any]:
         return self._requests.get()
 
     def _listen(self) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            stream = self._socket.makefile("rb")
-            for line in stream:
-                size, _, text = line.partition(b" ")
-                message = json.loads(text, object_hook=partial(_detach, stream.read(int(size))))
-                if "ticket" in message:
-                    self._waiting.pop(message["ticket"]).put(message["reply"])
-                else:
-                    self._requests.put(message)
+        received = bytearray()
+        with contextlib.suppress(OSError):
+            while data := self._socket.recv(_CHUNK):
+                received += data
+                for message in take_messages(received):
+                    if isinstance(message, Reply):
+                        self._waiting.pop(message.ticket).put(message.value)
+                    else:
+                        self._requests.put(message)
         # The parent is gone. Nothing that a node started may go on unwatched.
         os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _detach(attached: bytes, item: Json) -> Any:
-    return attached[slice(*item[_SLICE])] if _SLICE in item else item

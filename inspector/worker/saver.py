@@ -13,27 +13,19 @@ from langgraph.checkpoint.base import (
 )
 
 from . import internals
-from .link import Json
+from .protocol.requests import EditMade, RowChanges, Rows
+from .protocol.rows import FullRow, WriteRow, write_key
 
-Place = tuple[str, str]
-"""A checkpoint's namespace and id."""
-
-
-def to_wire(blob: tuple[str, bytes]) -> Json:
-    return {"type": blob[0], "data": blob[1]}
-
-
-def from_wire(row: Json) -> tuple[str, bytes]:
-    return row["type"], row["data"]
+_Place = tuple[str, str]
 
 
 class Listener:
     """Told of each row as it is stored."""
 
-    def checkpoint(self, row: Json, checkpoint: Any) -> None:
+    def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
         pass
 
-    def task_writes(self, rows: list[Json]) -> None:
+    def task_writes(self, rows: list[WriteRow]) -> None:
         pass
 
 
@@ -42,55 +34,62 @@ class RowSaver(BaseCheckpointSaver[str]):
         super().__init__(serde=serde)
         self.thread = thread
         self.listener = Listener()
-        self.rows: dict[Place, Json] = {}
+        self.rows: dict[_Place, FullRow] = {}
         self._newest: dict[str, str] = {}
-        self._writes: dict[Place, dict[tuple[str, int], Json]] = {}
+        self._writes: dict[_Place, dict[tuple[str, int], WriteRow]] = {}
         self._lock = threading.RLock()
         self._strangers: dict[str, RowSaver] = {}
 
-    def add(self, checkpoints: Iterable[Json] = (), writes: Iterable[Json] = ()) -> None:
+    def add(self, checkpoints: Iterable[FullRow] = (), writes: Iterable[WriteRow] = ()) -> None:
         with self._lock:
             for row in checkpoints:
-                self.rows[row["ns"], row["id"]] = row
-                self._newest[row["ns"]] = max(row["id"], self._newest.get(row["ns"], ""))
-            for row in writes:
-                held = self._writes.setdefault((row["ns"], row["checkpoint"]), {})
-                held[row["task"], row["idx"]] = row
+                self.rows[row.ns, row.id] = row
+                self._newest[row.ns] = max(row.id, self._newest.get(row.ns, ""))
+            for write in writes:
+                held = self._writes.setdefault((write.ns, write.checkpoint), {})
+                held[write.task, write.idx] = write
+
+    def replace(self, place: _Place, checkpoint: Any) -> None:
+        self.add([self.rows[place].holding(self.serde.dumps_typed(checkpoint))])
+
+    def parents(self, ns: str) -> dict[str, str]:
+        """The checkpoint that each enclosing graph was at when it started this subgraph."""
+        return dict(self.rows[ns, self._newest[ns]].read_metadata().get("parents", {}))
 
     def newest(self) -> dict[str, str]:
         """The id of each namespace's newest checkpoint."""
         return dict(self._newest)
 
-    def writes_at(self, place: Place) -> list[Json]:
+    def writes_at(self, place: _Place) -> list[WriteRow]:
         with self._lock:
             rows = self._writes.get(place, {}).values()
-            return sorted(rows, key=lambda row: (row["path"], row["task"], row["idx"]))
+            return sorted(rows, key=lambda row: (row.path, row.task, row.idx))
 
-    def drop(self, write: Json) -> None:
-        del self._writes[write["ns"], write["checkpoint"]][write["task"], write["idx"]]
+    def drop(self, write: WriteRow) -> None:
+        del self._writes[write.ns, write.checkpoint][write.task, write.idx]
 
-    def changes_from(self, seed: Json) -> Json:
+    def changes_from(self, seed: Rows, edits: Sequence[EditMade]) -> RowChanges:
         """The rows that are not those of `seed`, and the keys of its writes that are gone."""
-        given = {id(row) for row in (*seed["checkpoints"], *seed["writes"])}
-        held = {(*p, *key): row for p, rows in self._writes.items() for key, row in rows.items()}
-        keys = [(w["ns"], w["checkpoint"], w["task"], w["idx"]) for w in seed["writes"]]
-        return {
-            "checkpoints": [row for row in self.rows.values() if id(row) not in given],
-            "writes": [row for row in held.values() if id(row) not in given],
-            "dropped": [key for key in keys if key not in held],
-        }
+        given = {id(row) for row in (*seed.checkpoints, *seed.writes)}
+        held = {write_key(row): row for rows in self._writes.values() for row in rows.values()}
+        return RowChanges(
+            edits,
+            [row for row in self.rows.values() if id(row) not in given],
+            [row for row in held.values() if id(row) not in given],
+            [key for key in map(write_key, seed.writes) if key not in held],
+        )
 
-    def value(self, row: Json) -> Any:
-        return self.serde.loads_typed(from_wire(row))
+    def value(self, row: FullRow | WriteRow) -> Any:
+        return self.serde.loads_typed(row.blob)
 
     def at(self, ns: str, checkpoint_id: str) -> Any:
         row = self.rows[ns, checkpoint_id]
         return CheckpointTuple(
             self._config(ns, checkpoint_id),
             self.value(row),
-            dict(row["metadata"]),  # type: ignore[arg-type]
-            self._config(ns, row["parent"]) if row["parent"] else None,
-            [(w["task"], w["channel"], self.value(w)) for w in self.writes_at((ns, row["id"]))],
+            row.read_metadata(),  # type: ignore[arg-type]
+            self._config(ns, row.parent) if row.parent else None,
+            [(w.task, w.channel, self.value(w)) for w in self.writes_at((ns, row.id))],
         )
 
     def _config(self, ns: str, checkpoint_id: str) -> Any:
@@ -117,7 +116,7 @@ class RowSaver(BaseCheckpointSaver[str]):
             return None
         # A subgraph with checkpointer=True finds its earlier visit here. If the run has only just
         # resumed, LangGraph would take that for this visit, and skip the subgraph.
-        if ns and row["metadata"].get("parents") != settings.get("checkpoint_map"):
+        if ns and row.read_metadata().get("parents") != settings.get("checkpoint_map"):
             internals.start_afresh(config)
         found: CheckpointTuple = owner.at(ns, checkpoint_id)
         return found
@@ -133,43 +132,36 @@ class RowSaver(BaseCheckpointSaver[str]):
             if wanted.get("checkpoint_ns", ns) == ns
             and wanted.get("checkpoint_id") in (None, checkpoint_id)
             and (not before or checkpoint_id < before["configurable"]["checkpoint_id"])
-            and all(row["metadata"].get(key) == item for key, item in (filter or {}).items())
+            and all(row.read_metadata().get(key) == item for key, item in (filter or {}).items())
         ]
         places.sort(key=lambda place: place[1], reverse=True)
         return (owner.at(*place) for place in places[:limit])
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         owner, settings = self._owner(config), config["configurable"]
-        row = {
-            "ns": settings.get("checkpoint_ns", ""),
-            "id": checkpoint["id"],
-            "parent": settings.get("checkpoint_id"),
-            "metadata": get_checkpoint_metadata(config, metadata),
-            **to_wire(self.serde.dumps_typed(checkpoint)),
-        }
+        ns, parent = settings.get("checkpoint_ns", ""), settings.get("checkpoint_id")
+        kind, data = self.serde.dumps_typed(checkpoint)
+        row = FullRow(ns, checkpoint["id"], parent, kind, data, b"").with_metadata(
+            dict(get_checkpoint_metadata(config, metadata))
+        )
         owner.add([row])
         owner.listener.checkpoint(row, checkpoint)
-        return owner._config(row["ns"], row["id"])
+        return owner._config(row.ns, row.id)
 
     def put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         owner, settings = self._owner(config), config["configurable"]
         ns, checkpoint_id = settings.get("checkpoint_ns", ""), settings["checkpoint_id"]
-        task = {"ns": ns, "checkpoint": checkpoint_id, "task": task_id, "path": task_path}
+        task = owner.thread, ns, checkpoint_id, task_id, task_path
         rows = [
-            {
-                **task,
-                "idx": WRITES_IDX_MAP.get(channel, position),
-                "channel": channel,
-                **to_wire(self.serde.dumps_typed(value)),
-            }
-            for position, (channel, value) in enumerate(writes)
+            WriteRow(*task, WRITES_IDX_MAP.get(name, at), name, *self.serde.dumps_typed(value))
+            for at, (name, value) in enumerate(writes)
         ]
         # A task's output is stored once, as by LangGraph's savers. They lose the last answer of
         # a task that asked twice, which `verify` needs: here an answer is always replaced.
         held = owner._writes.get((ns, checkpoint_id), {})
-        rows = [row for row in rows if row["idx"] < 0 or (task_id, row["idx"]) not in held]
+        rows = [row for row in rows if row.idx < 0 or (task_id, row.idx) not in held]
         owner.add(writes=rows)
         owner.listener.task_writes(rows)
 

@@ -1,6 +1,7 @@
 """One request's graph, rows and settings, ready for LangGraph to work on."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +9,18 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from . import internals
 from .graph import classes, inert
-from .graph.loading import Loaded
+from .graph.loading import loaded_graph
 from .graph.structure import all_graphs, subgraphs
-from .link import Json, Link
-from .saver import RowSaver, from_wire, to_wire
+from .link import Link
+from .protocol.code import Setup
+from .protocol.refusal import Remedy
+from .protocol.requests import Departure, Rows
+from .protocol.rows import Blob, FullRow, Json, WriteRow
+from .saver import RowSaver
 
 
 @dataclass
-class View:
+class BoundGraph:
     """A graph or subgraph that uses our rows, and the config that addresses them."""
 
     graph: Any
@@ -27,28 +32,27 @@ class View:
 
 
 class Scene:
-    def __init__(self, link: Link, loaded: Loaded | None, request: Json) -> None:
-        self.link = link
-        self.loaded = loaded
-        self.request = request
+    def __init__(self, link: Link, setup: Setup, rows: Rows) -> None:
+        self.link, self.setup = link, setup
+        self.loaded = loaded = loaded_graph(setup) if setup.graph else None
         self.context: Any = None
-        serde = classes.choose_serializer(loaded, request["encrypted"])
-        self.saver = RowSaver(serde, request["thread"])
-        self.saver.add(request["checkpoints"], request["writes"])
-        self._views: dict[str, View | None] = {}
+        self.saver = RowSaver(classes.choose_serializer(loaded, rows.encrypted), rows.thread)
+        self.saver.add(rows.checkpoints, rows.writes)
+        self._views: dict[str, BoundGraph | None] = {}
         if loaded:
             self.saver.serde = internals.serializer_for(loaded.graph, self.saver)
-            self.admit([*request["checkpoints"], *request["writes"]])
+            self.admit([*rows.checkpoints, *rows.writes])
             self._warn_of_outdated_config(loaded.graph)
         if self.saver.rows:
             internals.make_ids_after(max(self.saver.newest().values()))
 
     def _warn_of_outdated_config(self, graph: Any) -> None:
         bound = (graph.config or {}).get("configurable", {})
-        for key, recorded in self.request["metadata"].items():
+        for key, recorded in self.setup.metadata.items():
             if bound.get(key, recorded) != recorded:
                 self.link.notice(
-                    f"The config {key} is as recorded, and not as the graph binds it. See --config."
+                    f"The config {key} is as recorded, and not as the graph binds it.",
+                    Remedy("config", f"{key}=…"),
                 )
 
     def rename(self, thread: str) -> None:
@@ -56,32 +60,32 @@ class Scene:
         for view in filter(None, self._views.values()):
             view.config["configurable"]["thread_id"] = thread
 
-    def admit(self, rows: list[Json]) -> None:
+    def admit(self, rows: Sequence[FullRow | WriteRow]) -> None:
         """Prepare for loading these rows, or refuse them."""
         assert self.loaded
-        classes.adopt_classes(map(from_wire, rows), self.saver.serde, self.loaded)
+        classes.adopt_classes((row.blob for row in rows), self.saver.serde, self.loaded)
 
-    def check_classes(self) -> None:
+    def check_classes(self, departure: Departure | None = None) -> None:
         """Refuse where the state that a run starts from would lose an object's class."""
-        replaced = [e["path"][0] for e in self.request.get("edits", ()) if len(e["path"]) == 1]
         for place in self.saver.newest().items():
-            edited = replaced if list(place) == self.request.get("at") else []
-            classes.check_round_trip(from_wire(self.saver.rows[place]), self.saver.serde, edited)
+            edits = departure.edits if departure and place == departure.at else ()
+            replaced = [edit.path[0] for edit in edits if len(edit.path) == 1]
+            classes.check_round_trip(self.saver.rows[place].blob, self.saver.serde, replaced)
             for write in self.saver.writes_at(place):
-                classes.check_round_trip(from_wire(write), self.saver.serde)
+                classes.check_round_trip(write.blob, self.saver.serde)
 
-    def export(self, value: Any) -> Json:
+    def export(self, value: Any) -> Blob:
         """A value for the parent to show. It is not stored, so it is not encrypted."""
         serde = JsonPlusSerializer(pickle_fallback=True) if self.loaded else inert.InertSerializer()
-        return to_wire(serde.dumps_typed(value))
+        return Blob(*serde.dumps_typed(value))
 
     @property
-    def root(self) -> View:
+    def root(self) -> BoundGraph:
         view = self.view("")
         assert view
         return view
 
-    def view(self, ns: str) -> View | None:
+    def view(self, ns: str) -> BoundGraph | None:
         """None without a graph, and for a subgraph that is only built while its node runs."""
         if ns not in self._views:
             graph = self._graph_of(ns)
@@ -119,19 +123,19 @@ class Scene:
         *outer, name = internals.node_path(ns)
         return bool(self.declared_graph("|".join(outer)).nodes[name].bound is graph)
 
-    def _view(self, original: Any, ns: str) -> View:
+    def _view(self, original: Any, ns: str) -> BoundGraph:
         assert self.loaded
         # Not `copy()` or `compile()`, which lose the store, breakpoints or the allowlist.
         graph = copy.copy(original)
         graph.checkpointer, graph.cache = self.saver, None
         config: Json = {
-            "configurable": {**self.request["config"], "thread_id": self.saver.thread},
-            "metadata": dict(self.request["metadata"]),
+            "configurable": {**self.setup.config, "thread_id": self.saver.thread},
+            "metadata": dict(self.setup.metadata),
         }
-        if limit := self.request.get("recursion_limit"):
+        if limit := self.setup.recursion_limit:
             config["recursion_limit"] = limit
         if ns:
             graph.store = self.loaded.graph.store
-            parents = self.saver.rows[ns, self.saver.newest()[ns]]["metadata"].get("parents", {})
+            parents = self.saver.parents(ns)
             config["configurable"].update(internals.subgraph_settings(self.saver, ns, parents))
-        return View(graph, config)
+        return BoundGraph(graph, config)

@@ -1,177 +1,190 @@
 """The requests that the child answers, one at a time."""
 
-import json
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from . import internals
 from .edit.patch import Patch
 from .edit.rerouting import reroute
 from .edit.tool_calls import warn_of_shared_questions
 from .graph import fit, loading, structure
-from .link import Json, Link, Refused
+from .link import Link
+from .protocol.code import Description, Given
+from .protocol.questions import Ready
+from .protocol.refusal import Refusal, Remedy
+from .protocol.reports import Broken, Failure, Result
+from .protocol.requests import (
+    Answers,
+    Choose,
+    Departure,
+    Describe,
+    EditMade,
+    EditRequest,
+    ReadState,
+    Request,
+    RowChanges,
+    RunRequest,
+    RunResult,
+    StateAt,
+    TaskResult,
+    Verify,
+)
+from .protocol.rows import Blob
 from .run import arguments, capture
 from .run.lone_task import LoneTask
 from .run.supervisor import LiveRun, around_task
-from .scene import Scene, View
+from .scene import BoundGraph, Scene
 
-_graphs: dict[str, loading.Loaded] = {}
+Handler = TypeVar("Handler", bound=Callable[[Link, Any], Any])
+_handlers: dict[type, Callable[[Link, Any], Any]] = {}
 
 
-class _LoadFailed(Exception):
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
+def _answers(handler: Handler) -> Handler:
+    _handlers[handler.__annotations__["request"]] = handler
+    return handler
 
 
 def serve(link: Link) -> None:
     if int(version("langgraph").partition(".")[0]) < 1:
         link.next_request()
         cause = f"{sys.executable} has LangGraph {version('langgraph')}, and a run needs 1.0."
-        link.send("refused", cause=cause, way_out="Upgrade it, or name another with --python.")
+        link.refuse(Refusal(cause, "Upgrade it, or name another interpreter.", Remedy("python")))
         return
     capture.capture_output(link)
     loading.ignore_cached_bytecode_of_users_files()
     internals.supervise_tasks(around_task)
     internals.allow_sync_durability_without_a_saver()
     while True:
-        request = link.next_request()
-        try:
-            link.send("result", value=_HANDLERS[request["kind"]](link, request))
-        except Refused as refused:
-            link.send("refused", cause=refused.cause, way_out=refused.way_out, needs=refused.needs)
-        except _LoadFailed as failed:
-            if isinstance(why := failed.error, Refused):
-                link.send("refused", cause=why.cause, way_out=why.way_out, loading=True)
-            else:
-                link.send("broken", failure=capture.failure(why), loading=True)
-        except Exception as error:
-            link.send("broken", failure=capture.failure(error), loading=False)
+        _answer(link, link.next_request())
 
 
-def _load(spec: Json, request: Json) -> loading.Loaded:
-    sys.path[:0] = [folder for folder in request["import_path"] if folder not in sys.path]
-    key = json.dumps(spec, sort_keys=True)
-    if key not in _graphs or _graphs[key].config not in (None, request["config"]):
-        try:
-            _graphs[key] = loading.load(spec, request["config"])
-        except BaseException as error:  # Also sys.exit() in a script.
-            raise _LoadFailed(error) from None
-    return _graphs[key]
+def _answer(link: Link, request: Request[Any]) -> None:
+    try:
+        link.send(Result(_handlers[type(request)](link, request)))
+    except Refusal as refusal:
+        link.refuse(refusal)
+    except loading.LoadFailed as failed:
+        if isinstance(failed.error, Refusal):
+            link.refuse(failed.error, loading=True)
+        else:
+            link.send(Broken(capture.failure(failed.error), loading=True))
+    except Exception as error:
+        link.send(Broken(capture.failure(error)))
 
 
-def _scene(link: Link, request: Json) -> Scene:
-    return Scene(link, _load(request["graph"], request) if request["graph"] else None, request)
-
-
-def _choose(link: Link, request: Json) -> dict[str, float]:
-    """For each graph that loads, the share of the recorded nodes and channels that it has."""
+@_answers
+def _choose(link: Link, request: Choose) -> dict[str, float]:
     likeness, failures = {}, []
-    for name, spec in request["graphs"].items():
+    for name, target in request.graphs.items():
         try:
-            likeness[name] = fit.likeness(_load(spec, request).graph, request["recorded"])
-        except _LoadFailed as error:
+            loaded = loading.loaded_graph(request.setup._replace(graph=target))
+            likeness[name] = fit.likeness(loaded.graph, request.recorded)
+        except loading.LoadFailed as error:
             failures.append(error)
     if failures and 1 not in likeness.values():
         raise failures[0]
     return likeness
 
 
-def _describe(link: Link, request: Json) -> Json:
-    described = structure.describe(_load(request["graph"], request))
-    return {**described, "langgraph": version("langgraph")}
+@_answers
+def _describe(link: Link, request: Describe) -> Description:
+    return structure.describe(loading.loaded_graph(request.setup))
 
 
-def _state(link: Link, request: Json) -> Json:
-    scene = _scene(link, request)
-    ns, checkpoint_id = request["at"]
-    if (view := scene.view(ns)) is None:
-        raise Refused("This subgraph is built as its node runs, so it cannot be asked.")
-    fit.check_fit(scene, ns, continues=False)
-    snapshot = view.graph.get_state(view.at(checkpoint_id))
-    return {"values": _values(scene, view, snapshot), "next": [t.name for t in snapshot.tasks]}
+@_answers
+def _state(link: Link, request: ReadState) -> StateAt:
+    scene = Scene(link, request.setup, request.rows)
+    if (view := scene.view(request.at.ns)) is None:
+        raise Refusal("This subgraph is built as its node runs, so it cannot be asked.")
+    fit.check_fit(scene, request.at.ns, continues=False)
+    snapshot = view.graph.get_state(view.at(request.at.id))
+    return StateAt(_values(scene, view, snapshot), [task.name for task in snapshot.tasks])
 
 
-def _values(scene: Scene, view: View, snapshot: Any) -> Json:
+def _values(scene: Scene, view: BoundGraph, snapshot: Any) -> dict[str, Blob]:
     channels = view.graph.stream_channels_asis
     values = {channels: snapshot.values} if isinstance(channels, str) else snapshot.values
     return {name: scene.export(value) for name, value in values.items()}
 
 
-def _fork(link: Link, request: Json) -> Json:
-    """Check and edit the rows. For a run, have the parent store them, and then go on."""
-    scene, run = _scene(link, request), request["run"]
-    as_node, graph_input = request["as_node"], None
+@_answers
+def _edit(link: Link, request: EditRequest) -> RowChanges:
+    scene = Scene(link, request.setup, request.rows)
     if scene.loaded:
-        scene.check_classes()
-        for ns in request["live"]:
-            replaced = (run and "input" in run) or (as_node and ns == request["at"][0])
-            fit.check_fit(scene, ns, continues=not replaced)
-        scene.context = arguments.choose_context(scene, required=bool(run))
-    edits = _edit(scene)
-    changes = {"edits": edits}
-    if not run:
-        return {**changes, **scene.saver.changes_from(request)}
-
-    arguments.check_node_names(scene, list(filter(None, [run["until"], *run["reuse"]])))
-    upcoming = []
-    if "input" in run:
-        graph_input = arguments.typed_input(scene, run["input"])
-    elif run["answers"]:
-        warn_of_shared_questions(scene, run["askers"])
-        graph_input = arguments.answering(scene, run)
-    elif run["until"]:
-        upcoming = fit.upcoming(scene, request["live"])
-    if "input" not in run and not as_node:
-        fit.warn_of_skipped_nodes(scene, request["at"][0], request["ran"])
-    reply = link.ask("ready", next=upcoming, **changes, **scene.saver.changes_from(request))
-    scene.rename(reply["thread"])
-    live = LiveRun(scene, run["reuse"])
-    failure = live.execute(scene.root, graph_input) if reply["go"] else None
-    return {"failure": failure, "ran": live.ran, "values": _final_values(scene)}
+        _check(scene, request.departure, new_turn=False)
+        scene.context = arguments.choose_context(scene, required=False)
+    return scene.saver.changes_from(request.rows, _apply(scene, request.departure))
 
 
-def _edit(scene: Scene) -> list[Json]:
-    request, records = scene.request, []
-    if request["edits"]:
-        patch = Patch(scene, tuple(request["at"]))
-        records = patch.apply_all(request["edits"], follow_in_sends=not request["as_node"])
+@_answers
+def _run(link: Link, request: RunRequest) -> RunResult:
+    """Check and edit the rows, have the parent store them, and go on from there."""
+    scene = Scene(link, request.setup, request.rows)
+    departure, given = request.departure, request.given
+    if departure:
+        _check(scene, departure, new_turn=isinstance(given, Given))
+    scene.context = arguments.choose_context(scene, required=True)
+    edits = _apply(scene, departure) if departure else []
+
+    names = list(filter(None, [request.until, *request.reuse]))
+    arguments.check_node_names(scene, names, request.recorded_nodes)
+    graph_input, upcoming = None, []
+    if isinstance(given, Given):
+        graph_input = arguments.typed_input(scene, given.value)
+    elif isinstance(given, Answers):
+        warn_of_shared_questions(scene, given.askers)
+        graph_input = arguments.answering(scene, given)
+    elif departure and request.until:
+        upcoming = fit.upcoming(scene, departure.live)
+    if departure and not isinstance(given, Given) and not departure.as_node:
+        fit.warn_of_skipped_nodes(scene, departure.at.ns, [r.node for r in departure.last_step])
+
+    go = link.ask(Ready(scene.saver.changes_from(request.rows, edits), upcoming))
+    scene.rename(go.thread)
+    live = LiveRun(scene, request.reuse)
+    failure = live.execute(scene.root, graph_input) if go.run else None
+    return RunResult(failure, live.ran, _final_values(scene))
+
+
+def _check(scene: Scene, departure: Departure, *, new_turn: bool) -> None:
+    scene.check_classes(departure)
+    for ns in departure.live:
+        rerouted = departure.as_node and ns == departure.at.ns
+        fit.check_fit(scene, ns, continues=not (new_turn or rerouted))
+
+
+def _apply(scene: Scene, departure: Departure) -> list[EditMade]:
+    made = []
+    if departure.edits:
+        patch = Patch(scene, departure.at)
+        made = patch.apply_all(departure.edits, follow_in_sends=not departure.as_node)
         patch.store()
-        if not request["as_node"]:
+        if not departure.as_node:
             patch.warn_of_copies()
-    if request["as_node"]:
-        reroute(scene, tuple(request["at"]), request["as_node"], request["last_step"])
-    return records
+    if departure.as_node:
+        reroute(scene, departure.at, departure.as_node, departure.last_step)
+    return made
 
 
-def _final_values(scene: Scene) -> Json | None:
+def _final_values(scene: Scene) -> dict[str, Blob] | None:
     try:
         return _values(scene, scene.root, scene.root.graph.get_state(scene.root.config))
     except Exception:  # What failed the run, such as a write conflict, also fails `get_state`.
         return None
 
 
-def _verify(link: Link, request: Json) -> Json:
-    scene = _scene(link, request)
-    answers = [row for each in request["answers"] for row in (each["given"], *each["last"]) if row]
-    scene.admit([*request["recorded"], *answers])
-    fit.check_fit(scene, request["task"]["ns"], continues=False)
+@_answers
+def _verify(link: Link, request: Verify) -> TaskResult:
+    scene = Scene(link, request.setup, request.rows)
+    answers = [row for each in request.answers for row in (each.given, *each.last) if row]
+    scene.admit([*request.recorded, *answers])
+    fit.check_fit(scene, request.task.at.ns, continues=False)
     scene.context = arguments.choose_context(scene, required=True)
-    lone = LoneTask(scene)
+    lone = LoneTask(scene, request)
     try:
         scene.check_classes()
-        outcome = lone.run()
-    except Refused as misfit:  # This task's own trouble: the others can still be run.
-        failure = {"type": "DoesNotFit", "message": str(misfit), "frames": []}
-        outcome = {"failure": failure, "writes": []}
-    return {"recorded": lone.recorded(), **outcome}
-
-
-_HANDLERS: dict[str, Callable[[Link, Json], Any]] = {
-    "choose": _choose,
-    "describe": _describe,
-    "state": _state,
-    "fork": _fork,
-    "verify": _verify,
-}
+        return lone.run()
+    except Refusal as misfit:  # This task's own trouble: the others can still be run.
+        return TaskResult(lone.recorded(), failure=Failure("DoesNotFit", str(misfit)))

@@ -20,6 +20,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, Send, interrupt
 
 from inspector.worker import internals
+from inspector.worker.protocol import channels as reserved
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -46,7 +47,10 @@ def supervise(monkeypatch):
 
 
 def test_the_reserved_names():
-    ours = internals.SENDS, internals.NULL_TASK, *internals.BOOKKEEPING
+    ours = tuple(
+        getattr(reserved, name)
+        for name in ("SENDS", "NULL_TASK", "INTERRUPT", "RESUME", "ERROR", "HANDLED")
+    )
     names = "TASKS", "NULL_TASK_ID", "INTERRUPT", "RESUME", "ERROR", "ERROR_SOURCE_NODE"
     assert ours == tuple(getattr(_constants, name) for name in names)
 
@@ -112,7 +116,7 @@ def test_an_update_can_have_a_runtime_and_extra_writes():
     for name in "abc":
         builder.add_node(name, lambda state: {})
     graph = builder.add_edge(START, "a").add_conditional_edges("a", route).compile(InMemorySaver())
-    graph.nodes["a"] = internals.with_extra_writes(graph.nodes["a"], [(internals.GOTO + "c", None)])
+    graph.nodes["a"] = internals.with_extra_writes(graph.nodes["a"], [(reserved.GOTO + "c", None)])
     runtime = internals.runtime_settings(internals.typed_context(graph, {"limit": 1}), None)
 
     graph.update_state({"configurable": {"thread_id": "t", **runtime}}, {}, as_node="a")
@@ -162,8 +166,8 @@ def test_the_names_of_a_bare_state_and_of_edges():
         builder.add_node(name, lambda state: [])
     graph = builder.add_edge(START, "a").add_edge(START, "b").add_edge(["a", "b"], "c").compile()
 
-    assert {internals.GOTO + "a", internals.JOIN + "a+b:c"} <= graph.channels.keys()
-    assert [name for name in graph.channels if not internals.is_internal(name)] == [internals.ROOT]
+    assert {reserved.GOTO + "a", reserved.JOIN + "a+b:c"} <= graph.channels.keys()
+    assert [name for name in graph.channels if not internals.is_internal(name)] == [reserved.ROOT]
 
 
 def test_a_fake_model_keeps_its_tool_calls_when_tokens_are_streamed(monkeypatch):

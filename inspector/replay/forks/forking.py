@@ -1,47 +1,34 @@
 """Storing a fork: the selected rows, with the edits and a note of their origin."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import ERROR, JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
-from inspector.replay.forks.packing import joined, split, with_metadata
+from inspector.replay.forks.packing import joined, split
 from inspector.replay.forks.selection import Selection, read_rows, read_writes, whole_past
 from inspector.replay.planning import Plan, choose_name
 from inspector.replay.requests import Start
-from inspector.replay.sending import receive_checkpoint, receive_value, receive_write, send_write
-from inspector.replay.wire import Json
 from inspector.storage import open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
-from inspector.values import MISSING, format_path, to_json
+from inspector.values import MISSING, Cell, format_path, to_json
 from inspector.values.secrets import always_masked
+from inspector.worker.protocol.code import Given
+from inspector.worker.protocol.requests import Departure, Edit, EditMade, Routing, RowChanges
+from inspector.worker.protocol.rows import Json, Place
 
-NO_CHANGES: Json = {"edits": [], "checkpoints": [], "writes": [], "dropped": []}
-NOTHING_TO_EDIT: Json = {"live": [], "edits": [], "as_node": None, "recorded_nodes": []}
 
-
-def edit_request(start: Start, rows: Selection) -> Json:
-    """The part of a request that has the child check and edit the rows."""
-    history = start.history
-    at = start.at or history.head
+def departure(start: Start, rows: Selection) -> Departure:
+    at = start.at or start.history.head
     edits = [
-        {"path": edit.path, "label": format_path(edit.path), "merge": edit.merge}
-        | ({} if edit.value is MISSING else {"value": edit.value})
-        for edit in start.edits
+        Edit(path, format_path(path), None if value is MISSING else Given(value), merge)
+        for path, value, merge in start.edits
     ]
-    return {
-        "at": [at.ns, at.id],
-        "live": list(rows.live),
-        "ran": [task.name for task in _last_step(history, at)],
-        "edits": edits,
-        "as_node": start.as_node,
-        "last_step": list(_routing_into(history, at)) if start.as_node else [],
-        "recorded_nodes": sorted({call.node for call in history.all_calls}),
-    }
+    last_step = [_routing(task) for task in _last_step(start.history, at)]
+    return Departure(Place(at.ns, at.id), list(rows.live), edits, start.as_node, last_step)
 
 
 def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
@@ -51,14 +38,11 @@ def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
     return history.makers(checkpoint) if follows else []
 
 
-def _routing_into(history: History, checkpoint: Checkpoint) -> Iterator[Json]:
-    """The nodes that made a checkpoint, each with the writes by which it chose what is next."""
-    for task in _last_step(history, checkpoint):
-        yield {"node": task.name, "channel": "", "type": "null", "data": b""}
-        for row in task.rows:
-            is_goto = edge_target(row.channel) and not row.channel.startswith(JOIN)
-            if is_goto or row.channel == SENDS:
-                yield {"node": task.name, **send_write(row)}
+def _routing(task: Task) -> Routing:
+    def routes(channel: str) -> bool:
+        return channel == SENDS or bool(edge_target(channel) and not channel.startswith(JOIN))
+
+    return Routing(task.name, [row for row in task.rows if routes(row.channel)])
 
 
 def forget_failures(history: History, rows: Selection) -> None:
@@ -70,15 +54,14 @@ def forget_failures(history: History, rows: Selection) -> None:
                     rows.writes.pop(write_key(row), None)
 
 
-def store(start: Start, plan: Plan, rows: Selection, changes: Json, writer: Writer) -> str:
+def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer: Writer) -> str:
     """Store a new fork, or the edits to a thread in place. Returns the thread's name."""
     history = start.history
-    changed = {sent["id"]: receive_checkpoint(sent) for sent in changes["checkpoints"]}
-    written = [receive_write(sent) for sent in changes["writes"]]
-    dropped = [tuple(key) for key in changes["dropped"]]
+    changed = {row.id: row for row in changes.checkpoints}
+    written, dropped = changes.writes, changes.dropped
     at = (start.at or history.head).id
     with always_masked():
-        note = _note_of_edits(changes["edits"], hide=rows.encrypted)
+        note = _note_of_edits(changes.edits, hide=rows.encrypted)
     if plan.origin is None:
         if note:
             changed[at] = _marked(changed[at], edits=note)
@@ -121,14 +104,14 @@ def in_form(rows: Iterable[FullRow], writer: Writer) -> Iterator[FullRow]:
     return map(split if writer.keeps_values_apart else joined, rows)
 
 
-def _note_of_edits(edits: list[Json], *, hide: bool) -> list[Json]:
+def _note_of_edits(edits: Sequence[EditMade], *, hide: bool) -> list[Json]:
     """Metadata is never encrypted, so for an encrypted thread it must not hold the values."""
     return [
-        {"path": format_path(tuple(edit["path"]))}
+        {"path": format_path(edit.path)}
         | {
-            side: {"$unknown": "encrypted"} if hide else to_json(receive_value(edit[side]))
-            for side in ("old", "new")
-            if side in edit
+            side: {"$unknown": "encrypted"} if hide else to_json(Cell(*blob).value)
+            for side, blob in (("old", edit.old), ("new", edit.new))
+            if blob
         }
         for edit in edits
     ]
@@ -148,10 +131,10 @@ def holds_encrypted_threads(destination: Destination) -> bool:
 
 
 def _marked(row: FullRow, **notes: Any) -> FullRow:
-    metadata = json.loads(row.metadata)
+    metadata = row.read_metadata()
     earlier = metadata.get(MARKER)
     marker = dict(earlier) if isinstance(earlier, dict) else {}
     # A fork of a fork keeps the edits that are already in this checkpoint.
     notes["edits"] = [*marker.get("edits", ()), *notes.get("edits", ())]
     marker.update({"v": MARKER_VERSION, **{key: note for key, note in notes.items() if note}})
-    return with_metadata(row, {**metadata, MARKER: marker})
+    return row.with_metadata({**metadata, MARKER: marker})

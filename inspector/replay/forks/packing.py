@@ -126,7 +126,3 @@ def _plain(tag: str, data: bytes) -> tuple[str, bytes]:
     if isinstance(plain, Unreadable):
         raise Refusal(f"A value is {plain.reason}.")
     return plain
-
-
-def with_metadata(row: FullRow, metadata: dict[str, Any]) -> FullRow:
-    return row._replace(metadata=json.dumps(metadata, ensure_ascii=False).encode(errors="ignore"))

@@ -8,14 +8,15 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.history import NULL_TASK, Call, Checkpoint, History, Task
 from inspector.history.channels import INTERRUPT, RESUME
 from inspector.replay.forks.joins import repair_joins
-from inspector.replay.forks.packing import full_row
+from inspector.replay.forks.packing import full_row, joined
 from inspector.storage import WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.storage.writing import FullRow, WriteKey, write_key
+from inspector.worker.protocol.requests import Rows
 
 OLDEST_FORMAT = 4
 
@@ -33,6 +34,10 @@ class Selection:
         tags += [blob.type for row in self.checkpoints.values() for blob in row.blobs or ()]
         tags += [write.type for write in self.writes.values()]
         return any("+" in tag for tag in tags)
+
+    def for_child(self, thread: str) -> Rows:
+        checkpoints = [joined(row) for row in self.checkpoints.values()]
+        return Rows(thread, self.encrypted, checkpoints, list(self.writes.values()))
 
 
 def select(
@@ -134,14 +139,15 @@ def check_runnable(history: History, stack: list[Checkpoint]) -> None:
     for checkpoint in stack:
         record = history.record(checkpoint)
         if record.problem:
-            raise Refusal(
-                f"Checkpoint {checkpoint.id} cannot be run from: {record.problem}.",
-                "" if "encrypted" in record.problem else "Choose another with --at.",
-            )
+            cause = f"Checkpoint {checkpoint.id} cannot be run from: {record.problem}."
+            if "encrypted" in record.problem:
+                raise Refusal(cause)
+            raise Refusal(cause, "Choose another.", Remedy("at"))
         if not record.versions:
             raise Refusal(
                 f"Checkpoint {checkpoint.id} is from before the run had its input.",
-                "Choose a later one with --at.",
+                "Choose a later one.",
+                Remedy("at"),
             )
         if any(not isinstance(version, str) for version in record.versions.values()):
             raise Refusal(
@@ -156,5 +162,6 @@ def check_runnable(history: History, stack: list[Checkpoint]) -> None:
     if stack[0].ns:
         raise Refusal(
             f"The root checkpoint that ran {stack[0].ns} is not in the database.",
-            "Choose a checkpoint of the root graph with --at.",
+            "Choose a checkpoint of the root graph.",
+            Remedy("at"),
         )

@@ -8,25 +8,20 @@ import signal
 import socket
 import subprocess
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from inspector.errors import Refusal
-from inspector.replay.events import (
-    Failure,
-    LoadFailure,
-    NeedsContext,
-    Notice,
-    OnEvent,
-    Output,
-    Started,
-    Stopped,
-)
+from inspector.errors import Refusal, Remedy
+from inspector.replay.cancel import Cancel
+from inspector.replay.events import Broke, LoadFailure, NeedsContext, Output, Stopped
 from inspector.replay.process.project import Launch
-from inspector.replay.wire import Json, encode, take_messages
+from inspector.worker.protocol.framing import encode, take_messages
+from inspector.worker.protocol.questions import Asked, Listener, Reply, Writes
+from inspector.worker.protocol.reports import Broken, Ending, Refused, Report, Result
+from inspector.worker.protocol.requests import Request
 
-Handler = Callable[[Json], Any]
+R = TypeVar("R")
+Message = Report | Writes | Asked | Ending
 
 _WORKER = Path(__file__).parents[2] / "worker" / "__main__.py"
 _CHUNK = 1 << 20
@@ -67,7 +62,9 @@ class Child:
                     f"A variable of the project's `env` cannot be passed on: {error}.",
                     "Remove any NUL from it, and use a UTF-8 locale.",
                 ) from None
-            raise Refusal(f"{launch.python} did not start: {error}.", "Check --python.") from None
+            raise Refusal(
+                f"{launch.python} did not start: {error}.", "Name another.", Remedy("python")
+            ) from None
         finally:
             theirs.close()
         assert self._process.stdout
@@ -78,47 +75,56 @@ class Child:
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._last_output = ""
         self._received = bytearray()
-        self._messages: deque[Json] = deque()
+        self._messages: deque[Message] = deque()
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def call(self, kind: str, request: Json, on_event: OnEvent, **handlers: Handler) -> Any:
-        """Send a request and return its result. `handlers` take the messages of their name."""
-        try:
-            self._send({"kind": kind, **request})
-            while (message := self._receive(on_event))["kind"] not in _ENDINGS:
-                if event := _EVENTS.get(message["kind"]):
-                    on_event(event(message))
-                    continue
-                reply = handlers[message["kind"]](message)
-                if "ticket" in message:
-                    self._send({"ticket": message["ticket"], "reply": reply})
-        except BaseException:
-            self.close()  # It is in the middle of something that nobody will finish.
-            raise
-        if message.get("loading"):
+    def call(self, request: Request[R], listener: Listener, cancel: Cancel) -> R:
+        with cancel.stopping(self.stop):
+            try:
+                ending = self._converse(request, listener)
+            except BaseException:
+                self.close()  # It is in the middle of something that nobody will finish.
+                raise
+        if isinstance(ending, Result):
+            result: R = ending.value
+            return result
+        if ending.loading:
             self.close()  # It holds modules that the user is about to mend.
-        if message["kind"] == "refused":
-            refusal = NeedsContext if message.get("needs") == "context" else Refusal
-            raise refusal(message["cause"], message["way_out"])
-        if message["kind"] == "broken":
-            failure = Failure.read(message["failure"])
-            if message["loading"]:
-                raise LoadFailure(failure, self.launch.python)
-            raise Refusal(f"LangGraph cannot use this checkpoint: {failure.summary}")
-        return message["value"]
+        raise self._refusal(ending)
 
-    def _send(self, message: Json) -> None:
+    def _converse(self, request: Request[R], listener: Listener) -> Ending:
+        self._send(request)
+        while not isinstance(message := self._receive(listener), Ending):
+            if isinstance(message, Asked):
+                self._send(Reply(message.ticket, message.question.put_to(listener)))
+            elif isinstance(message, Writes):
+                listener.writes(message)
+            else:
+                listener.tell(message)
+        return message
+
+    def _refusal(self, ending: Refused | Broken) -> Refusal:
+        if isinstance(ending, Broken):
+            theirs = ending.loading and not ending.failure.ours
+            return (
+                LoadFailure(ending.failure, self.launch.python) if theirs else Broke(ending.failure)
+            )
+        needs_context = any(remedy.option == "context" for remedy in ending.remedies)
+        kind = NeedsContext if needs_context else Refusal
+        return kind(ending.cause, ending.way_out, *ending.remedies)
+
+    def _send(self, message: Request[R] | Reply) -> None:
         with contextlib.suppress(OSError):  # The next read tells how it died.
             self._socket.sendall(encode(message))
 
-    def _receive(self, on_event: OnEvent) -> Json:
+    def _receive(self, listener: Listener) -> Message:
         while not self._messages:
             ready = [key.fileobj for key, _ in self._selector.select(_CHECK_ALIVE_SECONDS)]
             if self._output in ready:
-                self._read_output(on_event)
+                self._read_output(listener)
             ended = not self._read_messages() if self._socket in ready else not self.alive
             if ended and self._output not in ready:
                 raise self._death()
@@ -126,12 +132,12 @@ class Child:
             raise Stopped
         return self._messages.popleft()
 
-    def _read_output(self, on_event: OnEvent) -> None:
+    def _read_output(self, listener: Listener) -> None:
         if not (data := os.read(self._output.fileno(), _CHUNK)):
             self._selector.unregister(self._output)
         elif text := self._decode(data):
             self._last_output = (self._last_output + text)[-600:]
-            on_event(Output("stdout", text, None))
+            listener.tell(Output("stdout", text, None))
 
     def _read_messages(self) -> bool:
         try:
@@ -169,11 +175,3 @@ class Child:
         self._selector.close()
         self._socket.close()
         self._output.close()
-
-
-_ENDINGS = ("result", "refused", "broken")
-_EVENTS: dict[str, Callable[[Json], Notice | Output | Started]] = {
-    "notice": lambda sent: Notice(sent["text"]),
-    "output": lambda sent: Output(sent["stream"], sent["text"], sent["node"]),
-    "started": lambda sent: Started(sent["node"]),
-}

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inspector.errors import Refusal, suggest
+from inspector.errors import Refusal, Remedy, suggest
+from inspector.worker.protocol.code import Target
 
 CONFIG_NAME = "langgraph.json"
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
@@ -18,14 +19,6 @@ _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 
 class NoGraph(Refusal):
     """Nothing says where the code is."""
-
-
-class Target(NamedTuple):
-    """A graph's place: a `file` or a `module`, and its `name` there, if that is given."""
-
-    file: str | None
-    module: str | None
-    name: str | None
 
 
 class Launch(NamedTuple):
@@ -39,7 +32,7 @@ class Launch(NamedTuple):
 @dataclass(frozen=True)
 class Project:
     graphs: Mapping[str, Target]
-    """By what `--graph` would be. Among several, the one that fits the thread is used."""
+    """By the name that a user would give. Among several, the one that fits the thread is used."""
     launch: Launch = field(repr=False)
     root: Path
     """The folder that the graphs' names are relative to."""
@@ -87,10 +80,10 @@ def find_project(
     if config is None:
         beside = f" or beside {database.name}" if database else ""
         cause = f"There is no {CONFIG_NAME} in {folder}{beside}"
-        way_out = "Name the graph with --graph path/to/file.py:name."
+        way_out, remedy = "Name the graph.", Remedy("graph", "path/to/file.py:name")
         if graph:
-            raise Refusal(f"{cause} to look up the graph {graph!r} in.", way_out)
-        raise NoGraph(f"This needs the graph's code. {cause}.", way_out)
+            raise Refusal(f"{cause} to look up the graph {graph!r} in.", way_out, remedy)
+        raise NoGraph(f"This needs the graph's code. {cause}.", way_out, remedy)
     if graph and graph not in config.graphs:
         raise Refusal(f"{config.file} has no graph {graph!r}.", suggest(graph, config.graphs))
     name = graph or str(recorded)
@@ -145,7 +138,9 @@ def find_python(given: str | None, homes: list[Path]) -> str:
         if found := shutil.which(os.path.join(path, "bin/python") if os.path.isdir(path) else path):
             return os.path.abspath(found)
         raise Refusal(
-            f"There is no interpreter {given}.", "Give --python a path such as .venv/bin/python."
+            f"There is no interpreter {given}.",
+            "Give its path.",
+            Remedy("python", ".venv/bin/python"),
         )
     environments = [folder / ".venv" for home in homes for folder in _up_to_project(home)]
     environments += [Path(p) for v in ("VIRTUAL_ENV", "CONDA_PREFIX") if (p := os.environ.get(v))]

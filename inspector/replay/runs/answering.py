@@ -2,31 +2,29 @@
 
 from typing import Any, NamedTuple
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
 from inspector.replay.requests import RunOptions, Start
 from inspector.replay.runs.approvals import spelled_out
 from inspector.values import MISSING, preview
+from inspector.worker.protocol.requests import Answers
 
 
 class Answering(NamedTuple):
     tip: Checkpoint
     """To answer anew, the checkpoint where the question was asked, perhaps inside a subgraph."""
-    answers: dict[str, Any]
-    askers: dict[str, str]
-    """The tasks that asked: the namespace of each, by its id."""
-    answered_before: list[str]
+    answers: Answers | None
 
 
 def match_answers(start: Start, options: RunOptions) -> Answering:
     history = start.history
     tip = start.at or history.head
     if options.answer is MISSING and not options.answers:
-        return Answering(tip, {}, {}, [])
+        return Answering(tip, None)
     tasks = history.tasks(tip)
     waiting = waiting_tasks(tasks)
-    # Without --at, only an open question; or one whose answer made its node fail.
+    # At the head, only an open question; or one whose answer made its node fail.
     candidates = tasks if start.at else waiting or [task for task in tasks if not task.finished]
     questions = {asked.id: asked for task in candidates for asked in task.interrupts}
     answers = _by_id(history, list(questions.values()), options, anew=start.at is not None)
@@ -45,7 +43,7 @@ def match_answers(start: Start, options: RunOptions) -> Answering:
             "Those questions were asked inside different subgraphs.",
             "Answer one anew, and then the others on the fork.",
         )
-    return Answering(places.pop() if start.at else tip, answers, askers, answered_before)
+    return Answering(places.pop() if start.at else tip, Answers(answers, askers, answered_before))
 
 
 def _by_id(
@@ -56,7 +54,8 @@ def _by_id(
             "No question was asked at that checkpoint."
             if anew
             else f"Thread {history.thread!r} is not waiting for an answer.",
-            "Leave out the answer to run on, or give --at the checkpoint of an earlier question.",
+            "Leave out the answer to run on, or start from an earlier question's checkpoint.",
+            Remedy("at"),
         )
     ids = [asked.id for asked in questions if asked.id]
     if not ids:
@@ -68,8 +67,9 @@ def _by_id(
     if options.answer is not MISSING:
         if len(ids) > 1 or options.answers:
             raise Refusal(
-                f"It is not clear which question --answer is for:\n{listed}",
-                "Name each with --answer-to ID VALUE.",
+                f"It is not clear which question the answer is for:\n{listed}",
+                "Answer each by its id.",
+                Remedy("answer-to", "ID VALUE"),
             )
         return {ids[0]: options.answer}
     answers = {}

@@ -13,7 +13,6 @@ from inspector.history import Checkpoint
 from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER
 from inspector.replay.forks.exporting import copy_rows, refuse_existing
-from inspector.replay.forks.packing import with_metadata
 from inspector.replay.forks.selection import select
 from inspector.replay.runs.verifying import Verdict
 from inspector.storage.writing import FullRow
@@ -155,9 +154,9 @@ def _needed(verdicts: Sequence[Verdict]) -> list[Checkpoint]:
 
 def _without_secrets(row: FullRow) -> FullRow:
     """A test's database is meant for version control."""
-    metadata = json.loads(row.metadata)
+    metadata = row.read_metadata()
     metadata.pop(MARKER, None)
     with always_masked():
         masked = mask_config(metadata)
     kept = {k: v for k, v in metadata.items() if not isinstance(v, str) or masked[k] == v}
-    return with_metadata(row, kept)
+    return row.with_metadata(kept)

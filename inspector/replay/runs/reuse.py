@@ -12,14 +12,13 @@ from inspector.history.channels import CONTROL_WRITES
 from inspector.replay.comparable import comparable
 from inspector.replay.events import Reused
 from inspector.replay.runs.recorded import RecordedTask, recorded_tasks, task_input
-from inspector.replay.sending import send_write
-from inspector.replay.wire import Json
 from inspector.values import Value
+from inspector.worker.protocol.questions import RecordedWrites, Reuse
 
 
 class Match(NamedTuple):
     reused: Reused
-    reply: Json
+    reply: RecordedWrites
 
 
 class _Input(NamedTuple):
@@ -37,15 +36,14 @@ class Recording:
                 tasks[task.task.id if place in tasks else place] = task
         self._inputs: dict[str, _Input] = {}
 
-    def match(self, fork: History, asked: Json) -> Match | None:
-        """`asked` describes a task of the fork that is about to start."""
-        checkpoint, reads = fork.by_id[asked["checkpoint"]], asked["reads"]
-        now = _digested(task_input(fork, checkpoint, asked["send_index"], reads))
+    def match(self, fork: History, asked: Reuse) -> Match | None:
+        checkpoint, reads = fork.by_id[asked.checkpoint], asked.reads
+        now = _digested(task_input(fork, checkpoint, asked.send_index, reads))
         if now.digest is None:
             return None
         # The same input may have come twice, with two results: the same place goes first.
-        place = fork.record(checkpoint).step, asked["send_index"]
-        tasks = self._tasks[tuple(asked["path"])]
+        place = fork.record(checkpoint).step, asked.send_index
+        tasks = self._tasks[asked.path]
         for task in chain([tasks[place]] if place in tasks else [], tasks.values()):
             if task.task.id not in self._inputs:
                 self._inputs[task.task.id] = _digested(task.input(reads))
@@ -53,7 +51,7 @@ class Recording:
                 rows = [row for row in task.task.rows if row.channel not in CONTROL_WRITES]
                 ids = dict(zip(then.ids, now.ids, strict=True))
                 reused = Reused("/".join(task.path), task.step, task.checkpoint.id)
-                return Match(reused, {"writes": [send_write(row) for row in rows], "ids": ids})
+                return Match(reused, RecordedWrites(rows, ids))
         return None
 
 

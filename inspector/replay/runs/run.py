@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.history import History, Interrupt, Origin
 from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
 from inspector.replay.events import (
@@ -12,7 +12,6 @@ from inspector.replay.events import (
     Failure,
     Notice,
     OnCheckpoint,
-    OnEvent,
     Reused,
     Stopped,
     Stored,
@@ -22,12 +21,22 @@ from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
 from inspector.replay.requests import RunOptions
 from inspector.replay.runs.reuse import Recording
-from inspector.replay.sending import receive_checkpoint, receive_value, receive_write
-from inspector.replay.wire import Json
 from inspector.storage import WriteRow, open_database
 from inspector.storage.destination import Destination
 from inspector.storage.writing import WriteKey, Writer, write_key
-from inspector.values import Value
+from inspector.values import Cell, Value
+from inspector.worker.protocol.questions import (
+    Go,
+    Listener,
+    Ready,
+    RecordedWrites,
+    Reuse,
+    StepMade,
+    Writes,
+)
+from inspector.worker.protocol.reports import Report
+from inspector.worker.protocol.requests import RowChanges, RunRequest
+from inspector.worker.protocol.rows import Blob
 
 _ERROR_INDEX = -1
 
@@ -51,22 +60,22 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class Run:
+class Run(Listener):
     """One call of the graph, from the child's checks to its outcome."""
 
     code: Code
     plan: Plan
     writer: Writer
     options: RunOptions
-    on_event: OnEvent
     on_checkpoint: OnCheckpoint | None
-    store_start: Callable[[Json], str]
+    store_start: Callable[[RowChanges], str]
     """Takes the child's changes to the rows, stores them, and returns the thread's name."""
     recording: Recording | None = None
     earlier: Sequence[WriteRow] = ()
     """The writes that it starts from, where the thread is a fork and so ours to tidy."""
 
     def __post_init__(self) -> None:
+        self.on_event = self.code.on_event
         self._thread: str | None = None
         self._steps = 0
         self._stopped = False
@@ -75,36 +84,37 @@ class Run:
         self._advanced: set[str] = set()
         self._stale = {write_key(w): w for w in self.earlier if w.channel in (ERROR, INTERRUPT)}
 
-    def go(self, request: Json) -> Outcome:
-        handlers = {
-            "ready": self._ready,
-            "writes": self._writes,
-            "checkpoint": self._checkpoint,
-            "reuse": self._reuse,
-        }
+    def go(self, request: RunRequest) -> Outcome:
         try:
-            result = self.code.child.call("fork", request, self.on_event, **handlers)
+            result = self.code.call(request, self)
         except Refusal as refusal:
             if self._thread is None:
                 raise
             self._stopped = isinstance(refusal, Stopped)
             failure = None if self._stopped else Failure("Aborted", str(refusal))
             return self._outcome(failure, self._ran, None)
-        failure = result["failure"] and Failure.read(result["failure"])
-        return self._outcome(failure, result["ran"], result["values"])
+        return self._outcome(result.failure, result.ran, result.values)
 
-    def _ready(self, changes: Json) -> Json:
-        self._thread = self.store_start(changes)
+    def tell(self, report: Report) -> None:
+        self.on_event(report)
+
+    def ready(self, ready: Ready) -> Go:
+        self.code.cancel.check()
+        self._thread = self.store_start(ready.changes)
         destination = self.plan.destination
         self.on_event(Began(self._thread, destination.target, destination.label))
-        if self._is_until(changes["next"]):
+        if self._is_until(ready.next):
             self._stopped = True
-            self.on_event(Notice(f"{self.options.until} is next already: --steps 1 runs it."))
-        return {"thread": self._thread, "go": not self._stopped}
+            self.on_event(
+                Notice(
+                    f"{self.options.until} is next already. Run one step.", (Remedy("steps", "1"),)
+                )
+            )
+        return Go(self._thread, not self._stopped)
 
-    def _writes(self, message: Json) -> None:
+    def writes(self, writes: Writes) -> None:
         assert self._thread
-        rows = [receive_write(sent) for sent in message["rows"]]
+        rows = writes.rows
         channels = {row.channel for row in rows}
         for row in rows:
             self._stale.pop(write_key(row), None)
@@ -113,15 +123,21 @@ class Run:
         old_error = [(*write_key(rows[0])[:3], _ERROR_INDEX)] if asks_again else []
         self.writer.change(self._thread, writes=rows, dropped=old_error)
 
-    def _checkpoint(self, message: Json) -> bool:
+    def step_made(self, step: StepMade) -> bool:
         assert self._thread
-        row = receive_checkpoint(message["row"])
+        row = step.row
         head = None if row.ns else row.parent
         self.writer.change(self._thread, list(in_form([row], self.writer)), head=head)
-        metadata = message["row"]["metadata"]
+        metadata = row.read_metadata()
         stored = Stored(
-            *(self._thread, row.ns, row.id, metadata["step"], metadata["source"]),
-            *(tuple(message["path"]), message["ran"], message["next"]),
+            thread=self._thread,
+            ns=row.ns,
+            id=row.id,
+            step=metadata["step"],
+            source=metadata["source"],
+            path=step.path,
+            ran=step.ran,
+            next=step.next,
         )
         self._advanced.add(row.ns)
         if not row.ns and stored.source == "loop" and stored.ran != [START]:
@@ -135,24 +151,26 @@ class Run:
             self._stopped = not self.on_checkpoint(stored)
         return not self._stopped
 
-    def _is_until(self, paths: list[list[str]]) -> bool:
+    def _is_until(self, paths: Sequence[Sequence[str]]) -> bool:
         return any(self.options.until in (path[-1], "/".join(path)) for path in paths)
 
-    def _reuse(self, message: Json) -> Json | None:
+    def reuse(self, task: Reuse) -> RecordedWrites | None:
         assert self._thread and self.recording
         with open_database(self.plan.destination.target) as db:
-            match = self.recording.match(History(db, self._thread), message)
+            match = self.recording.match(History(db, self._thread), task)
         if match is None:
             return None
         self._reused.append(match.reused)
         self.on_event(match.reused)
         return match.reply
 
-    def _outcome(self, failure: Failure | None, ran: list[str], exact: Json | None) -> Outcome:
+    def _outcome(
+        self, failure: Failure | None, ran: list[str], exact: dict[str, Blob] | None
+    ) -> Outcome:
         assert self._thread
         if self._stopped and (passed := self._passed()):
             self.writer.change(self._thread, dropped=passed)
-        values = {name: receive_value(sent) for name, sent in (exact or {}).items()}
+        values = {name: Cell(*sent).value for name, sent in (exact or {}).items()}
         name, upcoming, interrupts = "pending", list[str](), list[Interrupt]()
         with open_database(self.plan.destination.target) as db:
             if db.links(self._thread, 1):  # A new thread can end before its first checkpoint.

@@ -21,14 +21,21 @@ from inspector.replay.comparable import comparable, ids_in
 from inspector.replay.events import Failure, OnEvent, Stopped
 from inspector.replay.forks.selection import Selection
 from inspector.replay.process.child import ChildDied
-from inspector.replay.process.graphs import Code
+from inspector.replay.process.graphs import Code, Teller
 from inspector.replay.process.project import Project
 from inspector.replay.requests import RunOptions
 from inspector.replay.runs.recorded import RecordedTask
-from inspector.replay.sending import receive_value, send_write
-from inspector.replay.wire import Json
-from inspector.values import Path, opened
+from inspector.values import Cell, Path, opened
 from inspector.values.messages import REMOVE_ALL
+from inspector.worker.protocol.questions import Prompt
+from inspector.worker.protocol.requests import (
+    RecordedAnswers,
+    TaskResult,
+    Verify,
+    WantedTask,
+    Written,
+)
+from inspector.worker.protocol.rows import Json, Place
 
 GOTO = "__goto__"
 SENT = "__sends__"
@@ -55,6 +62,15 @@ class Verdict(NamedTuple):
     ignored: Sequence[Path]
 
 
+class _Prompter(Teller):
+    def __init__(self, on_event: OnEvent, read_line: Callable[[str], str | None]) -> None:
+        super().__init__(on_event)
+        self._read_line = read_line
+
+    def prompt(self, prompt: Prompt) -> str | None:
+        return self._read_line(prompt.text)
+
+
 def verify(
     code: Code,
     task: RecordedTask,
@@ -62,40 +78,31 @@ def verify(
     options: RunOptions,
     ignored: Sequence[Path],
     prompt: Callable[[str], str | None] | None,
-    on_event: OnEvent,
 ) -> Verdict:
-    request = code.scene(task.history.thread, rows, options) | {
-        "task": {
-            "ns": task.checkpoint.ns,
-            "checkpoint": task.checkpoint.id,
-            "name": task.task.name,
-            "send_index": task.send_index,
-        },
-        "recorded": [send_write(row) for row in task.task.rows],
-        "answers": list(_recorded_answers(task)),
-        "pdb": prompt is not None,
-    }
+    request = Verify(
+        setup=code.setup(options),
+        rows=rows.for_child(task.history.thread),
+        task=WantedTask(
+            Place(task.checkpoint.ns, task.checkpoint.id), task.task.name, task.send_index
+        ),
+        recorded=task.task.rows,
+        answers=list(_recorded_answers(task)),
+        pdb=prompt is not None,
+    )
     try:
-        sent = code.child.call(
-            "verify", request, on_event, prompt=lambda asked: prompt and prompt(asked["text"])
-        )
-        if sent.get("abandoned"):
-            raise Stopped
-        failure = sent["failure"] and Failure.read(sent["failure"])
+        sent = code.call(request, _Prompter(code.on_event, prompt) if prompt else None)
     except ChildDied as death:
-        sent, failure = (
-            {"recorded": request["recorded"], "writes": []},
-            Failure("Aborted", str(death)),
-        )
+        stored = [Written(row.channel, row.blob) for row in request.recorded]
+        sent = TaskResult(stored, failure=Failure("Aborted", str(death)))
+    if sent.abandoned:
+        raise Stopped
 
     known = {*ids_in(task.input()), REMOVE_ALL}
     recorded, writes = (
-        _without(
-            comparable(_by_channel(sent[side]), lambda id: id if id in known else None), ignored
-        )
-        for side in ("recorded", "writes")
+        _without(comparable(_by_channel(side), lambda id: id if id in known else None), ignored)
+        for side in (sent.recorded, sent.writes)
     )
-    failure = failure or _unanswered(task, recorded, writes)
+    failure = sent.failure or _unanswered(task, recorded, writes)
     by = (task.task.name,)
     changes = [] if failure else [c._replace(by=by) for c in diff_values(recorded, writes)]
     result = "failed" if failure else "different" if changes else "same"
@@ -105,36 +112,38 @@ def verify(
     )
 
 
-def _recorded_answers(task: RecordedTask) -> Iterator[Json]:
+def _recorded_answers(task: RecordedTask) -> Iterator[RecordedAnswers]:
     history = task.history
     for each in (task, *task.inner()):
         if each.task.interrupts:
-            given = [send_write(row) for row in each.task.rows if row.channel == RESUME]
+            given = [row for row in each.task.rows if row.channel == RESUME]
             # The last of several answers is kept only where the app gave it without an id.
             at_root = history.write_rows(history.stack(each.checkpoint)[0])
             bare = [row for row in at_root if (row.task, row.channel) == (NULL_TASK, RESUME)]
-            yield {
-                "task": [each.path, (each.step or 0) + 1, each.send_index],
-                "given": given[0] if given else None,
-                "last": [send_write(row) for row in bare] if each.task.finished else [],
-            }
+            yield RecordedAnswers(
+                path=each.path,
+                step=(each.step or 0) + 1,
+                send_index=each.send_index,
+                given=given[0] if given else None,
+                last=bare if each.task.finished else [],
+            )
 
 
-def _by_channel(rows: list[Json]) -> dict[str, Any]:
-    finished = any(row["channel"] not in CONTROL_WRITES for row in rows)
+def _by_channel(rows: Sequence[Written]) -> dict[str, Any]:
+    finished = any(row.channel not in CONTROL_WRITES for row in rows)
     channels: dict[str, list[Any]] = defaultdict(list)
     routes: dict[str, list[Any]] = defaultdict(list)
     for row in rows:
-        channel = row["channel"]
+        channel = row.channel
         if target := edge_target(channel):
             routes[GOTO] = sorted({*routes[GOTO], target})
         elif channel == SENDS:
-            routes[SENT].append(dict(receive_value(row)))
+            routes[SENT].append(dict(Cell(*row.blob).value))
         elif channel == INTERRUPT and not finished:
-            routes[INTERRUPT] = [opened(asked).get("value") for asked in receive_value(row)]
+            routes[INTERRUPT] = [opened(asked).get("value") for asked in Cell(*row.blob).value]
         elif not is_internal(channel) or (channel == ERROR and not finished):
-            channels[channel].append(receive_value(row))
-    if ERROR in channels and not any(row["channel"] == HANDLED for row in rows):
+            channels[channel].append(Cell(*row.blob).value)
+    if ERROR in channels and not any(row.channel == HANDLED for row in rows):
         routes.pop(INTERRUPT, None)
     written = {name: each[0] if len(each) == 1 else each for name, each in channels.items()}
     return {**written, **routes}

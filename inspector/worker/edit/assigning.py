@@ -11,7 +11,7 @@ from langgraph.types import Send
 from pydantic import BaseModel, ValidationError
 
 from ..graph import inert
-from ..link import choices
+from ..protocol.refusal import suggest
 from .coercion import ABSENT, Mismatch, alternatives, fields_of, reasons
 
 Change = Callable[[Any, Any], Any]
@@ -55,12 +55,12 @@ def _in_dict(value: Any, annotation: Any, step: Any, inner: Change, is_last: boo
     if typing_extensions.is_typeddict(declared):
         fields = fields_of(declared) or {}
         if key not in fields and key not in value:
-            raise Mismatch(f"is no field of {declared.__name__}. {choices(key, fields)}")
+            raise Mismatch(f"is no field of {declared.__name__}. {suggest(key, fields)}")
         item_type = fields.get(key, Any)
     else:
         item_type = (typing.get_args(declared) or [Any])[-1]
     if key not in value and not is_last:
-        raise Mismatch(f"does not exist: there is no {key!r}. {choices(key, value)}")
+        raise Mismatch(f"does not exist: there is no {key!r}. {suggest(key, value)}")
     changed = copy.copy(value)
     changed[key] = inner(value.get(key, ABSENT), item_type)
     if changed[key] is ABSENT:
@@ -83,7 +83,7 @@ def _in_list(value: Any, annotation: Any, index: int, inner: Change) -> Any:
 def _in_object(value: Any, fields: dict[str, Any], name: Any, inner: Change) -> Any:
     kind = type(value).__name__
     if name not in fields and name not in (getattr(value, "model_extra", None) or {}):
-        raise Mismatch(f"is no field of {kind}. {choices(name, fields)}")
+        raise Mismatch(f"is no field of {kind}. {suggest(name, fields)}")
     new = inner(getattr(value, name, ABSENT), fields.get(name, Any))
     if new is ABSENT:
         raise Mismatch(f"is a field of {kind}, so it cannot be removed. Set it, perhaps to null.")
@@ -108,5 +108,5 @@ def _in_opaque(value: inert.Opaque, path: Sequence[Any], change: Change) -> Any:
         return value.holding(assign(payload, Any, [1, *path[1:]], change))
     if not isinstance(payload, dict) or path[0] not in payload:
         known = payload if isinstance(payload, dict) else ()
-        raise Mismatch(f"is no field of {name}. {choices(path[0], known)}")
+        raise Mismatch(f"is no field of {name}. {suggest(path[0], known)}")
     return value.holding(assign(payload, Any, path, change))

@@ -18,7 +18,7 @@ from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from ..graph import inert
 from ..graph.classes import stored_classes
-from ..link import choices
+from ..protocol.refusal import suggest
 
 ABSENT: Any = object()
 TYPE_KEY = "$type"
@@ -174,7 +174,7 @@ def _record(value: Any, kind: Any, fields: dict[str, Any], old: Any) -> Any:
     if getattr(kind, "model_config", {}).get("extra") != "allow":
         aliases = {field.alias for field in getattr(kind, "model_fields", {}).values()}
         for name in given.keys() - fields.keys() - aliases:
-            raise Mismatch(f"has no field {name!r}. {choices(name, fields)}")
+            raise Mismatch(f"has no field {name!r}. {suggest(name, fields)}")
     typed = {
         name: _inside(name, item, fields.get(name, Any), _part(old, name))
         for name, item in given.items()

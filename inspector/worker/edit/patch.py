@@ -3,6 +3,7 @@
 `update_state` would run the reducers, route again and give every task and interrupt a new id.
 """
 
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -12,13 +13,24 @@ from pydantic import BaseModel
 from .. import internals
 from ..graph import inert
 from ..graph.structure import state_channels
-from ..internals import BOOKKEEPING, DELTA_COUNTERS, NULL_TASK, ROOT, SENDS, START
-from ..link import Json, Refused, choices
-from ..saver import Place, to_wire
+from ..internals import DELTA_COUNTERS
+from ..protocol.channels import (
+    CONTROL_WRITES,
+    NULL_TASK,
+    RETURN,
+    ROOT,
+    SENDS,
+    START,
+)
+from ..protocol.refusal import Refusal, Remedy, suggest
+from ..protocol.requests import Edit, EditMade
+from ..protocol.rows import Blob, Json, Place
 from ..scene import Scene
 from .assigning import assign
 from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
 from .tool_calls import answered, calls_by_id, resend
+
+_AGAIN = Remedy("at", "head")
 
 
 class Patch:
@@ -38,7 +50,7 @@ class Patch:
         elif scene.loaded:
             scene.link.notice("This subgraph is built as its node runs: no schema checks the edit.")
 
-    def apply_all(self, edits: list[Json], *, follow_in_sends: bool) -> list[Json]:
+    def apply_all(self, edits: Sequence[Edit], *, follow_in_sends: bool) -> list[EditMade]:
         """A pending tool call that is edited in its message is edited in its Send too."""
         sends = self._stored.get(SENDS) if follow_in_sends else None
         held = (channel.get() for channel in self._channels.values() if channel.is_available())
@@ -49,7 +61,8 @@ class Patch:
             for id in answered(value for _, _, value in self._saved.pending_writes):
                 if (call := after.pop(id, None)) and call != before.get(id):
                     self._scene.link.notice(
-                        f"{call['name']} has run already. Add --at head to run the step again."
+                        f"{call['name']} has run already. To see the edit, run the step again.",
+                        _AGAIN,
                     )
             if tools := [name for send in sends for name in resend(send.arg, before, after)]:
                 self._changed[SENDS] = sends
@@ -58,36 +71,33 @@ class Patch:
                 )
         return records
 
-    def _apply(self, edit: Json) -> Json:
-        """Make one edit, and return its path with the old and the new value."""
-        path, label = self._redirected(edit["path"]), edit["label"]
+    def _apply(self, edit: Edit) -> EditMade:
+        path, label = self._redirected(edit.path), edit.label
         name, rest = path[0], path[1:]
-        record: Json = {"path": path}
+        sides: list[Blob | None] = []
 
         def change(old: Any, annotation: Any) -> Any:
-            if "value" not in edit and old is ABSENT:
+            if edit.value is None and old is ABSENT:
                 raise Mismatch("has no value to remove.")
-            if "value" not in edit:
+            if edit.value is None:
                 new = ABSENT
-            elif edit["merge"] and not rest and self._reducer(name):
-                new = self._merged(name, edit["value"], old)
+            elif edit.merge and not rest and self._reducer(name):
+                new = self._merged(name, edit.value.value, old)
             else:
-                new = coerce_unless_unenforced(edit["value"], annotation, old)
+                new = coerce_unless_unenforced(edit.value.value, annotation, old)
             if rest and old is ABSENT and isinstance(rest[-1], str):
                 self._scene.link.notice(f"{label} did not exist, and is added.")
-            for key, value in (("old", old), ("new", new)):
-                if value is not ABSENT:
-                    record[key] = self._scene.export(value)
+            sides[:] = (None if side is ABSENT else self._scene.export(side) for side in (old, new))
             return new
 
         try:
             value = self._current(name, whole=not rest)
             self._changed[name] = self._tidy(name, assign(value, self._type(name), rest, change))
         except Mismatch as mismatch:
-            raise Refused(f"{label} {mismatch}") from None
-        return record
+            raise Refusal(f"{label} {mismatch}") from None
+        return EditMade(path, *sides)
 
-    def _redirected(self, path: list[Any]) -> list[Any]:
+    def _redirected(self, path: tuple[Any, ...]) -> tuple[Any, ...]:
         """At an input checkpoint, the input that is about to be written would undo the edit."""
         name, given = path[0], self._stored.get(START)
         given = given.body[2] if isinstance(given, inert.Opaque) else given
@@ -95,7 +105,7 @@ class Patch:
         keeps_earlier_turns = name in self._stored and (self._reducer(name) or not self._graph)
         if name not in fields or (keeps_earlier_turns and isinstance(fields[name], list)):
             return path
-        return [START, *path]
+        return (START, *path)
 
     def _current(self, name: str, whole: bool) -> Any:
         if name in self._changed:
@@ -105,10 +115,14 @@ class Patch:
         if self._graph is None:
             return self._current_without_schema(name, whole)
         if name not in (known := state_channels(self._graph)):
-            raise Refused(f"The state has no channel {name!r}.", choices(name, known))
+            raise Refusal(f"The state has no channel {name!r}.", suggest(name, known))
         channel = self._channels[name]
         if isinstance(channel, UntrackedValue):
-            raise Refused(f"{name} is untracked: no checkpoint holds it.", "Pass it with --input.")
+            raise Refusal(
+                f"{name} is untracked: no checkpoint holds it.",
+                "Pass it in an input.",
+                Remedy("input"),
+            )
         return channel.get() if channel.is_available() else ABSENT
 
     def _current_without_schema(self, name: str, whole: bool) -> Any:
@@ -116,9 +130,10 @@ class Patch:
             c for c in self._saved.checkpoint["channel_versions"] if not internals.is_internal(c)
         ]
         if name not in known:
-            raise Refused(
+            raise Refusal(
                 f"This checkpoint has no channel {name!r}.",
-                f"{choices(name, known)} To set one that has no value yet, name the --graph.",
+                f"{suggest(name, known)} To set one that has no value yet, name the graph.",
+                Remedy("graph"),
             )
         value = self._stored.get(name, ABSENT)
         if isinstance(value, inert.Opaque) and value.code == inert.SNAPSHOT:
@@ -126,9 +141,10 @@ class Patch:
         if internals.is_delta_snapshot(value):
             return value.value
         if value is ABSENT and self._is_delta(name) and not whole:
-            raise Refused(
+            raise Refusal(
                 f"{name} is a DeltaChannel: only its reducer can tell its value here.",
-                "Name the graph with --graph, or set the whole channel.",
+                "Set the whole channel, or name the graph.",
+                Remedy("graph"),
             )
         return value
 
@@ -194,13 +210,13 @@ class Patch:
             else:
                 self._stored[name] = value
         for write in saver.writes_at(self._place):
-            if write["task"] == NULL_TASK and write["channel"] in self._changed:
+            if write.task == NULL_TASK and write.channel in self._changed:
                 saver.drop(write)
         try:
             blob = saver.serde.dumps_typed(checkpoint)
         except TypeError as error:
-            raise Refused(f"LangGraph cannot store the edited value: {error}.") from None
-        saver.add([{**saver.rows[self._place], "metadata": metadata, **to_wire(blob)}])
+            raise Refusal(f"LangGraph cannot store the edited value: {error}.") from None
+        saver.add([saver.rows[self._place].holding(blob).with_metadata(metadata)])
 
     def _snapshot(self, name: str, value: Any) -> Any:
         if value is ABSENT:
@@ -218,7 +234,7 @@ class Patch:
         edited = {n: v for n, v in {**held, **self._changed}.items() if v is not ABSENT}
         before, after = (self._state_error(schema, values) for values in (held, edited))
         if after and after != before:
-            raise Refused(f"The edit makes the {schema.__name__} state invalid: {after}.")
+            raise Refusal(f"The edit makes the {schema.__name__} state invalid: {after}.")
 
     def _state_error(self, schema: Any, values: Json) -> str:
         given = values.get(START)
@@ -234,28 +250,31 @@ class Patch:
     def warn_of_copies(self) -> None:
         """Say where work that is under way will not see the edit, or will write over it."""
         saver, notice = self._scene.saver, self._scene.link.notice
-        done = [w for w in saver.writes_at(self._place) if w["channel"] not in BOOKKEEPING]
+        done = [w for w in saver.writes_at(self._place) if w.channel not in CONTROL_WRITES]
         if SENDS not in self._changed and self._stored.get(SENDS):
             notice(
                 "The next tasks were sent their own copy of the data, which the edit does not"
-                f" change. Send them again with --as-node, or edit {SENDS}[0].arg."
+                f" change. Edit {SENDS}[0].arg, or send them again.",
+                Remedy("as-node"),
             )
-        if any(write["channel"] == internals.RETURN for write in done):
+        if any(write.channel == RETURN for write in done):
             notice(
                 "Finished @task calls keep their results, even if the edit changes their arguments."
-                " Add --at head to run them again."
+                " Run them again from their checkpoint.",
+                _AGAIN,
             )
-        rewritten = {write["channel"] for write in done} & self._changed.keys()
+        rewritten = {write.channel for write in done} & self._changed.keys()
         if replaced := sorted(name for name in rewritten if not self._reducer(name)):
             notice(
                 f"A finished task of this step also writes {', '.join(replaced)}, after the edit."
-                " Add --at head to run the whole step again."
+                " To keep the edit, run the whole step again.",
+                _AGAIN,
             )
         for ns, newest in saver.newest().items():
-            parents = saver.rows[ns, newest]["metadata"].get("parents", {})
-            begun = parents.get(self._place[0]) == self._place[1]
-            if begun and not any(write["task"] in ns for write in done):
+            begun = saver.parents(ns).get(self._place.ns) == self._place.id
+            if begun and not any(write.task in ns for write in done):
                 notice(
                     f"The subgraph of {'/'.join(internals.node_path(ns))} has begun with its own"
-                    f" copy of the state. To edit that, add --at {newest}."
+                    f" copy of the state. To edit that, start from its checkpoint.",
+                    Remedy("at", newest),
                 )

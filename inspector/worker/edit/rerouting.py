@@ -1,34 +1,44 @@
 """Deciding again what comes next, as if a node had just produced the state."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 from langgraph.graph import END
 
 from .. import internals
 from ..graph.loading import LOOP
-from ..internals import BOOKKEEPING, GOTO, JOIN, NULL_TASK, SENDS, START, Write
-from ..link import Json, Refused, choices
-from ..saver import Place, to_wire
-from ..scene import Scene, View
+from ..internals import Write
+from ..protocol.channels import (
+    CONTROL_WRITES,
+    GOTO,
+    JOIN,
+    NULL_TASK,
+    SENDS,
+    START,
+)
+from ..protocol.refusal import Refusal, suggest
+from ..protocol.requests import Routing
+from ..protocol.rows import Place
+from ..scene import BoundGraph, Scene
 from .coercion import reasons
 
 
-def reroute(scene: Scene, place: Place, node: str, last_step: list[Json]) -> None:
+def reroute(scene: Scene, place: Place, node: str, last_step: Sequence[Routing]) -> None:
     """Store a checkpoint after `place`. `last_step` has the routing writes that led to `place`."""
     view = scene.view(place[0])
     if view is None:
-        raise Refused(
+        raise Refusal(
             "This subgraph is built as its node runs, so its routers cannot be called.",
-            "Leave out --as-node.",
+            "Edit it without routing again.",
         )
     if node not in view.graph.nodes:
         known = [name for name in view.graph.nodes if name != START]
-        raise Refused(f"The graph has no node {node!r} here.", choices(node, known))
+        raise Refusal(f"The graph has no node {node!r} here.", suggest(node, known))
 
     carried = _other_work(scene, view, place, node, last_step)
     for write in scene.saver.writes_at(place):
-        if write["task"] != NULL_TASK:
+        if write.task != NULL_TASK:
             scene.saver.drop(write)
     graph = copy.copy(view.graph)
     graph.nodes = {**graph.nodes, node: internals.with_extra_writes(graph.nodes[node], carried)}
@@ -41,25 +51,23 @@ def reroute(scene: Scene, place: Place, node: str, last_step: list[Json]) -> Non
         # The awaited form calls both kinds of router.
         LOOP.run_until_complete(graph.aupdate_state(config, {}, as_node=node))
     except Exception as error:
-        raise Refused(f"Routing from {node} failed: {reasons(error)}.") from None
+        raise Refusal(f"Routing from {node} failed: {reasons(error)}.") from None
     scene.saver.add([original])
 
 
 def _other_work(
-    scene: Scene, view: View, place: Place, node: str, last_step: list[Json]
+    scene: Scene, view: BoundGraph, place: Place, node: str, last_step: Sequence[Routing]
 ) -> list[Write]:
     """The writes that keep what `update_state` would drop: parallel branches, and a goto."""
     saved = scene.saver.at(*place)
-    if any(row["node"] == node for row in last_step):
-        scene.admit(last_step)
+    if any(routing.node == node for routing in last_step):
         keeps_goto = not _has_edges(view.graph, node)
-        if keeps_goto and any(row["node"] == node and row["channel"] for row in last_step):
+        kept = [routing for routing in last_step if routing.node != node or keeps_goto]
+        if any(routing.node == node and routing.writes for routing in kept):
             scene.link.notice(f"{node} chose its own way with a Command, so that way is kept.")
-        return [
-            (row["channel"], scene.saver.value(row))
-            for row in last_step
-            if row["channel"] and (row["node"] != node or keeps_goto)
-        ]
+        rows = [row for routing in kept for row in routing.writes]
+        scene.admit(rows)
+        return [(row.channel, scene.saver.value(row)) for row in rows]
 
     tasks = view.graph.get_state(view.at(place[1])).tasks
     if all(task.name != node for task in tasks):
@@ -68,7 +76,7 @@ def _other_work(
     carried: list[Write] = []
     for task in tasks:
         output = [
-            (c, v) for t, c, v in saved.pending_writes if t == task.id and c not in BOOKKEEPING
+            (c, v) for t, c, v in saved.pending_writes if t == task.id and c not in CONTROL_WRITES
         ]
         sent = isinstance(task.path[1], int)
         if output and (task.name != node or sent):
@@ -95,4 +103,4 @@ def _empty_own_joins(scene: Scene, graph: Any, place: Place, node: str) -> None:
     for name in graph.nodes[node].triggers:
         if name.startswith((JOIN, GOTO)) and channels[name].is_available():
             del checkpoint["channel_values"][name]
-    saver.add([{**saver.rows[place], **to_wire(saver.serde.dumps_typed(checkpoint))}])
+    saver.replace(place, checkpoint)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..link import Json
+from ..protocol.rows import Json
 from ..scene import Scene
 
 

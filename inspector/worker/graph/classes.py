@@ -22,7 +22,7 @@ from typing import Any
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from ..link import Refused
+from ..protocol.refusal import Refusal, Remedy
 from . import inert
 from .loading import Loaded, users_modules
 
@@ -47,7 +47,7 @@ def choose_serializer(loaded: Loaded | None, encrypted: bool) -> Any:
     try:
         return EncryptedSerializer.from_pycryptodome_aes(serde)
     except (ImportError, ValueError) as error:
-        raise Refused(
+        raise Refusal(
             f"The thread is encrypted, and {sys.executable} cannot read it: {error}"
         ) from None
 
@@ -62,7 +62,7 @@ def adopt_classes(blobs: Iterable[Blob], serde: Any, loaded: Loaded) -> None:
             continue
         found = _find(module, name, loaded.module)
         if found is not None and not (_is_data(found) and method in ("", "fromisoformat")):
-            raise Refused(
+            raise Refusal(
                 f"The checkpoint asks to call {module}.{name}, which is no class of data.",
                 "LangGraph does not write that. Run code only on a database that you trust.",
             )
@@ -81,11 +81,13 @@ def check_round_trip(blob: Blob, serde: Any, replaced: Sequence[str] = ()) -> No
         return
     after = {name for _, name, _ in _named_in(serde.dumps_typed(serde.loads_typed(blob)), serde)}
     if lost := sorted(f"{module}.{name}" for module, name, _ in before if name not in after):
-        raise Refused(
+        raise Refusal(
             f"The checkpoint holds {', '.join(lost)}, which today's code cannot rebuild:"
             " it would become a plain dict.",
             "The class may have been renamed, moved or blocked by the serializer, or take other"
-            " arguments now. Restore it, --set its whole channel, or start from an earlier step.",
+            " arguments now. Restore it, set its whole channel, or start from an earlier step.",
+            Remedy("set"),
+            Remedy("at"),
         )
 
 
@@ -96,7 +98,7 @@ def _plain(blob: Blob, serde: Any) -> Blob:
         try:
             data = serde.cipher.decrypt(cipher, data)
         except ValueError:
-            raise Refused(
+            raise Refusal(
                 "The graph's key does not decrypt this thread.",
                 "Set LANGGRAPH_AES_KEY to the key that it was recorded with.",
             ) from None
@@ -106,7 +108,7 @@ def _plain(blob: Blob, serde: Any) -> Blob:
 def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
     kind, data = _plain(blob, serde)
     if kind == "pickle" and not getattr(getattr(serde, "serde", serde), "pickle_fallback", False):
-        raise Refused(
+        raise Refusal(
             "The checkpoint is a pickle, and loading one can run any code.",
             "If you trust it, name a graph whose checkpointer has"
             " JsonPlusSerializer(pickle_fallback=True).",
@@ -122,7 +124,7 @@ def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
         if kind == "msgpack":
             inert.unpack(data, note)
     except ValueError as error:
-        raise Refused(
+        raise Refusal(
             f"A stored value is damaged ({error}).", "Start from another checkpoint."
         ) from None
     return named

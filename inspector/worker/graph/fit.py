@@ -1,11 +1,16 @@
 """Whether today's code fits a checkpoint. LangGraph would run on and silently do nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import internals
-from ..internals import GOTO, JOIN, SENDS, START
-from ..link import Refused, choices
+from ..protocol.channels import (
+    GOTO,
+    JOIN,
+    SENDS,
+    START,
+)
+from ..protocol.refusal import Refusal, Remedy, suggest
 from ..scene import Scene
 from .structure import state_channels
 
@@ -28,7 +33,7 @@ def triggered_nodes(checkpoint: Mapping[str, Any]) -> list[str]:
     return nodes
 
 
-def upcoming(scene: Scene, namespaces: list[str]) -> list[list[str]]:
+def upcoming(scene: Scene, namespaces: Sequence[str]) -> list[list[str]]:
     """The path of each node that is next."""
     newest = scene.saver.newest()
     return [
@@ -38,7 +43,7 @@ def upcoming(scene: Scene, namespaces: list[str]) -> list[list[str]]:
     ]
 
 
-def likeness(graph: Any, recorded: list[str]) -> float:
+def likeness(graph: Any, recorded: Sequence[str]) -> float:
     known = [name for name in recorded if name in graph.nodes or name in graph.channels]
     return len(known) / len(recorded) if recorded else 1
 
@@ -56,10 +61,11 @@ def check_fit(scene: Scene, ns: str, *, continues: bool) -> None:
     seen = [node for node in checkpoint["versions_seen"] if not node.startswith("__")]
     stored = [channel for channel in values if not internals.is_internal(channel)]
     if seen and set(seen).isdisjoint(nodes) and not set(stored) <= graph.channels.keys():
-        raise Refused(
+        raise Refusal(
             f"This thread was made by another graph: it ran {', '.join(seen[:8])},"
             f" and {name} has {', '.join(nodes[:8])}.",
-            "Name the right one with --graph.",
+            "Name the right one.",
+            Remedy("graph"),
         )
     if continues:
         _check_next(graph, checkpoint, name, nodes)
@@ -68,22 +74,26 @@ def check_fit(scene: Scene, ns: str, *, continues: bool) -> None:
 
 
 def _check_next(graph: Any, checkpoint: Mapping[str, Any], name: str, nodes: list[str]) -> None:
-    way_out = "Start from an earlier step with --at, or route again with --as-node."
+    way_out = "Start from an earlier step, or route again."
+    remedies = Remedy("at"), Remedy("as-node")
     values = checkpoint["channel_values"]
     waiting = [channel.removeprefix(GOTO) for channel in values if channel.startswith(GOTO)]
     for node in (*triggered_nodes(checkpoint), *waiting):
         if node not in graph.nodes and node != START:
-            raise Refused(
+            raise Refusal(
                 f"{node!r} is next at this checkpoint, but {name} has no such node.",
-                f"{choices(node, nodes)} Check --graph. {way_out}",
+                f"{suggest(node, nodes)} Is it the right graph? {way_out}",
+                Remedy("graph"),
+                *remedies,
             )
     for channel, value in values.items():
         arrived = value[0] if isinstance(value, (list, tuple)) and value else value
         if channel.startswith(JOIN) and arrived and channel not in graph.channels:
             sources, _, node = channel.removeprefix(JOIN).rpartition(":")
-            raise Refused(
+            raise Refusal(
                 f"{node!r} waits for {sources} at this checkpoint, but {name} has no such join.",
                 way_out,
+                *remedies,
             )
 
 
@@ -97,5 +107,6 @@ def warn_of_skipped_nodes(scene: Scene, ns: str, ran: list[str]) -> None:
         if source in ran and skipped:
             scene.link.notice(
                 f"The graph now goes from {source} to {target}, but this checkpoint does not."
-                f" To run {target}, add --as-node {source}."
+                f" To run {target}, route again from {source}.",
+                Remedy("as-node", source),
             )

@@ -6,7 +6,7 @@ from typing import Any
 import ormsgpack
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from ..link import Refused
+from ..protocol.refusal import Refusal, Remedy
 
 # LangGraph's msgpack extension codes.
 ONE_ARGUMENT, ARGUMENTS, FIELDS, METHOD, PYDANTIC_1, PYDANTIC_2, NUMPY, SNAPSHOT = range(8)
@@ -40,9 +40,10 @@ def _pack(value: Any) -> bytes:
 class InertSerializer(JsonPlusSerializer):
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
         if data[0] in ("pickle", "json"):
-            raise Refused(
+            raise Refusal(
                 f"This checkpoint is stored as {data[0]}, which only its graph can edit.",
-                "Name the graph with --graph.",
+                "Name the graph.",
+                Remedy("graph"),
             )
         return unpack(data[1]) if data[0] == "msgpack" else super().loads_typed(data)
 

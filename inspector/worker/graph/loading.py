@@ -19,7 +19,9 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
-from ..link import Json, Refused, choices
+from ..protocol.code import Setup, Target
+from ..protocol.refusal import Refusal, Remedy, suggest
+from ..protocol.rows import Json
 from ..run.capture import is_users
 
 # One loop for the life of the process: what a factory opened belongs to it.
@@ -35,6 +37,14 @@ class Loaded:
     made_asynchronously: bool = False
     config: Json | None = None
     """What its factory was called with, if that takes a config."""
+
+
+class LoadFailed(Exception):
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+_graphs: dict[Target, Loaded] = {}
 
 
 class StandInStore(InMemoryStore):
@@ -77,17 +87,28 @@ def users_modules() -> list[ModuleType]:
     return [m for m in modules if is_users(vars(m).get("__file__") or "<none>")]
 
 
-def load(spec: Json, config: Json) -> Loaded:
-    """`spec` has the `name` of an attribute, if known, and either a `file` or a `module`."""
+def loaded_graph(setup: Setup) -> Loaded:
+    """Loaded once, unless its factory takes a config and that has changed."""
+    assert setup.graph
+    sys.path[:0] = [folder for folder in setup.import_path if folder not in sys.path]
+    if setup.graph not in _graphs or _graphs[setup.graph].config not in (None, setup.config):
+        try:
+            _graphs[setup.graph] = _load(setup.graph, setup.config)
+        except BaseException as error:  # Also sys.exit() in a script.
+            raise LoadFailed(error) from None
+    return _graphs[setup.graph]
+
+
+def _load(spec: Target, config: Json) -> Loaded:
     asyncio.set_event_loop(LOOP)
-    module = _import_file(Path(spec["file"])) if spec["file"] else _import_module(spec["module"])
-    where = spec["file"] or spec["module"]
-    name = spec["name"] or _only_graph(module, where)
+    where = spec.file or spec.module or ""
+    module = _import_file(Path(where)) if spec.file else _import_module(where)
+    name = spec.name or _only_graph(module, where)
     target: Any = module
     for part in name.split("."):
         if not hasattr(target, part):
             known = _graph_names(module) or [n for n in vars(module) if not n.startswith("_")]
-            raise Refused(f"{where} has nothing named {name!r}.", choices(name, known))
+            raise Refusal(f"{where} has nothing named {name!r}.", suggest(name, known))
         target = getattr(target, part)
     return _unwrap(Loaded(target, module), name, config)
 
@@ -106,9 +127,9 @@ def _only_graph(module: ModuleType, where: str) -> str:
     if "graph" in names:
         return "graph"
     if len(names) != 1:
-        raise Refused(
+        raise Refusal(
             f"{where} holds {len(names) or 'no'} graphs.",
-            f"Name the graph or its factory, as in {where}:graph. {choices('', names)}",
+            f"Name the graph or its factory, as in {where}:graph. {suggest('', names)}",
         )
     return names[0]
 
@@ -119,9 +140,10 @@ def _import_module(name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
-        raise Refused(
+        raise Refusal(
             f"{sys.executable} finds no module {name!r} from {os.getcwd()}.",
-            "Give the graph as path/to/file.py:name, or another interpreter with --python.",
+            "Give the graph as path/to/file.py:name, or name another interpreter.",
+            Remedy("python"),
         ) from None
 
 
@@ -182,7 +204,7 @@ def _unwrap(loaded: Loaded, name: str, config: Json) -> Loaded:
             loaded.graph = _call_factory(loaded, name, config)
         else:
             break
-    raise Refused(
+    raise Refusal(
         f"{name} gives a {type(loaded.graph).__name__}, which is no graph.",
         "Name a StateGraph, a compiled graph, or a function that returns one.",
     )
@@ -207,7 +229,7 @@ def _call_factory(loaded: Loaded, name: str, config: Json) -> Any:
         elif parameter.name == "store":
             argument = StandInStore()
         else:
-            raise Refused(
+            raise Refusal(
                 f"The factory {name} needs the argument {parameter.name!r}.",
                 "Name a graph, or a function that takes only a config, a checkpointer or a store.",
             )

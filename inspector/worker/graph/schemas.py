@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ..edit.coercion import bare, fields_of
-from ..link import Json
+from ..protocol.rows import Json
 
 
 def input_schema(graph: Any) -> Json | None:

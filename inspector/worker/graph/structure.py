@@ -5,13 +5,17 @@ import inspect
 import os
 from collections.abc import Iterator
 from functools import partial
+from importlib.metadata import version
 from types import CodeType
 from typing import Any
 
 from langgraph.pregel import Pregel
 
-from ..internals import START, is_internal
-from ..link import Json
+from ..internals import is_internal
+from ..protocol.channels import (
+    START,
+)
+from ..protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape, Description
 from ..run.capture import is_users
 from . import schemas
 from .loading import Loaded, users_modules
@@ -74,40 +78,44 @@ def _only_async(part: Any) -> bool:
     return awaitable is not None and getattr(part, "func", None) is None
 
 
-def describe(loaded: Loaded) -> Json:
-    graph = loaded.graph
-    return {
-        "shape": _shape(graph),
-        "input_schema": schemas.input_schema(graph),
-        "context_schema": schemas.context_schema(graph),
-        "files": sorted({os.path.abspath(m.__file__ or "") for m in users_modules()}),
-    }
+def describe(loaded: Loaded) -> Description:
+    return Description(
+        langgraph=version("langgraph"),
+        shape=_shape(loaded.graph),
+        input_schema=schemas.input_schema(loaded.graph),
+        context_schema=schemas.context_schema(loaded.graph),
+        files=sorted({os.path.abspath(module.__file__ or "") for module in users_modules()}),
+    )
 
 
-def _shape(graph: Any) -> Json:
+def _shape(graph: Any) -> DeclaredShape:
     inner = subgraphs(graph)
-    nodes = []
-    for name, node in graph.nodes.items():
-        code = None if name == START or node.bound is inner.get(name) else node_code(node)
-        nodes.append(
-            {
-                "name": name,
-                "file": os.path.abspath(code.co_filename) if code else None,
-                "line": code.co_firstlineno if code else None,
-                "users": bool(code and is_users(code.co_filename)),
-                "subgraph": _shape(inner[name]) if name in inner else None,
-                "tools": _tool_places(node),
-            }
-        )
-    return {"nodes": nodes, "edges": _edges(graph), "channels": state_channels(graph)}
+    nodes = {
+        name: _node(name, node, inner.get(name))
+        for name, node in graph.nodes.items()
+        if name != START
+    }
+    return DeclaredShape(nodes, _edges(graph), state_channels(graph))
 
 
-def _tool_places(node: Any) -> Json:
+def _node(name: str, node: Any, subgraph: Any) -> DeclaredNode:
+    code = None if node.bound is subgraph else node_code(node)
+    return DeclaredNode(
+        name=name,
+        file=os.path.abspath(code.co_filename) if code else None,
+        line=code.co_firstlineno if code else None,
+        users=bool(code and is_users(code.co_filename)),
+        subgraph=None if subgraph is None else _shape(subgraph),
+        tools=_tool_places(node),
+    )
+
+
+def _tool_places(node: Any) -> dict[str, tuple[str, int]]:
     codes = {n: _code_of(tool) for n, tool in getattr(node.bound, "tools_by_name", {}).items()}
-    return {n: [os.path.abspath(c.co_filename), c.co_firstlineno] for n, c in codes.items() if c}
+    return {n: (os.path.abspath(c.co_filename), c.co_firstlineno) for n, c in codes.items() if c}
 
 
-def _edges(graph: Any) -> list[Json]:
+def _edges(graph: Any) -> list[DeclaredEdge]:
     try:
         drawn = [(e.source, e.target, e.conditional, e.data) for e in graph.get_graph().edges]
     except Exception:  # Drawing runs the reducers on made-up writes, which some do not survive.
@@ -121,6 +129,5 @@ def _edges(graph: Any) -> list[Json]:
             for target in (branch.ends or {}).values()
         ]
     return [
-        {"source": s, "target": t, "conditional": conditional, "label": label and str(label)}
-        for s, t, conditional, label in drawn
+        DeclaredEdge(s, t, conditional, label and str(label)) for s, t, conditional, label in drawn
     ]

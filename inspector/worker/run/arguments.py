@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from langgraph.types import Command
@@ -10,61 +11,66 @@ from pydantic import BaseModel
 from .. import internals
 from ..edit.coercion import ABSENT, Mismatch, coerce, fields_of, reasons
 from ..graph.structure import all_graphs
-from ..internals import INTERRUPT, RESUME, ROOT, START
-from ..link import Json, Refused, choices
-from ..saver import to_wire
+from ..protocol.channels import (
+    INTERRUPT,
+    RESUME,
+    ROOT,
+    START,
+)
+from ..protocol.refusal import Refusal, Remedy, suggest
+from ..protocol.requests import Answers
 from ..scene import Scene
 
 
 def typed_input(scene: Scene, value: Any) -> Any:
     graph = scene.root.graph
     if value is None:
-        raise Refused("The input is null, which LangGraph takes for no input.", "Give a value.")
+        raise Refusal("The input is null, which LangGraph takes for no input.", "Give a value.")
     builder = getattr(graph, "builder", None)
     channels = builder.schemas[builder.input_schema] if builder else {}
     if not builder or ROOT in channels:
         return value
     if not isinstance(value, dict):
         example = json.dumps(dict.fromkeys(list(channels)[:3], "…"), ensure_ascii=False)
-        raise Refused("The graph's input is a JSON object.", f"Write it like {example}.")
+        raise Refusal("The graph's input is a JSON object.", f"Write it like {example}.")
 
     typed = {}
     for name, item in value.items():
         if name not in channels:
-            raise Refused(f"The graph's input has no key {name!r}.", choices(name, channels))
+            raise Refusal(f"The graph's input has no key {name!r}.", suggest(name, channels))
         try:
             typed[name] = coerce(item, channels[name].ValueType, ABSENT)
         except Mismatch as mismatch:
             # A reducer may take another type than it keeps, as add_messages does.
             if not internals.reducer_of(channels[name]):
-                raise Refused(f"The input's {name} {mismatch}") from None
+                raise Refusal(f"The input's {name} {mismatch}") from None
             typed[name] = item
     if not scene.saver.rows and issubclass(builder.input_schema, BaseModel):
         try:
             builder.input_schema(**typed)
         except Exception as error:
-            raise Refused(f"The input is not valid: {reasons(error)}.") from None
+            raise Refusal(f"The input is not valid: {reasons(error)}.") from None
     return typed
 
 
 def choose_context(scene: Scene, *, required: bool) -> Any:
     """LangGraph stores no context, and hands nodes None where none is given."""
-    graph, request = scene.root.graph, scene.request
+    graph, setup = scene.root.graph, scene.setup
     fields = fields_of(graph.context_schema)
-    if "context" in request:
-        context = request["context"]
+    if setup.context:
+        context = setup.context.value
     elif fields is None:
         return None
     else:
-        context = {name: request["config"][name] for name in fields if name in request["config"]}
+        context = {name: setup.config[name] for name in fields if name in setup.config}
         if missing := [name for name in _required(graph.context_schema) if name not in context]:
             if not required:
                 return None
             example = json.dumps(dict.fromkeys(missing, "…"), ensure_ascii=False)
-            raise Refused(
+            raise Refusal(
                 "The graph takes a context, which LangGraph does not store.",
-                f"Give it with --context '{example}', or run without one: --context null.",
-                needs="context",
+                "Give it, or null to run without one.",
+                Remedy("context", example),
             )
         if required:
             scene.link.notice("LangGraph stores no context: this run has its default values.")
@@ -73,7 +79,7 @@ def choose_context(scene: Scene, *, required: bool) -> Any:
     try:
         return coerce(context, graph.context_schema)
     except Mismatch as mismatch:
-        raise Refused(f"The context {mismatch}") from None
+        raise Refusal(f"The context {mismatch}") from None
 
 
 def _required(schema: Any) -> list[str]:
@@ -86,39 +92,39 @@ def _required(schema: Any) -> list[str]:
     return sorted(getattr(schema, "__required_keys__", ()))
 
 
-def check_node_names(scene: Scene, names: list[str]) -> None:
+def check_node_names(scene: Scene, names: list[str], recorded: Sequence[str]) -> None:
     """Each is a node's name, perhaps after those of the nodes that enclose it: `outer/inner`."""
     if not names:
         return
     inner = [graph for _, graph in scene.root.graph.get_subgraphs(recurse=True)]
     nodes = (node for graph in (scene.root.graph, *inner) for node in graph.nodes)
-    known = dict.fromkeys(n for n in (*nodes, *scene.request["recorded_nodes"]) if n != START)
+    known = dict.fromkeys(n for n in (*nodes, *recorded) if n != START)
     for name in names:
         if name in known or not (strangers := set(name.split("/")) - known.keys()):
             continue
         # A graph that only a tool refers to cannot be told from one that is never called.
         if not strangers <= {node for graph in all_graphs() for node in graph.nodes}:
-            raise Refused(f"The graph has no node {name!r}.", choices(name, known))
+            raise Refusal(f"The graph has no node {name!r}.", suggest(name, known))
         scene.link.notice(
             f"{name} belongs to another graph in this code. It counts only if a node calls it."
         )
 
 
-def answering(scene: Scene, run: Json) -> Any:
+def answering(scene: Scene, answers: Answers) -> Any:
     """The command that answers by id, once any earlier answer to those questions is forgotten.
 
     LangGraph would use the earlier answer again without a word.
     """
     saver = scene.saver
     for place in saver.newest().items():
-        writes = [write for write in saver.writes_at(place) if write["task"] in run["askers"]]
-        given = {write["task"]: write for write in writes if write["channel"] == RESUME}
-        for asked in (w for w in writes if w["channel"] == INTERRUPT and w["task"] in given):
-            task = asked["task"]
+        writes = [write for write in saver.writes_at(place) if write.task in answers.askers]
+        given = {write.task: write for write in writes if write.channel == RESUME}
+        for asked in (w for w in writes if w.channel == INTERRUPT and w.task in given):
+            task = asked.task
             earlier = saver.value(given[task])
-            for question in (q for q in saver.value(asked) if q.id in run["answered_before"]):
-                kept = internals.answers_before(question.id, run["askers"][task], len(earlier))
+            for question in (q for q in saver.value(asked) if q.id in answers.answered_before):
+                kept = internals.answers_before(question.id, answers.askers[task], len(earlier))
                 blob = saver.serde.dumps_typed(earlier[: -1 if kept is None else kept])
-                saver.add(writes=[{**given[task], **to_wire(blob)}])
+                saver.add(writes=[given[task].holding(blob)])
     # Always by id: a bare answer cannot be None or {}, and stays stored to be used again.
-    return Command(resume=run["answers"])
+    return Command(resume=dict(answers.by_id))

@@ -13,7 +13,9 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from ..link import Json, Link
+from ..link import Link
+from ..protocol.refusal import Remedy
+from ..protocol.reports import Failure, Frame, Output
 
 running_node: ContextVar[str | None] = ContextVar("running_node", default=None)
 
@@ -32,30 +34,34 @@ def is_users(file: str) -> bool:
     )
 
 
-def failure(error: BaseException, node: str | None = None) -> Json:
+def failure(error: BaseException, node: str | None = None) -> Failure:
     frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, SyntaxError) and error.filename:
         frames.append(
             traceback.FrameSummary(error.filename, error.lineno, "<module>", line=error.text)
         )
-    return {
-        "type": type(error).__name__,
-        "message": str(error),
-        "node": node,
-        "traceback": "".join(traceback.format_exception(error)),
-        "causes": [f"{type(cause).__name__}: {cause}" for cause in _causes(error)],
-        "frames": [
-            {
-                "file": frame.filename,
-                "line": frame.lineno or 0,
-                "function": frame.name,
-                "code": frame.line or "",
-                "users": is_users(frame.filename),
-            }
-            for frame in frames
-            if not frame.filename.startswith((_OURS, "<frozen importlib"))
+    return Failure(
+        type=type(error).__name__,
+        message=str(error),
+        node=node,
+        traceback="".join(traceback.format_exception(error)),
+        frames=[
+            Frame(f.filename, f.lineno or 0, f.name, f.line or "", is_users(f.filename))
+            for f in frames
+            if not f.filename.startswith((_OURS, "<frozen importlib"))
         ],
-    }
+        causes=[f"{type(cause).__name__}: {cause}" for cause in _causes(error)],
+        ours=_raised_by_us(frames),
+    )
+
+
+def _raised_by_us(frames: list[traceback.FrameSummary]) -> bool:
+    """In the worker, or in the standard library on its behalf, and not under the user's code."""
+    files = [os.path.realpath(frame.filename) for frame in frames if frame.filename[0] != "<"]
+    beyond_python = [f for f in files if not f.startswith(_STANDARD_LIBRARY) or "-packages" in f]
+    return bool(beyond_python and beyond_python[-1].startswith(_OURS)) and not any(
+        is_users(frame.filename) for frame in frames
+    )
 
 
 def _causes(error: BaseException) -> list[BaseException]:
@@ -94,7 +100,7 @@ class _Stream(io.TextIOWrapper):
 
     def _send(self, text: str) -> None:
         if text:
-            self._link.send("output", stream=self._name, text=text, node=running_node.get())
+            self._link.send(Output(self._name, text, running_node.get()))
 
 
 _streams: list[_Stream] = []
@@ -114,7 +120,7 @@ class _Log(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = self.format(record) + "\n"
-        self._link.send("output", stream="log", text=text, node=running_node.get())
+        self._link.send(Output("log", text, running_node.get()))
 
 
 def capture_output(link: Link) -> None:
@@ -125,7 +131,7 @@ def capture_output(link: Link) -> None:
     # What the serializer would warn of is checked, and reported, before a run.
     logging.getLogger("langgraph.checkpoint.serde").setLevel(logging.ERROR)
     sys.breakpointhook = lambda *_, **__: link.notice(
-        "breakpoint() was passed over: `verify --pdb` runs a node under the debugger."
+        "breakpoint() was passed over: verify the node under the debugger.", Remedy("pdb")
     )
 
 
@@ -150,7 +156,7 @@ class Tokens(BaseCallbackHandler):
 
     def _report(self, text: str) -> None:
         if text:
-            self._link.send("output", stream="token", text=text, node=running_node.get())
+            self._link.send(Output("token", text, running_node.get()))
 
     def tap_output_iter(self, run_id: Any, output: Iterator[Any]) -> Iterator[Any]:
         return output

@@ -10,6 +10,8 @@ from typing import Any
 
 from ..graph.loading import LOOP
 from ..link import Link
+from ..protocol.questions import Prompt
+from ..protocol.reports import Output
 from .capture import is_users
 
 
@@ -23,14 +25,14 @@ class _Terminal:
     def write(self, text: str) -> None:
         lines, newline, self._unended = (self._unended + text).rpartition("\n")
         if newline:
-            self._link.send("output", stream="debugger", text=lines + newline, node=None)
+            self._link.send(Output("debugger", lines + newline, None))
 
     def flush(self) -> None:
         pass
 
     def readline(self) -> str:
         prompt, self._unended = self._unended, ""
-        line = self._link.ask("prompt", text=prompt)
+        line = self._link.ask(Prompt(prompt))
         return "" if line is None else f"{line}\n"
 
 

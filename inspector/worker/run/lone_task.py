@@ -1,34 +1,39 @@
 """Running one recorded task again, alone, and keeping what it writes."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..graph.structure import node_code
-from ..internals import SENDS, START, Task
-from ..link import Json, Refused, choices
-from ..saver import to_wire
+from ..internals import Task
+from ..protocol.channels import (
+    SENDS,
+    START,
+)
+from ..protocol.refusal import Refusal, suggest
+from ..protocol.requests import TaskResult, Verify, Written
+from ..protocol.rows import FullRow, WriteRow
 from ..scene import Scene
 from .debugging import Debugger
 from .supervisor import Halt, Supervisor
 
 
 class LoneTask(Supervisor):
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, request: Verify) -> None:
         super().__init__(scene)
-        self._wanted = scene.request["task"]
-        self.top = self._wanted["ns"]
-        self._answers: list[Json] = scene.request["answers"]
+        self._wanted, self._recorded = request.task, request.recorded
+        self.top = request.task.at.ns
+        self._answers = list(request.answers)
         self._found: Task | None = None
-        self._debugger = Debugger(scene.link) if scene.request["pdb"] else None
+        self._debugger = Debugger(scene.link) if request.pdb else None
 
-    def run(self) -> Json:
-        ns, name = self._wanted["ns"], self._wanted["name"]
+    def run(self) -> TaskResult:
+        ns, name = self.top, self._wanted.name
         view = self.scene.view(ns)
         if view and name not in view.graph.nodes:
-            raise Refused(
+            raise Refusal(
                 f"The graph has no node {name!r}.",
-                choices(name, sorted(view.graph.nodes.keys() - {START})),
+                suggest(name, sorted(view.graph.nodes.keys() - {START})),
             )
         if view is None:
             self.link.notice(
@@ -37,43 +42,42 @@ class LoneTask(Supervisor):
         self._drop_other_sends()
         failed = self.execute(view or self.scene.root, None)
         if self._debugger and self._debugger.abandoned:
-            return {"abandoned": True}
+            return TaskResult((), abandoned=True)
         if self._found is None and not failed:
-            raise Refused(
+            raise Refusal(
                 f"Today's graph does not start {name} from this checkpoint.",
                 "Its edges have changed since the recording.",
             )
-        written = self.scene.saver.writes_at((ns, self._wanted["checkpoint"]))
-        rows = [row for row in written if self._found and row["task"] == self._found.id]
-        return {"failure": failed, "writes": self._exported(rows)}
+        written = self.scene.saver.writes_at(self._wanted.at)
+        rows = [row for row in written if self._found and row.task == self._found.id]
+        return TaskResult(self.recorded(), self._exported(rows), failed)
 
     def _drop_other_sends(self) -> None:
         """Halting each of a thousand would take far longer than the one task."""
         saver, wanted = self.scene.saver, self._wanted
-        place, index = (wanted["ns"], wanted["checkpoint"]), wanted["send_index"]
+        place, index = wanted.at, wanted.send_index
         checkpoint = saver.at(*place).checkpoint
         if sends := checkpoint["channel_values"].get(SENDS):
             checkpoint["channel_values"][SENDS] = [] if index is None else [sends[index]]
-            saver.add([{**saver.rows[place], **to_wire(saver.serde.dumps_typed(checkpoint))}])
+            saver.replace(place, checkpoint)
 
-    def recorded(self) -> list[Json]:
-        """The recorded writes as today's classes would store them, so that only values differ."""
-        return self._exported(self.scene.request["recorded"])
+    def recorded(self) -> list[Written]:
+        return self._exported(self._recorded)
 
-    def _exported(self, rows: list[Json]) -> list[Json]:
+    def _exported(self, rows: Sequence[WriteRow]) -> list[Written]:
         export, value = self.scene.export, self.scene.saver.value
-        return [{"channel": row["channel"], **export(value(row))} for row in rows]
+        return [Written(row.channel, export(value(row))) for row in rows]
 
     def _is_wanted(self, task: Task) -> bool:
         # Not by id, which changes with the edges that lead to the node.
         wanted = self._wanted
-        same_kind = (task.send_index is None) == (wanted["send_index"] is None) and not task.is_call
-        return same_kind and (task.checkpoint, task.name) == (wanted["checkpoint"], wanted["name"])
+        same_kind = (task.send_index is None) == (wanted.send_index is None) and not task.is_call
+        return same_kind and (task.checkpoint, task.name) == (wanted.at.id, wanted.name)
 
     def admit(self, task: Task) -> bool:
         if self._is_wanted(task):
             self._found = task
-        elif not (self._is_inside(task.ns) or _holds(task, self._wanted["ns"])):
+        elif not (self._is_inside(task.ns) or _holds(task, self.top)):
             raise Halt
         self._give_recorded_answers(task)
         return True
@@ -82,14 +86,14 @@ class LoneTask(Supervisor):
         return self._found is not None and _holds(self._found, ns)
 
     def _give_recorded_answers(self, task: Task) -> None:
-        index = self._wanted["send_index"] if task is self._found else task.send_index
-        key = [task.path, task.step, index]
-        recorded = next((each for each in self._answers if each["task"] == key), None)
+        index = self._wanted.send_index if task is self._found else task.send_index
+        key = tuple(task.path), task.step, index
+        recorded = next((a for a in self._answers if (a.path, a.step, a.send_index) == key), None)
         if recorded:
             self._answers.remove(recorded)
             value = self.scene.saver.value
-            given = value(recorded["given"]) if recorded["given"] else []
-            task.answer_with([*given, *map(value, recorded["last"])])
+            given = value(recorded.given) if recorded.given else []
+            task.answer_with([*given, *map(value, recorded.last)])
 
     @contextlib.contextmanager
     def around(self, task: Task) -> Iterator[bool]:
@@ -102,8 +106,8 @@ class LoneTask(Supervisor):
             else:
                 yield wanted
 
-    def checkpoint(self, row: Json, checkpoint: Any) -> None:
-        if not self._is_inside(row["ns"]):
+    def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
+        if not self._is_inside(row.ns):
             raise Halt
 
 

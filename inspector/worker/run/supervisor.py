@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -13,10 +13,18 @@ from .. import internals
 from ..graph.fit import triggered_nodes
 from ..graph.loading import LOOP
 from ..graph.structure import needs_event_loop
-from ..internals import BOOKKEEPING, ERROR, HANDLED, START, Task
-from ..link import Json
+from ..internals import Task
+from ..protocol.channels import (
+    CONTROL_WRITES,
+    ERROR,
+    HANDLED,
+    START,
+)
+from ..protocol.questions import Reuse, StepMade, Writes
+from ..protocol.reports import Failure, Started
+from ..protocol.rows import FullRow, WriteRow
 from ..saver import Listener
-from ..scene import Scene, View
+from ..scene import BoundGraph, Scene
 from .capture import Tokens, end_lines, failure, running_node
 
 _ONLY_ASYNC = re.compile(
@@ -65,7 +73,7 @@ class Supervisor(Listener):
         token = running_node.set(name)
         try:
             if wanted and ours and task.name != START:
-                self.link.send("started", node=name)
+                self.link.send(Started(name))
             yield wanted
         except (GraphBubbleUp, asyncio.CancelledError):
             raise
@@ -90,7 +98,7 @@ class Supervisor(Listener):
                 " thread, and goes to that graph's checkpointer."
             )
 
-    def execute(self, view: View, graph_input: Any) -> Json | None:
+    def execute(self, view: BoundGraph, graph_input: Any) -> Failure | None:
         """Run until the graph stops or is halted. Returns the failure, if there was one."""
         Supervisor.current, self.scene.saver.listener = self, self
         try:
@@ -112,18 +120,18 @@ class Supervisor(Listener):
             Supervisor.current, self.scene.saver.listener = None, Listener()
         return None
 
-    def _failure(self, error: BaseException) -> Json:
+    def _failure(self, error: BaseException) -> Failure:
         return failure(error, next((name for e, name, _ in self._raised if e is error), None))
 
     def _stays_failed(self, task: Task) -> bool:
         """Whether neither an error handler nor an enclosing node has dealt with its error."""
         writes = self.scene.saver.writes_at((task.ns, task.checkpoint))
-        channels = {write["channel"] for write in writes if write["task"] == task.id}
+        channels = {write.channel for write in writes if write.task == task.id}
         return task.ns == self.top and ERROR in channels and HANDLED not in channels
 
-    def _stream(self, view: View, graph_input: Any) -> None:
+    def _stream(self, view: BoundGraph, graph_input: Any) -> None:
         config = dict(view.config)
-        if self.scene.request.get("tokens"):
+        if self.scene.setup.tokens:
             internals.keep_fake_models_whole()
             config["callbacks"] = [Tokens(self.link)]
         # With the default durability, a checkpoint is serialized while the next step changes it.
@@ -147,7 +155,7 @@ def around_task(task: Task) -> contextlib.AbstractContextManager[bool]:
 class LiveRun(Supervisor):
     """Hands each row to the parent, and waits at each checkpoint until it is stored."""
 
-    def __init__(self, scene: Scene, reuse: list[str]) -> None:
+    def __init__(self, scene: Scene, reuse: Sequence[str]) -> None:
         super().__init__(scene)
         self._reuse = reuse
         self._halted_in: list[str] = []
@@ -169,20 +177,15 @@ class LiveRun(Supervisor):
             return True
         view = self.scene.view(task.ns)
         reads = view.graph.nodes[task.name].channels if view else None
-        recorded = self.link.ask(
-            "reuse",
-            checkpoint=task.checkpoint,
-            path=task.path,
-            send_index=task.send_index,
-            reads=[reads] if isinstance(reads, str) else reads,
-        )
+        reads = [reads] if isinstance(reads, str) else reads
+        recorded = self.link.ask(Reuse(task.checkpoint, tuple(task.path), task.send_index, reads))
         if recorded is None:
             return True
-        self.scene.admit(recorded["writes"])
-        writes = [(row["channel"], self.scene.saver.value(row)) for row in recorded["writes"]]
+        self.scene.admit(recorded.writes)
+        writes = [(row.channel, self.scene.saver.value(row)) for row in recorded.writes]
         for _, value in writes:
             for item in value if isinstance(value, list) else [value]:
-                _translate_ids(item, recorded["ids"])
+                _translate_ids(item, recorded.ids)
         task.finish_with(writes)
         return False
 
@@ -194,44 +197,38 @@ class LiveRun(Supervisor):
     def _encloses_halt(self, task_id: str) -> bool:
         return any(task_id in ns for ns in self._halted_in)
 
-    def task_writes(self, rows: list[Json]) -> None:
+    def task_writes(self, rows: list[WriteRow]) -> None:
         if not rows:
             return
-        task_id = rows[0]["task"]
+        task_id = rows[0].task
         # A node that caught the halt of its subgraph has a result that no real run would have.
         swallowed = self._encloses_halt(task_id)
         if not swallowed:
-            self.link.send("writes", rows=rows)
+            self.link.send(Writes(rows))
         with self._reported:
             task = self._unreported.pop(task_id, None)
-            if task and not swallowed and any(row["channel"] not in BOOKKEEPING for row in rows):
+            if task and not swallowed and any(row.channel not in CONTROL_WRITES for row in rows):
                 self._done.append(task)
             self._reported.notify_all()
 
-    def checkpoint(self, row: Json, checkpoint: Any) -> None:
-        ns = row["ns"]
+    def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
+        ns = row.ns
         if any(inner != ns and inner.startswith(ns) for inner in self._halted_in):
             raise Halt
         with self._reported:
             # Writes are saved on other threads. Whoever sees a step must also see its writes.
             self._reported.wait_for(
-                lambda: all(t.checkpoint != row["parent"] for t in self._unreported.values()),
+                lambda: all(t.checkpoint != row.parent for t in self._unreported.values()),
                 _LATE_WRITES_SECONDS,
             )
-            ran = [task.name for task in self._done if task.checkpoint == row["parent"]]
-        go_on = self.link.ask(
-            "checkpoint",
-            row=row,
-            path=internals.node_path(ns),
-            ran=ran,
-            next=triggered_nodes(checkpoint),
-        )
-        if not go_on:
+            ran = [task.name for task in self._done if task.checkpoint == row.parent]
+        step = StepMade(row, tuple(internals.node_path(ns)), ran, triggered_nodes(checkpoint))
+        if not self.link.ask(step):
             self._halted_in.append(ns)
             raise Halt
 
 
-def _translate_ids(message: Any, ids: dict[str, str]) -> None:
+def _translate_ids(message: Any, ids: Mapping[str, str]) -> None:
     """It may replace, remove or answer a message that has another id in this run."""
     fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
     for name in ("id", "tool_call_id"):

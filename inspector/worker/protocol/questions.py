@@ -1,0 +1,113 @@
+"""What the child asks while it works, each with the type of its reply. It waits for that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .reports import Report
+from .requests import RowChanges
+from .rows import FullRow, WriteRow
+
+R = TypeVar("R")
+
+
+class Question(Generic[R]):
+    def put_to(self, listener: "Listener") -> R:
+        raise NotImplementedError
+
+
+class Asked(NamedTuple):
+    ticket: int
+    question: Question[Any]
+
+
+class Reply(NamedTuple):
+    ticket: int
+    value: Any
+
+
+class Go(NamedTuple):
+    thread: str
+    run: bool
+
+
+@dataclass(frozen=True)
+class Ready(Question[Go]):
+    """All checks are passed: store these rows, and say under which name."""
+
+    changes: RowChanges
+    next: Sequence[Sequence[str]]
+    """The path of each node that is next, where the run has a node to stop at."""
+
+    def put_to(self, listener: "Listener") -> Go:
+        return listener.ready(self)
+
+
+class Writes(NamedTuple):
+    """One task's. They need no reply."""
+
+    rows: Sequence[WriteRow]
+
+
+@dataclass(frozen=True)
+class StepMade(Question[bool]):
+    """Store this checkpoint, and say whether to go on."""
+
+    row: FullRow
+    path: tuple[str, ...]
+    ran: list[str]
+    next: list[str]
+
+    def put_to(self, listener: "Listener") -> bool:
+        return listener.step_made(self)
+
+
+class RecordedWrites(NamedTuple):
+    writes: Sequence[WriteRow]
+    ids: Mapping[str, str]
+    """This run's id for each that the recorded input had."""
+
+
+@dataclass(frozen=True)
+class Reuse(Question[RecordedWrites | None]):
+    """This task is about to start: does the recording have its result?"""
+
+    checkpoint: str
+    path: tuple[str, ...]
+    send_index: int | None
+    reads: Sequence[str] | None
+
+    def put_to(self, listener: "Listener") -> RecordedWrites | None:
+        return listener.reuse(self)
+
+
+@dataclass(frozen=True)
+class Prompt(Question[str | None]):
+    """A line for Python's debugger, or None to quit it."""
+
+    text: str
+
+    def put_to(self, listener: "Listener") -> str | None:
+        return listener.prompt(self)
+
+
+class Listener:
+    """The parent's side of one request. It overrides what that request can bring."""
+
+    def tell(self, report: Report) -> None:
+        raise NotImplementedError
+
+    def writes(self, writes: Writes) -> None:
+        raise NotImplementedError
+
+    def ready(self, ready: Ready) -> Go:
+        raise NotImplementedError
+
+    def step_made(self, step: StepMade) -> bool:
+        raise NotImplementedError
+
+    def reuse(self, task: Reuse) -> RecordedWrites | None:
+        raise NotImplementedError
+
+    def prompt(self, prompt: Prompt) -> str | None:
+        raise NotImplementedError

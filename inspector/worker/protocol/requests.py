@@ -1,0 +1,160 @@
+"""What the parent asks of the child, each with the type of its result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .code import Description, Given, Setup, Target
+from .reports import Failure
+from .rows import Blob, FullRow, Place, WriteKey, WriteRow
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Request(Generic[R]):
+    setup: Setup
+
+
+class Rows(NamedTuple):
+    """What the child gets of a thread."""
+
+    thread: str
+    encrypted: bool
+    checkpoints: Sequence[FullRow] = ()
+    writes: Sequence[WriteRow] = ()
+
+
+@dataclass(frozen=True)
+class Choose(Request[dict[str, float]]):
+    """For each graph that loads, the share of the recorded nodes and channels that it has."""
+
+    graphs: Mapping[str, Target]
+    recorded: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Describe(Request[Description]):
+    pass
+
+
+class StateAt(NamedTuple):
+    values: dict[str, Blob]
+    next: list[str]
+
+
+@dataclass(frozen=True)
+class ReadState(Request[StateAt]):
+    rows: Rows
+    at: Place
+
+
+class Edit(NamedTuple):
+    path: tuple[Any, ...]
+    label: str
+    value: Given | None
+    """None removes what is there."""
+    merge: bool
+
+
+class Routing(NamedTuple):
+    """A node that made a checkpoint, and the writes by which it chose what is next."""
+
+    node: str
+    writes: Sequence[WriteRow]
+
+
+class Departure(NamedTuple):
+    """Where a fork or a run starts, and what is changed there."""
+
+    at: Place
+    live: Sequence[str]
+    """The namespaces of the graphs that are under way."""
+    edits: Sequence[Edit]
+    as_node: str | None
+    last_step: Sequence[Routing]
+
+
+class EditMade(NamedTuple):
+    path: tuple[Any, ...]
+    old: Blob | None
+    new: Blob | None
+
+
+class RowChanges(NamedTuple):
+    edits: Sequence[EditMade] = ()
+    checkpoints: Sequence[FullRow] = ()
+    writes: Sequence[WriteRow] = ()
+    dropped: Sequence[WriteKey] = ()
+
+
+@dataclass(frozen=True)
+class EditRequest(Request[RowChanges]):
+    rows: Rows
+    departure: Departure
+
+
+class Answers(NamedTuple):
+    by_id: Mapping[str, Any]
+    askers: Mapping[str, str]
+    """The tasks that asked: the namespace of each, by its id."""
+    answered_before: Sequence[str]
+
+
+class RunResult(NamedTuple):
+    failure: Failure | None
+    ran: list[str]
+    values: dict[str, Blob] | None
+    """None where the graph cannot tell them."""
+
+
+@dataclass(frozen=True)
+class RunRequest(Request[RunResult]):
+    rows: Rows
+    departure: Departure | None
+    """None for a new thread."""
+    given: Given | Answers | None
+    """An input, answers, or nothing."""
+    until: str | None
+    reuse: Sequence[str]
+    recorded_nodes: Sequence[str] = ()
+    """The nodes that ran a subgraph in the recording."""
+
+
+class WantedTask(NamedTuple):
+    at: Place
+    name: str
+    send_index: int | None
+
+
+class RecordedAnswers(NamedTuple):
+    """Those of one task, which its path, step and Send identify."""
+
+    path: tuple[str, ...]
+    step: int
+    send_index: int | None
+    given: WriteRow | None
+    last: Sequence[WriteRow]
+
+
+class Written(NamedTuple):
+    channel: str
+    blob: Blob
+
+
+class TaskResult(NamedTuple):
+    recorded: Sequence[Written]
+    """The recorded writes as today's classes would store them, so that only values differ."""
+    writes: Sequence[Written] = ()
+    failure: Failure | None = None
+    abandoned: bool = False
+    """Whether the user quit the debugger."""
+
+
+@dataclass(frozen=True)
+class Verify(Request[TaskResult]):
+    rows: Rows
+    task: WantedTask
+    recorded: Sequence[WriteRow]
+    answers: Sequence[RecordedAnswers]
+    pdb: bool
