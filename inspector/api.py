@@ -20,7 +20,7 @@ from inspector.analysis.diff.checkpoints import diff_checkpoints
 from inspector.errors import Refusal, suggest
 from inspector.history import STATUSES, Checkpoint, History, list_threads, resolve
 from inspector.replay import Event, Notice, Output, Replayer, RunOptions, recorded_tasks
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.values import MISSING, format_path, parse_path, to_json
 
 __all__ = ["Change", "Database", "NodeFailed", "Refusal", "Replayed", "Step", "Thread", "open"]

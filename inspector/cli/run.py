@@ -7,6 +7,7 @@ import click
 from inspector.cli import run_options as shared
 from inspector.cli.options import database_argument, output_options
 from inspector.cli.run_output import print_outcome, report
+from inspector.sources import parse_address
 
 
 @click.command("run")
@@ -26,5 +27,5 @@ def command(target: str, as_json: bool, **flags: Any) -> None:
       inspector run state.db --graph agent.py:graph --input '{"topic": "tides"}'
     """
     options, where = shared.read_run_options(flags), shared.read_where(flags)
-    outcome = shared.open_replayer(flags).run(target, options, where, report)
+    outcome = shared.open_replayer(flags).run(parse_address(target), options, where, report)
     print_outcome(outcome, as_json)

@@ -17,6 +17,7 @@ from inspector.replay import (
     Where,
 )
 from inspector.replay.requests import strict_json
+from inspector.sources import parse_address
 from inspector.values import MISSING, parse_path
 
 Flags = dict[str, Any]
@@ -100,13 +101,13 @@ def _pair(text: str, form: str) -> tuple[str, Any]:
 
 def read_edits(flags: Flags) -> list[Assignment]:
     pairs = [_pair(text, "--set PATH=VALUE") for text in flags["sets"]]
-    merge = flags["as_node"] is not None
-    edits = [Assignment(parse_path(path), value, merge) for path, value in pairs]
+    edits = [Assignment(parse_path(path), value) for path, value in pairs]
     return edits + [Assignment(parse_path(path)) for path in flags["unsets"]]
 
 
 def read_where(flags: Flags) -> Where:
-    return Where(flags["name"], flags["into"], flags["write"])
+    into = None if flags["into"] is None else parse_address(flags["into"])
+    return Where(flags["name"], into, flags["write"])
 
 
 def read_run_options(flags: Flags) -> RunOptions:

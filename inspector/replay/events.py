@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from inspector.errors import Refusal, Remedy
+from inspector.storage import Address
 from inspector.worker.protocol.reports import Failure as Failure
 from inspector.worker.protocol.reports import Frame as Frame
 from inspector.worker.protocol.reports import Notice as Notice
@@ -15,9 +16,7 @@ class Began(NamedTuple):
     """All checks are passed, and the fork, if there is one, is stored."""
 
     thread: str
-    target: str
-    """For `open_database`. It may hold a password: show `label`."""
-    label: str
+    address: Address
 
 
 class Stored(NamedTuple):

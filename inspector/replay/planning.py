@@ -12,13 +12,12 @@ from inspector.history import Checkpoint, History, Origin, graph_path
 from inspector.history.channels import START
 from inspector.replay.forks.selection import check_runnable
 from inspector.replay.requests import RunOptions, Start, Where
-from inspector.storage import Database, is_postgres, open_database
-from inspector.storage.destination import Destination
+from inspector.storage import Address, Database, SqliteAddress
 from inspector.storage.writing import NameTaken
 from inspector.values import MISSING
 
 LOCAL_FORKS = "inspector-forks.db"
-"""Where the forks of a server's threads go, unless it may be written to."""
+"""Where forks go when their origin's database may not be written to."""
 
 _LANGGRAPHS_KEYS = re.compile(
     r"(source|step|parents|writes|run_id|thread_id|checkpoint_(id|ns|map)|inspector"
@@ -29,7 +28,7 @@ _LANGGRAPHS_KEYS = re.compile(
 class Plan(NamedTuple):
     thread: str
     """A name that we chose may still change, if another program takes it first."""
-    destination: Destination
+    destination: Address
     origin: Origin | None = None
     """None for a new thread, and for one that is continued in place."""
     next: tuple[str, ...] = ()
@@ -46,19 +45,22 @@ def plan_start(start: Start, options: RunOptions | None) -> Plan:
     upcoming = history.step(tip).next if start.at else history.status().next
     first = tuple("/".join([*graph_path(tip.ns), node]) for node in upcoming if node != START)
     if options and _stays_in_place(start):
-        return Plan(history.thread, Destination.of(history.db), None, first)
-    destination = choose_destination(Destination.of(history.db), where)
+        return Plan(history.thread, history.db.address, None, first)
+    destination = choose_destination(history.db.address, where)
+    if destination != history.db.address:
+        destination.check_destination()
     name = choose_name(destination, where.name, history.thread, history.db)
     return Plan(name, destination, Origin(history.thread, tip.id), first)
 
 
-def plan_new(target: str, options: RunOptions, where: Where) -> Plan:
+def plan_new(address: Address, options: RunOptions, where: Where) -> Plan:
     check_options(options)
     if options.input is MISSING:
         raise Refusal("A new thread needs an input.", "Give it.", Remedy("input"))
     if options.answer is not MISSING or options.answers or options.reuse:
         raise Refusal("A new thread has nothing to answer or reuse yet.", "Use `resume` for that.")
-    destination = choose_destination(Destination.named(target), where)
+    destination = choose_destination(address, where)
+    destination.check_destination()
     name = new_thread_name() if where.name is None else where.name
     return Plan(choose_name(destination, name, ""), destination)
 
@@ -92,7 +94,8 @@ def check_options(options: RunOptions, start: Start | None = None) -> None:
 def _stays_in_place(start: Start) -> bool:
     where = start.where
     elsewhere = start.at or where.name is not None or where.into
-    writable = where.write or not is_postgres(start.history.db.target)
+    address = start.history.db.address
+    writable = _may_write(address, where)
     if not start.in_place:
         edited = start.edits or start.as_node
         return bool(start.history.origin and writable and not (elsewhere or edited))
@@ -101,6 +104,8 @@ def _stays_in_place(start: Start) -> bool:
             "A run in place continues the thread's own head.",
             "Leave out the checkpoint, the name and the other database.",
         )
+    if not address.writable:
+        raise Refusal(f"{address.label} is only ever read.", "Run it on a fork, in a local file.")
     if not writable:
         raise Refusal(
             f"A run in place would write to {start.history.db.label}.", "Allow it.", Remedy("write")
@@ -108,20 +113,23 @@ def _stays_in_place(start: Start) -> bool:
     return True
 
 
-def choose_destination(source: Destination, where: Where) -> Destination:
-    if where.into is None:
-        return Destination.named(LOCAL_FORKS) if source.is_server and not where.write else source
-    if is_postgres(where.into) and not where.write:
+def _may_write(address: Address, where: Where) -> bool:
+    return address.writable and (where.write or not address.needs_write_flag)
+
+
+def choose_destination(source: Address, where: Where) -> Address:
+    chosen = where.into or (source if _may_write(source, where) else SqliteAddress(LOCAL_FORKS))
+    if chosen.writable and not _may_write(chosen, where):
         raise Refusal(
-            "The destination is a server, and nothing is written to one unasked.",
+            f"{chosen.label} is a server, and nothing is written to one unasked.",
             "Allow it.",
             Remedy("write"),
         )
-    return Destination.named(where.into)
+    return chosen
 
 
 def choose_name(
-    destination: Destination, wanted: str | None, origin: str, open_db: Database | None = None
+    destination: Address, wanted: str | None, origin: str, open_db: Database | None = None
 ) -> str:
     if wanted is not None and not (wanted.strip() and wanted.isprintable()):
         raise Refusal(
@@ -129,10 +137,10 @@ def choose_name(
         )
     stem = re.sub(r"-fork-\d+$", "", origin)
     names = iter([wanted]) if wanted else (f"{stem}-fork-{n}" for n in count(1))
-    if not destination.exists:
+    if not destination.exists():
         return next(names)
-    reusable = open_db if open_db and open_db.target == destination.target else None
-    with nullcontext(reusable) if reusable else open_database(destination.target) as db:
+    reusable = open_db if open_db and open_db.address == destination else None
+    with nullcontext(reusable) if reusable else destination.open() as db:
         if free := next((name for name in names if not db.links(name, 1)), None):
             return free
     raise NameTaken(str(wanted), destination.label)

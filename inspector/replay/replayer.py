@@ -25,8 +25,7 @@ from inspector.replay.runs.recorded import RecordedTask
 from inspector.replay.runs.reuse import Recording
 from inspector.replay.runs.run import Outcome, Run
 from inspector.replay.runs.verifying import Verdict
-from inspector.storage import file_name, is_postgres, open_database
-from inspector.storage.destination import Destination
+from inspector.storage import Address
 from inspector.values import MISSING, Cell
 from inspector.values import Path as ValuePath
 from inspector.worker.protocol.code import Given
@@ -46,7 +45,7 @@ _BESIDE = Where()
 
 class Fork(NamedTuple):
     thread: str
-    destination: Destination
+    destination: Address
     origin: Origin
     next: Sequence[str]
 
@@ -71,22 +70,29 @@ class Replayer:
         self._pool = Pool()
         self._missed: set[Path] = set()
 
-    def find(self, subject: History | str) -> Project:
-        """The code for a thread, or for a new thread in the database with that target."""
-        target = subject if isinstance(subject, str) else subject.db.target
-        file = None if is_postgres(target) else Path(file_name(target)).absolute()
-        settings = {} if isinstance(subject, str) else recorded_settings(subject, subject.head)
+    def find(self, subject: History | Address) -> Project:
+        """The code for a thread, or for a new thread in the database at that address."""
+        file = _address_of(subject).file
+        settings = {} if isinstance(subject, Address) else recorded_settings(subject, subject.head)
         return find_project(self.graph, self.python, self.folder, file, settings)
 
     def describe(
-        self, subject: History | str, on_event: OnEvent = ignore, *, cancel: Cancel | None = None
+        self,
+        subject: History | Address,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
     ) -> GraphInfo:
         """Load the graph, unless it is loaded. Raises `LoadFailure` if its import raises."""
         with self._code(subject, on_event, cancel) as code:
             return _described(code)
 
     def reload(
-        self, subject: History | str, on_event: OnEvent = ignore, *, cancel: Cancel | None = None
+        self,
+        subject: History | Address,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
     ) -> GraphInfo:
         """Read the code anew. After a `LoadFailure` the earlier code stays loaded.
 
@@ -124,8 +130,8 @@ class Replayer:
         """What `resume` would run first, and where it would store it."""
         return plan_start(start, options)
 
-    def plan_run(self, target: str, options: RunOptions, where: Where = _BESIDE) -> Plan:
-        return plan_new(target, options, where)
+    def plan_run(self, address: Address, options: RunOptions, where: Where = _BESIDE) -> Plan:
+        return plan_new(address, options, where)
 
     def fork(
         self,
@@ -152,7 +158,7 @@ class Replayer:
             cancel.check()
         with plan.destination.writer() as writer:
             thread = forking.store(start, plan, rows, changes, writer)
-            with open_database(plan.destination.target) as db:
+            with plan.destination.open() as db:
                 stored = History(db, thread, newest=2)
                 ns = start.at.ns if start.at else ""
                 tip = max(checkpoint for checkpoint in stored.checkpoints if checkpoint.ns == ns)
@@ -210,7 +216,7 @@ class Replayer:
 
     def run(
         self,
-        subject: History | str,
+        subject: History | Address,
         options: RunOptions,
         where: Where = _BESIDE,
         on_event: OnEvent = ignore,
@@ -222,7 +228,7 @@ class Replayer:
 
         That thread's graph is then the one that runs. Otherwise as `resume`.
         """
-        plan = plan_new(subject if isinstance(subject, str) else subject.db.target, options, where)
+        plan = plan_new(_address_of(subject), options, where)
         with self._code(subject, on_event, cancel) as code, plan.destination.writer() as out:
             request = RunRequest(
                 setup=code.setup(options),
@@ -285,7 +291,7 @@ class Replayer:
     @contextmanager
     def _code(
         self,
-        subject: History | str,
+        subject: History | Address,
         on_event: OnEvent,
         cancel: Cancel | None,
         *,
@@ -293,7 +299,7 @@ class Replayer:
         fresh: bool = False,
         optional: bool = False,
     ) -> Iterator[Code]:
-        history = None if isinstance(subject, str) else subject
+        history = None if isinstance(subject, Address) else subject
         settings = recorded_settings(history, at or history.head) if history else {}
         try:
             project = self.find(subject)
@@ -314,6 +320,10 @@ class Replayer:
         with self._pool.child(launch, fresh=fresh) as child:
             code = Code(child, on_event, cancel or Cancel(), project, None, settings)
             yield replace(code, name=choose_graph(code, history)) if project else code
+
+
+def _address_of(subject: History | Address) -> Address:
+    return subject if isinstance(subject, Address) else subject.db.address
 
 
 def _described(code: Code) -> GraphInfo:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from inspector.history import Checkpoint, History
+from inspector.storage import Address
 from inspector.values import MISSING, Path
 
 
@@ -17,8 +18,6 @@ class Assignment(NamedTuple):
 
     path: Path
     value: Any = MISSING
-    merge: bool = False
-    """For a whole channel: pass the value through its reducer, as a node's output would."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,9 @@ class Where:
     """Where a new thread goes. By default: beside its origin, or from a server to a local file."""
 
     name: str | None = None
-    into: str | None = field(default=None, repr=False)
+    into: Address | None = None
     write: bool = False
-    """Whether a PostgreSQL server may be written to."""
+    """Whether a server may be written to."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,10 @@ class Start:
     """Run this checkpoint's step again. None continues the head, with its finished tasks kept."""
     edits: Sequence[Assignment] = ()
     as_node: str | None = None
-    """Decide what is next again, as if this node had just produced the edited state."""
+    """Decide what is next again, as if this node had just produced the edited state.
+
+    A whole channel that is set then passes through its reducer, as the node's output would.
+    """
     where: Where = Where()
     in_place: bool = False
     """Change the thread itself, though it is no fork."""

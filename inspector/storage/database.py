@@ -1,7 +1,5 @@
 """What every kind of checkpoint database offers to readers: undecoded rows."""
 
-from inspector.worker.protocol.rows import BlobRow as BlobRow
-from inspector.worker.protocol.rows import WriteRow as WriteRow
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
@@ -9,6 +7,8 @@ from typing import NamedTuple, Self, TypeVar
 from inspector.errors import Refusal, Remedy
 from inspector.storage.address import Address
 from inspector.storage.store import Store
+from inspector.worker.protocol.rows import BlobRow as BlobRow
+from inspector.worker.protocol.rows import WriteRow as WriteRow
 
 Key = tuple[str, str, str]
 """A checkpoint's thread, namespace and id."""

@@ -1,15 +1,16 @@
 """What every kind of database offers to writers: new threads, and more rows for a thread."""
 
-from inspector.worker.protocol.rows import FullRow as FullRow
-from inspector.worker.protocol.rows import WriteKey as WriteKey
-from inspector.worker.protocol.rows import write_key as write_key
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 from inspector.errors import Refusal, Remedy
-from inspector.storage.database import BlobRow, WriteRow, check_whole
+from inspector.storage.database import WriteRow, check_whole
+from inspector.worker.protocol.rows import FullRow as FullRow
+from inspector.worker.protocol.rows import WriteKey as WriteKey
+from inspector.worker.protocol.rows import write_key as write_key
+
 
 class NameTaken(Refusal):
     def __init__(self, thread: str, label: str) -> None:

@@ -15,7 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from inspector.cli import run_options
 from inspector.history import History
 from inspector.replay import Replayer
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.support.commands import run_command
 
 OLD_PYTHON = Path(__file__).parents[2] / ".venvs/langgraph-1.0/bin/python"

@@ -5,7 +5,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.history import History
 from inspector.replay import RunOptions, Start, Where, recorded_tasks
-from inspector.storage import open_database
+from inspector.sources import open_database
+from inspector.storage import SqliteAddress
 from inspector.values import to_json
 from sample_graphs.catalogue import SAMPLES
 from sample_graphs.recorder import load_graph, run_and_answer
@@ -48,7 +49,7 @@ def test_resuming(sample, elsewhere, demo_db, tmp_path, warm, rows):
     for checkpoint in history.checkpoints:
         if (steps := limit(sample, history, checkpoint)) is False:
             continue
-        start = Start(history, checkpoint, where=Where(into=stored_in))
+        start = Start(history, checkpoint, where=Where(into=SqliteAddress(stored_in)))
         outcome = warm.resume(start, RunOptions(recursion_limit=steps))
         while answers := {
             asked.id: sample.answers[question]
@@ -98,7 +99,7 @@ def test_a_fork_shows_its_whole_past(sample, demo_db, tmp_path, warm):
     with open_database(str(demo_db)) as db:
         history = History(db, sample.thread)
         for into in (demo_db, tmp_path / "other.db"):
-            fork = warm.fork(Start(history, where=Where(into=str(into))))
+            fork = warm.fork(Start(history, where=Where(into=SqliteAddress(into))))
             forked = History(open_database(str(into)), fork.thread)
             assert forked.origin == (sample.thread, history.head.id)
             assert forked.status() == history.status()

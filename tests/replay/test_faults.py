@@ -15,7 +15,7 @@ import pytest
 
 from inspector.errors import Refusal
 from inspector.replay import Start
-from inspector.storage.destination import Destination
+from inspector.storage import SqliteAddress
 from tests.support.commands import INSPECTOR
 
 HANGS = """
@@ -119,9 +119,9 @@ def test_a_full_disk(make_app, rows, inspector_process, into):
 
 
 def test_a_database_that_cannot_be_written_names_the_way_out(tmp_path):
-    gone = Destination(str(tmp_path / "gone" / "state.db"), "state.db")
+    gone = SqliteAddress(tmp_path / "gone" / "state.db")
 
-    with gone.writer() as writer, pytest.raises(Refusal, match="--into"):
+    with gone.writer() as writer, pytest.raises(Refusal, match="store it elsewhere"):
         writer.create_thread("t", [], [])
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from inspector.errors import Refusal
 from inspector.replay import LoadFailure, NoGraph, Replayer, RunOptions, Start
+from inspector.storage import SqliteAddress
 
 BUILDER = "builder = chain(a=logs('a'), b=logs('b'))\n"
 
@@ -191,21 +192,23 @@ def test_a_project_with_env_dependencies_and_several_graphs(project, inspector, 
 
 def test_a_save_is_reloaded_and_a_syntax_error_harms_nothing(project):
     def greeting():
-        return replayer.run("state.db", RunOptions(input={"text": ""})).values["text"]
+        return replayer.run(SqliteAddress("state.db"), RunOptions(input={"text": ""})).values[
+            "text"
+        ]
 
     helpers = project / "lib/helpers.py"
     with Replayer("greeter") as replayer:
-        info = replayer.describe("state.db")
+        info = replayer.describe(SqliteAddress("state.db"))
         assert {helpers, project / ".env", project / "langgraph.json"} <= set(info.files)
 
         helpers.write_text("def shout(text:\n")
         with pytest.raises(LoadFailure) as failure:
-            replayer.reload("state.db")
+            replayer.reload(SqliteAddress("state.db"))
         assert failure.value.failure.users_frame[:2] == (str(helpers), 1)
         assert greeting() == "안녕!"
 
         helpers.write_text("def shout(text):\n    return text + '?'\n")
-        replayer.reload("state.db")
+        replayer.reload(SqliteAddress("state.db"))
         assert greeting() == "안녕?"
 
 
@@ -226,12 +229,12 @@ def test_finding_says_what_is_missing(project, graph, python, config, expected):
         (project / "langgraph.json").write_text(config)
 
     with pytest.raises(Refusal, match=expected):
-        Replayer(graph, python).find("state.db")
+        Replayer(graph, python).find(SqliteAddress("state.db"))
 
 
 def test_the_interpreter_is_the_projects_then_the_active_one_then_ours(project, monkeypatch):
     def found():
-        return Replayer("greeter").find("state.db").python
+        return Replayer("greeter").find(SqliteAddress("state.db")).python
 
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(variable, raising=False)
@@ -254,7 +257,7 @@ def test_an_interpreter_without_langgraph(project, inspector):
 
 def test_with_no_code_to_be_found(tmp_path):
     with pytest.raises(NoGraph, match="--graph"):
-        Replayer(folder=tmp_path).find(str(tmp_path / "state.db"))
+        Replayer(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db"))
 
 
 def test_the_description_has_edges_subgraphs_source_lines_and_schemas(make_app, warm):
@@ -273,7 +276,7 @@ def test_the_description_has_edges_subgraphs_source_lines_and_schemas(make_app, 
         builder.add_conditional_edges("first", lambda s: "on", {"on": "sub", "off": END})
     """)
 
-    info = warm.describe(str(app.db))
+    info = warm.describe(SqliteAddress(app.db))
 
     first = info.shape.nodes["first"]
     assert app.file.read_text().splitlines()[first.line - 1] == "async def first(state):"
@@ -322,7 +325,9 @@ def test_strict_mode_still_loads_the_graphs_own_classes(make_app, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
 
     with Replayer(app.target) as strict:
-        thread = strict.run(str(app.db), RunOptions(input={"order": {"total": 1}}, steps=1)).thread
+        thread = strict.run(
+            SqliteAddress(app.db), RunOptions(input={"order": {"total": 1}}, steps=1)
+        ).thread
         assert strict.resume(Start(app.history(thread))).values == {"order": {"total": 4}}
 
 

@@ -7,7 +7,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.history import History
 from inspector.replay import Replayer, Start, Where
-from inspector.storage import open_database
+from inspector.sources import open_database, parse_address
 from sample_graphs.catalogue import SAMPLES
 from sample_graphs.recorder import load_graph, record
 from tests.support.postgres import run_sql
@@ -106,7 +106,11 @@ def test_forks_to_and_from_a_server_reach_the_original_result(
                 history = History(db, thread)
                 for checkpoint in history.checkpoints[1::2]:
                     fork = warm.resume(
-                        Start(history, checkpoint, where=Where(None, into, True))
+                        Start(
+                            history,
+                            checkpoint,
+                            where=Where(None, into and parse_address(into), True),
+                        )
                     ).thread
                     assert (
                         values(sample.graph, server if into == postgres_url else local, fork)

@@ -9,7 +9,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from inspector.history import History
 from inspector.replay import Replayer, RunOptions, Start, recorded_tasks
 from inspector.replay.requests import Assignment
-from inspector.storage import open_database
+from inspector.sources import open_database
+from inspector.storage import SqliteAddress
 from inspector.values import to_json
 from sample_graphs.catalogue import LANGGRAPH_JSON, SAMPLES
 
@@ -29,7 +30,7 @@ def test_an_encrypted_thread_stays_encrypted(make_app, monkeypatch, rows, inspec
     with Replayer(app.target) as replayer:
         start = Start(history, history.branch()[2], [Assignment(("log", 0), "hush-new")])
         fork = replayer.resume(start).thread
-        replayer.run(str(app.db), RunOptions(input={"log": ["hush-run"]}))
+        replayer.run(SqliteAddress(app.db), RunOptions(input={"log": ["hush-run"]}))
     inspector_process("fork", app.db, "t", "--set", "log[0]=hush-unchecked", "--name", "unchecked")
 
     with app.graph(serde=serde) as graph:

@@ -7,6 +7,7 @@ import pytest
 
 from inspector.errors import Refusal
 from inspector.replay import Failure, Output, RunOptions, Start, Started, Stored, Where
+from inspector.storage import SqliteAddress
 
 NESTED = """
     inner = chain(x=logs("x"), y=logs("y")).compile()
@@ -51,7 +52,9 @@ def test_until_stops_before_a_node_inside_a_subgraph(make_app, source, node):
 def test_a_run_can_be_ended_and_taken_up_at_every_checkpoint(make_app, warm, source):
     app = make_app(source)
     never = lambda stored: False  # noqa: E731
-    outcome = warm.run(str(app.db), RunOptions(input={"log": []}), Where("t"), on_checkpoint=never)
+    outcome = warm.run(
+        SqliteAddress(app.db), RunOptions(input={"log": []}), Where("t"), on_checkpoint=never
+    )
 
     stops = 1
     while outcome.stopped:
@@ -162,7 +165,9 @@ def test_prints_logs_and_tokens_come_by_node(make_app, warm):
     """)
     events = []
 
-    outcome = warm.run(str(app.db), RunOptions(input={}, tokens=True), on_event=events.append)
+    outcome = warm.run(
+        SqliteAddress(app.db), RunOptions(input={}, tokens=True), on_event=events.append
+    )
 
     said = [event for event in events if isinstance(event, Output)]
     assert outcome.values == {"log": ["ok"]}
@@ -197,7 +202,7 @@ def test_a_failure_marks_the_users_frames(make_app, warm):
     """)
     events = []
 
-    outcome = warm.run(str(app.db), RunOptions(input={}), on_event=events.append)
+    outcome = warm.run(SqliteAddress(app.db), RunOptions(input={}), on_event=events.append)
 
     failure = outcome.failure
     assert [event for event in events if isinstance(event, Failure)] == [failure]
@@ -241,7 +246,7 @@ def test_a_node_that_hangs_is_stopped_from_another_thread(make_app, warm):
             pids.append(int(event.text))
             threading.Thread(target=warm.stop).start()
 
-    outcome = warm.run(str(app.db), RunOptions(input={}), on_event=stop_when_it_hangs)
+    outcome = warm.run(SqliteAddress(app.db), RunOptions(input={}), on_event=stop_when_it_hangs)
 
     assert (outcome.stopped, outcome.status, outcome.failure) == (True, "pending", None)
     assert (outcome.ran, outcome.values) == (["a"], {"log": ["a"]})

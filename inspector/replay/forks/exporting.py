@@ -8,12 +8,11 @@ from inspector.history import Checkpoint, History
 from inspector.replay.forks.forking import with_origin
 from inspector.replay.forks.packing import joined
 from inspector.replay.forks.selection import read_rows, read_writes
-from inspector.storage import file_name, is_postgres
-from inspector.storage.destination import Destination
+from inspector.storage import SqliteAddress
 from inspector.storage.writing import FullRow
 
 
-def export(history: History, file: str) -> int:
+def export(history: History, file: SqliteAddress) -> int:
     """The whole thread, with a fork's past. Returns the number of checkpoints."""
     oldest = next(c for c in history.checkpoints if c.ns == history.head.ns)
 
@@ -26,12 +25,14 @@ def export(history: History, file: str) -> int:
 
 
 def copy_rows(
-    history: History, line: Sequence[Checkpoint], file: str, change: Callable[[FullRow], FullRow]
+    history: History,
+    line: Sequence[Checkpoint],
+    file: SqliteAddress,
+    change: Callable[[FullRow], FullRow],
 ) -> None:
-    if is_postgres(file):
-        raise Refusal("An export is a SQLite file.", "Give a path.")
-    refuse_existing(file_name(file))
-    with Destination.named(file).writer() as writer:
+    refuse_existing(file.label)
+    file.check_destination()
+    with file.writer() as writer:
         rows = (joined(change(row)) for row in read_rows(history, line))
         writer.create_thread(history.thread, rows, read_writes(history, line))
 

@@ -11,8 +11,7 @@ from inspector.replay.forks.packing import joined, split
 from inspector.replay.forks.selection import Selection, read_rows, read_writes, whole_past
 from inspector.replay.planning import Plan, choose_name
 from inspector.replay.requests import Start
-from inspector.storage import open_database
-from inspector.storage.destination import Destination
+from inspector.storage import Address
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
 from inspector.values import MISSING, Cell, format_path, to_json
 from inspector.values.secrets import always_masked
@@ -24,8 +23,13 @@ from inspector.worker.protocol.rows import Json, Place
 def departure(start: Start, rows: Selection) -> Departure:
     at = start.at or start.history.head
     edits = [
-        Edit(path, format_path(path), None if value is MISSING else Given(value), merge)
-        for path, value, merge in start.edits
+        Edit(
+            path,
+            format_path(path),
+            None if value is MISSING else Given(value),
+            merge=bool(start.as_node),
+        )
+        for path, value in start.edits
     ]
     last_step = [_routing(task) for task in _last_step(start.history, at)]
     return Departure(Place(at.ns, at.id), list(rows.live), edits, start.as_node, last_step)
@@ -73,7 +77,7 @@ def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer
     writes = {**rows.writes, **{write_key(write): write for write in written}}
     kept = [write for key, write in writes.items() if key not in dropped]
     past = []
-    if plan.destination.target != history.db.target:
+    if plan.destination != history.db.address:
         past = [c for c in whole_past(history, rows.live.values()) if c.id not in checkpoints]
     oldest = min(
         [c.id for c in past if not c.ns] + [r.id for r in checkpoints.values() if not r.ns]
@@ -95,7 +99,7 @@ def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer
         except NameTaken:
             if start.where.name is not None:
                 raise
-            name = choose_name(Destination.named(plan.destination.target), None, history.thread)
+            name = choose_name(plan.destination, None, history.thread)
         else:
             return name
 
@@ -121,11 +125,11 @@ def with_origin(row: FullRow, origin: Origin) -> FullRow:
     return _marked(row, origin=origin._asdict())
 
 
-def holds_encrypted_threads(destination: Destination) -> bool:
+def holds_encrypted_threads(destination: Address) -> bool:
     """Judged by its newest thread. A new thread there should not be the one in the clear."""
-    if not destination.exists:
+    if not destination.exists():
         return False
-    with open_database(destination.target) as db:
+    with destination.open() as db:
         firsts = [(key.thread, "", key.first) for key in db.recent_thread_keys(1) if key.first]
         return any("+" in write.type for write in db.writes(firsts))
 

@@ -15,6 +15,7 @@ from inspector.history.forks import MARKER
 from inspector.replay.forks.exporting import copy_rows, refuse_existing
 from inspector.replay.forks.selection import select
 from inspector.replay.runs.verifying import Verdict
+from inspector.storage import SqliteAddress
 from inspector.storage.writing import FullRow
 from inspector.values import MISSING, format_path
 from inspector.values.secrets import always_masked, mask_config
@@ -72,7 +73,7 @@ def write_test(
     source += "".join(_test(verdict, names, accept=accept) for verdict in verdicts)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        copy_rows(first.task.history, _needed(verdicts), str(database), _without_secrets)
+        copy_rows(first.task.history, _needed(verdicts), SqliteAddress(database), _without_secrets)
         file.write_text(source, encoding="utf-8")
     except OSError as error:
         if os.path.exists(database):

@@ -21,8 +21,7 @@ from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
 from inspector.replay.requests import RunOptions
 from inspector.replay.runs.reuse import Recording
-from inspector.storage import WriteRow, open_database
-from inspector.storage.destination import Destination
+from inspector.storage import Address, WriteRow
 from inspector.storage.writing import WriteKey, Writer, write_key
 from inspector.values import Cell, Value
 from inspector.worker.protocol.questions import (
@@ -43,7 +42,7 @@ _ERROR_INDEX = -1
 
 class Outcome(NamedTuple):
     thread: str
-    destination: Destination
+    destination: Address
     origin: Origin | None
     """Where this call forked from, if it did."""
     status: str
@@ -101,8 +100,7 @@ class Run(Listener):
     def ready(self, ready: Ready) -> Go:
         self.code.cancel.check()
         self._thread = self.store_start(ready.changes)
-        destination = self.plan.destination
-        self.on_event(Began(self._thread, destination.target, destination.label))
+        self.on_event(Began(self._thread, self.plan.destination))
         if self._is_until(ready.next):
             self._stopped = True
             self.on_event(
@@ -156,7 +154,7 @@ class Run(Listener):
 
     def reuse(self, task: Reuse) -> RecordedWrites | None:
         assert self._thread and self.recording
-        with open_database(self.plan.destination.target) as db:
+        with self.plan.destination.open() as db:
             match = self.recording.match(History(db, self._thread), task)
         if match is None:
             return None
@@ -172,7 +170,7 @@ class Run(Listener):
             self.writer.change(self._thread, dropped=passed)
         values = {name: Cell(*sent).value for name, sent in (exact or {}).items()}
         name, upcoming, interrupts = "pending", list[str](), list[Interrupt]()
-        with open_database(self.plan.destination.target) as db:
+        with self.plan.destination.open() as db:
             if db.links(self._thread, 1):  # A new thread can end before its first checkpoint.
                 history = History(db, self._thread, newest=None if exact is None else 2)
                 status = history.status()
