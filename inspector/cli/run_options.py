@@ -46,6 +46,12 @@ code_options = _group(
     _option("--python", "PATH", "The interpreter to run it in; by default the project's .venv."),
     _option("--context", "VALUE", "The run's context, which LangGraph does not store."),
     _option("--config", "KEY=VALUE", "A configurable value. Repeatable.", multiple=True),
+    click.option(
+        "--async/--sync",
+        "awaited",
+        default=None,
+        help="Run it as ainvoke or invoke would; by default as its parts need.",
+    ),
 )
 where_options = _group(
     _option("--name", "THREAD", "The new thread's name."),
@@ -126,6 +132,7 @@ def read_run_options(flags: Flags) -> RunOptions:
         context=given("context"),
         config=dict(_pair(text, "--config KEY=VALUE") for text in flags["config"]),
         recursion_limit=flags.get("recursion_limit"),
+        awaited=flags["awaited"],
         reuse=flags.get("reuse", ()),
     )
 

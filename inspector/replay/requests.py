@@ -65,6 +65,8 @@ class RunOptions:
     recursion_limit: int | None = None
     reuse: Sequence[str] = ()
     """Nodes that take their recorded writes wherever they get their recorded input."""
+    awaited: bool | None = None
+    """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
     tokens: bool = False
     """Have chat models stream, and report their text as `Output`."""
 

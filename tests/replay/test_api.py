@@ -18,7 +18,7 @@ def test_walking_and_diffing_agree_with_the_commands(database, demo_template, in
     thread = database.thread("refund-4812")
     step = thread.steps()[4]
 
-    assert (database.threads("error"), thread.status) == (["refund-4812"], "error")
+    assert (database.threads("error"), thread.status) == (["refund-4812", "shipping-3"], "error")
     assert [each.id for each in thread.steps(everything=True)] == [
         row["id"] for row in printed("history")
     ]

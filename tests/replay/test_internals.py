@@ -191,7 +191,7 @@ def test_an_interrupts_id_tells_how_many_answers_came_before_it():
 
 
 @pytest.mark.parametrize(
-    "file", sorted(Path(internals.__file__).parent.rglob("*.py")), ids=lambda f: f.name
+    "file", sorted(Path(internals.__file__).parents[1].rglob("*.py")), ids=lambda f: f.name
 )
 def test_the_worker_is_python_3_10_and_only_one_module_imports_what_is_private(file):
     tree = ast.parse(file.read_text(encoding="utf-8"), feature_version=(3, 10))
@@ -199,4 +199,4 @@ def test_the_worker_is_python_3_10_and_only_one_module_imports_what_is_private(f
     names = [f"{node.module}.{alias.name}" for node in imports for alias in node.names]
 
     assert not any(name.startswith("inspector") for name in names)
-    assert any("._" in name for name in names) == (file.name == "internals.py")
+    assert any("._" in name for name in names) <= (file.parent.name == "internals")

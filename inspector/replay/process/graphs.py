@@ -77,6 +77,7 @@ class Code:
             context=None if options.context is MISSING else Given(options.context),
             recursion_limit=options.recursion_limit,
             tokens=options.tokens,
+            awaited=options.awaited,
         )
 
     def call(self, request: Request[R], listener: Listener | None = None) -> R:

@@ -29,6 +29,8 @@ class Setup(NamedTuple):
     context: Given | None
     recursion_limit: int | None
     tokens: bool
+    awaited: bool | None
+    """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
 
 
 class DeclaredNode(NamedTuple):

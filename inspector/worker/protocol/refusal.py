@@ -7,6 +7,7 @@ Option = Literal[
     "answer",
     "answer-to",
     "as-node",
+    "async",
     "at",
     "config",
     "context",
@@ -15,13 +16,13 @@ Option = Literal[
     "in-place",
     "input",
     "into",
-    "mode",
     "name",
     "pdb",
     "python",
     "reveal",
     "set",
     "steps",
+    "sync",
     "write",
 ]
 

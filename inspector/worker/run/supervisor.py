@@ -52,7 +52,8 @@ class Supervisor(Listener):
     def __init__(self, scene: Scene) -> None:
         assert scene.loaded
         self.scene, self.link, self._loaded = scene, scene.link, scene.loaded
-        self._awaited = needs_event_loop(scene.loaded)
+        forced = scene.setup.awaited
+        self._awaited = needs_event_loop(scene.loaded) if forced is None else forced
         self._raised: list[tuple[BaseException, str, Task]] = []
         self._warned: set[str] = set()
 
@@ -79,7 +80,8 @@ class Supervisor(Listener):
             raise
         except BaseException as error:
             unsupported = isinstance(error, (TypeError, NotImplementedError))
-            if unsupported and not self._awaited and _ONLY_ASYNC.search(str(error)):
+            undecided = not self._awaited and self.scene.setup.awaited is None
+            if unsupported and undecided and _ONLY_ASYNC.search(str(error)):
                 raise _NeedsEventLoop(name) from error
             self._raised.append((error, name, task))
             raise
