@@ -25,11 +25,16 @@ class Address(ABC):
     identity: str
     """The same in every session and folder, and holds no password. It names the saved marks."""
     file: Path | None = None
-    """A local file that changes when the rows do, and that the project's code is sought beside."""
+    """A local file that changes when the rows do."""
     writable = False
     """Whether it has a writer. If not, its forks go to a local file."""
     needs_write_flag = True
     """Whether the user must allow writing there: everywhere but in a local SQLite file."""
+
+    @property
+    def home(self) -> Path | None:
+        """The folder in which the project's code is sought."""
+        return self.file and self.file.parent
 
     @abstractmethod
     def open(self) -> "Database":

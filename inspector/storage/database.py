@@ -25,6 +25,8 @@ OVERSIZED = "oversized:"
 
 The bytes that come in its place only tell it from other values.
 """
+UNKNOWN = "unknown:"
+"""With the reason after it, the type of a value that its source cannot give."""
 
 R = TypeVar("R")
 
@@ -125,6 +127,7 @@ class Database(ABC):
 
     def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
         """The bytes of a value that `checkpoints` left out."""
+        check_whole(blob.type)
         return blob.data or b""
 
     def read_ahead(self, threads: Sequence[str]) -> "Database":
@@ -163,6 +166,12 @@ def check_whole(type: str) -> None:
         raise Refusal(
             f"The thread holds a value above the limit of {MAX_BYTES >> 20} MB.",
             "It cannot be copied: start from a checkpoint before that value.",
+            Remedy("at"),
+        )
+    if type.startswith(UNKNOWN):
+        raise Refusal(
+            f"A value of the thread is unknown: {type.removeprefix(UNKNOWN)}.",
+            "It cannot be copied: start from another checkpoint.",
             Remedy("at"),
         )
 

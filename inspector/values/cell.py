@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from inspector.storage.database import UNKNOWN
 from inspector.values.compare import same
 from inspector.values.decode import Bytes, decode, decrypt
 from inspector.values.model import Obj, Unreadable, Value
@@ -40,7 +41,7 @@ class Cell:
             return None
         if callable(data):
             data = self._data = data()
-        if "+" not in tag:
+        if "+" not in tag or tag.startswith(UNKNOWN):
             return tag, data
         plain = decrypt(tag, bytes(data))
         if isinstance(plain, Unreadable):

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from inspector.storage.database import MAX_BYTES, OVERSIZED
-from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unreadable, Value
+from inspector.storage.database import MAX_BYTES, OVERSIZED, UNKNOWN
+from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unknown, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
 
@@ -41,6 +41,8 @@ def decode(tag: str, data: Bytes) -> Value:
         return Unreadable(f"damaged {tag} ({error})")
     if tag in ("bytes", "bytearray"):
         return bytes(data)
+    if tag.startswith(UNKNOWN):
+        return Unknown(tag.removeprefix(UNKNOWN))
     return None if tag == "null" else Unreadable(_no_such_type(tag))
 
 
@@ -58,6 +60,8 @@ def tag_problem(tag: str) -> str | None:
     """Why no blob with this tag can be read, if that is clear without its bytes."""
     if tag in _TAGS:
         return None
+    if tag.startswith(UNKNOWN):
+        return f"a value is unknown: {tag.removeprefix(UNKNOWN)}"
     inner, plus, cipher = tag.partition("+")
     if not plus:
         return _no_such_type(tag)

@@ -71,7 +71,9 @@ def test_statuses_equal_langgraphs(case, corpus, inspector):
     assert rows.keys() == threads.keys()
     for name, want in threads.items():
         if "status" not in want["needs_graph"]:
-            assert rows[name]["status"] == want["status"], name
+            # LangGraph stores no error for a write conflict, and so reports the step as pending.
+            crashed = name == "parallel_conflict"
+            assert rows[name]["status"] == ("error" if crashed else want["status"]), name
         waiting = [interrupt["value"] for interrupt in rows[name]["interrupts"]]
         assert matches_unordered(want["unanswered"], waiting), name
         assert rows[name]["checkpoints"] == len(want["checkpoints"]), name
