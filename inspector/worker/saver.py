@@ -29,7 +29,7 @@ class Listener:
         pass
 
 
-class RowSaver(BaseCheckpointSaver[str]):
+class RowSaver(BaseCheckpointSaver[Any]):
     def __init__(self, serde: Any, thread: str) -> None:
         super().__init__(serde=serde)
         self.thread = thread
@@ -39,6 +39,7 @@ class RowSaver(BaseCheckpointSaver[str]):
         self._writes: dict[_Place, dict[tuple[str, int], WriteRow]] = {}
         self._lock = threading.RLock()
         self._strangers: dict[str, RowSaver] = {}
+        self._numbered = False
 
     def add(self, checkpoints: Iterable[FullRow] = (), writes: Iterable[WriteRow] = ()) -> None:
         with self._lock:
@@ -84,9 +85,12 @@ class RowSaver(BaseCheckpointSaver[str]):
 
     def at(self, ns: str, checkpoint_id: str) -> Any:
         row = self.rows[ns, checkpoint_id]
+        checkpoint = self.value(row)
+        if versions := checkpoint["channel_versions"]:
+            self._numbered = not isinstance(next(iter(versions.values())), str)
         return CheckpointTuple(
             self._config(ns, checkpoint_id),
-            self.value(row),
+            checkpoint,
             row.read_metadata(),  # type: ignore[arg-type]
             self._config(ns, row.parent) if row.parent else None,
             [(w.task, w.channel, self.value(w)) for w in self.writes_at((ns, row.id))],
@@ -165,8 +169,11 @@ class RowSaver(BaseCheckpointSaver[str]):
         owner.add(writes=rows)
         owner.listener.task_writes(rows)
 
-    def get_next_version(self, current: Any, channel: None = None) -> str:
-        number = 0 if current is None else int(str(current).partition(".")[0])
+    def get_next_version(self, current: Any, channel: None = None) -> Any:
+        """Of the thread's own kind: LangGraph compares versions, and its saver will count on."""
+        if isinstance(current, (int, float)) or (current is None and self._numbered):
+            return (current or 0) + 1
+        number = 0 if current is None else int(current.partition(".")[0])
         return f"{number + 1:032}.{_versions.random():016}"
 
     async def aget_tuple(self, config: Any) -> CheckpointTuple | None:

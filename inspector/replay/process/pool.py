@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from inspector.replay.process.child import Child
 from inspector.replay.process.project import Launch
 
+MOST_WARM = 8
+"""Of all launches together. Each holds a loaded graph, of a hundred megabytes or more."""
+
 
 class Pool:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._idle: dict[Launch, Child] = {}
+        self._idle: list[Child] = []
         self._busy: set[Child] = set()
         self._outdated: set[Child] = set()
 
@@ -19,11 +22,7 @@ class Pool:
     def child(self, launch: Launch, *, fresh: bool = False) -> Iterator[Child]:
         """A `fresh` one reads the code anew, and replaces the others only if its work succeeds."""
         with self._lock:
-            child = None if fresh else self._idle.pop(launch, None)
-            if child and not child.alive:
-                child.close()
-                child = None
-            child = child or Child(launch)
+            child = (None if fresh else self._take_warm(launch)) or Child(launch)
             self._busy.add(child)
         try:
             yield child
@@ -34,21 +33,32 @@ class Pool:
             self._retire_all_but(child)
         self._release(child, keep=True)
 
+    def _take_warm(self, launch: Launch) -> Child | None:
+        """The one that was used last, so that calls made one by one all meet the same."""
+        for child in [child for child in reversed(self._idle) if child.launch == launch]:
+            self._idle.remove(child)
+            if child.alive:
+                return child
+            child.close()
+        return None
+
     def _release(self, child: Child, *, keep: bool) -> None:
         with self._lock:
             self._busy.discard(child)
             usable = keep and child.alive and not child.stopped and child not in self._outdated
             self._outdated.discard(child)
-            if usable and child.launch not in self._idle:
-                self._idle[child.launch] = child
-                return
+            if usable:
+                self._idle.append(child)
+                if len(self._idle) <= MOST_WARM:
+                    return
+                child = self._idle.pop(0)
         child.close()
 
     def _retire_all_but(self, kept: Child | None) -> None:
         with self._lock:
             self._outdated |= self._busy - {kept}
-            idle, self._idle = self._idle, {}
-        for child in idle.values():
+            idle, self._idle = self._idle, []
+        for child in idle:
             child.close()
 
     def stop(self) -> None:
