@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from inspector.errors import Refusal
+from inspector.sources.dev.address import dev_address
 from inspector.storage import Address, SqliteAddress
 
 _SCHEME = re.compile(r"\s*(?:jdbc:)?([A-Za-z][\w-]+)(?:\+\w+)?://")
@@ -30,7 +31,7 @@ def parse_address(text: str) -> Address:
             return _postgres(text)
         if text.startswith("file:"):
             return _file_uri(text)
-    return SqliteAddress(text)
+    return dev_address(text) or SqliteAddress(text)
 
 
 def parse_file(text: str) -> SqliteAddress:

@@ -19,7 +19,7 @@ _TAGS = frozenset({"msgpack", "json", "pickle", "bytes", "bytearray", "null"})
 _unpack = msgspec.msgpack.Decoder().decode
 # A blob does not say which it was. The one that last worked comes first, and encrypts.
 _aes_modes = ("EAX", "GCM")
-_DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
+DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
 
 
 def decode(tag: str, data: Bytes) -> Value:
@@ -37,7 +37,7 @@ def decode(tag: str, data: Bytes) -> Value:
             return read_pickle(bytes(data))
     except RecursionError:
         return TOO_DEEP
-    except _DAMAGE as error:
+    except DAMAGE as error:
         return Unreadable(f"damaged {tag} ({error})")
     if tag in ("bytes", "bytearray"):
         return bytes(data)
@@ -113,7 +113,7 @@ def opened(value: Value) -> Value:
         return _from_extension(value.code, value.data)
     except RecursionError:
         return TOO_DEEP
-    except _DAMAGE as error:
+    except DAMAGE as error:
         return Unreadable(f"damaged object ({error})")
 
 

@@ -2,16 +2,17 @@
 
 import io
 import pickle
-import pickletools
+from types import FunctionType
 from typing import Any, ClassVar, Self
 
+from inspector.values.decode import DAMAGE
 from inspector.values.model import MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
+from inspector.values.pickle_check import checked
 from inspector.values.secrets import conceal
 
 # Python refuses to write a much longer integer as text.
 _MOST_BITS = 14_000
-_FRAME_BYTES = 9
 
 
 class _Stub:
@@ -44,30 +45,42 @@ class _Stub:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return type("Stub", (_Stub,), {"origin": (module, name)})
+        """Each answer is a new object, since a pickle can set attributes on what it is given."""
+        origin = "builtins" if module == "__builtin__" else module, name
+        stub: Any = type("Stub", (_Stub,), {"origin": origin})
+        if origin == ("_codecs", "encode"):  # How protocol 2 spells bytes.
+            return lambda text, how=None: (
+                str.encode(text, "latin-1") if how == "latin1" else stub(text, how)
+            )
+        if module == "__builtin__" and name == "bytes":
+            return lambda *args: stub(*args) if args else b""
+        if origin == ("collections", "defaultdict"):
+            return lambda *_: {}
+        return stub
+
+
+class Unpickled:
+    """`root` is made of Python's own containers, with a stand-in for every other object."""
+
+    def __init__(self, data: bytes) -> None:
+        self._size = len(data)
+        try:
+            self.root = _Unpickler(io.BytesIO(checked(data))).load()
+        except (pickle.UnpicklingError, EOFError, BufferError, OverflowError) as error:
+            raise ValueError(error) from None
+
+    def value(self, part: Any) -> Value:
+        try:
+            return _Converter(self._size).convert(part, 0)
+        except RecursionError:
+            return TOO_DEEP
+        except DAMAGE as error:
+            return Unreadable(f"damaged pickle ({error})")
 
 
 def read_pickle(data: bytes) -> Value:
-    try:
-        loaded = _Unpickler(io.BytesIO(_checked(data))).load()
-    except (pickle.UnpicklingError, EOFError, BufferError) as error:
-        raise ValueError(error) from None
-    return _Converter(len(data)).convert(loaded, 0)
-
-
-def _checked(data: bytes) -> bytes:
-    """The unpickler allocates whatever a length or a memo index asks for, so check them first.
-
-    Frames are only a hint, and a wrong one would make it read other opcodes than those checked.
-    """
-    unframed, start = [], 0
-    for opcode, argument, position in pickletools.genops(data):
-        if opcode.name == "FRAME":
-            unframed.append(data[start:position])
-            start = (position or 0) + _FRAME_BYTES
-        elif opcode.name.endswith("PUT") and (argument or 0) > len(data):
-            raise ValueError("it points past its own end")
-    return b"".join([*unframed, data[start:]])
+    loaded = Unpickled(data)
+    return loaded.value(loaded.root)
 
 
 class _Converter:
@@ -95,7 +108,7 @@ class _Converter:
             self._enclosing.discard(id(value))
 
     def _container(self, value: Any, depth: int) -> Value:
-        if isinstance(value, type):
+        if isinstance(value, type | FunctionType):
             return Text("class", ".".join(getattr(value, "origin", ())))
         if isinstance(value, bytearray | memoryview):
             return bytes(value)
@@ -126,7 +139,7 @@ class _Converter:
         fields = {**self.convert(stub.fields, depth), **state.get("__dict__", state)}
         if name == "getattr" and args[1:2] == ("_unpickle",) and len(args) > 2:
             return construct("zoneinfo", "ZoneInfo", [self.convert(args[2], depth)], {})
-        if module == "collections" and name in ("OrderedDict", "defaultdict", "Counter"):
+        if module == "collections" and name in ("OrderedDict", "Counter"):
             return self.convert(args[0], depth) if name == "Counter" else fields
         if module.startswith("numpy") and (numbers := self._numpy(name, args, stub.state, depth)):
             return numbers
