@@ -13,7 +13,9 @@ from inspector.analysis.compare import (
     comparison_document,
     first_divergence,
 )
-from inspector.cli.diff import diff_lines, full_option
+from inspector.analysis.side_by_side import SideBySide, headings, side_by_side
+from inspector.cli.columns import parting_lines
+from inspector.cli.diff import change_lines, diff_lines, full_option
 from inspector.cli.options import (
     complete_thread,
     database_argument,
@@ -25,7 +27,6 @@ from inspector.cli.output import paint, print_json, print_lines, print_table
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.history.wording import what_happened
-from inspector.values import printable
 
 
 @click.command("compare")
@@ -40,7 +41,8 @@ def command(
 ) -> None:
     """Show where two runs part, and how their final states differ.
 
-    Generated message ids, token counts and response metadata are no difference.
+    Conversations stand side by side. What a run generates, such as ids, signatures and token
+    counts, is no difference.
 
     \b
     Example:
@@ -55,11 +57,26 @@ def command(
         print_json(comparison_document(first_divergence(left, right), ends))
         return
     rows = list(compare_steps(left, right))
-    print_table(("step", printable(first), printable(second), "differs"), _table(rows))
+    titles = headings(left, right)
+    print_table(("step", *titles, "differs"), _table(rows))
     parted = next((row.step for row in rows if row.diverges), None)
     verdict = "The runs do not diverge." if parted is None else f"They diverge at step {parted}."
-    print_lines(["", verdict, paint(printable(f"At the end, {first} → {second}"), bold=True)])
-    print_lines(diff_lines(ends, full=full))
+    print_lines(["", verdict])
+    print_lines(_end_lines(side_by_side(left, right, ends), titles, full))
+
+
+def _end_lines(ends: SideBySide, titles: tuple[str, str], full: bool) -> Iterator[str]:
+    for parting in ends.conversations:
+        yield ""
+        yield from parting_lines(parting, titles, full=full)
+        if change := parting.first_change:
+            yield paint("the first difference", dim=True)
+            yield from change_lines([change], full=full)
+    if ends.others.changes or not ends.conversations:
+        yield ""
+        what = "The other values at the end" if ends.conversations else "At the end"
+        yield paint(f"{what}, {' → '.join(titles)}", bold=True)
+        yield from diff_lines(ends.others, full=full)
 
 
 def _table(rows: Sequence[Row]) -> Iterator[tuple[str, ...]]:

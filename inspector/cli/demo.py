@@ -13,7 +13,8 @@ import sample_graphs
 from inspector.cli.options import json_option
 from inspector.cli.output import notice, print_json, print_lines
 from inspector.errors import Refusal
-from inspector.storage import file_name, is_postgres, open_database
+from inspector.sources import parse_address
+from inspector.storage import SqliteAddress
 from inspector.values import printable
 from sample_graphs.catalogue import LANGGRAPH_JSON
 
@@ -37,7 +38,7 @@ def command(file: str | None, no_open: bool, as_json: bool) -> None:
     if sys.stderr.isatty():
         notice(f"Recording the sample graphs in {path} …")
     _record(path)
-    with open_database(str(path)) as db:
+    with SqliteAddress(str(path)).open() as db:
         threads = [key.thread for key in db.thread_keys()]
     if as_json:
         print_json({"file": str(path), "threads": threads, "graphs": str(LANGGRAPH_JSON)})
@@ -60,9 +61,9 @@ def _free_name() -> Path:
 
 
 def _new_file(name: str) -> Path:
-    if is_postgres(name):
+    if not isinstance(address := parse_address(name), SqliteAddress):
         raise Refusal("The demo is recorded in a SQLite file.", "Give a path, such as demo.db.")
-    path = Path(os.path.expanduser(file_name(name)))
+    path = Path(os.path.expanduser(address.label))
     if _is_taken(path):
         raise Refusal(
             f"{path} exists, or a log of it does, and the demo never overwrites a file.",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_document
-from inspector.analysis.diff.lines import LONGEST, Line, bracketed, describe
+from inspector.analysis.diff.lines import LONGEST, MARKS, Line, bracketed, describe, worth_reading
 from inspector.analysis.diff.values import Change
 from inspector.cli.options import (
     REF_HELP,
@@ -22,6 +22,7 @@ from inspector.history.wording import counted, names, step_place
 from inspector.values import printable
 
 _COLOURS = {"added": "green", "removed": "red", "changed": "yellow", "moved": "cyan"}
+_MARK_COLOURS = {MARKS[kind]: colour for kind, colour in _COLOURS.items()}
 
 full_option = click.option("--full", is_flag=True, help="Shorten nothing that came or went.")
 
@@ -81,10 +82,10 @@ def diff_lines(diff: Diff, *, full: bool) -> Iterator[str]:
 
 
 def change_lines(changes: Iterable[Change], *, full: bool = False, depth: int = 0) -> Iterator[str]:
-    for change in changes:
+    for change in worth_reading(list(changes)):
         by = paint(f"(by {names(change.by)})", "magenta") if change.by else ""
         for line in describe(change, None if full else LONGEST):
-            mark = paint(line.mark or " ", _COLOURS[change.kind])
+            mark = paint(line.mark or " ", _MARK_COLOURS.get(line.mark))
             parts = [paint(line.label, "cyan"), _painted(line), "" if line.depth else by]
             yield f"{'  ' * (depth + line.depth)}{mark} {'  '.join(filter(None, parts))}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from inspector.cli.outline import answer_lines, outline, values_lines
 from inspector.cli.output import (
     STATUS_COLOURS,
     exit_failing,
@@ -12,7 +13,6 @@ from inspector.cli.output import (
     print_lines,
     with_flags,
 )
-from inspector.cli.show import outline
 from inspector.history.documents import interrupt_documents
 from inspector.history.wording import names
 from inspector.replay import (
@@ -71,9 +71,10 @@ def _outcome_lines(outcome: Outcome) -> Iterator[str]:
         yield printable(f"{failure.node}: {failure.summary}" if failure.node else failure.summary)
     for question in outcome.interrupts:
         yield from outline(f"asks ({question.id})", question.value, 0)
+    if not (outcome.failure or outcome.interrupts):
+        yield from answer_lines(outcome.values)
     yield paint("values", dim=True)
-    for name, value in outcome.values.items():
-        yield from outline(name, value)
+    yield from values_lines(outcome.values, full=False)
 
 
 def next_nodes(nodes: Sequence[str]) -> str:

@@ -1,7 +1,6 @@
 """`inspector show`."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import click
 
@@ -13,24 +12,12 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
+from inspector.cli.outline import answer_lines, outline, values_lines
 from inspector.cli.output import paint, print_json, print_lines, terminal_width
 from inspector.history import Checkpoint, History, Task, resolve
 from inspector.history.documents import state_document
 from inspector.history.wording import names, step_place, what_happened
-from inspector.values import (
-    MAX_DEPTH,
-    Obj,
-    Unreadable,
-    Value,
-    children,
-    opened,
-    preview,
-    printable,
-    to_json,
-)
-from inspector.values.messages import as_message
-from inspector.values.model import TOO_DEEP
-from inspector.values.paths import key_text
+from inspector.values import Value, preview, printable
 
 
 @click.command("show")
@@ -39,6 +26,7 @@ from inspector.values.paths import key_text
 @at_option
 @click.option("--graph", help="Load this graph, so that rebuilt values become exact.")
 @click.option("--python", metavar="PATH", help="The interpreter that loads it.")
+@click.option("--full", is_flag=True, help="Print every message and file whole.")
 @internal_option
 @output_options
 def command(
@@ -47,6 +35,7 @@ def command(
     at: str | None,
     graph: str | None,
     python: str | None,
+    full: bool,
     internal: bool,
     as_json: bool,
 ) -> None:
@@ -66,10 +55,12 @@ def command(
     if as_json:
         print_json(state_document(history, checkpoint, internal=internal))
     else:
-        print_lines(state_lines(history, checkpoint, internal=internal))
+        print_lines(state_lines(history, checkpoint, internal=internal, full=full))
 
 
-def state_lines(history: History, checkpoint: Checkpoint, *, internal: bool) -> Iterator[str]:
+def state_lines(
+    history: History, checkpoint: Checkpoint, *, internal: bool, full: bool = True
+) -> Iterator[str]:
     step = history.step(checkpoint)
     place = f"{history.thread} › {step_place(checkpoint, step.number)}"
     yield f"{paint(printable(place), bold=True)}  {printable(checkpoint.id)}"
@@ -77,20 +68,37 @@ def state_lines(history: History, checkpoint: Checkpoint, *, internal: bool) -> 
     yield f"ran: {what_happened(step)}   next: {names(step.next) or no_next}"
     if step.problem:
         yield paint(printable(f"problem: {step.problem}"), "red")
+    values = history.values(checkpoint, internal=internal)
+    yield from () if full else answer_lines(values)
     yield paint("values", dim=True)
-    rebuilt = history.rebuilt(checkpoint)
-    for name, value in history.values(checkpoint, internal=internal).items():
-        yield from outline(f"{name} (rebuilt)" if name in rebuilt else name, value)
+    labels = {name: f"{name} (rebuilt)" for name in history.rebuilt(checkpoint)}
+    yield from values_lines(values, full=full, labels=labels)
     if tasks := history.tasks(checkpoint):
         yield paint("tasks that start here", dim=True)
         for task in tasks:
-            yield from _task_lines(task, internal)
+            yield from _task_lines(task, internal, full)
     yield paint("metadata", dim=True)
-    for name, value in history.metadata(checkpoint).items():
-        yield from outline(name, value)
+    yield from _metadata_lines(history.metadata(checkpoint), full)
 
 
-def _task_lines(task: Task, internal: bool) -> Iterator[str]:
+def _metadata_lines(metadata: Mapping[str, Value], full: bool) -> Iterator[str]:
+    """Without `full`, short entries share a line."""
+    room, line, used = terminal_width() - 2, "", 0
+    for name, value in metadata.items():
+        text = preview(value, room)
+        size = len(name) + len(text) + 4
+        if line and used + size > room:
+            yield line
+            line, used = "", 0
+        if full or size > room:
+            yield from outline(name, value, full=full)
+        else:
+            line, used = f"{line}  {paint(printable(name), 'cyan')}: {text}", used + size
+    if line:
+        yield line
+
+
+def _task_lines(task: Task, internal: bool, full: bool) -> Iterator[str]:
     yield f"  {paint(printable(task.name), bold=True)}"
     if task.error is not None:
         yield f"    {paint('failed', 'red')}: {printable(task.error)}"
@@ -100,25 +108,4 @@ def _task_lines(task: Task, internal: bool) -> Iterator[str]:
         yield from outline("answered", answer, 2)
     for write in task.writes:
         if internal or not write.internal:
-            yield from outline(f"wrote {write.channel}", write.cell.value, 2)
-
-
-def outline(name: str, value: Value, depth: int = 1) -> Iterator[str]:
-    """A value whole: on one line if it fits, else with a line for each part."""
-    value = opened(value) if depth <= MAX_DEPTH else TOO_DEEP
-    label = "  " * depth + paint(printable(name), "cyan")
-    room = max(terminal_width() - 2 * depth - len(name) - 2, 20)
-    line = preview(value, room + 1)
-    if isinstance(value, Unreadable):
-        yield f"{label}: {paint(printable(repr(value)), 'red')}"
-    elif len(line) <= room:
-        yield f"{label}: {line}"
-    elif not isinstance(value, dict | list):
-        yield f"{label}: {printable(json.dumps(to_json(value), ensure_ascii=False))}"
-    else:
-        yield f"{label}: {printable(value.type)}" if isinstance(value, Obj) else f"{label}:"
-        is_message = as_message(value) is not None
-        for key, item in children(value):
-            if not (is_message and item in (None, {}, [])):
-                part = f"[{key}]" if isinstance(value, list) else key_text(key)
-                yield from outline(part, item, depth + 1)
+            yield from outline(f"wrote {write.channel}", write.cell.value, 2, full=full)

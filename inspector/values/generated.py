@@ -45,7 +45,7 @@ COUNTDOWNS = ("remaining_steps", "is_last_step")
 # Deep Agents puts the messages that it summarised in a file with a new name, under the time.
 _SESSION = "_summarization_session_id"
 _ARCHIVE = re.compile(r"(?<=/conversation_history/)session_[0-9a-f]+(?=\.md)")
-_ARCHIVED_AT = re.compile(r"(?<=^## Summarized) at \S+$", re.MULTILINE)
+_IN_ARCHIVE = re.compile(r'(?<=^## Summarized) at \S+$|(?<=<tool_call) id="[^"]*"', re.MULTILINE)
 
 
 def chosen_ids(id: str) -> str | None:
@@ -130,7 +130,7 @@ def _is_tool_call(value: dict[Any, Any]) -> bool:
 def _file(path: str, file: dict[Any, Any]) -> dict[Any, Any]:
     kept = {key: item for key, item in file.items() if key not in ("created_at", "modified_at")}
     if _ARCHIVE.search(path) and isinstance(kept["content"], str):
-        kept["content"] = _ARCHIVED_AT.sub("", kept["content"])
+        kept["content"] = _IN_ARCHIVE.sub("", kept["content"])
     return kept
 
 

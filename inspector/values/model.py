@@ -11,7 +11,6 @@ Packed = Ext
 """An object whose bytes are not decoded yet. Equal bytes make equal ones."""
 
 MAX_DEPTH: Final = 300
-MAX_BYTES: Final = 512 << 20
 
 
 class Obj(dict[Any, Any]):

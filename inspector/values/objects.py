@@ -163,3 +163,5 @@ _READERS: dict[tuple[str, str], Callable[..., Value]] = {
     ("", "RegExp"): lambda name, source, flags="": Text(name, f"/{source}/{flags}"),
     ("", "Error"): lambda name, message="": Obj(name, {"message": message}),
 }
+SELF_EVIDENT = frozenset(name for _, name in _READERS)
+"""The classes whose text says what they are, as a date's does."""

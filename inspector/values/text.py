@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from inspector.values.decode import opened
 from inspector.values.messages import REMOVE_ALL, Message, ToolCall, as_message
 from inspector.values.model import Items, Obj, Text, Value
+from inspector.values.objects import SELF_EVIDENT
 from inspector.values.paths import key_text
 
 # Control codes, line and direction overrides, and halves of surrogate pairs.
@@ -60,7 +61,8 @@ def _cut(pieces: Iterator[str], width: int) -> str:
 def _pieces(value: Value, width: int) -> Iterator[str]:
     value = opened(value)
     if isinstance(value, Text):
-        yield value[: width + 1]
+        text = value[: width + 1]
+        yield text if value.type in SELF_EVIDENT else f'{value.type}("{text}")'
     elif isinstance(value, str):
         yield f'"{value[:width]}"'
     elif isinstance(value, bytes):

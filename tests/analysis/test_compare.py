@@ -7,7 +7,7 @@ from langgraph.graph.message import add_messages
 
 from inspector.analysis.compare import Run, compare_steps
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.analysis.recording import damage, record, stages
 
 

@@ -1,12 +1,25 @@
 """A change as lines of plain segments, which a command or a pane wraps and colours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
+from inspector.analysis.diff.file_lines import line_diff, lines_of
 from inspector.analysis.diff.values import Change, diff_values
 from inspector.analysis.diff.words import Segment, SegmentKind, word_diff
 from inspector.history.wording import counted
-from inspector.values import Obj, Text, Value, children, format_path, opened, preview, printable
+from inspector.values import (
+    Obj,
+    Text,
+    Value,
+    children,
+    format_path,
+    one_line,
+    opened,
+    preview,
+    printable,
+)
+from inspector.values.files import File, as_file, as_todo, files_in, todos_in
 from inspector.values.messages import as_message
 
 MARKS = {"added": "+", "removed": "-", "changed": "~", "moved": "↕"}
@@ -30,6 +43,22 @@ class Line(NamedTuple):
     """Whether it is running text, whose removed and added words need brackets or colour."""
 
 
+def worth_reading(changes: Sequence[Change]) -> list[Change]:
+    """Without the times of a file whose content changed too."""
+    rewritten = {
+        change.path[:-1] for change in changes if _file_of(change) and change.path[-1] == "content"
+    }
+    return [
+        change
+        for change in changes
+        if change.path[:-1] not in rewritten or change.path[-1] not in ("created_at", "modified_at")
+    ]
+
+
+def _file_of(change: Change) -> File | None:
+    return as_file(change.path[-2], change.within) if len(change.path) > 1 else None
+
+
 def describe(change: Change, longest: int | None = LONGEST, depth: int = 0) -> Iterator[Line]:
     """Every place that differs is shown.
 
@@ -41,10 +70,20 @@ def describe(change: Change, longest: int | None = LONGEST, depth: int = 0) -> I
     if change.kind == "moved":
         note = f"from {printable(format_path(change.old_path))}  {preview(new, _ONE_LINE)}"
         yield Line(depth, mark, label, (Segment("same", note),))
-    elif change.kind == "added":
-        yield from _whole(depth, mark, label, "added", new, longest)
-    elif change.kind == "removed":
-        yield from _whole(depth, mark, label, "removed", old, longest)
+    elif change.kind in ("added", "removed"):
+        kind: SegmentKind = "added" if change.kind == "added" else "removed"
+        value = new if kind == "added" else old
+        if change.path and (file := as_file(change.path[-1], value)):
+            yield from _whole_file(depth, mark, label, kind, file, longest)
+        else:
+            yield from _whole(depth, mark, label, kind, value, longest)
+    elif new is None and change.path and (file := as_file(change.path[-1], old)):
+        yield from _whole_file(depth, MARKS["removed"], label, "removed", file, longest)
+    elif (file := _file_of(change)) and change.path[-1] == "content" and isinstance(old, str):
+        yield from _rewritten(depth, printable(format_path(change.path[:-1])), old, file, longest)
+    elif (todo := as_todo(change.within)) and change.path[-1] == "status":
+        moved = Segment("removed", preview(old)), _ARROW, Segment("added", preview(new))
+        yield Line(depth, mark, label, (*moved, Segment("same", f"  {one_line(todo.text)}")))
     elif isinstance(old, dict) and isinstance(new, dict) and depth < _MOST_LEVELS:
         yield Line(depth, mark, label, _heading(old, new))
         for field in diff_values(dict(old), dict(new)):
@@ -80,7 +119,7 @@ def _class_name(value: Value) -> str:
 def _long_texts(old: Value, new: Value) -> tuple[str, str] | None:
     if isinstance(old, bytes) and isinstance(new, bytes):
         old, new = repr(old), repr(new)
-    if not (isinstance(old, str) and isinstance(new, str) and old and new):
+    if not (isinstance(old, str) and isinstance(new, str) and old and new and old != new):
         return None
     return (old, new) if max(len(old), len(new)) > _SHORT_TEXT else None
 
@@ -133,7 +172,15 @@ def _whole(
     """A value that came or went: on one line, or with a line for each of its parts."""
     value = opened(value)
     short = preview(value, _ONE_LINE + 1)
-    if len(short) <= _ONE_LINE:
+    if todo := as_todo(value):
+        yield Line(depth, mark, label, (Segment(kind, f"{todo.mark} {printable(todo.text)}"),))
+    elif (files := files_in(value)) and len(files) == len(value):
+        yield Line(depth, mark, label, (Segment(kind, counted(len(files), "file")),))
+        for file in files[: longest and _MOST_PARTS]:
+            yield from _whole_file(depth + 1, "", printable(file.path), kind, file, longest)
+        if longest and len(files) > _MOST_PARTS:
+            yield _more(depth + 1, len(files) - _MOST_PARTS, kind)
+    elif len(short) <= _ONE_LINE and not todos_in(value):
         yield Line(depth, mark, label, (Segment(kind, short),))
     elif not isinstance(value, dict | list) or as_message(value) or depth >= _MOST_LEVELS:
         text = preview(value, 1 << 40) if not isinstance(value, str) else f'"{value}"'
@@ -143,7 +190,36 @@ def _whole(
         yield Line(depth, mark, label, (Segment(kind, size),))
         for count, (key, item) in enumerate(children(value)):
             if longest is not None and count == _MOST_PARTS:
-                rest = Segment("elided", f"…{len(value) - count:,} more {kind}…")
-                yield Line(depth + 1, "", "", (rest,))
+                yield _more(depth + 1, len(value) - count, kind)
                 break
             yield from _whole(depth + 1, "", printable(format_path((key,))), kind, item, longest)
+
+
+def _more(depth: int, count: int, kind: str) -> Line:
+    return Line(depth, "", "", (Segment("elided", f"…{count:,} more {kind}…"),))
+
+
+def _whole_file(
+    depth: int, mark: str, label: str, kind: SegmentKind, file: File, longest: int | None
+) -> Iterator[Line]:
+    yield Line(depth, mark, label, (Segment(kind, file.extent),))
+    lines = [Segment(kind, line) for line in lines_of(file.text or "")]
+    yield from _file_lines(depth + 1, lines, longest)
+
+
+def _rewritten(depth: int, label: str, old: str, file: File, longest: int | None) -> Iterator[Line]:
+    lines = [] if file.text is None else list(line_diff(old, file.text))
+    came, went = (sum(line.kind == kind for line in lines) for kind in ("added", "removed"))
+    counts = f", +{came:,} -{went:,}" if lines else ""
+    yield Line(depth, MARKS["changed"], label, (Segment("same", file.extent + counts),))
+    yield from _file_lines(depth + 1, lines, longest)
+
+
+def _file_lines(depth: int, lines: Iterable[Segment], longest: int | None) -> Iterator[Line]:
+    for kind, group in groupby(lines, lambda line: line.kind):
+        run = list(group)
+        for line in run[: longest and _MOST_PARTS]:
+            shown = _shortened(Segment(kind, line.text.expandtabs(4)), longest)
+            yield Line(depth, MARKS.get(kind, ""), "", tuple(shown))
+        if longest and len(run) > _MOST_PARTS:
+            yield _more(depth, len(run) - _MOST_PARTS, kind)

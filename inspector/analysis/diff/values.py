@@ -35,6 +35,8 @@ class Change(NamedTuple):
     new: Value
     in_list: bool = False
     by: tuple[str, ...] = ()
+    within: Value = MISSING
+    """The new map that it is a field of, if that has `content`, as a file and a todo have."""
 
     @property
     def path(self) -> Path:
@@ -43,7 +45,9 @@ class Change(NamedTuple):
     def reversed(self) -> "Change":
         opposites: dict[Kind, Kind] = {"added": "removed", "removed": "added"}
         kind = opposites.get(self.kind, self.kind)
-        return Change(kind, self.new_path, self.old_path, self.new, self.old, self.in_list, self.by)
+        return self._replace(
+            kind=kind, old_path=self.new_path, new_path=self.old_path, old=self.new, new=self.old
+        )
 
 
 def diff_values(old: Value, new: Value, path: Path = ()) -> list[Change]:
@@ -97,7 +101,9 @@ def _changes(old: Value, new: Value, was: Path, now: Path, *, in_list: bool) -> 
     elif isinstance(old, dict):
         for key in {**old, **new}:
             before, after = old.get(key, MISSING), new.get(key, MISSING)
-            yield from _changes(before, after, (*was, key), (*now, key), in_list=False)
+            for change in _changes(before, after, (*was, key), (*now, key), in_list=False):
+                is_field = "content" in new and len(change.path) == len(now) + 1
+                yield change._replace(within=new) if is_field else change
     else:
         yield from _item_changes(old, new, was, now)
 

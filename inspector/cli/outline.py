@@ -1,0 +1,141 @@
+"""Values as indented lines. Conversations, files and todo lists read as what they are."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from inspector.cli.output import paint, terminal_width
+from inspector.history.wording import counted
+from inspector.values import (
+    MAX_DEPTH,
+    Obj,
+    Unreadable,
+    Value,
+    children,
+    message_line,
+    one_line,
+    opened,
+    preview,
+    printable,
+    to_json,
+)
+from inspector.values.conversation import (
+    Summary,
+    answer_in,
+    is_conversation,
+    message_at,
+    summary_in,
+)
+from inspector.values.files import files_in, todos_in
+from inspector.values.messages import Message, as_message
+from inspector.values.model import TOO_DEEP
+from inspector.values.paths import key_text
+
+ROLE_COLOURS = {"human": "blue", "ai": "green", "tool": "magenta"}
+_NEWEST = 12
+
+
+def answer_lines(values: Mapping[str, Value]) -> Iterator[str]:
+    """The reply that ends the conversation, whole, if one does."""
+    if answer := answer_in(values):
+        ending = paint(f" [{answer.ending}]", "red") if answer.ending else ""
+        yield paint("answer", dim=True) + ending
+        lines = printable(answer.text.strip(), lines=True).split("\n")
+        yield from (f"  {line}".rstrip() for line in lines)
+
+
+def values_lines(
+    values: Mapping[str, Value], *, full: bool, labels: Mapping[str, str] | None = None
+) -> Iterator[str]:
+    """A state's channels, under their names or these labels."""
+    for name, value in values.items():
+        label = (labels or {}).get(name, name)
+        if full or not is_conversation(value):
+            yield from outline(label, value, full=full)
+        else:
+            yield from _conversation(label, value, 1, summary_in(values, name))
+
+
+def outline(name: str, value: Value, depth: int = 1, *, full: bool = True) -> Iterator[str]:
+    """On one line if it fits, else with a line for each part.
+
+    Without `full`, a message and a file take one line each. Anything else is always whole.
+    """
+    value = opened(value) if depth <= MAX_DEPTH else TOO_DEEP
+    if not full and (short := _in_short(name, value, depth)):
+        yield from short
+        return
+    label = _label(name, depth)
+    room = _room(depth, len(name) + 2)
+    line = preview(value, room + 1)
+    message = as_message(value)
+    hides = message and (message.reasoning or message.artifact is not None)
+    if isinstance(value, Unreadable):
+        yield f"{label}: {paint(printable(repr(value)), 'red')}"
+    elif len(line) <= room and not hides:
+        yield f"{label}: {line}"
+    elif not isinstance(value, dict | list):
+        yield f"{label}: {printable(json.dumps(to_json(value), ensure_ascii=False))}"
+    else:
+        yield f"{label}: {printable(value.type)}" if isinstance(value, Obj) else f"{label}:"
+        for key, item in children(value):
+            if not (message and item in (None, {}, [])):
+                part = f"[{key}]" if isinstance(value, list) else key_text(key)
+                yield from outline(part, item, depth + 1, full=full)
+
+
+def _label(name: str, depth: int) -> str:
+    return "  " * depth + paint(printable(name), "cyan")
+
+
+def _room(depth: int, taken: int) -> int:
+    return max(terminal_width() - 2 * depth - taken, 20)
+
+
+def _in_short(name: str, value: Value, depth: int) -> list[str]:
+    label, indent = _label(name, depth), "  " * (depth + 1)
+    if is_conversation(value):
+        return list(_conversation(name, value, depth, None))
+    if isinstance(value, Obj) and (message := as_message(value)):
+        return [f"{label}: {_said(message, _room(depth, len(name) + 2))}"]
+    if files := files_in(value):
+        sizes = {file.path: file.extent for file in files}
+        return [f"{label}: {counted(len(files), 'file')}"] + [
+            f"{indent}{printable(str(path))}  {paint(sizes.get(path, 'deleted'), dim=True)}"
+            for path in value
+        ]
+    if todos := todos_in(value):
+        done = sum(todo.status == "completed" for todo in todos)
+        return [f"{label}: {done} of {len(todos)} done"] + [
+            f"{indent}{todo.mark} {one_line(todo.text, _room(depth + 1, 2))}" for todo in todos
+        ]
+    return []
+
+
+def _conversation(
+    name: str, items: list[Value], depth: int, summary: Summary | None
+) -> Iterator[str]:
+    """The first message and the newest ones."""
+    if len(items) == 1:
+        said = _said(message_at(items, 0), _room(depth, len(name) + 2))
+        yield f"{_label(name, depth)}: {said}"
+        return
+    yield f"{_label(name, depth)}: {counted(len(items), 'message')}"
+    indent, digits = "  " * (depth + 1), len(str(len(items) - 1))
+    start = len(items) - _NEWEST if len(items) > _NEWEST + 2 else 1
+    for at in (0, *range(start, len(items))):
+        if at == start > 1:
+            yield indent + paint(f"… {start - 1:,} more (show --full has everything)", dim=True)
+            if summary and 1 < summary.position <= start:
+                yield indent + paint(f"── {summary.note}", "yellow")
+        said = _said(message_at(items, at), _room(depth + 1, digits + 1))
+        yield f"{indent}{paint(f'{at:>{digits}}', dim=True)} {said}"
+        if summary and at + 1 == summary.position:
+            yield indent + paint(f"── {summary.note}", "yellow")
+
+
+def _said(message: Message, room: int) -> str:
+    name = f"{one_line(message.name, 30)}: " if message.name and message.role == "tool" else ""
+    line = message_line(message, max(room - 7 - len(name), 20))
+    is_bad = message.failed or message.ending or message.invalid_calls
+    role = paint(f"{message.role:6}", ROLE_COLOURS.get(message.role))
+    return f"{role} {paint(name, dim=True)}{paint(line, 'red') if is_bad else line}"

@@ -1,0 +1,104 @@
+"""A list of messages as a person reads it: who said what, the answer, and what a summary hid."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from inspector.values.content import field, text_field
+from inspector.values.decode import opened
+from inspector.values.messages import Message, as_message, message_object
+from inspector.values.model import Value
+from inspector.values.text import call_line, preview
+
+_LONGEST_CALL = 2000
+_ARTIFACT = 200
+
+
+class Passage(NamedTuple):
+    """One thing that a message holds. Its text may have lines, and is not yet printable."""
+
+    kind: Literal["text", "reasoning", "call", "result", "failure", "note"]
+    text: str
+
+
+class Summary(NamedTuple):
+    message: Message
+    position: int
+    """Of the first message that the model still gets as it is, after the summary."""
+    replaced: int | None
+    """How many messages before that it stands for. None if it took their place in the list."""
+
+    @property
+    def note(self) -> str:
+        if self.replaced is None:
+            return "a summary replaced the earlier messages"
+        past = "message" if self.replaced == 1 else f"{self.replaced:,} messages"
+        return f"the model gets a summary in place of the first {past}"
+
+
+def is_conversation(value: Value) -> bool:
+    return isinstance(value, list) and any(map(as_message, (*value[:1], *value[-1:])))
+
+
+def message_at(items: list[Value], position: int) -> Message:
+    """What is no message reads as one of the role `other`."""
+    item = items[position]
+    message = as_message(item) or as_message(message_object(item))
+    return message or Message("other", {"content": preview(item, 999)})
+
+
+def passages(message: Message) -> list[Passage]:
+    """All that it holds, in the order of reading. Never empty."""
+    if message.role == "remove":
+        return [Passage("note", f"removes {message.id}")]
+    found = [Passage("reasoning", thought)] if (thought := message.reasoning) else []
+    if (text := message.text) and message.role == "tool":
+        found.append(Passage("failure", f"✗ {text}") if message.failed else Passage("result", text))
+    elif text:
+        found.append(Passage("text", text))
+    for call in message.tool_calls + message.invalid_calls:
+        kind: Literal["call", "failure"] = "failure" if call.error else "call"
+        found.append(Passage(kind, f"→ {call_line(call, _LONGEST_CALL)}"))
+    if (artifact := message.artifact) is not None:
+        found.append(Passage("note", f"artifact: {preview(artifact, _ARTIFACT)}"))
+    if ending := message.ending:
+        reason = message.finish_reason if ending != "refused" else None
+        found.append(Passage("failure", f"[{ending}: {reason}]" if reason else f"[{ending}]"))
+    return found or [Passage("failure", "✗") if message.failed else Passage("note", "(empty)")]
+
+
+def answer_in(values: Mapping[str, Value]) -> Message | None:
+    """The reply that ends the state's conversation, unless that waits for a tool or a model."""
+    lists = [name for name, value in values.items() if is_conversation(value)]
+    if not lists:
+        return None
+    last = as_message(values["messages" if "messages" in lists else lists[0]][-1])
+    return last if last and last.role == "ai" and last.text and not last.tool_calls else None
+
+
+def summary_in(values: Mapping[str, Value], channel: str) -> Summary | None:
+    """Where a summary stands for the start of the conversation in `channel`, for the model.
+
+    LangChain's middleware puts it in the list. Deep Agents and LangMem keep the list whole, and
+    the summary beside it.
+    """
+    items = values[channel]
+    if channel == "messages":
+        event = values.get("_summarization_event")
+        message, cutoff = as_message(field(event, "summary_message")), field(event, "cutoff_index")
+        if message and type(cutoff) is int and 0 < cutoff <= len(items):
+            return Summary(message, cutoff, cutoff)
+        if running := _running_summary(items, field(values.get("context"), "running_summary")):
+            return running
+    for position, item in enumerate(items[:2]):  # A system message may come first.
+        if (message := as_message(item)) and message.is_summary:
+            return Summary(message, position + 1, None)
+    return None
+
+
+def _running_summary(items: list[Value], running: Value) -> Summary | None:
+    text, last = text_field(running, "summary"), text_field(running, "last_summarized_message_id")
+    if not (text and last):
+        return None
+    ends = (at + 1 for at, item in enumerate(items) if field(opened(item), "id") == last)
+    end = next(ends, None)
+    return None if end is None else Summary(Message("system", {"content": text}), end, end)
