@@ -1,27 +1,45 @@
 """What the loaded code says of a graph, and which of a project's graphs made a thread."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from inspector.errors import Refusal, Remedy
-from inspector.history import History
+from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.process.child import Child
+from inspector.replay.process.given import KeptRun, kept_run
+from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.project import Project
 from inspector.replay.requests import RunOptions
+from inspector.storage import Address
 from inspector.values import MISSING, Value
-from inspector.worker.protocol.code import DeclaredShape, Given, Setup
+from inspector.worker.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
 from inspector.worker.protocol.questions import Listener
 from inspector.worker.protocol.reports import Report
-from inspector.worker.protocol.requests import Choose, Request
+from inspector.worker.protocol.requests import (
+    Choose,
+    Describe,
+    EditRequest,
+    ReadState,
+    Request,
+    RunRequest,
+)
 from inspector.worker.protocol.rows import Json
 
 R = TypeVar("R")
 _LEAST_LIKENESS = 0.5
+_PURPOSES: dict[type, Purpose] = {
+    Choose: "describe",
+    Describe: "describe",
+    ReadState: "read",
+    EditRequest: "edit",
+    RunRequest: "run",
+}
 
 
 class GraphInfo(NamedTuple):
@@ -62,26 +80,43 @@ class Code:
     name: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The config that the recording kept."""
+    subject: History | Address | None = None
+    """Its database's long-term memory is read for a graph that has no store."""
+    at: Checkpoint | None = None
+    """Where the call starts, if not at the subject's head."""
+
+    @cached_property
+    def _kept(self) -> KeptRun:
+        history = self.subject
+        if not isinstance(history, History):
+            return KeptRun()
+        return kept_run(history, self.at or history.head)
 
     def setup(self, options: RunOptions) -> Setup:
         graph = self.project.graphs[self.name] if self.project and self.name else None
         named = self.name and graph and ":" not in self.name and not self.name.endswith(".py")
         return Setup(
             graph=graph,
-            import_path=self.project.import_path if self.project else (),
-            config={**self.settings, **options.config},
+            root=str(self.project.root) if self.project else None,
+            config={**self._kept.config, **self.settings, **options.config},
             metadata={
                 **({"graph_id": self.name} if named else {}),
                 **{key: value for key, value in self.settings.items() if key not in options.config},
             },
             context=None if options.context is MISSING else Given(options.context),
-            recursion_limit=options.recursion_limit,
+            recursion_limit=options.recursion_limit or self._kept.recursion_limit,
             tokens=options.tokens,
             awaited=options.awaited,
+            server=self.project.server if self.project else Server(),
+            kept_context=self._kept.context,
         )
 
     def call(self, request: Request[R], listener: Listener | None = None) -> R:
-        return self.child.call(request, listener or Teller(self.on_event), self.cancel)
+        listener = listener or Teller(self.on_event)
+        if self.subject is not None:
+            listener.memory = DatabaseMemory(self.subject)
+        setup = request.setup._replace(purpose=_PURPOSES.get(type(request), "verify"))
+        return self.child.call(replace(request, setup=setup), listener, self.cancel)
 
 
 def choose_graph(code: Code, history: History | None) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal, Remedy, suggest
-from inspector.worker.protocol.code import Target
+from inspector.replay.process.interpreter import named_python, projects_python
+from inspector.worker.protocol.code import Server, Target
+from inspector.worker.protocol.reports import Notice
 
 CONFIG_NAME = "langgraph.json"
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
@@ -36,8 +38,10 @@ class Project:
     launch: Launch = field(repr=False)
     root: Path
     """The folder that the graphs' names are relative to."""
-    import_path: tuple[str, ...] = ()
+    server: Server = field(default_factory=Server)
     settings_files: tuple[Path, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    """What the user should be told once."""
 
     @property
     def python(self) -> str:
@@ -98,13 +102,24 @@ def _project(
 ) -> Project:
     homes = [root, *(Path(target.file).parent for target in graphs.values() if target.file)]
     variables = tuple(config.variables().items()) if config else ()
-    return Project(
-        graphs,
-        Launch(find_python(python, homes), str(root), variables),
-        root,
-        (*(config.import_path() if config else ()), str(root)),
-        config.files() if config else (),
-    )
+    found = named_python(python) if python else projects_python(homes + _source_root(config))
+    files = config.files() if config else ()
+    notices = [
+        Notice(f"{CONFIG_NAME} names {file} as its env, which is not there.")
+        for file in files
+        if not file.exists()
+    ]
+    if found is None:
+        text = "The project has no environment, so the graph runs in the inspector's own Python."
+        notices.append(Notice(text, (Remedy("python"),)))
+    launch = Launch(found or sys.executable, str(root), variables)
+    server = config.server() if config else Server()
+    return Project(graphs, launch, root, server, files, tuple(notices))
+
+
+def _source_root(config: "_Config | None") -> list[Path]:
+    root = config.section("source").get("root") if config else None
+    return [Path(os.path.abspath(config.root / root))] if config and isinstance(root, str) else []
 
 
 def _is_place(graph: str) -> bool:
@@ -112,11 +127,18 @@ def _is_place(graph: str) -> bool:
 
 
 def _is_javascript(place: str) -> bool:
-    return (place.rpartition(":")[0] or place).endswith(_JAVASCRIPT)
+    return _split(place)[0].endswith(_JAVASCRIPT)
+
+
+def _split(text: str) -> tuple[str, str]:
+    """A place, and the name in it. The colon of a drive parts nothing."""
+    found = re.fullmatch(r"(.*):([^:/\\]*)", text)
+    is_drive = found and len(found[1]) == 1 and text.endswith((".py", *_JAVASCRIPT))
+    return (found[1], found[2]) if found and not is_drive else (text, "")
 
 
 def _target(text: str, root: Path, must_exist: bool = True) -> Target:
-    place, _, name = text.rpartition(":") if ":" in text else (text, "", "")
+    place, name = _split(text)
     if _is_javascript(text):
         raise Refusal(f"{text} is a JavaScript graph.", "Only Python graphs can be run.")
     if not place.endswith(".py") and all(part.isidentifier() for part in place.split(".")):
@@ -129,30 +151,6 @@ def _target(text: str, root: Path, must_exist: bool = True) -> Target:
             suggest(file.name, nearby) or "Write it like path/to/file.py:name or module:name.",
         )
     return Target(str(file), None, name or None)
-
-
-def find_python(given: str | None, homes: list[Path]) -> str:
-    """Never through a symbolic link, which would leave its virtual environment behind."""
-    if given:
-        path = os.path.expanduser(given)
-        if found := shutil.which(os.path.join(path, "bin/python") if os.path.isdir(path) else path):
-            return os.path.abspath(found)
-        raise Refusal(
-            f"There is no interpreter {given}.",
-            "Give its path.",
-            Remedy("python", ".venv/bin/python"),
-        )
-    environments = [folder / ".venv" for home in homes for folder in _up_to_project(home)]
-    environments += [Path(p) for v in ("VIRTUAL_ENV", "CONDA_PREFIX") if (p := os.environ.get(v))]
-    pythons = (shutil.which(environment / "bin/python") for environment in environments)
-    return str(next(filter(None, pythons), sys.executable))
-
-
-def _up_to_project(folder: Path) -> list[Path]:
-    """A folder, and the nearest above it that is the top of a project."""
-    marks = ("pyproject.toml", "requirements.txt", ".git")
-    tops = (f for f in (folder, *folder.parents) if any(os.path.exists(f / m) for m in marks))
-    return [folder, next(tops, folder)]
 
 
 def _samples() -> "_Config | None":
@@ -177,6 +175,7 @@ class _Config:
                 f"{file} names no graphs.", 'Write {"graphs": {"agent": "./agent.py:graph"}}.'
             )
         self.graphs: dict[str, str] = {name: str(place).strip() for name, place in places.items()}
+        self._document = document
         self._env = document.get("env") or {}
         self._dependencies = document.get("dependencies") or []
         if not isinstance(self._env, str | dict) or not isinstance(self._dependencies, list):
@@ -200,8 +199,30 @@ class _Config:
                 raise Refusal(f"{file} cannot be read: {error}.", "Save it as UTF-8.") from None
         return {name: str(value) for name, value in variables.items() if value is not None}
 
-    def import_path(self) -> list[str]:
+    def section(self, *keys: str) -> dict[str, Any]:
+        found: dict[str, Any] = self._document
+        for key in keys:
+            if not isinstance(found := found.get(key) or {}, dict):
+                raise Refusal(f"{self.file} has a `{key}` of the wrong kind.", "It is an object.")
+        return found
+
+    def server(self) -> Server:
+        places = [place for place in self.graphs.values() if not _is_javascript(place)]
+        store, index = self.section("store").get("path"), dict(self.section("store", "index"))
+        if ".py:" in str(index.get("embed")):
+            index["embed"] = _target(index["embed"], self.root, must_exist=False)
+        if store and ":" not in str(store):
+            store = ":".join(str(store).rsplit(".", 1))
+        return Server(
+            graphs=[_target(place, self.root, must_exist=False) for place in places],
+            import_path=self._import_path(),
+            store=_target(str(store), self.root, must_exist=False) if store else None,
+            index=index or None,
+            serde=self.section("checkpointer", "serde") or None,
+        )
+
+    def _import_path(self) -> list[str]:
         """The dependencies that are folders. Packages are the interpreter's business."""
-        local = [self.root / str(dependency) for dependency in self._dependencies]
+        local = [self.root, *(self.root / str(dependency) for dependency in self._dependencies)]
         folders = [each for folder in local for each in (folder, folder / "src")]
         return [os.path.abspath(folder) for folder in folders if os.path.isdir(folder)]

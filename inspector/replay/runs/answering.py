@@ -28,7 +28,7 @@ def match_answers(start: Start, options: RunOptions) -> Answering:
     candidates = tasks if start.at else waiting or [task for task in tasks if not task.finished]
     questions = {asked.id: asked for task in candidates for asked in task.interrupts}
     answers = _by_id(history, list(questions.values()), options, anew=start.at is not None)
-    answers = {id: spelled_out(questions[id].value, answer) for id, answer in answers.items()}
+    answers = {id: spelled_out(questions[id], answer) for id, answer in answers.items()}
 
     askers, places, answered_before = {}, set(), []
     for interrupt_id in answers:

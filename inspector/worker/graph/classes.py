@@ -24,7 +24,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from ..protocol.refusal import Refusal, Remedy
 from . import inert
-from .loading import Loaded, users_modules
+from .loading import Loaded
+from .ownership import users_modules
 
 Blob = tuple[str, bytes]
 

@@ -22,7 +22,7 @@ from langgraph.store.memory import InMemoryStore
 from ..protocol.code import Setup, Target
 from ..protocol.refusal import Refusal, Remedy, suggest
 from ..protocol.rows import Json
-from ..run.capture import is_users
+from .ownership import is_users, users_modules
 
 # One loop for the life of the process: what a factory opened belongs to it.
 LOOP = asyncio.new_event_loop()
@@ -82,15 +82,14 @@ def ignore_cached_bytecode_of_users_files() -> None:
     loader.get_code = get_code
 
 
-def users_modules() -> list[ModuleType]:
-    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
-    return [m for m in modules if is_users(vars(m).get("__file__") or "<none>")]
-
-
 def loaded_graph(setup: Setup) -> Loaded:
     """Loaded once, unless its factory takes a config and that has changed."""
     assert setup.graph
-    sys.path[:0] = [folder for folder in setup.import_path if folder not in sys.path]
+    sys.path[:0] = [
+        folder
+        for folder in (*setup.server.import_path, setup.root)
+        if folder and folder not in sys.path
+    ]
     if setup.graph not in _graphs or _graphs[setup.graph].config not in (None, setup.config):
         try:
             _graphs[setup.graph] = _load(setup.graph, setup.config)

@@ -16,9 +16,9 @@ from ..protocol.channels import (
     START,
 )
 from ..protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape, Description
-from ..run.capture import is_users
 from . import schemas
-from .loading import Loaded, users_modules
+from .loading import Loaded
+from .ownership import is_users, users_modules
 
 
 def subgraphs(graph: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Where a graph is, what it is run with, and what its code says of it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .rows import Json
 
@@ -20,10 +20,28 @@ class Target(NamedTuple):
     name: str | None
 
 
+class Server(NamedTuple):
+    """What `langgraph.json` has the server give its graphs."""
+
+    graphs: Sequence[Target] = ()
+    import_path: Sequence[str] = ()
+    store: Target | None = None
+    """A store of the project's own."""
+    index: Json | None = None
+    """For searching the store by meaning. Its `embed` is a model's name, or a `Target`."""
+    serde: Json | None = None
+
+
+Purpose = Literal["describe", "read", "edit", "run", "verify"]
+Source = tuple[str, int]
+"""A file, and a line in it."""
+
+
 class Setup(NamedTuple):
     graph: Target | None
     """None for an edit that no code checks."""
-    import_path: Sequence[str]
+    root: str | None
+    """The folder that the graph is named from."""
     config: Json
     metadata: Json
     context: Given | None
@@ -31,17 +49,25 @@ class Setup(NamedTuple):
     tokens: bool
     awaited: bool | None
     """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
+    server: Server = Server()
+    purpose: Purpose = "run"
+    kept_context: Any = None
+    """The recorded run's, where its source keeps one. `context` goes before it."""
+    aes_mode: str = "EAX"
 
 
 class DeclaredNode(NamedTuple):
     name: str
     file: str | None
     line: int | None
+    """Its function. For a library's node, the user's prompt or hook, or where its graph is made."""
     users: bool
-    """Whether its source is in the user's project, and not in a library."""
+    """Whether that place is in the user's project, and not in a library."""
     subgraph: "DeclaredShape | None"
-    tools: Mapping[str, tuple[str, int]]
-    """For a tool node, the file and line of each tool."""
+    tools: Mapping[str, Source]
+    """For a tool node, each tool. The user's own come first."""
+    subagents: "Mapping[str, DeclaredShape]" = {}
+    """The other graphs that its code or its tools refer to, by their names."""
 
 
 class DeclaredEdge(NamedTuple):
@@ -58,12 +84,18 @@ class DeclaredShape(NamedTuple):
     edges: Sequence[DeclaredEdge]
     channels: Sequence[str]
 
-    def node_at(self, path: Sequence[str]) -> DeclaredNode | None:
-        """`path` is a node's name, after those of the nodes that enclose it."""
+    def node_at(self, path: Sequence[str], agents: Sequence[str] = ()) -> DeclaredNode | None:
+        """`path` is a node's name, after those of the nodes that enclose it.
+
+        `agents` are the names of the subagents on the way, for a node that has several.
+        """
         node = self.nodes.get(path[0])
         if len(path) == 1 or node is None:
             return node
-        return node.subgraph.node_at(path[1:]) if node.subgraph else None
+        named = [node.subagents[name] for name in agents if name in node.subagents]
+        shapes = named[:1] or filter(None, (node.subgraph, *node.subagents.values()))
+        found = [inner for shape in shapes if (inner := shape.node_at(path[1:], agents))]
+        return found[0] if len(found) == 1 else None
 
 
 class Description(NamedTuple):

@@ -60,9 +60,13 @@ def choose_context(scene: Scene, *, required: bool) -> Any:
     if setup.context:
         context = setup.context.value
     elif fields is None:
-        return None
+        return setup.kept_context
     else:
-        context = {name: setup.config[name] for name in fields if name in setup.config}
+        # The server, too, leaves out what the schema has no field for.
+        kept = setup.kept_context if isinstance(setup.kept_context, dict) else {}
+        given = {key: value for key, value in setup.config.items() if key not in setup.metadata}
+        known = {**setup.config, **kept, **given}
+        context = {name: known[name] for name in fields if name in known}
         if missing := [name for name in _required(graph.context_schema) if name not in context]:
             if not required:
                 return None
@@ -72,7 +76,7 @@ def choose_context(scene: Scene, *, required: bool) -> Any:
                 "Give it, or null to run without one.",
                 Remedy("context", example),
             )
-        if required:
+        if required and setup.kept_context is None:
             scene.link.notice("LangGraph stores no context: this run has its default values.")
     if context is None or fields is None:
         return context

@@ -9,10 +9,10 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ..graph.loading import LOOP
+from ..graph.ownership import is_users
 from ..link import Link
 from ..protocol.questions import Prompt
 from ..protocol.reports import Output
-from .capture import is_users
 
 
 class _Terminal:

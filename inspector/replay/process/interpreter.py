@@ -1,0 +1,66 @@
+"""Finding the Python that a project runs under."""
+
+import os
+import shutil
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from inspector.errors import Refusal, Remedy
+
+# On Windows a virtual environment has it under Scripts, and conda's at the top.
+_WITHIN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
+_PROJECT_MARKS = ("pyproject.toml", "requirements.txt", ".git")
+
+
+def named_python(given: str) -> str:
+    """An interpreter, by its path, its command or its environment's folder."""
+    path = os.path.expanduser(given)
+    if found := _python_in(Path(path)) if os.path.isdir(path) else shutil.which(path):
+        # Never through a symbolic link, which would leave its virtual environment behind.
+        return os.path.abspath(found)
+    example = r".venv\Scripts\python.exe" if os.name == "nt" else ".venv/bin/python"
+    raise Refusal(f"There is no interpreter {given}.", "Give its path.", Remedy("python", example))
+
+
+def projects_python(homes: Sequence[Path]) -> str | None:
+    """That of the project which these folders are in, or else of the active environment."""
+    folders = [folder for home in homes for folder in _up_to_project(home)]
+    folders += [workspace for folder in folders for workspace in _uv_workspaces(folder)]
+    names = filter(None, (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv"))
+    environments = [folder / name for name in names for folder in folders]
+    environments += [Path(p) for v in ("VIRTUAL_ENV", "CONDA_PREFIX") if (p := os.environ.get(v))]
+    return next(filter(None, map(_python_in, environments)), None)
+
+
+def _python_in(environment: Path) -> str | None:
+    found = (shutil.which(str(environment / place)) for place in _WITHIN_ENVIRONMENT)
+    return next(filter(None, found), None)
+
+
+def _up_to_project(folder: Path) -> list[Path]:
+    """A folder, and the nearest above it that is the top of a project."""
+    above = (folder, *folder.parents)
+    tops = (top for top in above if any(os.path.exists(top / mark) for mark in _PROJECT_MARKS))
+    return [folder, next(tops, folder)]
+
+
+def _uv_workspaces(member: Path) -> Iterator[Path]:
+    for top in member.parents:
+        try:
+            project = tomllib.loads((top / "pyproject.toml").read_text(encoding="utf-8-sig"))
+            workspace = project["tool"]["uv"]["workspace"]
+            members, excluded = (
+                {path for pattern in workspace.get(key, ()) for path in _matches(top, pattern)}
+                for key in ("members", "exclude")
+            )
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            continue
+        if member in members - excluded:
+            yield top
+
+
+def _matches(top: Path, pattern: str) -> list[Path]:
+    from glob import glob
+
+    return [top / found for found in glob(pattern, root_dir=top, recursive=True)]
