@@ -10,7 +10,6 @@ from inspector.analysis.sweep import Cancelled, Progress, Rows, every_history, n
 from inspector.history import Checkpoint, History, Task, graph_path
 from inspector.history.channels import START
 from inspector.history.tasks import INPUT
-from inspector.history.wiring import nodes_that_ran
 from inspector.history.wording import seconds_between
 from inspector.storage import Database
 from inspector.values import Cell
@@ -178,7 +177,7 @@ class _ThreadReader:
         record, parent = history.record(checkpoint), history.parent(checkpoint)
         if record.source != "loop":
             return
-        ran = [n for n in nodes_that_ran(record, parent and history.record(parent)) if n != START]
+        ran = [n for n in history.ran(checkpoint) if n != START]
         tasks = history.tasks(parent) if parent else []
         path, free = graph_path(checkpoint.ns), checkpoint.id in self._inherited
         if not free:

@@ -1,6 +1,7 @@
 """Reading one channel at many checkpoints."""
 
 from inspector.history import Checkpoint, History
+from inspector.history.record import version_number
 from inspector.values import MISSING, Cell, Unknown, Value
 from inspector.values.decode import decode
 
@@ -13,7 +14,7 @@ def channel_at(history: History, checkpoint: Checkpoint | None, name: str) -> Ce
     """As `History.cell`, but a value that cannot be rebuilt differs once it has been written."""
     cell = history.cell(checkpoint, name) if checkpoint else None
     if checkpoint and cell and not cell.size and isinstance(cell.value, Unknown):
-        version = str(history.record(checkpoint).versions.get(name)).partition(".")[0].lstrip("0")
+        version = version_number(history.record(checkpoint).versions.get(name))
         return Cell.of(Unknown(f"{cell.value.reason} (version {version})"))
     return cell
 

@@ -6,10 +6,12 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
-from inspector.history.deltas import Rebuilt, without_snapshot_wrapper
+from inspector.history.channels import START
+from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.forks import Edit, edits_of
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
-from inspector.history.record import Record
+from inspector.history.rebuilding import Rebuilder
+from inspector.history.record import Record, version_number
 from inspector.history.status import Status, status_of
 from inspector.history.tasks import CALL, Task, tasks_at
 from inspector.history.tree import Call, Checkpoint, Tree, graph_path
@@ -53,7 +55,7 @@ class History(Tree):
         super().__init__(db, thread, newest)
         self._records: SizedCache[Record] = SizedCache(8 << 20)
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
-        self._rebuilt: SizedCache[Rebuilt] = SizedCache(16 << 20)
+        self._rebuilder = Rebuilder()
         self._settled: SizedCache[dict[str, Cell]] = SizedCache(_SETTLED_CHECKPOINTS)
         self._callers: SizedCache[dict[str, Task]] = SizedCache(_CALLERS)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
@@ -127,9 +129,9 @@ class History(Tree):
         record = self.record(checkpoint)
         parent = self.parent(checkpoint)
         before = self.record(parent) if parent else None
-        # Without the parent that it names, all that ever ran would seem to have run just now.
-        if record.readable and (before.readable if before else not checkpoint.parent):
-            ran, changed = nodes_that_ran(record, before), _changed(record, before)
+        if record.readable and (before.readable if before else self.starts_run(checkpoint)):
+            deltas = (*self.deltas(checkpoint), *(self.deltas(parent) if parent else ()))
+            ran, changed = nodes_that_ran(record, before), _changed(record, before, deltas)
         else:
             ran, changed = _told_by_writes(self.makers(checkpoint))
         return Step(
@@ -141,6 +143,31 @@ class History(Tree):
             changed,
             record.problem or (None if parent else self.parent_problem(checkpoint)),
         )
+
+    def ran(self, checkpoint: Checkpoint) -> list[str]:
+        """The nodes that made a checkpoint, as far as is known."""
+        record, parent = self.record(checkpoint), self.parent(checkpoint)
+        before = self.record(parent) if parent else None
+        if record.readable and (before.readable if before else self.starts_run(checkpoint)):
+            return nodes_that_ran(record, before)
+        return _told_by_writes(self.makers(checkpoint))[0]
+
+    def starts_run(self, first: Checkpoint) -> bool:
+        """Whether nothing was stored before it. If not, all that ever ran seems to have run now.
+
+        Exit durability stores a whole turn as one checkpoint. Pruning may clear a parent's id.
+        """
+        record = self.record(first)
+        if first.parent or record.source != "loop":
+            return not first.parent
+        is_later_turn = version_number(record.seen.get(START, {}).get(START)) > 1
+        # Exit durability would not have stored every write of the next step.
+        has_next_step = any(
+            self.record(child).follows(record)
+            and all(t.finished and not t.interrupts and t.error is None for t in self.tasks(first))
+            for child in self.children(first)
+        )
+        return not (is_later_turn or has_next_step)
 
     def _next(self, checkpoint: Checkpoint, record: Record) -> list[str]:
         if is_self_describing(record):
@@ -226,9 +253,26 @@ class History(Tree):
 
     def channels(self, checkpoint: Checkpoint, *, internal: bool = False) -> list[str]:
         record = self.record(checkpoint)
-        return [
-            name for name in (*record.held, *record.deltas()) if internal or not record.hides(name)
-        ]
+        names = (*record.held, *self.deltas(checkpoint))
+        return [name for name in names if internal or not record.hides(name)]
+
+    def deltas(self, checkpoint: Checkpoint) -> list[str]:
+        """The DeltaChannels that have a value which is not stored at this checkpoint."""
+        return self._rebuilder.deltas(self, checkpoint)
+
+    def lost(self, checkpoint: Checkpoint, deltas: Iterable[str] | None = None) -> dict[str, str]:
+        """Why each DeltaChannel's value cannot be had, even with the graph: its past is gone.
+
+        Whoever has the graph can name its `deltas`, which a pruned thread may no longer tell.
+        """
+        record = self.record(checkpoint)
+        names = self.deltas(checkpoint) if deltas is None else deltas
+        values = {
+            name: self._rebuilder.cell(self, checkpoint, name).value
+            for name in names
+            if name in record.versions and name not in record.held
+        }
+        return {name: value.reason for name, value in values.items() if type(value) is Unreadable}
 
     def cell(self, checkpoint: Checkpoint, channel: str) -> Cell | None:
         """A channel's value, undecoded if it is stored, and rebuilt if it is not."""
@@ -238,10 +282,10 @@ class History(Tree):
             if cell.is_snapshot():
                 return Cell.of(without_snapshot_wrapper(cell.value), cell.size)
             return cell
-        if channel not in record.deltas():
+        if channel not in self.deltas(checkpoint):
             return None
         settled = self._settled.get(checkpoint.id) or {}
-        return settled.get(channel) or self._rebuild(checkpoint, channel)
+        return settled.get(channel) or self._rebuilder.cell(self, checkpoint, channel)
 
     def cells(self, checkpoint: Checkpoint, *, internal: bool = False) -> dict[str, Cell]:
         names = self.channels(checkpoint, internal=internal)
@@ -258,11 +302,11 @@ class History(Tree):
     def rebuilt(self, checkpoint: Checkpoint) -> list[str]:
         """The channels whose value is put together from writes, by the usual reducers."""
         settled = self._settled.get(checkpoint.id) or {}
-        return [name for name in self.record(checkpoint).deltas() if name not in settled]
+        return [name for name in self.deltas(checkpoint) if name not in settled]
 
     def settle(self, checkpoint: Checkpoint, exact: Mapping[str, Value]) -> None:
         """Replace a checkpoint's rebuilt values by those that the graph's own reducers give."""
-        names = (name for name in self.record(checkpoint).deltas() if name in exact)
+        names = (name for name in self.deltas(checkpoint) if name in exact)
         self._settled.put(checkpoint.id, {name: Cell.of(exact[name]) for name in names}, 1)
 
     def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:
@@ -275,44 +319,6 @@ class History(Tree):
         """What the user changed in this checkpoint when forking."""
         return edits_of(self.record(checkpoint).meta)
 
-    def _rebuild(self, checkpoint: Checkpoint, channel: str) -> Cell:
-        line = []
-        for at in self.walk(self._back_to_rebuilt(checkpoint, channel)):
-            line.append(at)
-            if known := self._rebuilt.get((at.id, channel)) or self._first_value(at, channel):
-                break
-        else:  # Another thread has pushed the rebuilt value out of the cache.
-            return self._rebuild(checkpoint, channel)
-        line.reverse()
-        for parent, child in zip(line, self.walk(line[1:], writes=True), strict=False):
-            rows = sorted(self.write_rows(parent), key=lambda w: (w.path, w.task, w.idx))
-            if writes := [Cell(w.type, w.value).value for w in rows if w.channel == channel]:
-                known = known.after(writes)
-            self._rebuilt.put((child.id, channel), known, _ROW_OVERHEAD + known.size)
-        return Cell.of([]) if known.cell.value is MISSING else known.cell
-
-    def _back_to_rebuilt(self, start: Checkpoint, channel: str) -> Iterator[Checkpoint]:
-        at: Checkpoint | None = start
-        while at:
-            yield at
-            at = None if (at.id, channel) in self._rebuilt else self.parent(at)
-
-    def _first_value(self, checkpoint: Checkpoint, channel: str) -> Rebuilt | None:
-        """What a DeltaChannel is rebuilt from; None where that lies further back."""
-        record = self.record(checkpoint)
-        if channel in record.held:
-            return Rebuilt.of(without_snapshot_wrapper(record.cell(channel).value))
-        if not record.readable:
-            return Rebuilt.of(
-                Unreadable(f"an earlier checkpoint cannot be read ({record.problem})")
-            )
-        if self.parent(checkpoint):
-            return None
-        if checkpoint.parent and channel in record.versions:
-            reason = "its earlier steps are missing" if self.complete else "loading"
-            return Rebuilt.of(Unreadable(reason))
-        return Rebuilt.of(MISSING)
-
 
 def _told_by_writes(makers: Sequence[Task]) -> tuple[list[str], list[str]]:
     """The nodes that ran and the channels that they wrote, which are stored in the clear."""
@@ -320,12 +326,11 @@ def _told_by_writes(makers: Sequence[Task]) -> tuple[list[str], list[str]]:
     return sorted(task.name for task in makers if task.name != CALL), list(written)
 
 
-def _changed(record: Record, parent: Record | None) -> list[str]:
+def _changed(record: Record, parent: Record | None, deltas: Sequence[str]) -> list[str]:
     if parent is None:
-        return [name for name in (*record.held, *record.deltas()) if not record.hides(name)]
-    deltas = dict.fromkeys((*record.deltas(), *parent.deltas()))
+        return [name for name in (*record.held, *deltas) if not record.hides(name)]
     changed = []
-    for name in {**record.held, **parent.held, **deltas}:
+    for name in {**record.held, **parent.held, **dict.fromkeys(deltas)}:
         written = record.versions.get(name) != parent.versions.get(name)
         kept = name in record.held and name in parent.held
         if (not written and (kept or name in deltas)) or record.hides(name) or parent.hides(name):

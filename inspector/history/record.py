@@ -195,7 +195,7 @@ class Record:
         return names_a_node and (channel not in self.held or self.cell(channel).value == channel)
 
     def deltas(self) -> list[str]:
-        """The DeltaChannels that have a value which is not stored here."""
+        """The unstored DeltaChannels that its metadata counts. `History.deltas` knows them all."""
         counters = self.meta.counters_since_delta_snapshot
         if not counters or not isinstance(counters, dict):
             return []
@@ -214,6 +214,12 @@ class Record:
         if len(stored) == 2 and isinstance(stored[1], list):  # An older Topic: [seen, values].
             stored = stored[1]
         return [_send(opened(item)) for item in stored]
+
+
+def version_number(version: Version | None) -> int:
+    """A version's place in the count of steps, without its random part."""
+    whole = str(version).partition(".")[0]
+    return int(whole) if whole.isdecimal() else 0
 
 
 def _time_in(id: str) -> str:

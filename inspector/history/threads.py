@@ -8,6 +8,7 @@ from typing import NamedTuple
 from inspector.history.channels import INTERRUPT
 from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.history import History
+from inspector.history.origins import confirmed
 from inspector.history.outcomes import is_unapplied, mark_failures
 from inspector.history.record import Record, read_metadata, time_if_idle
 from inspector.history.status import DONE, Status, status_of
@@ -56,7 +57,7 @@ def _describe_page(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
     rows = db.outlines(heads)
     row = next(rows, None)
     for thread, head, _, count in keys:
-        origin = origins.get(thread)
+        origin = (noted := origins.get(thread)) and confirmed(db, thread, noted)
         if row and row.thread == thread:
             own, row = row, next(rows, None)
             if thread not in writes and (time := time_if_idle(own)):

@@ -6,7 +6,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from inspector.errors import Refusal, suggest
-from inspector.history.forks import MARKER, Origin, origin_of
+from inspector.history.forks import origin_of
+from inspector.history.origins import confirmed, marked_metadata
 from inspector.history.record import read_metadata
 from inspector.storage import Database, Key
 
@@ -63,7 +64,7 @@ class Tree:
     """With `newest`, only that many root steps may be loaded, and `complete` says so."""
 
     def __init__(
-        self, db: Database, thread: str, newest: int | None = None, *, _forks: tuple[str, ...] = ()
+        self, db: Database, thread: str, newest: int | None = None, *, inherit: bool = True
     ) -> None:
         self.db = db
         self.thread = thread
@@ -79,30 +80,32 @@ class Tree:
         self.head = roots[-1]
         """The checkpoint that LangGraph continues from."""
         self.complete = newest is None or len(roots) < newest
-        self.origin = self._read_origin(roots[0]) if self.complete else None
-        if self.origin and self.origin.thread not in (thread, *_forks):
-            self._inherit(self.origin, newest, (thread, *_forks))
+        noted = origin_of(marked_metadata(db, roots[0].key)) if self.complete else None
+        self.origin = noted and confirmed(db, thread, noted)
+        if self.origin and inherit:
+            self._inherit(newest)
         self._cut = _cycle_breakers(self.by_id)
 
-    def _read_origin(self, first: Checkpoint) -> Origin | None:
-        marked = self.db.metadata([first.key], mentioning=MARKER)
-        return next((origin_of(read_metadata(data)) for _, data in marked), None)
-
-    def _inherit(self, origin: Origin, newest: int | None, forks: tuple[str, ...]) -> None:
-        """Add the steps that a fork left with its origin."""
-        if not self.db.links(origin.thread, 1):
-            return
-        past = Tree(self.db, origin.thread, newest, _forks=forks)
-        self.complete = past.complete
-        shared = [checkpoint for checkpoint in self.checkpoints if checkpoint.id in past.by_id]
-        for checkpoint in shared:  # Grows as it goes.
-            if not (parent := past.parent(checkpoint)):
-                continue
-            calls = [call.checkpoints for call in past.calls(parent)]
-            for found in (parent, *(c for run in calls for c in run if c.id < checkpoint.id)):
-                if found.id not in self.by_id:
-                    self.by_id[found.id] = found
-                    shared.append(found)
+    def _inherit(self, newest: int | None) -> None:
+        """Add the steps that a fork left with its origin, and that one with its own."""
+        origin, visited = self.origin, {self.thread}
+        loose = [c for c in self.checkpoints if c.parent and c.parent not in self.by_id]
+        while origin and origin.thread not in visited and self.db.links(origin.thread, 1):
+            visited.add(origin.thread)
+            past = Tree(self.db, origin.thread, newest, inherit=False)
+            self.complete, origin = past.complete, past.origin
+            # A copy stands for the row that it was made from, whose past it has.
+            shared = [self.by_id[id] for id in past.by_id if id in self.by_id]
+            reached = [*shared, *(c for c in loose if c.id not in past.by_id)]
+            for checkpoint in reached:  # Grows as it goes.
+                if not (parent := past.parent(checkpoint)):
+                    continue
+                calls = [call.checkpoints for call in past.calls(parent)]
+                for found in (parent, *(c for run in calls for c in run if c.id < checkpoint.id)):
+                    if found.id not in self.by_id:
+                        self.by_id[found.id] = found
+                        reached.append(found)
+            loose = [c for c in reached if c.parent and c.parent not in self.by_id]
         self.checkpoints = sorted(self.by_id.values(), key=lambda checkpoint: checkpoint.id)
 
     def parent(self, checkpoint: Checkpoint) -> Checkpoint | None:

@@ -8,22 +8,24 @@ from typing import NamedTuple
 
 from inspector.analysis.diff.alignment import fingerprint, identity, item_key
 from inspector.analysis.diff.edits import edited_paths
+from inspector.analysis.diff.offers import Offers, offered_items, signs
 from inspector.analysis.diff.values import Change, diff_values
-from inspector.history import Checkpoint, History
-from inspector.history.channels import START
+from inspector.history import Checkpoint, History, Task
+from inspector.history.channels import START, is_internal
 from inspector.history.deltas import overwritten_with
 from inspector.history.forks import USER
 from inspector.history.tasks import INPUT, UNKNOWN
-from inspector.history.wiring import nodes_that_ran
 from inspector.values import MISSING, Cell, Path, Value, lookup, opened, same
-from inspector.values.messages import REMOVE_ALL, as_message, message_object
+from inspector.values.messages import REMOVE_ALL
 
 UPDATE = "(update)"
 """Credited with what `update_state` changed, whichever node it was said to stand for."""
+IN_PLACE = "(in place)"
+"""Credited with what no stored write explains: some node changed the object that it was given."""
 
 
 class Author(NamedTuple):
-    """A node, or USER, INPUT, UPDATE or UNKNOWN."""
+    """A node, or USER, INPUT, UPDATE, IN_PLACE or UNKNOWN."""
 
     name: str
     task: str | None = None
@@ -84,16 +86,43 @@ class StepAuthors:
         yield Credit(change._replace(by=names_of(authors)), authors)
 
     def _judge(self, channel: str, new: Value) -> _Judge:
-        if self._record.source != "loop":
+        if self._is_untouched(channel, new):
+            authors = [Author(IN_PLACE)]
+        elif self._record.source != "loop":
             authors = [Author(_OUTSIDERS.get(self._record.source or "", UNKNOWN))]
-        elif not (writes := self._writes.get(channel)):
-            # A channel that lasts one step is cleared by nobody.
+        elif writes := self._writes.get(channel):
+            return self._among(writes, new)
+        else:  # A channel that lasts one step is cleared by nobody.
             authors = [] if new is MISSING else [self._unrecorded()]
-        elif not self.is_contested(channel):
-            authors = [writes[0].author]
-        else:
-            return _Rivals(writes, new).behind
         return lambda _: authors
+
+    def _is_untouched(self, channel: str, new: Value) -> bool:
+        """Every write gives its channel a new version."""
+        before, version = self._before, self._record.versions.get(channel)
+        if not before or new is MISSING or channel not in before.held or is_internal(channel):
+            return False
+        return version is not None and version == before.versions.get(channel)
+
+    def _among(self, writes: list[_Written], new: Value) -> _Judge:
+        is_contested = any(written.author != writes[0].author for written in writes)
+        writers = _Rivals(writes, new).behind if is_contested else lambda _: [writes[0].author]
+        if not isinstance(opened(new), list | dict) or not self._is_fully_recorded:
+            return writers
+        offers = Offers([written.cell.value for written in writes], new)
+
+        def behind(change: Change) -> list[Author]:
+            if change.kind in ("removed", "moved"):  # A reducer may trim or sort.
+                return writers(change)
+            path, value = change.new_path[1:], change.new
+            if offers.lacks(path):
+                return [Author(IN_PLACE)]
+            if change.kind == "added" and not change.in_list and isinstance(value, list | dict):
+                keys = range(len(value)) if isinstance(value, list) else value
+                if any(offers.lacks((*path, key)) for key in keys):
+                    return [*writers(change), Author(IN_PLACE)]
+            return writers(change)
+
+        return behind
 
     def _with_edited_input(self, change: Change, authors: tuple[Author, ...]) -> tuple[Author, ...]:
         """The start node passes on the input, which a fork may have edited."""
@@ -104,7 +133,19 @@ class StepAuthors:
 
     @cached_property
     def _ran(self) -> list[str]:
-        return nodes_that_ran(self._record, self._before)
+        return self._history.ran(self._checkpoint)
+
+    @cached_property
+    def _makers(self) -> list[Task]:
+        return self._history.makers(self._checkpoint)
+
+    @cached_property
+    def _is_fully_recorded(self) -> bool:
+        """A cached task leaves no rows, and a step that is run again keeps its first ones."""
+        if not self._parent or self._history.children(self._parent)[0] != self._checkpoint:
+            return False
+        mended = sum(task.handles is not None for task in self._makers)
+        return sum(task.due is not None for task in self._makers) + mended >= len(self._ran)
 
     @cached_property
     def _writes(self) -> dict[str, list[_Written]]:
@@ -112,10 +153,9 @@ class StepAuthors:
         if self._skips_steps():
             return {}
         ran, recorded = set(self._ran), set()
-        tasks = self._history.makers(self._checkpoint)
         # LangGraph applies input first, and then the tasks by their paths.
-        for task in sorted(tasks, key=lambda task: (task.name != INPUT, task.path)):
-            if task.name in ran or task.name == INPUT or (task.due is None and not ran):
+        for task in sorted(self._makers, key=lambda task: (task.name != INPUT, task.path)):
+            if task.name in ran or task.name == INPUT or task.handles or not (task.due or ran):
                 recorded.add(task.name)
                 for write in task.writes:
                     writes[write.channel].append(_Written(Author(task.name, task.id), write.cell))
@@ -131,7 +171,8 @@ class StepAuthors:
         return step is not None and before is not None and step > before + 1
 
     def _unrecorded(self) -> Author:
-        """A cached task leaves no rows, and a step that is run again keeps its first ones."""
+        if self._before and not self._before.readable:
+            return Author(UNKNOWN)
         writers = {w.author.name for writes in self._writes.values() for w in writes}
         suspects = set(self._ran) - writers or set(self._ran)
         return Author(suspects.pop() if len(suspects) == 1 else UNKNOWN)
@@ -194,13 +235,13 @@ class _Rivals:
         if keys not in self._offers:
             self._offers[keys] = defaultdict(deque)
             for author, value in self._reaching(keys):
-                for offered in _offered_items(value):
-                    for sign in _signs(offered):
+                for offered in offered_items(value):
+                    for sign in signs(offered):
                         self._offers[keys][sign].append(author)
         offers = self._offers[keys]
         if kind == "removed":
             return list(offers.get(("remove", identity(item)), offers.get(_REMOVES_ALL, ())))
-        for sign in _signs(item):
+        for sign in signs(item):
             if authors := offers.get(sign):
                 if kind != "added" or (identity(item) is not None and sign == item_key(item)):
                     return [authors[-1]]
@@ -210,28 +251,6 @@ class _Rivals:
 
 
 _REMOVES_ALL = ("remove", REMOVE_ALL)
-
-
-def _offered_items(write: Value) -> list[Value]:
-    """A reducer may take a list of items or a single one."""
-    if not isinstance(write, list):
-        return [write]
-    return [*write, write] if len(write) == 2 and message_object(write) else write
-
-
-def _signs(item: Value) -> Iterator[Hashable]:
-    """What an item may be recognised by, surest first. A reducer gives a message its id."""
-    item = opened(item)
-    message = as_message(message_object(item) or item)
-    if message and message.role == "remove":
-        yield "remove", message.id
-        return
-    yield item_key(item)
-    if message:
-        calls = [(call.name, call.id) for call in message.tool_calls]
-        yield "said", message.role, message.text, message.answers, *calls
-    elif isinstance(item, str):
-        yield "said", "human", item, None
 
 
 def _value_authors(writes: list[tuple[Author, Value]], change: Change) -> list[Author]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from inspector.analysis.diff.authors import StepAuthors
+from inspector.analysis.diff.authors import IN_PLACE, StepAuthors
 from inspector.analysis.diff.edits import before_edits, edited_paths
 from inspector.analysis.diff.ledger import Ledger
 from inspector.analysis.diff.values import Change, change_document, diff_values
 from inspector.analysis.rereading import Rereader, channel_at
 from inspector.history import Checkpoint, History
 from inspector.history.forks import USER
-from inspector.values import MISSING, Cell, Value, lookup
+from inspector.values import MISSING, Cell, Path, Value, lookup
 
 
 class Diff(NamedTuple):
@@ -84,6 +84,15 @@ def diff_checkpoints(
         tuple(name for name in changed if name in rebuilt),
         None,
     )
+
+
+def changed_in_place(history: History, checkpoint: Checkpoint) -> list[Path]:
+    """Where a checkpoint differs from its parent by no stored write.
+
+    A node changed the object that it was given: one that made the checkpoint, or, as LangGraph
+    saves in the background, one that started from it.
+    """
+    return [c.path for c in diff_step(history, checkpoint).changes if IN_PLACE in c.by]
 
 
 def diff_document(diff: Diff) -> dict[str, Any]:
