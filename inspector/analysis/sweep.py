@@ -6,7 +6,7 @@ from typing import NamedTuple
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Record
 from inspector.storage import Database, WriteRow
-from inspector.storage.sql.prefetch import Prefetched, thread_sizes, with_rows_at_hand
+from inspector.storage.database import with_rows_at_hand
 
 # Small, because the writes of a page are all in memory at once.
 _PAGE = 64
@@ -46,9 +46,9 @@ def stored_rows(history: History) -> Iterator[Rows]:
             yield Rows(history.by_id[row.id], Record(db, row), writes.get(row.id, ()))
 
 
-def every_thread(db: Database) -> Iterator[tuple[str, Prefetched, Progress]]:
+def every_thread(db: Database) -> Iterator[tuple[str, Database, Progress]]:
     """The most recently written first, each with the view of `db` to read it through."""
-    sizes = thread_sizes(db)
+    sizes = db.thread_sizes()
     for done, (thread, view) in enumerate(with_rows_at_hand(db, sizes), 1):
         yield thread, view, Progress(done, len(sizes))
 

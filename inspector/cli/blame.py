@@ -9,7 +9,7 @@ from inspector.cli.diff import change_lines, full_option, place
 from inspector.cli.options import (
     at_option,
     database_argument,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
@@ -37,7 +37,7 @@ def command(target: str, thread: str, path: str, at: str | None, full: bool, as_
       inspector blame state.db refund-4812 'messages[-1].content'
     """
     parsed = parse_path(path)
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     end = resolve(history, at)
     entries = blame(history, parsed, end)
     # A snapshot is stored whole, but the step before it is not.

@@ -8,7 +8,7 @@ from inspector.analysis.expressions.expression import Expression, NoValue, Readi
 from inspector.cli.options import (
     REF_HELP,
     database_argument,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
@@ -37,7 +37,7 @@ def command(target: str, thread: str, source: str, at: str | None, as_json: bool
       inspector eval state.db refund-4812 '[m.type for m in messages]'
     """
     expression = Expression(source)
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     line = history.branch(resolve(history, at))
     expression.check(history)
     # The last state is usually the largest: a refusal for its cost comes before any output.

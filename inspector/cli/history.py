@@ -7,7 +7,7 @@ import click
 from inspector.cli.options import (
     database_argument,
     internal_option,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
@@ -33,7 +33,7 @@ def command(target: str, thread: str, full: bool, internal: bool, as_json: bool)
     Example:
       inspector history state.db refund-4812
     """
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     line = history.walk(history.checkpoints, writes=full)
     if as_json and full:
         print_json_list((state_document(history, c, internal=internal) for c in line), batch=1)

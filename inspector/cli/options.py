@@ -6,8 +6,11 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from inspector.cli.output import notice
 from inspector.errors import Refusal
-from inspector.storage import Database, is_postgres, open_database
+from inspector.history import History, find_thread
+from inspector.sources import open_database, parse_address
+from inspector.storage import Database, SqliteAddress
 from inspector.values.secrets import reveal
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,7 +20,16 @@ REF_HELP = "a checkpoint id, its short form, a step number, head or head~N"
 
 def open_for_command(target: str) -> Database:
     """The database, closed when the command ends."""
-    return click.get_current_context().with_resource(open_database(target))
+    db = click.get_current_context().with_resource(open_database(target))
+    for text in db.notices():
+        notice(text)
+    return db
+
+
+def open_thread(target: str, thread: str) -> History:
+    """The thread that the arguments DB and THREAD name."""
+    db = open_for_command(target)
+    return History(db, find_thread(db, thread))
 
 
 def _complete_file(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
@@ -26,10 +38,11 @@ def _complete_file(ctx: click.Context, param: click.Parameter, typed: str) -> li
 
 def complete_thread(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     target = ctx.params.get("target")
-    if not target or is_postgres(target):  # A key press should not call a server.
-        return []
     try:
-        with open_database(target) as db:
+        # A key press should not call a server.
+        if not target or not isinstance(address := parse_address(target), SqliteAddress):
+            return []
+        with address.open() as db:
             threads = [key.thread for key in db.thread_keys(contains=typed, limit=200)]
     except Refusal:
         return []

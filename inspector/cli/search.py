@@ -13,7 +13,7 @@ from inspector.cli.options import (
     output_options,
 )
 from inspector.cli.output import notice, print_json_list, print_table
-from inspector.history import History
+from inspector.history import History, find_thread
 from inspector.history.wording import located, step_number
 from inspector.values import format_path
 
@@ -35,7 +35,9 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
     """
     db = open_for_command(target)
     found = (
-        search_database(db, text) if thread is None else search_thread(History(db, thread), text)
+        search_database(db, text)
+        if thread is None
+        else search_thread(History(db, find_thread(db, thread)), text)
     )
     unsearched: list[Unsearched] = []
     hits = islice(_hits(found, unsearched), limit)

@@ -9,7 +9,7 @@ from inspector.analysis.costs import Costs, bar, costs_document, database_costs,
 from inspector.analysis.sizes import size_text
 from inspector.cli.options import complete_thread, database_argument, json_option, open_for_command
 from inspector.cli.output import notice, print_json, print_lines, print_table
-from inspector.history import History
+from inspector.history import History, find_thread
 from inspector.history.wording import counted, duration
 
 _BAR = 8
@@ -33,7 +33,7 @@ def command(target: str, thread: str | None, as_json: bool) -> None:
     if thread is None:
         costs, _ = deque(database_costs(db), maxlen=1)[0]
     else:
-        costs = thread_costs(History(db, thread))
+        costs = thread_costs(History(db, find_thread(db, thread)))
     if as_json:
         print_json(costs_document(costs))
     elif not costs.threads:

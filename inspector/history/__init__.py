@@ -1,6 +1,7 @@
 """Threads, checkpoints, tasks and writes: the tree, who ran, what is next, and status."""
 
 from inspector.history.channels import is_internal
+from inspector.history.finding import find_thread, short_ids
 from inspector.history.forks import Edit, Origin
 from inspector.history.history import History, Step
 from inspector.history.record import Record
@@ -26,8 +27,10 @@ __all__ = [
     "Thread",
     "Write",
     "describe_threads",
+    "find_thread",
     "graph_path",
     "is_internal",
     "list_threads",
     "resolve",
+    "short_ids",
 ]

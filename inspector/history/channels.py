@@ -2,21 +2,20 @@
 
 from functools import lru_cache
 
-START = "__start__"
-END = "__end__"
-SENDS = "__pregel_tasks"
-ERROR = "__error__"
-INTERRUPT = "__interrupt__"
-RESUME = "__resume__"
-RETURN = "__return__"
-HANDLED = "__error_source_node__"
-JOIN = "join:"
+from inspector.worker.protocol.channels import CONTROL_WRITES as CONTROL_WRITES
+from inspector.worker.protocol.channels import END as END
+from inspector.worker.protocol.channels import ERROR as ERROR
+from inspector.worker.protocol.channels import HANDLED as HANDLED
+from inspector.worker.protocol.channels import INTERRUPT as INTERRUPT
+from inspector.worker.protocol.channels import JOIN as JOIN
+from inspector.worker.protocol.channels import RESUME as RESUME
+from inspector.worker.protocol.channels import RETURN as RETURN
+from inspector.worker.protocol.channels import SENDS as SENDS
+from inspector.worker.protocol.channels import START as START
+
 HANDLER = "__error_handler__"
 """Before a node's name, it names that node's error handler."""
 DEFAULT_HANDLER = "__default_error_handler__"
-
-CONTROL_WRITES = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
-"""A task with only these has not finished."""
 
 NOT_NODES = frozenset({"__input__", INTERRUPT, "__snapshot_bumps__"})
 """Keys of `versions_seen` that name no node."""

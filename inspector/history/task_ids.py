@@ -55,10 +55,11 @@ def earliest_id(record: Record, due: Due, place: int) -> str | None:
     return _uuid5(salt, json.dumps((_ns(record, due.name), about)))
 
 
-def handler_id(record: Record, handler: str, failed_task: str) -> str | None:
+def handler_id(record: Record, handler: str, node: str, failed_task: str) -> str | None:
     if (salt := _salt(record)) is None:
         return None
-    parts = [_ns(record, handler), str(_step(record)), handler, PUSH, HANDLING, failed_task]
+    ns = f"{_ns(record, node)}:{failed_task}|{handler}"
+    parts = [ns, str(_step(record)), handler, PUSH, HANDLING, failed_task]
     return _dashed(xxh3_128_hexdigest(salt + "".join(parts).encode(errors="replace")))
 
 

@@ -23,9 +23,7 @@ from inspector.history.task_ids import HANDLING, PULL, PUSH, earliest_id, handle
 from inspector.history.wiring import Due, Wiring, due_tasks, is_unseen
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, preview
-
-NULL_TASK = "00000000-0000-0000-0000-000000000000"
-"""Holds what a `Command` given as input wrote."""
+from inspector.worker.protocol.channels import NULL_TASK as NULL_TASK
 
 INPUT = "(input)"
 UNKNOWN = "(unknown)"
@@ -217,7 +215,7 @@ def _spent(record: Record, wiring: Wiring, strays: Sequence[Task]) -> list[tuple
 def _name_handlers(record: Record, tasks: dict[str, Task]) -> None:
     for failed in [task for task in tasks.values() if task.handled]:
         for name in (HANDLER + failed.name, DEFAULT_HANDLER):
-            if handler := tasks.get(handler_id(record, name, failed.id) or ""):
+            if handler := tasks.get(handler_id(record, name, failed.name, failed.id) or ""):
                 handler.name, handler.handles = name, failed.id
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from inspector.errors import Refusal, suggest
+from inspector.history.finding import no_such_thread
 from inspector.history.forks import origin_of
 from inspector.history.origins import confirmed, marked_metadata
 from inspector.history.record import read_metadata
@@ -70,7 +70,7 @@ class Tree:
         self.thread = thread
         links = db.links(thread, newest)
         if not links:
-            raise _no_such_thread(db, thread)
+            raise no_such_thread(db, thread)
         links.sort(key=lambda link: link[0])
         self.checkpoints = [Checkpoint(id, ns, parent, thread) for id, ns, parent in links]
         """Oldest first, every branch and namespace."""
@@ -221,13 +221,3 @@ def _cycle_breakers(by_id: dict[str, Checkpoint]) -> set[str]:
             cut.add(at.id)
         cleared |= trail
     return cut
-
-
-def _no_such_thread(db: Database, thread: str) -> Refusal:
-    known = db.thread_keys(contains=thread, limit=8) or db.thread_keys(limit=2000)
-    if not known:
-        return Refusal(f"{db.label} has no threads yet.", "Run your graph with a checkpointer.")
-    return Refusal(
-        f"There is no thread {thread!r} in {db.label}.",
-        f"{suggest(thread, (key.thread for key in known))} `inspector threads` lists them.",
-    )

@@ -13,7 +13,7 @@ from langgraph.types import Command, Overwrite, Send, interrupt
 
 from inspector.analysis.diff.checkpoints import diff_checkpoints, diff_step
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.analysis.recording import compiled, config, record, stages
 from tests.support.corpus import SQLITE_CASES, expected
 
@@ -187,6 +187,9 @@ def test_in_every_release_only_nodes_that_ran_are_credited(corpus, case):
             for row in answer["checkpoints"]:
                 changes = diff_step(history, history.by_id[row["id"]]).changes
                 for change in changes if "ran" in row else ():
-                    assert set(change.by) <= {*row["ran"], "(input)", "(unknown)"}, (thread, row)
+                    others = {"(input)", "(unknown)"}
+                    if change.path[0] == "news":  # This Topic was saved with the next step's item.
+                        others.add("(in place)")
+                    assert set(change.by) <= {*row["ran"], *others}, (thread, row)
                     credited[bool(set(change.by) & set(row["ran"]))] += 1
     assert credited[True] > 10 * credited[False]

@@ -9,7 +9,7 @@ from langgraph.graph.message import add_messages
 from inspector.analysis.diff.blame import blame
 from inspector.analysis.rereading import channel_at
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.values import MISSING, children, opened, same
 from tests.analysis.recording import damage, record, stages
 from tests.support.corpus import SQLITE_CASES, expected

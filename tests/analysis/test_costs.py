@@ -8,7 +8,7 @@ from langgraph.types import Command, interrupt
 
 from inspector.analysis.costs import bar, database_costs, thread_costs
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from sample_graphs.catalogue import SAMPLES
 from tests.analysis.small_graphs import CONFIG, chain, compiled, fail, parallel, record
 

@@ -16,7 +16,7 @@ from inspector.analysis.expressions.expression import (
     UnknownName,
 )
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.values import to_json
 from tests.analysis.recording import damage, record, stages
 

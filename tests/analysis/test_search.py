@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from inspector.analysis.search import Hit, search_database, search_thread
 from inspector.analysis.sweep import Progress
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.analysis.recording import damage, record, stages
 
 

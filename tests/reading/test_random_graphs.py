@@ -12,7 +12,7 @@ from langgraph.graph.message import add_messages
 from langgraph.types import Command, Send, interrupt
 
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.values import opened
 
 

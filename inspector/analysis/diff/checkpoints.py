@@ -1,16 +1,16 @@
 """The changes between two checkpoints, each with who made it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inspector.analysis.diff.authors import IN_PLACE, StepAuthors
 from inspector.analysis.diff.edits import before_edits, edited_paths
 from inspector.analysis.diff.ledger import Ledger
-from inspector.analysis.diff.values import Change, change_document, diff_values
+from inspector.analysis.diff.values import Change, change_document, diff_essences, diff_values
 from inspector.analysis.rereading import Rereader, channel_at
 from inspector.history import Checkpoint, History
 from inspector.history.forks import USER
-from inspector.values import MISSING, Cell, Path, Value, lookup
+from inspector.values import MISSING, Cell, Path, Value
 
 
 class Diff(NamedTuple):
@@ -38,15 +38,16 @@ def diff_checkpoints(
     new_history: History | None = None,
     *,
     internal: bool = False,
-    view: Callable[[Value], Value] | None = None,
+    essential: bool = False,
+    view: object = None,
 ) -> Diff:
     """`old` is of `history`, and so is `new` unless `new_history` is given.
 
     A change is credited to those who changed that place on the way to `new`, since the last
     checkpoint that both descend from; if nobody did, to those who did on the way to `old`.
-    With `view`, only what it keeps of each value is compared; it must keep items in their places.
+    With `essential`, what a run generates, such as ids and usage, is no change.
     """
-    new_history = new_history or history
+    new_history, essential = new_history or history, essential or view is not None
     for record in filter(None, [old and history.record(old), new_history.record(new)]):
         if not record.readable:
             return Diff(old, new, (), (), (), f"{record.id} cannot be read: {record.problem}")
@@ -60,11 +61,11 @@ def diff_checkpoints(
     after = {name: channel_at(new_history, new, name) for name in before}
     found = {name: _diff(name, before[name], after[name]) for name in before}
     for name, changes in found.items():
-        if view and changes:
-            found[name] = _diff_of_views(name, before[name], after[name], view)
+        if essential and changes:
+            found[name] = diff_essences(name, _value_of(before[name]), _value_of(after[name]))
     changed = {name: changes for name, changes in found.items() if changes}
     is_one_step = history is new_history and old == history.parent(new)
-    if is_one_step and not view and not history.edits(new):
+    if is_one_step and not essential and not history.edits(new):
         step = StepAuthors(history, new)
         credited = [
             credit.change
@@ -113,20 +114,6 @@ def _diff(channel: str, old: Cell | None, new: Cell | None) -> list[Change]:
     if old and new and old.same(new):
         return []
     return diff_values(_value_of(old), _value_of(new), (channel,))
-
-
-def _diff_of_views(
-    channel: str, old: Cell | None, new: Cell | None, view: Callable[[Value], Value]
-) -> list[Change]:
-    """The changes between the views, each showing the whole values."""
-    before, after = _value_of(old), _value_of(new)
-    return [
-        change._replace(
-            old=change.old if change.old is MISSING else lookup(before, change.old_path[1:]),
-            new=change.new if change.new is MISSING else lookup(after, change.new_path[1:]),
-        )
-        for change in diff_values(view(before), view(after), (channel,))
-    ]
 
 
 def _by_author(change: Change, forward: Ledger, backward: Ledger) -> list[Change]:
