@@ -85,8 +85,12 @@ def _uuid5(salt: bytes, text: str) -> str:
 
 
 def is_javascript(record: Record) -> bool:
+    return is_javascript_time(record.time)
+
+
+def is_javascript_time(time: str) -> bool:
     """LangGraph.js ends its times in Z; Python writes an offset."""
-    return record.time.endswith("Z")
+    return time.endswith("Z")
 
 
 def _sha1(data: bytes) -> str:

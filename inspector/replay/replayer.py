@@ -146,13 +146,19 @@ class Replayer:
         plan = plan_start(start, None)
         rows = select(history, start.at or history.head, keep_results=start.at is None)
         changes = RowChanges()
+        if start.as_node:
+            rows.forget_failures(history, errors_too=False)
         if start.edits or start.as_node:
             with self._code(
                 history, on_event, cancel, at=start.at, optional=not start.as_node
             ) as code:
                 departure = forking.departure(start, rows)
                 changes = code.call(
-                    EditRequest(code.setup(options), rows.for_child(plan.thread), departure)
+                    EditRequest(
+                        code.setup(options),
+                        rows.for_child(plan.thread, forking.replaced_channels(start)),
+                        departure,
+                    )
                 )
         if cancel:
             cancel.check()
@@ -185,18 +191,21 @@ class Replayer:
         plan = plan_start(start, options)
         asked = match_answers(start, options)
         askers = asked.answers.askers if asked.answers else ()
-        rows = select(history, asked.tip, keep_results=start.at is None, asking=askers)
-        if plan.origin:
-            forking.forget_failures(history, rows)
+        ours = bool(plan.origin or history.origin)
         recording = Recording(_origin_of(start, plan), options.reuse) if options.reuse else None
         _warn_of_idle_run(start, options, on_event)
         with (
-            self._code(history, on_event, cancel, at=start.at) as code,
             plan.destination.writer() as out,
+            self._code(history, on_event, cancel, at=start.at) as code,
         ):
+            if not plan.origin:
+                out.hold(plan.thread, history.head.id)
+            rows = select(history, asked.tip, keep_results=start.at is None, asking=askers)
+            if plan.origin or options.input is MISSING:
+                rows.forget_failures(history, errors_too=ours)
             request = RunRequest(
                 setup=code.setup(options),
-                rows=rows.for_child(plan.thread),
+                rows=rows.for_child(plan.thread, forking.replaced_channels(start)),
                 departure=forking.departure(start, rows),
                 given=asked.answers if options.input is MISSING else Given(options.input),
                 until=options.until,
@@ -211,7 +220,8 @@ class Replayer:
                 on_checkpoint,
                 lambda changes: forking.store(start, plan, rows, changes, out),
                 recording,
-                earlier=list(rows.writes.values()) if plan.origin or history.origin else (),
+                earlier=list(rows.writes.values()),
+                shared=not ours,
             ).go(request)
 
     def run(
@@ -241,6 +251,7 @@ class Replayer:
 
             def claim_name(_: RowChanges) -> str:
                 out.create_thread(plan.thread, (), ())
+                out.hold(plan.thread, None)
                 return plan.thread
 
             return Run(code, plan, out, options, on_checkpoint, claim_name).go(request)

@@ -1,12 +1,11 @@
 """What every kind of database offers to writers: new threads, and more rows for a thread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Self, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 from inspector.errors import Refusal, Remedy
-from inspector.storage.database import WriteRow, check_whole
+from inspector.storage.database import WriteRow
 from inspector.worker.protocol.rows import FullRow as FullRow
 from inspector.worker.protocol.rows import WriteKey as WriteKey
 from inspector.worker.protocol.rows import write_key as write_key
@@ -23,13 +22,8 @@ class DatabaseLost(Refusal):
     """The file is no longer the one that was written to, or the server no longer answers."""
 
 
-_Row = TypeVar("_Row", FullRow, WriteRow)
-
-
-def _whole(rows: Iterable[_Row]) -> Iterator[_Row]:
-    for row in rows:
-        check_whole(row.type)
-        yield row
+class ThreadLost(Refusal):
+    """Another program has changed or deleted the thread that was held."""
 
 
 class Writer(ABC):
@@ -39,48 +33,25 @@ class Writer(ABC):
     keeps_values_apart: bool
     """Whether it takes rows in PostgreSQL's form."""
 
+    @abstractmethod
     def create_thread(
         self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
     ) -> None:
-        with self._transaction(thread):
-            if self._newest(thread) is not None:
-                raise NameTaken(thread, self.label)
-            self._insert(thread, _whole(checkpoints), _whole(writes))
+        """Raises `NameTaken` if there is one of that name."""
 
+    @abstractmethod
+    def hold(self, thread: str, head: str | None) -> None:
+        """Take up a thread that ends at `head`. Raises `ThreadLost` if it does not."""
+
+    @abstractmethod
     def change(
         self,
         thread: str,
         checkpoints: Sequence[FullRow] = (),
         writes: Sequence[WriteRow] = (),
         dropped: Sequence[WriteKey] = (),
-        *,
-        head: str | None = None,
     ) -> None:
-        """Add or replace rows; with `head`, only if the thread still ends at that checkpoint."""
-        with self._transaction(thread):
-            if head and self._newest(thread) != head:
-                raise Refusal(
-                    f"Another program has added to thread {thread!r} meanwhile.",
-                    "Let it finish, or continue on a fork.",
-                )
-            self._delete(thread, dropped)
-            self._insert(thread, checkpoints, writes)
-
-    @abstractmethod
-    def _transaction(self, thread: str) -> AbstractContextManager[None]:
-        """Keeps other inspectors out of the thread, and turns failures into a `Refusal`."""
-
-    @abstractmethod
-    def _newest(self, thread: str) -> str | None:
-        """The id of the thread's head."""
-
-    @abstractmethod
-    def _insert(
-        self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
-    ) -> None: ...
-
-    @abstractmethod
-    def _delete(self, thread: str, writes: Sequence[WriteKey]) -> None: ...
+        """Add, replace or remove rows. Raises `ThreadLost` if anyone else has, since `hold`."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 from . import internals
+from .edit import unapplied
 from .edit.patch import Patch
 from .edit.rerouting import reroute
 from .edit.tool_calls import warn_of_shared_questions
@@ -25,6 +26,7 @@ from .protocol.requests import (
     ReadState,
     Request,
     RowChanges,
+    Rows,
     RunRequest,
     RunResult,
     StateAt,
@@ -113,7 +115,7 @@ def _values(scene: Scene, view: BoundGraph, snapshot: Any) -> dict[str, Blob]:
 def _edit(link: Link, request: EditRequest) -> RowChanges:
     scene = Scene(link, request.setup, request.rows)
     if scene.loaded:
-        _check(scene, request.departure, new_turn=False)
+        _check(scene, request.rows, request.departure, new_turn=False)
         scene.context = arguments.choose_context(scene, required=False)
     return scene.saver.changes_from(request.rows, _apply(scene, request.departure))
 
@@ -124,9 +126,14 @@ def _run(link: Link, request: RunRequest) -> RunResult:
     scene = Scene(link, request.setup, request.rows)
     departure, given = request.departure, request.given
     if departure:
-        _check(scene, departure, new_turn=isinstance(given, Given))
+        _check(scene, request.rows, departure, new_turn=isinstance(given, Given))
     scene.context = arguments.choose_context(scene, required=True)
     edits = _apply(scene, departure) if departure else []
+
+    if departure and not isinstance(given, Given):
+        for step in request.rows.unapplied:
+            if not (departure.as_node and step.at == departure.at):
+                unapplied.run_refused_tasks_again(scene, step)
 
     names = list(filter(None, [request.until, *request.reuse]))
     arguments.check_node_names(scene, names, request.recorded_nodes)
@@ -148,8 +155,10 @@ def _run(link: Link, request: RunRequest) -> RunResult:
     return RunResult(failure, live.ran, _final_values(scene))
 
 
-def _check(scene: Scene, departure: Departure, *, new_turn: bool) -> None:
+def _check(scene: Scene, rows: Rows, departure: Departure, *, new_turn: bool) -> None:
     scene.check_classes(departure)
+    for step in () if new_turn else rows.unapplied:
+        unapplied.take_back(scene, step)
     for ns in departure.live:
         rerouted = departure.as_node and ns == departure.at.ns
         fit.check_fit(scene, ns, continues=not (new_turn or rerouted))
@@ -185,6 +194,8 @@ def _verify(link: Link, request: Verify) -> TaskResult:
     lone = LoneTask(scene, request)
     try:
         scene.check_classes()
+        for step in request.rows.unapplied:
+            unapplied.take_back(scene, step)
         return lone.run()
     except Refusal as misfit:  # This task's own trouble: the others can still be run.
         return TaskResult(lone.recorded(), failure=Failure("DoesNotFit", str(misfit)))

@@ -4,7 +4,6 @@ import sqlite3
 import sys
 from contextlib import ExitStack, closing
 
-import pytest
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -28,7 +27,6 @@ def test_children_used_side_by_side_stay_warm_within_a_bound(tmp_path, monkeypat
         assert side_by_side(children) & first == warm
 
 
-@pytest.mark.xfail(reason="integer versions are still taken for JavaScript")
 def test_a_thread_with_integer_versions_keeps_them(make_app, monkeypatch):
     monkeypatch.setattr(SqliteSaver, "get_next_version", BaseCheckpointSaver.get_next_version)
     app = make_app("builder = chain(a=logs('a'), inner=chain(b=logs('b')).compile())")

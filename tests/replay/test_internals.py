@@ -160,6 +160,15 @@ def test_what_a_channel_tells_of_its_reducer():
     ]
 
 
+def test_which_channels_wait_for_the_runs_end():
+    builder = StateGraph(State).add_node("a", print).add_node("b", print, defer=True)
+    channels = builder.add_edge(START, "a").add_edge(["a"], "b").compile().channels
+
+    waiting = {name for name, channel in channels.items() if internals.waits_for_finish(channel)}
+    assert waiting == {reserved.GOTO + "b", reserved.JOIN + "a:b"}
+    assert channels[reserved.JOIN + "a:b"].names == {"a"}
+
+
 def test_the_names_of_a_bare_state_and_of_edges():
     builder = StateGraph(Annotated[list, operator.add])
     for name in "abc":

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from inspector.history import Checkpoint, History, Origin, Task
-from inspector.history.channels import ERROR, JOIN, SENDS, edge_target
+from inspector.history.channels import JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.forks.packing import joined, split
 from inspector.replay.forks.selection import Selection, read_rows, read_writes, whole_past
@@ -18,6 +18,11 @@ from inspector.values.secrets import always_masked
 from inspector.worker.protocol.code import Given
 from inspector.worker.protocol.requests import Departure, Edit, EditMade, Routing, RowChanges
 from inspector.worker.protocol.rows import Json, Place
+
+
+def replaced_channels(start: Start) -> list[str]:
+    """Those whose earlier value the edits make moot."""
+    return [] if start.as_node else [edit.path[0] for edit in start.edits if len(edit.path) == 1]
 
 
 def departure(start: Start, rows: Selection) -> Departure:
@@ -49,15 +54,6 @@ def _routing(task: Task) -> Routing:
     return Routing(task.name, [row for row in task.rows if routes(row.channel)])
 
 
-def forget_failures(history: History, rows: Selection) -> None:
-    """The tasks that failed are about to run again, and in the fork they have not failed yet."""
-    for checkpoint in rows.live.values():
-        for task in history.tasks(checkpoint):
-            for row in task.rows:
-                if row.channel == ERROR and not task.handled:
-                    rows.writes.pop(write_key(row), None)
-
-
 def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer: Writer) -> str:
     """Store a new fork, or the edits to a thread in place. Returns the thread's name."""
     history = start.history
@@ -70,7 +66,7 @@ def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer
         if note:
             changed[at] = _marked(changed[at], edits=note)
         in_place = list(in_form(changed.values(), writer))
-        writer.change(plan.thread, in_place, written, dropped, head=at)
+        writer.change(plan.thread, in_place, written, [*rows.forgotten, *dropped])
         return plan.thread
 
     checkpoints = {**rows.checkpoints, **changed}
@@ -101,6 +97,7 @@ def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer
                 raise
             name = choose_name(plan.destination, None, history.thread)
         else:
+            writer.hold(name, max(r.id for r in checkpoints.values() if not r.ns))
             return name
 
 

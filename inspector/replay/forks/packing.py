@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, msgpack
 
 from inspector.errors import Refusal
+from inspector.history.task_ids import is_javascript_time
 from inspector.storage import BlobRow, CheckpointRow, Database
 from inspector.storage.writing import FullRow
 from inspector.values import Unreadable
@@ -38,8 +39,8 @@ def joined(row: FullRow) -> FullRow:
         return row
     checkpoint = json.loads(row.checkpoint)
     plain = [(blob.channel, *_plain(blob.type, blob.data or b"")) for blob in row.blobs]
-    numbered = any(not isinstance(v, str) for v in checkpoint["channel_versions"].values())
-    kind = "json" if numbered or any(tag == "json" for _, tag, _ in plain) else "msgpack"
+    javascript = is_javascript_time(checkpoint.get("ts", ""))
+    kind = "json" if javascript or any(tag == "json" for _, tag, _ in plain) else "msgpack"
     values = checkpoint.setdefault("channel_values", {})
     for channel, tag, data in plain:
         if channel == _OLD_SENDS:

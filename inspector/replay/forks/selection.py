@@ -6,17 +6,20 @@ thread's. So rows copied under another thread id behave just as the originals wo
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from inspector.errors import Refusal, Remedy
 from inspector.history import NULL_TASK, Call, Checkpoint, History, Task
-from inspector.history.channels import INTERRUPT, RESUME
+from inspector.history.channels import ERROR, INTERRUPT, RESUME
+from inspector.history.task_ids import is_javascript
+from inspector.replay.forks.failures import failed_attempts, unapplied_steps
 from inspector.replay.forks.joins import repair_joins
 from inspector.replay.forks.packing import full_row, joined
 from inspector.storage import WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.storage.writing import FullRow, WriteKey, write_key
-from inspector.worker.protocol.requests import Rows
+from inspector.values import Unreadable
+from inspector.worker.protocol.requests import Rows, Unapplied
 
 OLDEST_FORMAT = 4
 
@@ -27,6 +30,11 @@ class Selection:
     """Where each graph that is under way stands, by namespace."""
     checkpoints: dict[str, FullRow] = field(default_factory=dict)
     writes: dict[WriteKey, WriteRow] = field(default_factory=dict)
+    forgotten: list[WriteKey] = field(default_factory=list)
+    """Rows of failed attempts, which are no longer among `writes`."""
+    unapplied: list[Unapplied] = field(default_factory=list)
+    unknown: dict[str, str] = field(default_factory=dict)
+    """The channels whose value cannot be put together, each with the reason."""
 
     @property
     def encrypted(self) -> bool:
@@ -35,9 +43,22 @@ class Selection:
         tags += [write.type for write in self.writes.values()]
         return any("+" in tag for tag in tags)
 
-    def for_child(self, thread: str) -> Rows:
+    def forget_failures(self, history: History, *, errors_too: bool) -> None:
+        self.forgotten = list(failed_attempts(history, self.live.values(), errors_too=errors_too))
+        for key in self.forgotten:
+            self.writes.pop(key, None)
+
+    def for_child(self, thread: str, replaced: Collection[str] = ()) -> Rows:
+        """`replaced` are the channels that an edit sets as a whole."""
+        for channel in sorted(self.unknown.keys() - set(replaced)):
+            raise Refusal(
+                f"The value of {channel} is not known here: {self.unknown[channel]}."
+                " LangGraph would run on with only a part of it.",
+                "Set the whole channel.",
+                Remedy("set", f"{channel}=…"),
+            )
         checkpoints = [joined(row) for row in self.checkpoints.values()]
-        return Rows(thread, self.encrypted, checkpoints, list(self.writes.values()))
+        return Rows(thread, self.encrypted, checkpoints, [*self.writes.values()], self.unapplied)
 
 
 def select(
@@ -52,14 +73,21 @@ def select(
         own = history.call_of(inner)
         assert own
         undone |= {task.id for task in history.tasks(frame) if made_call(task, own)}
+        # A call that began before this one ended ran beside it, and owes nothing to its result.
+        ended = next(
+            c.id for c in own.checkpoints if c == own.checkpoints[-1] or not history.children(c)
+        )
         for call in history.calls(frame):
-            is_later_call = (call.node, call.task) == (own.node, own.task) and (
-                call.checkpoints[0].id >= own.checkpoints[0].id
-            )
-            if not is_later_call:
+            same_task = (call.node, call.task) == (own.node, own.task)
+            if not (same_task and call.checkpoints[0].id > ended):
                 _add_call(history, call, chosen.live)
     for call in history.calls(tip) if keep_results else ():
         _add_call(history, call, chosen.live)
+
+    redone = None if keep_results else tip
+    chosen.unapplied = list(unapplied_steps(history, chosen.live.values(), redone))
+    # Only with its writes can a half applied step be taken back, or be known for one.
+    keep_results = keep_results or any(step.redo_all for step in chosen.unapplied)
 
     def is_kept(write: WriteRow) -> bool:
         if write.task == NULL_TASK:
@@ -77,6 +105,10 @@ def select(
         if end.id not in chosen.checkpoints:
             raise Refusal(f"Checkpoint {end.id} has been deleted.", "Open the thread again.")
         chosen.checkpoints[end.id] = repair_joins(history, end, chosen.checkpoints[end.id])
+        for channel in history.record(end).deltas():
+            cell = history.cell(end, channel)
+            if cell and isinstance(cell.value, Unreadable):
+                chosen.unknown[channel] = cell.value.reason
     return chosen
 
 
@@ -129,10 +161,17 @@ def read_rows(history: History, line: Iterable[Checkpoint]) -> Iterator[FullRow]
 
 
 def read_writes(history: History, line: Iterable[Checkpoint]) -> Iterator[WriteRow]:
-    keys = [checkpoint.key for checkpoint in line]
-    size = PAGE_ROWS // 10
-    for start in range(0, len(keys), size):
-        yield from history.db.writes(keys[start : start + size])
+    """Beside an error, in the order of their storing, which tells a failure from a retry."""
+    keys = {checkpoint.id: checkpoint.key for checkpoint in line}
+    ordered, size = list(keys.values()), PAGE_ROWS // 10
+    for start in range(0, len(ordered), size):
+        page = history.db.writes(ordered[start : start + size])
+        for id, group in groupby(page, key=lambda row: row.checkpoint):
+            rows = list(group)
+            if any(row.channel == ERROR for row in rows):
+                order = history.db.write_order(keys[id])
+                rows.sort(key=lambda row: order.get((row.task, row.idx), 0))
+            yield from rows
 
 
 def check_runnable(history: History, stack: list[Checkpoint]) -> None:
@@ -149,7 +188,7 @@ def check_runnable(history: History, stack: list[Checkpoint]) -> None:
                 "Choose a later one.",
                 Remedy("at"),
             )
-        if any(not isinstance(version, str) for version in record.versions.values()):
+        if is_javascript(record):
             raise Refusal(
                 f"Thread {history.thread!r} was recorded by LangGraph.js.",
                 "It can be read and exported, but only Python threads can be forked and run.",

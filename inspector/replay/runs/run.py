@@ -1,12 +1,13 @@
 """The parent's side of a run: storing what the child makes, and telling it when to stop."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from inspector.errors import Refusal, Remedy
-from inspector.history import History, Interrupt, Origin
-from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
+from inspector.history import History, Interrupt, Origin, Status
+from inspector.history.channels import START
 from inspector.replay.events import (
     Began,
     Failure,
@@ -16,13 +17,13 @@ from inspector.replay.events import (
     Stopped,
     Stored,
 )
-from inspector.replay.forks.forking import in_form
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
 from inspector.replay.requests import RunOptions
 from inspector.replay.runs.reuse import Recording
+from inspector.replay.runs.storing import RunStore
 from inspector.storage import Address, WriteRow
-from inspector.storage.writing import WriteKey, Writer, write_key
+from inspector.storage.writing import DatabaseLost, ThreadLost, Writer
 from inspector.values import Cell, Value
 from inspector.worker.protocol.questions import (
     Go,
@@ -34,10 +35,8 @@ from inspector.worker.protocol.questions import (
     Writes,
 )
 from inspector.worker.protocol.reports import Report
-from inspector.worker.protocol.requests import RowChanges, RunRequest
+from inspector.worker.protocol.requests import RowChanges, RunRequest, RunResult
 from inspector.worker.protocol.rows import Blob
-
-_ERROR_INDEX = -1
 
 
 class Outcome(NamedTuple):
@@ -71,36 +70,59 @@ class Run(Listener):
     """Takes the child's changes to the rows, stores them, and returns the thread's name."""
     recording: Recording | None = None
     earlier: Sequence[WriteRow] = ()
-    """The writes that it starts from, where the thread is a fork and so ours to tidy."""
+    """The writes that it starts from."""
+    shared: bool = False
+    """Whether the thread is the app's, and no fork or new thread."""
 
     def __post_init__(self) -> None:
         self.on_event = self.code.on_event
-        self._thread: str | None = None
+        self._store: RunStore | None = None
         self._steps = 0
         self._stopped = False
         self._ran: list[str] = []
         self._reused: list[Reused] = []
-        self._advanced: set[str] = set()
-        self._stale = {write_key(w): w for w in self.earlier if w.channel in (ERROR, INTERRUPT)}
 
     def go(self, request: RunRequest) -> Outcome:
         try:
-            result = self.code.call(request, self)
+            result = self._run_and_store(request)
         except Refusal as refusal:
-            if self._thread is None:
+            if self._store is None:
                 raise
             self._stopped = isinstance(refusal, Stopped)
-            failure = None if self._stopped else Failure("Aborted", str(refusal))
+            failure = None if self._stopped else Failure("Aborted", self._aborted(refusal))
             return self._outcome(failure, self._ran, None)
         return self._outcome(result.failure, result.ran, result.values)
+
+    def _run_and_store(self, request: RunRequest) -> RunResult:
+        try:
+            result = self.code.call(request, self)
+        except (ThreadLost, DatabaseLost):
+            raise
+        except BaseException as error:  # Also on ctrl+C, finished tasks are not to act twice.
+            if self._store:
+                with suppress(Refusal):
+                    self._store.finish(stopped=isinstance(error, Stopped))
+            raise
+        assert self._store
+        self._store.finish(stopped=self._stopped)
+        return result
+
+    def _aborted(self, refusal: Refusal) -> str:
+        assert self._store
+        steps = {0: "no step", 1: "1 step"}.get(self._steps, f"{self._steps} steps")
+        nodes = f" (up to {self._ran[-1]})" if self._ran else ""
+        place = f"thread {self._store.thread!r} of {self.plan.destination.label}"
+        stored = f"Until then, this run had stored {steps}{nodes} in {place}."
+        return " ".join(filter(None, [refusal.cause, stored, refusal.way_out]))
 
     def tell(self, report: Report) -> None:
         self.on_event(report)
 
     def ready(self, ready: Ready) -> Go:
         self.code.cancel.check()
-        self._thread = self.store_start(ready.changes)
-        self.on_event(Began(self._thread, self.plan.destination))
+        thread = self.store_start(ready.changes)
+        self._store = RunStore(self.writer, thread, self.earlier, shared=self.shared)
+        self.on_event(Began(thread, self.plan.destination))
         if self._is_until(ready.next):
             self._stopped = True
             self.on_event(
@@ -108,27 +130,19 @@ class Run(Listener):
                     f"{self.options.until} is next already. Run one step.", (Remedy("steps", "1"),)
                 )
             )
-        return Go(self._thread, not self._stopped)
+        return Go(thread, not self._stopped)
 
     def writes(self, writes: Writes) -> None:
-        assert self._thread
-        rows = writes.rows
-        channels = {row.channel for row in rows}
-        for row in rows:
-            self._stale.pop(write_key(row), None)
-        # Beside its old error, a task's new question would not count as open.
-        asks_again = self.earlier and INTERRUPT in channels and HANDLED not in channels
-        old_error = [(*write_key(rows[0])[:3], _ERROR_INDEX)] if asks_again else []
-        self.writer.change(self._thread, writes=rows, dropped=old_error)
+        assert self._store
+        self._store.add_writes(writes.rows)
 
     def step_made(self, step: StepMade) -> bool:
-        assert self._thread
+        assert self._store
         row = step.row
-        head = None if row.ns else row.parent
-        self.writer.change(self._thread, list(in_form([row], self.writer)), head=head)
+        self._store.add_checkpoint(row)
         metadata = row.read_metadata()
         stored = Stored(
-            thread=self._thread,
+            thread=self._store.thread,
             ns=row.ns,
             id=row.id,
             step=metadata["step"],
@@ -137,7 +151,6 @@ class Run(Listener):
             ran=step.ran,
             next=step.next,
         )
-        self._advanced.add(row.ns)
         if not row.ns and stored.source == "loop" and stored.ran != [START]:
             self._steps += 1
             self._ran += stored.ran
@@ -153,9 +166,9 @@ class Run(Listener):
         return any(self.options.until in (path[-1], "/".join(path)) for path in paths)
 
     def reuse(self, task: Reuse) -> RecordedWrites | None:
-        assert self._thread and self.recording
+        assert self._store and self.recording
         with self.plan.destination.open() as db:
-            match = self.recording.match(History(db, self._thread), task)
+            match = self.recording.match(History(db, self._store.thread), task)
         if match is None:
             return None
         self._reused.append(match.reused)
@@ -165,33 +178,36 @@ class Run(Listener):
     def _outcome(
         self, failure: Failure | None, ran: list[str], exact: dict[str, Blob] | None
     ) -> Outcome:
-        assert self._thread
-        if self._stopped and (passed := self._passed()):
-            self.writer.change(self._thread, dropped=passed)
+        assert self._store
         values = {name: Cell(*sent).value for name, sent in (exact or {}).items()}
-        name, upcoming, interrupts = "pending", list[str](), list[Interrupt]()
-        with self.plan.destination.open() as db:
-            if db.links(self._thread, 1):  # A new thread can end before its first checkpoint.
-                history = History(db, self._thread, newest=None if exact is None else 2)
-                status = history.status()
-                name, upcoming, interrupts = status.name, [*status.next], [*status.interrupts]
-                values = history.values(history.head) if exact is None else values
+        status = Status("pending")
+        try:
+            with self.plan.destination.open() as db:
+                if db.links(
+                    self._store.thread, 1
+                ):  # A new thread can end before its first checkpoint.
+                    history = History(db, self._store.thread, newest=None if exact is None else 2)
+                    status = history.status()
+                    values = history.values(history.head) if exact is None else values
+        except Refusal as refusal:  # Something is stored, so this is no refusal of the run.
+            failure = failure or Failure("Aborted", self._aborted(refusal))
+        name = "error" if failure else status.name
         if failure:
-            name = "error"
             self.on_event(failure)
         elif name == "error" and self._stopped:
             name = "pending"
         elif name == "pending" and not self._stopped:
             self.on_event(Notice("The graph stopped at a breakpoint of its own. Resume to go on."))
         return Outcome(
-            *(self._thread, self.plan.destination, self.plan.origin, name, ran, upcoming, values),
-            *(interrupts, failure, self._reused, self._stopped and name != "done"),
+            thread=self._store.thread,
+            destination=self.plan.destination,
+            origin=self.plan.origin,
+            status=name,
+            ran=ran,
+            next=list(status.next),
+            values=values,
+            interrupts=list(status.interrupts),
+            failure=failure,
+            reused=self._reused,
+            stopped=self._stopped and name != "done",
         )
-
-    def _passed(self) -> list[WriteKey]:
-        """Questions and errors, as repeated above a subgraph that has since got past them."""
-        return [
-            key
-            for key, write in self._stale.items()
-            if any(write.task in ns for ns in self._advanced)
-        ]

@@ -9,7 +9,8 @@ import psycopg
 from inspector.storage.database import WriteRow
 from inspector.storage.sql.postgres import PostgresDatabase
 from inspector.storage.sql.postgres_address import PostgresAddress, is_lost
-from inspector.storage.writing import DatabaseLost, FullRow, WriteKey, Writer
+from inspector.storage.sql.writing import SqlWriter
+from inspector.storage.writing import DatabaseLost, FullRow, WriteKey
 
 _INSERT_CHECKPOINT = """
     INSERT INTO checkpoints
@@ -24,8 +25,9 @@ _INSERT_BLOB = """
     ON CONFLICT (thread_id, checkpoint_ns, channel, version) DO NOTHING"""
 
 
-class PostgresWriter(Writer):
+class PostgresWriter(SqlWriter):
     keeps_values_apart = True
+    _WRITES = "checkpoint_writes"
 
     def __init__(self, address: PostgresAddress) -> None:
         self.label = address.label
@@ -63,13 +65,8 @@ class PostgresWriter(Writer):
                 ) from None
             raise self._address.refusal(error) from None
 
-    def _newest(self, thread: str) -> str | None:
-        rows = self._connection.execute(
-            "SELECT checkpoint_id FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = ''"
-            " ORDER BY checkpoint_id DESC LIMIT 1",
-            [thread],
-        ).fetchall()
-        return rows[0][0] if rows else None
+    def _select(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+        return self._connection.execute(sql.replace("?", "%s").encode(), parameters).fetchall()
 
     def _insert(
         self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]

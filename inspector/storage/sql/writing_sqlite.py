@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 from inspector.errors import Refusal, Remedy
 from inspector.storage.database import WriteRow
 from inspector.storage.sql.sqlite_file import connect
-from inspector.storage.writing import DatabaseLost, FullRow, WriteKey, Writer
+from inspector.storage.sql.writing import SqlWriter
+from inspector.storage.writing import DatabaseLost, FullRow, WriteKey
 
 _WAIT_FOR_LOCK_SECONDS = 30
 
@@ -51,10 +53,11 @@ _ALL_WRITES = (
 )
 
 
-class SqliteWriter(Writer):
+class SqliteWriter(SqlWriter):
     """Touches nothing until the first write. A new file appears whole, or not at all."""
 
     keeps_values_apart = False
+    _WRITES = "writes"
 
     def __init__(self, path: Path, label: str) -> None:
         self.label = label
@@ -79,7 +82,7 @@ class SqliteWriter(Writer):
         try:
             with SqliteWriter(draft, self.label) as first:
                 first._connect("rwc")
-                Writer.create_thread(first, thread, checkpoints, writes)
+                SqlWriter.create_thread(first, thread, checkpoints, writes)
                 first._connection.execute("PRAGMA journal_mode=WAL")
             linked = self._link(draft)
             self._connect("rwc")
@@ -155,10 +158,8 @@ class SqliteWriter(Writer):
                     "Look at what the file holds now, and go on from there.",
                 )
 
-    def _newest(self, thread: str) -> str | None:
-        select = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id=? AND checkpoint_ns=''"
-        newest: str | None = self._connection.execute(select, [thread]).fetchall()[0][0]
-        return newest
+    def _select(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+        return self._connection.execute(sql, parameters).fetchall()
 
     def _insert(
         self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]

@@ -149,6 +149,11 @@ def reducer_of(channel: Any) -> Any:
     return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
 
 
+def waits_for_finish(channel: Any) -> bool:
+    """Whether it starts a deferred node. It is then stored as its value and a flag."""
+    return hasattr(channel, "finished")
+
+
 def is_delta_channel(channel: Any) -> bool:
     """LangGraph 1.0 has no such class to import."""
     return hasattr(channel, "replay_writes")

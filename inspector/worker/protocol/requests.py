@@ -16,6 +16,21 @@ class Request(Generic[R]):
     setup: Setup
 
 
+class Unapplied(NamedTuple):
+    """A step whose tasks all finished, and whose writes LangGraph could not apply."""
+
+    at: Place
+    nodes: Mapping[str, str]
+    """By task id."""
+    spent: Sequence[str]
+    """The triggers of the nodes that the checkpoint already has as run."""
+    early: Sequence[str]
+    """The channels that already hold the step's writes."""
+    sent: bool
+    """Whether any of its tasks is a Send."""
+    redo_all: bool
+
+
 class Rows(NamedTuple):
     """What the child gets of a thread."""
 
@@ -23,6 +38,7 @@ class Rows(NamedTuple):
     encrypted: bool
     checkpoints: Sequence[FullRow] = ()
     writes: Sequence[WriteRow] = ()
+    unapplied: Sequence[Unapplied] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,65 @@
+"""What a failed step left behind, which LangGraph would take for finished work."""
+
+from collections.abc import Iterable, Iterator
+
+from inspector.history import Checkpoint, History
+from inspector.history.channels import ERROR, INTERRUPT, RESUME
+from inspector.history.outcomes import applied_early
+from inspector.storage.writing import WriteKey, write_key
+from inspector.values import parse_path
+from inspector.worker.protocol.requests import Unapplied
+from inspector.worker.protocol.rows import Place
+
+
+def failed_attempts(
+    history: History, live: Iterable[Checkpoint], *, errors_too: bool
+) -> Iterator[WriteKey]:
+    """The rows to remove so that failed tasks run again. Their answers stay.
+
+    LangGraph never runs a task that has writes, even if its router raised after them. An error
+    alone stops nothing, so it is only removed where the thread is ours to tidy.
+    """
+    for checkpoint in _under_way(history, live):
+        for task in history.tasks(checkpoint):
+            if task.handled:
+                continue
+            for row in task.rows:
+                if task.failed and task.wrote:
+                    if row.channel not in (INTERRUPT, RESUME):
+                        yield write_key(row)
+                elif errors_too and row.channel == ERROR:
+                    yield write_key(row)
+
+
+def unapplied_steps(
+    history: History, live: Iterable[Checkpoint], redone: Checkpoint | None
+) -> Iterator[Unapplied]:
+    """Of the `redone` checkpoint, whose tasks all run again, only a half applied step matters."""
+    for checkpoint in _under_way(history, live):
+        record = history.record(checkpoint)
+        if not history.write_rows(checkpoint) or not history.unapplied(checkpoint):
+            continue
+        tasks = [task for task in history.tasks(checkpoint) if task.due]
+        spent = [task.due for task in tasks if task.due and task.due.spent]
+        edited = {parse_path(edit.path)[0] for edit in history.edits(checkpoint)}
+        step = Unapplied(
+            at=Place(checkpoint.ns, checkpoint.id),
+            nodes={task.id: task.name for task in tasks},
+            spent=sorted({name for due in spent for name in due.triggers}),
+            early=[name for name in applied_early(record, tasks) if name not in edited],
+            sent=any(task.due and task.due.send is not None for task in tasks),
+            redo_all=checkpoint == redone,
+        )
+        if step.spent or step.early or not step.redo_all:
+            yield step
+
+
+def _under_way(history: History, live: Iterable[Checkpoint]) -> Iterator[Checkpoint]:
+    """Not a subgraph whose caller has finished, and so has dealt with its failure."""
+    ends = list(live)
+    frames = {checkpoint.id for checkpoint in ends}
+    for checkpoint in ends:
+        call = history.call_of(checkpoint)
+        caller = history.calling_task(call) if call and call.caller in frames else None
+        if not (caller and caller.finished):
+            yield checkpoint
