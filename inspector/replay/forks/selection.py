@@ -18,7 +18,6 @@ from inspector.replay.forks.packing import full_row, joined
 from inspector.storage import WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.storage.writing import FullRow, WriteKey, write_key
-from inspector.values import Unreadable
 from inspector.worker.protocol.requests import Rows, Unapplied
 
 OLDEST_FORMAT = 4
@@ -105,10 +104,7 @@ def select(
         if end.id not in chosen.checkpoints:
             raise Refusal(f"Checkpoint {end.id} has been deleted.", "Open the thread again.")
         chosen.checkpoints[end.id] = repair_joins(history, end, chosen.checkpoints[end.id])
-        for channel in history.record(end).deltas():
-            cell = history.cell(end, channel)
-            if cell and isinstance(cell.value, Unreadable):
-                chosen.unknown[channel] = cell.value.reason
+        chosen.unknown |= history.lost(end)
     return chosen
 
 
@@ -147,7 +143,7 @@ def whole_past(history: History, ends: Iterable[Checkpoint]) -> list[Checkpoint]
 
 def _back_to_snapshots(history: History, end: Checkpoint) -> Iterator[Checkpoint]:
     """The ancestors whose writes a DeltaChannel's value is made of."""
-    unsettled = set(history.record(end).deltas())
+    unsettled = set(history.deltas(end))
     at: Checkpoint | None = end
     while unsettled and at and (at := history.parent(at)):
         yield at
