@@ -1,10 +1,12 @@
 """Runs the catalogue's samples and lets LangGraph's own savers record them."""
 
 import json
+import os
 import pkgutil
 from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
+from unittest.mock import patch
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -13,7 +15,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command
 
-from sample_graphs.catalogue import LANGGRAPH_JSON, MEMORIES, SAMPLES, Sample
+from sample_graphs.catalogue import LANGGRAPH_JSON, MEMORIES, SAMPLES, SEED, SEED_VARIABLE, Sample
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -25,6 +27,7 @@ def load_graph(name: str, saver: BaseCheckpointSaver[Any]) -> Graph:
     return graph
 
 
+@patch.dict(os.environ, {SEED_VARIABLE: SEED})
 def record(sample: Sample, saver: BaseCheckpointSaver[Any]) -> None:
     graph = load_graph(sample.graph, saver)
     config: RunnableConfig = {

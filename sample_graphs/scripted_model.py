@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -40,23 +41,26 @@ def count_tokens(message: BaseMessage) -> int:
     return (len(message.text) + len(str(getattr(message, "tool_calls", "")))) // 4 + 1
 
 
-class ScriptedModel(BaseChatModel):
-    """Replies with `script(messages)`. The same prompt always gives the same message and id."""
+class OfflineModel(BaseChatModel):
+    """Gives a reply ids and usage, and can stream it. The same prompt gives the same ids."""
 
-    script: Callable[[list[BaseMessage]], str | AIMessage]
+    @abstractmethod
+    def _line(self, prompt: list[BaseMessage], options: dict[str, Any]) -> str | AIMessage: ...
 
     @property
     def _llm_type(self) -> str:
         return "scripted"
 
-    def _reply(self, prompt: list[BaseMessage]) -> AIMessage:
-        line = self.script(prompt)
+    def _reply(self, prompt: list[BaseMessage], options: dict[str, Any]) -> AIMessage:
+        line = self._line(prompt, options)
         reply = AIMessage(line) if isinstance(line, str) else line
         serial = f"{zlib.crc32((prompt[-1].id or prompt[-1].text).encode()):08x}"
         reply.id = f"ai-{serial}"
         for position, call in enumerate(reply.tool_calls):
             call["id"] = f"call-{serial}-{position}"
-        read = SYSTEM_PROMPT_TOKENS + sum(map(count_tokens, prompt))
+        tools = options.get("tools")
+        read = len(json.dumps(tools)) // 4 if tools else SYSTEM_PROMPT_TOKENS
+        read += sum(map(count_tokens, prompt))
         written = count_tokens(reply)
         reply.usage_metadata = UsageMetadata(
             input_tokens=read, output_tokens=written, total_tokens=read + written
@@ -70,7 +74,7 @@ class ScriptedModel(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
+        return ChatResult(generations=[ChatGeneration(message=self._reply(messages, kwargs))])
 
     def _stream(
         self,
@@ -79,7 +83,7 @@ class ScriptedModel(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        reply = self._reply(messages)
+        reply = self._reply(messages, kwargs)
         for word in re.findall(r"\S+\s*|\s+", reply.text):
             yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=reply.id))
         calls = [
@@ -94,6 +98,16 @@ class ScriptedModel(BaseChatModel):
                 id=reply.id,
                 tool_call_chunks=calls,
                 usage_metadata=reply.usage_metadata,
+                response_metadata=reply.response_metadata,
                 chunk_position="last",
             )
         )
+
+
+class ScriptedModel(OfflineModel):
+    """Replies with `script(messages)`."""
+
+    script: Callable[[list[BaseMessage]], str | AIMessage]
+
+    def _line(self, prompt: list[BaseMessage], options: dict[str, Any]) -> str | AIMessage:
+        return self.script(prompt)

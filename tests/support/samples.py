@@ -6,6 +6,11 @@ import shutil
 
 import pytest
 
+from sample_graphs.catalogue import SEED, SEED_VARIABLE
+
+# So that every sample repeats itself, also in a child. A test of trials takes this away.
+os.environ[SEED_VARIABLE] = SEED
+
 
 @pytest.fixture(scope="session")
 def demo_template(tmp_path_factory):
