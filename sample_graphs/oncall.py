@@ -108,7 +108,7 @@ builder = StateGraph(State)
 builder.add_node("RequestMiddleware.before_agent", check_request)
 builder.add_node(model)
 builder.add_node("ToolGuardMiddleware.after_model", check_calls)
-builder.add_node("tools", tools)  # type: ignore[type-var]
+builder.add_node("tools", tools)  # type: ignore[arg-type]
 builder.add_edge(START, "RequestMiddleware.before_agent")
 builder.add_edge("RequestMiddleware.before_agent", "model")
 builder.add_edge("model", "ToolGuardMiddleware.after_model")

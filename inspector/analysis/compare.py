@@ -80,7 +80,7 @@ def first_divergence(left: Run, right: Run) -> Row | None:
 def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
     """The diff from the end of one run to the end of the other, ignoring what the rows do."""
     return diff_checkpoints(
-        left.history, left.end, right.end, right.history, internal=internal, view=essence
+        left.history, left.end, right.end, right.history, internal=internal, essential=True
     )
 
 

@@ -1,6 +1,5 @@
 """The ends of two runs for reading: their conversations from where they part, then the rest."""
 
-import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
@@ -9,12 +8,11 @@ from inspector.analysis.compare import Run
 from inspector.analysis.diff.alignment import common_head
 from inspector.analysis.diff.checkpoints import Diff
 from inspector.analysis.diff.values import Change
+from inspector.history import short_ids
 from inspector.values import MISSING, Value, printable, same
 from inspector.values.conversation import is_conversation, message_at
 from inspector.values.messages import Message
 from inspector.values.sameness import alike, essence
-
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Pair(NamedTuple):
@@ -91,8 +89,7 @@ def headings(left: Run, right: Run) -> tuple[str, str]:
 
 
 def _distinct(one: str, other: str) -> list[str]:
-    names = [_UUID.sub(lambda found: found[0][:8], name) for name in (one, other)]
-    names = [one, other] if names[0] == names[1] else names
+    names = list(map(short_ids([one, other]).__getitem__, (one, other)))
     shared = names[0][: common_head(*names)]
     if len(shared) <= 16:
         return names

@@ -25,7 +25,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import paint, print_json, print_lines, print_table
 from inspector.errors import Refusal
-from inspector.history import History
+from inspector.history import History, find_thread
 from inspector.history.wording import what_happened
 
 
@@ -49,7 +49,7 @@ def command(
       inspector compare state.db shipping-1 shipping-2
     """
     db = open_for_command(target)
-    left, right = Run(History(db, first)), Run(History(db, second))
+    left, right = (Run(History(db, find_thread(db, name))) for name in (first, second))
     ends = compare_ends(left, right, internal=internal)
     if ends.problem:
         raise Refusal(f"Checkpoint {ends.problem}.", "Both threads' heads must be readable.")

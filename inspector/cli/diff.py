@@ -11,7 +11,7 @@ from inspector.cli.options import (
     REF_HELP,
     database_argument,
     internal_option,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
@@ -52,7 +52,7 @@ def command(
     Example:
       inspector diff state.db refund-4812 --from 1 --to 3
     """
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     new = resolve(history, end)
     old = history.parent(new) if start is None else resolve(history, start)
     diff = diff_checkpoints(history, old, new, internal=internal)

@@ -8,15 +8,15 @@ from inspector.cli.options import (
     at_option,
     database_argument,
     internal_option,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
 from inspector.cli.outline import answer_lines, outline, values_lines
-from inspector.cli.output import paint, print_json, print_lines, terminal_width
+from inspector.cli.output import STATUS_COLOURS, paint, print_json, print_lines, terminal_width
 from inspector.history import Checkpoint, History, Task, resolve
 from inspector.history.documents import state_document
-from inspector.history.wording import names, step_place, what_happened
+from inspector.history.wording import names, status_detail, step_place, what_happened
 from inspector.values import Value, preview, printable
 
 
@@ -45,7 +45,7 @@ def command(
     Example:
       inspector show state.db refund-4812 --at 3
     """
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     checkpoint = resolve(history, at)
     if graph is not None:
         from inspector.replay import Replayer
@@ -69,7 +69,12 @@ def state_lines(
     if step.problem:
         yield paint(printable(f"problem: {step.problem}"), "red")
     values = history.values(checkpoint, internal=internal)
-    yield from () if full else answer_lines(values)
+    status = None if history.children(checkpoint) else history.status(checkpoint)
+    if status and status.name in ("error", "interrupted"):
+        name = paint(status.name, STATUS_COLOURS[status.name], bold=True)
+        yield f"{name}  {status_detail(status)}"
+    elif not full:
+        yield from answer_lines(values)
     yield paint("values", dim=True)
     labels = {name: f"{name} (rebuilt)" for name in history.rebuilt(checkpoint)}
     yield from values_lines(values, full=full, labels=labels)

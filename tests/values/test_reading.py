@@ -114,3 +114,8 @@ def test_a_fork_s_heading_has_its_edit_and_resume_leads_with_the_answer(inspecto
     assert lines[2] == "answer" and "96.00" in lines[3]
     text = inspector("compare", demo_db, "refund-4812", "f").stdout
     assert "refund-4812 (original) → f (edited order.discount)" in text
+
+
+def test_show_leads_with_why_a_run_stopped(inspector, demo_template):
+    line = inspector("show", demo_template, "shipping-3").stdout.splitlines()[2]
+    assert line.startswith("error") and "never applied" in line
