@@ -1,7 +1,6 @@
 """What the commands that fork or run a graph print: events as they come, and the outcome."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from inspector.cli.outline import answer_lines, outline, values_lines
 from inspector.cli.output import (
@@ -13,7 +12,6 @@ from inspector.cli.output import (
     print_lines,
     with_flags,
 )
-from inspector.history.documents import interrupt_documents
 from inspector.history.wording import names
 from inspector.replay import (
     Event,
@@ -23,7 +21,8 @@ from inspector.replay import (
     Output,
     Reused,
 )
-from inspector.values import printable, to_json
+from inspector.replay.runs.documents import outcome_document
+from inspector.values import printable
 
 
 def report(event: Event) -> None:
@@ -41,26 +40,11 @@ def report(event: Event) -> None:
 
 def print_outcome(outcome: Outcome, as_json: bool) -> None:
     if as_json:
-        print_json(_outcome_document(outcome))
+        print_json(outcome_document(outcome))
     else:
         print_lines(_outcome_lines(outcome))
     if outcome.status == "error":
         exit_failing()
-
-
-def _outcome_document(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "thread": outcome.thread,
-        "status": outcome.status,
-        "ran": outcome.ran,
-        "next": outcome.next,
-        "values": to_json(outcome.values),
-        "error": outcome.failure.summary if outcome.failure else None,
-        "interrupts": interrupt_documents(outcome.interrupts),
-        "forked_from": outcome.origin._asdict() if outcome.origin else None,
-        "database": outcome.destination.label,
-        "reused": [each._asdict() for each in outcome.reused],
-    }
 
 
 def _outcome_lines(outcome: Outcome) -> Iterator[str]:

@@ -106,7 +106,8 @@ def _metadata_lines(metadata: Mapping[str, Value], full: bool) -> Iterator[str]:
 def _task_lines(task: Task, internal: bool, full: bool) -> Iterator[str]:
     yield f"  {paint(printable(task.name), bold=True)}"
     if task.error is not None:
-        yield f"    {paint('failed', 'red')}: {printable(task.error)}"
+        word = "failed" if task.failed else "had failed"
+        yield f"    {paint(word, 'red')}: {printable(task.error)}"
     for question in task.interrupts:
         yield from outline(f"asked ({question.id})" if question.id else "asked", question.value, 2)
     for answer in task.answers:
