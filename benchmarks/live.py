@@ -18,7 +18,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from benchmarks.timing import measure, print_table
 from inspector.history import History
 from inspector.replay import Replayer, RunOptions, Start, Stored, recorded_tasks
-from inspector.storage import open_database
+from inspector.sources import open_database
 
 STEPS = 60
 RELOADS = 7

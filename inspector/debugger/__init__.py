@@ -1,1 +1,1 @@
-"""The cursor, stepping, breakpoints and watches. Nothing here knows a screen."""
+"""The debugger that every front end drives. `session.Session` is the way in."""

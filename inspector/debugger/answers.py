@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from inspector.debugger.position import Position, rerun_point
 from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.replay.runs.approvals import Approval, as_approval
@@ -22,13 +23,21 @@ class Offer(NamedTuple):
     """Makes the answer of what the user wrote."""
 
 
+def open_questions(position: Position) -> list[Interrupt]:
+    """Those that wait at the run's front; elsewhere, all that were asked at that step."""
+    history, checkpoint = position
+    if rerun_point(position) is None and (waiting := history.status(checkpoint).interrupts):
+        return list(waiting)
+    return [question for task in history.tasks(checkpoint) for question in task.interrupts]
+
+
 def offers(question: Interrupt) -> list[Offer]:
     value, schema = to_json(question.value), to_json(question.schema)
     if isinstance(schema, dict) and (schema.get("enum") or schema.get("type") == "boolean"):
         return [Offer(_label(choice), choice) for choice in schema.get("enum") or (True, False)]
     if not isinstance(value, dict):
         return []
-    if approval := as_approval(question.value):
+    if approval := as_approval(question.value, question.schema):
         return [_decision(approval, kind) for kind in approval.allowed]
     lists = [value[key] for key in _CHOICE_KEYS if isinstance(value.get(key), list)]
     return [Offer(_label(choice), choice) for choices in lists[:1] for choice in choices]

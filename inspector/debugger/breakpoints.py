@@ -67,7 +67,7 @@ def _recorded_nodes(history: History) -> Iterator[str]:
         yield from (send["node"] for send in history.record(checkpoint).sends())
 
 
-class Tripwires:
+class BreakpointSet:
     """Says why the debugger stops at a checkpoint, if it does.
 
     A node stops it before it runs. A condition stops it where it becomes true, so that reverse
@@ -157,13 +157,13 @@ def continue_from(
     order = execution_order(history, start)
     at = order.index(start)
     ahead = order[:at][::-1] if backwards else order[at + 1 :]
-    wires = Tripwires(breakpoints)
-    needs_writes = any(point.kind in ("error", "interrupt") for point in wires.points)
-    for checkpoint in history.walk(ahead if wires.points else [], writes=needs_writes):
+    active = BreakpointSet(breakpoints)
+    needs_writes = any(point.kind in ("error", "interrupt") for point in active.points)
+    for checkpoint in history.walk(ahead if active.points else [], writes=needs_writes):
         if cancelled():
             break
-        if reason := wires.reason(history, checkpoint):
+        if reason := active.reason(history, checkpoint):
             return Stop(checkpoint, reason)
     end = order[0] if backwards else history.stack(order[-1])[0]
-    missed = "No breakpoint was hit" if wires.points else "No breakpoint is set"
+    missed = "No breakpoint was hit" if active.points else "No breakpoint is set"
     return Stop(end, f"{missed}: this is the {'start' if backwards else 'end'}.", hit=False)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspector.errors import Refusal
-from inspector.storage import Database, is_postgres
+from inspector.storage import Database
 
 _POLL_SECONDS = 0.5
 
@@ -47,9 +47,9 @@ def file_events(folders: list[Path], stop: threading.Event) -> Iterator[set[str]
 
 
 def _wakings(db: Database, stop: threading.Event) -> Iterator[object]:
-    if not is_postgres(db.target):
+    if file := db.address.file:
         # Polling takes over if the system has run out of watches.
         with suppress(OSError, RuntimeError):
-            yield from file_events([Path(db.target).parent], stop)
+            yield from file_events([file.parent], stop)
     while not stop.wait(_POLL_SECONDS):
         yield None

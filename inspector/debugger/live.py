@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from queue import SimpleQueue
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from inspector.debugger.breakpoints import Tripwires
-from inspector.debugger.position import Position
+from inspector.debugger.breakpoints import BreakpointSet
 from inspector.debugger.saved import Breakpoint
-from inspector.history import Checkpoint, History, graph_path
-from inspector.replay import Began, Stored
-from inspector.storage import Database, open_database
+from inspector.history import History, graph_path
+from inspector.storage import Database
+
+if TYPE_CHECKING:
+    from inspector.replay import Stored
 
 
 class Goal(NamedTuple):
@@ -20,7 +21,7 @@ class Goal(NamedTuple):
     """The namespace that the step starts in."""
     node: str = ""
 
-    def reached(self, stored: Stored) -> bool:
+    def reached(self, stored: "Stored") -> bool:
         above = len(stored.path) < len(graph_path(self.ns))
         if self.kind == "node":
             return any(self.node in (n, "/".join([*stored.path, n])) for n in stored.next)
@@ -36,20 +37,18 @@ class Pacer:
         self,
         goal: Goal,
         breakpoints: Callable[[], Iterable[Breakpoint]],
-        arrived: Callable[[Stored, str | None], None],
+        arrived: Callable[["Stored", str | None], None],
     ) -> None:
         """`arrived` hears of each step: with why it pauses there, or None if it goes on."""
         self._goal = goal
         self._breakpoints = breakpoints
         self._arrived = arrived
         self._orders: SimpleQueue[Goal | None] = SimpleQueue()
-        self._db: Database | None = None
+        self.db: Database | None = None
+        """Where the run is stored, once it has begun."""
         self._pause_asked = self._ended = False
 
-    def began(self, event: Began) -> None:
-        self._db = open_database(event.target)
-
-    def on_checkpoint(self, stored: Stored) -> bool:
+    def on_checkpoint(self, stored: "Stored") -> bool:
         finished = not stored.next and not stored.path
         if self._ended or stored.source == "input" or finished:
             return not self._ended
@@ -63,14 +62,14 @@ class Pacer:
             self._goal = goal
         return goal is not None
 
-    def _breakpoint_hit(self, stored: Stored) -> str | None:
-        wires = Tripwires(self._breakpoints())
-        if self._goal.kind == "end" or not wires.points or not self._db:
+    def _breakpoint_hit(self, stored: "Stored") -> str | None:
+        active = BreakpointSet(self._breakpoints())
+        if self._goal.kind == "end" or not active.points or not self.db:
             return None
-        history = History(self._db, stored.thread, newest=3)
+        history = History(self.db, stored.thread, newest=3)
         if history.rebuilt(history.by_id[stored.id]):
-            history = History(self._db, stored.thread)
-        return wires.reason(history, history.by_id[stored.id])
+            history = History(self.db, stored.thread)
+        return active.reason(history, history.by_id[stored.id])
 
     def proceed(self, goal: Goal) -> None:
         self._orders.put(goal)
@@ -82,28 +81,3 @@ class Pacer:
         """Let the run stop at its next checkpoint, or at once if it is paused."""
         self._ended = True
         self._orders.put(None)
-
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-
-
-def rerun_point(position: Position) -> Checkpoint | None:
-    """None where the cursor is at the run's front, so that running on keeps finished tasks."""
-    history, checkpoint = position
-    frames = history.stack(checkpoint)
-    calls = [history.call_of(frame) for frame in frames[1:]]
-    at_front = all(
-        call and call.checkpoints[-1] == f for call, f in zip(calls, frames[1:], strict=True)
-    )
-    return None if frames[0] == history.head and at_front else checkpoint
-
-
-def front_of(history: History) -> Checkpoint:
-    """Where a thread stands: its head, or inside the one subgraph that is under way."""
-    front = history.head
-    while (
-        len(calls := [c for c in history.calls(front) if history.step(c.checkpoints[-1]).next]) == 1
-    ):
-        front = calls[0].checkpoints[-1]
-    return front

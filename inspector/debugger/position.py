@@ -19,6 +19,11 @@ class Position(NamedTuple):
         return graph_path(self.checkpoint.ns)
 
     @property
+    def place(self) -> tuple[str, str]:
+        """Equal for the same step in any reading of its thread."""
+        return self.thread, self.checkpoint.id
+
+    @property
     def at_head(self) -> bool:
         return self.checkpoint.id == self.history.head.id
 
@@ -30,8 +35,33 @@ class Position(NamedTuple):
         return Position(history, history.by_id.get(self.checkpoint.id, history.head))
 
 
+def whole(history: History) -> History:
+    return history if history.complete else History(history.db, history.thread)
+
+
 def prepared(history: History) -> History:
     """`history` with its indexes built, so that stepping through it needs no query."""
     history.children(history.head)
     history.calls(history.head)
     return history
+
+
+def rerun_point(position: Position) -> Checkpoint | None:
+    """None where the cursor is at the run's front, so that running on keeps finished tasks."""
+    history, checkpoint = position
+    frames = history.stack(checkpoint)
+    calls = [history.call_of(frame) for frame in frames[1:]]
+    at_front = all(
+        call and call.checkpoints[-1] == f for call, f in zip(calls, frames[1:], strict=True)
+    )
+    return None if frames[0] == history.head and at_front else checkpoint
+
+
+def front_of(history: History) -> Checkpoint:
+    """Where a thread stands: its head, or inside the one subgraph that is under way."""
+    front = history.head
+    while (
+        len(calls := [c for c in history.calls(front) if history.step(c.checkpoints[-1]).next]) == 1
+    ):
+        front = calls[0].checkpoints[-1]
+    return front

@@ -9,7 +9,7 @@ import msgspec
 from platformdirs import user_state_path
 
 from inspector.errors import Refusal
-from inspector.storage import Database, is_postgres
+from inspector.storage import Database
 
 VERSION = 1
 
@@ -41,6 +41,10 @@ class Bookmark(msgspec.Struct, frozen=True):
     checkpoint: str
     note: str
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.thread, self.checkpoint
+
 
 class Saved(msgspec.Struct, frozen=True):
     version: int = VERSION
@@ -54,7 +58,7 @@ class _Versioned(msgspec.Struct):
 
 
 def saved_file(db: Database) -> Path:
-    identity = db.label if is_postgres(db.target) else db.target
+    identity = db.address.identity
     return user_state_path("inspector") / f"{sha256(os.fsencode(identity)).hexdigest()[:24]}.json"
 
 
@@ -78,8 +82,6 @@ def load(db: Database) -> Saved:
 
 
 def save(db: Database, saved: Saved) -> None:
-    """Refuses to replace a file that it cannot read."""
-    load(db)
     path = saved_file(db)
     draft = path.with_suffix(f".{os.getpid()}")
     try:

@@ -1,6 +1,15 @@
 """Moving through a recording. A step gives every place that it can lead to."""
 
+from typing import Literal
+
 from inspector.history import Call, Checkpoint, History
+
+Move = Literal["over", "back", "into", "out"]
+
+
+def step(history: History, at: Checkpoint, move: Move) -> list[Checkpoint]:
+    moves = {"over": step_over, "back": step_back, "into": step_into, "out": step_out}
+    return moves[move](history, at)
 
 
 def step_over(history: History, at: Checkpoint) -> list[Checkpoint]:

@@ -1,12 +1,13 @@
 """The threads of a database, filled in page by page and kept up to date."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from inspector.history import Thread, describe_threads
+from inspector.history import Thread, describe_threads, list_threads
 from inspector.storage import Database, ThreadKey
 
 _FIRST_PAGE = 60
+_SERVER_MATCHES = 500
 
 
 class Listing(NamedTuple):
@@ -62,9 +63,25 @@ class ThreadList:
         return [found[1] for key in keys if (found := self._known.get(key.thread))]
 
 
-def matching(threads: Iterable[Thread], text: str, status: str | None) -> list[Thread]:
+class ThreadFilter(NamedTuple):
+    text: str = ""
+    status: str | None = None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.status, self.text and f"“{self.text}”"]))
+
+
+def matching(db: Database, listing: Listing, wanted: ThreadFilter) -> Sequence[Thread]:
+    """Until the listing is complete, the database itself is asked."""
+    if not any(wanted):
+        return listing.threads
+    text, status = wanted
+    if not listing.complete:
+        return list(list_threads(db, status=status, contains=text, limit=_SERVER_MATCHES))
     text = text.casefold()
-    return [t for t in threads if status in (None, t.status.name) and text in t.id.casefold()]
+    return [
+        t for t in listing.threads if status in (None, t.status.name) and text in t.id.casefold()
+    ]
 
 
 def nested(threads: Sequence[Thread]) -> list[tuple[Thread, int]]:

@@ -1,11 +1,14 @@
 """The title bar, which says where the cursor is, and the status bar, which offers keys."""
 
+import os
 from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
+from inspector.debugger.state import Running, State
+from inspector.history.wording import step_number
 from inspector.tui.spans import Span, Spans, as_text, fit, width_of
 
 
@@ -14,15 +17,42 @@ class TitleBar(Widget):
     _left: Spans = ()
     _right: Spans = ()
 
-    def update(self, left: Spans, right: Spans) -> None:
-        self._left, self._right = left, right
-        self.refresh()
+    def show(self, state: State, step: int | None) -> None:
+        left: list[Span] = [(f" {state.db.address.name}", "dim")]
+        if position := state.position:
+            left += [(" › ", "dim"), (position.thread, "bold")]
+            left += [(f" › {node}", "node") for node in position.path]
+            left += [(" › ", "dim"), (f"step {step_number(step)}", "bold")]
+            left += [(f"  {position.checkpoint.short}{'  head' * position.at_head}", "dim")]
+        text, role = _activity(state)
+        if (left, [(f"{text} ", role)]) != (self._left, self._right):
+            self._left, self._right = left, [(f"{text} ", role)]
+            self.refresh()
 
     def render(self) -> Text:
         width = self.size.width
         aside = max(min(width_of(self._right), width - width_of(self._left) - 2), 0)
         spans = [*fit(self._left, width - aside), *fit(self._right, aside)]
         return as_text(spans, self.app.current_theme.dark)
+
+
+def _activity(state: State) -> Span:
+    if state.lost:
+        return "connection lost, retrying", "bad"
+    if isinstance(state.mode, Running) and state.mode.node:
+        return f"running {state.mode.node}", "warn"
+    if state.code == "loading":
+        return "loading the code…", "dim"
+    if state.code == "broken":
+        return "the saved code does not load", "bad"
+    label = f"graph: {os.path.basename(state.graph.label)}" if state.graph else "no code loaded"
+    return label, "dim"
+
+
+def mode_badge(state: State) -> Span:
+    if state.is_running:
+        return " RUNNING ", "live"
+    return (" LIVE ", "live") if state.is_live else (" RECORDED ", "recorded")
 
 
 Hint = tuple[str, str, str]

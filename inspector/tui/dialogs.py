@@ -1,7 +1,7 @@
 """The small dialogs: a question, a choice, a form and a text to read."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from textual import on
 from textual.app import ComposeResult
@@ -12,10 +12,9 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, OptionList, Static
 
 from inspector.errors import Refusal
+from inspector.tui.host import Host
+from inspector.tui.lanes import Lane
 from inspector.tui.spans import Span, Spans, as_text
-
-if TYPE_CHECKING:
-    from inspector.tui.app import Inspector
 
 T = TypeVar("T")
 
@@ -25,14 +24,19 @@ _PENDING = object()
 class Dialog(ModalScreen[None]):
     """`accept` gets the result. If it raises a `Refusal`, the dialog stays open and says why."""
 
-    BINDINGS = [Binding("escape", "dismiss", show=False)]
+    BINDINGS = [Binding("escape,ctrl+c", "cancel", show=False)]
     keys = "Enter accepts  Esc cancels"
 
     def __init__(self, heading: str, intro: Spans = ()) -> None:
         super().__init__()
         self._heading = heading
         self._intro = intro
-        self._finished = self._working = False
+        self._finished = self._working = self._cancelled = False
+        self._stop: Callable[[], object] | None = None
+
+    @property
+    def _host(self) -> Host:
+        return cast(Host, self.app)
 
     def text(self, spans: Spans, id: str | None = None) -> Static:
         return Static(as_text(spans, self.app.current_theme.dark), id=id)
@@ -57,11 +61,20 @@ class Dialog(ModalScreen[None]):
             self.refuse(refusal)
         except Exception as error:
             self.close()
-            self.app.call_later(cast("Inspector", self.app).report, error)
+            self.app.call_later(self._host.report, error)
 
-    def work(self, work: Callable[[], T], done: Callable[[T], object]) -> object:
-        """For `accept` to return: the dialog stays until `work`, off the UI thread, succeeds."""
-        app = cast("Inspector", self.app)
+    def work(
+        self,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        stop: Callable[[], object] | None = None,
+    ) -> object:
+        """For `accept` to return: the dialog stays until `work`, off the UI thread, succeeds.
+
+        Work that stores something has a `stop`, which makes it raise a `Refusal` instead. If that
+        comes too late, `done` still says what was stored.
+        """
+        host, later = self._host, self.app.call_later
 
         def ended(result: T) -> None:
             self.close()
@@ -69,20 +82,30 @@ class Dialog(ModalScreen[None]):
 
         def failed(error: Exception) -> None:
             self._working = False
-            if isinstance(error, Refusal) and self.is_attached:
-                self.refuse(error)
-            else:
+            if not isinstance(error, Refusal):
                 self.close()
-                app.call_later(app.report, error)
+                later(host.report, error)
+            elif self._cancelled:
+                host.say("Cancelled. Nothing was stored.")
+            else:
+                self.refuse(error)
 
-        self._working = True
-        self._say([("Working…", "dim")])
-        app.jobs.start("dialog", work, ended, failed, overtake=False)
+        self._working, self._stop = True, stop
+        self._say([("Working…  Esc cancels", "dim")])
+        host.jobs.start(Lane.DIALOG, work, ended, failed, overtake=False)
         return _PENDING
+
+    def action_cancel(self) -> None:
+        self._cancelled = True
+        if self._working and self._stop:
+            self._stop()
+        elif self._working:
+            self._host.jobs.cancel(Lane.DIALOG)
+        self.dismiss()
 
     def close(self) -> None:
         # What was accepted may have opened the next dialog above this one.
-        if self.app.screen is self:
+        if self.is_attached and self.app.screen is self:
             self.dismiss()
         else:
             self._finished = True
@@ -104,7 +127,7 @@ def buttons(accept: str, *others: Widget) -> Horizontal:
     return Horizontal(
         Button(accept, id="accept", variant="primary", compact=True),
         *others,
-        Button("Cancel", id="cancel", compact=True, action="screen.dismiss"),
+        Button("Cancel", id="cancel", compact=True, action="screen.cancel"),
         id="buttons",
     )
 
@@ -179,7 +202,7 @@ class StepChoice(Choice):
         self.query_one(OptionList).action_select()
 
 
-class Reading(Dialog):
+class TextDialog(Dialog):
     """A text that may be long: the help, or a refusal."""
 
     BINDINGS = [Binding("enter,q,question_mark", "dismiss", show=False), Binding("y", "copy")]

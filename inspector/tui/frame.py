@@ -54,13 +54,13 @@ class Frame(Widget):
 
     def on_resize(self) -> None:
         self.retitle()
-        self.current.inspector.rebuild()
+        self.current.host.rebuild()
 
     def on_click(self, event: events.Click) -> None:
         x, y = event.screen_offset - self.region.offset
         if y == 0:
             pane = next((pane for end, pane in self._tabs if x < end), self.current)
-            pane.inspector.panes.show(pane, focus=True)
+            pane.host.show(pane, focus=True)
 
 
 def _set_display(pane: Pane, shown: bool) -> None:

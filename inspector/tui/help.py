@@ -1,20 +1,17 @@
 """The help and the command palette, both made from the table of actions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
-from inspector.tui.actions import ACTIONS, Action
-from inspector.tui.dialogs import Dialog, Reading
+from inspector.tui.dialogs import Dialog, TextDialog
+from inspector.tui.host import Perform
 from inspector.tui.spans import Span, as_text
-
-if TYPE_CHECKING:
-    from inspector.tui.app import Inspector
 
 _LEGEND = (
     "✓ done   ‖ waiting   ✗ failed   … not finished   ▸ subgraph\n"
@@ -22,20 +19,30 @@ _LEGEND = (
 )
 
 
-def help_dialog(app: "Inspector") -> Reading:
-    return Reading("Help", list(_help(app)))
+class Listed(NamedTuple):
+    """An action, as it stands now."""
+
+    name: str
+    group: str
+    title: str
+    keys: Sequence[str]
+    unavailable: str | None
 
 
-def _help(app: "Inspector") -> Iterator[Span]:
+def help_dialog(listed: Sequence[Listed]) -> TextDialog:
+    return TextDialog("Help", list(_help(listed)))
+
+
+def _help(listed: Sequence[Listed]) -> Iterator[Span]:
     yield "RECORDED", "bold accent"
     yield " runs nothing. Edits and runs go to a fork.\n", ""
     yield "Tab moves between panes, arrows within one, and Enter opens a row.\n", ""
     yield "An action with no key is in the palette, under the colon.\n", ""
     yield _LEGEND, "dim"
-    for group, actions in groupby(ACTIONS.values(), key=lambda action: action.group):
+    for group, actions in groupby(listed, key=lambda action: action.group):
         yield f"\n{group}\n", "bold"
         for action in actions:
-            yield from [("  ", ""), *_action_line(action, action.unavailable(app)), ("\n", "")]
+            yield from [("  ", ""), *_action_line(action), ("\n", "")]
 
 
 class Palette(Dialog):
@@ -43,10 +50,9 @@ class Palette(Dialog):
 
     BINDINGS = [Binding("up", "move(-1)", show=False), Binding("down", "move(1)", show=False)]
 
-    def __init__(self, app: "Inspector") -> None:
+    def __init__(self, listed: Sequence[Listed]) -> None:
         super().__init__("Actions")
-        self._perform = app.perform
-        self._reasons = {name: action.unavailable(app) for name, action in ACTIONS.items()}
+        self._listed = listed
         self._list = OptionList(compact=True)
         self._list.can_focus = False
 
@@ -58,13 +64,13 @@ class Palette(Dialog):
     def _narrow(self, typed: str) -> None:
         words, dark = typed.lower().split(), self.app.current_theme.dark
         found = {
-            name: action
-            for name, action in ACTIONS.items()
+            action.name: action
+            for action in self._listed
             if all(word in f"{action.group} {action.title}".lower() for word in words)
         }
         self._list.clear_options()
         for name in sorted(found, key=lambda name: typed.lower() not in found[name].title.lower()):
-            spans = _action_line(found[name], self._reasons[name])
+            spans = _action_line(found[name])
             self._list.add_option(Option(as_text(spans, dark), name))
         self._list.highlighted = 0 if found else None
 
@@ -79,10 +85,10 @@ class Palette(Dialog):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.close()
-        self._perform(str(event.option_id))
+        self._host.request(Perform(str(event.option_id)))
 
 
-def _action_line(action: Action, reason: str | None) -> list[Span]:
-    keys = f"{'  '.join(action.key_names):14}"
+def _action_line(action: Listed) -> list[Span]:
+    keys, reason = f"{'  '.join(action.keys):14}", action.unavailable
     why = f"  ({reason.partition('. ')[0].rstrip('.')})" if reason else ""
     return [(keys, "accent"), (action.title, "dim" if reason else ""), (why, "dim")]

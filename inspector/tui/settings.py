@@ -8,8 +8,8 @@ from typing import Any
 from inspector.debugger.answers import template
 from inspector.errors import Refusal
 from inspector.replay import GraphInfo, RunOptions
-from inspector.replay.requests import strict_json
 from inspector.tui.dialogs import Field
+from inspector.tui.value_dialog import read_json
 from inspector.values import MISSING
 
 
@@ -48,13 +48,6 @@ def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
     return replace(
         options, config=config, recursion_limit=int(limit) if limit else None, reuse=reuse
     )
-
-
-def read_json(text: str) -> Any:
-    try:
-        return strict_json(text)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"That is not JSON ({error}).", "Put text in double quotes.") from None
 
 
 def _text(value: Any) -> str:

@@ -5,7 +5,7 @@ panes before the dialog is up, and its letters would be taken for actions.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from time import monotonic
 from typing import Any
 
@@ -13,14 +13,9 @@ from textual import events
 from textual.app import App
 from textual.widgets import Input, TextArea
 
-from inspector.tui.jobs import Jobs
+from inspector.debugger.jobs import Jobs
+from inspector.tui.lanes import Lane
 
-# How long the next key waits for work that the last one started, by lane.
-_PATIENCE = {
-    **dict.fromkeys(("first threads", "open", "dialog", "value", "plan", "choices", "track"), 15.0),
-    **dict.fromkeys(("panes", "arrange", "lay out", "continue", "results"), 0.4),
-}
-_URGENT = ("escape", "ctrl+c")
 _ROW_KEYS = ("enter", "down", "j", "end")
 _TICK = 0.002
 
@@ -29,42 +24,53 @@ Typed = events.Key | events.Paste
 
 class Typeahead:
     def __init__(
-        self, app: App[Any], jobs: Jobs, deliver: Callable[[Typed], Awaitable[None]]
+        self,
+        app: App[Any],
+        jobs: Jobs,
+        deliver: Callable[[Typed], Awaitable[None]],
+        urgent_keys: Callable[[], Collection[str]],
     ) -> None:
+        """No key waits for a job while an urgent one is behind it."""
+        self._urgent_keys = urgent_keys
         self._app, self._jobs, self._deliver = app, jobs, deliver
-        self._queue: asyncio.Queue[Typed] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[Typed, bool]] = asyncio.Queue()
         self._urgent = 0
         self.pending = 0
 
     def add(self, event: Typed) -> None:
         self.pending += 1
-        self._urgent += _key(event) in _URGENT
-        self._queue.put_nowait(event)
+        is_urgent = _key(event) in self._urgent_keys()
+        self._urgent += is_urgent
+        self._queue.put_nowait((event, is_urgent))
 
     async def feed(self) -> None:
-        last, last_at, was_text, busy_before = None, monotonic(), False, set[str]()
+        last, last_at, was_text, busy_before = None, monotonic(), False, set[Lane]()
         while True:
-            event = await self._queue.get()
+            event, is_urgent = await self._queue.get()
             is_text = isinstance(self._app.focused, Input | TextArea) and _is_printable(event)
             # A held key must not wait for its own repeats, or it would run on after its release.
             repeats = _key(event) == last != "enter"
-            ignored = busy_before | (set() if _key(event) in _ROW_KEYS else {"results"})
+            ignored = busy_before | (set() if _key(event) in _ROW_KEYS else {Lane.RESULTS})
             if not (is_text and was_text):
-                await self._catch_up(last_at, set(_PATIENCE) if repeats else ignored)
+                await self._catch_up(last_at, set(Lane) if repeats else ignored)
             was_text = isinstance(self._app.focused, Input | TextArea) and _is_printable(event)
             last, last_at = _key(event), monotonic()
-            busy_before = self._jobs.busy_lanes() & {"results", "continue"}
+            busy_before = self._busy() & {Lane.RESULTS, Lane.CONTINUE}
             await self._deliver(event)
-            self._urgent -= last in _URGENT
+            self._urgent -= is_urgent
             self.pending -= 1
 
-    async def _catch_up(self, since: float, ignored: set[str]) -> None:
-        longest, calm = max(_PATIENCE.values()), 0
+    async def _catch_up(self, since: float, ignored: set[Lane]) -> None:
+        longest, calm = max(lane.patience for lane in Lane), 0
         while calm < 2 and (waited := monotonic() - since) < longest:
-            lanes = set() if self._urgent else self._jobs.busy_lanes() - ignored
-            working = any(waited < _PATIENCE.get(lane, 0) for lane in lanes)
+            lanes = set() if self._urgent else self._busy() - ignored
+            working = any(waited < lane.patience for lane in lanes)
             calm = 0 if working or self._is_dispatching(waited) else calm + 1
             await asyncio.sleep(0 if calm else _TICK)
+
+    def _busy(self) -> set[Lane]:
+        lanes = (lane for lane in self._jobs.busy_lanes() if isinstance(lane, Lane))
+        return {lane for lane in lanes if not self._jobs.is_cancelled(lane)}
 
     def _is_dispatching(self, waited: float) -> bool:
         screen = self._app.screen

@@ -6,7 +6,9 @@ from textual.containers import Horizontal, Vertical
 from textual.geometry import Size
 from textual.widget import Widget
 
+from inspector.debugger.state import State
 from inspector.tui.frame import Frame
+from inspector.tui.host import Host
 from inspector.tui.panes.console import ConsolePane
 from inspector.tui.panes.costs import CostsPane
 from inspector.tui.panes.diff import DiffPane
@@ -15,7 +17,7 @@ from inspector.tui.panes.marks import BreakpointsPane, WatchPane
 from inspector.tui.panes.memory import MemoryPane
 from inspector.tui.panes.messages import MessagesPane
 from inspector.tui.panes.output import OutputPane
-from inspector.tui.panes.pane import Pane
+from inspector.tui.panes.pane import Pane, View
 from inspector.tui.panes.problems import ProblemsPane
 from inspector.tui.panes.results import ResultsPane
 from inspector.tui.panes.source import SourcePane
@@ -29,14 +31,15 @@ _TALL = 32
 
 
 class Workbench:
-    def __init__(self) -> None:
+    def __init__(self, host: Host) -> None:
+        self._host = host
         self.threads, self.timeline, self.graph = ThreadsPane(), TimelinePane(), GraphPane()
         self.stack, self.watch = StackPane("stack"), WatchPane()
         self.breakpoints = BreakpointsPane("breakpoints")
         self.diff, self.state, self.messages = DiffPane("diff"), StatePane("state"), MessagesPane()
         self.writes, self.metadata = WritesPane("writes"), MetadataPane("metadata")
         self.source, self.costs = SourcePane("source"), CostsPane()
-        self.problems, self.output = ProblemsPane(), OutputPane()
+        self.problems, self.output = ProblemsPane(self.timeline.mark_problems), OutputPane()
         self.console, self.results, self.memory = ConsolePane(), ResultsPane(), MemoryPane("memory")
 
         self._small = [self.stack, self.watch, self.breakpoints]
@@ -47,6 +50,9 @@ class Workbench:
         logs = (self.problems, self.output, self.console, self.results, self.memory)
         lower = Frame(self.timeline, *logs, id="lower")
         self.frames = [*side, graph, self._details, lower]
+        self.all = [pane for frame in self.frames for pane in frame.panes]
+        for pane in self.all:
+            pane.host = host
         self._side = Vertical(*side, id="side")
         self._upper = Horizontal(graph, self._details, id="upper")
         self._main = Vertical(self._upper, lower, id="main")
@@ -57,6 +63,26 @@ class Workbench:
         self._maximised: Frame | None = None
         self._graph_replaces_details = False
         self._in_use: dict[Pane, int] = {}
+        """How many rows the small panes have. On a low screen, one with none folds away."""
+
+    def follow(self, state: State) -> None:
+        for pane in self.all:
+            pane.follow(state)
+        depth = len(state.here.history.stack(state.here.checkpoint)) if state.position else 0
+        rows: dict[Pane, int] = {
+            self.stack: depth if depth > 1 else 0,
+            self.watch: 2 * len(state.saved.watches),
+            self.breakpoints: len(state.saved.breakpoints) + len(state.saved.bookmarks),
+        }
+        if rows != self._in_use:
+            self._in_use = rows
+            self.arrange()
+
+    def prepare(self, view: View) -> None:
+        visible = set(self.visible())
+        for pane in self.all:
+            if pane in visible or pane.prepares_hidden:
+                pane.prepare(view)
 
     def visible(self) -> Iterator[Pane]:
         return (frame.current for frame in self.frames if frame.display)
@@ -78,7 +104,12 @@ class Workbench:
         self.arrange()
         if focus:
             pane.take_focus()
-        pane.inspector.rebuild()
+        self._host.rebuild()
+
+    def show_run(self) -> None:
+        """Its steps, unless the user is waiting for its output."""
+        if not self.output.display:
+            self.show(self.timeline)
 
     def toggle_graph(self) -> None:
         if self.graph.has_focus and self._size.width < _WIDE:
@@ -108,12 +139,6 @@ class Workbench:
     def fit(self, size: Size) -> None:
         self._size = size
         self.arrange()
-
-    def set_use(self, rows: dict[Pane, int]) -> None:
-        """How many rows the small panes have. On a low screen, one with none folds away."""
-        if rows != self._in_use:
-            self._in_use = rows
-            self.arrange()
 
     def arrange(self) -> None:
         wide, tall = self._size.width >= _WIDE, self._size.height >= _TALL

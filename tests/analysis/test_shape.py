@@ -8,7 +8,7 @@ from langgraph.types import CachePolicy
 
 from inspector.analysis.shape import END, START, Edge, Node, Shape, mermaid, observe, with_code
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
 from inspector.tui.drawing import draw
 from sample_graphs.catalogue import SAMPLES
 from sample_graphs.recorder import load_graph

@@ -6,6 +6,7 @@ import sqlite3
 import pytest
 
 from inspector.tui.actions import ACTIONS
+from inspector.tui.panes.pane import View
 from sample_graphs.catalogue import SAMPLES
 from tests.support.screen import opened
 
@@ -33,12 +34,14 @@ async def test_every_tab_draws_at_every_checkpoint_of_every_sample(demo_template
     async with opened(demo_template) as screen:
         app = screen.app
         for sample in SAMPLES:
-            app.navigation.open_thread(sample.thread)
+            app.controls.navigation.open_thread(sample.thread)
             await screen.settle()
             assert sample.thread in screen.title
             panes = [pane for frame in app.panes.frames for pane in frame.panes]
-            for checkpoint in app.here.history.checkpoints:
-                view = app.view._replace(position=app.here.to(checkpoint))
+            for checkpoint in app.session.state.here.history.checkpoints:
+                view = View.of(app.session.state)._replace(
+                    position=app.session.state.here.to(checkpoint)
+                )
                 assert all(pane.build(view, 40) for pane in panes if pane.follows_cursor)
 
 

@@ -6,7 +6,8 @@ from inspector.debugger import stepping
 from inspector.debugger.position import Position
 from inspector.debugger.timeline import Timeline
 from inspector.history import History
-from inspector.storage import open_database
+from inspector.sources import open_database
+from inspector.tui.panes.pane import View
 from tests.support.corpus import SQLITE_CASES, expected
 from tests.support.screen import opened
 
@@ -31,9 +32,11 @@ async def test_every_pane_builds_at_every_checkpoint(corpus, case, monkeypatch):
         app = screen.app
         panes = [pane for frame in app.panes.frames for pane in frame.panes if pane.follows_cursor]
         for thread in expected(case)["threads"]:
-            app.navigation.open_thread(thread)
+            app.controls.navigation.open_thread(thread)
             await screen.settle()
             assert thread[:20] in screen.title
-            for checkpoint in app.here.history.checkpoints:
-                view = app.view._replace(position=app.here.to(checkpoint))
+            for checkpoint in app.session.state.here.history.checkpoints:
+                view = View.of(app.session.state)._replace(
+                    position=app.session.state.here.to(checkpoint)
+                )
                 assert all(pane.build(view, 40) for pane in panes)

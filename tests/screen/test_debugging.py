@@ -5,7 +5,7 @@ import json
 import pytest
 
 from inspector.debugger.saved import saved_file
-from inspector.storage import open_database
+from inspector.sources import open_database
 from tests.support.screen import opened
 
 
@@ -93,7 +93,7 @@ async def test_a_misspelt_name_is_refused(demo_template):
         await screen.press("b")
         await screen.enter("order.totl < 0")
         assert "Did you mean 'total'?" in screen.words("dialog")
-        assert screen.app.marks.saved.breakpoints == ()
+        assert screen.app.session.state.saved.breakpoints == ()
 
 
 async def test_marks_are_kept_for_each_database(demo_template, demo_db):

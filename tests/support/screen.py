@@ -4,12 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from inspector.storage import open_database
-from inspector.tui.app import Inspector
-from inspector.tui.launch import Options
-
-# These wait for the outside world, or for the user, and so never end by themselves.
-_WAITING_LANES = {"follow", "saves"}
+from inspector.sources import open_database
+from inspector.tui.launch import Options, application
 
 
 class Screen:
@@ -18,9 +14,8 @@ class Screen:
         self.app = pilot.app
 
     def _is_busy(self):
-        lanes = self.app.jobs.busy_lanes() - _WAITING_LANES
-        lanes -= set() if self.app.is_running_graph else {"run"}
-        return bool(lanes or self.app.typeahead.pending)
+        app = self.app
+        return bool(app.jobs.busy_lanes() or app.session.chores() or app.typeahead.pending)
 
     async def settle(self):
         """Until no work is under way, so that what is asserted next is not a stale screen."""
@@ -105,8 +100,7 @@ class Screen:
 
 @asynccontextmanager
 async def opened(database, thread=None, *, size=(160, 48), **options):
-    with open_database(str(database)) as db:
-        app = Inspector(db, Options(thread, **options))
+    with open_database(str(database)) as db, application(db, Options(thread, **options)) as app:
         async with app.run_test(size=size, notifications=True) as pilot:
             screen = Screen(pilot)
             await screen.settle()

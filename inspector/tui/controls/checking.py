@@ -2,74 +2,64 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from inspector.debugger.focus import tasks_in_focus
-from inspector.debugger.position import Position
 from inspector.errors import Refusal
-from inspector.history.wording import names
-from inspector.replay import Event, Output, RecordedTask, Verdict
+from inspector.tui.controls.launching import Launching
+from inspector.tui.controls.saving import write_file
 from inspector.tui.dialogs import prompt
-from inspector.tui.lines import Row
-from inspector.tui.panes.diff import change_rows
-from inspector.tui.panes.output import failure_rows
+from inspector.tui.lanes import Lane
 
 if TYPE_CHECKING:
-    from inspector.tui.app import Inspector
+    from concurrent.futures import Future
 
-_RESULTS = {"same": ("✓", "good"), "different": ("≠", "warn"), "failed": ("✗", "bad")}
+    from inspector.replay import RecordedTask, Verdict
 
 
-class Checking:
-    def __init__(self, app: "Inspector") -> None:
-        self._app = app
-        self._commands: SimpleQueue[str | None] = SimpleQueue()
+class Checking(Launching):
+    _on_save = False
 
     def run_again(self) -> None:
-        self._with_tasks(lambda tasks: self._verify(tasks, self._show))
+        self._with_tasks(self.session.checks.verify, self._show)
 
     def toggle_on_save(self) -> None:
-        app = self._app
+        def turn_on(_: object) -> None:
+            self._on_save = True
+            said = "Each save runs the step at the cursor again. V stops that."
+            self.project.load(lambda _: self.screen.say(said))
 
-        def turn_on(_: list[RecordedTask]) -> None:
-            app.project.after_reload = lambda: app.perform("again")
-            app.project.load(
-                lambda _: app.say("Each save runs the step at the cursor again. V stops that.")
+        if self._on_save:
+            self._on_save = False
+            self.screen.say("A save now only reloads the code.")
+        else:
+            checks = self.session.checks
+            self.jobs.start(
+                Lane.VALUE,
+                checks.tasks,
+                lambda tasks: self.attempt(lambda: checks.allow(tasks), turn_on),
             )
 
-        if app.project.after_reload:
-            app.project.after_reload = None
-            app.say("A save now only reloads the code.")
-        else:
-            self._with_tasks(turn_on)
+    def reloaded(self) -> None:
+        if self.state.is_running:  # Whatever runs has waited for this reload, or is older.
+            return
+        self.screen.say("Reloaded. v runs this step again on the new code.", "good")
+        if self._on_save:
+            self.screen.perform("again")
 
     def debug(self) -> None:
-        app, console = self._app, self._app.panes.console
+        def begin(tasks: list["RecordedTask"]) -> "Future[list[Verdict]]":
+            future = self.session.checks.debug(tasks[0])
+            if self.state.is_debugging:
+                self.panes.show(self.panes.console, focus=True)
+            return future
 
-        def on_event(event: Event) -> None:
-            if isinstance(event, Output):
-                app.jobs.call(console.add, [(event.text.rstrip("\n"), "")])
-            else:
-                app.project.report(event)
-
-        def start(tasks: list[RecordedTask]) -> None:
-            commands = self._commands = SimpleQueue()
-            console.hand_over(commands.put)
-            app.panes.show(console, focus=True)
-            self._verify(tasks[:1], self._show, on_event, lambda _: commands.get())
-
-        self._with_tasks(start)
-
-    def end_debugger(self) -> None:
-        self._commands.put(None)
+        self._with_tasks(begin, self._show)
 
     def write_test(self) -> None:
-        app = self._app
-
-        def ask(verdicts: list[Verdict]) -> None:
+        def ask(verdicts: list["Verdict"]) -> None:
             self._show(verdicts)
             if failure := next((v.failure for v in verdicts if v.failure), None):
                 raise Refusal(f"The step still fails: {failure.summary}.", "Mend it first.")
@@ -80,73 +70,33 @@ class Checking:
 
             def write(text: str) -> object:
                 file = Path(os.path.expanduser(text))
-                return dialog.work(
-                    lambda: app.project.replayer.write_test(verdicts, file, accept=differs),
-                    lambda data: app.say(f"Wrote {file} and {data.name}.", "good"),
+                return write_file(
+                    dialog,
+                    lambda: [file, self.session.checks.write_test(verdicts, file)],
+                    lambda files: self.screen.say(f"Wrote {file} and {files[1].name}.", "good"),
                 )
 
             intro = f"A pytest file that replays this step and expects {expects} the recording."
             intro += " To run it, install the inspector beside pytest."
             dialog = prompt("Write a test", intro, write, default)
-            app.push_screen(dialog)
+            self.screen.ask(dialog)
 
-        self._with_tasks(lambda tasks: self._verify(tasks, ask))
+        self._with_tasks(self.session.checks.verify, ask)
 
-    def _with_tasks(self, then: Callable[[list[RecordedTask]], None]) -> None:
-        app, position, node = self._app, self._app.here, self._app.node
-
-        def found(tasks: list[RecordedTask]) -> None:
-            if not tasks:
-                raise Refusal("No node's result is recorded at this step.", "Choose one that ran.")
-            what = names("/".join(task.path) for task in tasks)
-            plan = {"Runs": f"{what}, with its recorded input", "Stores": "nothing"}
-            app.running.with_consent(lambda: plan, lambda: then(tasks))
-
-        app.jobs.start("value", lambda: tasks_in_focus(position, node), found)
-
-    def _verify(
+    def _with_tasks(
         self,
-        tasks: list[RecordedTask],
-        then: Callable[[list[Verdict]], None],
-        on_event: Callable[[Event], None] | None = None,
-        ask: Callable[[str], str | None] | None = None,
+        begin: Callable[[list["RecordedTask"]], "Future[list[Verdict]]"],
+        then: Callable[[list["Verdict"]], None],
     ) -> None:
-        app = self._app
-        replayer, options, report = app.project.replayer, app.running.options, app.project.report
-
-        def ended(result: list[Verdict] | Exception) -> None:
-            app.panes.console.hand_over(None)
-            app.set_running(False)
-            if isinstance(result, Exception):
-                app.project.explain(result)
-                return
-            if not app.project.graph:
-                app.project.load(quietly=True)
-            then(result)
-
-        app.set_running(True)
-        app.jobs.start(
-            "verify",
-            lambda: [
-                replayer.verify(task, options, on_event or report, prompt=ask) for task in tasks
-            ],
-            ended,
-            ended,
+        self.jobs.start(
+            Lane.VALUE,
+            self.session.checks.tasks,
+            lambda tasks: self.attempt(lambda: begin(tasks), then),
         )
 
-    def _show(self, verdicts: list[Verdict]) -> None:
-        def rows(_: object, width: int) -> Iterator[Row]:
-            for verdict in verdicts:
-                task, (mark, role) = verdict.task, _RESULTS[verdict.result]
-                spans = [
-                    (f"{mark} {verdict.result}  ", f"bold {role}"),
-                    (" › ".join(task.path), "node"),
-                ]
-                yield Row(spans, position=Position(task.history, task.checkpoint))
-                if verdict.failure:
-                    yield from failure_rows(verdict.failure, width)
-                else:
-                    yield from change_rows(verdict.changes, width)
+    def _show(self, verdicts: list["Verdict"]) -> None:
+        from inspector.tui.panes.findings import verdict_rows
 
         heading = [("Recorded writes → today's", "bold")]
-        self._app.panes.results.fill(heading, rows, "", focus=self._app.panes.console.display)
+        find = partial(verdict_rows, verdicts)
+        self.panes.results.fill(heading, find, "", focus=self.panes.console.display)

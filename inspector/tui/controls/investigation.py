@@ -1,200 +1,108 @@
-"""Blame, search and compare, each of which fills the Results tab."""
+"""Finding things out: filtering threads, blame, search, compare and the console."""
 
-from collections.abc import Iterator
-from threading import Event
-from typing import TYPE_CHECKING
+from functools import partial
 
-from inspector.analysis import compare
-from inspector.analysis.diff.blame import Blame, blame
-from inspector.analysis.problems import database_problems
-from inspector.analysis.search import Hit, Unsearched, search_database, search_thread
-from inspector.debugger.position import Position
-from inspector.debugger.stepping import branch_through
 from inspector.errors import Refusal
-from inspector.history import History
-from inspector.history.wording import counted, names, step_place, what_happened
+from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import prompt
-from inspector.tui.lines import Row
-from inspector.tui.panes.diff import change_rows
-from inspector.tui.panes.pane import hint
-from inspector.tui.panes.problems import problem_rows
-from inspector.tui.spans import Span, fit
-from inspector.values import MISSING, Path, format_path, parse_path, preview
+from inspector.tui.lanes import Lane
+from inspector.values import Path, format_path, parse_path
 
-if TYPE_CHECKING:
-    from inspector.tui.app import Inspector
-
-_PROGRESS_EVERY = 200
+_STATUS_FILTERS = (None, "error", "interrupted", "pending", "done")
 
 
-class Investigation:
-    def __init__(self, app: "Inspector") -> None:
-        self._app = app
-        self._results = app.panes.results
-        self._searched = ""
+class Investigation(Control):
+    _searched = ""
+
+    def filter_threads(self) -> None:
+        wanted = self.state.thread_filter
+
+        def accept(text: str) -> None:
+            self.session.catalogue.set_filter(wanted._replace(text=text))
+            self.panes.show(self.panes.threads, focus=True)
+
+        intro = "Show the threads whose id contains this text. F filters by status."
+        self.screen.ask(prompt("Filter threads", intro, accept, wanted.text))
+
+    def cycle_status(self) -> None:
+        wanted = self.state.thread_filter
+        following = (_STATUS_FILTERS.index(wanted.status) + 1) % len(_STATUS_FILTERS)
+        self.session.catalogue.set_filter(wanted._replace(status=_STATUS_FILTERS[following]))
+        self.panes.show(self.panes.threads, focus=True)
 
     def blame(self) -> None:
-        if path := self._app.selection.path:
+        if path := self.screen.selection.path:
             self._blame(path)
         else:
             intro = "The value to trace, such as order.total. In State or Diff, B takes the row."
-            self._app.push_screen(
-                prompt("Blame", intro, lambda text: self._blame(parse_path(text)))
-            )
+            self.screen.ask(prompt("Blame", intro, lambda text: self._blame(parse_path(text))))
 
     def _blame(self, path: Path) -> None:
-        position = self._app.here
-
-        def find(stop: Event, width: int) -> Iterator[Row]:
-            history = _whole(position.history)
-            for entry in blame(history, path, position.checkpoint, stop.is_set):
-                yield from _blame_rows(history, entry, width)
+        from inspector.tui.panes.findings import blame_rows
 
         heading = [("Blame ", "bold"), (format_path(path), "key"), ("  Enter jumps there", "dim")]
-        self._results.fill(heading, find, "No step changed it.")
+        find = partial(blame_rows, self.state.here, path)
+        self.panes.results.fill(heading, find, "No step changed it.")
 
-    def search(self, *, everywhere: bool = False) -> None:
-        position = self._app.here
-        scope = "all threads" if everywhere else position.thread
+    def search_or_filter(self) -> None:
+        if self.panes.threads.has_focus:
+            self.filter_threads()
+        else:
+            self._search(everywhere=False)
+
+    def search_all(self) -> None:
+        self._search(everywhere=True)
+
+    def _search(self, *, everywhere: bool) -> None:
+        history = self.state.here.history
+        scope = "all threads" if everywhere else history.thread
 
         def accept(text: str) -> None:
+            from inspector.tui.panes.findings import search_rows
+
             if not text:
                 raise Refusal("Type some text to look for.")
             self._searched = text
-
-            def find(stop: Event, width: int) -> Iterator[Row | str]:
-                history = position.history
-                for found in (
-                    search_database(history.db, text, stop.is_set)
-                    if everywhere
-                    else search_thread(_whole(history), text, stop.is_set)
-                ):
-                    if isinstance(found, Hit):
-                        yield _hit_row(found, width, everywhere)
-                    elif isinstance(found, Unsearched):
-                        unread = f"{counted(found.checkpoints, 'checkpoint')} of {found.thread}"
-                        yield Row([(f"{unread} cannot be searched: {found.reason}", "warn")])
-                    elif found.done % _PROGRESS_EVERY == 0:
-                        yield f"{found.done:,} of {found.total:,} threads"
-
             heading = [(f"“{text}”", "bold"), (f" in {scope}, where it first appears", "dim")]
-            self._results.fill(
-                heading, find, "Not found." + " S searches all threads." * (not everywhere)
-            )
+            nothing = "Not found." + " S searches all threads." * (not everywhere)
+            find = partial(search_rows, history, text, everywhere)
+            self.panes.results.fill(heading, find, nothing)
 
         intro = f"Text to find in {scope}, in any case."
-        self._app.push_screen(prompt("Search", intro, accept, self._searched))
-
-    def search_all(self) -> None:
-        self.search(everywhere=True)
+        self.screen.ask(prompt("Search", intro, accept, self._searched))
 
     def all_problems(self) -> None:
-        db = self._app.db
+        from inspector.tui.panes.findings import database_problem_rows
 
-        def find(stop: Event, width: int) -> Iterator[Row | str]:
-            for problems, (done, total) in database_problems(db, stop.is_set):
-                yield from problem_rows(problems, width, threads=True)
-                if done % _PROGRESS_EVERY == 0:
-                    yield f"{done:,} of {total:,} threads"
-
-        self._results.fill([("Problems of all threads", "bold")], find, "Nothing looks wrong.")
+        find = partial(database_problem_rows, self.state.db)
+        self.panes.results.fill([("Problems of all threads", "bold")], find, "Nothing looks wrong.")
 
     def mark(self) -> None:
-        app = self._app
-        app.base = None if app.base else app.here
-        if app.base:
-            app.say("Marked. Diff now compares with it, in any thread.")
-        app.panes.timeline.refresh()
-        app.panes.show(app.panes.diff)
+        self.session.cursor.toggle_base()
+        if self.state.base:
+            self.screen.say("Marked. Diff now compares with it, in any thread.")
+        self.panes.show(self.panes.diff)
 
     def compare(self) -> None:
-        here, base = self._app.here, self._app.base
-        origin = here.history.origin
-        if base is None and origin is None:
+        from inspector.tui.panes.comparison import comparison_rows
+
+        here, base = self.state.here, self.state.base
+        if base is None and here.history.origin is None:
             raise Refusal("This thread is no fork.", "Mark a step of the other run with m first.")
+        heading = [("Compare", "bold"), ("  z enlarges, Enter jumps", "dim")]
+        self.panes.results.fill(heading, partial(comparison_rows, here, base), "")
 
-        def find(_: Event, width: int) -> Iterator[Row]:
-            if base:
-                left = _run_through(base)
-            elif origin:
-                other = History(here.history.db, origin.thread)
-                left = _run_through(Position(other, other.by_id.get(origin.checkpoint, other.head)))
-            return _comparison(left, _run_through(here), width)
-
-        self._results.fill([("Compare", "bold"), ("  z enlarges, Enter jumps", "dim")], find, "")
-
-
-def _whole(history: History) -> History:
-    return history if history.complete else History(history.db, history.thread)
-
-
-def _blame_rows(history: History, entry: Blame, width: int, depth: int = 0) -> Iterator[Row]:
-    position = Position(history, entry.checkpoint)
-    spans: list[Span] = [("  " * depth + step_place(entry.checkpoint, entry.step), "dim")]
-    spans.append((f"  {names(entry.by)}  ", "node"))
-    is_simple = not any(isinstance(value, dict | list) for value in (entry.old, entry.new))
-    old, new = preview(entry.old, width), preview(entry.new, width)
-    if fits := is_simple and len(old + new) < width // 2:
-        spans += [] if entry.old is MISSING else [(old, "bad"), (" → ", "")]
-        spans += [(new, "good")]
-    yield Row(spans, path=entry.path, value=entry.new, position=position)
-    if not fits:
-        for row in change_rows(entry.changes, width - 2, position=position):
-            row.spans = [("  ", ""), *row.spans]
-            row.right = row.right if len(entry.by) > 1 else ()
-            yield row
-    for inner in entry.inside:
-        yield from _blame_rows(history, inner, width, depth + 1)
-
-
-def _hit_row(hit: Hit, width: int, with_thread: bool) -> Row:
-    lead = max(width // 12, 4)
-    before = hit.before if len(hit.before) <= lead else "…" + hit.before[-lead:]
-    spans = [
-        (f"{hit.thread} " * with_thread, ""),
-        (f"{step_place(hit.checkpoint, hit.step)}  ", "dim"),
-        *[(before, ""), (hit.match, "bold added"), (hit.after, "")],
-    ]
-    path = format_path(hit.path)
-    place = [(path if len(path) <= width // 3 else "…" + path[-(width // 4) :], "key")]
-    return Row(spans, place, value=hit.excerpt, item=(hit.thread, hit.checkpoint.id))
-
-
-def _run_through(position: Position) -> compare.Run:
-    history = _whole(position.history)
-    return compare.Run(history, branch_through(history, history.stack(position.checkpoint)[0])[-1])
-
-
-def _comparison(left: compare.Run, right: compare.Run, width: int) -> Iterator[Row]:
-    column = min((width - 8) // 3, 36)
-
-    def cell(text: str, role: str) -> list[Span]:
-        return [*fit([(text, role)], column - 1), (" ", "")]
-
-    yield Row(
-        [("        ", ""), *cell(left.history.thread, "bold"), *cell(right.history.thread, "bold")]
-    )
-    diverged = False
-    shared: list[int] = []
-    for row in compare.compare_steps(left, right):
-        if not (diverged or row.diverges):
-            shared.append(row.step)
-            continue
-        if shared and not diverged:
-            yield Row([(f"        steps {shared[0]} to {shared[-1]} are the same", "dim")])
-        diverged = True
-        role = "warn" if row.nodes_differ else "node" if row.differs else "dim"
-        spans = [
-            ("▶" if row.diverges else "≠" if row.differs else " ", "warn"),
-            (f"{row.step:5}  ", "dim"),
-        ]
-        for side in (row.left, row.right):
-            spans += cell(what_happened(side.step), role) if side else cell("—", "faint")
-        spans += [("diverges: " * row.diverges, "bold warn"), (" ".join(row.channels), "key")]
-        run, side = (right, row.right) if row.right else (left, row.left)
-        yield Row(spans, position=side and Position(run.history, side.checkpoint))
-    if not diverged:
-        yield from hint(f"All {counted(len(shared), 'step')} are the same.", width)
-    if changes := compare.compare_ends(left, right).changes:
-        yield Row([("At their ends", "bold")])
-        yield from change_rows(changes, width)
+    def read_console(self, line: str) -> None:
+        console = self.panes.console
+        if self.state.is_debugging:
+            console.add([("(Pdb) ", "accent"), (line, "")])
+            self.session.checks.command(line)
+        elif line.strip() and self.state.position:
+            console.add([("› ", "accent"), (line, "key")])
+            self.jobs.start(
+                Lane.CONSOLE,
+                lambda: self.session.evaluate(line),
+                console.add_value,
+                lambda error: console.add([(f"  {error}", "bad")], "  "),
+                overtake=False,
+            )

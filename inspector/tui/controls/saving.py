@@ -5,28 +5,27 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from threading import Event
+from typing import Any
 
 from inspector.analysis.diff.checkpoints import diff_document
 from inspector.analysis.shape import mermaid, observe
+from inspector.debugger.source import shape_of
 from inspector.errors import Refusal
+from inspector.history import History
 from inspector.history.documents import state_document
 from inspector.history.wording import counted
-from inspector.tui.dialogs import prompt
+from inspector.tui.controls.control import Control
+from inspector.tui.dialogs import Dialog, prompt
+from inspector.tui.lanes import Lane
 from inspector.tui.panes.diff import diff_of
-from inspector.tui.panes.graph import shape_of
+from inspector.tui.panes.pane import View
 from inspector.values import MISSING, to_json
 
-if TYPE_CHECKING:
-    from inspector.tui.app import Inspector
 
-
-class Saving:
-    def __init__(self, app: "Inspector") -> None:
-        self._app = app
-
+class Saving(Control):
     def copy(self) -> None:
-        row = self._app.selection
+        row = self.screen.selection
 
         def text() -> str:
             if row.value is MISSING:
@@ -34,32 +33,31 @@ class Saving:
             return str(row.value) if isinstance(row.value, str) else _json(to_json(row.value))
 
         def copy(copied: str) -> None:
-            self._app.copy_to_clipboard(copied.encode(errors="backslashreplace").decode())
-            self._app.say(f"Copied {counted(len(copied), 'character')}.")
+            self.screen.copy_to_clipboard(copied.encode(errors="backslashreplace").decode())
+            self.screen.say(f"Copied {counted(len(copied), 'character')}.")
 
-        self._app.jobs.start("value", text, copy)
+        self.jobs.start(Lane.VALUE, text, copy)
 
-    def state(self) -> None:
-        view = self._app.view
-        self._save_text(
-            "state", ".json", lambda: _json(state_document(*view.position, internal=view.internal))
-        )
+    def save_state(self) -> None:
+        here, internal = self.state.here, self.state.internal
+        self._save_text("state", ".json", lambda: _json(state_document(*here, internal=internal)))
 
     def diff(self) -> None:
-        view = self._app.view
+        view = View.of(self.state)
         self._save_text("diff", ".json", lambda: _json(diff_document(diff_of(view))))
 
     def graph(self) -> None:
-        view = self._app.view
-        history, path = view.position.history, view.position.path
-        self._save_text("graph", ".mmd", lambda: mermaid(shape_of(view, observe(history, path))))
+        graph, history, path = self.state.graph, self.state.here.history, self.state.here.path
+        self._save_text(
+            "graph", ".mmd", lambda: mermaid(shape_of(graph, path, observe(history, path)))
+        )
 
     def thread(self) -> None:
-        from inspector.history import History
         from inspector.replay import export
+        from inspector.sources import parse_file
 
-        db, thread = self._app.db, self._app.here.thread
-        self._save("thread", ".db", lambda file: export(History(db, thread), str(file)))
+        db, thread = self.state.db, self.state.here.thread
+        self._save("thread", ".db", lambda f: export(History(db, thread), parse_file(str(f))))
 
     def _save_text(self, what: str, suffix: str, text: Callable[[], str]) -> None:
         def write(file: Path) -> None:
@@ -75,17 +73,37 @@ class Saving:
         self._save(what, suffix, write)
 
     def _save(self, what: str, suffix: str, write: Callable[[Path], object]) -> None:
-        app = self._app
-
         def accept(name: str) -> object:
             file = Path(os.path.expanduser(name))
-            return dialog.work(lambda: write(file), lambda _: app.say(f"Saved {file}.", "good"))
 
-        stem = re.sub(r"[^\w-]+", "_", app.here.thread)[:60]
+            def work() -> list[Path]:
+                write(file)
+                return [file]
+
+            return write_file(dialog, work, lambda _: self.screen.say(f"Saved {file}.", "good"))
+
+        stem = re.sub(r"[^\w-]+", "_", self.state.here.thread)[:60]
         dialog = prompt(
             f"Save the {what}", "The name of a new file.", accept, f"{stem}-{what}{suffix}"
         )
-        app.push_screen(dialog)
+        self.screen.ask(dialog)
+
+
+def write_file(
+    dialog: Dialog, write: Callable[[], list[Path]], done: Callable[[list[Path]], object]
+) -> object:
+    """`write` gives the files that it created. If the user has cancelled by then, they go again."""
+    cancelled = Event()
+
+    def work() -> list[Path]:
+        files = write()
+        if cancelled.is_set():
+            for file in files:
+                file.unlink(missing_ok=True)
+            raise Refusal("Cancelled.")
+        return files
+
+    return dialog.work(work, done, cancelled.set)
 
 
 def _json(document: Any) -> str:

@@ -6,7 +6,8 @@ from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input
 
-from inspector.tui.lines import Row
+from inspector.debugger.state import State
+from inspector.tui.host import ConsoleLine
 from inspector.tui.panes.output import LogPane
 from inspector.tui.panes.pane import paragraph
 from inspector.values import Value, preview
@@ -22,8 +23,7 @@ class ConsolePane(LogPane):
 
     def __init__(self) -> None:
         super().__init__("console")
-        self._line = _Line(self._submitted)
-        self._reader: Callable[[str], None] | None = None
+        self._line = _Line(lambda text: self.host.request(ConsoleLine(text)))
 
     @property
     def parts(self) -> list[Widget]:
@@ -32,34 +32,17 @@ class ConsolePane(LogPane):
     def take_focus(self) -> None:
         self.screen.set_focus(self._line, scroll_visible=False)
 
-    def append(self, rows: list[Row]) -> None:
-        self.cursor = self.rows.size
-        super().append(rows)
+    def follow(self, state: State) -> None:
+        super().follow(state)
+        prompt = "a pdb command: n, s, c, l, p NAME, q" if state.is_debugging else _PROMPT
+        self._line.placeholder = prompt
 
-    def hand_over(self, reader: Callable[[str], None] | None) -> None:
-        """Send what is typed to pdb; with None, take it back."""
-        self._reader = reader
-        self._line.placeholder = "a pdb command: n, s, c, l, p NAME, q" if reader else _PROMPT
+    def draw(self, *, to_the_end: bool = True) -> None:
+        super().draw(to_the_end=to_the_end)
 
-    def _submitted(self, source: str) -> None:
-        if self._reader:
-            self.add([("(Pdb) ", "accent"), (source, "")])
-            self._reader(source)
-        elif source.strip() and (position := self.inspector.position):
-            from inspector.analysis.expressions.expression import Expression
-
-            def evaluated(value: Value) -> None:
-                shown = [(preview(value, _LONGEST_RESULT), "")]
-                self.append(paragraph(shown, self.text_width, "  ", value=value))
-
-            self.add([("› ", "accent"), (source, "key")])
-            self.inspector.jobs.start(
-                "console",
-                lambda: Expression(source).evaluate(*position),
-                evaluated,
-                lambda error: self.add([(f"  {error}", "bad")], "  "),
-                overtake=False,
-            )
+    def add_value(self, value: Value) -> None:
+        shown = [(preview(value, _LONGEST_RESULT), "")]
+        self.append(paragraph(shown, self.transcript.width, "  ", value=value))
 
 
 class _Line(Input):

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from inspector.history import History
 from inspector.history.wording import duration
+from inspector.storage import Database
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 from inspector.tui.spans import fit
@@ -22,12 +24,12 @@ class CostsPane(Pane):
     def __init__(self) -> None:
         super().__init__("costs")
         self._all_threads = False
-        self._counted: History | str | None = None
+        self._counted: History | Database | None = None
         self._costs: tuple[Costs, str] | None = None
 
     def prepare(self, view: View) -> None:
         history, everything = view.position.history, self._all_threads
-        subject = history.db.target if everything else history
+        subject = history.db if everything else history
         if subject == self._counted:
             return
         self._counted, self._costs = subject, None
@@ -43,9 +45,9 @@ class CostsPane(Pane):
 
         def counted(results: list[tuple["Costs", str]]) -> None:
             self._costs = results[-1]
-            self.inspector.rebuild()
+            self.host.rebuild()
 
-        self.inspector.jobs.stream("costs", work, counted)
+        self.host.jobs.stream(Lane.COSTS, work, counted)
 
     def build(self, view: View, width: int) -> list[Row]:
         shown, other = ("This thread", "all threads")
@@ -59,7 +61,7 @@ class CostsPane(Pane):
     def chosen(self, row: Row) -> None:
         if row.item == _SCOPE:
             self._all_threads = not self._all_threads
-            self.inspector.rebuild()
+            self.host.rebuild()
 
 
 def _sections(costs: "Costs", width: int) -> Iterator[Row]:

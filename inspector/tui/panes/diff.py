@@ -63,8 +63,8 @@ class DiffPane(Pane):
             self._most_rows *= 8
         else:
             self._whole = not self._whole
-            self.inspector.say(f"Long values are {'whole' if self._whole else 'shortened'}.")
-        self.inspector.rebuild()
+            self.host.say(f"Long values are {'whole' if self._whole else 'shortened'}.")
+        self.host.rebuild()
 
 
 def diff_of(view: View) -> Diff:

@@ -9,9 +9,13 @@ from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.strip import Strip
 
-from inspector.analysis.shape import END, START, Node, Shape, observing, with_code
+from inspector.analysis.shape import END, START, Node, Shape, observing
+from inspector.debugger.source import shape_of
+from inspector.debugger.state import State
 from inspector.errors import Refusal
 from inspector.history import History
+from inspector.tui.host import SelectNode, Visit
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row, strip
 from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span
@@ -39,6 +43,10 @@ class GraphPane(Pane):
         self._observed: tuple[tuple[str, tuple[str, ...]], Shape] | None = None
         self._observing: tuple[History, tuple[str, ...]] | None = None
         self._picture: _Picture | None = None
+        self._selected: str | None = None
+
+    def follow(self, state: State) -> None:
+        self._selected = state.node
 
     def prepare(self, view: View) -> None:
         history, path = view.position.history, view.position.path
@@ -47,16 +55,16 @@ class GraphPane(Pane):
 
             def seen(shapes: list[Shape]) -> None:
                 self._observed = (history.thread, path), shapes[-1]
-                self.inspector.rebuild()
+                self.host.rebuild()
 
-            self.inspector.jobs.stream("shape", lambda _: observing(history, path), seen)
+            self.host.jobs.stream(Lane.SHAPE, lambda _: observing(history, path), seen)
 
     def build(self, view: View, width: int) -> _Picture | list[Row]:
         observed = self._observed
         if not observed or observed[0] != (view.position.thread, view.position.path):
             return hint("Reading the run…", width)
         try:
-            return _paint(shape_of(view, observed[1]), view, width)
+            return _paint(shape_of(view.graph, view.position.path, observed[1]), view, width)
         except Refusal as refusal:
             return hint(str(refusal), width)
 
@@ -101,15 +109,15 @@ class GraphPane(Pane):
         if picture := self._picture:
             boxes = picture.boxes
             names = sorted(boxes.keys() - {START, END}, key=lambda n: (boxes[n].y, boxes[n].x))
-            current = self.inspector.node or picture.centre
+            current = self._selected or picture.centre
             at = names.index(current) + rows if current in names else 0
             if names:
-                self.inspector.select_node(names[max(0, min(at, len(names) - 1))])
+                self.host.request(SelectNode(names[max(0, min(at, len(names) - 1))]))
 
     def chosen(self, row: Row) -> None:
         nodes = self._picture.shape.nodes if self._picture else ()
         if node := next((node for node in nodes if node.name == row.node), None):
-            self.inspector.navigation.visit(node)
+            self.host.request(Visit(node))
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()
@@ -118,18 +126,6 @@ class GraphPane(Pane):
             for name, box in self._picture.boxes.items():
                 if box.contains(x - self._margin, y) and name not in (START, END):
                     self.chosen(Row((), node=name))
-
-
-def shape_of(view: View, observed: Shape) -> Shape:
-    """The true graph if the code is loaded and has this subgraph; else what was observed."""
-    code = view.graph.shape if view.graph else None
-    if code and view.position.path:
-        node = code.node_at(view.position.path)
-        code = node.subgraph if node else None
-    if code is None:
-        return observed
-    subgraphs = [name for name, node in code.nodes.items() if node.subgraph]
-    return with_code(observed, code.nodes, [edge[:3] for edge in code.edges], subgraphs)
 
 
 def _states(view: View) -> dict[str, str]:

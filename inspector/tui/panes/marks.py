@@ -8,6 +8,8 @@ from inspector.debugger.saved import Bookmark, Breakpoint
 from inspector.debugger.stepping import branch_through
 from inspector.errors import Refusal
 from inspector.history import History
+from inspector.tui.host import EditWatch, Go, ToggleEnabled
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View
 from inspector.tui.spans import Span, value_span
@@ -35,7 +37,7 @@ class WatchPane(Pane):
     def prepare(self, view: View) -> None:
         (history, checkpoint), sources = view.position, view.saved.watches
         subject = history, sources, checkpoint.ns
-        on_the_line = checkpoint.id in self._places or self.inspector.jobs.is_running("traces")
+        on_the_line = checkpoint.id in self._places or self.host.jobs.is_running(Lane.TRACES)
         if not sources or (self._traced == subject and on_the_line):
             return
         self._traced = subject
@@ -57,9 +59,9 @@ class WatchPane(Pane):
 
         def traced(found: list[_Traced]) -> None:
             self._places, self._traces = found[-1]
-            self.inspector.rebuild()
+            self.host.rebuild()
 
-        self.inspector.jobs.stream("traces", work, traced)
+        self.host.jobs.stream(Lane.TRACES, work, traced)
 
     def build(self, view: View, width: int) -> list[Row]:
         rows = [row for source in view.saved.watches for row in self._rows(source, view, width)]
@@ -89,7 +91,7 @@ class WatchPane(Pane):
         yield Row([(" ", ""), *below], value=value, item=source)
 
     def chosen(self, row: Row) -> None:
-        self.inspector.marks.watch(row.item)
+        self.host.request(EditWatch(row.item))
 
 
 class BreakpointsPane(Pane):
@@ -110,6 +112,6 @@ class BreakpointsPane(Pane):
 
     def chosen(self, row: Row) -> None:
         if isinstance(row.item, Bookmark):
-            self.inspector.navigation.go_to(row.item.thread, row.item.checkpoint)
+            self.host.request(Go(row.item.thread, row.item.checkpoint))
         elif isinstance(row.item, Breakpoint):
-            self.inspector.marks.toggle_enabled(row.item)
+            self.host.request(ToggleEnabled(row.item))

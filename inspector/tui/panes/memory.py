@@ -5,8 +5,10 @@ from functools import partial
 from itertools import islice
 
 from inspector.analysis.memory import Namespace, has_store, items, namespaces
+from inspector.debugger.state import State
 from inspector.history.wording import age, counted
 from inspector.storage import Database
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import hint
 from inspector.tui.panes.tree import Branch, TreePane
@@ -18,20 +20,26 @@ class MemoryPane(TreePane):
     label = "Memory"
     offered = False
     follows_cursor = False
+    _read: tuple[Database, int] | None = None
 
-    def look_for_store(self) -> None:
+    def follow(self, state: State) -> None:
+        if not state.revision or self._read == (state.db, state.revision):
+            return
+        self._read = state.db, state.revision
+
         def found(present: bool) -> None:
             self.offered = present
             self.frame.retitle()
             if self.display:
                 self.reload()
 
-        self.inspector.jobs.start("store", partial(has_store, self.inspector.db), found)
+        self.host.jobs.start(Lane.STORE, partial(has_store, state.db), found, overtake=False)
 
     def reload(self) -> None:
         """The store belongs to no thread, so this pane does not follow the cursor."""
-        work = partial(self._listing, self.inspector.db, self.text_width)
-        self.inspector.jobs.start("memory", work, self.set_rows)
+        if self._read:
+            work = partial(self._listing, self._read[0], self.text_width)
+            self.host.jobs.start(Lane.MEMORY, work, self.set_rows)
 
     def on_show(self) -> None:
         self.reload()

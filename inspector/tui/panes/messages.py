@@ -110,7 +110,7 @@ class MessagesPane(Pane):
             self._newest *= 4
         elif row.path:
             self._unfolded ^= {row.path}
-        self.inspector.rebuild()
+        self.host.rebuild()
 
 
 def _is_conversation(value: Value) -> bool:

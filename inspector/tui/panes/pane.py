@@ -1,17 +1,18 @@
 """What all panes have in common."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textual.widget import Widget
 
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Saved
+from inspector.debugger.state import State
+from inspector.tui.host import Go, Host
 from inspector.tui.lines import Lines, Row
 from inspector.tui.spans import Spans, wrap
 
 if TYPE_CHECKING:
     from inspector.replay import GraphInfo
-    from inspector.tui.app import Inspector
     from inspector.tui.frame import Frame
 
 
@@ -27,6 +28,10 @@ class View(NamedTuple):
     node: str | None
     """The node that is selected in the graph."""
 
+    @classmethod
+    def of(cls, state: State) -> "View":
+        return cls(state.here, state.saved, state.base, state.internal, state.graph, state.node)
+
 
 class Pane(Lines):
     label = ""
@@ -37,11 +42,10 @@ class Pane(Lines):
     """Whether its tab is shown."""
     follows_cursor = True
     """Whether `build` is called whenever the debugger moves."""
+    prepares_hidden = False
+    """Whether `prepare` is called also while another tab is shown."""
     frame: "Frame"
-
-    @property
-    def inspector(self) -> "Inspector":
-        return cast("Inspector", self.app)
+    host: Host
 
     @property
     def parts(self) -> list[Widget]:
@@ -56,6 +60,9 @@ class Pane(Lines):
     def text_width(self) -> int:
         """Known also while the pane is hidden. One column is left for the scroll bar."""
         return max(self.frame.content_size.width - 1, 20)
+
+    def follow(self, state: State) -> None:
+        """Runs on the UI thread whenever the session has changed, also while the pane is hidden."""
 
     def prepare(self, view: View) -> None:
         """Runs on the UI thread after a paint, to start slow work that `build` does not await."""
@@ -76,7 +83,7 @@ class Pane(Lines):
 
     def chosen(self, row: Row) -> None:
         if row.position:
-            self.inspector.navigation.go(row.position)
+            self.host.request(Go(*row.position.place))
 
 
 def paragraph(

@@ -1,11 +1,13 @@
 """The Problems tab: what went wrong in the open thread."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from threading import Event
 from typing import TYPE_CHECKING
 
 from inspector.history import History
 from inspector.history.wording import step_number
+from inspector.tui.host import Go
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 
@@ -18,15 +20,19 @@ _MOST_SHOWN = 300
 
 class ProblemsPane(Pane):
     label = "Problems"
+    prepares_hidden = True
 
-    def __init__(self) -> None:
+    def __init__(self, mark: Callable[[Mapping[str, str]], None]) -> None:
+        """`mark` gets the role of the mark that each checkpoint with a problem should have."""
         super().__init__("problems")
+        self._mark = mark
         self._history: History | None = None
         self._problems: list[Problem] = []
         self._scanning = True
 
-    def scan(self, history: History) -> None:
+    def prepare(self, view: View) -> None:
         """Also while the tab is hidden: its count and the timeline's marks come from here."""
+        history = view.position.history
         if history is self._history or not history.complete:
             return
         if not self._history or self._history.thread != history.thread:
@@ -43,21 +49,16 @@ class ProblemsPane(Pane):
             found.extend(problems)
             self._found(found, scanning=True)
 
-        self.inspector.jobs.stream(
-            "problems", work, some, lambda: self._found(found, scanning=False)
-        )
+        self.host.jobs.stream(Lane.PROBLEMS, work, some, lambda: self._found(found, scanning=False))
 
     def _found(self, problems: list["Problem"], *, scanning: bool) -> None:
         self._problems, self._scanning = problems[:], scanning
         self.badge = str(len(problems) or "")
         self.frame.retitle()
-        timeline = self.inspector.panes.timeline
-        timeline.problem_marks = {
-            p.checkpoint: _ROLES[p.severity] for p in problems if p.kind not in ("error", "waiting")
-        }
-        timeline.refresh()
+        marked = (problem for problem in problems if problem.kind not in ("error", "waiting"))
+        self._mark({problem.checkpoint: _ROLES[problem.severity] for problem in marked})
         if self.display:
-            self.inspector.rebuild()
+            self.host.rebuild()
 
     def build(self, view: View, width: int) -> list[Row]:
         rows = list(problem_rows(self._problems[:_MOST_SHOWN], width))
@@ -69,7 +70,7 @@ class ProblemsPane(Pane):
 
     def chosen(self, row: Row) -> None:
         if row.item:
-            self.inspector.navigation.go_to(*row.item)
+            self.host.request(Go(*row.item))
 
 
 def problem_rows(

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from threading import Event
 
+from inspector.tui.host import Go
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane, hint
 from inspector.tui.spans import Spans
 
-_LANE = "results"
 _MOST_ROWS = 200_000
 
 Finder = Callable[[Event, int], Iterable[Row | str]]
@@ -27,11 +28,11 @@ class ResultsPane(Pane):
             self.set_rows(hint("B blames a value, / searches, = compares.", self.text_width))
 
     def fill(self, heading: Spans, find: Finder, nothing: str, *, focus: bool = True) -> None:
-        app, width = self.inspector, self.text_width
+        host, width = self.host, self.text_width
         rows = self._found = [Row(heading)]
         self.set_rows(rows[:], 0)
         self.note = "looking…  Esc stops"
-        app.panes.show(self, focus=focus)
+        host.show(self, focus=focus)
 
         def some(found: list[Row | str]) -> None:
             was_empty = len(rows) == 1
@@ -49,20 +50,20 @@ class ResultsPane(Pane):
 
         def failed(error: Exception) -> None:
             self.set_note("")
-            app.report(error)
+            host.report(error)
 
-        app.jobs.stream(_LANE, lambda stop: find(stop, width), some, done, failed)
+        host.jobs.stream(Lane.RESULTS, lambda stop: find(stop, width), some, done, failed)
 
     def stop(self) -> bool:
         """Says whether anything was under way."""
-        if not self.inspector.jobs.is_running(_LANE):
+        if not self.host.jobs.is_running(Lane.RESULTS):
             return False
-        self.inspector.jobs.cancel(_LANE)
+        self.host.jobs.cancel(Lane.RESULTS)
         self.set_note("stopped before the end")
         return True
 
     def chosen(self, row: Row) -> None:
         if row.position:
-            self.inspector.navigation.go(row.position)
+            self.host.request(Go(*row.position.place))
         elif type(row.item) is tuple:
-            self.inspector.navigation.go_to(*row.item)
+            self.host.request(Go(*row.item))

@@ -4,6 +4,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from inspector.debugger.source import Place, source_place
+from inspector.tui.host import Perform
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span
@@ -20,11 +22,6 @@ _ROLES = {
 }
 
 
-class Place(NamedTuple):
-    file: str
-    line: int
-
-
 class _Listing(NamedTuple):
     rows: list[Row]
     place: Place | None = None
@@ -38,7 +35,7 @@ class SourcePane(Pane):
     def build(self, view: View, width: int) -> _Listing:
         if view.graph is None:
             return _Listing(hint("No code is loaded. l loads it, which imports your graph.", width))
-        if not (place := source_place(view)):
+        if not (place := source_place(view.graph, view.position, view.node)):
             return _Listing(hint("No node with source is selected. Pick one in the graph.", width))
         try:
             lines = _highlighted(Path(place.file).read_bytes())
@@ -64,21 +61,7 @@ class SourcePane(Pane):
         self._place = place
 
     def chosen(self, row: Row) -> None:
-        self.inspector.perform("editor")
-
-
-def source_place(view: View) -> Place | None:
-    from inspector.debugger.focus import node_in_focus, tools_in_focus
-
-    path = node_in_focus(view.position, view.node)
-    while view.graph and path:  # A subgraph that a node calls itself is not in the graph's shape.
-        if (node := view.graph.shape.node_at(path)) and node.file:
-            for tool in (*tools_in_focus(view.position, view.node), *node.tools):
-                if tool in node.tools:
-                    return Place(*node.tools[tool])
-            return Place(node.file, node.line or 1)
-        path = path[:-1]
-    return None
+        self.host.request(Perform("editor"))
 
 
 @lru_cache(maxsize=8)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from inspector.debugger.variables import channels
 from inspector.history import Task
 from inspector.history.wording import counted, names
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import View, hint, paragraph
-from inspector.tui.panes.tree import UNCOMPARED, Branch, TreePane
-from inspector.values import MISSING
+from inspector.tui.panes.tree import Branch, TreePane
 
 _OPEN_TASKS = 12
 
@@ -19,14 +19,9 @@ class StatePane(TreePane):
         history, checkpoint = view.position
         if not (record := history.record(checkpoint)).readable:
             return paragraph([(f"This checkpoint cannot be read: {record.problem}", "bad")], width)
-        parent = history.parent(checkpoint)
-        changed = history.step(checkpoint).changed
         rebuilt = history.rebuilt(checkpoint)
         rows: list[Row] = []
-        for name, value in history.values(checkpoint, internal=view.internal).items():
-            before = UNCOMPARED
-            if name in changed:
-                before = history.value_at(parent, (name,)) if parent else MISSING
+        for _, name, value, before in channels(view.position, internal=view.internal):
             remark = "rebuilt" if name in rebuilt else ""
             rows += self.branch_rows(Branch((name,), name, value, (name,), before, remark), width)
         if not rows and (given := history.cell(checkpoint, "__start__")):

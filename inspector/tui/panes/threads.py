@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from inspector.debugger.thread_list import Listing, matching, nested
-from inspector.history import Thread, list_threads
+from inspector.debugger.state import State
+from inspector.debugger.thread_list import Listing, ThreadFilter, matching, nested
+from inspector.history import Thread
 from inspector.history.wording import STATUS_MARKS, age, counted
+from inspector.tui.host import FocusTimeline, OpenThread
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane, hint
 from inspector.tui.spans import Span
 from inspector.tui.theme import STATUS_ROLES
-
-_SERVER_MATCHES = 500
 
 
 class ThreadsPane(Pane):
@@ -22,36 +23,35 @@ class ThreadsPane(Pane):
 
     def __init__(self) -> None:
         super().__init__("threads")
-        self.listing = Listing([], None)
-        self.text_filter = ""
-        self.status_filter: str | None = None
+        self._listing = Listing([], None)
+        self._filter = ThreadFilter()
         self._places: dict[str, int] = {}
         self._current: str | None = None
+        self._open: str | None = None
+        self._passed: set[str | None] = set()
+        """Threads that the user moved past while they were opening."""
 
-    def show_listing(self, listing: Listing) -> None:
-        self.listing = listing
-        self.refilter()
+    def follow(self, state: State) -> None:
+        thread = state.position.thread if state.position else None
+        if thread != self._open:
+            self._open = thread
+            if thread == self._current or thread not in self._passed:
+                self._passed.clear()
+                self._mark(thread)
+        if state.listing is not self._listing or state.thread_filter != self._filter:
+            self._listing, self._filter = state.listing, state.thread_filter
+            self._arrange(state)
 
-    def refilter(self) -> None:
-        listing, text, status = self.listing, self.text_filter, self.status_filter
-        db = self.inspector.db
-
+    def _arrange(self, state: State) -> None:
         def work() -> tuple[list[tuple[Thread, int]], dict[str, int]]:
-            threads = listing.threads
-            if (text or status) and not listing.complete:
-                threads = list(
-                    list_threads(db, status=status, contains=text, limit=_SERVER_MATCHES)
-                )
-            arranged = nested(matching(threads, text, status) if text or status else threads)
+            arranged = nested(matching(state.db, state.listing, state.thread_filter))
             return arranged, {thread.id: at for at, (thread, _) in enumerate(arranged)}
 
-        self.inspector.jobs.start("arrange", work, lambda r: self._show(*r), overtake=False)
+        self.host.jobs.start(Lane.ARRANGE, work, lambda r: self._show(*r), overtake=False)
 
     def _show(self, arranged: Sequence[tuple[Thread, int]], places: dict[str, int]) -> None:
-        self._places = places
-        listing = self.listing
-        filters = [self.status_filter, self.text_filter and f"“{self.text_filter}”"]
-        self.badge = " ".join(filter(None, filters))
+        self._places, listing = places, self._listing
+        self.badge = str(self._filter)
         if listing.total is None:
             self.set_note("counting…")
         elif not listing.complete:
@@ -68,11 +68,11 @@ class ThreadsPane(Pane):
         else:
             self.set_rows(hint("No threads yet. They appear as your app runs.", self.text_width))
 
-    def mark(self, thread: str) -> None:
+    def _mark(self, thread: str | None) -> None:
         if thread != self._current:
             self.refresh()
         self._current = thread
-        self.place_cursor(self._places.get(thread, self.cursor))
+        self.place_cursor(self._places.get(thread or "", self.cursor))
 
     def _row(self, thread: Thread, depth: int) -> Row:
         status = thread.status
@@ -89,14 +89,13 @@ class ThreadsPane(Pane):
 
     def highlighted(self, row: Row) -> None:
         if row.item and row.item.id != self._current:
-            panes = self.inspector.panes
-            if panes.timeline.frame.current in (panes.results, panes.output):
-                panes.timeline.frame.switch(panes.timeline)  # Those are about the last thread.
-            self.inspector.navigation.open_thread(row.item.id)
+            self._passed.add(self._current)
+            self._mark(row.item.id)
+            self.host.request(OpenThread(row.item.id))
 
     def chosen(self, row: Row) -> None:
         self.highlighted(row)
 
     def action_choose(self) -> None:
         super().action_choose()
-        self.inspector.panes.show(self.inspector.panes.timeline, focus=True)
+        self.host.request(FocusTimeline())

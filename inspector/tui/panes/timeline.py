@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from inspector.debugger.position import Position
+from inspector.debugger.state import State
 from inspector.debugger.timeline import NODE, Entry, Timeline, step_tokens
 from inspector.history import Checkpoint, History, Status, Step
 from inspector.history.wording import (
@@ -16,6 +17,8 @@ from inspector.history.wording import (
     step_number,
     what_happened,
 )
+from inspector.tui.host import Go, Perform
+from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane
 from inspector.tui.spans import Span, fit, width_of
@@ -46,16 +49,36 @@ class TimelinePane(Pane):
     def __init__(self) -> None:
         super().__init__("timeline")
         self.timeline: Timeline | None = None
-        self.problem_marks: Mapping[str, str] = {}
-        """The role of the mark, by checkpoint id."""
-        self.untimed: set[str | None] = set()
-        """Where a live run waited for the user, which would pass for its next step's time."""
+        self._problem_marks: Mapping[str, str] = {}
+        self._state: State | None = None
         self._details: dict[_Key, _Detail] = {}
         self._position: Position | None = None
         self._here: int | None = None
         self._asked: range | None = None
 
-    def show_timeline(self, timeline: Timeline, position: Position) -> None:
+    def mark_problems(self, roles: Mapping[str, str]) -> None:
+        """The role of each mark, by checkpoint id."""
+        self._problem_marks = roles
+        self.refresh()
+
+    def follow(self, state: State) -> None:
+        was, self._state = self._state, state
+        if not was or (was.saved, was.base) != (state.saved, state.base):
+            self.refresh()
+        if not (position := state.position) or (was and was.position is position):
+            return
+        call = position.history.call_of(position.checkpoint)
+        if call and not (self.timeline and self.timeline.call is call):
+
+            def laid_out(timeline: Timeline) -> None:
+                self._show(timeline, (self._state or state).position or position)
+
+            self.host.jobs.start(Lane.LAY_OUT, lambda: Timeline([position.history], call), laid_out)
+        elif timeline := self.timeline if call else state.timeline:
+            self.host.jobs.cancel(Lane.LAY_OUT)
+            self._show(timeline, position)
+
+    def _show(self, timeline: Timeline, position: Position) -> None:
         if timeline is not self.timeline:
             # The oldest row of a partly loaded thread lacked its parent.
             if (
@@ -79,10 +102,10 @@ class TimelinePane(Pane):
 
     def highlighted(self, row: Row) -> None:
         if row.position:
-            self.inspector.navigation.go(row.position)
+            self.host.request(Go(*row.position.place))
 
     def chosen(self, row: Row) -> None:
-        self.inspector.perform("step_into")
+        self.host.request(Perform("step_into"))
 
     def _row(self, timeline: Timeline, at: int) -> Row:
         entry = timeline.entries[at]
@@ -110,7 +133,9 @@ class TimelinePane(Pane):
         left = fit(left, column) if width_of(left) <= column else left
         right: list[Span] = []
         if not entry.forked:
-            timed = detail.seconds is not None and entry.checkpoint.parent not in self.untimed
+            # Where a live run waited for the user, that would pass for its next step's time.
+            waited = self._state and entry.checkpoint.parent in self._state.waited
+            timed = detail.seconds is not None and not waited
             right = [(f"{duration(detail.seconds or 0) if timed else '':>7}", "dim")]
             if width >= 70 or detail.tokens:
                 tokens = f"{detail.tokens:,} tok" if detail.tokens else ""
@@ -125,7 +150,7 @@ class TimelinePane(Pane):
     def _marked_lanes(self, entry: Entry, detail: _Detail) -> list[Span]:
         if entry.forked:
             return _lanes(entry, "✎" if detail.edited else "◇", "keyword")
-        if role := ("bad" if detail.step.problem else self.problem_marks.get(entry.checkpoint.id)):
+        if role := ("bad" if detail.step.problem else self._problem_marks.get(entry.checkpoint.id)):
             return _lanes(entry, "▲", role)
         return _lanes(entry, NODE, "accent")
 
@@ -136,16 +161,14 @@ class TimelinePane(Pane):
         return [(what_happened(detail.step), role), (" ▸" if detail.has_subgraph else "", "accent")]
 
     def _remarks(self, entry: Entry, detail: _Detail) -> list[Span]:
+        assert self._state
+        place, base = (entry.history.thread, entry.checkpoint.id), self._state.base
         spans: list[Span] = [
             (f"⚑ {bookmark.note}  ", "warn")
-            for bookmark in self.inspector.marks.saved.bookmarks
-            if (bookmark.thread, bookmark.checkpoint) == (entry.history.thread, entry.checkpoint.id)
+            for bookmark in self._state.saved.bookmarks
+            if bookmark.place == place
         ]
-        base = self.inspector.base
-        if base and (base.thread, base.checkpoint.id) == (
-            entry.history.thread,
-            entry.checkpoint.id,
-        ):
+        if base and base.place == place:
             spans.append(("◆ marked  ", "keyword"))
         if detail.step.problem:
             spans.append((f"{detail.step.problem}  ", "bad"))
@@ -182,7 +205,7 @@ class TimelinePane(Pane):
                 for checkpoint in history.walk(line, writes=True):
                     details[history.thread, checkpoint.id] = _detail(Position(history, checkpoint))
 
-        self.inspector.jobs.start("timeline rows", work, lambda _: self.refresh(), overtake=False)
+        self.host.jobs.start(Lane.TIMELINE_ROWS, work, lambda _: self.refresh(), overtake=False)
 
 
 def _seconds(history: History, checkpoint: Checkpoint) -> float | None:

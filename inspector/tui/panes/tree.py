@@ -1,23 +1,20 @@
 """Values as a tree that is built only as far as it is open."""
 
 from collections.abc import Hashable, Iterator
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textual.binding import Binding
 
+from inspector.debugger.variables import UNCOMPARED, Variable, members
 from inspector.history.wording import counted
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, paragraph
 from inspector.tui.spans import Span, value_span
-from inspector.values import MAX_DEPTH, MISSING, Items, Obj, Path, Value, children, opened, same
-from inspector.values.paths import key_text
+from inspector.values import MAX_DEPTH, Items, Obj, Path, Value, opened, same
 
 _PAGE = 100
 _TAIL = 20
 _CHARACTERS_PER_ITEM = 80
-
-UNCOMPARED: Any = object()
 
 
 class Branch(NamedTuple):
@@ -81,14 +78,14 @@ class TreePane(Pane):
                     branch.key, indent, counted(len(value) - len(text), "more character")
                 )
             return
-        inner = _Inner(branch, value, opened(branch.before) if changed else UNCOMPARED)
+        before = branch.before if changed else UNCOMPARED
         hidden = len(value) - shown - _TAIL
-        for key, item in islice(children(value), shown if hidden > 0 else None):
-            yield from self.branch_rows(inner.at(key, item), width, depth + 1)
+        for member in members(value, before, 0, shown if hidden > 0 else None):
+            yield from self.branch_rows(_inner(branch, member), width, depth + 1)
         if hidden > 0:
             yield self.more_row(branch.key, indent, counted(hidden, "more item"))
-            for key, item in islice(children(value), shown + hidden, None):
-                yield from self.branch_rows(inner.at(key, item), width, depth + 1)
+            for member in members(value, before, shown + hidden):
+                yield from self.branch_rows(_inner(branch, member), width, depth + 1)
 
     def shown(self, key: Hashable) -> int:
         """How many of a long value's items are listed."""
@@ -105,7 +102,7 @@ class TreePane(Pane):
         self.reload()
 
     def reload(self) -> None:
-        self.inspector.rebuild()
+        self.host.rebuild()
 
     def action_unfold(self, wanted: bool) -> None:
         if not (row := self.selected):
@@ -121,20 +118,10 @@ class TreePane(Pane):
                     return
 
 
-class _Inner(NamedTuple):
-    parent: Branch
-    value: Value
-    before: Value
-
-    def at(self, key: Any, item: Value) -> Branch:
-        before = UNCOMPARED
-        if isinstance(self.before, dict):
-            before = self.before.get(key, MISSING)
-        elif isinstance(self.before, list) and isinstance(self.value, list):
-            before = self.before[key] if key < len(self.before) else MISSING
-        label = f"[{key}]" if isinstance(self.value, list) else key_text(key)
-        path = None if self.parent.path is None else (*self.parent.path, key)
-        return Branch((*self.parent.key, key), label, item, path, before, node=self.parent.node)
+def _inner(parent: Branch, member: Variable) -> Branch:
+    key, label, value, before = member
+    path = None if parent.path is None else (*parent.path, key)
+    return Branch((*parent.key, key), label, value, path, before, node=parent.node)
 
 
 def _summary(value: Value) -> str:

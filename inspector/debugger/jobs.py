@@ -1,9 +1,10 @@
-"""Work off the UI thread. In each lane the newest job replaces any that waits."""
+"""Work in the background. In each lane the newest job replaces any that waits."""
 
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from enum import Enum
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -14,10 +15,10 @@ _GRACE_SECONDS = 0.3
 
 
 class Jobs:
-    """Every callback runs on the UI thread, and none runs for a job that was cancelled.
+    """Every callback goes through `post`, and none runs for a job that was cancelled.
 
-    Textual's own workers would start a thread for each press of a held key, and hold up
-    quitting until a long query ends.
+    A pool, or Textual's own workers, would take a thread for each press of a held key, and hold
+    up quitting until a long query ends.
     """
 
     def __init__(
@@ -26,16 +27,18 @@ class Jobs:
         self._post = post
         self._failed = failed
         self._lock = threading.Lock()
-        self._waiting: dict[str, Callable[[], None]] = {}
-        self._running: set[str] = set()
-        self._newest: dict[str, Cancelled] = {}
-        self._undelivered: Counter[str] = Counter()
+        self._waiting: dict[Enum, Callable[[], None]] = {}
+        self._running: set[Enum] = set()
+        self._newest: dict[Enum, Cancelled] = {}
+        self._undelivered: Counter[Enum] = Counter()
+        self._posted: set[Callable[[], object]] = set()
+        self._closed = False
 
     def start(
         self,
-        lane: str,
+        lane: Enum,
         work: Callable[[], T],
-        done: Callable[[T], object],
+        done: Callable[[T], object] = lambda _: None,
         failed: Callable[[Exception], None] | None = None,
         *,
         overtake: bool = True,
@@ -44,15 +47,15 @@ class Jobs:
 
         def job(cancelled: Cancelled) -> None:
             result = work()
-            self._deliver(cancelled, done, result)
+            self._deliver(lane, cancelled, done, result)
 
         self._submit(lane, job, failed, overtake)
 
     def stream(
         self,
-        lane: str,
+        lane: Enum,
         work: Callable[[Cancelled], Iterable[T]],
-        some: Callable[[list[T]], object],
+        some: Callable[[list[T]], object] = lambda _: None,
         done: Callable[[], object] = lambda: None,
         failed: Callable[[Exception], None] | None = None,
         *,
@@ -75,16 +78,30 @@ class Jobs:
                     found.append(item)
                     first = len(found) == 1
                 if first:
-                    self._deliver(cancelled, flush)
-            self._deliver(cancelled, done)
+                    self._deliver(lane, cancelled, flush)
+            self._deliver(lane, cancelled, done)
 
         self._submit(lane, job, failed, overtake)
 
-    def call(self, callback: Callable[..., object], *args: Any) -> None:
-        """Run a callback on the UI thread, from any other."""
-        self._deliver(Cancelled(), callback, *args)
+    def call(self, lane: Enum, callback: Callable[..., object], *args: Any) -> None:
+        """Post a callback, from any thread."""
+        self._deliver(lane, Cancelled(), callback, *args)
 
-    def cancel(self, lane: str) -> None:
+    def call_once(self, lane: Enum, callback: Callable[[], object]) -> None:
+        """As `call`, unless it is posted already: a flood of news then builds no queue."""
+
+        def take() -> None:
+            with self._lock:
+                self._posted.discard(callback)
+            callback()
+
+        with self._lock:
+            if callback in self._posted:
+                return
+            self._posted.add(callback)
+        self.call(lane, take)
+
+    def cancel(self, lane: Enum) -> None:
         with self._lock:
             self._waiting.pop(lane, None)
             if lane in self._newest:
@@ -92,46 +109,53 @@ class Jobs:
 
     def close(self) -> None:
         """A thread that is still inside the file watcher when Python exits can abort it."""
+        self._closed = True
         for lane in list(self._newest):
             self.cancel(lane)
         deadline = time.monotonic() + _GRACE_SECONDS
         while self._running and time.monotonic() < deadline:
             time.sleep(0.005)
 
-    def is_running(self, lane: str) -> bool:
+    def is_running(self, lane: Enum) -> bool:
         return lane in self._running and not self._newest[lane].is_set()
 
-    def busy_lanes(self) -> set[str]:
-        """Those with work under way, or with a result that the UI thread has yet to take."""
+    def is_cancelled(self, lane: Enum) -> bool:
+        return lane in self._newest and self._newest[lane].is_set()
+
+    def busy_lanes(self) -> set[Enum]:
+        """Those with work under way, or with a result that is posted and not yet taken."""
         with self._lock:
             return self._running | set(+self._undelivered)
 
     def _submit(
         self,
-        lane: str,
+        lane: Enum,
         job: Callable[[Cancelled], None],
         failed: Callable[[Exception], None] | None,
         overtake: bool,
     ) -> None:
+        if self._closed:
+            return
         if overtake:
             self.cancel(lane)
-        cancelled = self._newest.get(lane)
-        if cancelled is None or cancelled.is_set():  # Jobs that queue up are cancelled together.
-            cancelled = self._newest[lane] = Cancelled()
+        with self._lock:
+            cancelled = self._newest.get(lane)
+            if cancelled is None or cancelled.is_set():  # Jobs in a queue are cancelled together.
+                cancelled = self._newest[lane] = Cancelled()
 
         def guarded() -> None:
             try:
                 job(cancelled)
             except Exception as error:
-                self._deliver(cancelled, failed or self._failed, error)
+                self._deliver(lane, cancelled, failed or self._failed, error)
 
         with self._lock:
             self._waiting[lane] = guarded
             if lane not in self._running:
                 self._running.add(lane)
-                threading.Thread(target=self._drain, args=[lane], name=lane, daemon=True).start()
+                threading.Thread(target=self._drain, args=[lane], daemon=True).start()
 
-    def _drain(self, lane: str) -> None:
+    def _drain(self, lane: Enum) -> None:
         while True:
             with self._lock:
                 if not (job := self._waiting.pop(lane, None)):
@@ -139,10 +163,10 @@ class Jobs:
                     return
             job()
 
-    def _deliver(self, cancelled: Cancelled, callback: Callable[..., object], *args: Any) -> None:
-        lane = threading.current_thread().name
-
-        def on_ui_thread() -> None:
+    def _deliver(
+        self, lane: Enum, cancelled: Cancelled, callback: Callable[..., object], *args: Any
+    ) -> None:
+        def take() -> None:
             try:
                 if not cancelled.is_set():
                     callback(*args)
@@ -155,4 +179,4 @@ class Jobs:
         if not cancelled.is_set():
             with self._lock:
                 self._undelivered[lane] += 1
-            self._post(on_ui_thread)
+            self._post(take)

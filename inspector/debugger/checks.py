@@ -1,0 +1,66 @@
+"""One recorded step on today's code, in memory: its writes, pdb, and a test of it."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from queue import SimpleQueue
+
+from inspector.debugger.code import Code
+from inspector.debugger.engine import Engine, Facts, finished
+from inspector.debugger.focus import tasks_in_focus
+from inspector.debugger.state import Board
+from inspector.errors import Refusal
+from inspector.history.wording import names
+from inspector.replay import Cancel, RecordedTask, Verdict
+
+
+class Checks:
+    def __init__(self, board: Board, code: Code, engine: Engine) -> None:
+        self._board, self._code, self._engine = board, code, engine
+        self._commands: SimpleQueue[str | None] = SimpleQueue()
+
+    def tasks(self) -> list[RecordedTask]:
+        """Those that the user means by "this step"."""
+        state = self._board.state
+        if tasks := tasks_in_focus(state.here, state.node):
+            return tasks
+        raise Refusal("No node's result is recorded at this step.", "Choose one that ran.")
+
+    def allow(self, tasks: Sequence[RecordedTask]) -> Future[None]:
+        """Get consent for these to run later."""
+        if not self._engine.agreed:
+            return self._engine.ask_consent(lambda: facts_of(tasks))
+        return finished(None)
+
+    def verify(self, tasks: Sequence[RecordedTask]) -> Future[list[Verdict]]:
+        return self._engine.start(lambda: facts_of(tasks), self._work(tasks, None))
+
+    def debug(self, task: RecordedTask) -> Future[list[Verdict]]:
+        """Stop in pdb at the node's first line. It prints as `Output`, and reads `command`."""
+        commands = SimpleQueue[str | None]()
+        work = self._work([task], lambda _: commands.get())
+        future = self._engine.start(lambda: facts_of([task]), work, lambda: commands.put(None))
+        self._commands = commands
+        return future
+
+    def command(self, line: str) -> None:
+        self._commands.put(line)
+
+    def _work(
+        self, tasks: Sequence[RecordedTask], prompt: Callable[[str], str | None] | None
+    ) -> Callable[[Cancel], list[Verdict]]:
+        options, tell = self._engine.options, self._board.tell
+        return lambda cancel: [
+            self._code.replayer.verify(task, options, tell, prompt=prompt, cancel=cancel)
+            for task in tasks
+        ]
+
+    def write_test(self, verdicts: Sequence[Verdict], file: Path) -> Path:
+        """It expects what today's code wrote. Gives the database that is written beside it."""
+        differs = any(verdict.result == "different" for verdict in verdicts)
+        return self._code.replayer.write_test(verdicts, file, accept=differs)
+
+
+def facts_of(tasks: Sequence[RecordedTask]) -> Facts:
+    what = names("/".join(task.path) for task in tasks)
+    return {"Runs": f"{what}, with its recorded input", "Stores": "nothing"}

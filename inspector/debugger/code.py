@@ -1,0 +1,197 @@
+"""The user's code: loading it, and seeing that what runs is what is saved."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from inspector.debugger.follow import file_events
+from inspector.debugger.position import Position
+from inspector.debugger.state import Board, Chore, Reloaded, Settings, Trouble
+from inspector.errors import Refusal
+
+if TYPE_CHECKING:
+    from inspector.history import History
+    from inspector.replay import Cancel, GraphInfo, Replayer
+    from inspector.storage import Address
+
+_Stamp = tuple[int, int]
+"""A file's time of change, and its size."""
+
+_ABSENT = (0, -1)
+_CANCEL_SECONDS = 0.05
+
+
+class Code:
+    def __init__(self, board: Board, settings: Settings) -> None:
+        self._board = board
+        self.graph_name, self.python = settings.graph, settings.python
+        self.generation = 0
+        """Grows with each reload."""
+        self._wanted = settings.load_code or settings.graph is not None
+        self._replayer: Replayer | None = None
+        self._loading = threading.Lock()
+        self._read_at: int | None = None
+        """No child's code is older than this. None while there has been no child."""
+        self._stamps: dict[Path, _Stamp | None] = {}
+        """Each file as the children read it. None if it changed in the meantime."""
+        self._watched: set[Path] = set()
+        self._loaded_for: str | None = None
+        self._settled: Position | None = None
+
+    @property
+    def replayer(self) -> "Replayer":
+        """To run anything with it, call `bring_up_to_date` first."""
+        from inspector.replay import Replayer
+
+        with self._board.lock:
+            self._replayer = self._replayer or Replayer(self.graph_name, self.python)
+            return self._replayer
+
+    @property
+    def subject(self) -> "History | Address":
+        state = self._board.state
+        return state.position.history if state.position else state.db.address
+
+    def close(self) -> None:
+        if self._replayer:
+            self._replayer.close()
+
+    def choose(self, graph: str | None, python: str | None) -> None:
+        """Use another graph or interpreter from now on. Whatever runs is ended."""
+        self.close()
+        with self._exclusively(None):
+            self.graph_name, self.python = graph, python
+            self._replayer, self._read_at, self._stamps = None, None, {}
+            self.generation += 1
+            self._show(None, "ready")
+
+    def load(self, cancel: "Cancel | None" = None) -> "GraphInfo":
+        """The open thread's graph, as it is saved. This imports the user's code."""
+        with self._exclusively(cancel):
+            return self._fetch(cancel, anew=self.is_stale())
+
+    def reload(self) -> "GraphInfo":
+        with self._exclusively(None):
+            return self._fetch(None, anew=True)
+
+    def is_stale(self) -> bool:
+        return any(_stamp(file) != stamp for file, stamp in self._stamps.items())
+
+    def bring_up_to_date(self, cancel: "Cancel | None" = None) -> None:
+        """Waits for a reload under way, and makes one if a save has gone unnoticed so far."""
+        with self._exclusively(cancel):
+            if self._read_at and not self._stamps:
+                with suppress(Refusal):  # What is about to run will say why, if it fails too.
+                    self._fetch(cancel, anew=False)
+            if self.is_stale():
+                self._fetch(cancel, anew=True)
+            self._read_at = self._read_at or time.time_ns()
+
+    def keep_up(self) -> None:
+        """In the background, have the code describe the cursor's place, if the user wants it.
+
+        Another thread may be another graph's, and the graph makes doubtful values exact.
+        """
+        state = self._board.state
+        if not (position := state.position):
+            return
+        if self._wanted and self._loaded_for != position.thread:
+            self.load_quietly()
+        elif state.graph and self._settled != position:
+            self._settled = position
+            self._board.jobs.start(Chore.SETTLE, lambda: self._settle(position))
+
+    def load_quietly(self) -> None:
+        """In the background. That a graph which nobody named is not found is no news."""
+        position = self._board.state.position
+        self._loaded_for = position.thread if position else None
+
+        def failed(error: Exception) -> None:
+            if self.graph_name or not isinstance(error, Refusal):
+                self._board.tell(Trouble(error))
+
+        self._board.jobs.start(Chore.LOAD, self.load, failed=failed)
+
+    @contextmanager
+    def _exclusively(self, cancel: "Cancel | None") -> Iterator[None]:
+        while not self._loading.acquire(timeout=_CANCEL_SECONDS):
+            if cancel:
+                cancel.check()
+        try:
+            yield
+        finally:
+            self._loading.release()
+
+    def _fetch(self, cancel: "Cancel | None", *, anew: bool) -> "GraphInfo":
+        from inspector.replay import Cancel, Stopped
+
+        before, began = self._board.state, time.time_ns()
+        stamps = {file: _stamp(file) for file in self._stamps} if anew else self._stamps
+        self._read_at = self._read_at or began
+        self._show(before.graph, "loading")
+        try:
+            fetch = self.replayer.reload if anew else self.replayer.describe
+            graph = fetch(self.subject, self._board.tell, cancel=cancel or Cancel())
+        except Stopped:
+            self._show(before.graph, before.code)
+            raise
+        except Exception:
+            self._show(before.graph if anew else None, "broken" if anew else "ready")
+            raise
+        if anew:
+            self._read_at = began
+            self.generation += 1
+        self._stamps = {**_unchanged_since(self._read_at, graph.files), **stamps}
+        self._wanted, self._settled = True, None
+        self._loaded_for = before.position.thread if before.position else None
+        self._show(graph, "ready")
+        self._watch()
+        if anew:
+            self._board.tell(Reloaded(graph))
+        return graph
+
+    def _show(self, graph: "GraphInfo | None", code: Literal["ready", "loading", "broken"]) -> None:
+        self._board.update(lambda state: replace(state, graph=graph, code=code))
+
+    def _watch(self) -> None:
+        if self._stamps.keys() <= self._watched:
+            return
+        self._watched = set(self._stamps)
+        names = {os.path.realpath(file) for file in self._watched}
+
+        def saves(stop: threading.Event) -> Iterator[None]:
+            folders = [f for f in {Path(name).parent for name in names} if f.is_dir()]
+            for number, changed in enumerate(file_events(folders, stop)):
+                # A save may have come before the watch began.
+                if not number or not names.isdisjoint(changed):
+                    yield None
+
+        def saved(_: object) -> None:
+            self._board.jobs.start(Chore.RELOAD, self.bring_up_to_date)
+
+        self._board.jobs.stream(Chore.SAVES, saves, saved)
+
+    def _settle(self, position: Position) -> None:
+        history, checkpoint = position
+        both_sides = filter(None, (checkpoint, history.parent(checkpoint)))
+        with suppress(Refusal):  # The value keeps its mark as rebuilt.
+            if True in [self.replayer.settle(history, side) for side in both_sides]:
+                self._board.update(lambda state: replace(state, revision=state.revision + 1))
+
+
+def _stamp(file: Path) -> _Stamp:
+    try:
+        status = file.stat()
+    except OSError:
+        return _ABSENT
+    return status.st_mtime_ns, status.st_size
+
+
+def _unchanged_since(moment: int, files: Iterable[Path]) -> dict[Path, _Stamp | None]:
+    stamps = {file: _stamp(file) for file in files}
+    return {file: stamp if stamp[0] < moment else None for file, stamp in stamps.items()}

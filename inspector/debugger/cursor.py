@@ -1,0 +1,204 @@
+"""Opening a thread, and moving through its recording. Nothing here runs the user's code."""
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from inspector.analysis.sweep import Cancelled, never
+from inspector.debugger import stepping
+from inspector.debugger.position import Position, front_of, prepared
+from inspector.debugger.state import Board, Chore, Paused, Recorded, State
+from inspector.debugger.thread_list import Listing
+from inspector.debugger.timeline import Timeline, family_of
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History, graph_path, resolve
+from inspector.storage import Database
+
+if TYPE_CHECKING:
+    from inspector.analysis.shape import Node
+    from inspector.debugger.breakpoints import Stop
+
+_FIRST_STEPS = 300
+_LONGEST_REST = 2.0
+
+
+class Reading(NamedTuple):
+    """A place in a thread that has been read, with the timeline that it belongs to."""
+
+    timeline: Timeline
+    position: Position
+
+
+def arrived(state: State, reading: Reading) -> State:
+    """`state` with its cursor there, in whichever database that is."""
+    timeline, position = reading
+    state = in_database(state, position.history.db)
+    stays = state.position and state.position.place == position.place
+    mode = state.mode
+    if isinstance(mode, Paused) and mode.place[0] != position.thread:
+        mode = Recorded()
+    node = state.node if stays else None
+    return replace(state, timeline=timeline, position=position, node=node, mode=mode)
+
+
+def in_database(state: State, db: Database) -> State:
+    if db is state.db:
+        return state
+    blank = replace(state, position=None, timeline=None, base=None, node=None, lost=None)
+    return replace(blank, db=db, other_db=state.db, listing=Listing([], None), forks={})
+
+
+class Cursor:
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._came_from: dict[str, str] = {}
+        self._is_partial = False
+        self._rest = 0.0
+
+    def open(
+        self,
+        thread: str,
+        ref: str | None = None,
+        cancelled: Cancelled = never,
+        *,
+        quickly: bool = False,
+    ) -> None:
+        """Read a thread and go to `ref`. `quickly` leaves its older steps to `fill_in`."""
+        state = self._board.state
+        history = prepared(History(state.db, thread, _FIRST_STEPS if quickly and not ref else None))
+        family = family_of(history, state.forks) if history.complete else [history]
+        reading = Reading(Timeline(family), Position(history, resolve(history, ref)))
+        with self._board.lock:
+            now = self._board.state
+            if not cancelled() and now.db is state.db:
+                relearnt = any(now.forks.get(h.thread) != state.forks.get(h.thread) for h in family)
+                self._is_partial = relearnt or not history.complete
+                self._arrive(reading)
+
+    def fill_in(self) -> None:
+        """Read, in the background, what `open` left out."""
+        if self._is_partial:
+            self._is_partial = False
+            self.reread()
+
+    def move(self, thread: str, checkpoint: str | None) -> bool:
+        """Go to a step of the timeline, with no query. Says whether the timeline has it."""
+        with self._board.lock:
+            timeline = self._board.state.timeline
+            history = timeline and _member(timeline, thread)
+            if not (timeline and history and checkpoint and checkpoint in history.by_id):
+                return False
+            self._arrive(Reading(timeline, Position(history, history.by_id[checkpoint])))
+            return True
+
+    def _arrive(self, reading: Reading) -> None:
+        checkpoint = reading.position.checkpoint
+        if checkpoint.parent:
+            self._came_from[checkpoint.parent] = checkpoint.id
+        self._board.update(lambda state: arrived(state, reading))
+
+    def step(self, move: stepping.Move) -> list[Checkpoint]:
+        """Where the step leads. It is taken if that is one place: of several, `move` to one."""
+        position = self._board.state.here
+        places = stepping.step(*position, move)
+        if len(places) == 1:
+            self.move(position.thread, places[0].id)
+        return places
+
+    def way_back_from(self, checkpoint: Checkpoint) -> str | None:
+        """The child that the cursor last stood on: of several branches, the likeliest."""
+        return self._came_from.get(checkpoint.id)
+
+    def to_front(self) -> None:
+        """To where the live run is, or else to the head."""
+        state = self._board.state
+        head = state.here.thread, state.here.history.head.id
+        self.move(*(state.mode.place if isinstance(state.mode, Paused) else head))
+
+    def proceed(self, cancelled: Cancelled = never, *, backwards: bool = False) -> "Stop":
+        """To the next breakpoint along the branch, or else to its end."""
+        from inspector.debugger.breakpoints import continue_from
+
+        state = self._board.state
+        if not state.here.history.complete:
+            raise Refusal("The rest of this thread is still loading.")
+        points = state.saved.breakpoints
+        stop = continue_from(state.here, points, backwards=backwards, cancelled=cancelled)
+        with self._board.lock:
+            if not cancelled():
+                self.move(state.here.thread, stop.checkpoint.id)
+        return stop
+
+    def visit(self, node: "Node") -> tuple[int, int]:
+        """To a node's next visit, round and round; a subgraph's opens it. Gives which, of all."""
+        position = self._board.state.here
+        history, checkpoint = position
+        calls = [c for c in history.all_calls if graph_path(c.ns) == (*position.path, node.name)]
+        visits = [stepping.entry(history, call).id for call in calls] or list(node.made)
+        since = checkpoint.parent or "" if calls else checkpoint.id
+        at = next((at for at, id in enumerate(visits) if id > since), 0)
+        if visits:
+            self.move(position.thread, visits[at])
+        if not calls:
+            self.select_node(node.name)
+        return at + 1, len(visits)
+
+    def select_node(self, node: str) -> None:
+        self._board.update(lambda state: replace(state, node=node))
+
+    def toggle_base(self) -> None:
+        self._board.update(lambda state: replace(state, base=None if state.base else state.here))
+
+    def toggle_internal(self) -> None:
+        self._board.update(lambda state: replace(state, internal=not state.internal))
+
+    def read(self, db: Database, thread: str, checkpoint: str | None = None) -> Reading:
+        """A checkpoint that was just stored; with None, where the thread now stands."""
+        state = self._board.state
+        known = [h for h in state.family if h.thread != thread and h.db is db]
+        history = prepared(History(db, thread))
+        related = history.origin and any(h.thread == history.origin.thread for h in known)
+        forks = state.forks if db is state.db else {}
+        family = [history, *known] if related else family_of(history, forks)
+        at = history.by_id.get(checkpoint or "") or front_of(history)
+        return Reading(Timeline(family), Position(history, at))
+
+    def reread(self) -> None:
+        """Pick up the open thread's new steps, in the background."""
+        self._board.jobs.start(Chore.REREAD, self._reread, overtake=False)
+
+    def _reread(self) -> None:
+        time.sleep(self._rest)
+        began, state = time.monotonic(), self._board.state
+        if not state.position or not state.timeline:
+            return
+        thread = state.position.thread
+        if not state.db.links(thread, 1):
+            raise Refusal(f"{thread} has been deleted from the database.")
+        known = {history.thread: history for history in state.family}
+        family = family_of(prepared(History(state.db, thread)), state.forks)
+        # What has been worked out from a thread that has not changed stays good.
+        family = [known[h.thread] if _unchanged(known.get(h.thread), h) else h for h in family]
+        timeline = None if set(family) == set(state.family) else Timeline(family)
+        # A thread that grows without end must leave time for the user.
+        self._rest = min(time.monotonic() - began, _LONGEST_REST) if timeline else 0
+        with self._board.lock:
+            now = self._board.state
+            if now.timeline is not state.timeline:
+                self.reread()
+            elif timeline and (member := _member(timeline, now.here.thread)):
+                follows = now.here.at_head and isinstance(now.mode, Recorded)
+                position = Position(member, member.head) if follows else now.here.within(member)
+                self._arrive(Reading(timeline, position))
+
+
+def _member(timeline: Timeline, thread: str) -> History | None:
+    return next((history for history in timeline.family if history.thread == thread), None)
+
+
+def _unchanged(old: History | None, new: History) -> bool:
+    if old is None or not old.complete or old.checkpoints != new.checkpoints:
+        return False
+    return all(
+        old.write_rows(end) == new.write_rows(end) for end in (new.head, new.checkpoints[-1])
+    )

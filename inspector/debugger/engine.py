@@ -1,0 +1,106 @@
+"""What all running of the user's code has in common: consent, one thing at a time, and stopping."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from inspector.debugger.code import Code
+from inspector.debugger.state import Board, Chore, Paused, Recorded, Running
+from inspector.errors import Refusal
+from inspector.replay import Cancel, RunOptions
+
+T = TypeVar("T")
+
+Facts = Mapping[str, str]
+
+
+class NeedsConsent(Refusal):
+    """Raised until `Engine.agreed` is set. `facts` say what would run, and what it would store."""
+
+    def __init__(self, facts: Facts) -> None:
+        super().__init__(
+            "This runs your code.", "Tools act on the real world, and models cost money."
+        )
+        self.facts = facts
+
+
+def finished(result: T) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_result(result)
+    return future
+
+
+class Engine:
+    def __init__(self, board: Board, code: Code) -> None:
+        self._board, self._code = board, code
+        self.agreed = False
+        """Whether the user has allowed their code to run."""
+        self.options = RunOptions(tokens=True)
+        """The context and config of every run."""
+        self._stop: Callable[[], object] = lambda: None
+
+    def idle_mode(self) -> Recorded | Paused:
+        mode = self._board.state.mode
+        if isinstance(mode, Running):
+            raise Refusal("The graph is running.", "Pause it or stop it first.")
+        return mode
+
+    def ask_consent(self, facts: Callable[[], Facts]) -> Future[Any]:
+        """A future that raises `NeedsConsent`, or why nothing could run anyway."""
+        future: Future[Any] = Future()
+
+        def refuse() -> None:
+            project, graph = self._code.replayer.find(self._code.subject), self._board.state.graph
+            label = graph.label if graph else project.label
+            raise NeedsConsent({**facts(), "Code": label, "Python": project.python})
+
+        self._board.jobs.start(Chore.PLAN, refuse, failed=future.set_exception, overtake=False)
+        return future
+
+    def enter(self, mode: Running, stop: Callable[[], object]) -> None:
+        """Call it with the board's lock held since `idle_mode`. `stop` must not block."""
+        self._stop = stop
+        self._board.set_mode(mode)
+
+    def start(
+        self,
+        facts: Callable[[], Facts],
+        work: Callable[[Cancel], T],
+        debugger: Callable[[], object] | None = None,
+    ) -> Future[T]:
+        """Run `work`, which stores nothing, on today's code. `debugger` ends its wait for input."""
+        future: Future[T] = Future()
+        cancel = Cancel()
+
+        def stop() -> None:
+            cancel.set()
+            if debugger:
+                debugger()
+
+        def on_todays_code() -> T:
+            try:
+                self._code.bring_up_to_date(cancel)
+                return work(cancel)
+            finally:
+                self._board.set_mode(before)
+
+        def done(result: T) -> None:
+            self._code.load_quietly()  # A node may have imported more files, to be watched.
+            future.set_result(result)
+
+        with self._board.lock:
+            before = self.idle_mode()
+            if not self.agreed:
+                return self.ask_consent(facts)
+            self.enter(Running(before, "debugger" if debugger else "task"), stop)
+        jobs = self._board.jobs
+        jobs.start(Chore.CHECK, on_todays_code, done, future.set_exception, overtake=False)
+        return future
+
+    def stop(self) -> None:
+        """End what is running, whatever it does. With nothing running, leave live mode."""
+        with self._board.lock:
+            if self._board.state.is_running:
+                self._stop()
+            else:
+                self._board.set_mode(Recorded())

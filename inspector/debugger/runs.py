@@ -1,0 +1,326 @@
+"""Forking, and running the graph: to its end, or live, a step at a time."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from inspector.debugger.catalogue import Catalogue
+from inspector.debugger.code import Code
+from inspector.debugger.cursor import Cursor, Reading, arrived
+from inspector.debugger.engine import Engine, Facts, finished
+from inspector.debugger.live import Goal, Pacer
+from inspector.debugger.position import Position, rerun_point
+from inspector.debugger.state import (
+    Board,
+    Changed,
+    Chore,
+    Mode,
+    News,
+    Paused,
+    Recorded,
+    Running,
+    Settings,
+)
+from inspector.errors import Refusal
+from inspector.history import Interrupt
+from inspector.history.wording import names
+from inspector.replay import (
+    Assignment,
+    Began,
+    Cancel,
+    Event,
+    Fork,
+    OnEvent,
+    Outcome,
+    Plan,
+    RunOptions,
+    Start,
+    Started,
+    Stored,
+    Where,
+)
+from inspector.replay.planning import new_thread_name
+from inspector.storage import Database
+from inspector.values import Path
+
+Halt = Paused | Outcome
+"""How a stretch of running ends. By then the cursor is there."""
+
+_LONGEST_REST = 2.0
+
+
+class NotAtFront(Refusal):
+    def __init__(self) -> None:
+        super().__init__("The live run is at another step.")
+
+
+@dataclass
+class _Run:
+    """One call of the graph. It lasts through any number of pauses."""
+
+    options: RunOptions
+    pacer: Pacer = field(init=False)
+    cancel: Cancel = field(default_factory=Cancel)
+    halt: Future[Halt] = field(default_factory=Future)
+    generation: int = -1
+    led_to: tuple[str, str] | None = None
+    """The cursor goes along with the run for as long as the user leaves it there."""
+
+    def stop(self) -> None:
+        self.pacer.end()
+        self.cancel.set()
+
+
+class Runs:
+    """What gives a future has set the mode to `Running` by then, and does not block."""
+
+    def __init__(
+        self,
+        board: Board,
+        settings: Settings,
+        cursor: Cursor,
+        catalogue: Catalogue,
+        code: Code,
+        engine: Engine,
+    ) -> None:
+        self._board, self._cursor, self._catalogue = board, cursor, catalogue
+        self._code, self._engine = code, engine
+        self._where = Where(into=settings.into, write=settings.write)
+        self._run: _Run | None = None
+        self._next_name = new_thread_name()
+        board.listeners.append(self._release_if_left)
+
+    def fork(
+        self,
+        position: Position,
+        edits: Mapping[Path, Any] | None = None,
+        as_node: str | None = None,
+        name: str | None = None,
+        cancel: Cancel | None = None,
+    ) -> Fork:
+        """Store a fork and go to it; no node runs. An edit to MISSING removes the value."""
+        self._engine.idle_mode()
+        at = None if position.at_head else position.checkpoint
+        assignments = [Assignment(path, value) for path, value in (edits or {}).items()]
+        start = Start(position.history, at, assignments, as_node, replace(self._where, name=name))
+        if edits or as_node:
+            self._code.bring_up_to_date(cancel)
+        options, tell = self._engine.options, self._board.tell
+        fork = self._code.replayer.fork(start, options, tell, cancel=cancel or Cancel())
+        db = self._catalogue.database_at(fork.destination)
+        reading = self._cursor.read(db, fork.thread, at.id if at and not as_node else None)
+        with self._board.lock:
+            if not self._board.state.is_running:
+                self._release()
+                is_live = self._board.state.is_live
+                self._arrive(reading, Paused(reading.position.place) if is_live else Recorded())
+        self._catalogue.refresh()
+        return fork
+
+    def go_live(self) -> Future[Halt]:
+        """Let steps execute the graph from the cursor. Nothing runs yet."""
+        with self._board.lock:
+            self._engine.idle_mode()
+            position = self._board.state.here
+            if not self._engine.agreed:
+                start = self._start_at(position)
+                return self._engine.ask_consent(lambda: _facts(self._code.replayer.plan(start)))
+            self._release()
+            self._board.set_mode(paused := Paused(position.place))
+        return finished(paused)
+
+    def run(self, goal: Goal) -> Future[Halt]:
+        """From the cursor, on a fork. In live mode, the cursor must be where the run is."""
+        with self._board.lock:
+            mode, position, run = self._engine.idle_mode(), self._board.state.here, self._run
+            if isinstance(mode, Paused) and mode.place != position.place:
+                raise NotAtFront
+            if not (run and self._is_current(run)):
+                return self._resume(position, goal, self._engine.options)
+            run.halt, run.led_to = Future(), position.place
+            self._engine.enter(Running(mode), run.stop)
+            run.pacer.proceed(goal)
+            return run.halt
+
+    def answer(self, position: Position, question: Interrupt, value: Any) -> Future[Halt]:
+        options = self._engine.options
+        if question.id:
+            options = replace(options, answers={question.id: value})
+        else:
+            options = replace(options, answer=value)
+        return self._resume(position, self._usual_goal(), options)
+
+    def new_turn(self, position: Position, given: Any) -> Future[Halt]:
+        root = position.to(position.history.stack(position.checkpoint)[0])
+        return self._resume(root, self._usual_goal(), replace(self._engine.options, input=given))
+
+    def new_thread(self, given: Any) -> Future[Halt]:
+        """Of the open thread's graph."""
+        replayer, subject = self._code.replayer, self._code.subject
+        options, where = replace(self._engine.options, input=given), self._where
+        named, address = replace(where, name=self._next_name), self._board.state.db.address
+        if self._engine.agreed:  # Until then it keeps the name that consent is asked for.
+            self._next_name = new_thread_name()
+        return self._launch(
+            self._usual_goal(),
+            lambda: replayer.plan_run(address, options, named),
+            lambda run, heard: replayer.run(
+                subject, options, named, heard, run.pacer.on_checkpoint, cancel=run.cancel
+            ),
+        )
+
+    def pause(self) -> bool:
+        """Once the step in hand is stored. Says whether anything runs that can be paused."""
+        with self._board.lock:
+            mode = self._board.state.mode
+            if not (self._run and isinstance(mode, Running) and mode.what == "graph"):
+                return False
+            self._run.pacer.pause()
+            return True
+
+    def close(self) -> None:
+        if run := self._run:
+            run.stop()
+
+    def _usual_goal(self) -> Goal:
+        """After an answer or an input: one step if the user is stepping, else to the end."""
+        state = self._board.state
+        return Goal("over", state.here.checkpoint.ns) if state.is_live else Goal("end")
+
+    def _is_current(self, run: _Run) -> bool:
+        """A paused run keeps its code and options. With others, its fork is taken up anew."""
+        same_code = run.generation == self._code.generation and not self._code.is_stale()
+        return same_code and run.options is self._engine.options
+
+    def _start_at(self, position: Position) -> Start:
+        return Start(position.history, rerun_point(position), where=self._where)
+
+    def _resume(self, position: Position, goal: Goal, options: RunOptions) -> Future[Halt]:
+        replayer = self._code.replayer
+        return self._launch(
+            goal,
+            lambda: replayer.plan(self._start_at(position), options),
+            lambda run, heard: replayer.resume(
+                self._start_at(position), options, heard, run.pacer.on_checkpoint, cancel=run.cancel
+            ),
+        )
+
+    def _launch(
+        self, goal: Goal, plan: Callable[[], Plan], call: Callable[[_Run, OnEvent], Outcome]
+    ) -> Future[Halt]:
+        board, run = self._board, _Run(self._engine.options)
+        run.pacer = Pacer(
+            goal,
+            lambda: board.state.saved.breakpoints,
+            lambda stored, reason: self._stepped(run, stored, reason),
+        )
+
+        def work() -> None:
+            self._code.bring_up_to_date(run.cancel)
+            run.generation = self._code.generation
+            self._ended(run, call(run, lambda event: self._heard(run, event)))
+
+        def failed(error: Exception) -> None:
+            with board.lock:
+                if run is self._run and isinstance(mode := board.state.mode, Running):
+                    self._run = None
+                    board.set_mode(mode.before)
+                    run.halt.set_exception(error)
+
+        with board.lock:
+            before = self._engine.idle_mode()
+            if not self._engine.agreed:
+                return self._engine.ask_consent(lambda: _facts(plan()))
+            self._release()
+            self._run, halt = run, run.halt
+            run.led_to = board.state.position.place if board.state.position else None
+            self._engine.enter(Running(before), run.stop)
+        board.jobs.start(Chore.RUN, work, failed=failed, overtake=False)
+        return halt
+
+    def _release(self) -> None:
+        """End a paused run. Its fork is stored, so a later step can take it up again."""
+        if run := self._run:
+            self._run = None
+            run.pacer.end()
+
+    def _release_if_left(self, news: News) -> None:
+        if isinstance(news, Changed) and isinstance(news.new.mode, Recorded):
+            self._release()
+
+    def _heard(self, run: _Run, event: Event) -> None:
+        if isinstance(event, Began):
+            run.pacer.db = self._catalogue.database_at(event.address)
+        elif isinstance(event, Started):
+            with self._board.lock:
+                mode = self._board.state.mode
+                if run is self._run and isinstance(mode, Running) and mode.node != event.node:
+                    self._board.set_mode(replace(mode, node=event.node))
+        self._board.tell(event)
+
+    def _stepped(self, run: _Run, stored: Stored, reason: str | None) -> None:
+        db, halt = run.pacer.db, run.halt
+        assert db
+        if reason is None:
+            if not stored.ns:
+                lead = lambda: self._lead(run, halt, db, stored)  # noqa: E731
+                self._board.jobs.start(Chore.LEAD, lead, overtake=False)
+            return
+        reading = self._cursor.read(db, stored.thread, stored.id)
+        with self._board.lock:
+            if run is self._run and not run.cancel.is_set:
+                self._board.update(lambda s: replace(s, waited=s.waited | {stored.id}))
+                self._arrive(reading, paused := Paused(reading.position.place, reason))
+                halt.set_result(paused)
+        if not self._board.state.graph:
+            self._code.load_quietly()
+
+    def _lead(self, run: _Run, halt: Future[Halt], db: Database, stored: Stored) -> None:
+        def is_wanted() -> bool:
+            position = self._board.state.position
+            return not halt.done() and run.led_to == (position.place if position else None)
+
+        if not is_wanted():
+            return
+        began = time.monotonic()
+        reading = self._cursor.read(db, stored.thread, stored.id)
+        with self._board.lock:
+            if is_wanted():
+                run.led_to = reading.position.place
+                self._arrive(reading, self._board.state.mode)
+        # A run that stores steps without end must leave time for the user.
+        time.sleep(min(time.monotonic() - began, _LONGEST_REST))
+
+    def _ended(self, run: _Run, outcome: Outcome) -> None:
+        if run is not self._run:
+            return
+        db = self._catalogue.database_at(outcome.destination)
+        # A new thread can end before its first checkpoint.
+        reading = self._cursor.read(db, outcome.thread) if db.links(outcome.thread, 1) else None
+        self._catalogue.refresh(reread=False)
+        if not run.cancel.is_set:
+            self._code.load_quietly()  # A node may have imported more files, to be watched.
+        with self._board.lock:
+            self._run = None
+            goes_on = outcome.status != "done" and not run.cancel.is_set
+            if reading is None:
+                self._board.set_mode(Recorded())
+            elif goes_on and self._board.state.is_live:
+                self._arrive(reading, Paused(reading.position.place))
+            else:
+                self._arrive(reading, Recorded())
+            run.halt.set_result(outcome)
+
+    def _arrive(self, reading: Reading, mode: Mode) -> None:
+        self._board.update(lambda state: replace(arrived(state, reading), mode=mode))
+
+
+def _facts(plan: Plan) -> Facts:
+    destination = plan.destination
+    return {
+        "Runs": f"{names(plan.next)}, and what follows" if plan.next else "the graph",
+        "Stores": plan.thread + (f", a fork of {plan.origin.thread}" if plan.origin else ""),
+        "In": destination.label + ("" if destination.exists() else ", a new file"),
+    }

@@ -1,0 +1,118 @@
+"""The debugger as one object, which knows no screen. A front end only translates."""
+
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from inspector.debugger.catalogue import Catalogue
+from inspector.debugger.code import Code
+from inspector.debugger.cursor import Cursor
+from inspector.debugger.marks import Marks
+from inspector.debugger.state import Board, Chore, Listener, Paused, Settings, State
+from inspector.storage import Database
+from inspector.values import Value
+
+if TYPE_CHECKING:
+    from inspector.debugger.checks import Checks
+    from inspector.debugger.engine import Engine
+    from inspector.debugger.runs import Runs
+
+_DEFAULTS = Settings()
+
+
+class _Running(NamedTuple):
+    engine: "Engine"
+    runs: "Runs"
+    checks: "Checks"
+
+
+class Session:
+    """Any thread may call it. A method blocks, and raises `Refusal`, unless it says otherwise.
+
+    Whatever runs a node gives a future instead, which raises `NeedsConsent`, `NoGraph`,
+    `NeedsContext` or `LoadFailure` if it cannot begin: supply what is missing, and call again.
+    """
+
+    def __init__(self, db: Database, settings: Settings = _DEFAULTS) -> None:
+        self._board, self._settings = Board(db), settings
+        self.cursor = Cursor(self._board)
+        self.catalogue = Catalogue(self._board, self.cursor)
+        self.marks = Marks(self._board, keep=settings.keep_marks)
+        self.code = Code(self._board, settings)
+        self._running: _Running | None = None
+
+    @property
+    def state(self) -> State:
+        return self._board.state
+
+    def subscribe(self, listener: Listener) -> None:
+        """It is called on whichever thread has the news, and must not wait for another."""
+        self._board.listeners.append(listener)
+
+    def start(
+        self, thread: str | None = None, ref: str | None = None, *, quickly: bool = False
+    ) -> None:
+        """Open a thread, or else the newest. `quickly` leaves its older steps to `keep_up`."""
+        self.marks.load()
+        newest = self.catalogue.list_newest().threads
+        if thread is not None or newest:
+            self.cursor.open(newest[0].id if thread is None else thread, ref, quickly=quickly)
+
+    def keep_up(self) -> None:
+        """Start the background work for where the cursor is. Call it once a move is shown."""
+        self.catalogue.follow()
+        self.cursor.fill_in()
+        self.code.keep_up()
+
+    def evaluate(self, source: str) -> Value:
+        from inspector.analysis.expressions.expression import Expression
+
+        return Expression(source).evaluate(*self.state.here)
+
+    @property
+    def engine(self) -> "Engine":
+        return self._parts_that_run().engine
+
+    @property
+    def runs(self) -> "Runs":
+        return self._parts_that_run().runs
+
+    @property
+    def checks(self) -> "Checks":
+        return self._parts_that_run().checks
+
+    def _parts_that_run(self) -> _Running:
+        """These import `replay`, which reading a database need not pay for."""
+        from inspector.debugger.checks import Checks
+        from inspector.debugger.engine import Engine
+        from inspector.debugger.runs import Runs
+
+        board, code = self._board, self.code
+        with board.lock:
+            if self._running is None:
+                engine = Engine(board, code)
+                runs = Runs(board, self._settings, self.cursor, self.catalogue, code, engine)
+                self._running = _Running(engine, runs, Checks(board, code, engine))
+            return self._running
+
+    def chores(self) -> set[Enum]:
+        """The background work that will end by itself."""
+        mode = self.state.mode
+        waiting = {Chore.FOLLOW, Chore.SAVES, *([Chore.RUN] if isinstance(mode, Paused) else [])}
+        return self._board.jobs.busy_lanes() - waiting
+
+    def close(self) -> None:
+        """End the user's code and the background work. The first database is the caller's."""
+        self._board.listeners.clear()
+        if self._running:
+            self._running.engine.stop()
+            self._running.runs.close()
+        self.code.close()
+        self._board.jobs.close()
+        if not self._board.jobs.busy_lanes():  # Closing would wait for a long query.
+            self.catalogue.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,57 @@
+"""What the loaded code says of a place in a recording: its nodes, its shape and its lines."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from inspector.analysis.shape import Shape, with_code
+from inspector.debugger.position import Position
+
+if TYPE_CHECKING:
+    from inspector import replay
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+def node_paths(graph: "replay.GraphInfo | None") -> list[tuple[str, ...]]:
+    """Each node's name, after those of the subgraphs that it is in."""
+    return list(_node_paths(graph.shape)) if graph else []
+
+
+def _node_paths(shape: "replay.DeclaredShape") -> Iterator[tuple[str, ...]]:
+    for name, node in shape.nodes.items():
+        yield (name,)
+        yield from (
+            (name, *inner) for inner in (_node_paths(node.subgraph) if node.subgraph else ())
+        )
+
+
+def shape_of(graph: "replay.GraphInfo | None", path: tuple[str, ...], observed: Shape) -> Shape:
+    """The true graph if the code is loaded and has this subgraph; else what was observed."""
+    code = graph.shape if graph else None
+    if code and path:
+        node = code.node_at(path)
+        code = node.subgraph if node else None
+    if code is None:
+        return observed
+    subgraphs = [name for name, node in code.nodes.items() if node.subgraph]
+    return with_code(observed, code.nodes, [edge[:3] for edge in code.edges], subgraphs)
+
+
+def source_place(
+    graph: "replay.GraphInfo", position: Position, selected: str | None = None
+) -> Place | None:
+    """The first line of the node in focus, or of the tool that it called."""
+    from inspector.debugger.focus import node_in_focus, tools_in_focus
+
+    path = node_in_focus(position, selected)
+    while path:  # A subgraph that a node calls itself is not in the graph's shape.
+        if (node := graph.shape.node_at(path)) and node.file:
+            for tool in (*tools_in_focus(position, selected), *node.tools):
+                if tool in node.tools:
+                    return Place(*node.tools[tool])
+            return Place(node.file, node.line or 1)
+        path = path[:-1]
+    return None

@@ -1,0 +1,177 @@
+"""All that the debugger knows, as one frozen value, and the board on which it changes."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+from inspector.debugger.jobs import Jobs
+from inspector.debugger.position import Position
+from inspector.debugger.saved import Saved
+from inspector.debugger.thread_list import Listing, ThreadFilter
+from inspector.debugger.timeline import Timeline
+from inspector.errors import Refusal
+from inspector.history import History
+from inspector.storage import Address, Database
+
+if TYPE_CHECKING:
+    from inspector.replay import Event, GraphInfo
+
+
+class Settings(NamedTuple):
+    """What a session starts with. The first four are as the commands' options."""
+
+    graph: str | None = None
+    python: str | None = None
+    into: Address | None = None
+    write: bool = False
+    load_code: bool = False
+    """Import the graph unasked, as naming one does."""
+    keep_marks: bool = True
+    """Read and write the file of marks. An editor keeps its own."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Nothing runs, and a step moves through the recording."""
+
+
+@dataclass(frozen=True)
+class Paused:
+    """Live: a step executes the graph, from this thread and checkpoint."""
+
+    place: tuple[str, str]
+    reason: str = ""
+    """The breakpoint or request that paused it. Empty at the end of a step."""
+
+
+@dataclass(frozen=True)
+class Running:
+    before: Recorded | Paused
+    what: Literal["graph", "task", "debugger"] = "graph"
+    """The graph stores its steps and can be paused. The others run in memory."""
+    node: str = ""
+    """The one that started last."""
+
+
+Mode = Recorded | Paused | Running
+
+
+@dataclass(frozen=True)
+class State:
+    db: Database
+    other_db: Database | None = None
+    """The one that a fork went to, or came from."""
+    revision: int = 0
+    """Grows whenever the database is known to have changed."""
+    lost: Refusal | None = None
+    """Why the database cannot be reached."""
+    notices: Sequence[str] = ()
+    """What the user should know of the database, such as that rows are hidden from them."""
+    listing: Listing = field(default_factory=lambda: Listing([], None))
+    forks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    thread_filter: ThreadFilter = field(default_factory=ThreadFilter)
+
+    position: Position | None = None
+    timeline: Timeline | None = None
+    """Of the root graph: the open thread, its origins and its forks."""
+    node: str | None = None
+    """The node that the user picked at this step."""
+    base: Position | None = None
+    """The checkpoint that is marked for diffing against."""
+    internal: bool = False
+    """Whether LangGraph's own channels are shown."""
+    saved: Saved = field(default_factory=Saved)
+
+    graph: "GraphInfo | None" = None
+    code: Literal["ready", "loading", "broken"] = "ready"
+    """`broken`: what is saved does not load, and `graph` is from before."""
+    mode: Mode = Recorded()
+    waited: frozenset[str] = frozenset()
+    """The checkpoints at which a live run waited for the user."""
+
+    @property
+    def here(self) -> Position:
+        if self.position is None:
+            raise Refusal("No thread is open yet.")
+        return self.position
+
+    @property
+    def family(self) -> Sequence[History]:
+        return self.timeline.family if self.timeline else []
+
+    @property
+    def is_running(self) -> bool:
+        return isinstance(self.mode, Running)
+
+    @property
+    def is_debugging(self) -> bool:
+        return isinstance(self.mode, Running) and self.mode.what == "debugger"
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a step executes the graph, now or once what runs has paused."""
+        return isinstance(self.mode.before if isinstance(self.mode, Running) else self.mode, Paused)
+
+
+class Changed(NamedTuple):
+    old: State
+    new: State
+
+
+class Reloaded(NamedTuple):
+    """The code was saved, and has been read anew."""
+
+    graph: "GraphInfo"
+
+
+class Trouble(NamedTuple):
+    """An error in work that no caller waits for."""
+
+    error: Exception
+
+
+News: TypeAlias = "Changed | Reloaded | Trouble | Event"
+Listener = Callable[[News], None]
+
+
+class Chore(Enum):
+    """The lanes of a session's own background work."""
+
+    FOLLOW = auto()
+    SAVES = auto()
+    THREADS = auto()
+    REREAD = auto()
+    LEAD = auto()
+    LOAD = auto()
+    RELOAD = auto()
+    SETTLE = auto()
+    PLAN = auto()
+    RUN = auto()
+    CHECK = auto()
+
+
+class Board:
+    """What the parts of a session share: the state, its listeners and the background."""
+
+    def __init__(self, db: Database) -> None:
+        self.state = State(db)
+        self.listeners: list[Listener] = []
+        self.lock = threading.RLock()
+        """Hold it from reading the state to changing it, and never while waiting."""
+        self.jobs = Jobs(lambda callback: callback(), lambda error: self.tell(Trouble(error)))
+
+    def update(self, change: Callable[[State], State]) -> None:
+        with self.lock:
+            old = self.state
+            self.state = change(old)
+            if self.state is not old:
+                self.tell(Changed(old, self.state))
+
+    def set_mode(self, mode: Mode) -> None:
+        self.update(lambda state: replace(state, mode=mode))
+
+    def tell(self, news: News) -> None:
+        for listener in self.listeners:
+            listener(news)

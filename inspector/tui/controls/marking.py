@@ -1,0 +1,96 @@
+"""Setting breakpoints, watches and bookmarks."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from inspector.debugger.saved import Bookmark, Breakpoint
+from inspector.errors import Refusal
+from inspector.tui.controls.control import Control
+from inspector.tui.dialogs import prompt
+from inspector.values import format_path
+
+T = TypeVar("T", covariant=True)
+
+_BREAK_ON = (
+    "A condition (order.total > 100), a value to stop when it changes (order.total),"
+    " a node (pay, or checkout/pay), errors or interrupts."
+)
+
+
+class _Parser(Protocol[T]):
+    def __call__(self, text: str, *, check: bool) -> T: ...
+
+
+class Marking(Control):
+    def toggle_breakpoint(self) -> None:
+        row = self.screen.selection
+        if row.path:
+            self._toggle(Breakpoint("change", format_path(row.path)))
+        elif row.node:
+            self._toggle(Breakpoint("node", row.node, self.state.here.path))
+        elif isinstance(row.item, Breakpoint):
+            self.session.marks.toggle_enabled(row.item)
+        else:
+            self.ask_for_breakpoint()
+
+    def toggle_errors(self) -> None:
+        self._toggle(Breakpoint("error"))
+
+    def toggle_interrupts(self) -> None:
+        self._toggle(Breakpoint("interrupt"))
+
+    def _toggle(self, point: Breakpoint) -> None:
+        if point in self.state.saved.breakpoints:
+            self.screen.say(f"Breakpoint removed: {point}")
+            self.session.marks.remove(point)
+        else:
+            self._add(point)
+
+    def _add(self, point: Breakpoint) -> None:
+        self.screen.say(f"Breakpoint: {point}. c continues to it, C in reverse.")
+        self.session.marks.add_breakpoint(point)
+
+    def ask_for_breakpoint(self) -> None:
+        self._ask("Break on", _BREAK_ON, "", self.session.marks.parse_breakpoint, self._add)
+
+    def watch(self, existing: str | None = None) -> None:
+        """What is selected, or else what the user types; or change an existing watch."""
+        marks = self.session.marks
+        if not existing and (path := self.screen.selection.path):
+            text = format_path(path)
+            marks.add_watch(f"state{text}" if text.startswith("[") else text)
+        else:
+            intro = "An expression over the state, such as len(messages) or order.total."
+            value = existing or ""
+            self._ask("Watch", intro, value, marks.parse_watch, lambda s: marks.add_watch(s, value))
+
+    def _ask(
+        self, heading: str, intro: str, value: str, parse: _Parser[T], accept: Callable[[T], None]
+    ) -> None:
+        """A name that no related thread has is refused once: a run may yet write it."""
+        from inspector.analysis.expressions.expression import UnknownName
+
+        doubted = set[str]()
+
+        def read(text: str) -> T:
+            parsed = parse(text, check=False)
+            try:
+                return parsed if text in doubted else parse(text, check=True)
+            except UnknownName as error:
+                doubted.add(text)
+                raise Refusal(str(error), "Enter again keeps it anyway.") from None
+
+        dialog = prompt(heading, intro, lambda text: dialog.work(lambda: read(text), accept), value)
+        self.screen.ask(dialog)
+
+    def bookmark(self) -> None:
+        place = self.state.here.place
+        old = next((b.note for b in self.state.saved.bookmarks if b.place == place), "")
+
+        def accept(note: str) -> None:
+            self.session.marks.add_bookmark(Bookmark(*place, note or "bookmark"))
+
+        self.screen.ask(prompt("Bookmark", "A note on this step.", accept, old))
+
+    def remove(self) -> None:
+        self.session.marks.remove(self.screen.selection.item)

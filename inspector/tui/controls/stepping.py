@@ -1,0 +1,135 @@
+"""The step keys. Each moves through the recording or, once the user has gone live, executes."""
+
+from collections.abc import Iterator
+from threading import Event
+from typing import TYPE_CHECKING, Literal
+
+from inspector.debugger.position import Position
+from inspector.debugger.source import node_paths
+from inspector.debugger.stepping import Move
+from inspector.errors import Refusal
+from inspector.history import Checkpoint
+from inspector.tui.controls.launching import Launching
+from inspector.tui.dialogs import Choice, StepChoice, prompt
+from inspector.tui.lanes import Lane
+from inspector.tui.panes.ways import TO_HEAD, describe_way
+from inspector.tui.spans import Spans
+
+if TYPE_CHECKING:
+    from inspector.debugger.breakpoints import Stop
+
+_MOST_CHOICES = 2000
+_NOWHERE = {
+    "over": "This is the end of the recording.",
+    "back": "This is the start of the recording.",
+    "into": "No subgraph runs at this step.",
+    "out": "This is the root graph.",
+}
+
+
+class Stepping(Launching):
+    def step_over(self) -> None:
+        self._step("over")
+
+    def step_back(self) -> None:
+        self._step("back")
+
+    def step_into(self) -> None:
+        self._step("into")
+
+    def step_out(self) -> None:
+        self._step("out")
+
+    def _step(self, move: Move) -> None:
+        if self.state.is_live and move != "back":
+            self._execute(move)
+            return
+        self.jobs.cancel(Lane.CONTINUE)
+        position, places = self.state.here, self.session.cursor.step(move)
+        if not places:
+            complete = position.history.complete
+            self.screen.say(_NOWHERE[move] if complete else "The rest is still loading.")
+        elif len(places) > 1:
+            question = "Which subgraph?" if move == "into" else "Which branch?"
+            cut = f" The first {_MOST_CHOICES:,} of {len(places):,}" * (len(places) > _MOST_CHOICES)
+            self._choose(question + cut, position, places[:_MOST_CHOICES])
+
+    def _choose(self, question: str, position: Position, places: list[Checkpoint]) -> None:
+        cursor = self.session.cursor
+        came_from = cursor.way_back_from(position.checkpoint)
+
+        def ask(options: list[Spans]) -> None:
+            def accept(at: int) -> None:
+                cursor.move(position.thread, places[at].id)
+
+            ways = [at for at, place in enumerate(places) if place.id == came_from]
+            ways += [at for at, spans in enumerate(options) if TO_HEAD in spans]
+            self.screen.ask(StepChoice(question, options, accept, preferred=next(iter(ways), 0)))
+
+        def describe() -> list[Spans]:
+            return [describe_way(position, place) for place in position.history.walk(places)]
+
+        self.jobs.start(Lane.CHOICES, describe, ask)
+
+    def proceed(self) -> None:
+        if self.state.is_live:
+            self._execute("continue")
+        else:
+            self._look_for_hit(backwards=False)
+
+    def reverse(self) -> None:
+        self._look_for_hit(backwards=True)
+
+    def _look_for_hit(self, *, backwards: bool) -> None:
+        def work(stop: Event) -> Iterator["Stop"]:
+            yield self.session.cursor.proceed(stop.is_set, backwards=backwards)
+
+        def stopped(stops: list["Stop"]) -> None:
+            self.screen.say(f"{'Stopped: ' * stops[0].hit}{stops[0].reason}", "warn" * stops[0].hit)
+
+        self.screen.say("Looking for the next hit…  Esc stops")
+        self.jobs.stream(Lane.CONTINUE, work, stopped)
+
+    def run(self) -> None:
+        self._execute("end")
+
+    def run_to_node(self) -> None:
+        def run_to(node: str) -> None:
+            self._execute("node", node)
+
+        nodes = ["/".join(path) for path in node_paths(self.state.graph)]
+        if selected := self.screen.selection.node:
+            run_to("/".join([*self.state.here.path, selected]))
+        elif nodes:
+            options = [[(node, "node")] for node in nodes]
+            self.screen.ask(Choice("Run until this is next", options, lambda at: run_to(nodes[at])))
+        else:
+            self.screen.ask(prompt("Run to", "A node, or outer/inner in a subgraph.", run_to))
+
+    def _execute(
+        self, kind: Literal["over", "into", "out", "continue", "node", "end"], node: str = ""
+    ) -> None:
+        from inspector.debugger.live import Goal
+        from inspector.debugger.runs import NotAtFront
+
+        goal = Goal(kind, self.state.here.checkpoint.ns, node)
+        try:
+            self.run_graph(lambda: self.session.runs.run(goal))
+        except NotAtFront as refusal:
+            raise Refusal(refusal.cause, "G goes there; x leaves live mode.") from None
+
+    def toggle_live(self) -> None:
+        if self.state.is_live:
+            self.stop()
+        else:
+            said = "n, s, o and c now execute the graph. x leaves."
+            self.attempt(self.session.runs.go_live, lambda _: self.screen.say(said))
+
+    def pause(self) -> None:
+        if self.session.runs.pause():
+            self.screen.say("Pausing when this step is stored. x stops it now.")
+
+    def stop(self) -> None:
+        if not self.state.is_running:
+            self.screen.say("Back to the recording. The step keys run nothing.")
+        self.session.engine.stop()

@@ -1,0 +1,61 @@
+"""Handing each action, and each request of a pane, to its control."""
+
+from typing import assert_never
+
+from inspector.debugger.session import Session
+from inspector.tui import host
+from inspector.tui.actions import ACTIONS, Tab
+from inspector.tui.controls.answering import Answering
+from inspector.tui.controls.checking import Checking
+from inspector.tui.controls.control import Control, Screen
+from inspector.tui.controls.editing import Editing
+from inspector.tui.controls.investigation import Investigation
+from inspector.tui.controls.layout import Layout
+from inspector.tui.controls.marking import Marking
+from inspector.tui.controls.navigation import Navigation
+from inspector.tui.controls.project import Project
+from inspector.tui.controls.saving import Saving
+from inspector.tui.controls.stepping import Stepping
+
+
+class Dispatch(Control):
+    def __init__(self, session: Session, screen: Screen) -> None:
+        super().__init__(session, screen)
+        self.navigation, self.project = Navigation(session, screen), Project(session, screen)
+        self.checking, self.marking = Checking(session, screen), Marking(session, screen)
+        self.investigation = Investigation(session, screen)
+        others = [kind(session, screen) for kind in (Answering, Editing, Layout, Saving, Stepping)]
+        named = (self.navigation, self.project, self.checking, self.marking, self.investigation)
+        self._owners = [screen.panes, *named, *others]
+
+    def perform(self, name: str) -> None:
+        action = ACTIONS[name]
+        if reason := action.unavailable(self):
+            self.screen.say(reason, "warn")
+        elif isinstance(action.deed, Tab):
+            self.panes.show(action.deed.pane(self.panes), focus=True)
+        else:
+            action.deed(next(o for o in self._owners if action.deed in vars(type(o)).values()))
+
+    def handle(self, request: host.Request) -> None:
+        match request:
+            case host.Perform(action):
+                self.perform(action)
+            case host.Go(thread, checkpoint):
+                self.navigation.go(thread, checkpoint)
+            case host.OpenThread(thread):
+                self.navigation.pick_thread(thread)
+            case host.FocusTimeline():
+                self.panes.show(self.panes.timeline, focus=True)
+            case host.Visit(node):
+                self.navigation.visit(node)
+            case host.SelectNode(name):
+                self.session.cursor.select_node(name)
+            case host.EditWatch(source):
+                self.marking.watch(source)
+            case host.ToggleEnabled(point):
+                self.session.marks.toggle_enabled(point)
+            case host.ConsoleLine(text):
+                self.investigation.read_console(text)
+            case _:
+                assert_never(request)

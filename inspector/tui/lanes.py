@@ -1,0 +1,38 @@
+"""The lanes of the screen's background work."""
+
+from enum import Enum
+
+_ANSWER = 15.0
+_PAINT = 0.4
+
+
+class Lane(Enum):
+    """Each with its patience: the seconds that a key typed ahead waits for its work."""
+
+    OPEN = "open", _ANSWER
+    DIALOG = "dialog", _ANSWER
+    VALUE = "value", _ANSWER
+    PLAN = "plan", _ANSWER
+    CHOICES = "choices", _ANSWER
+
+    NEWS = "news", _PAINT
+    PANES = "panes", _PAINT
+    ARRANGE = "arrange", _PAINT
+    LAY_OUT = "lay out", _PAINT
+    CONTINUE = "continue", _PAINT
+    RESULTS = "results", _PAINT
+
+    RUN = "run", 0
+    CODE = "code", 0
+    OUTPUT = "output", 0
+    CONSOLE = "console", 0
+    TIMELINE_ROWS = "timeline rows", 0
+    SHAPE = "shape", 0
+    TRACES = "traces", 0
+    PROBLEMS = "problems", 0
+    COSTS = "costs", 0
+    STORE = "store", 0
+    MEMORY = "memory", 0
+
+    def __init__(self, _: str, patience: float) -> None:
+        self.patience = patience
