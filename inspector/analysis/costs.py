@@ -1,16 +1,17 @@
 """What runs cost: visits, time and tokens by node, and stored bytes by channel."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from inspector.analysis.sizes import Sizes
 from inspector.analysis.sweep import Cancelled, Progress, Rows, every_history, never
-from inspector.history import Checkpoint, History, Task, graph_path
+from inspector.history import Call, Checkpoint, History, Task, graph_path
 from inspector.history.channels import START
 from inspector.history.tasks import INPUT
-from inspector.history.wording import seconds_between
+from inspector.history.times import seconds_between
 from inspector.storage import Database
 from inspector.values import Cell
 from inspector.values.messages import messages_in
@@ -19,6 +20,7 @@ UNATTRIBUTED = "(several nodes)"
 """Stands for nodes whose writes were not recorded, and so cannot be told apart."""
 
 _THREADS_PER_REPORT = 500
+_USAGE = re.compile(rb"_tokens|Tokens")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 _Place = tuple[str, ...]
@@ -78,7 +80,7 @@ class Costs:
 def thread_costs(history: History, cancelled: Cancelled = never) -> Costs:
     """Of every branch. A fork counts only the steps that it ran itself."""
     ledger = _Ledger()
-    _ThreadReader(history, ledger).read(cancelled)
+    _ThreadReader(history, ledger, _inherited(history)).read(history.checkpoints, cancelled)
     return ledger.costs()
 
 
@@ -86,12 +88,25 @@ def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple
     """The sums so far, now and then. The last covers every thread."""
     ledger, progress = _Ledger(), Progress(0, 0)
     for history, progress in every_history(db):
-        _ThreadReader(history, ledger).read(cancelled)
+        _ThreadReader(history, ledger, _inherited(history)).read(history.checkpoints, cancelled)
         if cancelled():
             return
         if progress.done % _THREADS_PER_REPORT == 0:
             yield ledger.costs(), progress
     yield ledger.costs(), progress
+
+
+def call_tokens(history: History, call: Call) -> int:
+    """Of one subgraph run, with the runs inside it."""
+    members = list(call.checkpoints)
+    seen = {member.id for member in members}
+    for member in members:  # Grows as it goes.
+        inner = [c for run in history.calls(member) for c in run.checkpoints if c.id not in seen]
+        seen.update(c.id for c in inner)
+        members += inner
+    ledger = _Ledger()
+    _ThreadReader(history, ledger, set()).read(sorted(members), never)
+    return sum(sums.input_tokens + sums.output_tokens for sums in ledger.nodes.values())
 
 
 def costs_document(costs: Costs) -> dict[str, Any]:
@@ -146,17 +161,17 @@ class _Ledger:
 
 
 class _ThreadReader:
-    def __init__(self, history: History, ledger: _Ledger) -> None:
+    def __init__(self, history: History, ledger: _Ledger, inherited: set[str]) -> None:
         self._history, self._ledger = history, ledger
-        self._inherited = _inherited(history)
+        self._inherited = inherited
         self._counted_messages: set[tuple[str, tuple[int, int]]] = set()
         self._waited: dict[str, float] = defaultdict(float)
         """By the first checkpoint of each subgraph call."""
 
-    def read(self, cancelled: Cancelled) -> None:
+    def read(self, line: Sequence[Checkpoint], cancelled: Cancelled) -> None:
         history, ledger = self._history, self._ledger
         sizes, tips = Sizes(history.thread), []
-        for checkpoint in history.walk(history.checkpoints, writes=True):
+        for checkpoint in history.walk(line, writes=True):
             if cancelled():
                 return
             writes = history.write_rows(checkpoint)
@@ -230,7 +245,7 @@ class _ThreadReader:
     def _count_messages(self, place: _Place, cells: Iterable[Cell], *, free: bool) -> None:
         """A message is paid for where it first appears, however often it is handed on."""
         for cell in cells:
-            if (payload := cell.payload) and b"input_tokens" not in bytes(payload[1]):
+            if (payload := cell.payload) and not _USAGE.search(payload[1]):
                 continue
             for message in messages_in(cell.value):
                 tokens = message.tokens

@@ -11,6 +11,7 @@ from inspector.analysis.sweep import Cancelled, Progress, every_thread, history_
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
+from inspector.history.folding import fold
 from inspector.storage import Database
 from inspector.values import (
     MAX_DEPTH,
@@ -86,14 +87,6 @@ def search_thread(
 ) -> Iterator[Hit | Unsearched]:
     """Oldest first, in every branch and subgraph. Each place that holds the text is told once."""
     return _Search(history, _needle(text)).run(cancelled)
-
-
-def fold(text: str) -> str:
-    """Without the differences of case, and of composed and decomposed letters."""
-    if text.isascii():
-        return text.lower()
-    # A Turkish İ folds to an i with a second dot.
-    return unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))
 
 
 def _needle(text: str) -> str:

@@ -1,6 +1,7 @@
 """Threads, checkpoints, tasks and writes: the tree, who ran, what is next, and status."""
 
 from inspector.history.channels import is_internal
+from inspector.history.filters import Filter
 from inspector.history.finding import find_thread, short_ids
 from inspector.history.forks import Edit, Origin
 from inspector.history.history import History, Step
@@ -17,6 +18,7 @@ __all__ = [
     "Call",
     "Checkpoint",
     "Edit",
+    "Filter",
     "History",
     "Interrupt",
     "Origin",

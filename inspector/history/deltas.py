@@ -1,11 +1,13 @@
 """Rebuilding a DeltaChannel from its writes. Its reducer is not stored, so this is a reading."""
 
-from collections.abc import Iterable
 from itertools import compress, count
-from typing import NamedTuple
+from threading import Lock
 
-from inspector.values import MISSING, Cell, Obj, Unknown, Unreadable, Value, opened
-from inspector.values.messages import REMOVE_ALL, as_message, message_object
+import msgspec
+from msgspec import Raw, Struct
+
+from inspector.values import MISSING, Cell, Obj, Packed, Unknown, Unreadable, Value, opened
+from inspector.values.messages import REMOVE_ALL, Message, as_message, message_object
 from inspector.values.objects import SNAPSHOT
 
 NEEDS_REDUCER = Unknown("only the graph's reducer can tell this DeltaChannel's value")
@@ -26,51 +28,120 @@ def overwritten_with(write: Value) -> Value:
     return MISSING
 
 
-class Rebuilt(NamedTuple):
-    """A channel's value at one checkpoint. Branches and threads may share it."""
+class _Shelf:
+    """A list that only grows. Each value made of it by appending is a length, and no copy."""
 
-    cell: Cell
-    ids: list[str | None]
-    """Of a list, each item's id: a write finds its place without opening the earlier items."""
-    last_seen: dict[str | None, int]
-    """Where each id last stood, here or in any value made from the same start. It only grows."""
+    __slots__ = ("_ids", "_last_seen", "items", "lock")
 
-    @classmethod
-    def of(cls, value: Value) -> "Rebuilt":
-        ids = list(map(_id, value)) if isinstance(value, list) else []
-        return cls(Cell.of(value), ids, dict(zip(ids, count())))
+    def __init__(self, items: list[Value], ids: list[str | None] | None = None) -> None:
+        self.items, self._ids = items, ids
+        self._last_seen: dict[str | None, int] | None = None
+        self.lock = Lock()
 
     @property
-    def size(self) -> int:
-        """In bytes, of its pointers alone. The items are shared with its neighbours."""
-        value = self.cell.value
-        return 8 * (len(self.ids) + (len(value) if isinstance(value, list | dict) else 0))
+    def ids(self) -> list[str | None]:
+        if self._ids is None:
+            self._ids = list(map(_id, self.items))
+        return self._ids
 
-    def after(self, writes: Iterable[Value]) -> "Rebuilt":
-        """Lists are appended, messages replaced or removed by id, and maps merged."""
-        rebuilt = self
-        for write in writes:
-            rebuilt = _applied(rebuilt, write)
-        return rebuilt
+    @property
+    def last_seen(self) -> dict[str | None, int]:
+        if self._last_seen is None:
+            self._last_seen = dict(zip(self.ids, count()))
+        return self._last_seen
+
+    def append(self, items: list[Value], ids: list[str | None]) -> None:
+        self.last_seen.update(zip(ids, count(len(self.items))))
+        self.ids.extend(ids)
+        self.items.extend(items)
 
 
-def _applied(before: Rebuilt, write: Value) -> Rebuilt:
-    value = before.cell.value
+class Grown(Cell):
+    """A DeltaChannel's list. It is copied out only when someone looks at its `value`."""
+
+    __slots__ = ("length", "shelf")
+
+    def __init__(self, shelf: _Shelf, length: int, size: int = 0) -> None:
+        super().__init__("", b"")
+        self.shelf, self.length, self.size = shelf, length, size
+
+    @property
+    def payload(self) -> None:
+        return None
+
+    @property
+    def value(self) -> list[Value]:
+        return self.shelf.items[: self.length]
+
+    def is_snapshot(self) -> bool:
+        return False
+
+    def same(self, other: Cell) -> bool:
+        if isinstance(other, Grown) and (other.shelf is self.shelf or other.length != self.length):
+            return other.length == self.length
+        return super().same(other)
+
+    def added_to(self, earlier: Cell | None) -> list[Value] | None:
+        """Its items after those of `earlier`; None unless it plainly begins with those."""
+        if not isinstance(earlier, Grown) or earlier.length > self.length:
+            return None
+        items = self.shelf.items
+        if earlier.shelf is self.shelf or earlier.value == items[: earlier.length]:
+            return items[earlier.length : self.length]
+        return None
+
+
+def rebuilt_from(value: Value, size: int = 0) -> Cell:
+    """`size` is that of the stored bytes which it keeps alive."""
+    if type(value) is list:
+        return Grown(_Shelf(value.copy()), len(value), size)
+    return Cell.of(value, size)
+
+
+def after_write(before: Cell, write: Value, *, chat: bool = False) -> Cell:
+    """Lists are appended, messages replaced or removed by id, and maps merged.
+
+    In a `chat`, a pair such as `("user", "hi")` is a message even with no other beside it.
+    """
     if (replacement := overwritten_with(write)) is not MISSING:
-        return Rebuilt.of(replacement)
-    if isinstance(value, Unreadable) or isinstance(write, Unreadable):
-        return before if isinstance(value, Unreadable) else Rebuilt.of(write)
-    if isinstance(value, list) or (
-        value is MISSING and (isinstance(write, list) or as_message(write))
-    ):
-        return _extended(before, write if isinstance(write, list) else [write])
-    if type(write) is dict and (value is MISSING or type(value) is dict):
-        return Rebuilt.of(write if value is MISSING else {**value, **write})
-    return Rebuilt.of(NEEDS_REDUCER)
+        return rebuilt_from(replacement)
+    if isinstance(write, Unreadable):
+        return Cell.of(write)
+    if not isinstance(before, Grown):
+        value = before.value
+        if isinstance(value, Unreadable):
+            return before
+        if isinstance(value, list):
+            before = Grown(_Shelf(list(value)), len(value))
+        elif value is MISSING and (isinstance(write, list) or as_message(write)):
+            before = Grown(_Shelf([]), 0)
+        elif type(write) is dict and (value is MISSING or type(value) is dict):
+            return Cell.of(write if value is MISSING else {**value, **write})
+        else:
+            return Cell.of(NEEDS_REDUCER)
+    is_one = not isinstance(write, list) or (chat and message_object(write))
+    return _extended(before, [write] if is_one else write, chat)
+
+
+class _Fields(Struct, gc=False):
+    id: str | None = None
+
+
+class _Instance(Struct, array_like=True, gc=False):
+    module: Raw
+    name: str
+    fields: _Fields
+
+
+_read_instance = msgspec.msgpack.Decoder(_Instance).decode
 
 
 def _id(item: Value) -> str | None:
-    item = opened(item)
+    if type(item) is Packed:
+        try:  # Several times faster than opening it, which counts for a snapshot's thousands.
+            return _read_instance(item.data).fields.id
+        except (ValueError, RecursionError):
+            item = opened(item)
     id = item.get("id") if isinstance(item, dict) else None
     return id if isinstance(id, str) else None
 
@@ -81,14 +152,34 @@ def _is_message_object(item: Value) -> bool:
     return message is not None and (isinstance(message.fields, Obj) or message.id is not None)
 
 
-def _extended(before: Rebuilt, added: list[Value]) -> Rebuilt:
-    held = [] if before.cell.value is MISSING else before.cell.value
-    added = [opened(item) for item in added]
-    if any(_is_message_object(item) for item in (*held[-1:], *added)):
-        added = [message_object(item) or item for item in added]
-    messages = list(map(as_message, added))
-    places = _places(before, {m.id for m in messages if m and m.id is not None})
-    items, ids, removed = list(held), before.ids.copy(), set[int]()
+def _extended(before: Grown, added: list[Value], chat: bool) -> Grown:
+    shelf, length = before.shelf, before.length
+    if not all(type(item) is Packed for item in added):
+        neighbours = (*shelf.items[max(length - 1, 0) : length], *added)
+        is_beside = any(map(_is_message_object, neighbours))
+        added = [
+            (message_object(item) if is_beside or (chat and type(item) is list) else None) or item
+            for item in added
+        ]
+    messages, ids = list(map(as_message, added)), list(map(_id, added))
+    named = [m.id for m in messages if m and m.id is not None]
+    with shelf.lock:
+        is_append = len(set(named)) == len(named) and not any(
+            message and message.role == "remove" for message in messages
+        )
+        if is_append and len(shelf.items) == length and shelf.last_seen.keys().isdisjoint(named):
+            shelf.append(added, ids)
+            return Grown(shelf, length + len(added))
+        held = shelf.items[:length], shelf.ids[:length]
+    return _merged(*held, added, messages)
+
+
+def _merged(
+    items: list[Value], ids: list[str | None], added: list[Value], messages: list[Message | None]
+) -> Grown:
+    wanted = {message.id for message in messages if message and message.id is not None}
+    places = {ids[place]: place for place in compress(count(), map(wanted.__contains__, ids))}
+    removed = set[int]()
     for item, message in zip(added, messages, strict=True):
         id = message.id if message else None
         if message and id is not None and message.role == "remove":
@@ -103,16 +194,6 @@ def _extended(before: Rebuilt, added: list[Value]) -> Rebuilt:
                 places[id] = len(items)
             items.append(item)
             ids.append(_id(item))
-            before.last_seen[ids[-1]] = len(ids) - 1
     for place in sorted(removed, reverse=True):
         del items[place], ids[place]
-    return Rebuilt(Cell.of(items), ids, before.last_seen)
-
-
-def _places(rebuilt: Rebuilt, wanted: set[str]) -> dict[str | None, int]:
-    """The list is searched only where a removal or another branch has moved one of these ids."""
-    _, ids, last_seen = rebuilt
-    places: dict[str | None, int] = {id: last_seen[id] for id in wanted if id in last_seen}
-    if all(ids[place : place + 1] == [id] for id, place in places.items()):
-        return places
-    return {ids[place]: place for place in compress(count(), map(wanted.__contains__, ids))}
+    return Grown(_Shelf(items, ids), len(items))

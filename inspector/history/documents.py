@@ -25,6 +25,7 @@ def thread_document(thread: Thread) -> Document:
         "forked_from": thread.origin._asdict() if thread.origin else None,
         "node": status.node,
         "problem": thread.problem,
+        "title": thread.title,
     }
 
 
@@ -34,6 +35,7 @@ def interrupt_documents(interrupts: Iterable[Interrupt]) -> list[Document]:
 
 def step_document(history: History, checkpoint: Checkpoint) -> Document:
     step = history.step(checkpoint)
+    status = None if history.children(checkpoint) else history.status(checkpoint)
     return {
         "id": checkpoint.id,
         "ns": checkpoint.ns,
@@ -45,6 +47,8 @@ def step_document(history: History, checkpoint: Checkpoint) -> Document:
         "next": step.next,
         "changed": step.changed,
         "problem": step.problem,
+        "status": status.name if status else None,
+        "error": status.error if status else None,
     }
 
 
@@ -68,5 +72,7 @@ def _task_document(task: Task, internal: bool) -> Document:
             if internal or not write.internal
         ],
         "error": task.error,
+        "failed": task.failed,
+        "handed_off": task.handed_off,
         "interrupts": interrupt_documents(task.interrupts),
     }

@@ -6,8 +6,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
-from inspector.history.channels import START
-from inspector.history.deltas import without_snapshot_wrapper
+from inspector.history.channels import ERROR, INTERRUPT, START
 from inspector.history.forks import Edit, edits_of
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
 from inspector.history.rebuilding import Rebuilder
@@ -24,7 +23,7 @@ from inspector.history.wiring import (
 )
 from inspector.storage import CheckpointRow, Database, WriteRow
 from inspector.storage.database import PAGE_ROWS
-from inspector.values import MISSING, Cell, Path, Unreadable, Value, lookup
+from inspector.values import MISSING, Cell, Obj, Path, Unreadable, Value, lookup
 from inspector.values.secrets import mask_config
 
 # What Python spends on a record or a row, beyond its bytes.
@@ -58,6 +57,7 @@ class History(Tree):
         self._rebuilder = Rebuilder()
         self._settled: SizedCache[dict[str, Cell]] = SizedCache(_SETTLED_CHECKPOINTS)
         self._callers: SizedCache[dict[str, Task]] = SizedCache(_CALLERS)
+        self._sends: SizedCache[list[Obj]] = SizedCache(0)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
 
     def walk(self, line: Iterable[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
@@ -212,6 +212,16 @@ class History(Tree):
             self._callers.put(start.id, tasks, 1)
         return tasks.get(call.task or call.node)
 
+    def sends(self, checkpoint: Checkpoint) -> list[Obj]:
+        """As `Record.sends`, but decoded once for all the tasks of a fan-out."""
+        if (sends := self._sends.get(checkpoint.id)) is None:
+            self._sends.put(checkpoint.id, sends := self.record(checkpoint).sends(), 1)
+        return sends
+
+    def was_stopped(self, checkpoint: Checkpoint) -> bool:
+        """Whether a task that started here ever failed or asked. Quicker than `tasks`."""
+        return any(row.channel in (ERROR, INTERRUPT) for row in self.write_rows(checkpoint))
+
     def makers(self, checkpoint: Checkpoint) -> list[Task]:
         """The tasks whose writes made a checkpoint. An input or an update has none."""
         parent = self.parent(checkpoint)
@@ -279,9 +289,7 @@ class History(Tree):
         record = self.record(checkpoint)
         if channel in record.held:
             cell = record.cell(channel)
-            if cell.is_snapshot():
-                return Cell.of(without_snapshot_wrapper(cell.value), cell.size)
-            return cell
+            return self._rebuilder.cell(self, checkpoint, channel) if cell.is_snapshot() else cell
         if channel not in self.deltas(checkpoint):
             return None
         settled = self._settled.get(checkpoint.id) or {}

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, SENDS
 from inspector.history.record import Record
-from inspector.history.tasks import Task
+from inspector.history.tasks import CALL, Task
 from inspector.history.times import parse_time
 from inspector.storage import Database, Key
 
@@ -59,11 +59,15 @@ def is_unapplied(db: Database, key: Key, record: Record, tasks: Sequence[Task]) 
         return True
     return (
         _all_wrote(tasks)
-        and not any(task.failed and not task.handled for task in tasks if task.due)
+        and not any(_stopped_the_step(task) for task in tasks if task.name != CALL)
         # LangGraph's own channels refuse nothing, so without others the run was only stopped.
         and any(not write.internal for task in tasks for write in task.writes)
         and stays_last(db, key, record)
     )
+
+
+def _stopped_the_step(task: Task) -> bool:
+    return not task.finished and not task.handled and (task.failed or task.has(INTERRUPT))
 
 
 def stays_last(db: Database, key: Key, record: Record) -> bool:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from inspector.history.cache import SizedCache
 from inspector.history.channels import is_internal
-from inspector.history.deltas import Rebuilt, without_snapshot_wrapper
+from inspector.history.deltas import Grown, after_write, rebuilt_from, without_snapshot_wrapper
 from inspector.history.record import Record
 from inspector.history.tree import Checkpoint, graph_path
-from inspector.values import MISSING, Cell, Unreadable, Value
+from inspector.values import MISSING, Cell, Unreadable
 
 if TYPE_CHECKING:
     from inspector.history.history import History
@@ -21,7 +21,7 @@ _ENTRY_OVERHEAD = 400
 
 class Rebuilder:
     def __init__(self) -> None:
-        self._rebuilt: SizedCache[Rebuilt] = SizedCache(16 << 20)
+        self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
         self._verdicts: dict[tuple[tuple[str, ...], str], bool] = {}
 
     def deltas(self, history: "History", checkpoint: Checkpoint) -> list[str]:
@@ -39,21 +39,44 @@ class Rebuilder:
         return found
 
     def cell(self, history: "History", checkpoint: Checkpoint, channel: str) -> Cell:
+        """At a snapshot too, so that the steps after it are seen to share its items."""
+        known = self._rebuilt.get((checkpoint.id, channel))
+        if known is None:
+            parent = history.parent(checkpoint)
+            before = self._rebuilt.get((parent.id, channel)) if parent else None
+            if parent and before and _goes_on(history.record(checkpoint), channel):
+                known = self._step(history, parent, checkpoint, channel, before)
+            else:
+                known = self._from_afar(history, checkpoint, channel)
+        return known if isinstance(known, Grown) or known.value is not MISSING else rebuilt_from([])
+
+    def _from_afar(self, history: "History", checkpoint: Checkpoint, channel: str) -> Cell:
         line = []
         for at in history.walk(self._back_to_rebuilt(history, checkpoint, channel)):
             line.append(at)
-            if known := self._rebuilt.get((at.id, channel)) or _first_value(history, at, channel):
+            if known := self._rebuilt.get((at.id, channel)):
+                break
+            if known := _first_value(history, at, channel):
+                self._rebuilt.put((at.id, channel), known, _ENTRY_OVERHEAD + known.size)
                 break
         else:  # Another thread has pushed the rebuilt value out of the cache.
-            return self.cell(history, checkpoint, channel)
+            return self._from_afar(history, checkpoint, channel)
         line.reverse()
         for parent, child in zip(line, history.walk(line[1:], writes=True), strict=False):
-            if writes := _writes(history, parent, channel):
-                known = known.after(writes)
-            elif _was_written(history.record(child), history.record(parent), channel):
-                known = Rebuilt.of(PRUNED)
-            self._rebuilt.put((child.id, channel), known, _ENTRY_OVERHEAD + known.size)
-        return Cell.of([]) if known.cell.value is MISSING else known.cell
+            known = self._step(history, parent, child, channel, known)
+        return known
+
+    def _step(
+        self, history: "History", parent: Checkpoint, child: Checkpoint, channel: str, before: Cell
+    ) -> Cell:
+        cell, size = before, _ENTRY_OVERHEAD
+        for write in _writes(history, parent, channel):
+            cell = after_write(cell, write.value, chat=channel.endswith("messages"))
+            size += write.size
+        if cell is before and _was_written(history.record(child), history.record(parent), channel):
+            cell = Cell.of(PRUNED)
+        self._rebuilt.put((child.id, channel), cell, size + _pointers(cell, before))
+        return cell
 
     def _back_to_rebuilt(
         self, history: "History", start: Checkpoint, channel: str
@@ -64,28 +87,40 @@ class Rebuilder:
             at = None if (at.id, channel) in self._rebuilt else history.parent(at)
 
 
-def _writes(history: "History", start: Checkpoint, channel: str) -> list[Value]:
+def _writes(history: "History", start: Checkpoint, channel: str) -> list[Cell]:
     rows = [row for row in history.write_rows(start) if row.channel == channel]
     rows.sort(key=lambda row: (row.path, row.task, row.idx))
-    return [Cell(row.type, row.value).value for row in rows]
+    return [Cell(row.type, row.value) for row in rows]
+
+
+def _pointers(cell: Cell, before: Cell) -> int:
+    """The bytes of a value's own list or map. Its items are shared with its neighbours."""
+    if isinstance(cell, Grown):
+        return 0 if isinstance(before, Grown) and cell.shelf is before.shelf else 64 * cell.length
+    return 32 * len(cell.value) if cell is not before and isinstance(cell.value, dict) else 0
+
+
+def _goes_on(record: Record, channel: str) -> bool:
+    return channel in record.versions and channel not in record.held
 
 
 def _was_written(record: Record, parent: Record, channel: str) -> bool:
     return record.source == "loop" and record.versions.get(channel) != parent.versions.get(channel)
 
 
-def _first_value(history: "History", checkpoint: Checkpoint, channel: str) -> Rebuilt | None:
+def _first_value(history: "History", checkpoint: Checkpoint, channel: str) -> Cell | None:
     """What a DeltaChannel is rebuilt from; None where that lies further back."""
     record = history.record(checkpoint)
     if channel in record.held:
-        return Rebuilt.of(without_snapshot_wrapper(record.cell(channel).value))
+        stored = record.cell(channel)
+        return rebuilt_from(without_snapshot_wrapper(stored.value), stored.size)
     if not record.readable:
-        return Rebuilt.of(Unreadable(f"an earlier checkpoint cannot be read ({record.problem})"))
+        return Cell.of(Unreadable(f"an earlier checkpoint cannot be read ({record.problem})"))
     if channel not in record.versions:
-        return Rebuilt.of(MISSING)
+        return Cell.of(MISSING)
     if history.parent(checkpoint):
         return None
-    return Rebuilt.of(PRUNED if history.complete else Unreadable("loading"))
+    return Cell.of(PRUNED if history.complete else Unreadable("loading"))
 
 
 def _is_delta(history: "History", checkpoint: Checkpoint, channel: str) -> bool:
@@ -112,5 +147,5 @@ def _is_delta(history: "History", checkpoint: Checkpoint, channel: str) -> bool:
     if channel in before.held or not after.follows(before):
         return False
     return any(
-        isinstance(write, list | dict) for write in _writes(history, line[since - 1], channel)
+        isinstance(write.value, list | dict) for write in _writes(history, line[since - 1], channel)
     )

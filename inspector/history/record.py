@@ -1,8 +1,6 @@
 """One checkpoint row, with its bookkeeping decoded and its values left as bytes."""
 
-import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -10,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from inspector.history.channels import NOT_NODES, SENDS, is_internal
+from inspector.history.times import time_in
 from inspector.storage import CheckpointRow, Database
 from inspector.values import MISSING, Cell, Obj, Unreadable, Value, opened
 from inspector.values.decode import decode, decrypt, tag_problem
@@ -77,6 +76,17 @@ def time_if_idle(row: CheckpointRow) -> str | None:
     return None if glance.v < 4 or any(map(is_internal, glance.channel_values)) else glance.ts
 
 
+def glance_at(row: CheckpointRow, channel: str) -> Value:
+    """One channel's value, found faster than by a `Record`. MISSING means: look closer."""
+    if row.type != "msgpack" or row.blobs is not None:
+        return MISSING
+    try:
+        stored = _glance(row.checkpoint).channel_values.get(channel)
+    except (ValueError, RecursionError):
+        return MISSING
+    return MISSING if stored is None else decode("msgpack", stored)
+
+
 class Record:
     __slots__ = (
         "_envelope",
@@ -108,7 +118,7 @@ class Record:
         envelope = self._open(data)
         self.readable = not isinstance(envelope, Unreadable)
         if isinstance(envelope, Unreadable):
-            self.problem, envelope = envelope.reason, _Envelope(0, _time_in(self.id))
+            self.problem, envelope = envelope.reason, _Envelope(0, time_in(self.id))
         self._envelope = envelope
         self.v, self.time, self.held = envelope.v, envelope.ts, envelope.channel_values
         self.versions, self.seen = envelope.channel_versions, envelope.versions_seen
@@ -220,14 +230,6 @@ def version_number(version: Version | None) -> int:
     """A version's place in the count of steps, without its random part."""
     whole = str(version).partition(".")[0]
     return int(whole) if whole.isdecimal() else 0
-
-
-def _time_in(id: str) -> str:
-    """A checkpoint's id is a version 6 UUID: tenths of microseconds since 1582, then chance."""
-    if not re.match(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-", id):
-        return ""
-    ticks = int(id[:8] + id[9:13] + id[15:18], 16)
-    return (datetime(1582, 10, 15, tzinfo=UTC) + timedelta(microseconds=ticks // 10)).isoformat()
 
 
 def _send(item: Value) -> Obj:

@@ -1,6 +1,7 @@
 """The times that checkpoints hold."""
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, datetime, timedelta
 
 
 def parse_time(time: str | None) -> datetime | None:
@@ -9,6 +10,20 @@ def parse_time(time: str | None) -> datetime | None:
     except ValueError:
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def time_in(id: str) -> str:
+    """A checkpoint's id is a version 6 UUID: tenths of microseconds since 1582, then chance."""
+    if not re.match(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-", id):
+        return ""
+    ticks = int(id[:8] + id[9:13] + id[15:18], 16)
+    return (datetime(1582, 10, 15, tzinfo=UTC) + timedelta(microseconds=ticks // 10)).isoformat()
+
+
+def is_before(time: str | None, moment: datetime) -> bool:
+    """False for a time that cannot be read."""
+    parsed = parse_time(time)
+    return parsed is not None and parsed < moment
 
 
 def seconds_between(earlier: str | None, later: str | None) -> float | None:

@@ -12,6 +12,7 @@ from inspector.history.tree import Checkpoint, graph_path
 from inspector.values import preview, printable
 
 STATUS_MARKS = {"done": "✓", "interrupted": "‖", "error": "✗", "pending": "…"}
+STATUS_ROLES = {"done": "good", "interrupted": "warn", "error": "bad", "pending": "accent"}
 
 
 def names(nodes: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 
 from inspector.history import deltas
-from inspector.history.deltas import Rebuilt
+from inspector.history.deltas import after_write, rebuilt_from
 from inspector.values import Cell, opened
 
 
@@ -18,28 +18,37 @@ def stored(value):
 def test_branches_that_put_one_id_in_different_places_do_not_disturb_each_other():
     chance = random.Random(0)
     first = [AIMessage("first", id=id) for id in "abc"]
-    states = [(Rebuilt.of(stored(first)), first)]
+    states = [(rebuilt_from(stored(first)), first)]
     for turn in range(500):
         ours, theirs = chance.choice(states)
-        write = [AIMessage(f"{turn}", id=id) for id in chance.choices("abcdefgh", k=2)]
+        write = [
+            AIMessage(f"{turn}", id=id)
+            for id in chance.choices(
+                [*"abcdefgh", f"new{turn}"] if turn % 2 else [f"new{turn}", f"also{turn}"], k=2
+            )
+        ]
         if theirs and chance.random() < 0.5:
             gone = RemoveMessage(chance.choice([*(m.id for m in theirs), REMOVE_ALL_MESSAGES]))
             write = [gone, *(m for m in write[:1] if m.id != gone.id)]
-        states.append((ours.after([stored(write)]), add_messages(theirs, write)))
+        states.append((after_write(ours, stored(write)), add_messages(theirs, write)))
 
     for ours, theirs in states:
-        said = [(m["id"], m["content"]) for m in map(opened, ours.cell.value)]
+        said = [(m["id"], m["content"]) for m in map(opened, ours.value)]
         assert said == [(m.id, m.content) for m in theirs]
 
 
 def test_a_write_does_not_open_the_earlier_messages(monkeypatch):
-    before = Rebuilt.of(stored([AIMessage("old", id=f"m{n}") for n in range(1000)]))
+    before = rebuilt_from(stored([AIMessage("old", id=f"m{n}") for n in range(1000)]))
     write = stored([AIMessage("new", id="new"), AIMessage("edit", id="m5"), RemoveMessage("m0")])
     seen = []
     monkeypatch.setattr(deltas, "opened", lambda value: seen.append(value) or opened(value))
 
-    after = before.after([write, write]).cell.value
+    after = after_write(after_write(before, write), write).value
 
-    assert (len(after), after[4]["content"], after[-1]["id"]) == (1000, "edit", "new")
-    assert after[500] is before.cell.value[501]
+    assert (len(after), opened(after[4])["content"], opened(after[-1])["id"]) == (
+        1000,
+        "edit",
+        "new",
+    )
+    assert after[500] is before.value[501]
     assert len(seen) < 20

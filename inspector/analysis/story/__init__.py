@@ -1,0 +1,1 @@
+"""A run told as its author reads it: a line for each step, and each subagent by name."""

@@ -1,0 +1,130 @@
+"""What a thread is about: the first thing that its user said, or else its input in short."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from inspector.errors import Refusal
+from inspector.history.channels import START
+from inspector.history.forks import MARKER, Origin, origin_of
+from inspector.history.history import History
+from inspector.history.record import Record, glance_at, read_metadata
+from inspector.history.tree import Checkpoint
+from inspector.storage import Database, ThreadKey
+from inspector.values import MISSING, Obj, Unreadable, Value, one_line, opened, preview
+from inspector.values.messages import as_message, message_object
+from inspector.values.secrets import mask_config
+
+_WIDTH = 120
+_MARKED = f'"{MARKER}"'.encode()
+# The user speaks first, after a prompt and perhaps some examples.
+_OPENING_ITEMS = 20
+_OPENING_STEPS = 12
+
+
+class Opening(NamedTuple):
+    text: str
+    """Whole, and not yet printable. Empty if nothing can be read."""
+    origin: Origin | None = None
+
+    @property
+    def title(self) -> str:
+        return one_line(self.text, _WIDTH)
+
+
+def titles(db: Database, keys: Sequence[ThreadKey]) -> dict[str, str]:
+    """Printable, by thread. It reads one checkpoint of most."""
+    return {thread: opening.title for thread, opening in openings(db, keys).items()}
+
+
+def openings(db: Database, keys: Sequence[ThreadKey]) -> dict[str, Opening]:
+    found = {}
+    for row in db.checkpoints([(key.thread, "", key.first) for key in keys if key.first]):
+        origin = origin_of(read_metadata(row.metadata)) if _MARKED in row.metadata else None
+        if (given := glance_at(row, START)) is MISSING:
+            record = Record(db, row)
+            if not record.readable:
+                found[row.thread] = Opening("", origin)
+                continue
+            if START in record.held:
+                given = record.cell(START).value
+            elif said := first_said(_state(record)):
+                given = {"messages": said}
+        text = "" if given is MISSING else first_said(given) or _in_short(given, chats=False)
+        found[row.thread] = Opening(text or _look_closer(db, row.thread), origin)
+    return {
+        key.thread: found.get(key.thread) or Opening(_look_closer(db, key.thread)) for key in keys
+    }
+
+
+def _state(record: Record) -> dict[str, Value]:
+    return {name: record.cell(name).value for name in record.held if not record.hides(name)}
+
+
+def _look_closer(db: Database, thread: str) -> str:
+    try:
+        history = History(db, thread)
+    except Refusal:  # The app has deleted it since it was listed.
+        return ""
+    return opening_of(history, history.branch())
+
+
+def opening_of(history: History, line: Sequence[Checkpoint]) -> str:
+    """Of a thread or a subgraph call that began with no input on record, or with an empty one."""
+    fallback = ""
+    for checkpoint in line[:_OPENING_STEPS]:
+        cell = history.cell(checkpoint, START)
+        given = cell.value if cell else history.values(checkpoint)
+        if said := first_said(given):
+            return said
+        if cell and (short := _in_short(given, chats=False)):
+            return short
+        fallback = fallback or _in_short(given, chats=True)
+    return fallback
+
+
+def first_said(given: Value) -> str:
+    """The first words of a user in an input or a state; empty if there are none."""
+    given = opened(given)
+    is_state = isinstance(given, dict) and ("messages" in given or not as_message(given))
+    if is_state and (said := _said_in(given.get("messages"), shorthand=True)):
+        return said
+    for value in given.values() if is_state else [given]:
+        if said := _said_in(value, shorthand=False):
+            return said
+    return ""
+
+
+def _said_in(value: Value, *, shorthand: bool) -> str:
+    """With `shorthand`, bare text is a user's message, as it is to LangChain."""
+    value = opened(value)
+    is_list = isinstance(value, list) and not (len(value) == 2 and message_object(value))
+    for item in value[:_OPENING_ITEMS] if is_list else [value]:
+        if shorthand and isinstance(item, str):
+            return item
+        message = as_message(message_object(item) if type(item) is list else item)
+        if message and message.role == "human" and (text := message.text.strip()):
+            return text
+    return ""
+
+
+def _in_short(given: Value, *, chats: bool) -> str:
+    """`order: 4812, express: true`. Without `chats`, one that awaits its user says nothing."""
+    given = opened(given)
+    if isinstance(given, dict):
+        return (
+            ""
+            if "messages" in given and not chats and len(given) == 1
+            else ", ".join(_fields(given))
+        )
+    if given is None or isinstance(given, Unreadable):
+        return ""
+    return given if isinstance(given, str) else preview(given, _WIDTH)
+
+
+def _fields(given: Mapping[Value, Value]) -> Iterator[str]:
+    for name, stored in list(given.items())[:_OPENING_ITEMS]:
+        value = opened(stored)
+        if isinstance(value, str | dict) and not isinstance(value, Obj):
+            value = mask_config({name: value})[name]
+        if value not in (None, "", [], {}) and not isinstance(value, Unreadable):
+            yield f"{name}: {value if isinstance(value, str) else preview(value, _WIDTH)}"
