@@ -8,7 +8,7 @@ from click.shell_completion import CompletionItem
 
 from inspector.cli.output import notice
 from inspector.errors import Refusal
-from inspector.history import History, find_thread
+from inspector.history import STATUSES, History, find_thread
 from inspector.sources import open_database, parse_address
 from inspector.storage import Database, SqliteAddress
 from inspector.values.secrets import reveal
@@ -61,6 +61,30 @@ reveal_option = click.option(
     callback=lambda ctx, param, on: reveal(on),
     help="Show secrets, which are otherwise masked.",
 )
+
+
+def filter_options(command: F) -> F:
+    """`status`, and `match`, `where` and `since` for `Filter.of`."""
+    options = (
+        click.option(
+            "--status", type=click.Choice(STATUSES), help="Only threads with this status."
+        ),
+        click.option(
+            "--match",
+            default="",
+            metavar="TEXT",
+            help="Only threads with this in their id, title, error or metadata.",
+        ),
+        click.option(
+            "--where", multiple=True, metavar="KEY=VALUE", help="Only threads with this metadata."
+        ),
+        click.option(
+            "--since", metavar="WHEN", help="Only threads updated since: 2h, 3d, 2026-05-01."
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def output_options(command: F) -> F:

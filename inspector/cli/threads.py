@@ -6,9 +6,14 @@ from itertools import chain
 
 import click
 
-from inspector.cli.options import database_argument, open_for_command, output_options
+from inspector.cli.options import (
+    database_argument,
+    filter_options,
+    open_for_command,
+    output_options,
+)
 from inspector.cli.output import STATUS_COLOURS, notice, print_json_list, print_table
-from inspector.history import STATUSES, Filter, Thread, list_threads, short_ids
+from inspector.history import Filter, Thread, list_threads, short_ids
 from inspector.history.documents import thread_document
 from inspector.history.status import DONE
 from inspector.history.wording import age, status_detail
@@ -16,16 +21,8 @@ from inspector.history.wording import age, status_detail
 
 @click.command("threads")
 @database_argument
-@click.option("--status", type=click.Choice(STATUSES), help="Only threads with this status.")
+@filter_options
 @click.option("--contains", default="", metavar="TEXT", help="Only threads with this in their id.")
-@click.option(
-    "--match",
-    default="",
-    metavar="TEXT",
-    help="Only those with this in id, title, error or metadata.",
-)
-@click.option("--where", multiple=True, metavar="KEY=VALUE", help="Only those with this metadata.")
-@click.option("--since", metavar="WHEN", help="Only those updated since: 2h, 3d, 2026-05-01 (UTC).")
 @click.option("--limit", type=click.IntRange(0, 2**62), metavar="N", help="Only the newest N.")
 @output_options
 def command(

@@ -68,6 +68,11 @@ class Expression:
         """Raises NoValue if something is absent here, or else any ExpressionError."""
         return _Values(self._tree).of(self._cells(history, checkpoint))
 
+    def over(self, values: Mapping[str, Value]) -> Value:
+        """As `evaluate`, on these channels. STATE stands for all of them."""
+        cells = {STATE: _WHOLE_STATE, **{name: Cell.of(value) for name, value in values.items()}}
+        return _Values(self._tree).of(cells)
+
     def rebuilt_at(self, history: History, checkpoint: Checkpoint) -> list[str]:
         """The channels that it reads whose values there are put together from writes."""
         rebuilt = history.rebuilt(checkpoint)
