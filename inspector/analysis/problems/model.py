@@ -1,24 +1,13 @@
 """One finding, and the words that findings share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from inspector.history import Checkpoint, History
-from inspector.values import printable
-
 Severity = Literal["error", "warning", "info"]
 
-KINDS = (
-    "error",
-    "waiting",
-    "write-conflict",
-    "loop",
-    "unanswered-tool-call",
-    "duplicated-items",
-    "bloat",
-    "unreadable",
-)
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+"""The worst first."""
 MARKS = {"error": "✗", "warning": "⚠", "info": "‖"}
 
 _MOST_NAMES = 6
@@ -38,37 +27,21 @@ class Problem:
     mend: str
     nodes: tuple[str, ...]
     channels: tuple[str, ...]
+    cause: str
+    """The message, less what is particular to this thread."""
+    time: str | None
 
 
 def problem_document(problem: Problem) -> dict[str, Any]:
     return asdict(problem)
 
 
-def problem_at(
-    history: History,
-    checkpoint: Checkpoint,
-    kind: str,
-    severity: Severity,
-    message: str,
-    mend: str,
-    *,
-    nodes: Iterable[str] = (),
-    channels: Iterable[str] = (),
-) -> Problem:
-    return Problem(
-        kind,
-        severity,
-        history.thread,
-        checkpoint.id,
-        history.record(checkpoint).step,
-        printable(message),
-        printable(mend),
-        tuple(dict.fromkeys(nodes)),
-        tuple(channels),
-    )
-
-
 def listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def how_often(times: int) -> str:
+    """A sentence to add to a message, for what happened more than once."""
+    return f" That happened {times:,} times." if times > 1 else ""

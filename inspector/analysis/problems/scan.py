@@ -1,69 +1,109 @@
-"""Runs every check over a thread, or over all of them."""
+"""Runs every diagnosis over a thread, or over all of them."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 
-from inspector.analysis.problems.bloat import LARGE, bloated_channels
-from inspector.analysis.problems.conflicts import unapplied_step
-from inspector.analysis.problems.damage import Damage
-from inspector.analysis.problems.doubling import Doubling
-from inspector.analysis.problems.loops import endless_loop
-from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stops import failures, open_ends, past_failures, questions
-from inspector.analysis.problems.tool_calls import broken_conversations
-from inspector.analysis.problems.triage import is_plainly_sound
-from inspector.analysis.sweep import (
-    Cancelled,
-    Progress,
-    every_thread,
-    history_if_there,
-    never,
-    stored_rows,
-)
-from inspector.history import History
-from inspector.history.channels import ERROR
+from inspector.analysis.problems import diagnoses
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import SEVERITIES, Problem
+from inspector.analysis.problems.stored import Page, end_pages, short_thread, step_pages
+from inspector.analysis.problems.subject import Subject
+from inspector.analysis.sweep import Cancelled, Progress, every_thread, history_if_there, never
+from inspector.history import History, Thread
 from inspector.storage import Database
+from inspector.storage.database import with_rows_at_hand
+
+# How long a scan may wait, in all, to tell a run that has just stopped from one that goes on.
+_LONGEST_WAIT = 3.0
+
+_DIAGNOSES: list[Diagnosis] = [
+    import_module(f"{diagnoses.__name__}.{module.name}").DIAGNOSIS
+    for module in iter_modules(diagnoses.__path__)
+]
+_OF_ENDS = [diagnosis for diagnosis in _DIAGNOSES if diagnosis.looks_at == "ends"]
+_OF_STEPS = [diagnosis for diagnosis in _DIAGNOSES if diagnosis.looks_at == "steps"]
+
+KINDS = tuple(sorted({kind for diagnosis in _DIAGNOSES for kind in diagnosis.kinds}))
+
+_Leads = dict[Diagnosis, list[str]]
+
+
+def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[Problem]:
+    """First why the run stands where it does, which is quick; then what its past shows."""
+    subject = Subject(history, cancelled, time.monotonic() + _LONGEST_WAIT)
+    return _examined(subject, inherited=True)
 
 
 def database_problems(
     db: Database, cancelled: Cancelled = never
 ) -> Iterator[tuple[list[Problem], Progress]]:
-    """The problems of each thread in turn, newest first. A sound thread gives an empty list."""
+    """The problems of each thread in turn, newest first. A fork's past counts for its origin."""
+    deadline = time.monotonic() + _LONGEST_WAIT
     for thread, view, progress in every_thread(db):
-        history = None if is_plainly_sound(view, thread) else history_if_there(view, thread)
-        found = list(thread_problems(history, cancelled)) if history else []
+        found = _own_problems(view, thread, cancelled, deadline)
         if cancelled():
             return
         yield found, progress
 
 
-def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[Problem]:
-    """First why the run stands where it does, which is quick; then what its past shows."""
-    ends = list(open_ends(history, history.head))
-    if ends[0].tasks:
-        yield from failures(history, ends[0])
-        for end in ends:
-            yield from unapplied_step(history, end)
-            yield from endless_loop(history, end)
-        yield from questions(history, ends[0])
-    yield from broken_conversations(history, [end.checkpoint for end in ends])
-
-    damage, doubling = Damage(history), Doubling(history)
-    with_errors, size = [], 0
-    latest = None
-    for rows in stored_rows(history):
+def worst_problems(
+    db: Database, threads: Iterable[Thread], cancelled: Cancelled = never
+) -> Iterator[Problem]:
+    """The worst error or warning of each of these threads that has one, to mark it in a list."""
+    sizes = [(thread.id, thread.checkpoints) for thread in threads]
+    for thread, view in with_rows_at_hand(db, sizes):
+        found = _own_problems(view, thread, cancelled, deadline=0)
         if cancelled():
             return
-        checkpoint, record, writes = rows
-        damage.visit(rows)
-        doubling.visit(rows, latest)
-        latest = rows
-        size += record.size
-        for write in writes:
-            size += len(write.value)
-            if write.channel == ERROR and checkpoint.owner == history.thread:
-                with_errors.append(checkpoint)
-    yield from damage.problems()
-    yield from doubling.problems()
-    if size >= LARGE:
-        yield from bloated_channels(history, cancelled)
-    yield from past_failures(history, dict.fromkeys(with_errors))
+        if found and (worst := min(found, key=_rank)).severity != "info":
+            yield worst
+
+
+def _own_problems(
+    view: Database, thread: str, cancelled: Cancelled, deadline: float
+) -> list[Problem]:
+    stages = None
+    if pages := short_thread(view, thread):
+        stages = _leads(_OF_ENDS, pages[:1], cancelled), _leads(_OF_STEPS, pages[1:], cancelled)
+        if not any(stages):
+            return []
+    if not (history := history_if_there(view, thread)):
+        return []
+    subject = Subject(history, cancelled, deadline)
+    if stages:
+        found = [problem for leads in stages for problem in _explained(subject, leads)]
+    else:
+        found = list(_examined(subject, inherited=False))
+    return [problem for problem in found if history.by_id[problem.checkpoint].owner == thread]
+
+
+def _examined(subject: Subject, *, inherited: bool) -> Iterator[Problem]:
+    for among, read in ((_OF_ENDS, end_pages), (_OF_STEPS, step_pages)):
+        pages = read(subject.history, inherited=inherited)
+        yield from _explained(subject, _leads(among, pages, subject.cancelled))
+
+
+def _leads(among: Sequence[Diagnosis], pages: Iterable[Page], cancelled: Cancelled) -> _Leads:
+    leads: _Leads = {}
+    for page in pages:
+        if cancelled():
+            return {}
+        for diagnosis in among:
+            if found := diagnosis.sign(page):
+                leads.setdefault(diagnosis, []).extend(stored.record.id for stored in found)
+    return leads
+
+
+def _explained(subject: Subject, leads: _Leads) -> list[Problem]:
+    by_id = subject.history.by_id
+    found: list[Problem] = []
+    for diagnosis in _DIAGNOSES:
+        if diagnosis in leads and not subject.cancelled():
+            found += diagnosis.explain(subject, [by_id[id] for id in sorted(leads[diagnosis])])
+    return sorted(found, key=_rank)
+
+
+def _rank(problem: Problem) -> int:
+    return SEVERITIES.index(problem.severity)

@@ -1,20 +1,23 @@
 """`unanswered-tool-call`: a conversation that model providers would reject."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.analysis.problems.model import Problem, listed, problem_at
-from inspector.history import Checkpoint, History, Record
+from inspector.analysis.problems.conversations import as_messages, first_where
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint
 from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.wording import counted, located, what_happened
-from inspector.values import Cell, Value, opened
-from inspector.values.messages import Message, as_message
+from inspector.values import Value, opened
+from inspector.values.messages import Message
 
 # Every call and every result has one of these, as msgpack or JSON spells it.
-_TOOL_KEYS = (b"tool_call_id", b"tool_result", b"\xa4args", b'"args"', b"function")
-_SMALLEST_CONVERSATION = 30
+_CALL_OR_RESULT = re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
 
 _MENDS = {
     "unanswered": "Model providers reject such a conversation. Put a ToolMessage with that"
@@ -32,59 +35,37 @@ class _Fault(NamedTuple):
     tool: str
 
 
-def conversations(history: History, checkpoint: Checkpoint) -> Iterator[tuple[str, list[Message]]]:
-    """By channel, those that may involve tools."""
-    record = history.record(checkpoint)
-    stored = [name for name in record.held if _may_involve_tools(record.cell(name))]
-    for channel in (*stored, *record.deltas()):
-        value = None if record.hides(channel) else history.value_at(checkpoint, (channel,))
-        if messages := _conversation(channel, value):
-            yield channel, messages
+def _broken_or_unknown(page: Page) -> list[Stored]:
+    """A DeltaChannel needs the history, and a subgraph counts only if it has not returned."""
+    return [
+        end
+        for end in page
+        if end.may_hold(_CALL_OR_RESULT)
+        and (end.head or end.writes)
+        and (
+            end.record.deltas()
+            or any(
+                _faults(name, as_messages(without_snapshot_wrapper(end.record.cell(name).value)))
+                for name in end.record.held
+            )
+        )
+    ]
 
 
-def holds_broken_conversation(record: Record) -> bool:
-    """Of the stored values alone: a DeltaChannel needs the history."""
-    cells = ((name, record.cell(name)) for name in record.held)
-    return any(
-        _faults(_conversation(name, without_snapshot_wrapper(cell.value)))
-        for name, cell in cells
-        if _may_involve_tools(cell)
-    )
-
-
-def _may_involve_tools(cell: Cell) -> bool:
-    if 0 < cell.size < _SMALLEST_CONVERSATION:
-        return False
-    if not (payload := cell.payload) or payload[0] not in ("msgpack", "json"):
-        return True
-    return any(map(bytes(payload[1]).__contains__, _TOOL_KEYS))
-
-
-def _conversation(channel: str, value: Value) -> list[Message]:
-    """A list of one party's messages, such as collected tool results, is none."""
-    if not isinstance(value, list):
-        return []
-    messages = []
-    for item in value:
-        if (message := as_message(item)) is None:
-            return []  # With an item unreadable or of another form, nothing can be said.
-        messages.append(message)
-    is_dialogue = channel == "messages" or len({message.role for message in messages}) > 1
-    return messages if is_dialogue else []
-
-
-def broken_conversations(history: History, ends: Sequence[Checkpoint]) -> Iterator[Problem]:
+def _broken_conversations(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
     reported: set[_Fault] = set()  # A subgraph inherits its parent's conversation.
-    for end in ends:
-        for channel, messages in conversations(history, end):
-            faults = [fault for fault in _faults(messages) if fault not in reported]
+    for end in subject.ends:
+        for channel, messages in subject.conversations(end.checkpoint):
+            faults = [fault for fault in _faults(channel, messages) if fault not in reported]
             reported.update(faults)
             for sort in _MENDS:
                 if alike := [fault for fault in faults if fault.sort == sort]:
-                    yield _problem(history, end, channel, alike)
+                    yield _problem(subject, end.checkpoint, channel, alike)
 
 
-def _faults(messages: list[Message]) -> list[_Fault]:
+def _faults(channel: str, messages: list[Message]) -> list[_Fault]:
+    if channel != "messages" and len({message.role for message in messages}) < 2:
+        return []  # One party's messages, such as collected results, are no conversation.
     known: set[str | None] = set()
     awaited: dict[str, str] = {}
     passed: dict[str, _Fault] = {}
@@ -133,15 +114,14 @@ def _other_call_ids(message: Message) -> Iterator[str]:
             yield str(block.get("call_id") or block.get("id"))
 
 
-def _problem(history: History, end: Checkpoint, channel: str, faults: list[_Fault]) -> Problem:
-    first = faults[0]
+def _problem(subject: Subject, end: Checkpoint, channel: str, faults: list[_Fault]) -> Problem:
+    history, first = subject.history, faults[0]
 
     def is_broken(checkpoint: Checkpoint) -> bool:
-        messages = _conversation(channel, history.value_at(checkpoint, (channel,)))
-        return any(fault.call == first.call for fault in _faults(messages))
+        messages = as_messages(history.value_at(checkpoint, (channel,)))
+        return any(fault.call == first.call for fault in _faults(channel, messages))
 
-    line = history.branch(end)
-    start = line[bisect_left(line, True, hi=len(line) - 1, key=is_broken)]
+    start = first_where(history, end, is_broken)
     step = history.step(start)
     nodes = [node for node in dict.fromkeys(step.ran) if node != START]
     cause = listed([located(start, node) for node in nodes]) or (
@@ -153,8 +133,7 @@ def _problem(history: History, end: Checkpoint, channel: str, faults: list[_Faul
         "unasked": f"holds a result of {first.tool} ({first.call}) with no call before it",
     }[first.sort]
     more = f" There {'is' if len(faults) == 2 else 'are'} {counted(len(faults) - 1, 'other')}."
-    return problem_at(
-        history,
+    return subject.problem(
         start,
         "unanswered-tool-call",
         "warning",
@@ -163,4 +142,8 @@ def _problem(history: History, end: Checkpoint, channel: str, faults: list[_Faul
         _MENDS[first.sort],
         nodes=nodes,
         channels=[channel],
+        cause=f"The conversation in {channel} {what.replace(f' ({first.call})', '')}.",
     )
+
+
+DIAGNOSIS = Diagnosis(("unanswered-tool-call",), "ends", _broken_or_unknown, _broken_conversations)

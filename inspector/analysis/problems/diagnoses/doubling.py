@@ -3,9 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from inspector.analysis.problems.model import Problem, problem_at
-from inspector.analysis.sweep import Rows
+from inspector.analysis.problems.conversations import as_messages
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.ends import calls_of
+from inspector.analysis.problems.model import Problem, how_often
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
 from inspector.history import Checkpoint, History, Record, Task, is_internal
+from inspector.history.channels import START
 from inspector.history.wording import counted, located
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, same
@@ -21,31 +26,25 @@ class _Doubled:
     first_at: Checkpoint
     node: str
     channel: str
-    by_subgraph: bool
+    mend: str
     before: int
     after: int
     times: int = 1
 
 
-class Doubling:
+class _Doubling:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._found: dict[tuple[str, str], _Doubled] = {}
+        self.found: dict[tuple[str, str], _Doubled] = {}
         self._acquitted: set[tuple[str, str, str]] = set()
         self._makers: tuple[Checkpoint | None, dict[str, Task]] = None, {}
 
-    def visit(self, rows: Rows, latest: Rows | None) -> None:
-        """`latest` is what was visited before, and most often the parent."""
+    def visit(self, checkpoint: Checkpoint) -> None:
         history = self._history
-        checkpoint, record, _ = rows
-        if not (parent := history.parent(checkpoint)):
-            return
-        if latest and latest.checkpoint is parent:
-            _, previous, writes = latest
-        else:
-            previous, writes = history.record(parent), history.write_rows(parent)
-        for row, before, written in doubling_writes(previous, writes, record):
-            self._judge(checkpoint, parent, row.task, row.channel, before, written)
+        if parent := history.parent(checkpoint):
+            rows = history.record(parent), history.write_rows(parent), history.record(checkpoint)
+            for row, before, written in _doubling_writes(*rows):
+                self._judge(checkpoint, parent, row.task, row.channel, before, written)
 
     def _judge(
         self,
@@ -62,9 +61,11 @@ class Doubling:
             self._makers = checkpoint, {t.id: t for t in history.makers(checkpoint) if t.due}
         if (task := self._makers[1].get(task_id)) is None:
             return
-        key = located(checkpoint, task.name), channel
-        if key in self._found:
-            self._found[key].times += 1
+        if task.name == START and as_messages(written):
+            return  # A conversation that is sent again has a diagnosis of its own.
+        key = located(checkpoint, "the input" if task.name == START else task.name), channel
+        if key in self.found:
+            self.found[key].times += 1
             return
         if (checkpoint.id, *key) in self._acquitted:
             return
@@ -74,20 +75,33 @@ class Doubling:
             and not self._wrote_it_before(parent, task.name, channel, written)
         ):
             after = len(history.value_at(checkpoint, (channel,)))
-            self._found[key] = _Doubled(
-                checkpoint, task.name, channel, inherited, len(before), after
-            )
+            mend = self._mend(parent, task, channel, inherited, len(written) > len(before))
+            self.found[key] = _Doubled(checkpoint, task.name, channel, mend, len(before), after)
         else:
             self._acquitted.add((checkpoint.id, *key))
+
+    def _mend(self, parent: Checkpoint, task: Task, channel: str, inherited: bool, adds: bool) -> str:
+        history = self._history
+        ends = (call.checkpoints[-1] for call in calls_of(history, parent, task))
+        if sender := next((t.name for end in ends for t in history.tasks(end) if t.handed_off), None):
+            return (
+                f"The update of the Command that {sender} sends to the parent goes through the"
+                " parent's reducer. Put only the new items in it, or use a reducer that merges by id."
+            )
+        if not inherited:
+            verb = "Send" if task.name == START else "Return"
+            return f"{verb} only the new items, or use a reducer that merges by id."
+        schema = "input_schema" if adds else "output_schema"
+        return (
+            f"A subgraph returns its whole state. Give it an {schema} without {channel}, or call"
+            " it from a node that returns only the new items."
+        )
 
     def _handed_to_subgraph(
         self, parent: Checkpoint, task: Task, channel: str, before: list[Value]
     ) -> bool:
         history = self._history
-        calls = (
-            c for c in history.calls(parent) if c.node == task.name and c.task in ("", task.id)
-        )
-        starts = (checkpoint for call in calls for checkpoint in call.checkpoints[:2])
+        starts = (c for call in calls_of(history, parent, task) for c in call.checkpoints[:2])
         return any(same(history.value_at(start, (channel,)), before) for start in starts)
 
     def _is_no_coincidence(
@@ -131,29 +145,31 @@ class Doubling:
             at = history.parent(at)
         return False
 
-    def problems(self) -> Iterator[Problem]:
-        for (place, channel), found in self._found.items():
-            again = f" That happened {found.times:,} times." if found.times > 1 else ""
-            mend = (
-                "A subgraph returns its whole state. Give it an output schema without"
-                f" {channel}, or call it from a node that returns only the new items."
-                if found.by_subgraph
-                else "Return only the new items, or use a reducer that merges by id."
-            )
-            yield problem_at(
-                self._history,
-                found.first_at,
-                "duplicated-items",
-                "warning",
-                f"{place} returned all of {channel} to a reducer that appends, so"
-                f" {counted(found.before, 'item')} came twice in a list of {found.after:,}.{again}",
-                mend,
-                nodes=[found.node],
-                channels=[channel],
-            )
+
+def _lists_that_doubled(page: Page) -> list[Stored]:
+    return [s for s in page if s.before and any(_doubling_writes(s.before, s.made_by, s.record))]
 
 
-def doubling_writes(
+def _duplicated_items(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    doubling = _Doubling(subject.history)
+    for checkpoint in subject.history.walk(leads, writes=True):
+        doubling.visit(checkpoint)
+    for (place, channel), found in doubling.found.items():
+        said = f"{place} returned all of {channel} to a reducer that appends"
+        yield subject.problem(
+            found.first_at,
+            "duplicated-items",
+            "warning",
+            f"{said}, so {counted(found.before, 'item')} came twice in a list of"
+            f" {found.after:,}.{how_often(found.times)}",
+            found.mend,
+            nodes=[found.node],
+            channels=[channel],
+            cause=f"{said}.",
+        )
+
+
+def _doubling_writes(
     parent: Record, writes: Iterable[WriteRow], child: Record
 ) -> Iterator[tuple[WriteRow, list[Value], list[Value]]]:
     """Each write that repeats a list and was appended to it, with that list and its own."""
@@ -187,3 +203,6 @@ def _starts_with(whole: Value, start: Value) -> bool:
 
 def _appended(before: list[Value], written: list[Value], after: Value) -> bool:
     return _starts_with(after, before) and len(after) >= len(before) + len(written)
+
+
+DIAGNOSIS = Diagnosis(("duplicated-items",), "steps", _lists_that_doubled, _duplicated_items)

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem, problem_at
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
 from inspector.analysis.sizes import Sizes, size_text
-from inspector.analysis.sweep import Cancelled, stored_rows
-from inspector.history import History
+from inspector.analysis.sweep import stored_rows
+from inspector.history import Checkpoint
 from inspector.history.channels import SENDS
 from inspector.history.wording import counted
 
 # A channel is reported from this size on if it is stored over and over, and from `_HUGE` anyway.
-LARGE = 2_000_000
+_LARGE = 2_000_000
 _HUGE = 20_000_000
 _OVER_AND_OVER = 4
 _LEAST_SHARE = 0.25
@@ -18,15 +21,19 @@ _LEAST_SHARE = 0.25
 _ELSEWHERE = "keep large values in a file or the store, and only their keys in the state."
 
 
-def bloated_channels(history: History, cancelled: Cancelled) -> Iterator[Problem]:
-    sizes = Sizes(history.thread)
-    for rows in stored_rows(history):
-        if cancelled():
+def _is_large(page: Page) -> list[Stored]:
+    return [page[-1]] if page[-1].thread_bytes >= _LARGE else []
+
+
+def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
+    sizes = Sizes(subject.history.thread)
+    for rows in stored_rows(subject.history):
+        if subject.cancelled():
             return
         sizes.add(rows)
     for channel, usage in sizes.channels().items():
         share = usage.stored / sizes.total
-        repeated = usage.stored >= max(LARGE, _OVER_AND_OVER * usage.largest)
+        repeated = usage.stored >= max(_LARGE, _OVER_AND_OVER * usage.largest)
         if not usage.largest_at or share < _LEAST_SHARE or not (repeated or usage.stored >= _HUGE):
             continue
         if usage.largest >= 2 * usage.first:
@@ -37,8 +44,7 @@ def bloated_channels(history: History, cancelled: Cancelled) -> Iterator[Problem
             mend = _ELSEWHERE.capitalize()
         if channel == SENDS:
             mend = "Each Send stores its whole argument: send only what the node reads."
-        yield problem_at(
-            history,
+        yield subject.problem(
             usage.largest_at,
             "bloat",
             "warning",
@@ -46,4 +52,8 @@ def bloated_channels(history: History, cancelled: Cancelled) -> Iterator[Problem
             f" and is stored whole in {counted(usage.copies, 'checkpoint')}.",
             mend,
             channels=[channel],
+            cause=f"{channel} takes much of the thread's room.",
         )
+
+
+DIAGNOSIS = Diagnosis(("bloat",), "steps", _is_large, _bloated_channels)

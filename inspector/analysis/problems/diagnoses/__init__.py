@@ -1,0 +1,1 @@
+"""Each module here has a `DIAGNOSIS`, and is found by being here."""

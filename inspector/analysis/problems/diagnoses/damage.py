@@ -1,0 +1,148 @@
+"""`unreadable`: rows that cannot be decoded, or that are gone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from inspector.analysis.problems.diagnoses.unstored import lost_checkpoints
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint, History, Record, is_internal
+from inspector.history.wording import counted
+from inspector.storage import WriteRow
+from inspector.values import Cell, Unreadable, Value, opened
+from inspector.values.decode import Bytes
+
+_EXTENSION_CODES = range(8)
+
+
+@dataclass
+class _Spoilt:
+    first_at: Checkpoint
+    reason: str
+    checkpoints: int = 0
+    writes: int = 0
+    channels: dict[str, None] = field(default_factory=dict)
+
+
+def _damaged(page: Page) -> list[Stored]:
+    """Each value is opened where it is written, and at the head: not at every step between."""
+    return [
+        step
+        for step in page
+        if step.record.problem
+        or (step.parent and not step.before)
+        or _spoilt_writes(step.writes)
+        or (step.head and _spoilt_channels(step.record))
+    ]
+
+
+def _lost_parent(history: History, checkpoint: Checkpoint) -> str | None:
+    if not (reason := history.parent_problem(checkpoint)) or not checkpoint.parent:
+        return None
+    if checkpoint.parent in history.by_id:
+        return reason
+    # Pruning, forks and exit durability leave a parent out on purpose, and its writes with it.
+    left_behind = history.db.writes([(checkpoint.owner, checkpoint.ns, checkpoint.parent)])
+    return reason if any(left_behind) and checkpoint.parent not in lost_checkpoints(history) else None
+
+
+def _by_reason(history: History, leads: list[Checkpoint]) -> Iterable[_Spoilt]:
+    found: dict[str, _Spoilt] = {}
+
+    def rows(checkpoint: Checkpoint, reason: str) -> _Spoilt:
+        """The details in brackets differ from row to row; the first row's are kept."""
+        return found.setdefault(reason.partition(" (")[0], _Spoilt(checkpoint, reason))
+
+    for checkpoint in history.walk(leads, writes=True):
+        record = history.record(checkpoint)
+        if reason := record.problem or _lost_parent(history, checkpoint):
+            rows(checkpoint, reason).checkpoints += 1
+        elif checkpoint is history.head:
+            spoilt = _spoilt_channels(record)
+            for why in set(spoilt.values()):
+                rows(checkpoint, why).checkpoints += 1
+            for channel, why in spoilt.items():
+                rows(checkpoint, why).channels[channel] = None
+        for channel, why in _spoilt_writes(history.write_rows(checkpoint)):
+            rows(checkpoint, why).writes += 1
+            rows(checkpoint, why).channels[channel] = None
+    return found.values()
+
+
+def _unreadable(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    for rows in _by_reason(subject.history, leads):
+        counts = {"checkpoint": rows.checkpoints, "write": rows.writes}
+        what = listed([counted(number, noun) for noun, number in counts.items() if number])
+        channels = [name for name in rows.channels if not is_internal(name)]
+        where = f" ({listed(channels)})" if channels else ""
+        yield subject.problem(
+            rows.first_at,
+            "unreadable",
+            "warning",
+            f"{what} cannot be read in full{where}: {rows.reason}.",
+            "Until then, only metadata can be shown and checked."
+            if rows.reason.startswith("encrypted")
+            else "The other rows are not affected. If this is a copy, copy it again.",
+            channels=channels,
+            cause=f"Rows cannot be read in full: {rows.reason.partition(' (')[0]}.",
+        )
+
+
+def _spoilt_channels(record: Record) -> dict[str, str]:
+    """Why each value that cannot be read cannot."""
+    return {name: why for name in record.held if (why := _damage_in(record.cell(name)))}
+
+
+def _spoilt_writes(writes: Iterable[WriteRow]) -> list[tuple[str, str]]:
+    """The channel of each write that cannot be read, and why."""
+    return [
+        (write.channel, why)
+        for write in writes
+        if write.type != "null"
+        and not (write.type == "msgpack" and _parses(write.value))
+        and (why := _first_reason(Cell(write.type, write.value).value))
+    ]
+
+
+def _check_object(code: int, data: memoryview) -> None:
+    if code not in _EXTENSION_CODES:
+        raise ValueError
+    _parse_throughout(data)
+
+
+_parse_throughout = msgspec.msgpack.Decoder(ext_hook=_check_object).decode
+
+
+def _parses(data: Bytes) -> bool:
+    """For msgpack. It is several times quicker than making the objects, and nearly as sure."""
+    try:
+        _parse_throughout(data)
+    except (ValueError, TypeError, RecursionError):
+        return False
+    return True
+
+
+def _damage_in(cell: Cell) -> str | None:
+    if (payload := cell.payload) and payload[0] == "msgpack" and _parses(payload[1]):
+        return None
+    return _first_reason(cell.value)
+
+
+def _first_reason(value: Value) -> str | None:
+    waiting = [value]
+    seen = set()  # A pickle can contain itself.
+    for item in waiting:  # Grows as it goes.
+        if isinstance(item := opened(item), Unreadable):
+            return item.reason
+        if isinstance(item, dict | list) and id(item) not in seen:
+            seen.add(id(item))
+            waiting.append(item)  # Keeps its id from being used again.
+            waiting.extend(item.values() if isinstance(item, dict) else item)
+    return None
+
+
+DIAGNOSIS = Diagnosis(("unreadable",), "steps", _damaged, _unreadable)

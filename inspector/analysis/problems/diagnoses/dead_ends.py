@@ -1,0 +1,103 @@
+"""`ended-early`: a route to a node that the graph does not have. LangGraph only logs it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, how_often
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint, History
+from inspector.history.channels import END, SENDS, edge_target
+from inspector.history.wording import located
+
+# A Send that is ignored stays in the last checkpoint, just like one that is being worked on.
+_LONGEST_TASK = 3600
+
+
+def _routes_not_taken(page: Page) -> list[Stored]:
+    found = []
+    for step in page:
+        versions = step.record.versions
+        for write in step.made_by:
+            if write.channel not in versions and edge_target(write.channel):
+                found.append(step)
+                break
+        else:
+            if SENDS in versions and _has_idle_sends(step):
+                found.append(step)
+    return found
+
+
+def _has_idle_sends(step: Stored) -> bool:
+    if step.head and not step.writes and step.record.sends():
+        return True
+    sends = step.before.sends() if step.before else ()
+    return any(send["node"] not in step.record.seen for send in sends)
+
+
+def _ignored(history: History, at: Checkpoint) -> Iterator[tuple[str, str]]:
+    """The node that chose each route which led nowhere in this step, and the route's name."""
+    record, parent = history.record(at), history.parent(at)
+    if not parent or record.source != "loop" or not record.follows(history.record(parent)):
+        return
+    # Another run from the same checkpoint, on other code, may have left those writes.
+    outcomes = [history.record(child) for child in history.children(parent)]
+    for task in history.makers(at):
+        for write in task.writes if task.due else ():
+            target = edge_target(write.channel)
+            if target and target != END and all(write.channel not in o.versions for o in outcomes):
+                yield task.name, target
+    yield from _idle_sends(history, parent, at)
+
+
+def _idle_sends(history: History, at: Checkpoint, later: Checkpoint) -> Iterator[tuple[str, str]]:
+    if (record := history.record(later)).v < 4:  # Earlier formats leave out some tasks' rows.
+        return
+    senders = [t.name for t in history.makers(at) if any(w.channel == SENDS for w in t.writes)]
+    called = {call.node for call in history.calls(at)}
+    for task in history.tasks(at):
+        sent = task.due and task.due.send is not None
+        if sent and not task.rows and task.name not in record.seen and task.name not in called:
+            yield senders[0] if len(senders) == 1 else "a Send", task.name
+
+
+def _dead_ends(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    first: dict[tuple[str, str], tuple[Checkpoint, str]] = {}
+    times: Counter[tuple[str, str]] = Counter()
+    for at in history.walk(leads, writes=True):
+        for node, target in dict.fromkeys(_ignored(history, at)):
+            first.setdefault(key := (located(at, node), target), (at, node))
+            times[key] += 1
+    for (place, target), (at, node) in first.items():
+        near = get_close_matches(target, history.record(at).nodes(), 1)
+        said = f"{place} routed to {target!r}, which is no node of its graph, so that path ended."
+        yield subject.problem(
+            at,
+            "ended-early",
+            "warning",
+            said + how_often(times[place, target]),
+            (f"Did you mean {near[0]!r}? " if near else "")
+            + "Route to a name that was given to add_node, or to END."
+            + (" For a node of the graph above, add graph=Command.PARENT." if at.ns else ""),
+            nodes=[node],
+            cause=said,
+        )
+    head = history.head
+    idle = dict.fromkeys(_idle_sends(history, head, head)) if head in leads else ()
+    for node, target in idle if idle and subject.has_stopped(_LONGEST_TASK) else ():
+        if not any(task.rows for task in subject.ends[0].tasks):
+            yield subject.problem(
+                head,
+                "ended-early",
+                "info",
+                f"{node} sent work to {target!r}, which has never run in this thread.",
+                "LangGraph ignores a Send to a name that is no node, so check the spelling."
+                " A breakpoint, or a process that was killed, leaves the same trace.",
+                nodes=[node],
+            )
+
+
+DIAGNOSIS = Diagnosis(("ended-early",), "steps", _routes_not_taken, _dead_ends)

@@ -1,0 +1,75 @@
+"""`dropped-key`: a key of the input that the graph's schema does not have."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, how_often
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint, Record
+from inspector.history.channels import START
+from inspector.history.wording import located
+
+# LangGraph works these out itself, and they travel with a state that is passed on.
+_MANAGED = ("remaining_steps", "is_last_step")
+_WHOLE_STATE = "__root__"
+_MISSPELT = 0.85
+
+
+def _dropped(given: Record, applied: Record) -> list[str]:
+    """By versions, since the write to a channel that is not tracked is not stored."""
+    keys = given.cell(START).value
+    if type(keys) is not dict or _WHOLE_STATE in applied.versions:
+        return []
+    before, after = given.versions, applied.versions
+    return [key for key in keys if after.get(key) == before.get(key) and key not in _MANAGED]
+
+
+def _inputs_with_more_keys(page: Page) -> list[Stored]:
+    return [
+        step
+        for step in page
+        if step.made_by
+        and (given := step.before)
+        and START in given.held
+        and _dropped(given, step.record)
+    ]
+
+
+def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    places: dict[tuple[str, str], list[Checkpoint]] = {}
+    for at in history.walk(leads, writes=True):
+        given = history.parent(at)
+        start = next((task for task in history.makers(at) if task.name == START), None)
+        if not given or not start:
+            continue
+        written = {write.channel for write in start.writes}
+        # A subgraph is often handed all of its caller's state, and takes what it needs.
+        passed_on = {c for frame in history.stack(at)[:-1] for c in history.record(frame).versions}
+        for key in _dropped(history.record(given), history.record(at)):
+            if key not in written and key not in passed_on:
+                places.setdefault((located(at, "the input"), str(key)), []).append(given)
+    for (place, key), inputs in places.items():
+        first = inputs[0]
+        last = history.record(next(c for c in reversed(history.checkpoints) if c.ns == first.ns))
+        names = [name for name in last.versions if not last.hides(name) and name != key]
+        near = get_close_matches(key, names, 1, _MISSPELT if first.ns else 0.6)
+        # A Send or a wrapper may give a subgraph more than it reads, on purpose.
+        if first.ns and not near:
+            continue
+        said = f"The key {key!r} of {place} was dropped: the input schema does not have it."
+        yield subject.problem(
+            first,
+            "dropped-key",
+            "warning",
+            said + how_often(len(inputs)),
+            (f"Did you mean {near[0]!r}? " if near else "")
+            + "Add the key to the state, and to input_schema if there is one, or stop sending it.",
+            channels=[key],
+            cause=said,
+        )
+
+
+DIAGNOSIS = Diagnosis(("dropped-key",), "steps", _inputs_with_more_keys, _dropped_keys)

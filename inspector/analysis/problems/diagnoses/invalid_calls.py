@@ -1,0 +1,50 @@
+"""`invalid-tool-call`: a call whose arguments did not parse, which no tool node runs."""
+
+import re
+from collections.abc import Iterator
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.suspects import settled_source, suspects
+from inspector.history import Checkpoint
+from inspector.values import preview
+
+_LISTED = re.compile(rb'invalid_tool_calls(?!\x90|": ?\[\])')
+# A provider's own form keeps the arguments as text, parsed or not.
+_AS_TEXT = re.compile(rb"arguments")
+
+
+def _with_unparsed_calls(page: Page) -> list[Stored]:
+    return [end for end in page if end.may_hold(_LISTED) or end.may_hold(_AS_TEXT)]
+
+
+def _invalid_calls(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
+    told = set()
+    for suspect in reversed(list(suspects(subject, ends, lambda message: message.invalid_calls))):
+        made_again = {call.name for message in suspect.later for call in message.tool_calls}
+        for call in suspect.message.invalid_calls:
+            if call.name in made_again or call.name in told:
+                continue
+            if not (source := settled_source(subject, suspect)):
+                break
+            told.add(call.name)
+            said = f"A call of {call.name} {source.place(suspect.channel)} did not parse"
+            cut_off = suspect.message.ending == "cut off"
+            yield subject.problem(
+                source.checkpoint,
+                "invalid-tool-call",
+                "warning",
+                f"{said}, so the tool never ran: {preview(call.args, 80)}",
+                "The reply was cut off in the middle of the call: raise the model's max_tokens."
+                if cut_off
+                else "Routers look only at tool_calls. Answer each of invalid_tool_calls with a"
+                " ToolMessage and route back to the model, or bind the tools with strict=True.",
+                nodes=source.nodes,
+                channels=[suspect.channel],
+                cause=f"{said}.",
+            )
+
+
+DIAGNOSIS = Diagnosis(("invalid-tool-call",), "ends", _with_unparsed_calls, _invalid_calls)

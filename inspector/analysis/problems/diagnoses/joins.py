@@ -1,0 +1,73 @@
+"""`ended-early`: a run that finished while a node still waited for one of its sources."""
+
+from collections.abc import Iterator
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint, History, Record
+from inspector.history.channels import JOIN
+from inspector.history.wiring import is_deferred
+from inspector.history.wording import located
+from inspector.values import opened
+
+
+def _arrivals(record: Record) -> Iterator[tuple[str, list[str]]]:
+    for channel in record.held:
+        if channel.startswith(JOIN):
+            value = record.cell(channel).value
+            arrived = opened(value[0]) if is_deferred(value) else value
+            if arrived and isinstance(arrived, list):
+                yield channel, sorted(map(str, arrived))
+
+
+def _joins_in_use(page: Page) -> list[Stored]:
+    return [end for end in page if not end.writes and any(_arrivals(end.record))]
+
+
+def _fired_in_this_turn(history: History, end: Checkpoint, node: str, channel: str) -> bool:
+    def seen(at: Checkpoint) -> object:
+        return history.record(at).seen.get(node, {}).get(channel)
+
+    at: Checkpoint | None = end
+    while at and history.record(at).source != "input":
+        parent = history.parent(at)
+        if seen(at) != (parent and seen(parent)):
+            return True
+        if parent and not history.record(at).follows(history.record(parent)):
+            break
+        at = parent
+    return False
+
+
+def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    told = set()
+    for end in ends:
+        if history.status(end).name != "done":
+            continue
+        for channel, arrived in _arrivals(history.record(end)):
+            sources, _, node = channel.removeprefix(JOIN).rpartition(":")
+            missing = f"+{sources}+"
+            for name in sorted(arrived, key=len, reverse=True):  # A name may contain "+".
+                missing = missing.replace(f"+{name}+", "+", 1)
+            awaited = [name for name in missing.split("+") if name]
+            place = located(end, node)
+            # In a cycle, one source may well run once more on the way out.
+            if not awaited or place in told or _fired_in_this_turn(history, end, node, channel):
+                continue
+            told.add(place)
+            yield subject.problem(
+                end,
+                "ended-early",
+                "warning",
+                f"The run ended without {place}: it heard from {listed(arrived)}, and still waits"
+                f" for {listed(awaited)}.",
+                f"An edge from a list of nodes waits for all of them. Give each its own edge to"
+                f" {node}, and add {node} with defer=True so that it runs once.",
+                nodes=[node],
+            )
+
+
+DIAGNOSIS = Diagnosis(("ended-early",), "ends", _joins_in_use, _unfired_joins)

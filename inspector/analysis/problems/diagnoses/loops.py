@@ -1,0 +1,179 @@
+"""A run that stopped in a cycle: a `loop` that gets nowhere, or at a `step-limit` on its way.
+
+LangGraph records neither the recursion limit nor that a run is alive, so the number of steps and
+the silence since have to tell.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from inspector.analysis.problems.conversations import this_turn
+from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
+from inspector.analysis.problems.ends import End, runs_straight_on
+from inspector.analysis.problems.model import Problem, Severity, listed
+from inspector.analysis.problems.repetition import ROUNDS, only_repeating, repeated_call
+from inspector.analysis.problems.subject import MOMENT, Subject
+from inspector.history import Checkpoint, History
+from inspector.history.channels import START
+from inspector.history.status import failed_tasks, waiting_tasks
+from inspector.history.times import seconds_between
+from inspector.history.wiring import nodes_that_ran
+from inspector.history.wording import counted, located
+from inspector.values import call_line
+
+_LONGEST_CYCLE = 20
+_DEFAULT_LIMITS = (9_999, 10_007)
+_MANY_STEPS = 20
+_LONGEST_STEP = 3600.0
+_HOPELESS = "A higher recursion_limit would only repeat it."
+
+
+class _Run(NamedTuple):
+    """What one call of `invoke` did."""
+
+    line: list[Checkpoint]
+    """Its latest checkpoints, newest first. Under exit durability it has only one."""
+    steps: int
+    """As the recursion limit counts them."""
+    ran: list[list[str]]
+    cycle: list[str]
+
+    @property
+    def looks_limited(self) -> bool:
+        """People choose round numbers."""
+        return (self.steps >= 10 and self.steps % 5 == 0) or self.steps in _DEFAULT_LIMITS
+
+
+def _run_to(history: History, end: End) -> _Run:
+    line, record = [end.checkpoint], history.record(end.checkpoint)
+    last, before = record, None
+    for parent in history.walk(reversed(history.branch(end.checkpoint)[:-1])):
+        if not runs_straight_on(record, before := history.record(parent)):
+            break
+        line.append(parent)
+        record, before = before, None
+    if record.source == "input":
+        began = (record.step or 0) - 1
+    else:
+        began = -2 if before is None or before.step is None else before.step
+    steps = (last.step or 0) - began - 2
+    del line[ROUNDS * _LONGEST_CYCLE + 1 :]
+    ran = [nodes_that_ran(*pair) for pair in pairwise(map(history.record, line))]
+    if len(line) > 1:
+        each = [node for nodes in reversed(ran) for node in dict.fromkeys(nodes)]
+        cycle = [node for node in dict.fromkeys(each) if each.count(node) > 1]
+    else:
+        cycle = [node for node in nodes_that_ran(last, before) if node != START]
+        cycle = cycle if steps >= 2 * len(cycle) else []
+    return _Run(line, steps, ran, cycle)
+
+
+def _has_stopped(subject: Subject, run: _Run, slower: float) -> bool:
+    """Whether it has been silent for that many times as long as its slow steps took."""
+    if len(run.line) == 1:
+        return True
+    times = [subject.history.record(checkpoint).time for checkpoint in run.line]
+    took = sorted(seconds_between(earlier, later) or 0 for later, earlier in pairwise(times))
+    # The very slowest is often the first, which loads a client.
+    usual = took[-2:][0]
+    return subject.has_stopped(min(max(MOMENT, slower * usual), _LONGEST_STEP))
+
+
+def _stopped_cycles(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
+    for end in subject.ends:
+        # A run that asks a person at each round is in that person's hands.
+        if not any(t.due and not t.finished for t in end.tasks) or waiting_tasks(end.tasks):
+            continue
+        failed = bool(failed_tasks(end.tasks))
+        if (subject.history.record(end.checkpoint).step or 0) < ROUNDS:
+            continue
+        if not (run := _run_to(subject.history, end)).cycle:
+            continue
+        if loop := _same_call_again(subject, run) or _same_round_again(subject, run):
+            if failed or _has_stopped(subject, run, 5 if run.looks_limited else 20):
+                yield loop
+        elif not failed and (severity := _limit_severity(subject, end, run)):
+            yield _step_limit(subject, run, severity)
+
+
+def _limit_severity(subject: Subject, end: End, run: _Run) -> Severity | None:
+    if end.raised or end.checkpoint != subject.history.head:
+        return "warning" if "GraphRecursionError" in (end.raised or "") else None
+    if run.steps < ROUNDS * len(run.cycle) - 1 and not run.looks_limited:
+        return None
+    if end.inner or any(task.rows for task in end.tasks):
+        return None  # The limit is met between two steps, and this one has begun.
+    if not any(task.name in run.cycle for task in end.tasks):
+        return None  # It had left the cycle, as for a breakpoint.
+    if run.looks_limited:
+        return "warning" if _has_stopped(subject, run, 5) else None
+    if not _has_stopped(subject, run, 100):
+        return None
+    return "warning" if run.steps >= _MANY_STEPS or subject.has_stopped(_LONGEST_STEP) else "info"
+
+
+def _route(run: _Run, nodes: list[str]) -> str:
+    return " → ".join(located(run.line[0], node) for node in dict.fromkeys(nodes))
+
+
+def _step_limit(subject: Subject, run: _Run, severity: Severity) -> Problem:
+    doubt = "" if severity == "warning" else " It may also be in a long step, or have been killed."
+    return subject.problem(
+        run.line[0],
+        "step-limit",
+        severity,
+        f"The run stopped after {counted(run.steps, 'step')} in the cycle {_route(run, run.cycle)},"
+        f" as it does at the recursion limit.{doubt}",
+        "Check that the cycle's way out can be reached. If it only needs more rounds, run on with"
+        " a higher recursion_limit in the config.",
+        nodes=run.cycle,
+    )
+
+
+def _same_call_again(subject: Subject, run: _Run) -> Problem | None:
+    at = run.line[0]
+    for channel, messages in subject.conversations(at):
+        if (again := repeated_call(this_turn(messages))) and again.in_vain:
+            nodes = sorted(run.cycle)
+            return subject.problem(
+                at,
+                "loop",
+                "warning",
+                f"{call_line(again.call, 120)} was called {again.times:,} times in one turn, going"
+                f" through {listed([located(at, n) for n in nodes])}, and the run has not finished.",
+                f"Make the tool's result say what to try instead, or limit the calls. {_HOPELESS}",
+                nodes=nodes,
+                channels=[channel],
+                cause=f"{again.call.name} was called again and again, with the same result.",
+            )
+    return None
+
+
+def _same_round_again(subject: Subject, run: _Run) -> Problem | None:
+    for period in range(1, len(run.ran) // ROUNDS + 1):
+        one_round = run.ran[:period]
+        if not all(one_round) or run.ran[: period * ROUNDS] != one_round * ROUNDS:
+            continue
+        # The first round may have set things up, so its start is left out.
+        laps = run.line[: period * ROUNDS : period]
+        if (growing := only_repeating(subject.history, laps)) is None:
+            continue
+        if any(repeated_call(this_turn(c.messages)) for c in subject.conversations(laps[0])):
+            return None  # A poll that has moved on before.
+        nodes = [node for step in reversed(one_round) for node in step]
+        effect = f"only adding the same to {listed(growing)}" if growing else "changing nothing"
+        return subject.problem(
+            run.line[0],
+            "loop",
+            "warning",
+            f"The run went round {_route(run, nodes)} at least {ROUNDS} times, {effect}, and has"
+            " not finished.",
+            f"Check the router's way out: nothing that it reads is changing. {_HOPELESS}",
+            nodes=nodes,
+            channels=growing,
+        )
+    return None
+
+
+DIAGNOSIS = Diagnosis(("loop", "step-limit"), "ends", unfinished_head, _stopped_cycles)

@@ -1,0 +1,92 @@
+"""`context-overflow`: a model refused a conversation for its length, and what made it long."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from inspector.analysis.problems.conversations import Conversation, tool_of
+from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
+from inspector.analysis.problems.ends import Failure, failures, one_of_each
+from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint
+from inspector.history.wording import counted
+from inspector.values.messages import Message
+
+_OVERFLOW = re.compile(
+    r"context.?(?:overflow|window.?exceeded|length.?exceeded)|maximum (?:context|prompt) length"
+    r"|(?:prompt|input) (?:is )?too long|exceeds? the (?:\w+ ){0,2}context|exceed context limit"
+    r"|input tokens? (?:count .{0,20})?exceeds?|too many (?:total text bytes|input tokens)"
+    r"|too large for model with",
+    re.IGNORECASE,
+)
+_MOST = 0.4
+
+
+def _length(message: Message) -> int:
+    content = message.fields.get("content")
+    text = len(content) if isinstance(content, str) else len(str(content))
+    return text + sum(len(str(call.args)) for call in message.tool_calls)
+
+
+def _author(message: Message, messages: list[Message]) -> str:
+    if message.role == "tool":
+        return f"the tool {tool_of(message, messages)}"
+    return {"human": "the user", "ai": "the model"}.get(message.role, f"the {message.role} role")
+
+
+def _room(failure: Failure, conversation: Conversation) -> tuple[str, str, str]:
+    """The cause, its figures and the mend."""
+    channel, messages = conversation
+    lengths = list(map(_length, messages))
+    total = sum(lengths) or 1
+    by_author: Counter[str] = Counter()
+    for message, length in zip(messages, lengths, strict=True):
+        by_author[_author(message, messages)] += length
+    largest = lengths.index(max(lengths))
+    overflowed = f"{failure.place} overflowed the model's context."
+    whole = f"of {total:,} characters in {counted(len(messages), 'message')}"
+    if lengths[largest] >= _MOST * total:
+        author = _author(messages[largest], messages)
+        return (
+            f"{overflowed} One message from {author} takes most of {channel}",
+            f"{channel}[{largest}] is {lengths[largest] / total:.0%} {whole}",
+            f"Cut or page what comes from {author}, or keep it in a file and pass its name. To run"
+            f" on, shorten {channel}[{largest}] first: the same call would fail again.",
+        )
+    author, length = by_author.most_common(1)[0]
+    return (
+        f"{overflowed} The largest share of {channel} comes from {author}",
+        f"{length / total:.0%} {whole}",
+        "Trim or summarise the conversation before the model sees it, as trim_messages and"
+        " SummarizationMiddleware do. Prompts and tools' schemas take room too.",
+    )
+
+
+def _overflows(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
+    found = (failure for failure in failures(subject.ends[0]) if _OVERFLOW.search(failure.error))
+    for failure, _words in one_of_each(found):
+        if conversations := subject.conversations(failure.checkpoint):
+            longest = max(conversations, key=lambda c: sum(map(_length, c.messages)))
+            cause, figures, mend = _room(failure, longest)
+            channel = longest.channel
+        elif cells := subject.history.cells(failure.checkpoint):
+            channel = max(cells, key=lambda name: len(str(cells[name].value)))
+            cause = f"{failure.place} overflowed the model's context. The largest value is {channel}"
+            figures = f"{len(str(cells[channel].value)):,} characters"
+            mend = "Cut it, or split it over several calls, before it goes into the prompt."
+        else:
+            continue
+        yield subject.problem(
+            failure.checkpoint,
+            "context-overflow",
+            "error",
+            f"{cause}: {figures}.",
+            mend,
+            nodes=[failure.task.name],
+            channels=[channel],
+            cause=f"{cause}.",
+        )
+
+
+DIAGNOSIS = Diagnosis(("context-overflow",), "ends", unfinished_head, _overflows)

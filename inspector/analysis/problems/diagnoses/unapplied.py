@@ -1,0 +1,230 @@
+"""Steps whose tasks all finished, but whose writes LangGraph could not apply.
+
+It raises, and records no error. Parallel writers give a `write-conflict`, and a write that its
+reducer cannot take gives an `error`. Reducers are not stored, so the values have to tell which.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.ends import End, calls_of
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import NULL_TASK, Checkpoint, History, Task, graph_path
+from inspector.history.channels import CONTROL_WRITES, END, RETURN, START
+from inspector.history.deltas import overwritten_with
+from inspector.history.wording import located
+from inspector.values import MISSING, Unreadable, Value, preview, same
+from inspector.values.messages import REMOVE_ALL, messages_in
+
+# How many earlier steps are searched for signs of a reducer.
+_WITNESSES = 200
+_NAMED_CONFLICT = re.compile(r"At key '(.+?)': Can receive only one|for channel \W+(\w+).*one value")
+_NO_RECORD = "A reducer that raises leaves no error on record."
+
+
+class _Write(NamedTuple):
+    task: Task
+    value: Value
+
+
+_Written = dict[str, list[_Write]]
+
+
+def _ends_with_writes(page: Page) -> list[Stored]:
+    return [end for end in page if any(w.channel not in CONTROL_WRITES for w in end.writes)]
+
+
+def _unapplied_steps(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    for end in subject.ends:
+        if end.checkpoint in leads and subject.history.unapplied(end.checkpoint):
+            written: _Written = defaultdict(list)
+            for task in end.tasks:
+                own = {w.channel: w.cell.value for w in task.writes if not w.internal}
+                for channel in own.keys() - {RETURN} if task.id != NULL_TASK else ():
+                    written[channel].append(_Write(task, own[channel]))
+            if written and END not in written:
+                yield from _causes(subject, end, dict(sorted(written.items())))
+
+
+def _causes(subject: Subject, end: End, written: _Written) -> Iterator[Problem]:
+    """From the surest sign to the weakest."""
+    history, at = subject.history, end.checkpoint
+    shared = {channel: writes for channel, writes in written.items() if len(writes) > 1}
+    named = _NAMED_CONFLICT.search(end.raised or "")
+    sure = [
+        channel
+        for channel, writes in shared.items()
+        if sum(overwritten_with(write.value) is not MISSING for write in writes) > 1
+        or (named and channel in named.groups())
+    ]
+    reduced = _seen_reducing(history, at, set(written))
+    misfits = {
+        channel: found
+        for channel, writes in written.items()
+        if (found := _misfit(history.value_at(at, (channel,)), writes))
+    }
+    unproven = [c for c in shared if c not in reduced and c not in misfits]
+    single_values = [c for c in unproven if not all(_is_mergeable(w.value) for w in shared[c])]
+    # A value of another type is no fault in a channel that has no reducer.
+    refused = [c for c in misfits if c in reduced or c in shared]
+    if channels := sure or ([] if refused else single_values or unproven):
+        yield _conflict(subject, at, shared, channels, sure=bool(sure))
+    elif misfits:
+        for channel in refused or misfits:
+            yield _refused(subject, at, channel, *misfits[channel], may_conflict=channel in shared)
+    else:
+        yield _unexplained(subject, at, {c: written[c] for c in written if c in reduced} or written)
+
+
+def _shape(value: Value) -> str | None:
+    if isinstance(value, list):
+        return "list"
+    if type(value) is dict:
+        return "dict"
+    return {int: "number", float: "number", str: "string"}.get(type(value))
+
+
+def _misfit(held: Value, writes: list[_Write]) -> tuple[Task, str, str] | None:
+    """The task, what it did and the mend, for a write that the usual reducers refuse."""
+    present = {message.id for message in messages_in(held)}
+    messages = [(task, message) for task, value in writes for message in messages_in(value)]
+    removable = present | {REMOVE_ALL} | {m.id for _, m in messages if m.role != "remove"}
+    for task, message in messages:
+        if message.role == "remove" and message.id not in removable:
+            what = f"removed the message {message.id!r}, which is not in"
+            return task, what, "Remove only messages that are still there."
+    plain = [
+        write
+        for write in writes
+        if not isinstance(write.value, Unreadable) and overwritten_with(write.value) is MISSING
+    ]
+    shapes = [_shape(value) for value in (held, *(write.value for write in plain))]
+    wanted = shapes[0] or next((shape for shape in ("list", "dict") if shape in shapes), None)
+    odd = [write for write in plain if _shape(write.value) != wanted]
+    if present or messages:  # Their reducer takes one message as well, or a text.
+        odd = [write for write in odd if not (_shape(write.value) or _is_mergeable(write.value))]
+    # Several that all differ from the value suggest that there is no reducer at all.
+    if not wanted or not odd or len(odd) == len(writes) > 1:
+        return None
+    mend = "a list of the new items" if wanted == "list" else f"a {wanted}"
+    what = f"wrote {preview(odd[0].value, 60)} to the {wanted}"
+    return odd[0].task, what, f"Return {mend}, or leave the key out when there is nothing to add."
+
+
+def _writer(at: Checkpoint, task: Task) -> str:
+    return located(at, "the input" if task.name == START else task.name)
+
+
+def _refused(
+    subject: Subject,
+    at: Checkpoint,
+    channel: str,
+    task: Task,
+    what: str,
+    mend: str,
+    *,
+    may_conflict: bool,
+) -> Problem:
+    also = f" If {channel} has no reducer, its parallel writers need one." if may_conflict else ""
+    return subject.problem(
+        at,
+        "error",
+        "error",
+        f"{_writer(at, task)} {what} {channel}, and the step never completed.",
+        f"{_NO_RECORD} {mend}{also}",
+        nodes=[task.name],
+        channels=[channel],
+        cause=f"The reducer of {channel} refused what {_writer(at, task)} wrote.",
+    )
+
+
+def _unexplained(subject: Subject, at: Checkpoint, written: _Written) -> Problem:
+    tasks = [write.task for writes in written.values() for write in writes]
+    who = listed(list(dict.fromkeys(_writer(at, task) for task in tasks)))
+    return subject.problem(
+        at,
+        "error",
+        "error",
+        f"{who} wrote {listed(list(written))}, and the step never completed: a reducer raised, its"
+        " result could not be stored, or the process was killed just then.",
+        f"{_NO_RECORD} Resume to see it, then mend the reducer or the value that it was given.",
+        nodes=[task.name for task in tasks],
+        channels=written,
+    )
+
+
+def _conflict(
+    subject: Subject, at: Checkpoint, shared: _Written, channels: list[str], *, sure: bool
+) -> Problem:
+    history = subject.history
+    writes = [(channel, write) for channel in channels for write in shared[channel]]
+    nodes = list(dict.fromkeys(write.task.name for _, write in writes))
+    who = listed([located(at, node) for node in nodes])
+    if len(nodes) == 1:
+        who = f"{len(shared[channels[0]]):,} tasks of {who}"
+    names = listed(channels)
+    echoes = [
+        write.task
+        for channel, write in writes
+        if same(write.value, history.value_at(at, (channel,)))
+        and overwritten_with(write.value) is MISSING
+    ]
+    if len(echoes) >= len(writes) - len(channels):
+        echoing = listed(list(dict.fromkeys(task.name for task in echoes)))
+        mend = f"{echoing} only handed back {names} unchanged. " + (
+            f"A subgraph returns its whole state: give it an output_schema without {names}."
+            if any(calls_of(history, at, task) for task in echoes)
+            else "Return only the keys that change, or give a subgraph an output_schema."
+        )
+    else:
+        mend = (
+            f"A channel takes one value in a step, unless it has a reducer. Give {names} one, as in"
+            " Annotated[list, operator.add], or let only one node write it."
+        )
+        if any(overwritten_with(write.value) is not MISSING for _, write in writes):
+            mend = "A channel takes one Overwrite in a step. Let only one node send it."
+        elif not sure:
+            mend += " If it has a reducer already, that reducer raised on one of these values."
+    return subject.problem(
+        at,
+        "write-conflict",
+        "error",
+        f"{who} wrote {names} in the same step, and the step never completed.",
+        mend,
+        nodes=nodes,
+        channels=channels,
+    )
+
+
+def _is_mergeable(value: Value) -> bool:
+    return isinstance(value, list) or type(value) is dict or any(messages_in(value))
+
+
+def _seen_reducing(history: History, end: Checkpoint, channels: set[str]) -> set[str]:
+    """Those that once took two writes in a step, or came out unlike what was written."""
+    reduced = channels & set(history.record(end).deltas())
+    path = graph_path(end.ns)
+    line = [c for c in history.checkpoints if graph_path(c.ns) == path][-_WITNESSES:]
+    for checkpoint in history.walk(line, writes=True):
+        record = history.record(checkpoint)
+        if history.edits(checkpoint):
+            continue
+        cells = defaultdict(list)
+        for task in history.makers(checkpoint):
+            for write in task.writes:
+                if task.due and write.channel in record.held:
+                    cells[write.channel].append(write.cell)
+        for channel in (channels - reduced) & cells.keys():
+            first, after = cells[channel][0].value, record.cell(channel).value
+            readable = not isinstance(first, Unreadable) and not isinstance(after, Unreadable)
+            if len(cells[channel]) > 1 or (readable and not same(first, after)):
+                reduced.add(channel)
+    return reduced
+
+
+DIAGNOSIS = Diagnosis(("error", "write-conflict"), "ends", _ends_with_writes, _unapplied_steps)

@@ -1,0 +1,103 @@
+"""`ran-twice`: a node that each of two branches set off, because one branch is longer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint, History
+from inspector.history.channels import SENDS
+from inspector.history.wiring import nodes_that_ran
+from inspector.history.wording import located
+
+
+class _Run(NamedTuple):
+    node: str
+    result: Checkpoint
+    sources: frozenset[str]
+    """The nodes that set it off."""
+    upstream: frozenset[str]
+    """Every node that led to it."""
+
+
+def _parallel_steps(page: Page) -> list[Stored]:
+    return [
+        step
+        for step in page
+        if len(made_by := step.made_by) > 1
+        and made_by[0].task != made_by[-1].task
+        and len(set(nodes_that_ran(step.record, step.before))) > 1
+    ]
+
+
+def _rest_of_turn(history: History, first: Checkpoint) -> list[Checkpoint]:
+    line = [first]
+    while (children := history.children(line[-1])) and (
+        history.record(children[-1]).source == "loop"
+    ):
+        line.append(children[-1])
+    return line
+
+
+def _runs(history: History, line: list[Checkpoint]) -> Iterator[_Run]:
+    writers: dict[str, list[_Run]] = {}
+    for at in history.walk(line, writes=True):
+        started = []
+        for task in history.makers(at):
+            if due := task.due:
+                causes = [r for c in due.triggers or (SENDS,) for r in writers.get(c, ())]
+                sources = frozenset(cause.node for cause in causes)
+                upstream = sources.union(*{cause.upstream for cause in causes})
+                started.append((task, due, _Run(task.name, at, sources, upstream)))
+        for _, due, _ in started:
+            for channel in due.triggers or (SENDS,):
+                writers.pop(channel, None)
+        for task, due, run in started:
+            for channel in {write.channel for write in task.writes if write.internal}:
+                if run not in (known := writers.setdefault(channel, [])):
+                    known.append(run)
+            if due.send is None:  # A Send asks for one more run in so many words.
+                yield run
+
+
+def _repeats(history: History, line: list[Checkpoint]) -> Iterator[tuple[_Run, _Run]]:
+    runs = list(_runs(history, line))
+    in_a_cycle = {run.node for run in runs if run.node in run.upstream}
+    first: dict[str, _Run] = {}
+    for run in runs:
+        earlier = first.setdefault(run.node, run)
+        # What follows a node that ran twice also runs twice, but from the same source.
+        if run.node not in in_a_cycle and run.sources - earlier.sources:
+            yield earlier, run
+
+
+def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    walked: set[Checkpoint] = set()
+    told = set()
+    for lead in leads:
+        if lead in walked or subject.cancelled():
+            continue
+        line = _rest_of_turn(history, lead)
+        walked.update(line)
+        # The step before says what set off the first nodes of the branches.
+        for earlier, again in _repeats(history, [*filter(None, [history.parent(lead)]), *line]):
+            if (place := located(lead, again.node)) in told or not earlier.sources:
+                continue
+            told.add(place)
+            first, second = sorted(earlier.sources), sorted(again.sources - earlier.sources)
+            yield subject.problem(
+                again.result,
+                "ran-twice",
+                "warning",
+                f"{place} ran twice in one turn, outside any cycle: after {listed(first)}, and"
+                f" again after {listed(second)}, whose branch is longer.",
+                f"Each edge sets a node off by itself. Add {again.node} with defer=True, or if both"
+                f" branches always run, join them: add_edge({first + second}, {again.node!r}).",
+                nodes=[again.node],
+            )
+
+
+DIAGNOSIS = Diagnosis(("ran-twice",), "steps", _parallel_steps, _ran_twice)

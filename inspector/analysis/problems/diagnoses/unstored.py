@@ -1,0 +1,80 @@
+"""`unstored`: a value could not be serialised, and the nodes after it ran with no checkpoint."""
+
+from collections.abc import Iterator
+
+from inspector.analysis.problems.diagnosis import Diagnosis
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Subject
+from inspector.history import Checkpoint, History, is_internal
+from inspector.history.channels import CONTROL_WRITES, edge_target
+from inspector.history.task_ids import PULL
+from inspector.history.wording import counted, located
+from inspector.storage import WriteRow
+
+
+def _steps_that_left_nothing(page: Page) -> list[Stored]:
+    """The task that returned the value stores no row, though one beside it may."""
+    return [
+        step
+        for step in page
+        if (step.head or not step.writes)
+        and any(map(is_internal, step.record.held))
+        and not any(write.channel in CONTROL_WRITES for write in step.writes)
+    ]
+
+
+def _gaps(history: History) -> dict[Checkpoint, list[WriteRow]]:
+    """The writes under missing checkpoints, by the stored step whose unfinished task led there."""
+    gaps: dict[Checkpoint, list[WriteRow]] = {}
+    lasts: dict[tuple[str, str], Checkpoint | None] = {}
+    for row in sorted(history.db.stray_writes(history.thread), key=lambda row: row.checkpoint):
+        if (key := (row.ns, row.checkpoint)) not in lasts:
+            earlier = (c for c in reversed(history.checkpoints) if c.id < row.checkpoint)
+            lasts[key] = next((c for c in earlier if c.ns == row.ns), None)
+        if last := lasts[key]:
+            gaps.setdefault(last, []).append(row)
+    return {last: rows for last, rows in gaps.items() if _silent_nodes(history, last)}
+
+
+def _silent_nodes(history: History, at: Checkpoint) -> list[str]:
+    if any(history.record(child).source == "loop" for child in history.children(at)):
+        return []
+    return list(dict.fromkeys(t.name for t in history.tasks(at) if t.due and not t.rows))
+
+
+def lost_checkpoints(history: History) -> set[str]:
+    """Those that were never stored, as opposed to lost since."""
+    return {row.checkpoint for rows in _gaps(history).values() for row in rows}
+
+
+def _nodes_in(rows: list[WriteRow]) -> list[str]:
+    """By the tasks' paths, or in older tables by the edges that they followed."""
+    named = [row.path.partition(f"~{PULL}, ")[2] for row in rows]
+    targets = [edge_target(row.channel) for row in rows if row.checkpoint != rows[-1].checkpoint]
+    return list(dict.fromkeys(filter(None, named if any(named) else targets)))
+
+
+def _unstored(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    for last, rows in _gaps(history).items():
+        # A live run stores a step's writes and its checkpoint in either order.
+        if rows[-1].checkpoint > history.checkpoints[-1].id and not subject.has_stopped():
+            continue
+        culprits, ran = _silent_nodes(history, last), _nodes_in(rows)
+        said = f"What {listed([located(last, node) for node in culprits])} returned was never stored"
+        yield subject.problem(
+            last,
+            "unstored",
+            "error" if subject.in_latest_turn(last) else "warning",
+            f"{said}, though the run went on{f' through {listed(ran)}' if ran else ''} for"
+            f" {counted(len({row.checkpoint for row in rows}), 'step')} with no checkpoint.",
+            "Most likely it cannot be serialised. Keep clients, locks and files out of the state:"
+            " pass them in the run's context, or make the channel an UntrackedValue. Running on"
+            " from here repeats those steps.",
+            nodes=[*culprits, *ran],
+            cause=f"{said}, though the run went on.",
+        )
+
+
+DIAGNOSIS = Diagnosis(("unstored",), "steps", _steps_that_left_nothing, _unstored)

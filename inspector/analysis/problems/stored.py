@@ -1,0 +1,125 @@
+"""A thread's rows as the signs of trouble see them: in pages, with the values still bytes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from re import Pattern
+
+from msgspec import Struct
+
+from inspector.analysis.sweep import stored_rows
+from inspector.history import Checkpoint, History, Record
+from inspector.storage import Database, WriteRow
+
+_PAGE = 16
+_SEARCHABLE = ("msgpack", "json")
+
+
+class Stored(Struct, gc=False):
+    """One checkpoint."""
+
+    record: Record
+    writes: Sequence[WriteRow]
+    """Of the tasks that started from it."""
+    parent: str | None
+    head: bool
+    before: Record | None = None
+    """Its parent, if that is in the database. Signs that look at ends get none of the rest."""
+    made_by: Sequence[WriteRow] = ()
+    """Its parent's writes."""
+    previous: str | None = None
+    """The checkpoint of its namespace that was stored just before it."""
+    thread_bytes: int = 0
+    """What the thread has stored up to here."""
+    _values: bytes | bool | None = None
+
+    def may_hold(self, pattern: Pattern[bytes]) -> bool:
+        """False only where its values are stored as msgpack or JSON that has no match."""
+        if self._values is None:
+            self._values = _values_of(self.record)
+        return not isinstance(self._values, bytes) or pattern.search(self._values) is not None
+
+
+Page = Sequence[Stored]
+
+
+def _values_of(record: Record) -> bytes | bool:
+    if record.deltas():
+        return False
+    parts = []
+    for name in record.held:
+        if not (payload := (cell := record.cell(name)).payload):
+            return False
+        if payload[0] in _SEARCHABLE:
+            parts.append(payload[1])
+        elif cell.size:
+            return False
+    return b"".join(parts)
+
+
+def short_thread(view: Database, thread: str) -> tuple[Page, Page] | None:
+    """The ends and the steps of a thread whose rows are all at hand. It needs no history."""
+    if not (rows := view.whole_thread(thread)):
+        return None
+    rows.sort(key=lambda found: found[0].id)
+    steps: dict[str | None, Stored] = {}
+    ends: dict[str, Stored] = {}
+    size = 0
+    for row, parent, writes in rows:
+        record = Record(view, row)
+        size += record.size
+        for write in writes:
+            size += len(write.value)
+        stored = Stored(record, writes, parent, False, thread_bytes=size)
+        if (above := steps.get(parent)) and above.record.ns == record.ns:
+            stored.before, stored.made_by = above.record, above.writes
+        if previous := ends.get(record.ns):
+            stored.previous = previous.record.id
+        steps[record.id] = ends[record.ns] = stored
+    if "" not in ends:
+        return None
+    ends[""].head = True
+    return list(ends.values()), list(steps.values())
+
+
+def last_checkpoints(history: History, *, inherited: bool) -> list[Checkpoint]:
+    """The head, and the last checkpoint of each subgraph's namespace."""
+    last = {checkpoint.ns: checkpoint for checkpoint in history.checkpoints}
+    return [c for c in last.values() if inherited or c.owner == history.thread]
+
+
+def end_pages(history: History, *, inherited: bool) -> Iterator[Page]:
+    return _pages(
+        Stored(history.record(c), history.write_rows(c), c.parent, c is history.head)
+        for c in history.walk(last_checkpoints(history, inherited=inherited), writes=True)
+    )
+
+
+def step_pages(history: History, *, inherited: bool) -> Iterator[Page]:
+    return _pages(_steps(history, inherited))
+
+
+def _steps(history: History, inherited: bool) -> Iterator[Stored]:
+    newest: dict[str, str] = {}
+    latest: Stored | None = None
+    size = 0
+    for checkpoint, record, writes in stored_rows(history):
+        if not inherited and checkpoint.owner != history.thread:
+            continue
+        size += record.size
+        for write in writes:
+            size += len(write.value)
+        stored = Stored(record, writes, checkpoint.parent, checkpoint is history.head)
+        stored.previous, stored.thread_bytes = newest.get(record.ns), size
+        if parent := history.parent(checkpoint):
+            if latest and latest.record.id == parent.id:
+                stored.before, stored.made_by = latest.record, latest.writes
+            elif inherited or parent.owner == history.thread:
+                stored.before, stored.made_by = history.record(parent), history.write_rows(parent)
+        newest[record.ns], latest = record.id, stored
+        yield stored
+
+
+def _pages(rows: Iterable[Stored]) -> Iterator[Page]:
+    remaining = iter(rows)
+    while page := list(islice(remaining, _PAGE)):
+        yield page
