@@ -51,7 +51,9 @@ def as_messages(value: Value) -> list[Message]:
     return messages
 
 
-def first_where(history: History, end: Checkpoint, holds: Callable[[Checkpoint], bool]) -> Checkpoint:
+def first_where(
+    history: History, end: Checkpoint, holds: Callable[[Checkpoint], bool]
+) -> Checkpoint:
     """Of the ancestors of `end`, the one since which something has been so."""
     line = history.branch(end)
     return line[bisect_left(line, True, hi=len(line) - 1, key=holds)]

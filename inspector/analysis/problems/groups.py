@@ -52,7 +52,9 @@ class Groups:
             parts = _PARTICULAR.split(problem.cause)
             key = problem.kind, problem.severity, problem.nodes, problem.channels, *parts[::2]
             group = self._groups.setdefault(key, Group([], 0, parts))
-            group._parts = [a if a == b else _VARIES for a, b in zip(group._parts, parts, strict=True)]
+            group._parts = [
+                a if a == b else _VARIES for a, b in zip(group._parts, parts, strict=True)
+            ]
             if self._last_thread.get(key) != problem.thread:
                 self._last_thread[key] = problem.thread
                 group.count += 1

@@ -42,7 +42,9 @@ def suspects(
             return
         # A channel with the latest reply alone repeats what the conversation has.
         for channel, messages in sorted(subject.conversations(end), key=lambda c: -len(c.messages)):
-            found = {at: m.id or (m.answers, m.text) for at, m in enumerate(messages) if is_suspect(m)}
+            found = {
+                at: m.id or (m.answers, m.text) for at, m in enumerate(messages) if is_suspect(m)
+            }
             for position, key in found.items():
                 if key not in seen:
                     yield Suspect(end, channel, messages, position)

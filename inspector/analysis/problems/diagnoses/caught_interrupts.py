@@ -39,10 +39,13 @@ def _is_suspect(message: Message) -> bool:
 def _text_in(history: History, at: Checkpoint, channel: str) -> str | None:
     value = history.value_at(at, (channel,))
     items = list(value.values()) if type(value) is dict else value
-    return next(filter(is_caught_interrupt, items if type(items) is list else [items]), None)
+    texts = items if type(items) is list else [items]
+    return next((str(text) for text in texts if is_caught_interrupt(text)), None)
 
 
-def _catches(subject: Subject, ends: list[Checkpoint]) -> Iterator[tuple[Checkpoint, str, list[str], str, str]]:
+def _catches(
+    subject: Subject, ends: list[Checkpoint]
+) -> Iterator[tuple[Checkpoint, str, list[str], str, str]]:
     """Where, who, the nodes, the channel and the text."""
     history = subject.history
     for suspect in suspects(subject, ends, _is_suspect):

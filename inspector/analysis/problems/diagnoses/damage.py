@@ -47,7 +47,9 @@ def _lost_parent(history: History, checkpoint: Checkpoint) -> str | None:
         return reason
     # Pruning, forks and exit durability leave a parent out on purpose, and its writes with it.
     left_behind = history.db.writes([(checkpoint.owner, checkpoint.ns, checkpoint.parent)])
-    return reason if any(left_behind) and checkpoint.parent not in lost_checkpoints(history) else None
+    return (
+        reason if any(left_behind) and checkpoint.parent not in lost_checkpoints(history) else None
+    )
 
 
 def _by_reason(history: History, leads: list[Checkpoint]) -> Iterable[_Spoilt]:

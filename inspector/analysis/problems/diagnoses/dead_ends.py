@@ -44,6 +44,8 @@ def _ignored(history: History, at: Checkpoint) -> Iterator[tuple[str, str]]:
         return
     # Another run from the same checkpoint, on other code, may have left those writes.
     outcomes = [history.record(child) for child in history.children(parent)]
+    if not all(outcome.readable for outcome in outcomes):
+        return
     for task in history.makers(at):
         for write in task.writes if task.due else ():
             target = edge_target(write.channel)

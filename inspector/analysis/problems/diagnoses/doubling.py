@@ -80,10 +80,14 @@ class _Doubling:
         else:
             self._acquitted.add((checkpoint.id, *key))
 
-    def _mend(self, parent: Checkpoint, task: Task, channel: str, inherited: bool, adds: bool) -> str:
+    def _mend(
+        self, parent: Checkpoint, task: Task, channel: str, inherited: bool, adds: bool
+    ) -> str:
         history = self._history
         ends = (call.checkpoints[-1] for call in calls_of(history, parent, task))
-        if sender := next((t.name for end in ends for t in history.tasks(end) if t.handed_off), None):
+        if sender := next(
+            (t.name for end in ends for t in history.tasks(end) if t.handed_off), None
+        ):
             return (
                 f"The update of the Command that {sender} sends to the parent goes through the"
                 " parent's reducer. Put only the new items in it, or use a reducer that merges by id."

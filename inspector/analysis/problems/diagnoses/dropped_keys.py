@@ -20,7 +20,7 @@ _MISSPELT = 0.85
 def _dropped(given: Record, applied: Record) -> list[str]:
     """By versions, since the write to a channel that is not tracked is not stored."""
     keys = given.cell(START).value
-    if type(keys) is not dict or _WHOLE_STATE in applied.versions:
+    if type(keys) is not dict or not applied.readable or _WHOLE_STATE in applied.versions:
         return []
     before, after = given.versions, applied.versions
     return [key for key in keys if after.get(key) == before.get(key) and key not in _MANAGED]

@@ -31,11 +31,12 @@ def _invalid_calls(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem
                 break
             told.add(call.name)
             said = f"A call of {call.name} {source.place(suspect.channel)} did not parse"
+            is_told = any(message.answers == call.id for message in suspect.later if call.id)
             cut_off = suspect.message.ending == "cut off"
             yield subject.problem(
                 source.checkpoint,
                 "invalid-tool-call",
-                "warning",
+                "info" if is_told else "warning",
                 f"{said}, so the tool never ran: {preview(call.args, 80)}",
                 "The reply was cut off in the middle of the call: raise the model's max_tokens."
                 if cut_off

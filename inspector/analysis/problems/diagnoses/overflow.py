@@ -72,7 +72,9 @@ def _overflows(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
             channel = longest.channel
         elif cells := subject.history.cells(failure.checkpoint):
             channel = max(cells, key=lambda name: len(str(cells[name].value)))
-            cause = f"{failure.place} overflowed the model's context. The largest value is {channel}"
+            cause = (
+                f"{failure.place} overflowed the model's context. The largest value is {channel}"
+            )
             figures = f"{len(str(cells[channel].value)):,} characters"
             mend = "Cut it, or split it over several calls, before it goes into the prompt."
         else:

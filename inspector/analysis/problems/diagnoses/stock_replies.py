@@ -9,7 +9,7 @@ from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.repetition import repeated_call
 from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Subject
-from inspector.analysis.problems.suspects import suspects, settled_source
+from inspector.analysis.problems.suspects import settled_source, suspects
 from inspector.history import Checkpoint
 from inspector.values import call_line, one_line
 from inspector.values.messages import Message

@@ -48,12 +48,16 @@ def _worked(messages: list[Message]) -> set[str]:
     return {called[m.answers] for m in messages if m.answers in called and not _is_error(m)}
 
 
-def _worked_in_a_later_call(subject: Subject, after: Checkpoint, suspect: Suspect, tool: str) -> bool:
+def _worked_in_a_later_call(
+    subject: Subject, after: Checkpoint, suspect: Suspect, tool: str
+) -> bool:
     """A subagent that is asked again starts a conversation of its own."""
     earlier = {message.answers for message in suspect.conversation}
     for end in reversed(last_checkpoints(subject.history, inherited=True)):
         for _, messages in subject.conversations(end) if end.id > after.id else ():
-            if end.ns and tool in _worked([m for m in messages if m.answers not in earlier - {None}]):
+            if end.ns and tool in _worked(
+                [m for m in messages if m.answers not in earlier - {None}]
+            ):
                 return True
     return False
 

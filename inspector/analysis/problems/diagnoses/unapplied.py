@@ -23,7 +23,9 @@ from inspector.values.messages import REMOVE_ALL, messages_in
 
 # How many earlier steps are searched for signs of a reducer.
 _WITNESSES = 200
-_NAMED_CONFLICT = re.compile(r"At key '(.+?)': Can receive only one|for channel \W+(\w+).*one value")
+_NAMED_CONFLICT = re.compile(
+    r"At key '(.+?)': Can receive only one|for channel \W+(\w+).*one value"
+)
 _NO_RECORD = "A reducer that raises leaves no error on record."
 
 

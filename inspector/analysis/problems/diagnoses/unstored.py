@@ -62,7 +62,9 @@ def _unstored(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
         if rows[-1].checkpoint > history.checkpoints[-1].id and not subject.has_stopped():
             continue
         culprits, ran = _silent_nodes(history, last), _nodes_in(rows)
-        said = f"What {listed([located(last, node) for node in culprits])} returned was never stored"
+        said = (
+            f"What {listed([located(last, node) for node in culprits])} returned was never stored"
+        )
         yield subject.problem(
             last,
             "unstored",
