@@ -22,6 +22,7 @@ from inspector.cli.options import (
     complete_thread,
     database_argument,
     open_for_command,
+    open_thread,
     output_options,
 )
 from inspector.cli.output import (
@@ -33,7 +34,6 @@ from inspector.cli.output import (
     print_table,
     terminal_width,
 )
-from inspector.history import History
 from inspector.history.tree import SHORT_ID
 from inspector.history.wording import counted
 from inspector.values import printable
@@ -61,12 +61,15 @@ def command(
       inspector problems state.db refund-4812
       inspector problems state.db --group
     """
-    db = open_for_command(target)
     found: Iterable[Problem]
     if thread is None:
-        found = (problem for problems, _ in database_problems(db) for problem in problems)
+        found = (
+            problem
+            for problems, _ in database_problems(open_for_command(target))
+            for problem in problems
+        )
     else:
-        found = thread_problems(History(db, thread))
+        found = thread_problems(open_thread(target, thread))
     tally: Counter[str] = Counter()
 
     def wanted() -> Iterator[Problem]:

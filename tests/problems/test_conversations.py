@@ -228,7 +228,8 @@ class TestOverflow:
 
     def test_many_small_messages_need_trimming(self, problems):
         graph = chain(
-            talk=says(*[AIMessage("word")] * 20), think=self.refusing("prompt is too long")
+            talk=says(*(AIMessage("word") for _ in range(20))),
+            think=self.refusing("prompt is too long"),
         )
         assert "trim_messages" in problems(graph, ASK)[1].mend
 

@@ -195,7 +195,7 @@ class TestWriteConflicts:
             return parallel(north=team, south=team)
 
         (found,) = problems(teams(), {"text": "tea"})
-        assert "give it an output_schema without text" in found.mend
+        assert "Give it an output_schema without text" in found.mend
         assert (
             problems(teams(output_schema=TypedDict("Out", {"total": int})), {"text": "tea"}) == []
         )

@@ -17,6 +17,7 @@ from inspector.analysis.problems.subject import Subject
 from inspector.history import NULL_TASK, Checkpoint, History, Task, graph_path
 from inspector.history.channels import CONTROL_WRITES, END, RETURN, START
 from inspector.history.deltas import overwritten_with
+from inspector.history.outcomes import applied_early
 from inspector.history.wording import located
 from inspector.values import MISSING, Unreadable, Value, preview, same
 from inspector.values.messages import REMOVE_ALL, messages_in
@@ -45,12 +46,14 @@ def _unapplied_steps(subject: Subject, leads: list[Checkpoint]) -> Iterator[Prob
     for end in subject.ends:
         if end.checkpoint in leads and subject.history.unapplied(end.checkpoint):
             written: _Written = defaultdict(list)
+            taken = applied_early(subject.history.record(end.checkpoint), end.tasks)
             for task in end.tasks:
                 own = {w.channel: w.cell.value for w in task.writes if not w.internal}
                 for channel in own.keys() - {RETURN} if task.id != NULL_TASK else ():
                     written[channel].append(_Write(task, own[channel]))
             if written and END not in written:
-                yield from _causes(subject, end, dict(sorted(written.items())))
+                rest = {c: written[c] for c in sorted(written) if c not in taken}
+                yield from _causes(subject, end, rest or written)
 
 
 def _causes(subject: Subject, end: End, written: _Written) -> Iterator[Problem]:
@@ -70,16 +73,18 @@ def _causes(subject: Subject, end: End, written: _Written) -> Iterator[Problem]:
         for channel, writes in written.items()
         if (found := _misfit(history.value_at(at, (channel,)), writes))
     }
-    unproven = [c for c in shared if c not in reduced and c not in misfits]
-    single_values = [c for c in unproven if not all(_is_mergeable(w.value) for w in shared[c])]
     # A value of another type is no fault in a channel that has no reducer.
-    refused = [c for c in misfits if c in reduced or c in shared]
-    if channels := sure or ([] if refused else single_values or unproven):
-        yield _conflict(subject, at, shared, channels, sure=bool(sure))
-    elif misfits:
-        for channel in refused or misfits:
-            yield _refused(subject, at, channel, *misfits[channel], may_conflict=channel in shared)
-    else:
+    refused = [
+        c for c in misfits if c in reduced or any(_is_mergeable(w.value) for w in shared.get(c, ()))
+    ]
+    unproven = [c for c in shared if c not in reduced and c not in refused]
+    single_values = [c for c in unproven if not all(_is_mergeable(w.value) for w in shared[c])]
+    if conflicting := sure or single_values or ([] if refused else unproven):
+        yield _conflict(subject, at, shared, conflicting, sure=bool(sure))
+    for channel in refused if conflicting else refused or misfits:
+        doubt = channel in shared and channel not in reduced
+        yield _refused(subject, at, channel, *misfits[channel], may_conflict=doubt)
+    if not conflicting and not misfits:
         yield _unexplained(subject, at, {c: written[c] for c in written if c in reduced} or written)
 
 
@@ -170,28 +175,25 @@ def _conflict(
     if len(nodes) == 1:
         who = f"{len(shared[channels[0]]):,} tasks of {who}"
     names = listed(channels)
-    echoes = [
-        write.task
-        for channel, write in writes
-        if same(write.value, history.value_at(at, (channel,)))
-        and overwritten_with(write.value) is MISSING
-    ]
-    if len(echoes) >= len(writes) - len(channels):
-        echoing = listed(list(dict.fromkeys(task.name for task in echoes)))
-        mend = f"{echoing} only handed back {names} unchanged. " + (
-            f"A subgraph returns its whole state: give it an output_schema without {names}."
-            if any(calls_of(history, at, task) for task in echoes)
-            else "Return only the keys that change, or give a subgraph an output_schema."
+    echoes = [w.task for c, w in writes if same(w.value, history.value_at(at, (c,)))]
+    echoing = listed(list(dict.fromkeys(task.name for task in echoes)))
+    only_echoes = len(echoes) >= len(writes) - len(channels)
+    if any(overwritten_with(write.value) is not MISSING for _, write in writes):
+        mend = "A channel takes one Overwrite in a step. Let only one node send it."
+    elif only_echoes and any(calls_of(history, at, task) for task in echoes):
+        mend = (
+            f"{echoing} only handed back {names} unchanged, since a subgraph returns its whole"
+            f" state. Give it an output_schema without {names}."
         )
     else:
         mend = (
-            f"A channel takes one value in a step, unless it has a reducer. Give {names} one, as in"
-            " Annotated[list, operator.add], or let only one node write it."
+            f"{echoing} only handed back {names} unchanged. Return just the keys that change."
+            if only_echoes
+            else f"A channel takes one value in a step, unless it has a reducer. Give {names} one,"
+            " as in Annotated[list, operator.add], or let only one node write it."
         )
-        if any(overwritten_with(write.value) is not MISSING for _, write in writes):
-            mend = "A channel takes one Overwrite in a step. Let only one node send it."
-        elif not sure:
-            mend += " If it has a reducer already, that reducer raised on one of these values."
+        if not sure:
+            mend += f" If {names} has a reducer already, that reducer raised on these values."
     return subject.problem(
         at,
         "write-conflict",
@@ -209,7 +211,7 @@ def _is_mergeable(value: Value) -> bool:
 
 def _seen_reducing(history: History, end: Checkpoint, channels: set[str]) -> set[str]:
     """Those that once took two writes in a step, or came out unlike what was written."""
-    reduced = channels & set(history.record(end).deltas())
+    reduced = channels & set(history.deltas(end))
     path = graph_path(end.ns)
     line = [c for c in history.checkpoints if graph_path(c.ns) == path][-_WITNESSES:]
     for checkpoint in history.walk(line, writes=True):
