@@ -17,7 +17,7 @@ class Conversation(NamedTuple):
 
 
 class Source(NamedTuple):
-    """The checkpoint in which a message first stood, and the node that wrote it if that is known."""
+    """Where a message first stood, and the node that wrote it if that is known."""
 
     checkpoint: Checkpoint
     node: str | None

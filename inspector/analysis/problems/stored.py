@@ -32,10 +32,17 @@ class Stored(Struct, gc=False):
     """What the thread has stored up to here."""
     _values: bytes | bool | None = None
 
+    @property
+    def rebuilds(self) -> bool:
+        """Whether a conversation may be in a DeltaChannel, whose value needs the history."""
+        record = self.record
+        uncounted = "messages" in record.versions and "messages" not in record.held
+        return uncounted or bool(record.deltas())
+
     def may_hold(self, pattern: Pattern[bytes]) -> bool:
         """False only where its values are stored as msgpack or JSON that has no match."""
         if self._values is None:
-            self._values = _values_of(self.record)
+            self._values = not self.rebuilds and _values_of(self.record)
         return not isinstance(self._values, bytes) or pattern.search(self._values) is not None
 
 
@@ -43,8 +50,6 @@ Page = Sequence[Stored]
 
 
 def _values_of(record: Record) -> bytes | bool:
-    if record.deltas():
-        return False
     parts = []
     for name in record.held:
         if not (payload := (cell := record.cell(name)).payload):

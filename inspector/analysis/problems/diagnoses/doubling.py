@@ -90,7 +90,7 @@ class _Doubling:
         ):
             return (
                 f"The update of the Command that {sender} sends to the parent goes through the"
-                " parent's reducer. Put only the new items in it, or use a reducer that merges by id."
+                " parent's reducer. Put only the new items in it, or merge the items by id."
             )
         if not inherited:
             verb = "Send" if task.name == START else "Return"

@@ -136,12 +136,13 @@ def _same_call_again(subject: Subject, run: _Run) -> Problem | None:
     for channel, messages in subject.conversations(at):
         if (again := repeated_call(this_turn(messages))) and again.in_vain:
             nodes = sorted(run.cycle)
+            route = listed([located(at, node) for node in nodes])
             return subject.problem(
                 at,
                 "loop",
                 "warning",
                 f"{call_line(again.call, 120)} was called {again.times:,} times in one turn, going"
-                f" through {listed([located(at, n) for n in nodes])}, and the run has not finished.",
+                f" through {route}, and the run has not finished.",
                 f"Make the tool's result say what to try instead, or limit the calls. {_HOPELESS}",
                 nodes=nodes,
                 channels=[channel],

@@ -12,7 +12,7 @@ from inspector.history.channels import START
 
 
 def _overtaken(page: Page) -> list[Stored]:
-    """Something else was stored between two steps of one run. Going back in time never does that."""
+    """Something else was stored between two steps of one run. Time travel never does that."""
     return [
         step
         for step in page

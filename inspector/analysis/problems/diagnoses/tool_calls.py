@@ -43,7 +43,7 @@ def _broken_or_unknown(page: Page) -> list[Stored]:
         if end.may_hold(_CALL_OR_RESULT)
         and (end.head or end.writes)
         and (
-            end.record.deltas()
+            end.rebuilds
             or any(
                 _faults(name, as_messages(without_snapshot_wrapper(end.record.cell(name).value)))
                 for name in end.record.held

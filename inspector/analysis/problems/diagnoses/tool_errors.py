@@ -1,4 +1,4 @@
-"""`swallowed-error`: a tool that failed into a result for the model, and never worked afterwards."""
+"""`swallowed-error`: a tool that failed into a result for the model, and never worked later."""
 
 import re
 from collections.abc import Iterator
