@@ -16,10 +16,13 @@ from tests.support.corpus import CASES, expected
 
 
 def test_the_samples_show_their_mistakes_and_nothing_else(inspector, demo_template):
+    on_call = "6a0d94c8-2e71-4b3f-8d56-c1f7a92e0b43"
     outcome = inspector("problems", demo_template, "--json")
     assert outcome.status == 1
     assert [(p["thread"], p["kind"], p["nodes"], p["channels"]) for p in outcome.json] == [
         ("refund-4812", "error", ["pay"], []),
+        (on_call, "swallowed-error", ["tools"], ["messages"]),
+        (on_call, "swallowed-error", ["tools"], []),
         ("notice-7", "waiting", ["review"], []),
         ("contract-2", "waiting", ["finance"], []),
         ("contract-2", "waiting", ["security"], []),
@@ -39,7 +42,7 @@ def test_the_samples_show_their_mistakes_and_nothing_else(inspector, demo_templa
         (["notice-7"], 0, "review has waited for an answer since"),
         (["chat-3"], 0, "No problems found."),
         (["--kind", "waiting"], 0, "4 notes."),
-        (["refund-481"], 2, "Did you mean 'refund-4812'"),
+        (["refnud-4812"], 2, "Did you mean 'refund-4812'"),
     ],
 )
 def test_the_command(inspector, demo_template, words, status, said):
