@@ -55,13 +55,18 @@ def field(value: Value, *names: str) -> Value:
     value = opened(value)
     if isinstance(value, dict):
         for name in names:
-            if item := opened(value.get(name)):
+            if name in value and (item := opened(value[name])):
                 return item
     return None
 
 
 def text_field(value: Value, *names: str) -> str | None:
-    return next((str(it) for name in names if isinstance(it := field(value, name), str)), None)
+    value = opened(value)
+    if isinstance(value, dict):
+        for name in names:
+            if name in value and isinstance(text := opened(value[name]), str) and text:
+                return str(text)
+    return None
 
 
 def block_type(block: Block) -> str:

@@ -113,6 +113,8 @@ class Message(NamedTuple):
     @property
     def tool_calls(self) -> list[ToolCall]:
         """Those that can be run."""
+        if self.fields.get("tool_calls") == []:
+            return []
         return [call for call in self._listed_calls() if call.error is None]
 
     @property
@@ -201,7 +203,12 @@ class Message(NamedTuple):
     @property
     def tokens(self) -> tuple[int, int]:
         """Input and output tokens."""
-        return self.usage[:2]
+        # Asked of every message in a database, so the usual case takes the short way.
+        if type(usage := self.fields.get("usage_metadata")) is dict:
+            read, written = usage.get("input_tokens"), usage.get("output_tokens")
+            if type(read) is int and type(written) is int:
+                return read, written
+        return self.usage[:2] if usage or self.fields.get("response_metadata") else (0, 0)
 
 
 def as_message(value: Value) -> Message | None:
