@@ -1,8 +1,8 @@
 """Fixtures that hold the sample graphs as LangGraph recorded them."""
 
-import fcntl
 import os
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -19,14 +19,13 @@ def demo_template(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent
     template = folder / "demo-template.db"
-    with open(folder / "demo-template.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not template.exists():
-            from sample_graphs.recorder import record_file
+    if not template.exists():
+        from sample_graphs.recorder import record_file
 
-            unfinished = tmp_path_factory.mktemp("recording") / "demo.db"
-            record_file(str(unfinished))
-            unfinished.rename(template)
+        unfinished = tmp_path_factory.mktemp("recording") / "demo.db"
+        record_file(str(unfinished))
+        with suppress(FileExistsError):  # Another worker was quicker.
+            os.link(unfinished, template)
     return template
 
 
