@@ -62,7 +62,7 @@ SAMPLES = (
     ),
     Sample("shipping-1", "parallel", {"kilos": 1.4}),
     Sample("shipping-2", "parallel", {"kilos": 1.4}, branch=Branch(1, {"billed_kilos": 12})),
-    Sample("shipping-3", "conflict", {"kilos": 1.4}, status="pending", raises="InvalidUpdateError"),
+    Sample("shipping-3", "conflict", {"kilos": 1.4}, status="error", raises="InvalidUpdateError"),
     Sample("survey-4", "fan_out", {"raw": "Great and fast; Late again; Great but broken"}),
     Sample("release-1", "nested", {"version": "1.0"}, answers={"Send all traffic to it?": True}),
     Sample("release-2", "nested", {"version": "2.0"}, status="interrupted"),
