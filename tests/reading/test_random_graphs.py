@@ -1,7 +1,6 @@
 """On random graphs, our history equals `get_state_history`."""
 
 import contextlib
-import operator
 import random
 from typing import Annotated, TypedDict
 
@@ -9,65 +8,17 @@ import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import add_messages
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command
 
-from inspector.history import History
+from inspector.history import History, list_threads
 from inspector.sources import open_database
 from inspector.values import opened
-
-
-class State(TypedDict):
-    log: Annotated[list, operator.add]
-    laps: Annotated[int, operator.add]
-
-
-class Boom(Exception):
-    pass
-
-
-def random_node(name, chance, depth):
-    kind = chance.choice(["log", "log", "log", "idle", "ask", "flaky", "graph"])
-    if kind == "graph" and depth < 2:
-        inner = random_graph(chance, depth + 1).compile()
-        return lambda _: {"log": inner.invoke({"log": [], "laps": 0})["log"][-1:]}
-    failures = [Boom(name)] if kind == "flaky" else []
-
-    def node(_):
-        if failures:
-            raise failures.pop()
-        return None if kind == "idle" else {"log": [interrupt(name) if kind == "ask" else name]}
-
-    return node
-
-
-def random_graph(chance, depth=0):
-    """Layers of parallel nodes, joined by edges, barriers or Sends, and perhaps a loop."""
-    builder, before = StateGraph(State), [START]
-    for level in range(chance.randint(1, 3)):
-        layer = [f"n{depth}{level}{mark}" for mark in chance.sample(["", "+x", " 가"], k=2)]
-        layer = layer[: chance.randint(1, 2)]
-        for name in layer:
-            builder.add_node(name, random_node(name, chance, depth), defer=chance.random() < 0.15)
-            source, way = chance.choice(before), chance.choice(["edge", "join", "send"])
-            if way == "send":
-
-                def send_twice(state, name=name):
-                    return [Send(name, state)] * 2
-
-                send_twice.__name__ = name
-                builder.add_conditional_edges(source, send_twice)
-            else:
-                builder.add_edge(before if way == "join" and len(before) > 1 else source, name)
-        before = layer
-    if chance.random() < 0.3:
-        builder.add_node("lap", lambda _: {"laps": 1}).add_edge(before[0], "lap")
-        builder.add_conditional_edges("lap", lambda s: before[0] if s["laps"] < 2 else END)
-    return builder
+from tests.support.random_graphs import CONFIG, DURABILITIES, INPUT, Boom, build, record
 
 
 def drive(graph, config, chance):
     """Starts it, and then answers, retries or replays from the past a few times."""
-    input, at = {"log": [], "laps": 0}, config
+    input, at = INPUT, config
     for _ in range(chance.randint(1, 4)):
         with contextlib.suppress(Boom):
             graph.invoke(input, at, durability="sync")
@@ -86,10 +37,7 @@ def drive(graph, config, chance):
 )
 def test_history_equals_langgraphs(seed, recording):
     chance = random.Random(seed)
-    graph, config = (
-        random_graph(chance).compile(recording.saver),
-        {"configurable": {"thread_id": "t"}},
-    )
+    graph, config = build(seed, stops=True).compile(recording.saver), CONFIG
     drive(graph, config, chance)
     states = list(graph.get_state_history(config))[::-1]
     if seed % 2 and not recording.on_postgres:  # As older savers leave it.
@@ -105,7 +53,7 @@ def test_history_equals_langgraphs(seed, recording):
             assert (step.number, step.time) == (theirs.metadata["step"], theirs.created_at)
             assert sorted(step.next) == sorted(theirs.next)
             # LangGraph fills in a reducer's default, which is not stored.
-            assert {"log": [], "laps": 0, **history.values(ours)} == theirs.values
+            assert {**INPUT, "mark": 0, **history.values(ours)} == theirs.values
             assert {
                 task.id: (task.name, task.error, [asked.value for asked in task.interrupts])
                 for task in tasks
@@ -114,6 +62,23 @@ def test_history_equals_langgraphs(seed, recording):
                 for task in theirs.tasks
             }
         assert all(history.stack(checkpoint)[0].ns == "" for checkpoint in history.checkpoints)
+
+
+@pytest.mark.parametrize("durability", DURABILITIES)
+@pytest.mark.parametrize("seed", range(24))
+def test_a_run_is_an_error_exactly_if_it_raised(seed, durability, tmp_path, monkeypatch):
+    monkeypatch.setattr("inspector.history.outcomes._SECONDS_TO_SAVE", 0)
+    raised = record(tmp_path / "state.db", seed, durability=durability, faulty=seed % 5 > 0)
+
+    with open_database(str(tmp_path / "state.db")) as db:
+        [listed], history = list_threads(db), History(db, "t")
+        assert listed.status == history.status()
+        assert listed.status.name == ("error" if raised else "done"), raised
+        if not raised:
+            ends = [call.checkpoints[-1] for call in history.all_calls]
+            assert durability == "exit" or {history.status(end).name for end in ends} <= {"done"}
+        elif not listed.status.unapplied:
+            assert listed.status.error == repr(raised)
 
 
 def fold_messages(held, writes):
