@@ -4,6 +4,7 @@ import io
 import pickle
 from types import FunctionType
 from typing import Any, ClassVar, Self
+from uuid import UUID
 
 from inspector.values.decode import DAMAGE
 from inspector.values.model import MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
@@ -71,6 +72,8 @@ class Unpickled:
 
     def value(self, part: Any) -> Value:
         try:
+            if isinstance(part, _Stub) and part.origin == ("uuid", "UUID"):  # There are many.
+                return Text("UUID", str(UUID(int=part.state["int"])))
             return _Converter(self._size).convert(part, 0)
         except RecursionError:
             return TOO_DEEP

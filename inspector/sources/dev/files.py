@@ -21,6 +21,7 @@ MALFORMED = (*DAMAGE, RecursionError)
 
 # A file that is broken this soon after a write is probably still being written.
 _WRITING_SECONDS = 2.0
+_LARGE_BYTES = 10 << 20
 
 
 class SavedFile(Generic[T]):
@@ -91,11 +92,14 @@ class SavedFile(Generic[T]):
 
 
 def _without_collecting(parse: Callable[[bytes], T], data: bytes) -> T:
-    """The collector would walk the growing content again and again, for half of the time."""
+    """The collector would walk the content again and again, for half of the time."""
     was_on = gc.isenabled()
     gc.disable()
     try:
-        return parse(data)
+        content = parse(data)
+        if len(data) > _LARGE_BYTES:
+            gc.freeze()
+        return content
     finally:
         if was_on:
             gc.enable()
