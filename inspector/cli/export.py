@@ -2,9 +2,8 @@
 
 import click
 
-from inspector.cli.options import database_argument, json_option, open_for_command, thread_argument
+from inspector.cli.options import database_argument, json_option, open_thread, thread_argument
 from inspector.cli.output import print_json, print_lines
-from inspector.history import History
 from inspector.replay import export
 from inspector.sources import parse_file
 from inspector.values import printable
@@ -24,7 +23,7 @@ def command(target: str, thread: str, file: str, as_json: bool) -> None:
     Example:
       inspector export state.db refund-4812 bug.db
     """
-    count = export(History(open_for_command(target), thread), parse_file(file))
+    count = export(open_thread(target, thread), parse_file(file))
     if as_json:
         print_json({"thread": thread, "database": file, "checkpoints": count})
     else:

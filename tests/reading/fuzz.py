@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["inspector"]):
     from inspector.history.wiring import Wiring, nodes_that_ran
     from inspector.history.wording import status_detail
     from inspector.storage import CheckpointRow, WriteRow
-    from inspector.values import MISSING, Cell, inert_pickle, same, to_json  # noqa: F401
+    from inspector.values import MISSING, Cell, inert_pickle, pickle_check, same, to_json  # noqa: F401
     from inspector.values.messages import messages_in
     from inspector.values.secrets import mask_config
 
@@ -37,6 +37,7 @@ PICKLED = [
     numpy.float32(1.5),
     dt.datetime(2025, 1, 2, tzinfo=dt.UTC),
     collections.Counter("ab"),
+    collections.defaultdict(dict, {("t", ""): ("msgpack", b"\x81\xff"), "empty": b""}),
     collections.deque([{1}, uuid.UUID(int=1)]),
     {(1, 2): Path("a/b")},
 ]
@@ -71,9 +72,9 @@ def write_seeds(folder):
                     data = blob.encode() if isinstance(blob, str) else blob
                     (folder / f"{case}-{number}").write_bytes(bytes([TAGS.index(tag)]) + data)
     for number, value in enumerate(PICKLED):
-        (folder / f"pickle-{number}").write_bytes(
-            bytes([TAGS.index("pickle")]) + pickle.dumps(value)
-        )
+        for protocol in (2, 5):
+            seed = bytes([TAGS.index("pickle")]) + pickle.dumps(value, protocol)
+            (folder / f"pickle-{number}-{protocol}").write_bytes(seed)
 
 
 if __name__ == "__main__":

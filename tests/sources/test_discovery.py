@@ -70,6 +70,7 @@ def test_the_last_written_comes_first_and_forks_last():
 def test_several_are_named_in_a_script_and_offered_on_a_terminal(inspector, chosen, monkeypatch):
     assert "several sources here: inspector-runs.db, agent" in inspector("open").stderr
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True, raising=False)
+    monkeypatch.setattr("os.get_terminal_size", lambda *_: os.terminal_size((80, 24)))
     asked = CliRunner().invoke(cli, ["open"], input="9\n3\n")
     assert "langgraph dev" in asked.stdout
     assert chosen == ["state.db"]

@@ -144,7 +144,8 @@ class DevFeed(Feed):
         elif not any(map(self._has_checkpoints, self.threads())):
             found.append(
                 f"`langgraph dev` has saved no thread in {self._label} yet."
-                " It saves every few seconds, or only when it stops or reloads."
+                " It saves at the latest when it stops, unless it cannot pickle a state."
+                " `inspector record -- langgraph dev` keeps each step at once."
             )
         return found
 
