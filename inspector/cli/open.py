@@ -43,7 +43,7 @@ def command(target: str | None, **options: Any) -> None:
       inspector open
       inspector open state.db --thread refund-4812
     """
-    open_screen(_find_source().label if target is None else target, Options(**options))
+    open_screen(_find_source() if target is None else target, Options(**options))
 
 
 def _find_source() -> Address:

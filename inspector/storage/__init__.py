@@ -21,23 +21,3 @@ __all__ = [
     "ThreadKey",
     "WriteRow",
 ]
-
-
-# Superseded by `Address` and `inspector.sources`.
-def _parse(target: str) -> Address:
-    from importlib import import_module
-
-    address: Address = import_module("inspector.sources").parse_address(target)
-    return address
-
-
-def open_database(target: str) -> Database:
-    return _parse(target).open()
-
-
-def is_postgres(target: str) -> bool:
-    return _parse(target).file is None
-
-
-def file_name(target: str) -> str:
-    return _parse(target).label

@@ -67,11 +67,6 @@ class Database(ABC):
         self.address = address
         self.label, self.name = address.label, address.name
 
-    @property
-    def target(self) -> str:
-        """Superseded by `address`."""
-        return getattr(self.address, "conninfo", self.address.identity)
-
     @abstractmethod
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pwd
 import shutil
 import sqlite3
 import subprocess
@@ -63,7 +62,8 @@ main()
 
 
 def threads_without_rights(path):
-    uid = os.geteuid() or pwd.getpwnam("nobody").pw_uid
+    users = pytest.importorskip("pwd")
+    uid = os.geteuid() or users.getpwnam("nobody").pw_uid
     command = [sys.executable, "-c", AS_ANOTHER_USER, str(uid), "threads", path, "--json"]
     return subprocess.run(command, capture_output=True, text=True, timeout=60)
 

@@ -7,7 +7,6 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from inspector.sources import addresses
 from tests.reading import test_corpus
 from tests.sources.four_methods import ListsAddress
-from tests.support.corpus import SQLITE_CASES
 
 GRAPH = """
 from typing import TypedDict
@@ -27,7 +26,7 @@ def _scheme(monkeypatch):
     monkeypatch.setitem(addresses._BY_SCHEME, "lists", ListsAddress)
 
 
-@pytest.mark.parametrize("case", SQLITE_CASES)
+@pytest.mark.parametrize("case", ["py-0.2.76", "py-1.3.6", "js-1.7.5"])
 def test_the_corpus(case, corpus, inspector, monkeypatch):
     file = corpus(case)
     written = test_corpus.tasks_with_rows(file)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from inspector.errors import Refusal
 from inspector.sources import parse_address
 from inspector.storage import SqliteAddress, WriteRow
 from inspector.storage.writing import DatabaseLost, FullRow, NameTaken
+from tests.support.commands import posix_only
 from tests.support.postgres import PostgresServer, run_sql
 
 ROW = FullRow("", "1", None, "json", b"{}", b"{}")
@@ -69,11 +71,21 @@ def test_the_log_of_a_removed_file_stays_out_of_a_new_one(file, tmp_path):
     assert threads_in(file) == ["new"]
 
 
+def test_a_lock_is_waited_for(file):
+    with file.writer() as writer:
+        writer.create_thread("a", [ROW], [WRITE])
+        app = sqlite3.connect(file.file, check_same_thread=False)
+        app.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.7, app.close).start()
+        writer.create_thread("b", [ROW], [WRITE])
+    assert threads_in(file) == ["a", "b"]
+
+
 def replace(path):
     os.replace(shutil.copy(path, f"{path}.copy"), path)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows lets nobody remove an open file")
+@posix_only
 @pytest.mark.parametrize(
     ("harm", "said"),
     [

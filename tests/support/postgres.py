@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import pwd
 import shutil
 import socket
 import subprocess
@@ -36,7 +35,9 @@ class PostgresServer:
         self._binaries = postgres_binaries()
         self._names = (f"test_{number}" for number in itertools.count())
         self._owner = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+        if os.name == "posix" and os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            import pwd
+
             nobody = pwd.getpwnam("nobody")
             self._owner = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)

@@ -25,7 +25,6 @@ class PostgresAddress(Address):
     writable = True
 
     def __init__(self, conninfo: str) -> None:
-        self.conninfo = conninfo
         try:
             self._settings: dict[str, Any] = conninfo_to_dict(conninfo)
         except (psycopg.Error, UnicodeError):

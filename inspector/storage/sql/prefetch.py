@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
-from inspector.storage import database
 from inspector.storage.database import (
     BlobRow,
     CheckpointRow,
@@ -85,12 +83,3 @@ class Prefetched(Database):
 
     def change_token(self) -> Hashable:
         return self._db.change_token()
-
-
-# Superseded by `Database.thread_sizes` and `storage.database.with_rows_at_hand`.
-def thread_sizes(db: Database) -> list[tuple[str, int]]:
-    return db.thread_sizes()
-
-
-def with_rows_at_hand(db: Database, sizes: Sequence[tuple[str, int]]) -> Iterator[tuple[str, Any]]:
-    return database.with_rows_at_hand(db, sizes)

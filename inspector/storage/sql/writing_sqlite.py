@@ -3,6 +3,7 @@
 import os
 import secrets
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import starmap
@@ -16,6 +17,8 @@ from inspector.storage.sql.writing import SqlWriter
 from inspector.storage.writing import DatabaseLost, FullRow, WriteKey
 
 _WAIT_FOR_LOCK_SECONDS = 30
+# Python sees ctrl+C only between two calls to SQLite.
+_ONE_WAIT_SECONDS = 0.25
 
 # As SqliteSaver creates them.
 _TABLES = (
@@ -113,7 +116,7 @@ class SqliteWriter(SqlWriter):
         return True
 
     def _connect(self, mode: str) -> None:
-        self._open = connect(self._path, f"mode={mode}", _WAIT_FOR_LOCK_SECONDS)
+        self._open = connect(self._path, f"mode={mode}", _ONE_WAIT_SECONDS)
         self._inodes = {"": self._inode("")}
 
     def _inode(self, suffix: str) -> int | None:
@@ -129,14 +132,27 @@ class SqliteWriter(SqlWriter):
             if self._open is None:
                 self._connect("rw")
             with self._connection:
-                self._connection.execute("BEGIN IMMEDIATE")
+                self._patiently("BEGIN IMMEDIATE")
                 if not self._set_up:
                     self._set_up_tables()
                 yield
+                self._patiently("COMMIT")
             self._set_up = True
             self._check_still_there()
         except (sqlite3.Error, OSError) as error:
             raise self._refusal(error) from None
+
+    def _patiently(self, statement: str) -> None:
+        deadline = time.monotonic() + _WAIT_FOR_LOCK_SECONDS
+        while True:
+            try:
+                self._connection.execute(statement)
+            except sqlite3.OperationalError as error:
+                is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                if not is_busy or time.monotonic() > deadline:
+                    raise
+            else:
+                return
 
     def _set_up_tables(self) -> None:
         for table in _TABLES:
