@@ -20,7 +20,7 @@ from tests.support.corpus import CORPUS, SQLITE_CASES
 
 with atheris.instrument_imports(include=["inspector"]):
     from inspector.cli.show import outline
-    from inspector.history.deltas import Rebuilt
+    from inspector.history.deltas import after_write, rebuilt_from
     from inspector.history.record import Record
     from inspector.history.status import status_of
     from inspector.history.tasks import tasks_at
@@ -51,7 +51,7 @@ def read(data):
     json.dumps(to_json(mask_config(value)), allow_nan=False)
     "".join(outline("value", value)).encode()
     same(value, Cell(tag, blob).value)
-    Rebuilt.of(MISSING).after([value, value])
+    after_write(after_write(rebuilt_from(MISSING), value), value)
     for message in messages_in(value):
         _ = message.text, message.tool_calls, message.tokens
 

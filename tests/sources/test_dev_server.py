@@ -147,6 +147,6 @@ async def test_a_bare_open_leads_to_an_edit_and_a_run_to_the_end(python, inspect
         await screen.press("e")
         await screen.enter("9 kettles")
         await screen.press("r", "enter")
-        assert "is done" in screen.status
+        assert "is done" in screen.status, screen.text
     forked = inspector("show", "inspector-forks.db", f"{python.id('chat')}-fork-1", "--json").json
     assert forked["values"]["messages"][-1]["content"] == "We have 9 kettles in Oslo."

@@ -14,7 +14,6 @@ from inspector.errors import Refusal
 from inspector.sources import parse_address
 from inspector.storage import SqliteAddress, WriteRow
 from inspector.storage.writing import DatabaseLost, FullRow, NameTaken
-from tests.support.commands import posix_only
 from tests.support.postgres import PostgresServer, run_sql
 
 ROW = FullRow("", "1", None, "json", b"{}", b"{}")
@@ -85,7 +84,7 @@ def replace(path):
     os.replace(shutil.copy(path, f"{path}.copy"), path)
 
 
-@posix_only
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets nobody remove an open file")
 @pytest.mark.parametrize(
     ("harm", "said"),
     [
