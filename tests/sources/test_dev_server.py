@@ -144,9 +144,11 @@ async def test_a_bare_open_leads_to_an_edit_and_a_run_to_the_end(python, inspect
     async with opened(chosen[0].label, python.id("chat"), at="2") as screen:
         await screen.press("1")
         await screen.select("4 kettles")
+        await screen.press("right")
+        await screen.select("content")
         await screen.press("e")
         await screen.enter("9 kettles")
         await screen.press("r", "enter")
-        assert "is done" in screen.status, screen.text
+        assert "is done" in screen.status
     forked = inspector("show", "inspector-forks.db", f"{python.id('chat')}-fork-1", "--json").json
     assert forked["values"]["messages"][-1]["content"] == "We have 9 kettles in Oslo."
