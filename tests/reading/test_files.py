@@ -165,9 +165,8 @@ def test_an_app_that_ends_while_we_read_has_its_log_moved_into_the_file(corpus):
     target = corpus("py-1.3.6-pickle")
     with open_database(target) as first:
         with closing(sqlite3.connect(target, isolation_level=None)) as app:
-            app.execute("UPDATE checkpoints SET thread_id = 'earlier'")
-            first.thread_keys()
             app.execute("UPDATE checkpoints SET thread_id = 'last'")
+            first.thread_keys()
             second = open_database(target)
         assert os.path.exists(f"{target}-wal")
     second.close()

@@ -142,8 +142,10 @@ async def test_a_bare_open_leads_to_an_edit_and_a_run_to_the_end(python, inspect
     monkeypatch.setattr("inspector.cli.open.open_screen", lambda address, _: chosen.append(address))
     assert inspector("open").status == 0
     async with opened(chosen[0].label, python.id("chat"), at="2") as screen:
-        await screen.press("1")
-        await screen.select("4 kettles")
+        await screen.press("2")
+        await screen.select("messages")
+        await screen.press("right")
+        await screen.select("[2]")
         await screen.press("right")
         await screen.select("content")
         await screen.press("e")

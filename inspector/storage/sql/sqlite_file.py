@@ -27,7 +27,7 @@ _IDLE_SECONDS = 1.0
 _Stamp = tuple[tuple[int, int, int], ...]
 
 _written_meanwhile: set[str] = set()
-"""The files whose log grew while one of our connections was open."""
+"""The files that were written to after we had first opened them."""
 
 
 class SqliteFile:
@@ -50,7 +50,7 @@ class SqliteFile:
         self._locking = False
         self._opened_at: Hashable = None
         self._openings = 0
-        self._opening_stamp: _Stamp = ()
+        self._first_stamp = self._stamp()
         self._last_read = 0.0
         self._idle_timer: threading.Timer | None = None
         self._token: Hashable = None
@@ -121,7 +121,7 @@ class SqliteFile:
 
     def _fold_stranded_log(self) -> None:
         """Does nothing while anyone has the file open. A log that a crash left stays as it is."""
-        if self._stamp() != self._opening_stamp:
+        if self._stamp() != self._first_stamp:
             _written_meanwhile.add(self._path)
         log = f"{self._path}-wal"
         with suppress(sqlite3.Error, OSError):
@@ -154,7 +154,6 @@ class SqliteFile:
         self._openings += 1
         if 0 <= time.time() - os.stat(self._path).st_mtime < _CLOCK_TICK:
             time.sleep(_CLOCK_TICK)
-        self._opening_stamp = self._stamp()
         self._locking = locking or self._has_log()
         self._opened_at = self._state()
         if not self._locking:
