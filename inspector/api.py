@@ -22,6 +22,7 @@ from inspector.history import STATUSES, Checkpoint, History, list_threads, resol
 from inspector.replay import Event, Notice, Output, Replayer, RunOptions, recorded_tasks
 from inspector.sources import open_database
 from inspector.values import MISSING, format_path, parse_path, to_json
+from inspector.values.expected import Writes
 
 __all__ = ["Change", "Database", "NodeFailed", "Refusal", "Replayed", "Step", "Thread", "open"]
 
@@ -134,7 +135,11 @@ class Thread:
         verdict = self._replayer.verify(tasks[0], options, _echo, ignored=ignored)
         if verdict.failure:
             raise NodeFailed(verdict.failure.traceback or verdict.failure.summary)
-        return Replayed(verdict.writes, verdict.recorded, list(map(_change, verdict.changes)))
+        return Replayed(
+            Writes(verdict.writes, verdict.recorded),
+            Writes(verdict.recorded),
+            list(map(_change, verdict.changes)),
+        )
 
     def _resolve(self, ref: Ref) -> Checkpoint:
         return resolve(self._history, ref.id if isinstance(ref, Step) else str(ref))

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from inspector.analysis.diff.values import change_document
 from inspector.cli import run_options as shared
 from inspector.cli.diff import change_lines
 from inspector.cli.options import (
@@ -25,6 +24,7 @@ from inspector.errors import Refusal
 from inspector.history import History, resolve
 from inspector.replay import Event, Notice, Verdict, recorded_tasks
 from inspector.replay.runs.pytest_file import check_test_path
+from inspector.replay.runs.verifying import verdict_document
 from inspector.values import parse_path, printable
 
 _COLOURS = {"same": "green", "different": "yellow", "failed": "red"}
@@ -105,7 +105,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
         notice(f"Wrote {file} and {database}.")
     results = Counter(verdict.result for verdict in verdicts)
     if as_json:
-        print_json([_document(verdict) for verdict in verdicts])
+        print_json([verdict_document(verdict) for verdict in verdicts])
     else:
         print_lines([paint(", ".join(f"{n} {result}" for result, n in results.items()), dim=True)])
     if set(results) != {"same"}:
@@ -122,19 +122,6 @@ def _prompt(text: str) -> str | None:
         return input()
     except EOFError:
         return None
-
-
-def _document(verdict: Verdict) -> dict[str, Any]:
-    task = verdict.task
-    return {
-        "checkpoint": task.checkpoint.id,
-        "step": task.step,
-        "node": task.task.name,
-        "result": verdict.result,
-        "changes": [change_document(change) for change in verdict.changes],
-        "ns": task.checkpoint.ns,
-        "error": verdict.failure.summary if verdict.failure else None,
-    }
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:

@@ -68,7 +68,7 @@ class RunOptions:
     awaited: bool | None = None
     """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
     tokens: bool = False
-    """Have chat models stream, and report their text as `Output`."""
+    """Report the text of chat models as `Output`: as it comes, where they stream."""
 
 
 def strict_json(text: str) -> Any:

@@ -34,6 +34,12 @@ class RecordedTask(NamedTuple):
     def input(self, channels: Sequence[str] | None = None) -> Value:
         return task_input(self.history, self.checkpoint, self.send_index, channels)
 
+    def caller(self) -> "RecordedTask | None":
+        """The task, one level up, that ran its subgraph."""
+        call, start = self.history.call_of(self.checkpoint), self.history.caller(self.checkpoint)
+        task = self.history.calling_task(call) if call else None
+        return RecordedTask(self.history, start, task) if start and task else None
+
     def inner(self) -> Iterator["RecordedTask"]:
         """The tasks of the subgraphs that it ran, at any depth."""
         for call in self.history.calls(self.checkpoint):
@@ -58,8 +64,12 @@ def task_input(
 def tasks_from(history: History, checkpoint: Checkpoint) -> list[RecordedTask]:
     """Those that left a result, an error or a question."""
     tasks = history.tasks(checkpoint)
-    ran = [task for task in tasks if task.due and task.rows and task.name != START]
+    ran = [task for task in tasks if task.due and _left_trace(task)]
     return [RecordedTask(history, checkpoint, task) for task in ran]
+
+
+def _left_trace(task: Task) -> bool:
+    return bool(task.rows or task.handed_off) and task.name != START
 
 
 def all_tasks(history: History) -> Iterator[RecordedTask]:

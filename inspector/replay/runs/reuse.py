@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
-from inspector.replay.comparable import comparable
 from inspector.replay.events import Reused
 from inspector.replay.runs.recorded import RecordedTask, recorded_tasks, task_input
-from inspector.values import Value
+from inspector.values import Value, to_json
+from inspector.values.sameness import essence
 from inspector.worker.protocol.questions import RecordedWrites, Reuse
 
 
@@ -38,7 +38,7 @@ class Recording:
 
     def match(self, fork: History, asked: Reuse) -> Match | None:
         checkpoint, reads = fork.by_id[asked.checkpoint], asked.reads
-        now = _digested(task_input(fork, checkpoint, asked.send_index, reads))
+        now = _digested(task_input(fork, checkpoint, asked.send_index, reads), asked.send_index)
         if now.digest is None:
             return None
         # The same input may have come twice, with two results: the same place goes first.
@@ -46,7 +46,7 @@ class Recording:
         tasks = self._tasks[asked.path]
         for task in chain([tasks[place]] if place in tasks else [], tasks.values()):
             if task.task.id not in self._inputs:
-                self._inputs[task.task.id] = _digested(task.input(reads))
+                self._inputs[task.task.id] = _digested(task.input(reads), task.send_index)
             if (then := self._inputs[task.task.id]).digest == now.digest:
                 rows = [row for row in task.task.rows if row.channel not in CONTROL_WRITES]
                 ids = dict(zip(then.ids, now.ids, strict=True))
@@ -55,10 +55,10 @@ class Recording:
         return None
 
 
-def _digested(given: Value) -> _Input:
+def _digested(given: Value, send_index: int | None) -> _Input:
     """Ids are generated anew in each run, so each counts only by its place among the others."""
     ids: dict[str, str] = {}
-    value = comparable(given, lambda id: ids.setdefault(id, str(len(ids))))
-    text = json.dumps(value, sort_keys=True)
+    value = essence(given, lambda id: ids.setdefault(id, str(len(ids))), sent=send_index is not None)
+    text = json.dumps(to_json(value), sort_keys=True)
     opaque = any(mark in text for mark in ('{"$unknown":', '{"$unreadable":', '"**********"'))
     return _Input(None if opaque else hashlib.sha256(text.encode()).hexdigest(), list(ids))

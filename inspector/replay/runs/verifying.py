@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from inspector.analysis.diff.values import Change, diff_values
+from inspector.analysis.diff.values import Change, change_document, diff_values
 from inspector.history import NULL_TASK
 from inspector.history.channels import (
     CONTROL_WRITES,
@@ -17,7 +17,6 @@ from inspector.history.channels import (
     edge_target,
     is_internal,
 )
-from inspector.replay.comparable import comparable, ids_in
 from inspector.replay.events import Failure, OnEvent, Stopped
 from inspector.replay.forks.selection import Selection
 from inspector.replay.process.child import ChildDied
@@ -25,8 +24,9 @@ from inspector.replay.process.graphs import Code, Teller
 from inspector.replay.process.project import Project
 from inspector.replay.requests import RunOptions
 from inspector.replay.runs.recorded import RecordedTask
-from inspector.values import Cell, Path, opened
-from inspector.values.messages import REMOVE_ALL
+from inspector.values import Cell, Path, opened, to_json
+from inspector.values.generated import every_id, ids_in, known_ids, no_ids, without_generated
+from inspector.values.sameness import essence
 from inspector.worker.protocol.questions import Prompt
 from inspector.worker.protocol.requests import (
     RecordedAnswers,
@@ -62,6 +62,19 @@ class Verdict(NamedTuple):
     ignored: Sequence[Path]
 
 
+def verdict_document(verdict: Verdict) -> dict[str, Any]:
+    task = verdict.task
+    return {
+        "checkpoint": task.checkpoint.id,
+        "step": task.step,
+        "node": task.task.name,
+        "result": verdict.result,
+        "changes": [change_document(change) for change in verdict.changes],
+        "ns": task.checkpoint.ns,
+        "error": verdict.failure.summary if verdict.failure else None,
+    }
+
+
 class _Prompter(Teller):
     def __init__(self, on_event: OnEvent, read_line: Callable[[str], str | None]) -> None:
         super().__init__(on_event)
@@ -79,13 +92,17 @@ def verify(
     ignored: Sequence[Path],
     prompt: Callable[[str], str | None] | None,
 ) -> Verdict:
+    caller = task.caller() if task.task.handed_off else None
     request = Verify(
         setup=code.setup(options),
         rows=rows.for_child(task.history.thread),
         task=WantedTask(
-            Place(task.checkpoint.ns, task.checkpoint.id), task.task.name, task.send_index
+            Place(task.checkpoint.ns, task.checkpoint.id),
+            task.task.name,
+            task.send_index,
+            Place(caller.checkpoint.ns, caller.checkpoint.id) if caller else None,
         ),
-        recorded=task.task.rows,
+        recorded=(caller or task).task.rows,
         answers=list(_recorded_answers(task)),
         pdb=prompt is not None,
     )
@@ -97,14 +114,14 @@ def verify(
     if sent.abandoned:
         raise Stopped
 
-    known = {*ids_in(task.input()), REMOVE_ALL}
+    known = known_ids(set(ids_in(task.input())))
     recorded, writes = (
-        _without(comparable(_by_channel(side), lambda id: id if id in known else None), ignored)
-        for side in (sent.recorded, sent.writes)
+        _without(to_json(without_generated(_by_channel(side, failed=failed), known)), ignored)
+        for side, failed in ((sent.recorded, task.task.failed), (sent.writes, bool(sent.failure)))
     )
     failure = sent.failure or _unanswered(task, recorded, writes)
-    by = (task.task.name,)
-    changes = [] if failure else [c._replace(by=by) for c in diff_values(recorded, writes)]
+    found = diff_values(essence(recorded, every_id), essence(writes, every_id))
+    changes = [] if failure else [change._replace(by=(task.task.name,)) for change in found]
     result = "failed" if failure else "different" if changes else "same"
     assert code.project and code.name
     return Verdict(
@@ -129,8 +146,9 @@ def _recorded_answers(task: RecordedTask) -> Iterator[RecordedAnswers]:
             )
 
 
-def _by_channel(rows: Sequence[Written]) -> dict[str, Any]:
-    finished = any(row.channel not in CONTROL_WRITES for row in rows)
+def _by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:
+    """A task may write and then fail, as when its router raises."""
+    finished = not failed and any(row.channel not in CONTROL_WRITES for row in rows)
     channels: dict[str, list[Any]] = defaultdict(list)
     routes: dict[str, list[Any]] = defaultdict(list)
     for row in rows:
@@ -151,12 +169,8 @@ def _by_channel(rows: Sequence[Written]) -> dict[str, Any]:
 
 def _unanswered(task: RecordedTask, recorded: Json, writes: Json) -> Failure | None:
     """It stopped at a question that it had got past, so the comparison would mislead."""
-    asked = [comparable(each.value, lambda _: None) for each in task.task.interrupts]
-    if (
-        INTERRUPT in recorded
-        or not asked
-        or comparable(writes.get(INTERRUPT), lambda _: None) != asked
-    ):
+    asked = [to_json(essence(each.value, no_ids)) for each in task.task.interrupts]
+    if INTERRUPT in recorded or not asked or essence(writes.get(INTERRUPT), no_ids) != asked:
         return None
     return Failure(
         "AnswerNotRecorded",

@@ -141,6 +141,8 @@ class WantedTask(NamedTuple):
     at: Place
     name: str
     send_index: int | None
+    caller_at: Place | None = None
+    """Of a task that handed off: where its caller started, which stores what it gives."""
 
 
 class RecordedAnswers(NamedTuple):

@@ -4,8 +4,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from langgraph.errors import ParentCommand
+
 from ..graph.structure import node_code
 from ..internals import Task
+from ..internals.commands import writes_of_command
 from ..protocol.channels import (
     SENDS,
     START,
@@ -25,6 +28,8 @@ class LoneTask(Supervisor):
         self.top = request.task.at.ns
         self._answers = list(request.answers)
         self._found: Task | None = None
+        self._caller: Task | None = None
+        self._handoff: Any = None
         self._debugger = Debugger(scene.link) if request.pdb else None
 
     def run(self) -> TaskResult:
@@ -35,7 +40,9 @@ class LoneTask(Supervisor):
                 f"The graph has no node {name!r}.",
                 suggest(name, sorted(view.graph.nodes.keys() - {START})),
             )
-        if view is None:
+        if caller_at := self._wanted.caller_at:
+            view = self.scene.view(caller_at.ns)
+        elif view is None:
             self.link.notice(
                 f"{name}'s subgraph is built as its node runs, so that node runs up to the call."
             )
@@ -48,9 +55,16 @@ class LoneTask(Supervisor):
                 f"Today's graph does not start {name} from this checkpoint.",
                 "Its edges have changed since the recording.",
             )
-        written = self.scene.saver.writes_at(self._wanted.at)
-        rows = [row for row in written if self._found and row.task == self._found.id]
-        return TaskResult(self.recorded(), self._exported(rows), failed)
+        return TaskResult(self.recorded(), self._written(), failed)
+
+    def _written(self) -> list[Written]:
+        if self._handoff and not self._caller:
+            writes = writes_of_command(self._handoff)
+            return [Written(channel, self.scene.export(value)) for channel, value in writes]
+        if (task := self._caller if self._handoff else self._found) is None:
+            return []
+        rows = self.scene.saver.writes_at((task.ns, task.checkpoint))
+        return self._exported([row for row in rows if row.task == task.id])
 
     def _drop_other_sends(self) -> None:
         """Halting each of a thousand would take far longer than the one task."""
@@ -79,6 +93,8 @@ class LoneTask(Supervisor):
             self._found = task
         elif not (self._is_inside(task.ns) or _holds(task, self.top)):
             raise Halt
+        elif (task.ns, task.checkpoint) == self._wanted.caller_at:
+            self._caller = task
         self._give_recorded_answers(task)
         return True
 
@@ -97,7 +113,7 @@ class LoneTask(Supervisor):
 
     @contextlib.contextmanager
     def around(self, task: Task) -> Iterator[bool]:
-        with super().around(task) as wanted:
+        with super().around(task) as wanted, self._noting_handoff(task):
             if self._debugger and task is self._found:
                 view = self.scene.view(task.ns)
                 code = node_code(view.graph.nodes[task.name]) if view else None
@@ -105,6 +121,17 @@ class LoneTask(Supervisor):
                     yield wanted
             else:
                 yield wanted
+
+    @contextlib.contextmanager
+    def _noting_handoff(self, task: Task) -> Iterator[None]:
+        try:
+            yield
+        except ParentCommand as handoff:
+            if task is self._found:
+                self._handoff = handoff.args[0]
+                if not self._caller:  # It has no parent to take it.
+                    raise Halt from None
+            raise
 
     def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
         if not self._is_inside(row.ns):

@@ -25,7 +25,8 @@ from ..protocol.reports import Failure, Started
 from ..protocol.rows import FullRow, WriteRow
 from ..saver import Listener
 from ..scene import BoundGraph, Scene
-from .capture import Tokens, end_lines, failure, running_node
+from .capture import end_lines, failure, running_node
+from .tokens import Tokens
 
 _ONLY_ASYNC = re.compile(
     r"No synchronous function provided|does not support sync invocation"
@@ -134,7 +135,6 @@ class Supervisor(Listener):
     def _stream(self, view: BoundGraph, graph_input: Any) -> None:
         config = dict(view.config)
         if self.scene.setup.tokens:
-            internals.keep_fake_models_whole()
             config["callbacks"] = [Tokens(self.link)]
         # With the default durability, a checkpoint is serialized while the next step changes it.
         options = {"context": self.scene.context, "durability": "sync", "stream_mode": []}
@@ -163,14 +163,13 @@ class LiveRun(Supervisor):
         self._halted_in: list[str] = []
         self._unreported: dict[str, Task] = {}
         self._reported = threading.Condition()
-        self._done: list[Task] = []
+        self._done: dict[str, list[str]] = {}
+        self._done_in_root: list[tuple[int, bool, int, str]] = []
 
     @property
     def ran(self) -> list[str]:
         """The root graph's finished nodes. Within a step, in LangGraph's order."""
-        tasks = [task for task in self._done if not task.ns and task.name != START]
-        tasks.sort(key=lambda t: (t.step, t.send_index is None, t.send_index or 0, t.name))
-        return [task.name for task in tasks]
+        return [name for *_, name in sorted(self._done_in_root) if name != START]
 
     def admit(self, task: Task) -> bool:
         if self._halted_in and not task.is_call:
@@ -210,7 +209,10 @@ class LiveRun(Supervisor):
         with self._reported:
             task = self._unreported.pop(task_id, None)
             if task and not swallowed and any(row.channel not in CONTROL_WRITES for row in rows):
-                self._done.append(task)
+                self._done.setdefault(task.checkpoint, []).append(task.name)
+                if not task.ns:
+                    sent = task.send_index
+                    self._done_in_root.append((task.step, sent is None, sent or 0, task.name))
             self._reported.notify_all()
 
     def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
@@ -223,7 +225,7 @@ class LiveRun(Supervisor):
                 lambda: all(t.checkpoint != row.parent for t in self._unreported.values()),
                 _LATE_WRITES_SECONDS,
             )
-            ran = [task.name for task in self._done if task.checkpoint == row.parent]
+            ran = self._done.pop(row.parent or "", [])
         step = StepMade(row, tuple(internals.node_path(ns)), ran, triggered_nodes(checkpoint))
         if not self.link.ask(step):
             self._halted_in.append(ns)
