@@ -18,7 +18,7 @@ from typing import Any, Self
 from inspector.analysis.diff import values as _diff
 from inspector.analysis.diff.checkpoints import diff_checkpoints
 from inspector.errors import Refusal, suggest
-from inspector.history import STATUSES, Checkpoint, History, list_threads, resolve
+from inspector.history import STATUSES, Checkpoint, History, find_thread, list_threads, resolve
 from inspector.replay import Event, Notice, Output, Replayer, RunOptions, recorded_tasks
 from inspector.sources import open_database
 from inspector.values import MISSING, format_path, parse_path, to_json
@@ -158,7 +158,7 @@ class Database:
         return [thread.id for thread in list_threads(self._db, status=status)]
 
     def thread(self, id: str) -> Thread:
-        return Thread(History(self._db, id), self._replayer)
+        return Thread(History(self._db, find_thread(self._db, id)), self._replayer)
 
     def close(self) -> None:
         self._replayer.close()

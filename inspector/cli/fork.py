@@ -8,13 +8,13 @@ from inspector.cli import run_options as shared
 from inspector.cli.options import (
     at_option,
     database_argument,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
 from inspector.cli.output import print_json, print_lines
 from inspector.cli.run_output import next_nodes, report
-from inspector.history import History, resolve
+from inspector.history import resolve
 from inspector.replay import Start
 from inspector.values import printable
 
@@ -36,7 +36,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     Example:
       inspector fork state.db refund-4812 --at 3 --set order.total=96
     """
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
     edits = shared.read_edits(flags)
     start = Start(history, checkpoint, edits, flags["as_node"], shared.read_where(flags))

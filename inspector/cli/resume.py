@@ -8,12 +8,12 @@ from inspector.cli import run_options as shared
 from inspector.cli.options import (
     at_option,
     database_argument,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
 from inspector.cli.run_output import print_outcome, report
-from inspector.history import History, resolve
+from inspector.history import resolve
 from inspector.replay import Start
 
 
@@ -50,7 +50,7 @@ def command(
       inspector resume state.db refund-4812 --at 3 --set order.total=96
       inspector resume state.db notice-7 --answer approve
     """
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
     edits, where = shared.read_edits(flags), shared.read_where(flags)
     start = Start(history, checkpoint, edits, flags["as_node"], where, in_place)

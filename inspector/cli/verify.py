@@ -14,14 +14,14 @@ from inspector.cli.diff import change_lines
 from inspector.cli.options import (
     REF_HELP,
     database_argument,
-    open_for_command,
+    open_thread,
     output_options,
     thread_argument,
 )
 from inspector.cli.output import exit_failing, notice, paint, print_json, print_lines
 from inspector.cli.run_output import report
 from inspector.errors import Refusal
-from inspector.history import History, resolve
+from inspector.history import resolve
 from inspector.replay import Event, Notice, Verdict, recorded_tasks
 from inspector.replay.runs.pytest_file import check_test_path
 from inspector.replay.runs.verifying import verdict_document
@@ -66,7 +66,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
       inspector verify state.db refund-4812 --node price
       inspector verify state.db refund-4812 --node price --write-test test_price.py
     """
-    history = History(open_for_command(target), thread)
+    history = open_thread(target, thread)
     if bool(flags["nodes"]) == flags["every"]:
         raise Refusal(
             "Nodes cost money and act on the world, so only those that you name are run.",

@@ -273,3 +273,45 @@ def test_the_test_of_a_failed_task_expects_the_mended_writes(make_app, tmp_path)
     assert not file.with_suffix(".db").exists()
     app.changed("// 0", "// 1").command("verify", "--all", "--write-test", file)
     assert 'assert replayed.writes == {"n": 7}' in file.read_text()
+
+
+DESK = """
+    def hand_over(state):
+        return Command(graph=Command.PARENT, goto="sales", update={"n": 1})
+
+    builder = chain(desk=chain(hand_over=hand_over).compile()).add_node("sales", logs("sales"))
+"""
+
+
+def test_a_handoff_is_compared_by_what_it_gave_its_parent(make_app):
+    app = make_app(DESK)
+    app.record({"n": 0})
+
+    same = app.command("verify", "--node", "desk/hand_over")
+    (other,) = app.changed('"n": 1', '"n": 2').command("verify", "--node", "hand_over").json
+
+    assert (results(same), app.calls()) == ([("hand_over", "same")], [])
+    assert [(c["path"], c["old"], c["new"]) for c in other["changes"]] == [("n", 1, 2)]
+
+
+def test_a_handoff_that_is_new_or_gone_is_a_difference(make_app):
+    handing = make_app(DESK)
+    staying = handing.changed('graph=Command.PARENT, goto="sales", ', "")
+    handing.record({"n": 0}, thread="handed")
+    staying.record({"n": 0}, thread="stayed")
+
+    for app, thread, kind in ((handing, "stayed", "added"), (staying, "handed", "removed")):
+        (row,) = app.command("verify", "--node", "hand_over", thread=thread).json
+        assert [(c["path"], c["kind"]) for c in row["changes"]] == [("__goto__", kind)]
+
+
+def test_a_task_that_wrote_before_its_router_raised_is_not_the_same_once_mended(make_app):
+    app = make_app("""
+        builder = chain(a=logs("a")).add_conditional_edges("a", lambda state: END if 1 / 0 else END)
+    """)
+    app.record({}, raises=ZeroDivisionError)
+
+    (mended,) = app.changed("1 / 0", "1").command("verify", "--node", "a").json
+
+    assert results(app.command("verify", "--node", "a")) == [("a", "failed")]
+    assert [(c["path"], c["kind"]) for c in mended["changes"]] == [("__error__", "removed")]

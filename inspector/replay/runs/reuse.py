@@ -58,7 +58,9 @@ class Recording:
 def _digested(given: Value, send_index: int | None) -> _Input:
     """Ids are generated anew in each run, so each counts only by its place among the others."""
     ids: dict[str, str] = {}
-    value = essence(given, lambda id: ids.setdefault(id, str(len(ids))), sent=send_index is not None)
+    value = essence(
+        given, lambda id: ids.setdefault(id, str(len(ids))), sent=send_index is not None
+    )
     text = json.dumps(to_json(value), sort_keys=True)
     opaque = any(mark in text for mark in ('{"$unknown":', '{"$unreadable":', '"**********"'))
     return _Input(None if opaque else hashlib.sha256(text.encode()).hexdigest(), list(ids))
