@@ -16,6 +16,7 @@ from inspector.cli.output import print_json, print_lines
 from inspector.cli.run_output import next_nodes, report
 from inspector.history import resolve
 from inspector.replay import Start
+from inspector.replay.runs.starting import fork_document
 from inspector.values import printable
 
 
@@ -42,14 +43,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     start = Start(history, checkpoint, edits, flags["as_node"], shared.read_where(flags))
     fork = shared.open_replayer(flags).fork(start, shared.read_run_options(flags), report)
     if as_json:
-        print_json(
-            {
-                "thread": fork.thread,
-                "forked_from": fork.origin._asdict(),
-                "next": fork.next,
-                "database": fork.destination.label,
-            }
-        )
+        print_json(fork_document(fork))
         return
     short = (checkpoint or history.head).short
     made = f"{fork.thread} in {fork.destination.label}, forked from {thread} at {short}"

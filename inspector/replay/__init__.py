@@ -24,10 +24,11 @@ from inspector.replay.forks.exporting import export
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import ExactState, GraphInfo
 from inspector.replay.process.project import NoGraph, Project
-from inspector.replay.replayer import Fork, Replayer
+from inspector.replay.replayer import Replayer
 from inspector.replay.requests import Assignment, RunOptions, Start, Where
 from inspector.replay.runs.recorded import RecordedTask, recorded_tasks
 from inspector.replay.runs.run import Outcome
+from inspector.replay.runs.starting import Fork
 from inspector.replay.runs.verifying import Verdict
 from inspector.worker.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .memory import Memory, Remembered
 from .reports import Report
 from .requests import RowChanges
 from .rows import FullRow, WriteRow
@@ -91,8 +92,26 @@ class Prompt(Question[str | None]):
         return listener.prompt(self)
 
 
+@dataclass(frozen=True)
+class Recall(Question[Sequence[Remembered] | None]):
+    """Items of the database's long-term memory."""
+
+    namespace: tuple[str, ...]
+    key: str | None
+
+    def put_to(self, listener: "Listener") -> Sequence[Remembered] | None:
+        return listener.memory.items(self.namespace, self.key)
+
+
+class Namespaces(Question[Sequence[tuple[str, ...]]]):
+    def put_to(self, listener: "Listener") -> Sequence[tuple[str, ...]]:
+        return listener.memory.namespaces()
+
+
 class Listener:
     """The parent's side of one request. It overrides what that request can bring."""
+
+    memory: Memory = Memory()
 
     def tell(self, report: Report) -> None:
         raise NotImplementedError

@@ -1,0 +1,89 @@
+"""Finding the code for a thread, and lending a child that has it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from inspector.errors import Remedy
+from inspector.history import Checkpoint, History
+from inspector.replay.cancel import Cancel
+from inspector.replay.events import Notice, OnEvent
+from inspector.replay.planning import recorded_settings
+from inspector.replay.process.graphs import Code, choose_graph
+from inspector.replay.process.pool import Pool
+from inspector.replay.process.project import Launch, NoGraph, Project, find_project
+from inspector.storage import Address
+
+
+class Launcher:
+    """`graph` and `python` name the code and its interpreter; `folder` is the current one."""
+
+    def __init__(
+        self, graph: str | None = None, python: str | None = None, folder: Path | None = None
+    ) -> None:
+        self.graph, self.python = graph, python
+        self.folder = Path(os.path.abspath(folder or ""))
+        self._pool = Pool()
+        self._told: set[Notice] = set()
+
+    def find(self, subject: History | Address) -> Project:
+        """The code for a thread, or for a new thread in the database at that address."""
+        file = address_of(subject).file
+        settings = {} if isinstance(subject, Address) else recorded_settings(subject, subject.head)
+        return find_project(self.graph, self.python, self.folder, file, settings)
+
+    @contextmanager
+    def code(
+        self,
+        subject: History | Address,
+        on_event: OnEvent,
+        cancel: Cancel | None,
+        *,
+        at: Checkpoint | None = None,
+        fresh: bool = False,
+        optional: bool = False,
+    ) -> Iterator[Code]:
+        """For this package's own use."""
+        history = None if isinstance(subject, Address) else subject
+        settings = recorded_settings(history, at or history.head) if history else {}
+        try:
+            project = self.find(subject)
+        except NoGraph:
+            if not optional:
+                raise
+            project = None
+            text = "No graph was found, so nothing checked the edit. Name one."
+            on_event(Notice(text, (Remedy("graph"),)))
+        for notice in project.notices if project else ():
+            if notice not in self._told:
+                self._told.add(notice)
+                on_event(notice)
+        launch = project.launch if project else Launch(sys.executable, str(self.folder))
+        with self._pool.child(launch, fresh=fresh) as child:
+            code = Code(child, on_event, cancel or Cancel(), project, None, settings, subject, at)
+            yield replace(code, name=choose_graph(code, history)) if project else code
+
+    def stop(self) -> None:
+        """End whatever is running, even a node that hangs. Stored steps stay.
+
+        A run returns an outcome that is `stopped`, once its hook has returned. Other calls raise
+        `Stopped`. The next call starts a new child.
+        """
+        self._pool.stop()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def address_of(subject: History | Address) -> Address:
+    return subject if isinstance(subject, Address) else subject.db.address
