@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.analysis.sweep import Cancelled, never
-from inspector.debugger import stepping
+from inspector.debugger import folding, stepping
 from inspector.debugger.position import Position, front_of, prepared
 from inspector.debugger.state import Board, Chore, Paused, Recorded, State
 from inspector.debugger.thread_list import Listing
@@ -99,10 +99,11 @@ class Cursor:
 
     def step(self, move: stepping.Move) -> list[Checkpoint]:
         """Where the step leads. It is taken if that is one place: of several, `move` to one."""
-        position = self._board.state.here
-        places = stepping.step(*position, move)
-        if len(places) == 1:
-            self.move(position.thread, places[0].id)
+        state = self._board.state
+        places = folding.ways(state, move)
+        with self._board.lock:
+            if len(places) == 1 and self._board.state.here.place == state.here.place:
+                self.move(state.here.thread, places[0].id)
         return places
 
     def way_back_from(self, checkpoint: Checkpoint) -> str | None:
@@ -148,6 +149,9 @@ class Cursor:
 
     def toggle_base(self) -> None:
         self._board.update(lambda state: replace(state, base=None if state.base else state.here))
+
+    def toggle_folding(self) -> None:
+        self._board.update(lambda state: replace(state, unfolded=not state.unfolded))
 
     def toggle_internal(self) -> None:
         self._board.update(lambda state: replace(state, internal=not state.internal))

@@ -82,6 +82,8 @@ class State:
     """The checkpoint that is marked for diffing against."""
     internal: bool = False
     """Whether LangGraph's own channels are shown."""
+    unfolded: bool = False
+    """Whether steps that changed nothing are shown, and stepped on."""
     saved: Saved = field(default_factory=Saved)
 
     graph: "GraphInfo | None" = None

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from inspector.debugger.state import Running, State
-from inspector.tui.bars import Hint
 from inspector.tui.controls.answering import Answering
 from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control
@@ -120,7 +118,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("blame", "B", "Blame the selected value", Investigation.blame, _OPEN),
         ("search", "slash", "Search; in Threads, filter", Investigation.search_or_filter, _OPEN),
         ("search_all", "S", "Search all threads", Investigation.search_all, _OPEN),
-        ("filter", "", "Filter threads by text", Investigation.filter_threads, ()),
+        ("filter", "", "Filter threads by text or age", Investigation.filter_threads, ()),
         ("status", "F", "Filter threads by status", Investigation.cycle_status, ()),
         ("mark", "m", "Mark this step to diff against", Investigation.mark, _OPEN),
         ("compare", "equals_sign", "Compare with origin or mark", Investigation.compare, _OPEN),
@@ -174,6 +172,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("maximise", "z", "Maximise the pane", Workbench.toggle_maximised, ()),
         ("hide", "h", "Hide the pane", Workbench.hide_focused, ()),
         ("show_all", "H", "Show all panes", Workbench.show_all, ()),
+        ("unfold", "U", "Unfold steps that changed nothing", Layout.toggle_folding, ()),
         ("internal", "i", "Show LangGraph's own channels", Layout.toggle_internal, ()),
         ("theme", "", "Switch between dark and light", Layout.toggle_theme, ()),
         ("refresh", "ctrl+r", "Read the database again", Navigation.refresh, ()),
@@ -190,44 +189,3 @@ ACTIONS = {
     for group, entries in _TABLE.items()
     for name, keys, title, deed, needs in entries
 }
-
-# In the order of their worth: a narrow screen drops them from the end.
-_RECORDED = {
-    "step_over": "next",
-    "step_back": "back",
-    "break": "break",
-    "reverse": "reverse",
-    "blame": "blame",
-    "edit": "edit",
-    "run": "run",
-    "step_into": "into",
-    "step_out": "out",
-    "continue": "continue",
-    "fork": "fork",
-    "watch": "watch",
-    "search": "search",
-    "live": "live",
-    "palette": "more",
-}
-_LIVE = {
-    "step_over": "run step",
-    "step_into": "into",
-    "step_out": "out",
-    "continue": "continue",
-    "stop": "leave live",
-    "run_to": "run to",
-    "break": "break",
-    "edit": "edit",
-    "palette": "more",
-}
-_RUNNING = {"pause": "pause", "stop": "stop"}
-
-
-def footer_hints(state: State) -> list[Hint]:
-    labels = _LIVE if state.is_live else _RECORDED
-    if isinstance(state.mode, Running):
-        labels = _RUNNING if state.mode.what == "graph" else {"stop": "stop"}
-    return [
-        (ACTIONS[name].key_names[0], label, name)
-        for name, label in {**labels, "help": "help"}.items()
-    ]

@@ -12,11 +12,12 @@ from inspector.debugger.session import Session
 from inspector.debugger.source import Place
 from inspector.debugger.state import Changed, News, Reloaded, State, Trouble
 from inspector.errors import Refusal
-from inspector.tui.actions import ACTIONS, footer_hints
+from inspector.tui.actions import ACTIONS
 from inspector.tui.bars import StatusBar, TitleBar, mode_badge
 from inspector.tui.dialogs import Dialog, TextDialog
 from inspector.tui.dispatch import Dispatch
 from inspector.tui.editor import edit_file
+from inspector.tui.hints import Moment, footer_hints
 from inspector.tui.host import Perform, Request
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row
@@ -63,7 +64,7 @@ class Inspector(App[None]):
         self.faults: list[Exception] = []
         """Errors that are the inspector's own."""
         self._shown = session.state
-        self._step_number: int | None = None
+        self._moment = Moment()
 
         self.jobs = Jobs(self.call_later, self.report)
         self.typeahead = Typeahead(self, self.jobs, super().on_event, self._urgent_keys)
@@ -135,15 +136,14 @@ class Inspector(App[None]):
         """Build the visible panes for the cursor off the UI thread, and then draw them together."""
         if self._shown.position is None:
             return
-        view = View.of(self._shown)
+        state, view = self._shown, View.of(self._shown)
         widths = {pane: pane.text_width for pane in self.panes.visible() if pane.follows_cursor}
 
-        def work() -> tuple[int | None, dict[Pane, Any]]:
-            step = view.position.history.record(view.position.checkpoint).step
-            return step, {pane: _build(pane, view, width) for pane, width in widths.items()}
+        def work() -> tuple[Moment, dict[Pane, Any]]:
+            return Moment.of(state), {pane: _build(pane, view, width) for pane, width in widths.items()}
 
-        def draw(result: tuple[int | None, dict[Pane, Any]]) -> None:
-            self._step_number, built = result
+        def draw(result: tuple[Moment, dict[Pane, Any]]) -> None:
+            self._moment, built = result
             for pane, content in built.items():
                 pane.show(content)
             self._update_bars()
@@ -157,9 +157,14 @@ class Inspector(App[None]):
         if self._shown.position:
             self.panes.prepare(View.of(self._shown))
 
+    def on_descendant_focus(self) -> None:
+        self._update_bars()
+
     def _update_bars(self) -> None:
-        self._title_bar.show(self._shown, self._step_number)
-        self._status_bar.offer(mode_badge(self._shown), footer_hints(self._shown))
+        pane = self.panes.focused if self.panes.widget.is_mounted else None
+        self._title_bar.show(self._shown, self._moment.step)
+        hints = footer_hints(self._shown, self._moment, pane.id if pane else None)
+        self._status_bar.offer(mode_badge(self._shown), hints)
 
     @property
     def selection(self) -> Row:

@@ -10,6 +10,7 @@ class Lane(Enum):
     """Each with its patience: the seconds that a key typed ahead waits for its work."""
 
     OPEN = "open", _ANSWER
+    STEP = "step", _ANSWER
     DIALOG = "dialog", _ANSWER
     VALUE = "value", _ANSWER
     PLAN = "plan", _ANSWER

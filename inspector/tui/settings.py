@@ -13,6 +13,9 @@ from inspector.tui.value_dialog import read_json
 from inspector.values import MISSING
 
 
+_MODES = {None: "", False: "sync", True: "async"}
+
+
 def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]:
     wanted = graph and graph.context_schema
     example = (
@@ -30,6 +33,7 @@ def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]
         ),
         Field("limit", "Recursion limit", str(options.recursion_limit or "")),
         Field("reuse", "Nodes whose recorded writes are reused", ", ".join(options.reuse)),
+        Field("mode", "Run it sync or async", _MODES[options.awaited], "as its nodes need"),
     ]
 
 
@@ -45,9 +49,11 @@ def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
     if limit and not (limit.isascii() and limit.isdigit() and 0 < len(limit.lstrip("0")) < 10):
         raise Refusal("The recursion limit is not a number above zero.")
     reuse = [name.strip() for name in form["reuse"].split(",") if name.strip()]
-    return replace(
-        options, config=config, recursion_limit=int(limit) if limit else None, reuse=reuse
-    )
+    modes = {word: awaited for awaited, word in _MODES.items()}
+    if (mode := form["mode"].lower()) not in modes:
+        raise Refusal(f"{mode!r} is neither sync nor async.", "Leave it empty to have it chosen.")
+    options = replace(options, config=config, recursion_limit=int(limit) if limit else None)
+    return replace(options, reuse=reuse, awaited=modes[mode])
 
 
 def _text(value: Any) -> str:

@@ -21,6 +21,11 @@ class Layout(Control):
         shown = "shown" if self.state.internal else "hidden"
         self.screen.say(f"LangGraph's own channels are {shown}.")
 
+    def toggle_folding(self) -> None:
+        self.session.cursor.toggle_folding()
+        shown = "shown" if self.state.unfolded else "folded"
+        self.screen.say(f"Steps that changed nothing are {shown}.")
+
     def toggle_theme(self) -> None:
         self.screen.toggle_theme()
 

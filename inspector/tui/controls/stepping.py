@@ -1,14 +1,17 @@
 """The step keys. Each moves through the recording or, once the user has gone live, executes."""
 
+from collections import deque
 from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING, Literal
 
 from inspector.debugger.position import Position
+from inspector.debugger.session import Session
 from inspector.debugger.source import node_paths
 from inspector.debugger.stepping import Move
 from inspector.errors import Refusal
 from inspector.history import Checkpoint
+from inspector.tui.controls.control import Screen
 from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, StepChoice, prompt
 from inspector.tui.lanes import Lane
@@ -28,6 +31,11 @@ _NOWHERE = {
 
 
 class Stepping(Launching):
+    def __init__(self, session: Session, screen: Screen) -> None:
+        super().__init__(session, screen)
+        self._moves: deque[Move] = deque()
+        """Each press of a held key counts, though its lane keeps only the newest job."""
+
     def step_over(self) -> None:
         self._step("over")
 
@@ -45,11 +53,21 @@ class Stepping(Launching):
             self._execute(move)
             return
         self.jobs.cancel(Lane.CONTINUE)
-        position, places = self.state.here, self.session.cursor.step(move)
+        self._moves.append(move)
+        self.jobs.start(Lane.STEP, self._take_steps, overtake=False)
+
+    def _take_steps(self) -> None:
+        while self._moves:
+            move, position = self._moves.popleft(), self.state.here
+            if len(places := self.session.cursor.step(move)) != 1:
+                self._moves.clear()
+                self.jobs.call(Lane.STEP, self._halted, move, position, places)
+
+    def _halted(self, move: Move, position: Position, places: list[Checkpoint]) -> None:
         if not places:
             complete = position.history.complete
             self.screen.say(_NOWHERE[move] if complete else "The rest is still loading.")
-        elif len(places) > 1:
+        else:
             question = "Which subgraph?" if move == "into" else "Which branch?"
             cut = f" The first {_MOST_CHOICES:,} of {len(places):,}" * (len(places) > _MOST_CHOICES)
             self._choose(question + cut, position, places[:_MOST_CHOICES])

@@ -1,6 +1,8 @@
 """The Output tab: what a run prints, streams and raises, by node."""
 
 import os
+import re
+import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,6 +21,7 @@ from inspector.values import printable
 if TYPE_CHECKING:
     from inspector.replay import Event, Failure
 
+_TOAST_SECONDS = 8
 _ROLES = {"token": "good", "stderr": "warn", "log": "dim"}
 
 
@@ -59,6 +62,8 @@ class OutputPane(LogPane):
 
     def __init__(self) -> None:
         super().__init__("output")
+        self._toasted = "", 0.0
+        """The last toast without its numbers, and when: a flood repeats its warning."""
 
     def on_show(self) -> None:
         self.badge = ""
@@ -100,8 +105,11 @@ class OutputPane(LogPane):
     def warn(self, text: str) -> None:
         """Here, and in a toast. Callable from any thread."""
         self.add([(f"! {text}", "warn")], "  ")
-        toast = partial(self.app.notify, severity="warning", markup=False, timeout=8)
-        self.host.jobs.call(Lane.OUTPUT, toast, printable(text))
+        gist, now = re.sub(r"[\d,]+", "", text), time.monotonic()
+        if gist != self._toasted[0] or now > self._toasted[1] + _TOAST_SECONDS:
+            self._toasted = gist, now
+            toast = partial(self.app.notify, severity="warning", markup=False)
+            self.host.jobs.call(Lane.OUTPUT, lambda: toast(printable(text), timeout=_TOAST_SECONDS))
 
     def _show_from(self, first: Row) -> None:
         self.host.show(self)

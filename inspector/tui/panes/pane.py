@@ -27,10 +27,11 @@ class View(NamedTuple):
     graph: "GraphInfo | None"
     node: str | None
     """The node that is selected in the graph."""
+    unfolded: bool = False
 
     @classmethod
     def of(cls, state: State) -> "View":
-        return cls(state.here, state.saved, state.base, state.internal, state.graph, state.node)
+        return cls(state.here, state.saved, state.base, state.internal, state.graph, state.node, state.unfolded)
 
 
 class Pane(Lines):

@@ -1,0 +1,45 @@
+"""Steps that changed nothing, such as most of an agent's middleware, and stepping past them."""
+
+from inspector.debugger import stepping
+from inspector.debugger.state import State
+from inspector.history import Checkpoint, History, graph_path
+
+
+def is_folded(state: State, history: History, at: Checkpoint) -> bool:
+    """Never where a run begins, ends, branches or asks, nor where the user has put a mark."""
+    parent = stepping.previous(history, at)
+    if state.unfolded or parent is None or history.calls(parent):
+        return False
+    if len(history.children(parent)) != 1 or len(history.children(at)) != 1:
+        return False
+    step = history.step(at)
+    if step.source != "loop" or not (step.ran and step.next) or step.changed or step.problem:
+        return False
+    if any(task.interrupts or task.error is not None for task in history.tasks(at)):
+        return False
+    return not _is_marked(state, history, at, step.next)
+
+
+def _is_marked(state: State, history: History, at: Checkpoint, upcoming: list[str]) -> bool:
+    within, saved = graph_path(at.ns), state.saved
+    return (
+        any(point.watches_node(within, node) for point in saved.breakpoints for node in upcoming)
+        or any(bookmark.checkpoint == at.id for bookmark in saved.bookmarks)
+        or (history.origin is not None and history.origin.checkpoint == at.id)
+        or any(h.origin and h.origin.checkpoint == at.id for h in state.family)
+    )
+
+
+def ways(state: State, move: stepping.Move) -> list[Checkpoint]:
+    """Where a step from the cursor can lead."""
+    history, at = state.here
+    places = stepping.step(history, at, move)
+    if move in ("over", "back"):
+        while len(places) == 1 and is_folded(state, history, places[0]):
+            places = stepping.step(history, places[0], move)
+    while move == "into" and not places:  # The subgraph may be behind the folded steps.
+        following = stepping.step_over(history, at)
+        if len(following) != 1 or not is_folded(state, history, at := following[0]):
+            break
+        places = stepping.step_into(history, at)
+    return places
