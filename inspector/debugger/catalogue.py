@@ -58,6 +58,7 @@ class Catalogue:
         return listing
 
     def set_filter(self, wanted: ThreadFilter) -> None:
+        wanted.parsed()
         self._board.update(lambda state: replace(state, thread_filter=wanted))
 
     def follow(self) -> None:

@@ -85,12 +85,11 @@ class Code:
     def bring_up_to_date(self, cancel: "Cancel | None" = None) -> None:
         """Waits for a reload under way, and makes one if a save has gone unnoticed so far."""
         with self._exclusively(cancel):
-            if self._read_at and not self._stamps:
+            if not self._stamps:
                 with suppress(Refusal):  # What is about to run will say why, if it fails too.
                     self._fetch(cancel, anew=False)
             if self.is_stale():
                 self._fetch(cancel, anew=True)
-            self._read_at = self._read_at or time.time_ns()
 
     def keep_up(self) -> None:
         """In the background, have the code describe the cursor's place, if the user wants it.

@@ -1,5 +1,6 @@
 """Steps that changed nothing, such as most of an agent's middleware, and stepping past them."""
 
+from inspector.analysis.story.summary import changed_nothing
 from inspector.debugger import stepping
 from inspector.debugger.state import State
 from inspector.history import Checkpoint, History, graph_path
@@ -13,7 +14,7 @@ def is_folded(state: State, history: History, at: Checkpoint) -> bool:
     if len(history.children(parent)) != 1 or len(history.children(at)) != 1:
         return False
     step = history.step(at)
-    if step.source != "loop" or not (step.ran and step.next) or step.changed or step.problem:
+    if not changed_nothing(history, at, step):
         return False
     if any(task.interrupts or task.error is not None for task in history.tasks(at)):
         return False

@@ -274,8 +274,6 @@ class Runs:
                 self._board.update(lambda s: replace(s, waited=s.waited | {stored.id}))
                 self._arrive(reading, paused := Paused(reading.position.place, reason))
                 halt.set_result(paused)
-        if not self._board.state.graph:
-            self._code.load_quietly()
 
     def _lead(self, run: _Run, halt: Future[Halt], db: Database, stored: Stored) -> None:
         def is_wanted() -> bool:

@@ -1,13 +1,16 @@
 """The threads of a database, filled in page by page and kept up to date."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from inspector.history import Thread, describe_threads, list_threads
+from inspector.history.filters import Filter
 from inspector.storage import Database, ThreadKey
 
 _FIRST_PAGE = 60
-_SERVER_MATCHES = 500
+_FIRST_MATCHES = 500
+_BEFORE_A_CONDITION = re.compile(r"[,\s]+(?=[\w.-]+=)")
 
 
 class Listing(NamedTuple):
@@ -15,6 +18,8 @@ class Listing(NamedTuple):
     """Those described so far, newest first."""
     total: int | None
     """None until the threads are counted."""
+    keys: Mapping[str, ThreadKey] = {}
+    """By thread, to read more of one."""
 
     @property
     def complete(self) -> bool:
@@ -31,7 +36,8 @@ class Listing(NamedTuple):
 
 def first_listing(db: Database) -> Listing:
     """The threads stored last, in a time that does not grow with the database."""
-    return Listing(list(describe_threads(db, db.recent_thread_keys(_FIRST_PAGE))), None)
+    keys = db.recent_thread_keys(_FIRST_PAGE)
+    return Listing(list(describe_threads(db, keys)), None, {key.thread: key for key in keys})
 
 
 class ThreadList:
@@ -49,39 +55,47 @@ class ThreadList:
             for key in keys
             if not (was := known.get(key.thread)) or was[0] != key or was[1].status.name != "done"
         ]
-        by_id = {key.thread: key for key in stale}
+        by_id = {key.thread: key for key in keys}
         due = _FIRST_PAGE
         for done, thread in enumerate(describe_threads(self.db, stale), 1):
             known[thread.id] = by_id[thread.id], thread
             if done == due and done < len(stale):
                 due *= 4  # Each listing costs a pass over all threads, so they grow rarer.
-                yield Listing(self._described(keys), len(keys))
+                yield Listing(self._described(keys), len(keys), by_id)
         threads = self._described(keys)
-        yield Listing(threads, len(threads))
+        yield Listing(threads, len(threads), by_id)
 
     def _described(self, keys: Sequence[ThreadKey]) -> list[Thread]:
         return [found[1] for key in keys if (found := self._known.get(key.thread))]
 
 
 class ThreadFilter(NamedTuple):
+    """As the user typed it, so that an age stays one."""
+
     text: str = ""
     status: str | None = None
+    where: str = ""
+    """Such as `user_id=42, env=prod`."""
+    since: str = ""
+
+    def parsed(self) -> Filter:
+        """Refuses what is no condition, or no time."""
+        conditions = _BEFORE_A_CONDITION.split(self.where) if self.where else ()
+        return Filter.of(self.text, conditions, self.since or None)
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.status, self.text and f"“{self.text}”"]))
+        text, since = self.text and f"“{self.text}”", self.since and f"since {self.since}"
+        return " ".join(filter(None, [self.status, text, self.where, since]))
 
 
 def matching(db: Database, listing: Listing, wanted: ThreadFilter) -> Sequence[Thread]:
-    """Until the listing is complete, the database itself is asked."""
+    """The database is asked for what the listing does not hold, or does not hold yet."""
     if not any(wanted):
         return listing.threads
-    text, status = wanted
-    if not listing.complete:
-        return list(list_threads(db, status=status, contains=text, limit=_SERVER_MATCHES))
-    text = text.casefold()
-    return [
-        t for t in listing.threads if status in (None, t.status.name) and text in t.id.casefold()
-    ]
+    if listing.complete and wanted == ThreadFilter(status=wanted.status):
+        return [thread for thread in listing.threads if thread.status.name == wanted.status]
+    limit = None if listing.complete else _FIRST_MATCHES
+    return list(list_threads(db, status=wanted.status, wanted=wanted.parsed(), limit=limit))
 
 
 def nested(threads: Sequence[Thread]) -> list[tuple[Thread, int]]:

@@ -140,7 +140,9 @@ class Inspector(App[None]):
         widths = {pane: pane.text_width for pane in self.panes.visible() if pane.follows_cursor}
 
         def work() -> tuple[Moment, dict[Pane, Any]]:
-            return Moment.of(state), {pane: _build(pane, view, width) for pane, width in widths.items()}
+            return Moment.of(state), {
+                pane: _build(pane, view, width) for pane, width in widths.items()
+            }
 
         def draw(result: tuple[Moment, dict[Pane, Any]]) -> None:
             self._moment, built = result

@@ -28,6 +28,8 @@ class Lane(Enum):
     OUTPUT = "output", 0
     CONSOLE = "console", 0
     TIMELINE_ROWS = "timeline rows", 0
+    THREAD_TITLES = "thread titles", 0
+    THREAD_MARKS = "thread marks", 0
     SHAPE = "shape", 0
     TRACES = "traces", 0
     PROBLEMS = "problems", 0

@@ -12,7 +12,6 @@ from inspector.tui.dialogs import Field
 from inspector.tui.value_dialog import read_json
 from inspector.values import MISSING
 
-
 _MODES = {None: "", False: "sync", True: "async"}
 
 

@@ -1,8 +1,13 @@
 """Driving the screen through Pilot, and reading what a user would see."""
 
 import asyncio
+import gc
 import time
 from contextlib import asynccontextmanager
+
+from textual.events import Key
+from textual.keys import _character_to_key
+from textual.widgets import Input
 
 from inspector.sources import open_database
 from inspector.tui.launch import Options, application
@@ -17,20 +22,37 @@ class Screen:
         app = self.app
         return bool(app.jobs.busy_lanes() or app.session.chores() or app.typeahead.pending)
 
+    def _is_drawing(self):
+        screen = self.app.screen
+        nodes = [self.app, *screen.walk_children(with_self=True)]
+        return bool(screen._callbacks) or any(node.message_queue_size for node in nodes)
+
     async def settle(self):
         """Until no work is under way, so that what is asserted next is not a stale screen."""
         deadline, quiet = time.monotonic() + 90, 0
-        while quiet < 3:
+        while quiet < 2:
             assert time.monotonic() < deadline, (self.app.jobs.busy_lanes(), self.text)
-            await self.pilot.pause(0.01)
-            quiet = 0 if self._is_busy() else quiet + 1
+            if self._is_busy():  # Pilot's own pause sends a message to every widget.
+                quiet = 0
+                await asyncio.sleep(0.01)
+            else:
+                await self.pilot.pause(0)
+                quiet = 0 if self._is_busy() or self._is_drawing() else quiet + 1
         if self.app.faults:
             raise self.app.faults[0]
 
-    async def press(self, *keys):
+    def send(self, *keys):
+        """As a terminal would, with no wait."""
         for key in keys:
-            await self.pilot.press(key)
-            await self.settle()
+            character = " " if key == "space" else key if len(key) == 1 else None
+            self.app.post_message(Key(_character_to_key(key) if len(key) == 1 else key, character))
+
+    async def press(self, *keys):
+        for at, key in enumerate(keys, 1):
+            self.send(key)
+            is_text = len(key) == 1 and isinstance(self.app.focused, Input)
+            if at == len(keys) or not is_text:
+                await self.settle()
 
     async def enter(self, text):
         """Replace the text of the focused line, and press Enter."""
@@ -100,6 +122,7 @@ class Screen:
 
 @asynccontextmanager
 async def opened(database, thread=None, *, size=(160, 48), **options):
+    gc.set_threshold(20_000)  # As the program does.
     with open_database(str(database)) as db, application(db, Options(thread, **options)) as app:
         async with app.run_test(size=size, notifications=True) as pilot:
             screen = Screen(pilot)

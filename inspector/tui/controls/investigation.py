@@ -1,10 +1,12 @@
 """Finding things out: filtering threads, blame, search, compare and the console."""
 
+from collections.abc import Mapping
 from functools import partial
 
+from inspector.debugger.thread_list import ThreadFilter
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control
-from inspector.tui.dialogs import prompt
+from inspector.tui.dialogs import Field, Form, prompt
 from inspector.tui.lanes import Lane
 from inspector.values import Path, format_path, parse_path
 
@@ -17,12 +19,17 @@ class Investigation(Control):
     def filter_threads(self) -> None:
         wanted = self.state.thread_filter
 
-        def accept(text: str) -> None:
-            self.session.catalogue.set_filter(wanted._replace(text=text))
+        def accept(form: Mapping[str, str]) -> None:
+            typed = ThreadFilter(form["text"], wanted.status, form["where"], form["since"])
+            self.session.catalogue.set_filter(typed)
             self.panes.show(self.panes.threads, focus=True)
 
-        intro = "Show the threads whose id contains this text. F filters by status."
-        self.screen.ask(prompt("Filter threads", intro, accept, wanted.text))
+        fields = [
+            Field("text", "Text in the title, id, error or metadata", wanted.text),
+            Field("where", "Metadata", wanted.where, "user_id=42, env=prod"),
+            Field("since", "Active since", wanted.since, "2h, 3d, today or 2026-05-01"),
+        ]
+        self.screen.ask(Form("Filter threads", fields, accept, verb="Filter"))
 
     def cycle_status(self) -> None:
         wanted = self.state.thread_filter

@@ -31,7 +31,15 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, state: State) -> "View":
-        return cls(state.here, state.saved, state.base, state.internal, state.graph, state.node, state.unfolded)
+        return cls(
+            state.here,
+            state.saved,
+            state.base,
+            state.internal,
+            state.graph,
+            state.node,
+            state.unfolded,
+        )
 
 
 class Pane(Lines):
