@@ -8,6 +8,7 @@ from textual import events
 from textual.widget import Widget
 
 from inspector.debugger.state import Running, State
+from inspector.history import short_ids
 from inspector.history.wording import step_number
 from inspector.tui.spans import Span, Spans, as_text, fit, width_of
 
@@ -20,7 +21,7 @@ class TitleBar(Widget):
     def show(self, state: State, step: int | None) -> None:
         left: list[Span] = [(f" {state.db.address.name}", "dim")]
         if position := state.position:
-            left += [(" › ", "dim"), (position.thread, "bold")]
+            left += [(" › ", "dim"), (short_ids([position.thread])[position.thread], "bold")]
             left += [(f" › {node}", "node") for node in position.path]
             left += [(" › ", "dim"), (f"step {step_number(step)}", "bold")]
             left += [(f"  {position.checkpoint.short}{'  head' * position.at_head}", "dim")]
