@@ -1,13 +1,16 @@
 """The `inspector` command."""
 
-import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
+from inspector.cli.streams import prepare_streams
 from inspector.errors import Refusal, suggest
+from inspector.signals import orderly_exit
 
 SECTIONS = {
     "Debug on the screen": ("open", "demo"),
@@ -48,8 +51,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            result = super().invoke(ctx)
-            sys.stdout.flush()  # So that a closed pipe fails here, where click keeps it quiet.
+            with _logged(ctx):
+                return super().invoke(ctx)
         except Refusal as refusal:
             from inspector.cli.output import refuse
 
@@ -57,12 +60,37 @@ class Commands(click.Group):
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
-        return result
+
+
+@contextmanager
+def _logged(ctx: click.Context) -> Iterator[None]:
+    if not (file := ctx.params["debug_log"]):
+        yield
+        return
+    from inspector import debug_log
+
+    debug_log.start(file)
+    try:
+        yield
+    except click.exceptions.Exit as ending:
+        debug_log.log.debug("%s exits with %d", ctx.invoked_subcommand, ending.exit_code)
+        raise
+    except BaseException as error:
+        debug_log.log.debug("%s does not finish", ctx.invoked_subcommand)
+        debug_log.note_exception(error)
+        raise
+    debug_log.log.debug("%s exits with 0", ctx.invoked_subcommand)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="langgraph-inspector", prog_name="inspector")
-def cli() -> None:
+@click.option(
+    "--debug-log",
+    metavar="FILE",
+    envvar="INSPECTOR_DEBUG_LOG",
+    help="Add to a log for a bug report. It holds no value, address or secret.",
+)
+def cli(debug_log: str | None) -> None:
     """A time-travel debugger for LangGraph checkpoint databases.
 
     \b
@@ -73,6 +101,10 @@ def cli() -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    cli(prog_name="inspector")
+    prepare_streams()
+    with orderly_exit():
+        try:
+            # On Windows, click would expand `*` and `$x` in expressions and values.
+            cli(prog_name="inspector", windows_expand_args=False)
+        finally:
+            sys.stdout.flush()  # While a failure can still set the exit status.

@@ -114,7 +114,6 @@ def with_flags(advice: str, remedies: Sequence[Remedy]) -> str:
 
 def exit_failing() -> NoReturn:
     """Exit status 1: the graph failed, or a check found something."""
-    sys.stdout.flush()  # So that a closed pipe fails here, where click keeps it quiet.
     click.get_current_context().exit(1)
 
 

@@ -1,4 +1,4 @@
-"""Started by path, with the number of a connected socket as its one argument."""
+"""Started by path, with the parent at the other end of its standard input and output."""
 
 import importlib
 import importlib.util
@@ -16,7 +16,7 @@ def main() -> None:
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
 
-    link = importlib.import_module(f"{PACKAGE}.link").Link(int(sys.argv.pop()))
+    link = importlib.import_module(f"{PACKAGE}.link").Link()
     try:
         server = importlib.import_module(f"{PACKAGE}.server")
     except ImportError as error:

@@ -1,28 +1,33 @@
-"""The child's end of the conversation with its parent, on a private socket."""
+"""The child's end of the conversation with its parent, on pipes of its own."""
 
 import contextlib
 import itertools
 import os
 import queue
-import signal
-import socket
 import threading
-from typing import Any, TypeVar
+import time
+from typing import Any, NoReturn, TypeVar
 
-from .protocol.framing import encode, take_messages
+from .protocol.framing import CHUNK, GREETING, take_messages, write_message
 from .protocol.questions import Asked, Question, Reply, Writes
 from .protocol.refusal import Refusal, Remedy
-from .protocol.reports import Ending, Notice, Refused, Report
+from .protocol.reports import Ending, Notice, Output, Refused, Report
 from .protocol.requests import Request
 
 R = TypeVar("R")
-_CHUNK = 1 << 20
+_AWAIT_END_SECONDS = 5
 
 
 class Link:
-    def __init__(self, descriptor: int) -> None:
-        os.set_inheritable(descriptor, False)
-        self._socket = socket.socket(fileno=descriptor)
+    """Takes standard input and output for itself. The user's code gets none, and the error pipe."""
+
+    def __init__(self) -> None:
+        self._incoming, self._outgoing = os.dup(0), os.dup(1)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        os.write(self._outgoing, GREETING)
+        self._process = os.getpid()
         self._sending = threading.RLock()
         self._requests: queue.SimpleQueue[Request[Any]] = queue.SimpleQueue()
         self._waiting: dict[int, queue.SimpleQueue[Any]] = {}
@@ -30,9 +35,15 @@ class Link:
         threading.Thread(target=self._listen, name="inspector-link", daemon=True).start()
 
     def send(self, message: Report | Writes | Asked | Ending) -> None:
-        data = encode(message)
-        with self._sending:
-            self._socket.sendall(data)
+        if os.getpid() != self._process:  # A fork of ours shares the pipe, but not the lock.
+            if isinstance(message, Output):
+                os.write(2, message.text.encode(errors="replace"))
+            return
+        try:
+            with self._sending:
+                write_message(self._outgoing, message)
+        except BrokenPipeError:
+            _await_end()
 
     def notice(self, text: str, *remedies: Remedy) -> None:
         self.send(Notice(text, remedies))
@@ -54,12 +65,17 @@ class Link:
     def _listen(self) -> None:
         received = bytearray()
         with contextlib.suppress(OSError):
-            while data := self._socket.recv(_CHUNK):
+            while data := os.read(self._incoming, CHUNK):
                 received += data
                 for message in take_messages(received):
                     if isinstance(message, Reply):
                         self._waiting.pop(message.ticket).put(message.value)
                     else:
                         self._requests.put(message)
-        # The parent is gone. Nothing that a node started may go on unwatched.
-        os.killpg(os.getpid(), signal.SIGKILL)
+        _await_end()
+
+
+def _await_end() -> NoReturn:
+    """The parent is gone. Its guard is about to end us, and finds what we started through us."""
+    time.sleep(_AWAIT_END_SECONDS)
+    os._exit(1)

@@ -1,8 +1,8 @@
-"""A checkpointer that holds one thread as raw rows in memory, and reports each new row."""
+"""A checkpointer that holds one thread as raw rows of its own, and reports each new row."""
 
 import random
 import threading
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
 from langgraph.checkpoint.base import (
@@ -13,6 +13,7 @@ from langgraph.checkpoint.base import (
 )
 
 from . import internals
+from .held_rows import HeldRows
 from .protocol.requests import EditMade, RowChanges, Rows
 from .protocol.rows import FullRow, WriteRow, write_key
 
@@ -30,25 +31,21 @@ class Listener:
 
 
 class RowSaver(BaseCheckpointSaver[Any]):
-    def __init__(self, serde: Any, thread: str) -> None:
+    def __init__(self, serde: Any, thread: str, rows: HeldRows | None = None) -> None:
         super().__init__(serde=serde)
         self.thread = thread
         self.listener = Listener()
-        self.rows: dict[_Place, FullRow] = {}
+        self.rows = HeldRows() if rows is None else rows
         self._newest: dict[str, str] = {}
-        self._writes: dict[_Place, dict[tuple[str, int], WriteRow]] = {}
         self._lock = threading.RLock()
         self._strangers: dict[str, RowSaver] = {}
         self._numbered = False
 
-    def add(self, checkpoints: Iterable[FullRow] = (), writes: Iterable[WriteRow] = ()) -> None:
+    def add(self, checkpoints: Sequence[FullRow] = (), writes: Sequence[WriteRow] = ()) -> None:
         with self._lock:
+            self.rows.add(checkpoints, writes)
             for row in checkpoints:
-                self.rows[row.ns, row.id] = row
                 self._newest[row.ns] = max(row.id, self._newest.get(row.ns, ""))
-            for write in writes:
-                held = self._writes.setdefault((write.ns, write.checkpoint), {})
-                held[write.task, write.idx] = write
 
     def replace(self, place: _Place, checkpoint: Any) -> None:
         self.add([self.rows[place].holding(self.serde.dumps_typed(checkpoint))])
@@ -63,21 +60,21 @@ class RowSaver(BaseCheckpointSaver[Any]):
 
     def writes_at(self, place: _Place) -> list[WriteRow]:
         with self._lock:
-            rows = self._writes.get(place, {}).values()
-            return sorted(rows, key=lambda row: (row.path, row.task, row.idx))
+            return sorted(self.rows.writes(place), key=lambda row: (row.path, row.task, row.idx))
 
     def drop(self, write: WriteRow) -> None:
-        del self._writes[write.ns, write.checkpoint][write.task, write.idx]
+        self.rows.drop(write)
 
     def changes_from(self, seed: Rows, edits: Sequence[EditMade]) -> RowChanges:
         """The rows that are not those of `seed`, and the keys of its writes that are gone."""
-        given = {id(row) for row in (*seed.checkpoints, *seed.writes)}
-        held = {write_key(row): row for rows in self._writes.values() for row in rows.values()}
+        checkpoints = {(row.ns, row.id): row for row in seed.checkpoints}
+        writes = {write_key(row): row for row in seed.writes}
+        held = {write_key(row): row for row in self.rows.writes()}
         return RowChanges(
             edits,
-            [row for row in self.rows.values() if id(row) not in given],
-            [row for row in held.values() if id(row) not in given],
-            [key for key in map(write_key, seed.writes) if key not in held],
+            [row for place, row in self.rows.items() if row != checkpoints.get(place)],
+            [row for key, row in held.items() if row != writes.get(key)],
+            [key for key in writes if key not in held],
         )
 
     def value(self, row: FullRow | WriteRow) -> Any:
@@ -101,11 +98,12 @@ class RowSaver(BaseCheckpointSaver[Any]):
         return {"configurable": {"thread_id": self.thread, **place}}
 
     def _owner(self, config: Any) -> "RowSaver":
-        """A node may run a graph under a thread id of its own. That thread is kept in memory."""
+        """A node may run a graph under a thread id of its own. That thread is kept apart."""
         thread = str(config["configurable"]["thread_id"])
         if thread == self.thread:
             return self
-        return self._strangers.setdefault(thread, RowSaver(self.serde, thread))
+        stranger = RowSaver(self.serde, thread, self.rows.beside(thread))
+        return self._strangers.setdefault(thread, stranger)
 
     def with_allowlist(self, extra_allowlist: Any) -> "RowSaver":
         # A copy, which the base class makes in strict mode, would miss a change of listener.
@@ -131,11 +129,11 @@ class RowSaver(BaseCheckpointSaver[Any]):
         owner = self._owner(config) if config else self
         wanted = config["configurable"] if config else {}
         places = [
-            (ns, checkpoint_id)
-            for (ns, checkpoint_id), row in tuple(owner.rows.items())
-            if wanted.get("checkpoint_ns", ns) == ns
-            and wanted.get("checkpoint_id") in (None, checkpoint_id)
-            and (not before or checkpoint_id < before["configurable"]["checkpoint_id"])
+            (row.ns, row.id)
+            for row in owner.rows.outlines()
+            if wanted.get("checkpoint_ns", row.ns) == row.ns
+            and wanted.get("checkpoint_id") in (None, row.id)
+            and (not before or row.id < before["configurable"]["checkpoint_id"])
             and all(row.read_metadata().get(key) == item for key, item in (filter or {}).items())
         ]
         places.sort(key=lambda place: place[1], reverse=True)
@@ -164,8 +162,7 @@ class RowSaver(BaseCheckpointSaver[Any]):
         ]
         # A task's output is stored once, as by LangGraph's savers. They lose the last answer of
         # a task that asked twice, which `verify` needs: here an answer is always replaced.
-        held = owner._writes.get((ns, checkpoint_id), {})
-        rows = [row for row in rows if row.idx < 0 or (task_id, row.idx) not in held]
+        rows = [row for row in rows if row.idx < 0 or not owner.rows.has(row)]
         owner.add(writes=rows)
         owner.listener.task_writes(rows)
 

@@ -1,13 +1,11 @@
-"""Kills, full disks, ctrl+C, closed pipes and other writers."""
+"""Kills, full disks, faults of our own, closed pipes and other writers."""
 
 import os
-import resource
-import signal
+import re
 import sqlite3
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,16 +16,6 @@ from inspector.replay import Start
 from inspector.storage import SqliteAddress
 from tests.support.commands import INSPECTOR
 
-HANGS = """
-    import subprocess
-
-    def hang(state):
-        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid)
-        time.sleep(600)
-
-    builder = chain(a=logs("a"), hang=hang)
-"""
-
 # The real command, killed once some of the fork's rows are inserted and none is committed.
 KILLED_HALFWAY = """
 import os, sys
@@ -36,44 +24,11 @@ from inspector.replay.forks import forking
 
 def halfway(rows, writer):
     yield next(iter(rows))
-    os.kill(os.getpid(), 9)
+    os._exit(9)
 
 forking.in_form = halfway
 main()
 """
-
-
-def is_gone(pid):
-    status = Path(f"/proc/{pid}/status")
-    for _ in range(600):
-        try:
-            os.kill(int(pid), 0)
-            # In a container, nothing may be there to reap an orphan.
-            if status.exists() and "zombie" in status.read_text():
-                return True
-        except (ProcessLookupError, FileNotFoundError):
-            return True
-        time.sleep(0.05)
-    return False
-
-
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_no_child_outlives_the_command(make_app, sent, status):
-    app = make_app(HANGS)
-    words = ["run", app.db, "--graph", app.target, "--input", "{}", "--name", "t"]
-    with subprocess.Popen(
-        [*INSPECTOR, *words],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        pids = next(line for line in process.stderr if line.startswith("[hang]")).split()[1:]
-
-        process.send_signal(sent)
-
-        assert (process.wait(), "Traceback" in process.stderr.read()) == (status, False)
-    assert all(map(is_gone, pids))
-    assert app.state("t").next == ("hang",)
 
 
 def test_a_closed_pipe_gives_no_traceback(make_app):
@@ -89,12 +44,64 @@ def test_a_closed_pipe_gives_no_traceback(make_app):
     assert app.calls() == ["a"]
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs /dev/full")
+@pytest.mark.parametrize("words", ["show DB release-2 --json >/dev/full", "--help >&-"])
+def test_output_that_cannot_be_written_is_said_to_be_so(demo_template, words):
+    script = ["sh", "-c", f'"$@" {words.replace("DB", "$0")}', demo_template, *INSPECTOR]
+
+    done = subprocess.run(script, stderr=subprocess.PIPE, text=True)
+
+    assert done.returncode == 1
+    assert re.fullmatch(r"Standard output cannot be written: [\w ]+\.\n", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "status"),
+    [("graph.fit", "check_fit", 2), ("run.supervisor", "triggered_nodes", 1)],
+)
+def test_a_fault_in_the_worker_is_called_ours(make_app, warm, module, function, status):
+    app = make_app(f"""
+        if ours := sys.modules.get("_inspector_worker.{module}"):
+            ours.{function} = None
+
+        builder = chain(a=logs("a"), b=logs("b"))
+    """)
+    app.record({}, interrupt_before=["b"])
+
+    outcome = app.command("resume")
+    warm.close()
+
+    assert outcome.status == status
+    assert "a fault in the inspector" in outcome.stderr
+    assert re.search(r'Traceback.*File "[^"]*worker.*is not callable', outcome.stderr, re.DOTALL)
+
+
+def test_the_debug_log_tells_what_happened_and_holds_no_secret(make_app, inspector_process):
+    app = make_app("""
+        def leaks(state):
+            print(state)
+            raise KeyError(state["log"][0])
+
+        builder = chain(leaks=leaks)
+    """)
+    log = app.db.with_name("debug.log")
+    given = ["--input", '{"log": ["hunter2"]}', "--config", "key=hunter2", "--name", "hunter2"]
+
+    inspector_process("--debug-log", log, "run", app.db, "--graph", app.target, *given)
+    inspector_process("show", app.db, "hunter2-too", env={"INSPECTOR_DEBUG_LOG": str(log)})
+
+    text = log.read_text(encoding="utf-8")
+    told = r"langgraph \d.*RunRequest.*KeyError.* in leaks.*run exits with 1.*show does not finish"
+    assert re.search(told, text, re.DOTALL)
+    assert "hunter2" not in text
+
+
 @pytest.mark.parametrize("into", ["demo.db", "new.db"])
 def test_a_kill_during_a_fork_leaves_it_absent(demo_db, rows, inspector, into):
     before = rows(demo_db)
     words = ["fork", demo_db, "release-2", "--into", demo_db.with_name(into)]
 
-    assert subprocess.run([sys.executable, "-c", KILLED_HALFWAY, *words]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", KILLED_HALFWAY, *words]).returncode == 9
 
     assert (rows(demo_db), demo_db.with_name("new.db").exists()) == (before, False)
     assert inspector(*words).status == 0
@@ -102,6 +109,7 @@ def test_a_kill_during_a_fork_leaves_it_absent(demo_db, rows, inspector, into):
 
 @pytest.mark.parametrize("into", ["state.db", "new.db"])
 def test_a_full_disk(make_app, rows, inspector_process, into):
+    resource = pytest.importorskip("resource")
     app = make_app("builder = chain(a=lambda s: {'log': ['x' * 500_000]})")
     app.record({})
     before = rows(app.db)

@@ -1,6 +1,5 @@
 """Stopping a run at a step, at any depth, and what it reports on its way."""
 
-import os
 import threading
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from inspector.errors import Refusal
 from inspector.replay import Failure, Output, RunOptions, Start, Started, Stored, Where
 from inspector.storage import SqliteAddress
+from tests.support.commands import is_gone
 
 NESTED = """
     inner = chain(x=logs("x"), y=logs("y")).compile()
@@ -250,8 +250,7 @@ def test_a_node_that_hangs_is_stopped_from_another_thread(make_app, warm):
 
     assert (outcome.stopped, outcome.status, outcome.failure) == (True, "pending", None)
     assert (outcome.ran, outcome.values) == (["a"], {"log": ["a"]})
-    with pytest.raises(ProcessLookupError):
-        os.kill(pids[0], 0)
+    assert is_gone(pids[0])
 
 
 def test_a_run_ends_when_the_app_moves_its_thread_on(make_app, warm):

@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import time
 from typing import NamedTuple
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -13,6 +15,7 @@ from inspector.cli.main import cli
 from inspector.values.secrets import reveal
 
 INSPECTOR = [sys.executable, "-m", "inspector"]
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
 
 
 class Outcome(NamedTuple):
@@ -52,6 +55,19 @@ def run_process(*words, env=None, **options):
         **{"timeout": 120, **options},
     )
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def is_gone(pid):
+    """Waits for it, if need be."""
+    for _ in range(600):
+        try:
+            # In a container, nothing may be there to reap an orphan.
+            if psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.05)
+    return False
 
 
 @pytest.fixture

@@ -1,32 +1,21 @@
 """The parent's side of a child process, in which all of the user's code runs."""
 
-import codecs
-import contextlib
-import os
-import selectors
 import signal
-import socket
-import subprocess
-from collections import deque
-from pathlib import Path
+import time
+from collections import Counter
 from typing import TypeVar
 
+from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy
 from inspector.replay.cancel import Cancel
-from inspector.replay.events import Broke, LoadFailure, NeedsContext, Output, Stopped
+from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
+from inspector.replay.process.pipes import Pipes
 from inspector.replay.process.project import Launch
-from inspector.worker.protocol.framing import encode, take_messages
 from inspector.worker.protocol.questions import Asked, Listener, Reply, Writes
 from inspector.worker.protocol.reports import Broken, Ending, Refused, Report, Result
 from inspector.worker.protocol.requests import Request
 
 R = TypeVar("R")
-Message = Report | Writes | Asked | Ending
-
-_WORKER = Path(__file__).parents[2] / "worker" / "__main__.py"
-_CHUNK = 1 << 20
-# A process that a node forked keeps the socket open, so its closing is not the only sign of death.
-_CHECK_ALIVE_SECONDS = 0.5
 
 
 class ChildDied(Refusal):
@@ -42,40 +31,19 @@ class Child:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.stopped = False
-        self._socket, theirs = socket.socketpair()
         try:
-            self._process = subprocess.Popen(
-                [launch.python, _WORKER, str(theirs.fileno())],
-                cwd=launch.folder,
-                env={**os.environ, **dict(launch.variables)},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                bufsize=0,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            self._socket.close()
-            if isinstance(error, ValueError):
-                raise Refusal(
-                    f"A variable of the project's `env` cannot be passed on: {error}.",
-                    "Remove any NUL from it, and use a UTF-8 locale.",
-                ) from None
+            self._pipes = Pipes(launch, self._death)
+        except ValueError as error:
+            raise Refusal(
+                f"A variable of the project's `env` cannot be passed on: {error}.",
+                "Remove any NUL from it, and use a UTF-8 locale.",
+            ) from None
+        except OSError as error:
             raise Refusal(
                 f"{launch.python} did not start: {error}.", "Name another.", Remedy("python")
             ) from None
-        finally:
-            theirs.close()
-        assert self._process.stdout
-        self._output = self._process.stdout
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(self._output, selectors.EVENT_READ)
-        self._selector.register(self._socket, selectors.EVENT_READ)
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._last_output = ""
-        self._received = bytearray()
-        self._messages: deque[Message] = deque()
+        self._process = self._pipes.process
+        log.debug("child %d started", self._process.pid)
 
     @property
     def alive(self) -> bool:
@@ -96,15 +64,32 @@ class Child:
         raise self._refusal(ending)
 
     def _converse(self, request: Request[R], listener: Listener) -> Ending:
-        self._send(request)
-        while not isinstance(message := self._receive(listener), Ending):
-            if isinstance(message, Asked):
-                self._send(Reply(message.ticket, message.question.put_to(listener)))
-            elif isinstance(message, Writes):
-                listener.writes(message)
-            else:
-                listener.tell(message)
-        return message
+        began, heard = time.monotonic(), Counter[str]()
+        log.debug("child %d is asked %s", self._process.pid, type(request).__name__)
+        self._pipes.send(request)
+        try:
+            while True:
+                message = self._pipes.inbox.take()
+                heard[
+                    type(message.question if isinstance(message, Asked) else message).__name__
+                ] += 1
+                if self.stopped and not isinstance(message, Output | Notice):
+                    raise Stopped
+                if isinstance(message, Ending):
+                    _note_failure(message)
+                    return message
+                self._pass_on(message, listener)
+        finally:
+            took = time.monotonic() - began
+            log.debug("child %d sent %s in %.3f s", self._process.pid, dict(heard), took)
+
+    def _pass_on(self, message: Report | Writes | Asked, listener: Listener) -> None:
+        if isinstance(message, Asked):
+            self._pipes.send(Reply(message.ticket, message.question.put_to(listener)))
+        elif isinstance(message, Writes):
+            listener.writes(message)
+        else:
+            listener.tell(message)
 
     def _refusal(self, ending: Refused | Broken) -> Refusal:
         if isinstance(ending, Broken):
@@ -116,62 +101,21 @@ class Child:
         kind = NeedsContext if needs_context else Refusal
         return kind(ending.cause, ending.way_out, *ending.remedies)
 
-    def _send(self, message: Request[R] | Reply) -> None:
-        with contextlib.suppress(OSError):  # The next read tells how it died.
-            self._socket.sendall(encode(message))
-
-    def _receive(self, listener: Listener) -> Message:
-        while not self._messages:
-            ready = [key.fileobj for key, _ in self._selector.select(_CHECK_ALIVE_SECONDS)]
-            if self._output in ready:
-                self._read_output(listener)
-            ended = not self._read_messages() if self._socket in ready else not self.alive
-            if ended and self._output not in ready:
-                raise self._death()
-        if self.stopped:
-            raise Stopped
-        return self._messages.popleft()
-
-    def _read_output(self, listener: Listener) -> None:
-        if not (data := os.read(self._output.fileno(), _CHUNK)):
-            self._selector.unregister(self._output)
-        elif text := self._decode(data):
-            self._last_output = (self._last_output + text)[-600:]
-            listener.tell(Output("stdout", text, None))
-
-    def _read_messages(self) -> bool:
-        try:
-            data = self._socket.recv(_CHUNK)
-        except ConnectionError:
-            return False
-        self._received += data
-        self._messages += take_messages(self._received)
-        return bool(data)
-
-    def _death(self) -> Refusal:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_CHECK_ALIVE_SECONDS)
-        self._kill()
-        return (
-            Stopped()
-            if self.stopped
-            else ChildDied(self._process.wait(), self._last_output, self.launch.python)
-        )
+    def _death(self, status: int, last_words: str) -> Refusal:
+        log.debug("a child %s, with status %d", "was ended" if self.stopped else "died", status)
+        return Stopped() if self.stopped else ChildDied(status, last_words, self.launch.python)
 
     def stop(self) -> None:
         """From any thread: end what it is doing, and whatever it started."""
         self.stopped = True
-        self._kill()
-
-    def _kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        self._pipes.family.end()
 
     def close(self) -> None:
-        if self._output.closed:
-            return
-        self._kill()
+        self.stop()
         self._process.wait()
-        self._selector.close()
-        self._socket.close()
-        self._output.close()
+
+
+def _note_failure(ending: Ending) -> None:
+    carrier = ending.value if isinstance(ending, Result) else ending
+    if failure := getattr(carrier, "failure", None):
+        note_traceback(failure.type, failure.traceback)

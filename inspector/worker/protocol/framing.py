@@ -2,11 +2,16 @@
 
 import io
 import json
+import os
 import pickle
 import struct
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
+
+GREETING = b"\x02"
+"""The child's first byte. What comes before it is no message."""
+CHUNK = 1 << 16
 
 _LENGTH = struct.Struct(">Q")
 _PACKAGE = __name__.rpartition(".")[0]
@@ -35,10 +40,12 @@ class _Unpacker(pickle.Unpickler):
         return found
 
 
-def encode(message: object) -> bytes:
+def write_message(descriptor: int, message: object) -> None:
     body = io.BytesIO()
     _Packer(body, _PICKLE_VERSION).dump(message)
-    return _LENGTH.pack(body.tell()) + body.getbuffer()
+    rest = memoryview(_LENGTH.pack(body.tell()) + body.getbuffer())
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
 
 
 def take_messages(received: bytearray) -> Iterator[Any]:

@@ -5,33 +5,24 @@ import logging
 import os
 import sys
 import sysconfig
+import threading
 import traceback
 from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
+from ..graph.ownership import is_users
 from ..link import Link
 from ..protocol.refusal import Remedy
 from ..protocol.reports import Failure, Frame, Output
 
 running_node: ContextVar[str | None] = ContextVar("running_node", default=None)
 
+_LONGEST_LINE = 1 << 16
 _OURS = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib"))
-
-
-@cache
-def is_users(file: str) -> bool:
-    """Whether a source file is part of the user's project, and not of a library."""
-    path = os.path.realpath(file)
-    return (
-        not file.startswith("<")
-        and not path.startswith((_OURS + os.sep, _STANDARD_LIBRARY + os.sep))
-        and {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
-    )
 
 
 def failure(error: BaseException, node: str | None = None) -> Failure:
@@ -57,7 +48,7 @@ def failure(error: BaseException, node: str | None = None) -> Failure:
 
 def _raised_by_us(frames: list[traceback.FrameSummary]) -> bool:
     """In the worker, or in the standard library on its behalf, and not under the user's code."""
-    files = [os.path.realpath(frame.filename) for frame in frames if frame.filename[0] != "<"]
+    files = [os.path.realpath(f.filename) for f in frames if not f.filename.startswith("<")]
     beyond_python = [f for f in files if not f.startswith(_STANDARD_LIBRARY) or "-packages" in f]
     return bool(beyond_python and beyond_python[-1].startswith(_OURS)) and not any(
         is_users(frame.filename) for frame in frames
@@ -81,26 +72,34 @@ class _Stream(io.TextIOWrapper):
     def __init__(self, link: Link, name: str, descriptor: int) -> None:
         super().__init__(io.FileIO(descriptor, "w", closefd=False), encoding="utf-8")
         self._link, self._name, self._process = link, name, os.getpid()
-        self._unended: dict[str | None, str] = {}
+        self._unended: dict[str | None, io.StringIO] = {}
+        self._lock = threading.RLock()
 
     def write(self, text: str) -> int:
         if os.getpid() != self._process:
             self.buffer.write(text.encode(errors="replace"))
             return len(text)
-        node = running_node.get()
-        lines, newline, rest = (self._unended.pop(node, "") + text).rpartition("\n")
-        if rest:
-            self._unended[node] = rest
-        self._send(lines + newline)
+        lines, newline, rest = str.rpartition(text, "\n")
+        with self._lock:
+            if newline:
+                self._send(lines + newline)
+            if rest:
+                unended = self._unended.setdefault(running_node.get(), io.StringIO())
+                unended.write(rest)
+                if unended.tell() >= _LONGEST_LINE:
+                    self._send("")
         return len(text)
 
     def flush(self) -> None:
         if os.getpid() == self._process:
-            self._send(self._unended.pop(running_node.get(), ""))
+            with self._lock:
+                self._send("")
 
-    def _send(self, text: str) -> None:
-        if text:
-            self._link.send(Output(self._name, text, running_node.get()))
+    def _send(self, ending: str) -> None:
+        node = running_node.get()
+        unended = self._unended.pop(node, None)
+        if text := (unended.getvalue() if unended else "") + ending:
+            self._link.send(Output(self._name, text, node))
 
 
 _streams: list[_Stream] = []

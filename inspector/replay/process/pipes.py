@@ -1,0 +1,134 @@
+"""The pipes to a child, and the threads that read them.
+
+Requests go to its standard input and messages come from its standard output, which it takes out
+of the user's reach at once. Such pipes have no name, so nobody else can open them, and they pass
+through any launcher on any system. A third pipe has whatever else it or its own children print.
+"""
+
+import codecs
+import contextlib
+import os
+import secrets
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from inspector.replay.process.family import Family
+from inspector.replay.process.inbox import Inbox
+from inspector.replay.process.project import Launch
+from inspector.worker.protocol.framing import CHUNK, GREETING, take_messages, write_message
+from inspector.worker.protocol.reports import Ending, Output
+
+_WORKER = Path(__file__).parents[2] / "worker" / "__main__.py"
+_LAST_WORDS = 600
+_GRACE_SECONDS = 0.5
+# Reading a flood at full speed would leave the other threads little time.
+_FLOOD_REST_SECONDS = 0.005
+
+
+class Pipes:
+    """`died` gets the exit status and the last words, and gives the last thing in the inbox."""
+
+    def __init__(self, launch: Launch, died: Callable[[int, str], Exception]) -> None:
+        self.inbox = Inbox()
+        self._died = died
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._last_words = ""
+        self._mark = secrets.token_bytes(16)
+        self._mark_seen = threading.Event()
+        self._sending = threading.Lock()
+        self._ended = False
+        printed, self._printing = os.pipe()
+        try:
+            self.family = Family(
+                [launch.python, str(_WORKER)],
+                cwd=launch.folder,
+                env={**os.environ, **dict(launch.variables)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._printing,
+                bufsize=0,
+            )
+        except BaseException:
+            os.close(printed)
+            os.close(self._printing)
+            raise
+        self.process = self.family.process
+        self._readers = [
+            _started(self._read_messages),
+            _started(lambda: self._read_prints(printed)),
+        ]
+        _started(self._await_end)
+
+    def send(self, message: object) -> None:
+        assert self.process.stdin
+        # If it is dead, the inbox tells how it died.
+        with self._sending, contextlib.suppress(OSError, ValueError):
+            write_message(self.process.stdin.fileno(), message)
+
+    def _chunks(self, descriptor: int) -> Iterator[bytes]:
+        while not self._ended and (data := os.read(descriptor, CHUNK)):
+            yield data
+            if self.inbox.flooded:
+                time.sleep(_FLOOD_REST_SECONDS)
+
+    def _read_messages(self) -> None:
+        assert self.process.stdout
+        received, greeted = bytearray(), b""
+        try:
+            for data in self._chunks(self.process.stdout.fileno()):
+                if not greeted:  # A launcher or a sitecustomize.py may print first.
+                    before, greeted, data = data.partition(GREETING)
+                    self._printed(before)
+                received += data
+                for message in take_messages(received):
+                    if isinstance(message, Ending):
+                        self._catch_up_with_prints()
+                    self.inbox.put(message)
+        except Exception as fault:
+            self.inbox.put(fault)
+        finally:
+            self.process.stdout.close()
+            os.close(self._printing)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(_GRACE_SECONDS)
+        self.family.end()  # Alive or not, it can say no more.
+
+    def _catch_up_with_prints(self) -> None:
+        """Once a mark has come through their pipe, so has all that was printed before it."""
+        self._mark_seen.clear()
+        os.write(self._printing, self._mark)
+        self._mark_seen.wait(_GRACE_SECONDS)
+
+    def _read_prints(self, descriptor: int) -> None:
+        for data in self._chunks(descriptor):
+            self._printed(data.replace(self._mark, b""))
+            if self._mark in data:
+                self._mark_seen.set()
+        os.close(descriptor)
+
+    def _printed(self, data: bytes) -> None:
+        if text := self._decode(data):
+            self._last_words = (self._last_words + text)[-_LAST_WORDS:]
+            self.inbox.put(Output("stdout", text, None))
+
+    def _await_end(self) -> None:
+        """What it started may hold its pipes open, so their closing is no sure sign."""
+        assert self.process.stdin
+        status = self.process.wait()
+        self.family.end()
+        self.inbox.end()
+        for reader in self._readers:
+            reader.join(_GRACE_SECONDS)
+        self._ended = True
+        self.inbox.put(self._died(status, self._last_words))
+        with self._sending:
+            self.process.stdin.close()
+
+
+def _started(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, name="inspector-pipes", daemon=True)
+    thread.start()
+    return thread
