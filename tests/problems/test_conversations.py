@@ -1,3 +1,4 @@
+from contextlib import suppress
 from functools import reduce
 from typing import Annotated, TypedDict
 
@@ -136,7 +137,12 @@ def test_each_providers_finish_reason(problems, metadata):
         [cut(), AIMessage("… train.")],
         [asks("a"), failed("a"), asks("b", "Bergen"), result("b")],
         [asks("a"), failed("a", "User rejected the tool call for `weather` with id a")],
-        [asks("a", tool="read_file"), failed("a"), asks("b", tool="ls"), result("b")],
+        [
+            asks("a", tool="read_file"),
+            failed("a", "File not found"),
+            asks("b", tool="ls"),
+            result("b"),
+        ],
         [
             asks("a", tool="wether"),
             failed("a", "wether is not a valid tool"),
@@ -201,6 +207,23 @@ class TestCaughtInterrupts:
         (found,) = problems(paying(()))
         assert found.message.startswith(f"{who} caught an interrupt")
         assert kinds(problems(paying(GraphBubbleUp))) == ["waiting"]
+
+
+def test_a_subgraphs_interrupt_that_its_caller_caught(problems):
+    inner = chain(pay=lambda state: {"text": interrupt("Pay it?")}).compile()
+
+    def careful(state):
+        with suppress(Exception):
+            inner.invoke(state)
+
+    (found,) = problems(chain(careful=careful))
+    assert found.message.startswith("careful caught the interrupt of careful › pay")
+    assert problems(chain(plain=inner), {}, Command(resume="yes")) == []
+
+
+def test_a_conversation_that_begins_with_a_bare_text(problems):
+    (found,) = problems(chain(think={"log": [cut()]}), {"log": ["well?"]})
+    assert (found.kind, found.channels) == ("bad-reply", ("log",))
 
 
 class TestOverflow:

@@ -43,9 +43,12 @@ def conversations_at(history: History, checkpoint: Checkpoint) -> Iterator[Conve
 
 def as_messages(value: Value) -> list[Message]:
     """Empty unless every item is one: with an item unreadable, nothing can be said."""
+    items = value if isinstance(value, list) else [value]
     messages = []
-    for item in value if isinstance(value, list) else [value]:
-        if (message := as_message(item) or as_message(message_object(item))) is None:
+    for item in items:
+        # Beside messages, LangChain takes a bare text for the user's.
+        shorthand = ["user", item] if type(item) is str and as_message(items[-1]) else item
+        if (message := as_message(item) or as_message(message_object(shorthand))) is None:
             return []
         messages.append(message)
     return messages

@@ -10,6 +10,7 @@ from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.sweep import Cancelled
 from inspector.history import Checkpoint, History
+from inspector.history.cache import SizedCache
 from inspector.history.times import parse_time
 from inspector.values import printable
 
@@ -18,6 +19,7 @@ MOMENT = 0.5
 
 # A thread that had been silent for so long when it was read is not read again.
 _LONG_AGO = 3600
+_MESSAGE_OVERHEAD = 1500
 
 
 class Subject:
@@ -25,7 +27,7 @@ class Subject:
 
     def __init__(self, history: History, cancelled: Cancelled, deadline: float) -> None:
         self.history, self.cancelled, self._deadline = history, cancelled, deadline
-        self._conversations: dict[str, list[Conversation]] = {}
+        self._conversations: SizedCache[list[Conversation]] = SizedCache(16 << 20)
 
     @cached_property
     def ends(self) -> list[End]:
@@ -33,11 +35,13 @@ class Subject:
         return list(open_ends(self.history, self.history.head))
 
     def conversations(self, checkpoint: Checkpoint) -> list[Conversation]:
-        if checkpoint.id not in self._conversations:
-            if len(self._conversations) > 1:
-                self._conversations.popitem()  # A thread can have thousands of subgraph calls.
-            self._conversations[checkpoint.id] = list(conversations_at(self.history, checkpoint))
-        return self._conversations[checkpoint.id]
+        if (found := self._conversations.get(checkpoint.id)) is None:
+            found = list(conversations_at(self.history, checkpoint))
+            opened = _MESSAGE_OVERHEAD * sum(len(messages) for _, messages in found)
+            self._conversations.put(
+                checkpoint.id, found, self.history.record(checkpoint).size + opened
+            )
+        return found
 
     def in_latest_turn(self, checkpoint: Checkpoint) -> bool:
         return checkpoint.id >= self._turn_start.id

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import Source, source_of
 from inspector.analysis.problems.subject import Subject
-from inspector.history import Checkpoint
+from inspector.history import Checkpoint, graph_path
 from inspector.values.messages import Message
 
 # A run that may still be alive gets this many seconds to put things right by itself.
 _TIME_TO_RECOVER = 600
+
+MOST_TRACED = 20
+"""Finding where a message came from reads the conversation at several checkpoints."""
 
 
 class Suspect(NamedTuple):
@@ -35,9 +38,9 @@ class Suspect(NamedTuple):
 def suspects(
     subject: Subject, ends: list[Checkpoint], is_suspect: Callable[[Message], object]
 ) -> Iterator[Suspect]:
-    """In the outermost conversation that holds each, since that one knows how things went on."""
+    """Newest first, each in the outermost conversation: that one knows how things went on."""
     seen: set[object] = set()
-    for end in sorted(ends, key=lambda end: (len(subject.history.stack(end)), end.id)):
+    for end in sorted(ends, key=lambda end: (-len(graph_path(end.ns)), end.id), reverse=True):
         if subject.cancelled():
             return
         # A channel with the latest reply alone repeats what the conversation has.
@@ -45,7 +48,7 @@ def suspects(
             found = {
                 at: m.id or (m.answers, m.text) for at, m in enumerate(messages) if is_suspect(m)
             }
-            for position, key in found.items():
+            for position, key in reversed(found.items()):
                 if key not in seen:
                     yield Suspect(end, channel, messages, position)
             seen.update(found.values())

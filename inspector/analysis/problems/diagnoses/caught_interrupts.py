@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from inspector.analysis.problems.conversations import as_messages, first_where, source_of, tool_of
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Subject
-from inspector.analysis.problems.suspects import suspects
+from inspector.analysis.problems.suspects import MOST_TRACED, suspects
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.wording import located
@@ -18,7 +19,7 @@ from inspector.values.messages import Message
 _SIGN = re.compile(rb"Interrupt(?:\(value=|: )")
 # The exception as Python's str or repr gives it, or JavaScript's, after a few words at most.
 _CAUGHT = re.compile(r"[^`{]{0,160}?(?:\(Interrupt\(value=|GraphInterrupt: \[)")
-_MEND = (
+MEND = (
     "interrupt() works by raising. Call it outside the try, or let it through first with"
     " `except GraphBubbleUp: raise`, from langgraph.errors."
 )
@@ -48,7 +49,7 @@ def _catches(
 ) -> Iterator[tuple[Checkpoint, str, list[str], str, str]]:
     """Where, who, the nodes, the channel and the text."""
     history = subject.history
-    for suspect in suspects(subject, ends, _is_suspect):
+    for suspect in islice(suspects(subject, ends, _is_suspect), MOST_TRACED):
         message = suspect.message
         source = source_of(history, suspect.end, suspect.channel, message)
         who = located(source.checkpoint, source.node or "a node")
@@ -78,7 +79,7 @@ def _caught_interrupts(subject: Subject, ends: list[Checkpoint]) -> Iterator[Pro
                 "swallowed-error",
                 "warning",
                 f"{said}: {one_line(text, 120)}",
-                _MEND,
+                MEND,
                 nodes=nodes,
                 channels=[channel],
                 cause=f"{said}.",

@@ -6,7 +6,7 @@ from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Subject
-from inspector.history import Call, Checkpoint, History, Task
+from inspector.history import Checkpoint, History, Task
 from inspector.history.channels import START
 from inspector.history.wording import located
 from inspector.values import Value, preview
@@ -39,32 +39,33 @@ def _adds_up(start: Value, parts: list[Value], total: Value) -> bool:
 
 
 def _added_again(
-    history: History, call: Call, caller: Checkpoint, result: Checkpoint
-) -> Iterator[tuple[str, Value]]:
-    """Each channel that the subgraph only added to, and whose whole value was then added."""
+    history: History, caller: Checkpoint, result: Checkpoint
+) -> Iterator[tuple[str, str, Value]]:
+    """The node, channel and value where a subgraph only added, and its whole sum was added."""
     makers = history.makers(result)
-    own = [task for task in makers if task.name == call.node and call.task in ("", task.id)]
-    given = history.value_at(call.checkpoints[0], (START,))
-    for channel, before in given.items() if isinstance(given, dict) else ():
-        if type(before) not in _ADDABLE or not before or not (returned := _written(own, channel)):
+    for channel, cell in history.cells(caller).items():
+        written = _written(makers, channel)
+        if not written or type(before := cell.value) not in _ADDABLE or not before:
             continue
-        after = history.value_at(result, (channel,))
-        held = history.value_at(caller, (channel,))
-        if held == before and _adds_up(before, _written(makers, channel), after):
-            inner = [t for c in call.checkpoints for t in history.makers(c) if t.name != START]
-            if _adds_up(before, _written(inner, channel), returned[0]):
-                yield channel, before
+        if not _adds_up(before, written, history.value_at(result, (channel,))):
+            continue
+        for call in history.calls(caller):
+            task = history.calling_task(call)
+            given = history.value_at(call.checkpoints[0], (START, channel))
+            if task and given == before and (returned := _written([task], channel)):
+                inner = [t for c in call.checkpoints for t in history.makers(c) if t.name != START]
+                if _adds_up(before, _written(inner, channel), returned[0]):
+                    yield call.node, channel, before
 
 
 def _counted_twice(subject: Subject, inputs: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     told = set()
-    for start in inputs:
-        call, caller = history.call_of(start), history.caller(start)
-        if not call or not caller or not (results := history.children(caller)):
+    for caller in dict.fromkeys(map(history.caller, inputs)):
+        if not caller or not (results := history.children(caller)):
             continue
-        place = located(caller, call.node)
-        for channel, before in _added_again(history, call, caller, results[-1]):
+        for node, channel, before in _added_again(history, caller, results[-1]):
+            place = located(caller, node)
             if (place, channel) in told:
                 continue
             told.add((place, channel))
@@ -78,7 +79,7 @@ def _counted_twice(subject: Subject, inputs: list[Checkpoint]) -> Iterator[Probl
                 f"A subgraph returns its whole state. Give it an input_schema without {channel},"
                 " so that it starts from nothing, or call it from a node that returns only the"
                 " difference.",
-                nodes=[call.node],
+                nodes=[node],
                 channels=[channel],
                 cause=f"{place} returned all of {channel} to a reducer that adds.",
             )

@@ -10,6 +10,7 @@ from inspector.analysis.problems.subject import Subject
 from inspector.history import Checkpoint, Record
 from inspector.history.channels import START
 from inspector.history.wording import located
+from inspector.values import MISSING
 
 # LangGraph works these out itself, and they travel with a state that is passed on.
 _MANAGED = ("remaining_steps", "is_last_step")
@@ -23,7 +24,8 @@ def _dropped(given: Record, applied: Record) -> list[str]:
     if type(keys) is not dict or not applied.readable or _WHOLE_STATE in applied.versions:
         return []
     before, after = given.versions, applied.versions
-    return [key for key in keys if after.get(key) == before.get(key) and key not in _MANAGED]
+    unchanged = [key for key in keys if after.get(key) == before.get(key)]
+    return [key for key in unchanged if key not in _MANAGED and keys[key] is not MISSING]
 
 
 def _inputs_with_more_keys(page: Page) -> list[Stored]:

@@ -21,15 +21,15 @@ def _with_unparsed_calls(page: Page) -> list[Stored]:
 
 
 def _invalid_calls(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
-    told = set()
-    for suspect in reversed(list(suspects(subject, ends, lambda message: message.invalid_calls))):
-        made_again = {call.name for message in suspect.later for call in message.tool_calls}
+    judged = set()
+    for suspect in suspects(subject, ends, lambda message: message.invalid_calls):
         for call in suspect.message.invalid_calls:
-            if call.name in made_again or call.name in told:
+            if call.name in judged:
                 continue
-            if not (source := settled_source(subject, suspect)):
-                break
-            told.add(call.name)
+            judged.add(call.name)
+            later = (other.name for message in suspect.later for other in message.tool_calls)
+            if call.name in later or not (source := settled_source(subject, suspect)):
+                continue
             said = f"A call of {call.name} {source.place(suspect.channel)} did not parse"
             is_told = any(message.answers == call.id for message in suspect.later if call.id)
             cut_off = suspect.message.ending == "cut off"

@@ -24,7 +24,10 @@ from inspector.values import call_line
 
 _LONGEST_CYCLE = 20
 _DEFAULT_LIMITS = (9_999, 10_007)
+_FEW_STEPS = 4
 _MANY_STEPS = 20
+# Steps that take this long wait for a model or a tool, and the next may take minutes.
+_SLOW_STEP, _MINUTES = 0.5, 300.0
 _LONGEST_STEP = 3600.0
 _HOPELESS = "A higher recursion_limit would only repeat it."
 
@@ -77,7 +80,8 @@ def _has_stopped(subject: Subject, run: _Run, slower: float) -> bool:
     took = sorted(seconds_between(earlier, later) or 0 for later, earlier in pairwise(times))
     # The very slowest is often the first, which loads a client.
     usual = took[-2:][0]
-    return subject.has_stopped(min(max(MOMENT, slower * usual), _LONGEST_STEP))
+    least = MOMENT if usual < _SLOW_STEP else _MINUTES
+    return subject.has_stopped(min(max(least, slower * usual), _LONGEST_STEP))
 
 
 def _stopped_cycles(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
@@ -100,7 +104,7 @@ def _stopped_cycles(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
 def _limit_severity(subject: Subject, end: End, run: _Run) -> Severity | None:
     if end.raised or end.checkpoint != subject.history.head:
         return "warning" if "GraphRecursionError" in (end.raised or "") else None
-    if run.steps < ROUNDS * len(run.cycle) - 1 and not run.looks_limited:
+    if run.steps < max(2 * len(run.cycle), _FEW_STEPS) and not run.looks_limited:
         return None
     if end.inner or any(task.rows for task in end.tasks):
         return None  # The limit is met between two steps, and this one has begun.

@@ -17,9 +17,9 @@ def _overtaken(page: Page) -> list[Stored]:
         step
         for step in page
         if step.parent != step.previous
-        and step.before
         and not step.record.ns
-        and runs_straight_on(step.record, step.before)
+        # With no parent, it found the thread empty too.
+        and (runs_straight_on(step.record, step.before) if step.before else not step.parent)
     ]
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from inspector.analysis.problems.conversations import source_of
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Subject
-from inspector.analysis.problems.suspects import Suspect, settled_source, suspects
+from inspector.analysis.problems.suspects import MOST_TRACED, Suspect, settled_source, suspects
 from inspector.history import Checkpoint
 from inspector.values.messages import ENDINGS, Ending
 
@@ -42,8 +43,8 @@ def _with_bad_endings(page: Page) -> list[Stored]:
 
 def _bad_replies(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     told = set()
-    found = list(suspects(subject, ends, lambda m: m.ending and not m.invalid_calls))
-    for suspect in reversed(found):
+    found = suspects(subject, ends, lambda message: message.ending and not message.invalid_calls)
+    for suspect in islice(found, MOST_TRACED):
         reply = suspect.message
         if not reply.ending or not (source := settled_source(subject, suspect)):
             continue

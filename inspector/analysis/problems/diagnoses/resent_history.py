@@ -40,13 +40,15 @@ def _said(messages: list[Message]) -> list[tuple[str, str]]:
     return [(m.role, m.text) for m in messages if m.role in ("human", "ai") and m.text]
 
 
-def _came_again(before: list[Message], after: list[Message]) -> int:
+def _came_again(before: list[Message], after: list[Message], *, whole_turn: bool) -> int:
     """How many messages that the thread held came in again, ahead of the user's new one."""
     held, added = _said(before), _said(after[len(before) :])
     newest = max((at for at, (role, _) in enumerate(added) if role == "human"), default=0)
     again = added[:newest]
     asked = [said for said in again if said[0] == "human"]
-    return newest if asked and set(asked) <= set(held) and _said(after)[: len(held)] == held else 0
+    # A client may word the replies its own way. In a whole turn, nodes may speak as the user.
+    known = set(again if whole_turn else asked) <= set(held)
+    return newest if asked and known and _said(after)[: len(held)] == held else 0
 
 
 def _resent(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
@@ -55,9 +57,11 @@ def _resent(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     for at in dict.fromkeys((*leads[:_TURNS], *leads[-_TURNS:])):
         if not (parent := history.parent(at)):
             continue
+        whole_turn = START not in history.record(parent).held
         for channel, after in subject.conversations(at):
             before = as_messages(history.value_at(parent, (channel,)))
-            if (place := located(at, channel)) in told or not (again := _came_again(before, after)):
+            again = _came_again(before, after, whole_turn=whole_turn)
+            if not again or (place := located(at, channel)) in told:
                 continue
             told.add(place)
             yield subject.problem(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from inspector.analysis.problems.conversations import this_turn
 from inspector.analysis.problems.diagnosis import Diagnosis
@@ -9,7 +10,7 @@ from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.repetition import repeated_call
 from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Subject
-from inspector.analysis.problems.suspects import settled_source, suspects
+from inspector.analysis.problems.suspects import MOST_TRACED, settled_source, suspects
 from inspector.history import Checkpoint
 from inspector.values import call_line, one_line
 from inspector.values.messages import Message
@@ -33,7 +34,7 @@ def _is_stock(message: Message) -> bool:
 
 def _gave_up(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     told = set()
-    for suspect in reversed(list(suspects(subject, ends, _is_stock))):
+    for suspect in islice(suspects(subject, ends, _is_stock), MOST_TRACED):
         if not (source := settled_source(subject, suspect)):
             continue
         text, place = suspect.message.text, source.place(suspect.channel)

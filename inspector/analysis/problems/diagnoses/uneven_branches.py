@@ -8,7 +8,7 @@ from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Subject
 from inspector.history import Checkpoint, History
-from inspector.history.channels import SENDS
+from inspector.history.channels import SENDS, START
 from inspector.history.wiring import nodes_that_ran
 from inspector.history.wording import located
 
@@ -26,8 +26,8 @@ def _parallel_steps(page: Page) -> list[Stored]:
     return [
         step
         for step in page
-        if len(made_by := step.made_by) > 1
-        and made_by[0].task != made_by[-1].task
+        if len(step.made_by) > 1
+        and len({write.task for write in step.made_by}) > 1
         and len(set(nodes_that_ran(step.record, step.before))) > 1
     ]
 
@@ -88,14 +88,15 @@ def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
                 continue
             told.add(place)
             first, second = sorted(earlier.sources), sorted(again.sources - earlier.sources)
+            join = f"add_edge({first + second}, {again.node!r})"
             yield subject.problem(
                 again.result,
                 "ran-twice",
                 "warning",
                 f"{place} ran twice in one turn, outside any cycle: after {listed(first)}, and"
                 f" again after {listed(second)}, whose branch is longer.",
-                f"Each edge sets a node off by itself. Add {again.node} with defer=True, or if both"
-                f" branches always run, join them: add_edge({first + second}, {again.node!r}).",
+                f"Each edge sets a node off by itself. Add {again.node} with defer=True"
+                + ("." if START in first else f", or if both branches always run, use {join}."),
                 nodes=[again.node],
             )
 

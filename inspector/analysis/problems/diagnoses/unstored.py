@@ -19,7 +19,7 @@ def _steps_that_left_nothing(page: Page) -> list[Stored]:
         step
         for step in page
         if (step.head or not step.writes)
-        and any(map(is_internal, step.record.held))
+        and (step.record.v < 3 or any(map(is_internal, step.record.held)))
         and not any(write.channel in CONTROL_WRITES for write in step.writes)
     ]
 
