@@ -11,7 +11,7 @@ from langchain_core.messages import (
 from langgraph.channels import DeltaChannel
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import START, StateGraph, add_messages
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from tests.analysis.small_graphs import chain
 from tests.problems.diagnosing import asks, graded, kinds, result, user

@@ -1,4 +1,6 @@
+import random
 import threading
+from collections import Counter
 from typing import TypedDict
 
 import pytest
@@ -96,6 +98,24 @@ class TestUnevenBranches:
         graph = wired((START, "plan"), ("plan", "a"), ("plan", "b"), ("a", "sum"), ("b", "sum"))
         graph.add_conditional_edges("sum", lambda s: END if len(s["log"]) > 8 else "plan")
         assert problems(graph) == []
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_random_graph_is_accused_of_just_what_it_did(problems, seed):
+    pick, names = random.Random(seed), "abcdef"
+    edges = [(START, "a"), (START, "b")]
+    for at, name in enumerate(names[2:], 2):
+        sources = pick.sample(names[:at], pick.choice([0, 1, 1, 2, 2]))
+        is_join = len(sources) > 1 and pick.random() < 0.5
+        edges += [(sources, name)] if is_join else [(source, name) for source in sources]
+    graph = wired(*edges)
+    runs = Counter(graph.compile().invoke({})["log"])
+    joins = [edge for edge in edges if type(edge[0]) is list]
+    stuck = {node for sources, node in joins if not runs[node] and any(map(runs.get, sources))}
+    found = problems(graph)
+    twice = {p.nodes[0] for p in found if p.kind == "ran-twice"}
+    assert {p.nodes[0] for p in found if p.kind != "ran-twice"} == stuck
+    assert all(runs[node] > 1 for node in twice) and bool(twice) == (max(runs.values()) > 1)
 
 
 class TestDroppedKeys:

@@ -18,9 +18,13 @@ def _overtaken(page: Page) -> list[Stored]:
         for step in page
         if step.parent != step.previous
         and not step.record.ns
-        # With no parent, it found the thread empty too.
-        and (runs_straight_on(step.record, step.before) if step.before else not step.parent)
+        and (runs_straight_on(step.record, step.before) if step.before else _starts_anew(step))
     ]
+
+
+def _starts_anew(step: Stored) -> bool:
+    """It found the thread empty, as the run before it had."""
+    return bool(step.previous) and not step.parent and step.record.step == -1
 
 
 def _races(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
