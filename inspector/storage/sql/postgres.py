@@ -27,6 +27,7 @@ from inspector.storage.database import (
 )
 from inspector.storage.sql.database import SqlDatabase, among, not_text, too_large
 from inspector.storage.sql.postgres_address import PostgresAddress
+from inspector.storage.sql.postgres_tables import find_tables
 from inspector.storage.sql.prefetch import Prefetched
 from inspector.storage.sql.store import SqlStore
 from inspector.storage.store import Store
@@ -73,9 +74,6 @@ _BLOBS = f"""
 # Before format 3, a channel of any name can start a node.
 _STARTS_NODES = "(format IN ('1', '2') OR v.key ~ '^(__|branch:|start:|join:)')"
 
-# LangGraph's shallow saver has no checkpoint ids, and its own server keeps them as uuid.
-_KEY_COLUMNS = {"thread_id": "text", "checkpoint_ns": "text", "checkpoint_id": "text"}
-
 _UTC = """to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US')"""
 
 
@@ -106,80 +104,26 @@ class PostgresDatabase(SqlDatabase):
         super().__init__(address)
         self._lock = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
-        self._has_checkpoints = False
-        self.has_task_path = False
-        self._filtered: list[str] = []
         try:
-            self._check_tables()
+            self._tables = find_tables(self)
         except Refusal:
             self.close()
             raise
 
-    def _check_tables(self) -> None:
-        columns = self.query(
-            "SELECT relname::text, attname::text, atttypid::regtype::text"
-            " FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid WHERE attrelid IN"
-            " (to_regclass('checkpoints'), to_regclass('checkpoint_blobs'),"
-            " to_regclass('checkpoint_writes'), to_regclass('store_migrations'))"
-        )
-        tables = {table for table, _, _ in columns}
-        if "checkpoint_blobs" in tables:
-            types = {name: type for table, name, type in columns if table == "checkpoints"}
-            if not types.items() >= _KEY_COLUMNS.items():
-                raise Refusal(
-                    f"The checkpoint tables in {self.label} are not those of PostgresSaver.",
-                    "Those of ShallowPostgresSaver and of LangGraph's own server cannot be read.",
-                )
-            self._check_row_security()
-            self._has_checkpoints = True
-            self.has_task_path = ("checkpoint_writes", "task_path", "text") in columns
-        elif "store_migrations" not in tables:
-            self._refuse_unless_empty()
-
-    def _check_row_security(self) -> None:
-        """Rows that a policy hides look like rows that were never written."""
-        found = self.query(
-            "SELECT relname::text, pg_relation_size(oid) > 0 FROM pg_class WHERE oid IN"
-            " (to_regclass('checkpoints'), to_regclass('checkpoint_blobs'),"
-            " to_regclass('checkpoint_writes')) AND row_security_active(oid) ORDER BY 1"
-        )
-        self._filtered = [table for table, _ in found]
-        for table, has_rows in found:
-            if has_rows and not self.query(f"SELECT 1 FROM {table} LIMIT 1"):
-                raise Refusal(
-                    f"Row-level security hides every row of {table} in {self.label}.",
-                    "Use a role that a policy lets read it, or one with BYPASSRLS.",
-                )
-
-    def notices(self) -> list[str]:
-        tables = ", ".join(self._filtered)
-        notice = f"Row-level security is on for {tables}: this role may not see every row."
-        return [notice] if tables else []
-
-    def _refuse_unless_empty(self) -> None:
-        found = self.query(
-            "SELECT schemaname::text, tablename::text FROM pg_tables"
-            " WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"
-            " ORDER BY tablename <> 'checkpoint_blobs', 1, 2 LIMIT 8"
-        )
-        if found and found[0][1] == "checkpoint_blobs":
-            raise Refusal(
-                f"The checkpoint tables of {self.label} are in the schema {found[0][0]}.",
-                f"Add ?options=-csearch_path%3D{found[0][0]} to the address,"
-                " and use a role that has USAGE on that schema.",
-            )
-        if found:
-            raise Refusal(
-                f"{self.label} is not a LangGraph checkpoint database:"
-                f" its tables are {', '.join(table for _, table in found)}.",
-                "Give the address that your app passes to PostgresSaver.",
-            )
+    @property
+    def has_task_path(self) -> bool:
+        return bool(self._tables and self._tables.has_task_path)
 
     def _is_set_up(self) -> bool:
         # Absent tables are asked for again: the app may be about to create them.
-        if not self._has_checkpoints:
-            self._check_tables()
-        return self._has_checkpoints
+        self._tables = self._tables or find_tables(self)
+        return self._tables is not None
+
+    def notices(self) -> list[str]:
+        if not (self._tables and self._tables.filtered):
+            return []
+        tables = ", ".join(self._tables.filtered)
+        return [f"Row-level security is on for {tables}: this role may not see every row."]
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._lock:
