@@ -53,6 +53,9 @@ class CheckpointRow(NamedTuple):
     """Type and bytes of the Sends that PostgreSQL kept as the parent's writes before format 4."""
 
 
+RawValue = tuple[str, str, bytes | None]
+"""A row's thread, type and bytes; None for large bytes."""
+
 Stored = tuple[CheckpointRow, str | None, Sequence[WriteRow]]
 """A checkpoint, its parent's id, and the writes of the tasks that started from it."""
 
@@ -128,6 +131,10 @@ class Database(ABC):
     def read_ahead(self, threads: Sequence[str]) -> "Database":
         """A view through which to read these short threads, with fewer requests in all."""
         return self
+
+    def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:
+        """Each checkpoint, and each write, of these short threads. None if that is not quick."""
+        return None
 
     def whole_thread(self, thread: str) -> list[Stored] | None:
         """In no order. None unless all of it is at hand, as after `read_ahead`."""

@@ -17,6 +17,7 @@ from inspector.storage.database import (
     Database,
     Key,
     Link,
+    RawValue,
     ThreadKey,
     WriteRow,
     in_bounded_pages,
@@ -219,6 +220,15 @@ class SqliteDatabase(SqlDatabase):
             else:
                 view.held_writes[row[:3]].append(WriteRow._make(row))
         return view
+
+    def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:
+        def select(column: str, table: str) -> list[RawValue]:
+            columns = f"thread_id, coalesce(type, ''), {_if_small(column)}"
+            return self.query(f"SELECT {columns} FROM {table} {among(threads)}", threads)
+
+        if not self.has_table("writes"):
+            return None
+        return select("checkpoint", "checkpoints"), select("value", "writes")
 
     def memory(self) -> Store | None:
         store = SqlStore(self, "CAST({} AS BLOB)", "CAST({} AS TEXT)")
