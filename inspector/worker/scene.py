@@ -1,6 +1,7 @@
 """One request's graph, rows and settings, ready for LangGraph to work on."""
 
 import copy
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from . import internals
-from .graph import classes, inert
-from .graph.loading import loaded_graph
+from .graph import classes, dropped_keys, inert
+from .graph.loading import STAND_IN, loaded_graph
+from .graph.parts import agent_name, builder_of, called_graphs
+from .graph.serializers import choose_serializer
 from .graph.structure import all_graphs, subgraphs
+from .internals.building import NO_CACHE
 from .link import Link
 from .protocol.code import Setup
 from .protocol.refusal import Remedy
@@ -34,9 +38,12 @@ class BoundGraph:
 class Scene:
     def __init__(self, link: Link, setup: Setup, rows: Rows) -> None:
         self.link, self.setup = link, setup
-        self.loaded = loaded = loaded_graph(setup) if setup.graph else None
+        STAND_IN.link = link
+        dropped_keys.Watch.current = dropped_keys.Watch(link.notice)
+        self.loaded = loaded = loaded_graph(setup, rows.thread) if setup.graph else None
         self.context: Any = None
-        self.saver = RowSaver(classes.choose_serializer(loaded, rows.encrypted), rows.thread)
+        serde = choose_serializer(loaded and loaded.graph, setup, rows.encrypted)
+        self.saver = RowSaver(serde, rows.thread)
         self.saver.add(rows.checkpoints, rows.writes)
         self._views: dict[str, BoundGraph | None] = {}
         if loaded:
@@ -110,14 +117,27 @@ class Scene:
             recorded <= declared.channels.keys() or self._is_whole_node(ns, declared)
         ):
             return declared
-        fitting = {
-            id(getattr(graph, "builder", graph.nodes)): graph
-            for graph in all_graphs()
-            if recorded <= graph.channels.keys()
-            and getattr(graph, "builder", graph) is not getattr(self.loaded.graph, "builder", None)
-            and not isinstance(graph.checkpointer, RowSaver)
-        }
-        return fitting.popitem()[1] if len(fitting) == 1 else None
+        root = builder_of(self.loaded.graph)
+        name = self.saver.rows[ns, self.saver.newest()[ns]].read_metadata().get("lc_agent_name")
+        for candidates in (self._called_for, lambda _: all_graphs()):
+            fitting = {
+                id(builder_of(graph)): graph
+                for graph in candidates(ns)
+                if recorded <= graph.channels.keys()
+                and builder_of(graph) is not root
+                and not isinstance(graph.checkpointer, RowSaver)
+            }.values()
+            # Subagents have the same channels, and differ only in name.
+            if found := [graph for graph in fitting if agent_name(graph) == name] or list(fitting):
+                return found[0] if len(found) == 1 else None
+        return None
+
+    def _called_for(self, ns: str) -> list[Any]:
+        """The graphs that the node which started this namespace refers to."""
+        outer = re.sub(r"(^|\|)[^|]*$", "", re.sub(r"\|\d+$", "", ns))
+        graph = self._graph_of(outer)
+        node = graph.nodes.get(internals.node_path(ns)[-1]) if graph is not None else None
+        return called_graphs(node) if node else []
 
     def _is_whole_node(self, ns: str, graph: Any) -> bool:
         *outer, name = internals.node_path(ns)
@@ -128,14 +148,15 @@ class Scene:
         # Not `copy()` or `compile()`, which lose the store, breakpoints or the allowlist.
         graph = copy.copy(original)
         graph.checkpointer, graph.cache = self.saver, None
+        own_store = self.loaded.graph.store
+        graph.store = self.loaded.store if own_store is None else own_store
         config: Json = {
-            "configurable": {**self.setup.config, "thread_id": self.saver.thread},
+            "configurable": {**self.setup.config, **NO_CACHE, "thread_id": self.saver.thread},
             "metadata": dict(self.setup.metadata),
         }
         if limit := self.setup.recursion_limit:
             config["recursion_limit"] = limit
         if ns:
-            graph.store = self.loaded.graph.store
             parents = self.saver.parents(ns)
             config["configurable"].update(internals.subgraph_settings(self.saver, ns, parents))
         return BoundGraph(graph, config)

@@ -74,7 +74,7 @@ def test_a_node_inserted_before_the_next_one_is_reported(make_app):
     outcome = app.command("resume", "--at", 1)
 
     assert outcome.json["ran"] == ["second", "third"]
-    assert "To run new, add --as-node first" in outcome.stderr
+    assert "route again from first: --as-node first" in outcome.stderr
     assert app.resume("--at", 1, "--as-node", "first")["ran"] == ["new", "second", "third"]
 
 

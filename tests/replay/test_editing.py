@@ -2,6 +2,8 @@
 
 import datetime
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -177,6 +179,58 @@ def test_pydantic_state_is_checked_as_a_whole(make_app):
     assert app.resume("--at", 1, "--set", "low=9", "--set", "high=10")["values"]["low"] == 10
 
 
+@pytest.mark.parametrize("base", ["BaseModel", "TypedDict"])
+def test_an_invalid_value_is_refused_though_the_old_one_was_invalid(make_app, base):
+    app = make_app(f"""
+        class State({base}):
+            count: int
+            other: int
+
+        builder = chain(State, guess=lambda s: dict(count="plenty"), pack=lambda s: None)
+    """)
+    app.record({"count": 0, "other": 0}, raises=ValueError)
+
+    assert "valid integer" in app.refusal("fork", "--at", 1, "--set", "count=three")
+    assert app.command("fork", "--at", 1, "--set", "other=1").status == 0
+    assert app.resume("--at", 1, "--set", "count=3")["values"]["count"] == 3
+
+
+def test_a_constraint_that_the_old_value_broke_holds_for_the_new(make_app):
+    app = make_app("""
+        class State(BaseModel):
+            count: int = Field(0, ge=0)
+
+        builder = chain(State, guess=lambda s: {"count": -1}, pack=lambda s: None)
+    """)
+    app.record({"count": 0}, raises=ValueError)
+
+    assert "greater than or equal to 0" in app.refusal("fork", "--set", "count=-2")
+
+
+@pytest.mark.parametrize("with_graph", [True, False])
+def test_a_delta_channel_is_set_where_no_counter_tells_of_it(make_app, inspector, warm, with_graph):
+    app = make_app("""
+        from langgraph.channels import DeltaChannel
+
+        def extend(old, writes):
+            return [*old, *(item for write in writes for item in write)]
+
+        class State(TypedDict):
+            log: Annotated[list, DeltaChannel(extend)]
+
+        builder = chain(State, a=logs("a"), b=logs("b"))
+    """)
+    app.record({"log": []}, interrupt_before=["b"])
+    with closing(sqlite3.connect(app.db)) as connection, connection:
+        without = "json_remove(CAST(metadata AS TEXT), '$.counters_since_delta_snapshot')"
+        connection.execute(f"UPDATE checkpoints SET metadata = CAST({without} AS BLOB)")
+    graph = ["--graph", app.target] if with_graph else []
+
+    inspector("fork", app.db, "t", "--name", "f", "--set", 'log=["x"]', *graph)
+
+    assert app.record(None, thread="f") == {"log": ["x", "b"]}
+
+
 def test_an_edit_passes_the_reducer_by_and_keeps_what_is_next(make_app):
     app = make_app(ROUTED)
     app.record({"n": 1})
@@ -310,7 +364,7 @@ def test_an_edit_at_an_interrupt_keeps_the_question_and_the_paused_subgraph(make
 
     fork = app.command("fork", "--set", "n=2")
 
-    assert f"add --at {app.before('ask')}" in fork.stderr
+    assert f"--at {app.before('ask')}" in fork.stderr
     assert app.state(fork.json["thread"]).interrupts == (asked,)
     inside = app.resume("--at", app.before("ask"), "--set", "n=2", "--answer", "ok")
     assert (inside["values"]["log"], app.calls()) == (["x", "ok", 2], [])

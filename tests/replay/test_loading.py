@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -50,7 +51,7 @@ def test_each_form_of_a_graph(make_app, source):
     ("source", "expected"),
     [
         ("graph = 3", "no graph"),
-        ("graph = lambda model: builder", "needs the argument 'model'"),
+        ("graph = lambda model, tools: builder", "needs the argument 'model'"),
         ("graph = (", "SyntaxError"),
         ("graph = os.environ['NO_SUCH_KEY']", "KeyError"),
         ("import no_such_module\ngraph = 1", "--python"),
@@ -130,7 +131,7 @@ def test_recorded_config_is_restored_and_context_is_asked_for(make_app):
     app.record({}, config={"user": "ann"}, context={"shop": "north"})
     context = ["--context", '{"shop": "south"}']
 
-    assert '--context \'{"shop"' in app.refusal("resume", "--at", 0)
+    assert '{"shop": "…"}' in app.refusal("resume", "--at", 0)
     assert "Did you mean 'shop'" in app.refusal("resume", "--at", 0, "--context", '{"shp": ""}')
     assert app.resume("--at", 0, *context)["values"]["log"] == ["ann", "t-fork-1", "south"]
     assert app.resume("--at", 0, "--config", "user=bo", *context)["values"]["log"][0] == "bo"
@@ -246,6 +247,43 @@ def test_the_interpreter_is_the_projects_then_the_active_one_then_ours(project, 
         assert found() == str(project / name / "bin/python")
 
 
+@pytest.mark.parametrize(
+    ("members", "python", "expected"),
+    [
+        ("apps/*", ".venv/bin/python", True),
+        ("./apps/shop", ".venv/Scripts/python.exe", True),
+        ("libs/*", ".venv/bin/python", False),
+        ("libs/*", "apps/shop/venv/bin/python", True),
+        ("libs/*", "conda/python.exe", True),
+    ],
+)
+def test_the_interpreter_of_a_workspace_a_plain_venv_or_conda(
+    tmp_path, monkeypatch, members, python, expected
+):
+    member = tmp_path / "apps/shop"
+    for file in (member / "pyproject.toml", member / "agent.py", tmp_path / python):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o755)
+    (tmp_path / "pyproject.toml").write_text(f"[tool.uv.workspace]\nmembers = ['{members}']")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "conda"))
+
+    found = Replayer("agent.py", folder=member).find(SqliteAddress(member / "state.db"))
+
+    assert found.python == (str(tmp_path / python) if expected else sys.executable)
+    assert any("own Python" in notice.text for notice in found.notices) is not expected
+
+
+@pytest.mark.parametrize(("text", "name"), [("C:/a/g.py", None), (r"C:\a\g.py:make", "make")])
+def test_the_colon_of_a_drive_parts_no_name(tmp_path, text, name):
+    (tmp_path / "langgraph.json").write_text(json.dumps({"graphs": {"a": text, "b": "m:g"}}))
+
+    graphs = Replayer(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db")).graphs
+
+    assert (Path(graphs["a"].file).name, graphs["a"].name) == ("g.py", name)
+    assert graphs["b"] == (None, "m", "g")
+
+
 def test_an_interpreter_without_langgraph(project, inspector):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
 
@@ -256,7 +294,7 @@ def test_an_interpreter_without_langgraph(project, inspector):
 
 
 def test_with_no_code_to_be_found(tmp_path):
-    with pytest.raises(NoGraph, match="--graph"):
+    with pytest.raises(NoGraph, match="Name the graph"):
         Replayer(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db"))
 
 
@@ -329,15 +367,6 @@ def test_strict_mode_still_loads_the_graphs_own_classes(make_app, monkeypatch):
             SqliteAddress(app.db), RunOptions(input={"order": {"total": 1}}, steps=1)
         ).thread
         assert strict.resume(Start(app.history(thread))).values == {"order": {"total": 4}}
-
-
-def test_a_builder_is_told_that_its_store_is_a_stand_in(make_app):
-    app = make_app("builder = chain(recall=lambda state, store: {'log': store.search(('a',))})")
-
-    outcome = run(app)
-
-    assert outcome.json["status"] == "done"
-    assert "an empty store" in outcome.stderr
 
 
 def test_a_file_alone_names_its_graph_unless_it_has_several(make_app, inspector):

@@ -16,12 +16,16 @@ class KeptRun(NamedTuple):
 def kept_run(history: History, tip: Checkpoint) -> KeptRun:
     """The newest before `tip`: an update has none, and nor has a step that we ran."""
     at: Checkpoint | None = history.stack(tip)[0]
-    while at:
-        record = history.record(at)
-        ours = record.metadata.get("inspector")
-        if isinstance(ours, dict) and isinstance(run := ours.get("run"), dict):
-            return KeptRun(run.get("context"), run.get("config") or {}, run.get("recursion_limit"))
-        if record.source == "input" and not history.origin:
-            break
+    # Most sources keep none, and a long thread is not read through to learn that.
+    if _kept_at(history, history.checkpoints[0]) is None:
+        return _kept_at(history, history.stack(tip)[0]) or KeptRun()
+    while at and _kept_at(history, at) is None:
         at = history.parent(at)
-    return KeptRun()
+    return (at and _kept_at(history, at)) or KeptRun()
+
+
+def _kept_at(history: History, checkpoint: Checkpoint) -> KeptRun | None:
+    ours = history.record(checkpoint).metadata.get("inspector")
+    if not (isinstance(ours, dict) and isinstance(run := ours.get("run"), dict)):
+        return None
+    return KeptRun(run.get("context"), run.get("config") or {}, run.get("recursion_limit"))

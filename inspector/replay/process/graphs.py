@@ -18,6 +18,7 @@ from inspector.replay.process.project import Project
 from inspector.replay.requests import RunOptions
 from inspector.storage import Address
 from inspector.values import MISSING, Value
+from inspector.values.decode import aes_mode
 from inspector.worker.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
 from inspector.worker.protocol.questions import Listener
 from inspector.worker.protocol.reports import Report
@@ -109,6 +110,7 @@ class Code:
             awaited=options.awaited,
             server=self.project.server if self.project else Server(),
             kept_context=self._kept.context,
+            aes_mode=aes_mode(),
         )
 
     def call(self, request: Request[R], listener: Listener | None = None) -> R:

@@ -80,7 +80,7 @@ def _has_expired(row: ItemRow) -> bool:
 def _remembered(row: ItemRow) -> Remembered:
     check_whole(row.type)
     created, updated = (
-        time and time.isoformat() for time in map(parse_time, (row.created, row.updated))
+        time.isoformat() if time else None for time in map(parse_time, (row.created, row.updated))
     )
     value = Blob(row.type, bytes(row.value or b"{}"))
     return Remembered(tuple(row.prefix.split(".")), row.key, value, created, updated)

@@ -69,9 +69,10 @@ def find_project(
     folder: Path,
     database: Path | None,
     metadata: Mapping[str, Any],
+    home: Path | None = None,
 ) -> Project:
-    """`metadata` is the thread's, which may name its graph."""
-    folders = [folder, *([database.parent] if database else [])]
+    """`metadata` is the thread's, which may name its graph. `home` is the database's project."""
+    folders = list(filter(None, (folder, home or (database and database.parent))))
     config = next((_Config(f / CONFIG_NAME) for f in folders if (f / CONFIG_NAME).is_file()), None)
     recorded = metadata.get("graph_id")
     if graph and not (config and graph in config.graphs) and _is_place(graph):
@@ -217,7 +218,7 @@ class _Config:
             graphs=[_target(place, self.root, must_exist=False) for place in places],
             import_path=self._import_path(),
             store=_target(str(store), self.root, must_exist=False) if store else None,
-            index=index or None,
+            search_index=index or None,
             serde=self.section("checkpointer", "serde") or None,
         )
 

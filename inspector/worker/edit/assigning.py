@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import typing_extensions
+from langchain_core.messages import BaseMessage
 from langgraph.types import Send
 from pydantic import BaseModel, ValidationError
 
@@ -94,8 +95,10 @@ def _in_object(value: Any, fields: dict[str, Any], name: Any, inner: Change) -> 
         object.__setattr__(changed, name, new)
         return changed
     changed = value.model_copy(update={name: new})
+    # A message's validators would bring back its calls from their copies.
+    checked = changed.model_copy() if isinstance(value, BaseMessage) else changed
     try:
-        changed.__pydantic_validator__.validate_assignment(changed, name, new)
+        checked.__pydantic_validator__.validate_assignment(checked, name, new)
     except ValidationError as error:
         if not error.errors()[0]["type"].startswith("frozen"):
             raise Mismatch(f"makes the {kind} invalid: {reasons(error)}.") from None

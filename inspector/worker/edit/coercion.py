@@ -197,9 +197,12 @@ def _message(value: Any, old: Any) -> Any:
     try:
         if kind is None and not isinstance(value, (dict, list)):
             raise ValueError('write {"role": …, "content": …}, or set its .content')
-        return kind(**fields) if kind else messages.convert_to_messages([fields])[0]
+        message = kind(**fields) if kind else messages.convert_to_messages([fields])[0]
     except Exception as error:
         raise Mismatch(f"is no message: {reasons(error).splitlines()[0]}.") from None
+    if isinstance(value, dict) and value.get("tool_calls") == [] and message.type == "ai":
+        vars(message)["tool_calls"] = []  # It has just taken them from `additional_kwargs`.
+    return message
 
 
 def _key(name: str, key_type: Any, old: Any) -> Any:
@@ -228,15 +231,17 @@ def _inside(key: Any, value: Any, annotation: Any, old: Any) -> Any:
 
 
 def coerce_unless_unenforced(value: Any, annotation: Any, old: Any) -> Any:
-    """Python enforces no annotation. Where the graph itself stores such values, so may an edit."""
+    """Python enforces no annotation, but what breaks one is let through in just two cases.
+
+    It is the old value, carried along in a larger one; or a fraction where the graph itself keeps
+    a fraction under `int`.
+    """
     try:
         return coerce(value, annotation, old)
     except Mismatch:
-        plain = type(old) in (str, int, float, bool, type(None)) and type(value) is type(old)
-        try:
-            if plain:
-                coerce(old, annotation)
-        except Mismatch:
+        if type(value) is type(old) and (
+            value == old or (isinstance(old, float) and alternatives(annotation) == (int,))
+        ):
             return value
         raise
 

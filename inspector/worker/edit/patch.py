@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 
 from langgraph.channels import UntrackedValue
@@ -14,23 +13,23 @@ from .. import internals
 from ..graph import inert
 from ..graph.structure import state_channels
 from ..internals import DELTA_COUNTERS
+from ..internals.building import REVIEWERS_EDITS
 from ..protocol.channels import (
     CONTROL_WRITES,
     NULL_TASK,
     RETURN,
-    ROOT,
     SENDS,
     START,
 )
 from ..protocol.refusal import Refusal, Remedy, suggest
 from ..protocol.requests import Edit, EditMade
-from ..protocol.rows import Blob, Json, Place
+from ..protocol.rows import Blob, Place
 from ..scene import Scene
 from .assigning import assign
+from .call_copies import align_copies
 from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
-from .tool_calls import answered, calls_by_id, resend
-
-_AGAIN = Remedy("at", "head")
+from .pending_calls import AGAIN, CallEdits
+from .validity import check_state
 
 
 class Patch:
@@ -39,6 +38,8 @@ class Patch:
         self._saved = scene.saver.at(*place)
         self._stored = self._saved.checkpoint["channel_values"]
         self._changed: dict[str, Any] = {}
+        self._paths: list[tuple[Any, ...]] = []
+        self._calls = CallEdits(scene, place)
         self._channels: Any = {}
         self._graph: Any = view.graph if (view := scene.view(place[0])) else None
         if self._graph is not None:
@@ -52,23 +53,16 @@ class Patch:
 
     def apply_all(self, edits: Sequence[Edit], *, follow_in_sends: bool) -> list[EditMade]:
         """A pending tool call that is edited in its message is edited in its Send too."""
-        sends = self._stored.get(SENDS) if follow_in_sends else None
-        held = (channel.get() for channel in self._channels.values() if channel.is_available())
-        before = deepcopy(calls_by_id(held)) if sends else {}
         records = [self._apply(edit) for edit in edits]
-        if sends and before and SENDS not in self._changed:
-            after = calls_by_id(self._changed.values())
-            for id in answered(value for _, _, value in self._saved.pending_writes):
-                if (call := after.pop(id, None)) and call != before.get(id):
-                    self._scene.link.notice(
-                        f"{call['name']} has run already. To see the edit, run the step again.",
-                        _AGAIN,
-                    )
-            if tools := [name for send in sends for name in resend(send.arg, before, after)]:
+        if REVIEWERS_EDITS not in self._changed:
+            kept = self._calls.without_reviewers_edits(self._stored.get(REVIEWERS_EDITS))
+            if kept is not None:
+                self._changed[REVIEWERS_EDITS] = kept
+        self._calls.overrule_answers()
+        if follow_in_sends and SENDS not in self._changed and self._stored.get(SENDS):
+            sends = self._calls.follow(self._stored[SENDS])
+            if sends is not None:
                 self._changed[SENDS] = sends
-                self._scene.link.notice(
-                    f"The pending call of {', '.join(tools)} gets the edit too."
-                )
         return records
 
     def _apply(self, edit: Edit) -> EditMade:
@@ -92,9 +86,13 @@ class Patch:
 
         try:
             value = self._current(name, whole=not rest)
-            self._changed[name] = self._tidy(name, assign(value, self._type(name), rest, change))
+            edited = assign(value, self._type(name), rest, change)
+            align_copies(value, edited)
+            self._changed[name] = self._tidy(name, edited)
         except Mismatch as mismatch:
             raise Refusal(f"{label} {mismatch}") from None
+        self._calls.note(value, self._changed[name], path)
+        self._paths.append(path)
         return EditMade(path, *sides)
 
     def _redirected(self, path: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -140,9 +138,10 @@ class Patch:
             return value.body
         if internals.is_delta_snapshot(value):
             return value.value
-        if value is ABSENT and self._is_delta(name) and not whole:
+        if value is ABSENT and not whole:
             raise Refusal(
-                f"{name} is a DeltaChannel: only its reducer can tell its value here.",
+                f"This checkpoint does not store {name}. If it is a DeltaChannel, only its reducer"
+                " can tell its value here.",
                 "Set the whole channel, or name the graph.",
                 Remedy("graph"),
             )
@@ -160,13 +159,16 @@ class Patch:
         return internals.reducer_of(self._channels.get(name))
 
     def _is_delta(self, name: str) -> bool:
+        """Without the graph, a value that is not stored cannot be told from one that is gone.
+
+        That does no harm: a DeltaChannel takes a plain value too.
+        """
+        if self._graph is not None:
+            return internals.is_delta_channel(self._channels.get(name))
         stored = self._stored.get(name)
-        return (
-            internals.is_delta_channel(self._channels.get(name))
-            or name in self._saved.metadata.get(DELTA_COUNTERS, {})
-            or (isinstance(stored, inert.Opaque) and stored.code == inert.SNAPSHOT)
-            or internals.is_delta_snapshot(stored)
-        )
+        if isinstance(stored, inert.Opaque):
+            return stored.code == inert.SNAPSHOT
+        return internals.is_delta_snapshot(stored)
 
     def _merged(self, name: str, update: Any, old: Any) -> Any:
         try:
@@ -193,16 +195,18 @@ class Patch:
             raise Mismatch(f"is no list of messages: {reasons(error).splitlines()[0]}") from None
 
     def store(self) -> None:
-        self._check_state()
+        held = {n: c.get() for n, c in self._channels.items() if c.is_available()}
+        edited = {n: v for n, v in {**held, **self._changed}.items() if v is not ABSENT}
+        check_state(self._graph, held, edited, self._paths)
         saver, checkpoint = self._scene.saver, self._saved.checkpoint
         versions, metadata = checkpoint["channel_versions"], self._saved.metadata
         for name, value in self._changed.items():
             # PostgreSQL keeps a value by its version, so an edited one needs a new version.
             versions[name] = saver.get_next_version(versions.get(name))
+            if name in (counters := metadata.get(DELTA_COUNTERS) or {}):
+                metadata[DELTA_COUNTERS] = {c: n for c, n in counters.items() if c != name}
             if self._is_delta(name):
                 self._stored[name] = self._snapshot(name, value)
-                counters = metadata.get(DELTA_COUNTERS, {})
-                metadata[DELTA_COUNTERS] = {c: n for c, n in counters.items() if c != name}
             elif value is ABSENT:
                 # With a version but no value, LangGraph would rebuild it from older writes.
                 self._stored.pop(name, None)
@@ -225,28 +229,6 @@ class Patch:
             return internals.delta_snapshot(value)
         return inert.Opaque(inert.SNAPSHOT, value)
 
-    def _check_state(self) -> None:
-        """Pydantic state is validated as a whole when the next node reads it."""
-        schema: Any = getattr(getattr(self._graph, "builder", None), "state_schema", None)
-        if schema is None or not isinstance(schema, type) or issubclass(schema, dict):
-            return
-        held = {n: c.get() for n, c in self._channels.items() if c.is_available()}
-        edited = {n: v for n, v in {**held, **self._changed}.items() if v is not ABSENT}
-        before, after = (self._state_error(schema, values) for values in (held, edited))
-        if after and after != before:
-            raise Refusal(f"The edit makes the {schema.__name__} state invalid: {after}.")
-
-    def _state_error(self, schema: Any, values: Json) -> str:
-        given = values.get(START)
-        values = {**values, **given} if isinstance(given, dict) else values
-        fields = self._graph.builder.schemas[schema]
-        try:
-            if ROOT not in fields:
-                schema(**{name: value for name, value in values.items() if name in fields})
-        except Exception as error:
-            return reasons(error)
-        return ""
-
     def warn_of_copies(self) -> None:
         """Say where work that is under way will not see the edit, or will write over it."""
         saver, notice = self._scene.saver, self._scene.link.notice
@@ -261,14 +243,14 @@ class Patch:
             notice(
                 "Finished @task calls keep their results, even if the edit changes their arguments."
                 " Run them again from their checkpoint.",
-                _AGAIN,
+                AGAIN,
             )
         rewritten = {write.channel for write in done} & self._changed.keys()
         if replaced := sorted(name for name in rewritten if not self._reducer(name)):
             notice(
                 f"A finished task of this step also writes {', '.join(replaced)}, after the edit."
                 " To keep the edit, run the whole step again.",
-                _AGAIN,
+                AGAIN,
             )
         for ns, newest in saver.newest().items():
             begun = saver.parents(ns).get(self._place.ns) == self._place.id

@@ -1,4 +1,4 @@
-"""Choosing the serializer, and making sure that stored objects come back as what they were.
+"""Making sure that stored objects come back as what they were.
 
 LangGraph calls whatever a blob names, and turns an object that it cannot rebuild into a dict
 without a word. Both are checked here first.
@@ -19,13 +19,11 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
-from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-
 from ..protocol.refusal import Refusal, Remedy
 from . import inert
 from .loading import Loaded
 from .ownership import users_modules
+from .unnamed import unnamed_class
 
 Blob = tuple[str, bytes]
 
@@ -37,20 +35,7 @@ _DATA_METHODS = ("model_dump", "get_secret_value", "dict", "_asdict")
 
 stored_classes: dict[str, type] = {}
 """The classes met in blobs so far, by name."""
-
-
-def choose_serializer(loaded: Loaded | None, encrypted: bool) -> Any:
-    """That of the graph's own checkpointer, which knows its cipher and what it may load."""
-    own = getattr(loaded.graph.checkpointer, "serde", None) if loaded else None
-    serde = own or (JsonPlusSerializer() if loaded else inert.InertSerializer())
-    if not encrypted or isinstance(serde, EncryptedSerializer):
-        return serde
-    try:
-        return EncryptedSerializer.from_pycryptodome_aes(serde)
-    except (ImportError, ValueError) as error:
-        raise Refusal(
-            f"The thread is encrypted, and {sys.executable} cannot read it: {error}"
-        ) from None
+_unnamed: set[tuple[str, str]] = set()
 
 
 def adopt_classes(blobs: Iterable[Blob], serde: Any, loaded: Loaded) -> None:
@@ -80,8 +65,11 @@ def check_round_trip(blob: Blob, serde: Any, replaced: Sequence[str] = ()) -> No
         blob = inert.InertSerializer().dumps_typed(checkpoint)
     if not (before := _named_in(blob, serde)):
         return
-    after = {name for _, name, _ in _named_in(serde.dumps_typed(serde.loads_typed(blob)), serde)}
-    if lost := sorted(f"{module}.{name}" for module, name, _ in before if name not in after):
+    again = serde.dumps_typed(serde.loads_typed(blob))
+    after = {name.partition("[")[0] for _, name, _ in _named_in(again, serde)}
+    if lost := sorted(
+        f"{m}.{name}" for m, name, _ in before if name.partition("[")[0] not in after
+    ):
         raise Refusal(
             f"The checkpoint holds {', '.join(lost)}, which today's code cannot rebuild:"
             " it would become a plain dict.",
@@ -112,7 +100,8 @@ def _named_in(blob: Blob, serde: Any) -> set[tuple[str, str, str]]:
         raise Refusal(
             "The checkpoint is a pickle, and loading one can run any code.",
             "If you trust it, name a graph whose checkpointer has"
-            " JsonPlusSerializer(pickle_fallback=True).",
+            " JsonPlusSerializer(pickle_fallback=True), or set checkpointer.serde.pickle_fallback"
+            " in langgraph.json.",
         )
     named: set[tuple[str, str, str]] = set()
 
@@ -141,13 +130,22 @@ def _is_data(found: Any) -> bool:
 
 
 def _find(module: str, name: str, home: ModuleType) -> Any:
+    bare = name.partition("[")[0]
     if module == "__main__":
-        _pose_as_script(home, name)
+        _pose_as_script(home, bare)
     elif module.endswith(".__main__") and module not in sys.modules:
         return None  # Importing it would run a program.
     elif module not in sys.modules:
-        _alias_or_import(module, name, home)
-    return getattr(sys.modules.get(module), name, None)
+        _alias_or_import(module, bare, home)
+    if (owner := sys.modules.get(module)) is None:
+        return None
+    if (module, name) in _unnamed or not hasattr(owner, name):
+        # LangGraph looks a class up by this name, and would make do with a dict.
+        found = unnamed_class(owner, name)
+        if found is not None and _is_data(found):
+            setattr(owner, name, found)
+            _unnamed.add((module, name))
+    return getattr(owner, name, None)
 
 
 def _pose_as_script(home: ModuleType, name: str) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from langgraph.channels import UntrackedValue
+
 from .. import internals
 from ..protocol.channels import (
     GOTO,
@@ -69,8 +71,19 @@ def check_fit(scene: Scene, ns: str, *, continues: bool) -> None:
         )
     if continues:
         _check_next(graph, checkpoint, name, nodes)
+    if scene.setup.purpose == "verify" or (continues and scene.setup.purpose == "run"):
+        _warn_of_untracked(scene, graph, checkpoint)
     if gone := [channel for channel in stored if channel not in state_channels(graph)]:
         scene.link.notice(f"{', '.join(gone)} is no longer in the state of {name}, and is dropped.")
+
+
+def _warn_of_untracked(scene: Scene, graph: Any, checkpoint: Mapping[str, Any]) -> None:
+    """Such a channel has a version once it is written, though no value."""
+    written = (name for name in checkpoint["channel_versions"] if name in graph.channels)
+    if lost := sorted(name for name in written if isinstance(graph.channels[name], UntrackedValue)):
+        scene.link.notice(
+            f"No checkpoint holds what is untracked, so this run starts without {', '.join(lost)}."
+        )
 
 
 def _check_next(graph: Any, checkpoint: Mapping[str, Any], name: str, nodes: list[str]) -> None:

@@ -2,31 +2,29 @@
 
 import asyncio
 import contextlib
-import importlib
-import importlib.util
 import inspect
-import os
-import re
-import sys
-from dataclasses import dataclass
-from importlib.machinery import SourceFileLoader
-from pathlib import Path
-from types import CodeType, ModuleType
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from types import ModuleType
 from typing import Any
 
-from langgraph.checkpoint.memory import InMemorySaver
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
-from langgraph.store.memory import InMemoryStore
+from langgraph.store.base import BaseStore
 
 from ..protocol.code import Setup, Target
-from ..protocol.refusal import Refusal, Remedy, suggest
-from ..protocol.rows import Json
-from .ownership import is_users, users_modules
+from ..protocol.refusal import Refusal, suggest
+from . import dropped_keys, factories, places
+from .importing import ignore_cached_bytecode_of_users_files, import_target
+from .store import StandInStore
+
+__all__ = ["LOOP", "LoadFailed", "Loaded", "ignore_cached_bytecode_of_users_files", "loaded_graph"]
 
 # One loop for the life of the process: what a factory opened belongs to it.
 LOOP = asyncio.new_event_loop()
-_opened = contextlib.AsyncExitStack()
+STAND_IN = StandInStore()
 _MOST_WRAPPINGS = 5
 
 
@@ -34,9 +32,12 @@ _MOST_WRAPPINGS = 5
 class Loaded:
     graph: Any
     module: ModuleType
+    store: Any = None
+    """For a graph that is compiled without one."""
     made_asynchronously: bool = False
-    config: Json | None = None
-    """What its factory was called with, if that takes a config."""
+    made_for: object = None
+    """The request that its factory was told of, if it was told of one."""
+    opened: contextlib.AsyncExitStack = field(default_factory=contextlib.AsyncExitStack)
 
 
 class LoadFailed(Exception):
@@ -45,71 +46,103 @@ class LoadFailed(Exception):
 
 
 _graphs: dict[Target, Loaded] = {}
+_stores: dict[Target, Loaded] = {}
+_last_run: list[tuple[Target, str | None]] = []
 
 
-class StandInStore(InMemoryStore):
-    """For a builder or a factory, whose app would supply a store. It says so when it is used."""
-
-    def batch(self, ops: Any) -> Any:
-        self._announce()
-        return super().batch(ops)
-
-    async def abatch(self, ops: Any) -> Any:
-        self._announce()
-        return await super().abatch(ops)
-
-    def _announce(self) -> None:
-        if not vars(self).get("announced"):
-            self.announced = True
-            print(
-                "This graph was given an empty store, in memory. For the app's own, name a graph"
-                " that is compiled with it.",
-                file=sys.stderr,
-            )
-
-
-def ignore_cached_bytecode_of_users_files() -> None:
-    """A .pyc is judged by its source's size and whole seconds, so it can hide a quick edit."""
-    loader: Any = SourceFileLoader
-    cached = loader.get_code
-
-    def get_code(self: SourceFileLoader, name: str) -> CodeType | None:
-        if is_users(self.path):
-            return self.source_to_code(self.get_data(self.path), self.path)
-        code: CodeType | None = cached(self, name)
-        return code
-
-    loader.get_code = get_code
-
-
-def loaded_graph(setup: Setup) -> Loaded:
-    """Loaded once, unless its factory takes a config and that has changed."""
+def loaded_graph(setup: Setup, thread: str | None = None) -> Loaded:
+    """Loaded once. A factory is called again when what it would be given has changed."""
     assert setup.graph
-    sys.path[:0] = [
-        folder
-        for folder in (*setup.server.import_path, setup.root)
-        if folder and folder not in sys.path
-    ]
-    if setup.graph not in _graphs or _graphs[setup.graph].config not in (None, setup.config):
+    _watch_graphs_being_made()
+    # A run goes on with what it has put in the store. Nothing else may see that.
+    if setup.purpose in ("run", "verify"):
+        run = [(setup.graph, thread)] if setup.purpose == "run" else []
+        if not run or run != _last_run:
+            STAND_IN.start_afresh(cache(partial(_search_index, setup)))
+        _last_run[:] = run
+    held = _graphs.get(setup.graph)
+    if held is None or held.made_for not in (None, (setup, thread)):
+        if held:
+            with contextlib.suppress(Exception):  # Its work is done, and was stored.
+                LOOP.run_until_complete(_graphs.pop(setup.graph).opened.aclose())
         try:
-            _graphs[setup.graph] = _load(setup.graph, setup.config)
+            _graphs[setup.graph] = _load(setup.graph, setup, thread)
         except BaseException as error:  # Also sys.exit() in a script.
             raise LoadFailed(error) from None
     return _graphs[setup.graph]
 
 
-def _load(spec: Target, config: Json) -> Loaded:
+@cache
+def _watch_graphs_being_made() -> None:
+    places.note_where_graphs_are_made()
+    dropped_keys.watch_nodes()
+
+
+def _load(target: Target, setup: Setup, thread: str | None) -> Loaded:
     asyncio.set_event_loop(LOOP)
-    where = spec.file or spec.module or ""
-    module = _import_file(Path(where)) if spec.file else _import_module(where)
-    name = spec.name or _only_graph(module, where)
-    target: Any = module
+    loaded, name = _named(target, setup)
+    loaded.store = STAND_IN
+    if setup.server.store:
+        own = _projects_store(setup.server.store, setup)
+        loaded.store, loaded.made_asynchronously = own.graph, own.made_asynchronously
+    config = factories.factory_config(setup, thread, loaded.store)
+
+    def call(factory: Any) -> Any:
+        made, varies = factories.call_factory(factory, name, setup, config, loaded.store)
+        if varies:
+            loaded.made_for = setup, thread
+        return made
+
+    uses_before = STAND_IN.uses
+    token = var_child_runnable_config.set(config)  # For get_config() and get_store().
+    try:
+        _unwrap(loaded, (Pregel, StateGraph), call)
+    finally:
+        var_child_runnable_config.reset(token)
+    if STAND_IN.uses > uses_before:  # What it put there lasts no longer than the copy.
+        loaded.made_for = object()
+    if isinstance(loaded.graph, StateGraph):
+        loaded.graph = loaded.graph.compile()
+    if not isinstance(loaded.graph, Pregel):
+        raise Refusal(
+            f"{name} gives a {type(loaded.graph).__name__}, which is no graph.",
+            "Name a StateGraph, a compiled graph, or a function that returns one.",
+        )
+    return loaded
+
+
+def _named(target: Target, setup: Setup) -> tuple[Loaded, str]:
+    where = target.file or target.module or ""
+    module = import_target(target, setup)
+    name = target.name or _only_graph(module, where)
+    found: Any = module
     for part in name.split("."):
-        if not hasattr(target, part):
+        if not hasattr(found, part):
             known = _graph_names(module) or [n for n in vars(module) if not n.startswith("_")]
             raise Refusal(f"{where} has nothing named {name!r}.", suggest(name, known))
-        target = getattr(target, part)
-    return _unwrap(Loaded(target, module), name, config)
+        found = getattr(found, part)
+    return Loaded(found, module), name
+
+
+def _projects_store(target: Target, setup: Setup) -> Loaded:
+    if target not in _stores:
+        loaded, name = _named(target, setup)
+        _unwrap(loaded, (BaseStore,), lambda make: make())
+        if not isinstance(loaded.graph, BaseStore):
+            raise Refusal(
+                f"langgraph.json names {name} as its store, and that gives a"
+                f" {type(loaded.graph).__name__}.",
+                "Name a store, or a function that returns one.",
+            )
+        _stores[target] = loaded
+    return _stores[target]
+
+
+def _search_index(setup: Setup) -> Any:
+    index = setup.server.search_index
+    if index and isinstance(index.get("embed"), Target):
+        return {**index, "embed": _named(index["embed"], setup)[0].graph}
+    return index
 
 
 def _graph_names(module: ModuleType) -> list[str]:
@@ -133,107 +166,16 @@ def _only_graph(module: ModuleType, where: str) -> str:
     return names[0]
 
 
-def _import_module(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        raise Refusal(
-            f"{sys.executable} finds no module {name!r} from {os.getcwd()}.",
-            "Give the graph as path/to/file.py:name, or name another interpreter.",
-            Remedy("python"),
-        ) from None
-
-
-def _import_file(file: Path) -> ModuleType:
-    """Import it under the name that the app gives it, which its stored objects carry."""
-    root = file.parent
-    while (root / "__init__.py").is_file() and root != root.parent:
-        root = root.parent
-    if root == file.parent and re.search(rb"^\s*from \.", file.read_bytes(), re.MULTILINE):
-        root = Path.cwd() if Path.cwd() in root.parents else root.parent
-    if str(root) not in sys.path:
-        sys.path.insert(0, str(root))
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # As a script, it could import its neighbours.
-    for module in users_modules():
-        if os.path.realpath(module.__file__ or "") == os.path.realpath(file):
-            return module
-
-    name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
-    if _imports_as(file, name):
-        return importlib.import_module(name)
-    # Its name is taken, as with queue.py or __main__.py, or is none that `import` accepts.
-    name = re.sub(r"\W", "_", f"graph_{name}")
-    spec = importlib.util.spec_from_file_location(name, file)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    sys.modules[name] = module
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
-
-
-def _imports_as(file: Path, name: str) -> bool:
-    try:
-        found = importlib.util.find_spec(name)
-    except (ValueError, ImportError):
-        return False
-    return found is not None and os.path.realpath(found.origin or "") == os.path.realpath(file)
-
-
-def _unwrap(loaded: Loaded, name: str, config: Json) -> Loaded:
+def _unwrap(loaded: Loaded, wanted: tuple[type, ...], call: Callable[[Any], Any]) -> None:
     for _ in range(_MOST_WRAPPINGS):
         target = loaded.graph
-        if isinstance(target, Pregel):
-            return loaded
-        if isinstance(target, StateGraph):
-            loaded.graph = target.compile(store=StandInStore())
-        elif inspect.isawaitable(target):
+        if isinstance(target, wanted):
+            return
+        if inspect.isawaitable(target):
             loaded.graph, loaded.made_asynchronously = LOOP.run_until_complete(target), True
         elif isinstance(target, contextlib.AbstractAsyncContextManager):
-            loaded.graph = _opened.enter_async_context(target)
+            loaded.graph = loaded.opened.enter_async_context(target)
         elif isinstance(target, contextlib.AbstractContextManager):
-            loaded.graph = _opened.enter_context(target)
+            loaded.graph = loaded.opened.enter_context(target)
         elif callable(target):
-            loaded.graph = _call_factory(loaded, name, config)
-        else:
-            break
-    raise Refusal(
-        f"{name} gives a {type(loaded.graph).__name__}, which is no graph.",
-        "Name a StateGraph, a compiled graph, or a function that returns one.",
-    )
-
-
-def _call_factory(loaded: Loaded, name: str, config: Json) -> Any:
-    positional, named = [], {}
-    for parameter in inspect.signature(loaded.graph).parameters.values():
-        required = parameter.default is parameter.empty
-        argument: Any
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        if "RunnableConfig" in str(parameter.annotation) or (
-            parameter.name.lstrip("_") in ("config", "cfg", "") and required
-        ):
-            argument = {"configurable": dict(config)}
-            loaded.config = config
-        elif not required:
-            continue
-        elif re.search("checkpoint|saver|memory", parameter.name):
-            argument = InMemorySaver()
-        elif parameter.name == "store":
-            argument = StandInStore()
-        else:
-            raise Refusal(
-                f"The factory {name} needs the argument {parameter.name!r}.",
-                "Name a graph, or a function that takes only a config, a checkpointer or a store.",
-            )
-        if parameter.kind is parameter.POSITIONAL_ONLY:
-            positional.append(argument)
-        else:
-            named[parameter.name] = argument
-    return loaded.graph(*positional, **named)
+            loaded.graph = call(target)

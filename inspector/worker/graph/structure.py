@@ -1,12 +1,8 @@
 """What a compiled graph is made of: nodes, edges, subgraphs, source lines and schemas."""
 
 import gc
-import inspect
 import os
-from collections.abc import Iterator
-from functools import partial
 from importlib.metadata import version
-from types import CodeType
 from typing import Any
 
 from langgraph.pregel import Pregel
@@ -16,9 +12,13 @@ from ..protocol.channels import (
     START,
 )
 from ..protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape, Description
-from . import schemas
+from . import places, schemas
 from .loading import Loaded
 from .ownership import is_users, users_modules
+from .parts import agent_name, builder_of, called_graphs, has_async_part, is_graph
+from .places import node_code
+
+__all__ = ["all_graphs", "describe", "needs_event_loop", "node_code", "state_channels", "subgraphs"]
 
 
 def subgraphs(graph: Any) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def subgraphs(graph: Any) -> dict[str, Any]:
 
 def all_graphs() -> list[Any]:
     """Every compiled graph of this process, which includes those that only a tool refers to."""
-    return [item for item in gc.get_objects() if Pregel in type(item).__mro__]
+    return [item for item in gc.get_objects() if is_graph(item)]
 
 
 def state_channels(graph: Any) -> list[str]:
@@ -38,44 +38,9 @@ def state_channels(graph: Any) -> list[str]:
     ]
 
 
-def node_code(node: Any) -> CodeType | None:
-    """The code of the function that a node runs."""
-    return _code_of(node.bound)
-
-
-def _code_of(runnable: Any) -> CodeType | None:
-    wrapped = (getattr(runnable, name, None) for name in ("func", "afunc", "coroutine", "_run"))
-    function = next((found for found in wrapped if found is not None), runnable)
-    while isinstance(function, partial):
-        function = function.func
-    function = inspect.unwrap(function)
-    if not hasattr(function, "__code__"):
-        function = inspect.unwrap(getattr(function, "invoke", None) or type(function).__call__)
-    code: CodeType | None = getattr(function, "__code__", None)
-    return code
-
-
 def needs_event_loop(loaded: Loaded) -> bool:
     """Whether some part of the graph can only be awaited."""
-    return loaded.made_asynchronously or any(map(_only_async, _parts(loaded.graph)))
-
-
-def _parts(graph: Any) -> Iterator[Any]:
-    for node in graph.nodes.values():
-        yield node
-        yield node.bound
-        yield from getattr(node.bound, "tools_by_name", {}).values()
-    for branches in getattr(getattr(graph, "builder", None), "branches", {}).values():
-        yield from (branch.path for branch in branches.values())
-    for inner in subgraphs(graph).values():
-        yield from _parts(inner)
-
-
-def _only_async(part: Any) -> bool:
-    if hasattr(part, "triggers"):
-        return getattr(part, "timeout", None) is not None  # Only an awaited node can time out.
-    awaitable = getattr(part, "afunc", None) or getattr(part, "coroutine", None)
-    return awaitable is not None and getattr(part, "func", None) is None
+    return loaded.made_asynchronously or has_async_part(loaded.graph)
 
 
 def describe(loaded: Loaded) -> Description:
@@ -88,31 +53,34 @@ def describe(loaded: Loaded) -> Description:
     )
 
 
-def _shape(graph: Any) -> DeclaredShape:
-    inner = subgraphs(graph)
-    nodes = {
-        name: _node(name, node, inner.get(name))
-        for name, node in graph.nodes.items()
-        if name != START
-    }
+def _shape(graph: Any, enclosing: tuple[Any, ...] = ()) -> DeclaredShape:
+    inner, enclosing = subgraphs(graph), (*enclosing, builder_of(graph))
+    names = [name for name in graph.nodes if name != START]
+    nodes = {name: _node(graph, name, inner.get(name), enclosing) for name in names}
     return DeclaredShape(nodes, _edges(graph), state_channels(graph))
 
 
-def _node(name: str, node: Any, subgraph: Any) -> DeclaredNode:
-    code = None if node.bound is subgraph else node_code(node)
+def _node(graph: Any, name: str, subgraph: Any, enclosing: tuple[Any, ...]) -> DeclaredNode:
+    node = graph.nodes[name]
+    place = places.made_at(subgraph) if node.bound is subgraph else places.node_place(graph, name)
+    file, line = place or (None, None)
+    shown = {id(builder) for builder in (*enclosing, subgraph and builder_of(subgraph))}
+    # An agent's model node knows the tools too, but calls none.
+    is_model = name == "model" and not ((code := node_code(node)) and is_users(code.co_filename))
+    called = () if is_model else called_graphs(node)
     return DeclaredNode(
         name=name,
-        file=os.path.abspath(code.co_filename) if code else None,
-        line=code.co_firstlineno if code else None,
-        users=bool(code and is_users(code.co_filename)),
-        subgraph=None if subgraph is None else _shape(subgraph),
-        tools=_tool_places(node),
+        file=file,
+        line=line,
+        users=bool(file and is_users(file)),
+        subgraph=None if subgraph is None else _shape(subgraph, enclosing),
+        tools=places.tool_places(graph, node),
+        subagents={
+            agent_name(each): _shape(each, enclosing)
+            for each in called
+            if id(builder_of(each)) not in shown
+        },
     )
-
-
-def _tool_places(node: Any) -> dict[str, tuple[str, int]]:
-    codes = {n: _code_of(tool) for n, tool in getattr(node.bound, "tools_by_name", {}).items()}
-    return {n: (os.path.abspath(c.co_filename), c.co_firstlineno) for n, c in codes.items() if c}
 
 
 def _edges(graph: Any) -> list[DeclaredEdge]:

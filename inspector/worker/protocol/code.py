@@ -27,8 +27,8 @@ class Server(NamedTuple):
     import_path: Sequence[str] = ()
     store: Target | None = None
     """A store of the project's own."""
-    index: Json | None = None
-    """For searching the store by meaning. Its `embed` is a model's name, or a `Target`."""
+    search_index: Json | None = None
+    """The store's. Its `embed` is a model's name, or a `Target`."""
     serde: Json | None = None
 
 

@@ -1,0 +1,173 @@
+"""Carrying an edit of a tool call to where the call waits: its Send, and a reviewer's edit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..graph import inert
+from ..internals.building import REVIEWERS_EDITS
+from ..protocol.channels import CONTROL_WRITES, ERROR, INTERRUPT, NULL_TASK, RESUME, SENDS
+from ..protocol.refusal import Refusal, Remedy
+from ..protocol.rows import Json, Place
+from ..scene import Scene
+from .call_copies import asks, calls_of, messages_in
+
+AGAIN = Remedy("at", "head")
+
+
+class CallEdits:
+    """What a patch has done to the tool calls of the state, by their ids."""
+
+    def __init__(self, scene: Scene, place: Place) -> None:
+        self._scene, self._place = scene, place
+        self._before: dict[str, Json | None] = {}
+        self._after: dict[str, Json | None] = {}
+
+    def note(self, old: Any, new: Any, path: tuple[Any, ...]) -> None:
+        read = _sent_calls if path[0] == SENDS else _held_calls
+        before, after = read(old), read(new)
+        for id in {**before, **after}:
+            was, now = before.get(id), after.get(id)
+            # Setting a call to what the model wrote is an edit too, where a reviewer changed it.
+            set_again = not {"tool_calls", "arg"}.isdisjoint(path[:-1]) and was is not now
+            if set_again or asks(was or {}) != asks(now or {}):
+                self._before.setdefault(id, was)
+                self._after[id] = now
+
+    def without_reviewers_edits(self, edits: Any) -> Json | None:
+        """The middleware would run its reviewer's call in place of the message's."""
+        if not isinstance(edits, dict) or not (overruled := edits.keys() & self._after.keys()):
+            return None
+        self._tell_overruled([edits[id]["name"] for id in sorted(overruled) if self._after[id]])
+        return {id: edit for id, edit in edits.items() if id not in overruled}
+
+    def _tell_overruled(self, tools: list[str]) -> None:
+        if tools:
+            self._scene.link.notice(
+                f"A reviewer's edit of {', '.join(tools)} is dropped: the message decides."
+            )
+
+    def overrule_answers(self) -> None:
+        """A call that asked by itself, and then failed, would take its stored answer again."""
+        saver = self._scene.saver
+        writes = saver.writes_at(self._place) if self._after else []
+        for asked in (write for write in writes if write.channel == INTERRUPT):
+            questions = [_payload(question) for question in saver.value(asked)]
+            ids = (q.get("tool_call_id") for q in questions if isinstance(q, dict))
+            if not (call := self._after.get(str(next(ids, None)))):
+                continue
+            for given in (w for w in writes if (w.task, w.channel) == (asked.task, RESUME)):
+                answers = saver.value(given)
+                for edit in (a for a in answers if isinstance(a, dict) and "edited_action" in a):
+                    edit["edited_action"] = {"name": call["name"], "args": call["args"]}
+                    saver.add(writes=[given.holding(saver.serde.dumps_typed(answers))])
+                    self._tell_overruled([call["name"]])
+
+    def follow(self, sends: list[Any]) -> list[Any] | None:
+        """The Sends with their calls as edited, or None where none of them has changed."""
+        if not self._after:
+            return None
+        notice, finished = self._scene.link.notice, self._finished_calls()
+        updated, dropped, emptied = [], [], []
+        for index, send in enumerate(sends):
+            self._overrule_in(_argument(send))
+            copies = _copies_in(send)
+            for copy in [each for each in copies if self._is_edited(each)]:
+                if (call := self._after[copy["id"]]) is None:
+                    dropped.append(copy["name"])
+                    copies.remove(copy)
+                    emptied += [] if copies else [index]
+                elif copy["id"] in finished:
+                    name = call["name"]
+                    notice(f"{name} has run already. To see the edit, run the step again.", AGAIN)
+                else:
+                    updated.append(call["name"])
+                    copy.update(name=call["name"], args=call["args"])
+        if emptied:
+            self._forget_tasks(emptied, len(sends))
+        self._tell(updated, dropped, nothing_left=len(emptied) == len(sends))
+        kept = [send for index, send in enumerate(sends) if index not in emptied]
+        return kept if updated or dropped else None
+
+    def _tell(self, updated: list[str], dropped: list[str], *, nothing_left: bool) -> None:
+        notice, route = self._scene.link.notice, Remedy("as-node")
+        if updated:
+            notice(f"The pending call of {', '.join(updated)} gets the edit too.")
+        if dropped:
+            notice(f"The pending call of {', '.join(dropped)} is dropped too.")
+        if added := [c["name"] for id, c in self._after.items() if c and not self._before[id]]:
+            notice(f"No task was sent for {', '.join(added)}. To call it, route again.", route)
+        elif nothing_left:
+            notice("No call is left to run. To go on from the model's reply, route again.", route)
+
+    def _is_edited(self, copy: Any) -> bool:
+        return _is_call(copy) and self._before.get(copy["id"]) is not None
+
+    def _overrule_in(self, argument: Any) -> None:
+        """Some releases send the whole state along with a call."""
+        state = argument.get("state") if isinstance(argument, dict) else None
+        if isinstance(state, dict) and (edits := state.get(REVIEWERS_EDITS)):
+            state[REVIEWERS_EDITS] = {id: e for id, e in edits.items() if id not in self._after}
+
+    def _finished_calls(self) -> set[Any]:
+        saver = self._scene.saver
+        writes = (w for w in saver.writes_at(self._place) if w.channel not in CONTROL_WRITES)
+        values = map(saver.value, writes)
+        results = (each for v in values for each in (v if isinstance(v, list) else [v]))
+        return {_fields(result).get("tool_call_id") for result in results}
+
+    def _forget_tasks(self, emptied: list[int], count: int) -> None:
+        """A task's id comes from its Send's place in the list, so later ones lose their work."""
+        saver, view = self._scene.saver, self._scene.view(self._place.ns)
+        writes = [write for write in saver.writes_at(self._place) if write.task != NULL_TASK]
+        inner = [
+            ns for ns in saver.newest() if saver.parents(ns).get(self._place.ns) == self._place.id
+        ]
+        if not (writes or inner):
+            return
+        tasks = view.graph.get_state(view.at(self._place.id)).tasks if view else ()
+        ids = {task.path[1]: task.id for task in tasks}
+        moved = {ids.get(index) for index in range(emptied[0], count)}
+        later = moved - {ids.get(index) for index in emptied}
+        worked = {write.task for write in writes if write.channel != ERROR}
+        if view is None or later & worked or any(str(id) in ns for id in moved for ns in inner):
+            raise Refusal(
+                "That call cannot be removed while its step is under way.",
+                "Remove it at the start of the step, which runs the other calls again.",
+                AGAIN,
+            )
+        for write in writes:
+            if write.task in moved:
+                saver.drop(write)
+
+
+def _held_calls(value: Any) -> dict[str, Json]:
+    return {id: call for message in messages_in(value) for id, call in calls_of(message).items()}
+
+
+def _sent_calls(sends: Any) -> dict[str, Json]:
+    copies = (c for send in (sends if isinstance(sends, list) else ()) for c in _copies_in(send))
+    return {copy["id"]: copy for copy in copies if _is_call(copy)}
+
+
+def _argument(send: Any) -> Any:
+    return send.body[2][1] if isinstance(send, inert.Opaque) else getattr(send, "arg", None)
+
+
+def _copies_in(send: Any) -> list[Any]:
+    """An agent sends a call, a list of calls, or a map with the call under `tool_call`."""
+    argument = _argument(send)
+    held = argument.get("tool_call", argument) if isinstance(argument, dict) else argument
+    return held if isinstance(held, list) else [held]
+
+
+def _is_call(copy: Any) -> bool:
+    return isinstance(copy, dict) and isinstance(copy.get("id"), str) and "args" in copy
+
+
+def _fields(item: Any) -> Mapping[str, Any]:
+    fields = item.body[2] if isinstance(item, inert.Opaque) else getattr(item, "__dict__", item)
+    return fields if isinstance(fields, dict) else {}
+
+
+def _payload(question: Any) -> Any:
+    return getattr(question, "value", None) or _fields(question).get("value")

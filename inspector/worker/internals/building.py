@@ -1,0 +1,92 @@
+"""Private names that loading a graph leans on. tests/replay/test_building.py pins each."""
+
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any
+
+from langgraph._internal import _constants as constants
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command
+
+NO_CACHE = {constants.CONFIG_KEY_CACHE: None}
+"""Settings that a subgraph inherits, and that go before its own cache."""
+
+REVIEWERS_EDITS = "hitl_edited_tool_calls"
+"""The channel where the human-in-the-loop middleware keeps calls that replace the model's."""
+
+PROMPT_ARGUMENTS = ("system_prompt", "prompt")
+"""What the functions that make agents call their prompt."""
+
+_TWINS = (("func", "afunc"), ("func", "coroutine"))
+_METHOD_TWINS = (
+    ("wrap_model_call", "awrap_model_call"),
+    ("wrap_tool_call", "awrap_tool_call"),
+    ("_run", "_arun"),
+    ("_generate", "_agenerate"),
+    ("invoke", "ainvoke"),
+)
+
+
+def server_runtime(access: str, store: Any, context: Any) -> Any:
+    """What Agent Server gives a factory that asks for a `ServerRuntime`."""
+    runtimes = import_module("langgraph_sdk.runtime")
+    if access == "threads.create_run":
+        return runtimes._ExecutionRuntime(access_context=access, store=store, context=context)
+    return runtimes._ReadRuntime(access_context=access, store=store)
+
+
+def factory_settings(is_run: bool) -> dict[str, Any]:
+    return {"__is_for_execution__": is_run}
+
+
+def can_only_be_awaited(part: Any) -> bool:
+    """For a runnable, a tool, a model or middleware."""
+    held = getattr(part, "__dict__", {})
+    if any(held.get(awaited) is not None and held.get(plain) is None for plain, awaited in _TWINS):
+        return True
+    methods = ([getattr(type(part), name, None) for name in twins] for twins in _METHOD_TWINS)
+    return any(_only_raises(plain) and not _only_raises(awaited) for plain, awaited in methods)
+
+
+def _only_raises(method: Any) -> bool:
+    """As the base class of middleware does, and a tool that has to define `_run`."""
+    names = getattr(getattr(method, "__code__", None), "co_names", None)
+    return names == ("NotImplementedError",)
+
+
+def function_of(runnable: Any) -> Any:
+    """What a runnable or a tool wraps, or else itself."""
+    wrapped = (getattr(runnable, name, None) for name in ("func", "afunc", "coroutine", "_run"))
+    return next((found for found in wrapped if found is not None), runnable)
+
+
+def watch_outputs(watcher: Callable[[Any, str], Callable[[Any], None]]) -> None:
+    """From now on, `watcher(graph, node)` is shown each output of each node that is compiled."""
+    compiled: Any = CompiledStateGraph
+    attach = compiled.attach_node
+
+    def attach_node(graph: Any, name: str, node: Any) -> None:
+        attach(graph, name, node)
+        writes, see = graph.nodes[name].writers[0].writes, watcher(graph, name)
+        updates, *others = writes
+
+        def mapper(output: Any) -> Any:
+            see(output)
+            return updates.mapper(output)
+
+        graph.nodes[name].writers[0].writes = (updates._replace(mapper=mapper), *others)
+
+    compiled.attach_node = attach_node
+
+
+def updated_keys(output: Any) -> Iterator[Any]:
+    """The keys that a node's output would write in its own graph."""
+    if isinstance(output, dict):
+        yield from output
+    elif isinstance(output, Command):
+        if output.graph != Command.PARENT:
+            yield from (key for key, _ in output._update_as_tuples())
+    elif isinstance(output, (list, tuple)):
+        yield from (key for item in output for key in updated_keys(item))
+    else:
+        yield from getattr(output, "model_fields_set", ())
