@@ -107,6 +107,23 @@ def test_only_the_task_whose_write_is_refused_runs_again(make_app, durability):
     assert "The stored writes of boat cannot be applied" in outcome.stderr
 
 
+@pytest.mark.parametrize("way", ["Send(name, {})", "name"])
+def test_writes_that_a_reducer_took_before_it_raised_are_not_applied_twice(make_app, way):
+    app = make_app(f"""
+        class State(Log, total=False):
+            spent: Annotated[int, operator.add]
+
+        builder = StateGraph(State).add_node("a", lambda state: {{"spent": 5}})
+        builder.add_node("b", lambda state: {{"spent": 2 if flag("mended") else None}})
+        builder.add_conditional_edges(START, lambda state: [{way} for name in "ab"])
+    """)
+    app.record({"spent": 100}, raises=TypeError, durability="exit")
+    fork = app.command("resume").json["thread"]
+    app.flag("mended")
+
+    assert app.resume()["values"]["spent"] == app.resume(thread=fork)["values"]["spent"] == 107
+
+
 def test_an_edit_is_not_taken_for_a_half_applied_step(make_app):
     app, _ = failed_then_mended(make_app, REDUCER, "builder = inner", "sync")
     fork = app.command("fork", "--set", 'log=["boat", "rail"]').json["thread"]

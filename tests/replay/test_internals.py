@@ -8,8 +8,6 @@ from typing import Annotated, TypedDict
 from uuid import UUID
 
 import pytest
-from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
 from langgraph._internal import _constants
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.base import id as checkpoint_ids
@@ -177,17 +175,6 @@ def test_the_names_of_a_bare_state_and_of_edges():
 
     assert {reserved.GOTO + "a", reserved.JOIN + "a+b:c"} <= graph.channels.keys()
     assert [name for name in graph.channels if not internals.is_internal(name)] == [reserved.ROOT]
-
-
-def test_a_fake_model_keeps_its_tool_calls_when_tokens_are_streamed(monkeypatch):
-    monkeypatch.setattr(GenericFakeChatModel, "_should_stream", GenericFakeChatModel._should_stream)
-    reply = AIMessage("on it", tool_calls=[{"name": "look", "args": {}, "id": "1"}])
-    model = GenericFakeChatModel(messages=iter([reply]))
-    graph = single(lambda state: {"n": len(model.invoke("go").tool_calls)})
-
-    internals.keep_fake_models_whole()
-
-    assert list(graph.stream({}, stream_mode=["messages", "values"]))[-1] == ("values", {"n": 1})
 
 
 def test_an_interrupts_id_tells_how_many_answers_came_before_it():

@@ -42,15 +42,21 @@ def unapplied_steps(
         tasks = [task for task in history.tasks(checkpoint) if task.due]
         spent = [task.due for task in tasks if task.due and task.due.spent]
         edited = {parse_path(edit.path)[0] for edit in history.edits(checkpoint)}
+        early = [name for name in applied_early(record, tasks) if name not in edited]
+        parent = history.parent(checkpoint)
+        skips_steps = not (parent and record.follows(history.record(parent)))
+        # Sends leave no trigger to tell by. Applying their writes notes their node all the same.
+        sends_applied = skips_steps and all(record.seen.get(task.name) == {} for task in tasks)
         step = Unapplied(
             at=Place(checkpoint.ns, checkpoint.id),
             nodes={task.id: task.name for task in tasks},
+            half_applied=bool(spent or early or sends_applied),
             spent=sorted({name for due in spent for name in due.triggers}),
-            early=[name for name in applied_early(record, tasks) if name not in edited],
+            early=early,
             sent=any(task.due and task.due.send is not None for task in tasks),
             redo_all=checkpoint == redone,
         )
-        if step.spent or step.early or not step.redo_all:
+        if step.half_applied or not step.redo_all:
             yield step
 
 

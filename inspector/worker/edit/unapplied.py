@@ -21,14 +21,17 @@ _EMPTY: Any = object()
 
 def take_back(scene: Scene, step: Unapplied) -> None:
     """Put a half applied checkpoint back as it was when its step began."""
-    if not (step.spent or step.early):
+    if not step.half_applied:
         return
     saved, view = scene.saver.at(*step.at), scene.view(step.at.ns)
     checkpoint, specs = saved.checkpoint, view.graph.channels if view else {}
     values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
     written = _by_channel(scene.saver.writes_at(step.at))
-    for name in step.early:
+    failed = next((name for name in written if name not in step.early and name in specs), None)
+    for name in (*step.early, *filter(None, [failed])):
         writes = [scene.saver.value(row) for row in written[name]]
+        if name == failed and not (writes := _folded_in(specs[name], values.get(name), writes)):
+            continue
         # A DeltaChannel takes a step's writes only in the next checkpoint.
         if name not in values or (name.startswith(GOTO) and name in step.spent):
             continue
@@ -46,9 +49,32 @@ def take_back(scene: Scene, step: Unapplied) -> None:
     # A channel that is newer than the step's triggers would be taken for half applied again.
     newest = scene.saver.get_next_version(max(versions.values()))
     versions.update(dict.fromkeys([*fired, *([SENDS] if step.sent else [])], newest))
+    for node in step.nodes.values():
+        if checkpoint["versions_seen"].get(node) == {}:
+            del checkpoint["versions_seen"][node]
     scene.saver.replace(step.at, checkpoint)
     if step.redo_all:
         _drop_results(scene, step, set(step.nodes), keep=())
+
+
+def _folded_in(spec: Any, value: Any, writes: list[Any]) -> list[Any]:
+    """Of the channel that raised, the writes that its reducer had taken before that."""
+    if value is None or not internals.reducer_of(spec) or internals.is_delta_channel(spec):
+        return []
+    for count, write in enumerate(writes):
+        if _applied(spec.from_checkpoint(deepcopy(value)), [write]) is _EMPTY:
+            return writes[:count]
+    # The reducer has been mended, so only the value can tell.
+    if len(writes) > 1 and not isinstance(value, (list, str, dict)):
+        raise _cannot_take_back(spec.key)
+    starts = (writes[:count] for count in range(len(writes) - 1, 0, -1))
+    return next((start for start in starts if _undone(spec, value, start) is not _EMPTY), [])
+
+
+def _undone(spec: Any, value: Any, writes: Sequence[Any]) -> Any:
+    guesses = _guesses(value, writes) if internals.reducer_of(spec) else [value]
+    fitting = (g for g in guesses if _applied(spec.from_checkpoint(deepcopy(g)), writes) == value)
+    return next(fitting, _EMPTY)
 
 
 def _before(name: str, spec: Any, value: Any, writes: Sequence[Any], step: Unapplied) -> Any:
@@ -60,11 +86,14 @@ def _before(name: str, spec: Any, value: Any, writes: Sequence[Any], step: Unapp
         return _EMPTY
     if spec is not None and name != SENDS:
         snapshot = internals.is_delta_snapshot(value)
-        value = value.value if snapshot else value
-        for guess in _guesses(value, writes) if internals.reducer_of(spec) else [value]:
-            if _applied(spec.from_checkpoint(deepcopy(guess)), writes) == value:
-                return internals.delta_snapshot(guess) if snapshot else guess
-    raise Refusal(
+        before = _undone(spec, value.value if snapshot else value, writes)
+        if before is not _EMPTY:
+            return internals.delta_snapshot(before) if snapshot else before
+    raise _cannot_take_back(name)
+
+
+def _cannot_take_back(name: str) -> Refusal:
+    return Refusal(
         f"The failed step was saved half applied, and its writes cannot be taken out of {name}.",
         "Start from an earlier checkpoint, or start a new turn.",
         Remedy("at"),

@@ -1,7 +1,6 @@
 """Every private name of LangGraph that we lean on. tests/replay/test_internals.py pins each."""
 
 import inspect
-import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from importlib import import_module
@@ -182,9 +181,3 @@ def with_extra_writes(node: Any, writes: Sequence[Write]) -> Any:
 
 def is_delta_snapshot(value: Any) -> bool:
     return isinstance(value, getattr(serde_types, "_DeltaSnapshot", ()))
-
-
-def keep_fake_models_whole() -> None:
-    """Made to stream, LangChain's fake model loses its tool calls: it streams only when asked."""
-    if fakes := sys.modules.get("langchain_core.language_models.fake_chat_models"):
-        fakes.GenericFakeChatModel._should_stream = lambda _, **call: bool(call.get("stream"))

@@ -22,6 +22,8 @@ class Unapplied(NamedTuple):
     at: Place
     nodes: Mapping[str, str]
     """By task id."""
+    half_applied: bool
+    """Whether the checkpoint was saved after the failure, as exit durability does."""
     spent: Sequence[str]
     """The triggers of the nodes that the checkpoint already has as run."""
     early: Sequence[str]
