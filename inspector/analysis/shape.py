@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from inspector.history import Checkpoint, History, Task, graph_path
@@ -10,7 +10,18 @@ from inspector.history.channels import END, HANDLER, SENDS, START, edge_target
 from inspector.history.wiring import Wiring, nodes_that_ran
 from inspector.values import opened, printable
 
-__all__ = ["END", "START", "Edge", "Node", "Shape", "mermaid", "observe", "observing", "with_code"]
+__all__ = [
+    "END",
+    "START",
+    "Edge",
+    "Node",
+    "Shape",
+    "mermaid",
+    "observe",
+    "observing",
+    "with_code",
+    "without_middleware",
+]
 
 
 _FIRST_REPORT = 500
@@ -25,6 +36,8 @@ class Node:
     made: tuple[str, ...] = ()
     """The id of the checkpoint that each visit made, oldest first, on every branch."""
     subgraph: bool = False
+    acted: bool = False
+    """Of middleware: whether it ever wrote to the state, asked or failed."""
 
     @property
     def visits(self) -> int:
@@ -74,6 +87,7 @@ class _Observer:
         self._made: defaultdict[str, list[str]] = defaultdict(list)
         self._departures: Counter[str] = Counter()
         self._taken: Counter[tuple[str, str]] = Counter()
+        self._acted: set[str] = set()
         self._routed: set[tuple[str, str]] = set()
         self._latest: tuple[Checkpoint | None, dict[str, set[str]]] = (None, {})
 
@@ -91,6 +105,8 @@ class _Observer:
 
         led_to: dict[str, set[str]] = {}
         for task in tasks:
+            if _is_hook(task.name) and _acted(task):
+                self._acted.add(task.name)
             if task.due or task.name.startswith(HANDLER):
                 self._made.setdefault(task.name, [])
             if task.due and task.due.triggers == (START,) and task.name != START:  # An entrypoint.
@@ -137,12 +153,25 @@ class _Observer:
                 self._routed.add((source, target))
 
     def shape(self) -> Shape:
-        nodes = (Node(n, tuple(made), n in self._subgraphs) for n, made in self._made.items())
+        nodes = (
+            Node(n, tuple(made), n in self._subgraphs, n in self._acted)
+            for n, made in self._made.items()
+        )
         edges = (
             Edge(*ends, conditional=ends in self._routed or times < self._departures[ends[0]])
             for ends, times in self._taken.items()
         )
         return Shape(_start_to_end(nodes), tuple(edges))
+
+
+def _is_hook(name: str) -> bool:
+    """LangChain makes a node of each hook of an agent's middleware."""
+    return name.endswith((".before_agent", ".before_model", ".after_model", ".after_agent"))
+
+
+def _acted(task: Task) -> bool:
+    wrote = any(not internal and cell.value is not None for _, cell, internal in task.writes)
+    return wrote or bool(task.interrupts) or task.error is not None
 
 
 def _written_targets(task: Task, wiring: Wiring) -> _Targets:
@@ -180,7 +209,9 @@ def with_code(
     for edge in seen.edges:
         links.setdefault((edge.source, edge.target), replace(edge, conditional=True))
     known = {node.name: node for node in seen.nodes}
-    names = dict.fromkeys([*nodes, *known, *(end for ends in links for end in ends)])
+    # What was seen keeps its order, which is what places it in a drawing.
+    links = {ends: links[ends] for ends in (*((e.source, e.target) for e in seen.edges), *links)}
+    names = dict.fromkeys([*known, *nodes, *(end for ends in links for end in ends)])
     nested = set(subgraphs)
     merged = (known.get(name) or Node(name) for name in names)
     return Shape(
@@ -188,6 +219,35 @@ def with_code(
         tuple(links.values()),
         observed=False,
     )
+
+
+def without_middleware(shape: Shape, keep: Callable[[str], bool]) -> Shape:
+    """Edges lead past the hooks that never acted, but for those to `keep`."""
+    hidden = {n.name for n in shape.nodes if _is_hook(n.name) and not (n.acted or keep(n.name))}
+    if not hidden:
+        return shape
+    leaving = defaultdict(list)
+    for edge in shape.edges:
+        leaving[edge.source].append(edge)
+    links: dict[tuple[str, str], bool] = {}
+    nodes = tuple(node for node in shape.nodes if node.name not in hidden)
+    for node in nodes:
+        waiting, passed = deque((edge, edge.taken) for edge in leaving[node.name]), set()
+        while waiting:
+            edge, taken = waiting.popleft()
+            if edge.target in hidden and (edge.target, taken) not in passed:
+                passed.add((edge.target, taken))
+                waiting += ((on, taken and on.taken) for on in leaving[edge.target])
+            # A hook may always send the model round again, which says nothing of this agent.
+            elif edge.target not in hidden and (taken or edge.target != node.name):
+                links[node.name, edge.target] = taken or links.get((node.name, edge.target), False)
+    order = {node.name: at for at, node in enumerate(nodes)}
+    ways = Counter(source for source, _ in links)
+    edges = (
+        Edge(source, target, ways[source] > 1, links[source, target])
+        for source, target in sorted(links, key=lambda ends: (order[ends[0]], order[ends[1]]))
+    )
+    return Shape(nodes, tuple(edges), shape.observed)
 
 
 # Mermaid reads Markdown and HTML even between quotes.

@@ -1,6 +1,6 @@
 """What the loaded code says of a place in a recording: its nodes, its shape and its lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.analysis.shape import Shape, with_code
@@ -28,12 +28,28 @@ def _node_paths(shape: "replay.DeclaredShape") -> Iterator[tuple[str, ...]]:
         )
 
 
-def shape_of(graph: "replay.GraphInfo | None", path: tuple[str, ...], observed: Shape) -> Shape:
+def agents_on_the_way(position: Position) -> list[str]:
+    """The names of the subagents that the cursor is inside, the innermost first."""
+    history, checkpoint = position
+    names = (
+        history.record(at).metadata.get("lc_agent_name") for at in history.stack(checkpoint)[:0:-1]
+    )
+    return [name for name in names if isinstance(name, str)]
+
+
+def shape_of(
+    graph: "replay.GraphInfo | None",
+    path: tuple[str, ...],
+    observed: Shape,
+    agents: Sequence[str] = (),
+) -> Shape:
     """The true graph if the code is loaded and has this subgraph; else what was observed."""
     code = graph.shape if graph else None
     if code and path:
-        node = code.node_at(path)
-        code = node.subgraph if node else None
+        node = code.node_at(path, agents)
+        subagents = node.subagents if node else {}
+        named = (subagents[name] for name in agents if name in subagents)
+        code = next(named, node.subgraph if node else None)
     if code is None:
         return observed
     subgraphs = [name for name, node in code.nodes.items() if node.subgraph]
@@ -44,11 +60,13 @@ def source_place(
     graph: "replay.GraphInfo", position: Position, selected: str | None = None
 ) -> Place | None:
     """The first line of the node in focus, or of the tool that it called."""
-    from inspector.debugger.focus import node_in_focus, tools_in_focus
+    from inspector.debugger.focus import node_in_focus, tasks_in_focus, tools_in_focus
 
     path = node_in_focus(position, selected)
+    tasks = tasks_in_focus(position, selected)
+    agents = agents_on_the_way(position.to(tasks[0].checkpoint) if tasks else position)
     while path:  # A subgraph that a node calls itself is not in the graph's shape.
-        if (node := graph.shape.node_at(path)) and node.file:
+        if (node := graph.shape.node_at(path, agents)) and node.file:
             for tool in (*tools_in_focus(position, selected), *node.tools):
                 if tool in node.tools:
                     return Place(*node.tools[tool])

@@ -1,6 +1,7 @@
 """A thread, its branches and its forks as the rows of a git-style log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from inspector.debugger.position import Position, prepared
@@ -12,6 +13,7 @@ from inspector.values.messages import messages_in
 MOST_FORKS = 20
 _MOST_ENDINGS = 200
 _ALIGNED_LANES = 9
+_DRAWN_LANES = 16
 
 NODE = "○"
 """Where a row's own mark goes in its `lanes`."""
@@ -37,6 +39,8 @@ class Timeline:
         self.call = call
         self._origins = {h.thread: h.origin.thread for h in family if h.origin}
         self.entries: list[Entry] = []
+        self.ends: list[Entry] = []
+        """The last step of each branch."""
         self._rows: dict[_RowKey, int] = {}
         self._lay_out(sorted(self._nodes(), key=lambda node: node.order))
         if (widest := min(max(len(entry.lanes) for entry in self.entries), _ALIGNED_LANES)) > 1:
@@ -52,6 +56,10 @@ class Timeline:
             ),
             None,
         )
+
+    def rows_of(self, places: Iterable[_RowKey]) -> list[int]:
+        """Of those threads and checkpoint ids that have a row here."""
+        return [self._rows[place] for place in places if place in self._rows]
 
     def _keys(self, thread: str | None, id: str) -> Iterator[_RowKey]:
         for _ in self.family:
@@ -84,34 +92,27 @@ class Timeline:
             above = next((places[key] for key in keys if key in places), at)
             if above < at:
                 children.setdefault(above, []).append(at)
-        lanes: list[int | None] = []
-        endings = 0
+        lanes, endings = _Lanes(), 0
         for at, node in enumerate(nodes):
-            lane = lanes.index(at) if at in lanes else _free_lane(lanes, 0)
+            lane = lanes.of(at)
             # A thread keeps its lane, and its forks turn off it.
             below = children.get(at, [])
-            own = [child for child in below if nodes[child].history is node.history]
+            own = next((child for child in below if nodes[child].history is node.history), None)
             ending = None
-            if not own and (endings < _MOST_ENDINGS or node.checkpoint == node.history.head):
+            if own is None and (endings < _MOST_ENDINGS or node.checkpoint == node.history.head):
                 endings += 1
                 ending = node.history.status(node.checkpoint)
                 ending = None if ending.name == "done" else ending
-            lanes[lane] = own[0] if own else at
-            opened = []
-            for child in below:
-                if child != lanes[lane]:
-                    opened.append(_free_lane(lanes, lane + 1))
-                    lanes[opened[-1]] = child
+            opened = [lanes.open(child, lane + 1) for child in below if child != own]
             self._rows[node.history.thread, node.checkpoint.id] = len(self.entries)
-            drawn = _draw(lanes, lane, opened)
-            self.entries.append(Entry(node.history, node.checkpoint, drawn, node.forked))
+            entry = Entry(node.history, node.checkpoint, lanes.drawn(lane, opened), node.forked)
+            self.entries.append(entry)
             if ending:
-                drawn = _draw(lanes, lane, [])
+                drawn = lanes.drawn(lane, [])
                 self.entries.append(Entry(node.history, node.checkpoint, drawn, ending=ending))
-            if not own:
-                lanes[lane] = None
-                while lanes and lanes[-1] is None:
-                    lanes.pop()
+            if own is None:
+                self.ends.append(entry)
+            lanes.pass_on(lane, own)
 
 
 class _Node(NamedTuple):
@@ -122,29 +123,51 @@ class _Node(NamedTuple):
     forked: bool
 
 
-def _free_lane(lanes: list[int | None], start: int) -> int:
-    if None not in lanes[start:]:
-        lanes.append(None)
-    return lanes.index(None, start)
+class _Lanes:
+    """The columns of the log, each awaiting a node. No step takes longer for there being many."""
 
+    def __init__(self) -> None:
+        self._count = 0
+        self._free: list[int] = []
+        self._awaited: dict[int, int] = {}
 
-def _draw(lanes: Sequence[int | None], own: int, opened: Sequence[int]) -> str:
-    if len(lanes) == 1:
-        return NODE
-    last = max(opened, default=own)
-    cells = []
-    for lane, awaited in enumerate(lanes):
-        crossed = own < lane < last
-        if lane == own:
-            mark = NODE
-        elif lane in opened:
-            mark = "┬" if crossed else "╮"
-        elif awaited is None:
-            mark = "─" if crossed else " "
+    def of(self, node: int) -> int:
+        if node not in self._awaited:
+            self.open(node, 0)
+        return self._awaited.pop(node)
+
+    def open(self, node: int, start: int) -> int:
+        if (at := bisect_left(self._free, start)) < len(self._free):
+            self._awaited[node] = self._free.pop(at)
         else:
-            mark = "┼" if crossed else "│"
-        cells.append(mark + ("─" if own <= lane < last else " "))
-    return "".join(cells).rstrip()
+            self._awaited[node], self._count = self._count, self._count + 1
+        return self._awaited[node]
+
+    def pass_on(self, lane: int, node: int | None) -> None:
+        if node is not None:
+            self._awaited[node] = lane
+            return
+        insort(self._free, lane)
+        while self._free and self._free[-1] == self._count - 1:
+            self._count = self._free.pop()
+
+    def drawn(self, own: int, opened: Sequence[int]) -> str:
+        if self._count == 1:
+            return NODE
+        last, free = max(opened, default=own), self._free[:_DRAWN_LANES]
+        cells = []
+        for lane in range(min(self._count, _DRAWN_LANES)):
+            crossed = own < lane < last
+            if lane == own:
+                mark = NODE
+            elif lane in opened:
+                mark = "┬" if crossed else "╮"
+            elif lane in free:
+                mark = "─" if crossed else " "
+            else:
+                mark = "┼" if crossed else "│"
+            cells.append(mark + ("─" if own <= lane < last else " "))
+        return "".join([*cells, NODE * (own >= _DRAWN_LANES)]).rstrip()
 
 
 def family_of(history: History, forks: Mapping[str, Sequence[str]]) -> list[History]:

@@ -55,7 +55,6 @@ _ROLES = {
     "recorded": ("bold #ffffff on #0e639c", "bold #ffffff on #005fb8"),
     "live": ("bold #ffffff on #c2410c", "bold #ffffff on #c2410c"),
 }
-STATUS_ROLES = {"done": "good", "interrupted": "warn", "error": "bad", "pending": "accent"}
 
 
 @cache

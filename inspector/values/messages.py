@@ -25,9 +25,6 @@ _ROLES = {
     "developer": "system",
 }
 REMOVE_ALL = "__remove_all__"
-# The fields that differ each time that a model is called.
-ID_FIELDS = ("id", "tool_call_id", "call_id")
-MEASUREMENTS = ("usage_metadata", "response_metadata")
 _NO_JSON = "its arguments are no JSON"
 
 Ending = Literal["cut off", "filtered", "refused", "malformed"]

@@ -11,7 +11,6 @@ from inspector.values.paths import key_text
 
 # Control codes, line and direction overrides, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WORD = re.compile(r"\S+")
 
 
 def printable(text: str, *, lines: bool = False) -> str:
@@ -43,7 +42,9 @@ def message_line(message: Message, width: int = 80) -> str:
 
 def one_line(text: str, width: int = 80) -> str:
     """Prose with its runs of white space as single spaces, cut as `preview` cuts."""
-    return _cut(_words(text), width)
+    enough = width // 2 + 2
+    line = printable(" ".join(text.split(maxsplit=enough)[:enough])[: width + 1])
+    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def _cut(pieces: Iterator[str], width: int) -> str:
@@ -122,14 +123,10 @@ def _gist(message: Message, width: int) -> Iterator[str]:
             yield ", " if position else "→ "
             yield from _call(call, width)
     elif text and not text.isspace():
-        yield from _words(text)
+        yield one_line(text, width + 1)
     else:
-        yield from _words(f"[reasoning] {thought}" if (thought := message.reasoning) else "(empty)")
-
-
-def _words(text: str) -> Iterator[str]:
-    for position, word in enumerate(_WORD.finditer(text)):
-        yield f" {word[0]}" if position else word[0]
+        thought = message.reasoning
+        yield one_line(f"[reasoning] {thought}", width + 1) if thought else "(empty)"
 
 
 def _call(call: ToolCall, width: int) -> Iterator[str]:

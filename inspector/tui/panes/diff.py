@@ -4,19 +4,26 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_step
-from inspector.analysis.diff.lines import LONGEST, describe
+from inspector.analysis.diff.lines import LONGEST, MARKS, describe, worth_reading
 from inspector.analysis.diff.values import Change
 from inspector.debugger.position import Position
-from inspector.history.wording import STATUS_MARKS, counted, names, status_detail, step_number
+from inspector.history.wording import (
+    STATUS_MARKS,
+    STATUS_ROLES,
+    counted,
+    names,
+    status_detail,
+    step_number,
+)
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 from inspector.tui.spans import Span, wrap
-from inspector.tui.theme import STATUS_ROLES
 from inspector.values import MISSING
 
 _FIRST_ROWS = 400
 _MORE = "more"
 _KINDS = {"added": "good", "removed": "bad", "changed": "warn", "moved": "accent"}
+_MARK_ROLES = {MARKS[kind]: role for kind, role in _KINDS.items()}
 _SEGMENTS = {"same": "", "elided": "dim", "added": "good", "removed": "bad"}
 _WORDS = {**_SEGMENTS, "added": "added", "removed": "removed"}
 _WAYS_ON = {
@@ -107,7 +114,7 @@ def _ending(position: Position, width: int) -> list[Row]:
 def change_rows(
     changes: Iterable[Change], width: int, *, whole: bool = False, position: Position | None = None
 ) -> Iterator[Row]:
-    for change in changes:
+    for change in worth_reading(list(changes)):
         by = names(change.by)
         aside = min(len(by) + 1, width // 3) if by else 0
         # A removed item's place now belongs to another.
@@ -119,7 +126,7 @@ def change_rows(
             spans: list[Span] = [(f"{line.label}  ", "key")] if line.label else []
             spans += [(segment.text, roles[segment.kind]) for segment in line.segments]
             indent = "  " * line.depth
-            first = [(f"{indent}{line.mark or ' '} ", _KINDS[change.kind])]
+            first = [(f"{indent}{line.mark or ' '} ", _MARK_ROLES.get(line.mark, ""))]
             for at, text in enumerate(wrap(spans, width - aside, [(indent + "    ", "")], first)):
                 row = Row(text, path=path, value=value, position=position)
                 if not number and not at:

@@ -5,7 +5,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from inspector.analysis.diff.blame import Blame, blame
-from inspector.analysis.problems import database_problems
+from inspector.analysis.problems import Groups, database_problems
 from inspector.analysis.search import Hit, Unsearched, search_database, search_thread
 from inspector.debugger.position import Position, whole
 from inspector.history import History
@@ -14,7 +14,7 @@ from inspector.storage import Database
 from inspector.tui.lines import Row
 from inspector.tui.panes.diff import change_rows
 from inspector.tui.panes.output import failure_rows
-from inspector.tui.panes.problems import problem_rows
+from inspector.tui.panes.problems import group_rows
 from inspector.tui.spans import Span
 from inspector.values import MISSING, Path, format_path, preview
 
@@ -48,11 +48,17 @@ def search_rows(
             yield f"{found.done:,} of {found.total:,} threads"
 
 
-def database_problem_rows(db: Database, stop: Event, width: int) -> Iterator[Row | str]:
+def database_problem_rows(db: Database, stop: Event, width: int) -> Iterator[list[Row] | str]:
+    """By cause, the commonest first, and anew as the scan goes on."""
+    groups, due = Groups(), _PROGRESS_EVERY
     for problems, (done, total) in database_problems(db, stop.is_set):
-        yield from problem_rows(problems, width, threads=True)
+        groups.add(problems)
         if done % _PROGRESS_EVERY == 0:
             yield f"{done:,} of {total:,} threads"
+        if done == due:
+            due += max(_PROGRESS_EVERY, done // 4)
+            yield list(group_rows(groups.commonest_first(), width))
+    yield list(group_rows(groups.commonest_first(), width))
 
 
 def verdict_rows(verdicts: Iterable["Verdict"], _: Event, width: int) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """The Graph pane: boxes and arrows, marked with where the cursor is."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from textual import events
@@ -9,17 +9,19 @@ from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.strip import Strip
 
-from inspector.analysis.shape import END, START, Node, Shape, observing
-from inspector.debugger.source import shape_of
+from inspector.analysis.shape import END, START, Node, Shape, observing, without_middleware
+from inspector.debugger.source import agents_on_the_way, shape_of
 from inspector.debugger.state import State
 from inspector.errors import Refusal
 from inspector.history import History
+from inspector.history.wording import counted
 from inspector.tui.host import SelectNode, Visit
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row, strip
 from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span
 
+_MOST_HOOKS = 30
 _HEAVY = str.maketrans("─│┌┐└┘╭╮╰╯┬┴├┤", "━┃┏┓┗┛┏┓┗┛┯┷┠┨")
 _MARKS = {"next": "▶", "failed": "✗", "waits": "‖", "ran": "✓"}
 _ROLES = {"next": "bold accent", "failed": "bold bad", "waits": "bold warn", "ran": "good"}
@@ -32,6 +34,7 @@ class _Picture(NamedTuple):
     boxes: Mapping[str, Region]
     centre: str | None
     """The node to keep in view."""
+    folded: int
 
 
 class GraphPane(Pane):
@@ -64,7 +67,9 @@ class GraphPane(Pane):
         if not observed or observed[0] != (view.position.thread, view.position.path):
             return hint("Reading the run…", width)
         try:
-            return _paint(shape_of(view.graph, view.position.path, observed[1]), view, width)
+            agents = agents_on_the_way(view.position)
+            shape = shape_of(view.graph, view.position.path, observed[1], agents)
+            return _paint(shape, view, width)
         except Refusal as refusal:
             return hint(str(refusal), width)
 
@@ -73,7 +78,8 @@ class GraphPane(Pane):
         if not isinstance(built, _Picture):
             self.set_rows(built)
             return
-        self.set_note("observed" if built.shape.observed else "from the code")
+        folded = f", {counted(built.folded, 'hook')} folded" if built.folded else ""
+        self.set_note(("observed" if built.shape.observed else "from the code") + folded)
         self.set_rows([Row(line) for line in built.lines])
         if built.centre in built.boxes and (not was or was[2:] != built[2:]):
             box = built.boxes[built.centre or ""].grow((3, 2, 3, 2))
@@ -128,23 +134,39 @@ class GraphPane(Pane):
                     self.chosen(Row((), node=name))
 
 
-def _states(view: View) -> dict[str, str]:
+def _states(view: View, drawn: Collection[str]) -> dict[str, str]:
     history, checkpoint = view.position
     states = dict.fromkeys(history.step(checkpoint).ran, "ran")
-    for task in history.tasks(checkpoint):
-        if task.due and states.get(task.name) not in ("failed", "waits"):
-            states[task.name] = "next"
+    states.update((task.name, "failed") for task in history.makers(checkpoint) if task.failed)
+    states.update(
+        (name, "next") for name in _next_drawn(view, drawn) if states.get(name) != "failed"
+    )
     status = history.status(checkpoint)
     if status.node:
         waiting = [t.name for t in history.tasks(checkpoint) if t.interrupts and not t.finished]
         states.update(dict.fromkeys(waiting, "waits"))
         states[status.node] = "failed" if status.name == "error" else "waits"
-    return states
+    return {name: state for name, state in states.items() if name in drawn}
 
 
-def _paint(shape: Shape, view: View, width: int) -> _Picture:
+def _next_drawn(view: View, drawn: Collection[str]) -> list[str]:
+    """Past the hooks that are folded, where the recording shows what followed them."""
+    history, at = view.position
+    for _ in range(_MOST_HOOKS):
+        due = [task.name for task in history.tasks(at) if task.due]
+        if not due or any(name in drawn for name in due) or len(history.children(at)) != 1:
+            break
+        at = history.children(at)[0]
+    return due
+
+
+def _paint(whole: Shape, view: View, width: int) -> _Picture:
     from inspector.tui.drawing import draw
 
+    def is_watched(name: str) -> bool:
+        return any(point.watches_node(view.position.path, name) for point in view.saved.breakpoints)
+
+    shape = whole if view.unfolded else without_middleware(whole, is_watched)
     drawing = draw(shape, width)
     cells = [list(row) for row in drawing.cells]
     roles = [["dim"] * len(row) for row in cells]
@@ -153,14 +175,14 @@ def _paint(shape: Shape, view: View, width: int) -> _Picture:
             if edge.taken is taken:
                 for x, y in drawing.edges.get((edge.source, edge.target), ()):
                     roles[y][x] = "dim" if taken else "faint"
-    states = _states(view)
+    states = _states(view, drawing.boxes)
     boxes = {name: Region(*box) for name, box in drawing.boxes.items()}
     for node in shape.nodes:
         _paint_box(cells, roles, boxes[node.name], node, states.get(node.name), view)
     lines = [_runs(row, row_roles) for row, row_roles in zip(cells, roles, strict=True)]
     ahead = [name for name, state in states.items() if state != "ran"]
     centre = view.node if view.node in boxes else next(iter(ahead or states), None)
-    return _Picture(shape, lines, drawing.width, boxes, centre)
+    return _Picture(shape, lines, drawing.width, boxes, centre, len(whole.nodes) - len(shape.nodes))
 
 
 def _paint_box(

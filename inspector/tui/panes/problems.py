@@ -1,18 +1,18 @@
 """The Problems tab: what went wrong in the open thread."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from threading import Event
 from typing import TYPE_CHECKING
 
-from inspector.history import History
-from inspector.history.wording import step_number
+from inspector.history import History, short_ids
+from inspector.history.wording import age, step_number
 from inspector.tui.host import Go
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 
 if TYPE_CHECKING:
-    from inspector.analysis.problems import Problem
+    from inspector.analysis.problems import Group, Problem
 
 _ROLES = {"error": "bad", "warning": "warn", "info": "accent"}
 _MOST_SHOWN = 300
@@ -73,18 +73,30 @@ class ProblemsPane(Pane):
             self.host.request(Go(*row.item))
 
 
-def problem_rows(
-    problems: Iterable["Problem"], width: int, *, threads: bool = False
-) -> Iterator[Row]:
+def problem_rows(problems: Iterable["Problem"], width: int) -> Iterator[Row]:
+    for problem in problems:
+        place = problem.thread, problem.checkpoint
+        yield from _finding(problem, f"step {step_number(problem.step)}", problem.message, width)
+        yield from paragraph([(problem.mend, "dim")], width, "  ", value=problem.mend, item=place)
+
+
+def group_rows(groups: Sequence["Group"], width: int) -> Iterator[Row]:
+    """Each cause, with the threads that met it last. Enter opens one at its problem."""
+    for group in groups[:_MOST_SHOWN]:
+        yield from _finding(group.newest[0], group.tally, group.message, width)
+        names = short_ids([problem.thread for problem in group.newest])
+        for problem in group.newest:
+            where = f"  step {step_number(problem.step)}  {age(problem.time)}"
+            spans = [(f"    {names[problem.thread]}", "key"), (where, "dim")]
+            yield Row(spans, value=problem.thread, item=(problem.thread, problem.checkpoint))
+    if len(groups) > _MOST_SHOWN:
+        yield from hint(f"`inspector problems --group` lists all {len(groups):,}.", width)
+
+
+def _finding(problem: "Problem", where: str, message: str, width: int) -> list[Row]:
     from inspector.analysis.problems import MARKS
 
-    for problem in problems:
-        role, place = _ROLES[problem.severity], (problem.thread, problem.checkpoint)
-        where = f"{problem.thread} " * threads + f"step {step_number(problem.step)}  "
-        spans = [(f"{problem.kind}  ", f"bold {role}"), (where, "dim"), (problem.message, "")]
-        first = [(f"{MARKS[problem.severity]} ", role)]
-        yield from paragraph(spans, width, "  ", first, value=problem.message, item=place)
-        if not threads:
-            yield from paragraph(
-                [(problem.mend, "dim")], width, "  ", value=problem.mend, item=place
-            )
+    role, place = _ROLES[problem.severity], (problem.thread, problem.checkpoint)
+    spans = [(f"{problem.kind}  ", f"bold {role}"), (f"{where}  ", "dim"), (message, "")]
+    first = [(f"{MARKS[problem.severity]} ", role)]
+    return paragraph(spans, width, "  ", first, value=message, item=place)

@@ -11,8 +11,8 @@ from inspector.tui.spans import Spans
 
 _MOST_ROWS = 200_000
 
-Finder = Callable[[Event, int], Iterable[Row | str]]
-"""Given a cancel flag and a width, gives rows; a text is a note on its progress."""
+Finder = Callable[[Event, int], Iterable[Row | list[Row] | str]]
+"""Given a cancel flag and a width, gives rows. A list replaces them; a text notes progress."""
 
 
 class ResultsPane(Pane):
@@ -34,13 +34,17 @@ class ResultsPane(Pane):
         self.note = "looking…  Esc stops"
         host.show(self, focus=focus)
 
-        def some(found: list[Row | str]) -> None:
+        def some(found: list[Row | list[Row] | str]) -> None:
             was_empty = len(rows) == 1
-            rows.extend(row for row in found if isinstance(row, Row))
+            for item in found:
+                if isinstance(item, Row):
+                    rows.append(item)
+                elif isinstance(item, list):
+                    rows[1:] = item
             if progress := [note for note in found if isinstance(note, str)]:
                 self.set_note(f"{progress[-1]}  Esc stops")
             first = 1 if was_empty and len(rows) > 1 else None
-            self.set_rows(LazyRows(len(rows), rows.__getitem__), first)
+            self.set_rows(LazyRows(len(rows), rows[:].__getitem__), first)
             if len(rows) > _MOST_ROWS:
                 self.stop()
 

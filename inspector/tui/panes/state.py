@@ -55,7 +55,7 @@ class WritesPane(TreePane):
             key = (section, task.name, send)
             is_open = self._open.get(key, number < _OPEN_TASKS)
             writes = [write for write in task.writes if view.internal or not write.internal]
-            outcome = (counted(len(writes), "write"), "dim") if task.finished else _unfinished(task)
+            outcome = _outcome(task, len(writes))
             name = task.name if send is None else f"{task.name} #{send}"
             spans = [("▾ " if is_open else "▸ ", "dim"), (name, "node"), ("  ", ""), outcome]
             yield Row(spans, key=key, value=task.id, node=task.name, item=is_open)
@@ -74,9 +74,11 @@ class WritesPane(TreePane):
                     yield row
 
 
-def _unfinished(task: Task) -> tuple[str, str]:
+def _outcome(task: Task, writes: int) -> tuple[str, str]:
+    if task.finished:
+        return counted(writes, "write"), "dim"
     if task.error is not None:
-        return "failed", "bad"
+        return f"failed after {counted(writes, 'write')}" if writes else "failed", "bad"
     return ("asked a question", "warn") if task.interrupts else ("no result stored", "dim")
 
 

@@ -1,17 +1,37 @@
 """The Threads pane."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from threading import Event
+from typing import NamedTuple
 
 from inspector.debugger.state import State
 from inspector.debugger.thread_list import Listing, ThreadFilter, matching, nested
-from inspector.history import Thread
-from inspector.history.wording import STATUS_MARKS, age, counted
+from inspector.history import Thread, short_ids
+from inspector.history.forks import edits_of
+from inspector.history.record import read_metadata
+from inspector.history.titles import titles
+from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, age, counted
+from inspector.storage import Database, ThreadKey
 from inspector.tui.host import FocusTimeline, OpenThread
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows, Row
 from inspector.tui.panes.pane import Pane, hint
-from inspector.tui.spans import Span
-from inspector.tui.theme import STATUS_ROLES
+from inspector.tui.spans import Span, width_of
+
+_READ_AHEAD = 8
+_SHORTEST_ID = 4
+_ROOM_FOR_AGES = 30
+_LEAST_TITLE = 8
+_SHORT_THREAD = 200
+
+_Version = tuple[str, str | None, int]
+
+
+class _Arrangement(NamedTuple):
+    rows: Sequence[tuple[Thread, int]]
+    """Each thread with its depth."""
+    places: dict[str, int]
+    short_ids: dict[str, str]
 
 
 class ThreadsPane(Pane):
@@ -25,7 +45,12 @@ class ThreadsPane(Pane):
         super().__init__("threads")
         self._listing = Listing([], None)
         self._filter = ThreadFilter()
-        self._places: dict[str, int] = {}
+        self._db: Database | None = None
+        self._arranged = _Arrangement([], {}, {})
+        self._titles: dict[str, str] = {}
+        self._warned: dict[_Version, bool] = {}
+        """Of the finished threads that were looked through."""
+        self._asked = range(0)
         self._current: str | None = None
         self._open: str | None = None
         self._passed: set[str | None] = set()
@@ -38,19 +63,25 @@ class ThreadsPane(Pane):
             if thread == self._current or thread not in self._passed:
                 self._passed.clear()
                 self._mark(thread)
+        if state.db is not self._db:
+            self._db, self._titles, self._warned = state.db, {}, {}
         if state.listing is not self._listing or state.thread_filter != self._filter:
             self._listing, self._filter = state.listing, state.thread_filter
             self._arrange(state)
 
     def _arrange(self, state: State) -> None:
-        def work() -> tuple[list[tuple[Thread, int]], dict[str, int]]:
+        def work() -> _Arrangement:
             arranged = nested(matching(state.db, state.listing, state.thread_filter))
-            return arranged, {thread.id: at for at, (thread, _) in enumerate(arranged)}
+            places = {thread.id: at for at, (thread, _) in enumerate(arranged)}
+            return _Arrangement(
+                arranged, places, short_ids({**state.listing.keys, **places}, _SHORTEST_ID)
+            )
 
-        self.host.jobs.start(Lane.ARRANGE, work, lambda r: self._show(*r), overtake=False)
+        self.host.jobs.start(Lane.ARRANGE, work, self._show, overtake=False)
 
-    def _show(self, arranged: Sequence[tuple[Thread, int]], places: dict[str, int]) -> None:
-        self._places, listing = places, self._listing
+    def _show(self, arrangement: _Arrangement) -> None:
+        self._arranged, self._asked, listing = arrangement, range(0), self._listing
+        arranged, places, _ = arrangement
         self.badge = str(self._filter)
         if listing.total is None:
             self.set_note("counting…")
@@ -61,7 +92,7 @@ class ThreadsPane(Pane):
         else:
             self.set_note(counted(listing.total, "thread"))
         if arranged:
-            rows = LazyRows(len(arranged), lambda at: self._row(*arranged[at]))
+            rows = LazyRows(len(arranged), lambda at: self._row(arrangement, at))
             self.set_rows(rows, places.get(self._current or "", 0))
         elif listing.threads:
             self.set_rows(hint("No thread matches. Escape clears the filter.", self.text_width))
@@ -72,20 +103,60 @@ class ThreadsPane(Pane):
         if thread != self._current:
             self.refresh()
         self._current = thread
-        self.place_cursor(self._places.get(thread or "", self.cursor))
+        self.place_cursor(self._arranged.places.get(thread or "", self.cursor))
 
-    def _row(self, thread: Thread, depth: int) -> Row:
-        status = thread.status
+    def _row(self, arrangement: _Arrangement, at: int) -> Row:
+        thread, depth = arrangement.rows[at]
+        self._read_those_in_sight(at)
+        status, short = thread.status, arrangement.short_ids[thread.id]
         spans: list[Span] = [("  " * min(depth - 1, 3) + "└ ", "faint")] if depth else []
-        name = thread.id
+        spans.append(self._status_mark(thread))
+        weight, right = "bold" if thread.id == self._current else "", age(thread.updated)
+        title, name = self._titles.get(thread.id) or thread.title or "", short
         if depth and thread.origin:  # Its origin is the row above, so that part is left out.
-            name = name.removeprefix(thread.origin.thread).lstrip("-/.:") or name
-        mark = "?" if thread.problem else STATUS_MARKS[status.name]
-        spans += [(f"{mark} ", STATUS_ROLES[status.name])]
-        spans += [(name, "bold" if thread.id == self._current else "")]
-        if status.node and self.text_width >= 28:
-            spans += [(f"  {status.node}", STATUS_ROLES[status.name])]
-        return Row(spans, [(age(thread.updated), "dim")], value=thread.id, item=thread)
+            own = thread.id.removeprefix(thread.origin.thread).lstrip("-/.:")
+            name = own if own and own != thread.id else short
+        if title and not depth and short != thread.id:
+            spans.append((title, weight))
+            right = f"{short} {right:>3}" if self.text_width >= _ROOM_FOR_AGES else short
+        elif title:  # A name that somebody chose says more than any title.
+            room = self.text_width - width_of([*spans, (f"{name}   {right}", "")])
+            spans += [(name, weight), (f"  {title}" if room >= _LEAST_TITLE else "", "dim")]
+        else:
+            spans += [(name, weight), (f"  {status.node or ''}", STATUS_ROLES[status.name])]
+        return Row(spans, [(right, "dim")], value=thread.id, item=thread)
+
+    def _status_mark(self, thread: Thread) -> Span:
+        """A tick only once nothing was found to warn of."""
+        name = thread.status.name
+        if thread.problem or name != "done":
+            return "? " if thread.problem else f"{STATUS_MARKS[name]} ", STATUS_ROLES[name]
+        if (warned := self._warned.get(_version(thread))) is None:
+            return "· ", "dim"
+        return ("⚠ ", "warn") if warned else (f"{STATUS_MARKS[name]} ", STATUS_ROLES[name])
+
+    def _read_those_in_sight(self, at: int) -> None:
+        top, height, db = self.scroll_offset.y, self.size.height, self._db
+        if at in self._asked or not top <= at < top + height or db is None:
+            return
+        self._asked = range(max(top - _READ_AHEAD, 0), top + height + _READ_AHEAD)
+        near = [thread for thread, _ in self._arranged.rows[self._asked.start : self._asked.stop]]
+        known, warned, keys = self._titles, self._warned, self._listing.keys
+
+        def titled(found: dict[str, str]) -> None:
+            known.update(found)
+            self.refresh()
+
+        def checked(found: list[tuple[Thread, bool]]) -> None:
+            warned.update((_version(thread), has_warning) for thread, has_warning in found)
+            self.refresh()
+
+        if untitled := [(t, keys[t.id]) for t in near if not known.get(t.id) and t.id in keys]:
+            self.host.jobs.start(Lane.THREAD_TITLES, lambda: _titles(db, untitled), titled)
+        if unchecked := [t for t in near if t.status.name == "done" and _version(t) not in warned]:
+            self.host.jobs.stream(
+                Lane.THREAD_MARKS, lambda stop: _warnings(db, unchecked, stop), checked
+            )
 
     def highlighted(self, row: Row) -> None:
         if row.item and row.item.id != self._current:
@@ -99,3 +170,27 @@ class ThreadsPane(Pane):
     def action_choose(self) -> None:
         super().action_choose()
         self.host.request(FocusTimeline())
+
+
+def _version(thread: Thread) -> _Version:
+    return thread.id, thread.updated, thread.checkpoints
+
+
+def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[str, str]:
+    """A fork has its origin's title, so what was edited says more."""
+    found = titles(db, [key for _, key in threads])
+    forks = [(key.thread, "", key.first) for thread, key in threads if thread.origin and key.first]
+    for key, data in db.metadata(forks):
+        if (metadata := read_metadata(data)) and (edits := edits_of(metadata)):
+            found[key[0]] = f"edited {' '.join(edit.path for edit in edits)}"
+    return found
+
+
+def _warnings(db: Database, threads: list[Thread], stop: Event) -> Iterator[tuple[Thread, bool]]:
+    from inspector.analysis.problems import worst_problems
+
+    short = [thread for thread in threads if thread.checkpoints <= _SHORT_THREAD]
+    long = [[thread] for thread in threads if thread.checkpoints > _SHORT_THREAD]
+    for batch in (short, *long):
+        warned = {problem.thread for problem in worst_problems(db, batch, stop.is_set)}
+        yield from ((thread, thread.id in warned) for thread in batch)

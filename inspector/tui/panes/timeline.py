@@ -1,46 +1,47 @@
-"""The Timeline pane: the steps of the graph that the cursor is in."""
+"""The Timeline pane: the steps of the graph that the cursor is in, and what happened in each."""
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
+from rich.cells import cell_len
+
+from inspector.debugger.folding import is_folded
 from inspector.debugger.position import Position
 from inspector.debugger.state import State
-from inspector.debugger.timeline import NODE, Entry, Timeline, step_tokens
-from inspector.history import Checkpoint, History, Status, Step
-from inspector.history.wording import (
-    STATUS_MARKS,
-    counted,
-    duration,
-    seconds_between,
-    status_detail,
-    step_number,
-    what_happened,
-)
+from inspector.debugger.timeline import NODE, Entry, Timeline
+from inspector.history import short_ids
+from inspector.history.wording import counted, step_number
 from inspector.tui.host import Go, Perform
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows, Row
+from inspector.tui.panes.folds import Folds
 from inspector.tui.panes.pane import Pane
-from inspector.tui.spans import Span, fit, width_of
-from inspector.tui.theme import STATUS_ROLES
+from inspector.tui.panes.steps import (
+    Detail,
+    costs,
+    detail_of,
+    ending_spans,
+    lanes,
+    remarks,
+    what_it_did,
+)
+from inspector.tui.spans import Span
 
 _READ_AHEAD = 12
-_MOST_LANES = 15
+_MOST_READ_AHEAD = 1000
 _MOST_DETAILS = 20_000
-
-
-class _Detail(NamedTuple):
-    step: Step
-    seconds: float | None
-    tokens: int
-    edited: list[str]
-    has_subgraph: bool
-
+_WIDEST_NAME = 18
 
 _Key = tuple[str, str]
 
 
+def _key(entry: Entry) -> _Key:
+    return entry.history.thread, entry.checkpoint.id
+
+
 class TimelinePane(Pane):
+    """It reads only the steps near those in sight, and folds each as it learns of it."""
+
     label = "Timeline"
     follows_cursor = False
     marks_cursor_unfocused = True
@@ -51,21 +52,32 @@ class TimelinePane(Pane):
         self.timeline: Timeline | None = None
         self._problem_marks: Mapping[str, str] = {}
         self._state: State | None = None
-        self._details: dict[_Key, _Detail] = {}
+        self._details: dict[_Key, Detail] = {}
+        self._idle: set[_Key] = set()
+        """The steps that may be folded."""
+        self._judged: set[_Key] = set()
+        """Those of which that is known, under the present marks."""
+        self._folds = Folds(0)
+        self._name_width = 0
         self._position: Position | None = None
         self._here: int | None = None
+        """The cursor's place among the entries."""
         self._asked: range | None = None
 
     def mark_problems(self, roles: Mapping[str, str]) -> None:
         """The role of each mark, by checkpoint id."""
-        self._problem_marks = roles
-        self.refresh()
+        if roles != self._problem_marks:
+            self._problem_marks = roles
+            self._refold()
 
     def follow(self, state: State) -> None:
         was, self._state = self._state, state
-        if not was or (was.saved, was.base) != (state.saved, state.base):
-            self.refresh()
-        if not (position := state.position) or (was and was.position is position):
+        if not was or _marks(was) != _marks(state):
+            self._judged, self._asked = set(), None
+            self._refold()
+        if not (position := state.position):
+            return
+        if was and was.position is position and was.timeline is state.timeline:
             return
         call = position.history.call_of(position.checkpoint)
         if call and not (self.timeline and self.timeline.call is call):
@@ -79,161 +91,157 @@ class TimelinePane(Pane):
             self._show(timeline, position)
 
     def _show(self, timeline: Timeline, position: Position) -> None:
+        was, left = self._position, self._here
+        at_its_ending = self.selected and self.selected.position == position
+        self._position, self._here = position, timeline.row_of(position)
         if timeline is not self.timeline:
             # The oldest row of a partly loaded thread lacked its parent.
-            if (
-                len(self._details) > _MOST_DETAILS
-                or not (self._position or position).history.complete
-            ):
-                self._details = {}
+            if len(self._details) > _MOST_DETAILS or not (was or position).history.complete:
+                self._details, self._idle = {}, set()
+            if not was or (was.thread, was.path) != (position.thread, position.path):
+                self._name_width = 0
+            # The end of a branch may have gained children or subagents.
+            for entry in self.timeline.ends if self.timeline else ():
+                self._judged.discard(_key(entry))
             self.timeline, self._asked = timeline, None
-            self.set_rows(LazyRows(len(timeline.entries), partial(self._row, timeline)))
-            steps = counted(len(timeline.entries), "row")
-            self.set_note("" if position.history.complete else f"newest {steps}; loading the rest…")
-        if not self._position or self._position.thread != position.thread:
+            self._refold(anchored=False)
+        elif any(
+            at is not None and _key(timeline.entries[at]) in self._idle for at in (left, self._here)
+        ):
+            self._refold()
+        if not was or was.thread != position.thread:
             self.refresh()
-        self.refresh_line(self._here or 0)
-        self._position, self._here = position, timeline.row_of(position)
-        self.refresh_line(self._here or 0)
+        for at in (left, self._here):
+            self.refresh_line(self._folds.row_of(at or 0))
         if self._here is not None:
-            at_its_ending = self.selected and self.selected.position == position
-            self.place_cursor(self.cursor if at_its_ending else self._here)
+            row = self._folds.row_of(self._here)
+            self.place_cursor(row + 1 if at_its_ending and self.cursor == row + 1 else row)
             self.reveal(self.cursor)
+
+    def _refold(self, *, anchored: bool = True) -> None:
+        """With `anchored`, the cursor's row, or else the top one, stays where it is in the pane."""
+        timeline, state, position = self.timeline, self._state, self._position
+        if not (timeline and state and position):
+            return
+        before, top = self._folds, self.scroll_offset.y
+        anchor = self.cursor if top <= self.cursor < top + self.size.height else top
+        folded = () if state.unfolded else filter(self._is_hidden, timeline.rows_of(self._idle))
+        self._folds = folds = Folds(len(timeline.entries), folded)
+        cursor = folds.row_of(before.entries_at(self.cursor).start)
+        self.set_rows(LazyRows(folds.size, partial(self._row, timeline, folds)))
+        if anchored and folds.runs != before.runs:
+            self.place_cursor(cursor, reveal=False)
+            y = folds.row_of(before.entries_at(anchor).start) - (anchor - top)
+            self.scroll_to(y=max(y, 0), animate=False, immediate=True, force=True)
+        if not position.history.complete:
+            self.set_note(f"newest {counted(len(timeline.entries), 'row')}; loading the rest…")
+        else:
+            self.set_note("U unfolds steps that changed nothing" if folds.count else "")
+
+    def _is_hidden(self, at: int) -> bool:
+        assert self.timeline and self._state
+        entry, base = self.timeline.entries[at], self._state.base
+        is_marked = entry.checkpoint.id in self._problem_marks or (
+            base and base.place == _key(entry)
+        )
+        return not (at == self._here or entry.forked or is_marked)
 
     def highlighted(self, row: Row) -> None:
         if row.position:
             self.host.request(Go(*row.position.place))
 
     def chosen(self, row: Row) -> None:
-        self.host.request(Perform("step_into"))
+        self.host.request(Perform("step_into" if row.position else "unfold"))
 
-    def _row(self, timeline: Timeline, at: int) -> Row:
-        entry = timeline.entries[at]
-        position = Position(entry.history, entry.checkpoint)
-        current = self._position
-        # A step that the open fork shares with its origin is visited as the fork's.
-        if current and not entry.forked and not entry.ending:
-            own = current.history.by_id.get(entry.checkpoint.id)
-            if own and timeline.row_of(current.to(own)) == at:
-                position = current.to(own)
-        pointer: Span = ("▶ ", "bold accent") if at == self._here else ("  ", "")
-        if entry.ending:
-            return self._ending_row(entry, entry.ending, position)
-        detail = self._details.get((entry.history.thread, entry.checkpoint.id))
-        if detail is None:
-            self._ask_for_details(at)
-            return Row([pointer, *_lanes(entry, NODE, "dim")], position=position)
-        step = detail.step
-        number = step_number(step.number)
-        digits = len(str(len(timeline.entries))) + 1
-        left = [pointer, *self._marked_lanes(entry, detail), (f" {number:>{digits}} ", "dim")]
-        width = self.scrollable_content_region.width
-        left += self._what(entry, detail, is_other=position.thread != (current or position).thread)
-        column = max(min(width * 2 // 5, 44), 24)
-        left = fit(left, column) if width_of(left) <= column else left
-        right: list[Span] = []
-        if not entry.forked:
-            # Where a live run waited for the user, that would pass for its next step's time.
-            waited = self._state and entry.checkpoint.parent in self._state.waited
-            timed = detail.seconds is not None and not waited
-            right = [(f"{duration(detail.seconds or 0) if timed else '':>7}", "dim")]
-            if width >= 70 or detail.tokens:
-                tokens = f"{detail.tokens:,} tok" if detail.tokens else ""
-                right.insert(0, (f"{tokens} ", "dim"))
-        return Row(
-            [*left, (" ", ""), *self._remarks(entry, detail)],
-            right,
-            value=entry.checkpoint.id,
-            position=position,
-        )
-
-    def _marked_lanes(self, entry: Entry, detail: _Detail) -> list[Span]:
-        if entry.forked:
-            return _lanes(entry, "✎" if detail.edited else "◇", "keyword")
-        if role := ("bad" if detail.step.problem else self._problem_marks.get(entry.checkpoint.id)):
-            return _lanes(entry, "▲", role)
-        return _lanes(entry, NODE, "accent")
-
-    def _what(self, entry: Entry, detail: _Detail, *, is_other: bool) -> list[Span]:
-        if entry.forked:
-            return [(entry.history.thread, "keyword")]
-        role = "node" if detail.step.ran and not is_other else "dim"
-        return [(what_happened(detail.step), role), (" ▸" if detail.has_subgraph else "", "accent")]
-
-    def _remarks(self, entry: Entry, detail: _Detail) -> list[Span]:
+    def _row(self, timeline: Timeline, folds: Folds, row: int) -> Row:
         assert self._state
-        place, base = (entry.history.thread, entry.checkpoint.id), self._state.base
-        spans: list[Span] = [
-            (f"⚑ {bookmark.note}  ", "warn")
-            for bookmark in self._state.saved.bookmarks
-            if bookmark.place == place
-        ]
-        if base and base.place == place:
-            spans.append(("◆ marked  ", "keyword"))
-        if detail.step.problem:
-            spans.append((f"{detail.step.problem}  ", "bad"))
-        if detail.edited:
-            spans.append((f"edited {' '.join(detail.edited)}  ", "keyword"))
-        return spans if entry.forked else [*spans, (" ".join(detail.step.changed), "dim")]
+        run = folds.entries_at(row)
+        entry, digits = timeline.entries[run.start], len(str(len(timeline.entries))) + 1
+        if _key(entry) not in self._judged:
+            self._ask_for_details(row)
+        if len(run) > 1:
+            text = f" {'':{digits}} {len(run):,} steps that changed nothing"
+            return Row([("  ", ""), *lanes(entry, "·", "dim"), (text, "dim")])
+        position = Position(entry.history, entry.checkpoint)
+        current = self._position or position
+        # A step that the open fork shares with its origin is visited as the fork's.
+        if not entry.forked and not entry.ending:
+            own = current.history.by_id.get(entry.checkpoint.id)
+            if own and timeline.row_of(current.to(own)) == run.start:
+                position = current.to(own)
+        detail = self._details.get(_key(entry))
+        if ending := entry.ending:
+            spans = ending_spans(entry, ending, detail)
+            return Row(spans, value=ending.error or spans[-1][0], position=position)
+        pointer: Span = ("▶ ", "bold accent") if run.start == self._here else ("  ", "")
+        if detail is None:
+            return Row([pointer, *lanes(entry, NODE, "dim")], position=position)
+        number = f" {step_number(detail.step.number):>{digits}} "
+        spans = [pointer, *self._marked_lanes(entry, detail), (number, "dim")]
+        width = self.scrollable_content_region.width
+        if entry.forked:
+            name = short_ids([entry.history.thread], 4)[entry.history.thread]
+            spans += [(f"{name}  ", "keyword"), *remarks(self._state, entry, detail)]
+            return Row(spans, value=entry.checkpoint.id, position=position)
+        is_other = position.thread != current.thread
+        spans += self._who(detail, width, "node" if detail.step.ran and not is_other else "dim")
+        spans += [*remarks(self._state, entry, detail), *what_it_did(entry, detail)]
+        right = costs(self._state, entry, detail, width)
+        return Row(spans, right, value=entry.checkpoint.id, position=position)
 
-    def _ending_row(self, entry: Entry, ending: Status, position: Position) -> Row:
-        role = STATUS_ROLES[ending.name]
-        detail = status_detail(ending) or "not known to have finished"
-        spans = [("  ", ""), *_lanes(entry, STATUS_MARKS[ending.name], role), (f" {detail}", role)]
-        return Row(spans, value=ending.error or detail, position=position)
+    def _who(self, detail: Detail, width: int, role: str) -> list[Span]:
+        who, mark = detail.summary.who, " ▸" if detail.has_subgraph else ""
+        padding = max(min(self._name_width, width // 5) - cell_len(who + mark), 0)
+        return [(who, role), (mark, "accent"), (" " * (padding + 2), "")]
 
-    def _ask_for_details(self, at: int) -> None:
-        if self._asked and at in self._asked:
-            return
-        assert self.timeline
+    def _marked_lanes(self, entry: Entry, detail: Detail) -> list[Span]:
+        if entry.forked:
+            return lanes(entry, "✎" if detail.edited else "◇", "keyword")
+        if role := ("bad" if detail.step.problem else self._problem_marks.get(entry.checkpoint.id)):
+            return lanes(entry, "▲", role)
+        return lanes(entry, NODE, "accent")
+
+    def _ask_for_details(self, row: int) -> None:
+        state, folds, timeline = self._state, self._folds, self.timeline
+        assert state and timeline
         top, height = self.scroll_offset.y, self.size.height
-        if not top <= at < top + height:
+        if not top <= row < top + height or folds.entries_at(row).start in (self._asked or ()):
             return
-        self._asked = range(max(top - _READ_AHEAD, 0), top + height + _READ_AHEAD)
-        entries = self.timeline.entries[self._asked.start : self._asked.stop]
-        details = self._details
+        # The more that folds away, the more it takes to fill the pane.
+        ahead = _READ_AHEAD + min(folds.count, _MOST_READ_AHEAD)
+        first, last = folds.entries_at(top).start, folds.entries_at(top + height).stop
+        self._asked = range(max(first - ahead, 0), last + ahead)
+        near = timeline.entries[self._asked.start : self._asked.stop]
+        entries = {_key(entry): entry for entry in near if _key(entry) not in self._judged}
+        known = {key: self._details[key] for key in entries if key in self._details}
+        judged = self._judged
 
-        def work() -> None:
-            for history in {entry.history: None for entry in entries}:
-                missing = {
-                    entry.checkpoint.id: entry
-                    for entry in entries
-                    if entry.history is history
-                    and (history.thread, entry.checkpoint.id) not in details
-                }
-                line = [entry.checkpoint for entry in missing.values()]
-                for checkpoint in history.walk(line, writes=True):
-                    details[history.thread, checkpoint.id] = _detail(Position(history, checkpoint))
+        def work() -> dict[_Key, tuple[Detail, bool]]:
+            found = {}
+            for history in {entry.history: None for entry in entries.values()}:
+                line = [e.checkpoint for e in entries.values() if e.history is history]
+                for at in history.walk(line, writes=True):
+                    old = known.get((history.thread, at.id))
+                    is_settled = old and not old.unfinished and history.children(at)
+                    detail = old if old and is_settled else detail_of(history, at)
+                    idle = not detail.summary.spans or detail.step.source == "input"
+                    found[history.thread, at.id] = detail, idle and is_folded(state, history, at)
+            return found
 
-        self.host.jobs.start(Lane.TIMELINE_ROWS, work, lambda _: self.refresh(), overtake=False)
+        def done(found: dict[_Key, tuple[Detail, bool]]) -> None:
+            for key, (detail, idle) in found.items():
+                self._details[key] = detail
+                (self._idle.add if idle else self._idle.discard)(key)
+                size = cell_len(detail.summary.who) + 2 * detail.has_subgraph
+                if detail.summary.spans and size <= _WIDEST_NAME:
+                    self._name_width = max(self._name_width, size)
+            if self.timeline is timeline:
+                judged.update(found)
+            self._refold()
 
-
-def _seconds(history: History, checkpoint: Checkpoint) -> float | None:
-    """None where the time since the parent is not a step's: after a fork, a replay or a gap."""
-    parent = history.parent(checkpoint)
-    if parent is None or history.children(parent)[0] != checkpoint:
-        return None
-    record, before = history.record(checkpoint), history.record(parent)
-    after_fork = history.origin and parent.id <= history.origin.checkpoint < checkpoint.id
-    if after_fork or record.source != "loop" or not record.follows(before):
-        return None
-    return seconds_between(before.time, record.time)
-
-
-def _detail(position: Position) -> _Detail:
-    history, checkpoint = position
-    step, parent = history.step(checkpoint), history.parent(checkpoint)
-    return _Detail(
-        step,
-        _seconds(history, checkpoint),
-        step_tokens(history, checkpoint),
-        [edit.path for edit in history.edits(checkpoint)],
-        bool(parent and history.calls(parent)),
-    )
+        self.host.jobs.start(Lane.TIMELINE_ROWS, work, done, overtake=False)
 
 
-def _lanes(entry: Entry, mark: str, role: str) -> list[Span]:
-    before, _, after = entry.lanes.partition(NODE)
-    if len(before) > _MOST_LANES:
-        before = before[: _MOST_LANES - 1] + "…"
-    return [(before, "dim"), (mark, role), (after[:_MOST_LANES], "dim")]
+def _marks(state: State) -> object:
+    """What decides which steps are folded, and what is noted beside them."""
+    return state.saved, state.base, state.unfolded, len(state.family)

@@ -11,10 +11,12 @@ from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, paragraph
 from inspector.tui.spans import Span, value_span
 from inspector.values import MAX_DEPTH, Items, Obj, Path, Value, opened, same
+from inspector.values.files import File, as_file, as_todo, files_in, todos_in
 
 _PAGE = 100
 _TAIL = 20
 _CHARACTERS_PER_ITEM = 80
+_TODO_ROLES = {"completed": "good", "in_progress": "accent", "pending": ""}
 
 
 class Branch(NamedTuple):
@@ -49,6 +51,7 @@ class TreePane(Pane):
         self, branch: Branch, width: int, depth: int = 0, *, open_by_default: bool = False
     ) -> Iterator[Row]:
         value = opened(branch.value)
+        file = as_file(branch.key[-1], value)
         indent = "  " * min(depth, width // 4)
         room = width - len(indent) - len(branch.label) - 4
         is_long_text = isinstance(value, str) and (len(value) > room - 2 or "\n" in value)
@@ -61,7 +64,7 @@ class TreePane(Pane):
             (indent + ("▾ " if is_open else "▸ " if can_open else "  "), "dim"),
             (branch.label, "bold warn" if changed else "key"),
             ("  ", ""),
-            (_summary(value), "dim") if is_open else value_span(value, room + 1),
+            _gist(value, file, room + 1, is_open),
         ]
         remark = " ".join(filter(None, [branch.remark, "●" if changed else ""]))
         meaning = {"path": branch.path, "value": value, "node": branch.node}
@@ -70,6 +73,9 @@ class TreePane(Pane):
         if not is_open:
             return
         shown = self.shown(branch.key)
+        if file and file.text is not None:  # It reads as its text, which is what an edit changes.
+            value = file.text
+            meaning |= {"path": branch.path and (*branch.path, "content"), "value": value}
         if isinstance(value, str):
             text = value[: shown * _CHARACTERS_PER_ITEM]
             yield from paragraph([(text, "string")], width, indent + "    ", **meaning)
@@ -122,6 +128,21 @@ def _inner(parent: Branch, member: Variable) -> Branch:
     key, label, value, before = member
     path = None if parent.path is None else (*parent.path, key)
     return Branch((*parent.key, key), label, value, path, before, node=parent.node)
+
+
+def _gist(value: Value, file: File | None, room: int, is_open: bool) -> Span:
+    if file:
+        return file.extent, "dim"
+    if todo := as_todo(value):
+        return f"{todo.mark} {todo.text}", _TODO_ROLES[todo.status]
+    if todos := todos_in(value):
+        done = sum(todo.status == "completed" for todo in todos)
+        now = [f"  ▸ {todo.text}" for todo in todos if todo.status == "in_progress" and not is_open]
+        return f"{done} of {len(todos)} done{''.join(now[:1])}", "dim" if is_open else ""
+    if files := files_in(value):
+        paths = "" if is_open else f": {', '.join(file.path for file in files[:room])}"
+        return counted(len(files), "file") + paths, "dim" if is_open else ""
+    return (_summary(value), "dim") if is_open else value_span(value, room)
 
 
 def _summary(value: Value) -> str:

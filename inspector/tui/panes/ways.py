@@ -1,11 +1,12 @@
 """The ways that a step can take, as the rows of a choice."""
 
+from inspector.analysis.story.subagents import subagent
+from inspector.analysis.story.summary import describe
 from inspector.debugger import stepping
 from inspector.debugger.position import Position
 from inspector.history import Checkpoint
 from inspector.history.wording import step_number, what_happened
 from inspector.tui.spans import Spans
-from inspector.values import preview
 
 TO_HEAD = ("  → head", "accent")
 
@@ -19,11 +20,10 @@ def describe_way(origin: Position, place: Checkpoint) -> Spans:
         and len(place.ns) > len(origin.checkpoint.ns)
     ):
         when = "runs next" if call.caller == origin.checkpoint.id else "just ran"
-        return [
-            (call.node, "node"),
-            (f"  {when}  ", "dim"),
-            (preview(history.values(place), 44), ""),
-        ]
+        # Calls that ran at once are told apart by name and task; those of two steps by when.
+        parent = history.parent(origin.checkpoint)
+        both = history.calls(origin.checkpoint) and parent and history.calls(parent)
+        return [(f"{when}  " if both else "", "dim"), *describe(subagent(history, call))]
     step = history.step(place)
     leads_to_head = stepping.branch_through(history, place)[-1] == history.head
     facts = f"  step {step_number(step.number)}  {place.short}  {' '.join(step.changed)}"
