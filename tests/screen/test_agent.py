@@ -1,83 +1,217 @@
-"""The screen on LangChain's `create_agent`, with a context and approval by a person."""
+"""A real Deep Agent, with a real client and a subagent that fails, as its author meets it."""
 
-import subprocess
-import sys
+import random
+import runpy
+import shutil
+import uuid
+from typing import TypedDict
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
 
+from inspector.tui.panes.folds import Folds
+from sample_graphs.catalogue import OUTAGE_REPORT
+from tests.analysis.recording import record, stages
+from tests.support.models import ModelServer, Reply
 from tests.support.screen import opened
 
-AGENT = """\
-from dataclasses import dataclass
+APP = '''
+from deepagents import create_deep_agent
+from langchain.agents.middleware import TodoListMiddleware
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain.tools import ToolRuntime, tool
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.types import Command
-
-from sample_graphs.scripted_model import ScriptedModel, call_tool
+METRICS = {"checkout": {"p50": "0.2 s"}}
+PROMPT = "You are on call. Find causes."
 
 
-@dataclass
-class Guest:
-    name: str
+def query_metrics(service: str) -> str:
+    """Read a service's latency."""
+    return METRICS[service]["p99"]
 
 
-class Model(ScriptedModel):
-    def bind_tools(self, tools, **options):
-        return self
+def search_logs(service: str) -> str:
+    """Read a service's errors."""
+    return "a deploy at 14:02"
 
 
-@tool(description="Book a room.")
-def book(nights: int, runtime: ToolRuntime[Guest]) -> str:
-    if nights < 1:
-        raise ValueError("too few nights")
-    return f"{nights} nights for {runtime.context.name}"
+SUBAGENTS = [
+    {"name": name, "description": name, "system_prompt": f"You are the {name}.", "tools": [tool]}
+    for name, tool in (("researcher", search_logs), ("analyst", query_metrics))
+]
+graph = create_deep_agent(
+    model, system_prompt=PROMPT, subagents=SUBAGENTS, middleware=[TodoListMiddleware()]
+)
+'''
 
 
-model = Model(script=lambda m: call_tool("book", nights=-2) if len(m) == 1 else m[-1].text)
-approval = HumanInTheLoopMiddleware({"book": True})
-graph = create_agent(model, [book], middleware=[approval], context_schema=Guest)
+class State(TypedDict):
+    messages: list
+    _summarization_event: dict
+    n: int
 
-if __name__ == "__main__":
-    with SqliteSaver.from_conn_string("state.db") as graph.checkpointer:
-        for name in ("waiting", "failed"):
-            config = {"configurable": {"thread_id": name}}
-            graph.invoke({"messages": ["A room"]}, config, context=Guest("a guest"))
-        graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), config)
-"""
+
+def script(request):
+    results = [turn.text for turn in request.turns if turn.role == "tool"]
+    if "task" not in request.tools:
+        tool = "query_metrics" if "analyst" in request.system else "search_logs"
+        return f"Found {results[0]}." if results else Reply(calls=[(tool, {"service": "checkout"})])
+    if "slow" not in request.turns[0].text:
+        return "It has shipped."
+    if not results:
+        todos = [{"content": "Find the cause", "status": "in_progress"}]
+        logs = {"description": "Read the logs", "subagent_type": "researcher"}
+        return Reply(calls=[("write_todos", {"todos": todos}), ("task", logs)], reasoning="A plan.")
+    if len(results) == 2:
+        return Reply(calls=[("task", {"description": "Measure p99", "subagent_type": "analyst"})])
+    return f"The deploy slowed it. {results[-1]}"
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("agent")
-    (folder / "agent.py").write_text(AGENT)
-    (folder / "langgraph.json").write_text('{"graphs": {"agent": "agent.py:graph"}}')
-    recorded = subprocess.run([sys.executable, "agent.py"], cwd=folder, capture_output=True)
-    assert b"too few nights" in recorded.stderr
-    return folder
+def template(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("oncall"), random.Random(0)
+    with ModelServer(script) as server:
+        (folder / "app.py").write_text(server.client_source("anthropic") + APP)
+        (folder / "langgraph.json").write_text('{"graphs": {"agent": "app.py:graph"}}')
+        graph = runpy.run_path(str(folder / "app.py"))["graph"]
+        with SqliteSaver.from_conn_string(str(folder / "state.db")) as graph.checkpointer:
+            graph.checkpointer.conn.execute("PRAGMA synchronous=OFF")
+            for number in range(50):
+                thread = str(uuid.UUID(int=rng.getrandbits(128), version=4))
+                config = {"configurable": {"thread_id": thread}}
+                if number == 3:
+                    with pytest.raises(KeyError):
+                        graph.invoke({"messages": [("user", "Why is checkout slow?")]}, config)
+                else:
+                    graph.invoke({"messages": [("user", f"Where is order {number}?")]}, config)
+        yield folder
 
 
-async def test_a_failed_tools_source_is_shown_and_its_arguments_are_edited(project):
-    async with opened(project / "state.db", "failed") as screen:
+@pytest.fixture
+def project(template, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(template, tmp_path / "oncall"))
+    return tmp_path / "oncall"
+
+
+async def find_the_thread(screen):
+    await screen.press("t", "/")
+    await screen.enter("checkout slow")
+    await screen.press("enter")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_a_user_finds_the_thread_reads_it_and_reaches_the_failed_subagent(project, size):
+    async with opened(project / "state.db", size=size) as screen:
+        assert "✓ Where is order 49?" in screen.pane("threads")
+        assert "checkout" not in screen.text
+        await find_the_thread(screen)
+        assert "1 of 50" in screen.pane("threads")
+
+        story = screen.words("timeline")
+        assert "human Why is checkout slow?" in story
+        assert "model → write_todos(" in story
+        assert "task ▸ researcher ✓" in story
+        assert '→ task(description="Measure p99"' in story
+        assert "task ▸ analyst ✗ KeyError('p99')" in story
+        assert "before_agent" not in story
+
+        await screen.press("s")
+        assert "analyst" in screen.pane("stack")
+        assert '→ query_metrics(service="checkout")' in screen.words("timeline")
+        assert "✗ tools: KeyError('p99')" in screen.words("timeline")
+
+
+async def test_the_subagent_s_tool_is_mended_and_the_thread_resumed(project):
+    async with opened(project / "state.db") as screen:
+        await find_the_thread(screen)
+        observed = screen.pane("graph").splitlines()[1:-1]
+        assert "Middleware" not in screen.pane("graph")
         await screen.press("l", "6")
-        assert "agent.py:22" in screen.pane("source")
-        await screen.press("3")
-        await screen.select("book")
-        await screen.press("e")
-        await screen.enter('{"nights": 3}')
+        assert "from the code" in screen.pane("graph")
+        assert screen.pane("graph").splitlines()[1:-1] == observed
+        assert "def query_metrics(" in screen.pane("source").splitlines()[2]
+
+        app = project / "app.py"
+        app.write_text(app.read_text().replace('"p50": "0.2 s"', '"p99": "2.4 s"'))
         await screen.press("r", "enter")
-        assert '{"name": ""}' in screen.pane("dialog")
-        await screen.enter('{"name": "room 7"}')
-        assert "← 3 nights for room 7" in screen.pane("messages")
+        await screen.until("is done")
+        story = screen.words("timeline")
+        assert "task ▸ analyst ✓" in story
+        assert "The deploy slowed it. Found 2.4 s." in story
+
+        await screen.press("=", "z")
+        rows = screen.pane("results").splitlines()
+        assert "(original)" in rows[2] and "(fork)" in rows[2]
+        assert "5 messages are the same" in rows[3]
+        assert "│ tool  Found 2.4 s." in rows[4]
 
 
-async def test_a_waiting_call_is_answered_with_new_arguments(project):
-    async with opened(project / "state.db", "waiting") as screen:
-        await screen.press("3", "a")
-        assert 'book {"nights": -2} approve edit… reject…' in screen.words("dialog")
-        await screen.press("down", "enter")
-        await screen.enter('{"nights": 1}')
-        await screen.enter('{"name": "room 8"}')
-        assert "1 nights for room 8" in screen.pane("messages")
+async def test_folded_steps_unfold_and_the_cursor_s_own_step_is_drawn(demo_template):
+    async with opened(demo_template, OUTAGE_REPORT) as screen:
+        assert "before_agent" not in screen.text and "2 hooks folded" in screen.pane("graph")
+        assert "⚠ Write up this morning" in screen.pane("threads")
+        await screen.press("#")
+        await screen.enter("1")
+        assert "▶ ○ 1 RequestMiddleware.before_agent no change" in screen.words("timeline")
+        await screen.press("n")
+        assert "before_agent" not in screen.pane("timeline")
+        await screen.press("U")
+        assert screen.pane("timeline").count("after_model") == 4
+        assert "Request" in screen.pane("graph")
+
+
+async def test_subagents_files_and_todos_read_as_what_they_are(demo_template):
+    async with opened(demo_template, OUTAGE_REPORT, at="7") as screen:
+        await screen.press("s")
+        choices = screen.words("dialog")
+        assert "researcher ✓" in choices and "Read the logs of payments" in choices
+        assert "analyst ✗ KeyError('p99')" in choices and " tok " in choices
+        await screen.press("escape", "G", "2")
+        assert "todos 2 of 2 done" in screen.words("state")
+        await screen.select("files")
+        await screen.press("enter", "down", "enter")
+        assert "/report.md 7 lines # The payments outage" in screen.words("state")
+        await screen.perform("Problems of all threads")
+        await screen.press("z")
+        assert "1 thread, last" in screen.pane("results")
+
+
+async def test_messages_mark_a_summary_and_hide_nothing(tmp_path):
+    broken = [{"name": "find", "args": '{"city": "Os', "id": "c", "error": "unclosed"}]
+    reply = AIMessage(
+        [{"type": "thinking", "thinking": "Trains, then."}],
+        invalid_tool_calls=broken,
+        response_metadata={"stop_reason": "max_tokens"},
+    )
+    event = {"cutoff_index": 1, "summary_message": HumanMessage("They want to travel.")}
+    update = {"messages": [HumanMessage("Oslo?"), reply], "_summarization_event": event}
+    record(tmp_path / "state.db", stages(State, {"model": update}), {"messages": []})
+    async with opened(tmp_path / "state.db") as screen:
+        await screen.press("3")
+        assert (
+            "Oslo? ── the model gets a summary in place of the first message They want to travel."
+            ' ai [1] ∴ Trains, then. → find [did not parse]: {"city": "Os'
+            " ⚠ the reply was cut off (max_tokens)"
+        ) in screen.words("messages")
+
+
+async def test_a_long_run_of_idle_steps_folds_into_one_row(tmp_path):
+    steps = [{f"idle{n}": lambda state: None} for n in range(120)]
+    graph = stages(State, *steps, {"last": {"n": 2}})
+    record(tmp_path / "state.db", graph, {"n": 1})
+    async with opened(tmp_path / "state.db") as screen:
+        await screen.until("120 steps that changed nothing", "timeline")
+        await screen.press("up", "enter")
+        assert "idle119" in screen.pane("timeline")
+
+
+def test_folds_map_rows_and_entries_both_ways():
+    rng = random.Random(0)
+    for _ in range(300):
+        size = rng.randrange(1, 15)
+        folded = {at for at in range(size) if rng.random() < 0.5}
+        folds = Folds(size, folded)
+        rows = [folds.entries_at(row) for row in range(folds.size)]
+        lone = {at for at in folded if not {at - 1, at + 1} & folded}
+        assert [at for run in rows for at in run] == [at for at in range(size) if at not in lone]
+        assert all((len(run) > 1) == (run.start in folded) for run in rows)
+        assert all(folds.row_of(at) == row for row, run in enumerate(rows) for at in run)

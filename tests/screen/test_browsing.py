@@ -86,7 +86,7 @@ async def test_the_state_tree_stays_open_while_stepping(demo_template):
 async def test_messages_put_each_result_under_its_call(demo_template):
     async with opened(demo_template) as screen:
         await screen.press("3")
-        assert '→ find_order {order_id: 4812} ← {"id": 4812' in screen.words("messages")
+        assert '→ find_order(order_id=4812) ← {"id": 4812' in screen.words("messages")
         await screen.press("p", "p", "p", "p")
         assert "← no result" in screen.pane("messages")
 
@@ -212,7 +212,7 @@ async def test_a_damaged_row_says_so_and_the_rest_works(demo_db, inspector):
 
 
 def test_open_refuses_before_it_takes_the_terminal(demo_template, inspector):
-    unknown = inspector("open", demo_template, "--thread", "refund")
+    unknown = inspector("open", demo_template, "--thread", "refund-4821")
     assert (unknown.status, "refund-4812" in unknown.stderr) == (2, True)
     piped = inspector("open", demo_template)
     assert (piped.status, "needs a terminal" in piped.stderr) == (2, True)

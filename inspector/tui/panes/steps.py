@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from inspector.analysis.costs import call_tokens
-from inspector.analysis.story.subagents import calls_that_made
+from inspector.analysis.story.subagents import calls_that_made, subagent
 from inspector.analysis.story.summary import Summary, summarize, summarize_calls
 from inspector.debugger.state import State
 from inspector.debugger.timeline import NODE, Entry, step_tokens
@@ -35,7 +35,6 @@ def detail_of(history: History, checkpoint: Checkpoint) -> Detail:
     step, calls = history.step(checkpoint), calls_that_made(history, checkpoint)
     # A subgraph that shares the conversation hands back the messages that it paid for.
     inside = sum(call_tokens(history, call) for call in calls) if len(calls) <= _MOST_CALLS else 0
-    open_calls = [] if history.children(checkpoint) else history.calls(checkpoint)
     return Detail(
         step,
         summarize(history, checkpoint, step),
@@ -43,8 +42,16 @@ def detail_of(history: History, checkpoint: Checkpoint) -> Detail:
         max(step_tokens(history, checkpoint), inside),
         [edit.path for edit in history.edits(checkpoint)],
         bool(calls),
-        summarize_calls(history, open_calls) if 0 < len(open_calls) <= _MOST_CALLS else (),
+        _unfinished(history, checkpoint),
     )
+
+
+def _unfinished(history: History, checkpoint: Checkpoint) -> Spans:
+    calls = [] if history.children(checkpoint) else history.calls(checkpoint)
+    # Of one plain subgraph, the run's status says as much.
+    if not 0 < len(calls) <= _MOST_CALLS or not (calls[1:] or subagent(history, calls[0]).tool):
+        return ()
+    return summarize_calls(history, calls)
 
 
 def _seconds(history: History, checkpoint: Checkpoint) -> float | None:
