@@ -3,6 +3,8 @@
 `Replayer` is the way in. The commands, the screen and `inspector.api` all use it.
 """
 
+from inspector.analysis.calls import ModelChanges
+from inspector.replay.calls.rebuilding import Rebuilt
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import (
     Began,
@@ -25,10 +27,11 @@ from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import ExactState, GraphInfo
 from inspector.replay.process.project import NoGraph, Project
 from inspector.replay.replayer import Replayer
-from inspector.replay.requests import Assignment, RunOptions, Start, Where
+from inspector.replay.requests import Assignment, RunOptions, Start, Variant, Where
 from inspector.replay.runs.recorded import RecordedTask, recorded_tasks
 from inspector.replay.runs.run import Outcome
 from inspector.replay.runs.starting import Fork
+from inspector.replay.runs.trials import Experiment, Group, Trial, group_trials
 from inspector.replay.runs.verifying import Verdict
 from inspector.worker.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
 
@@ -43,11 +46,14 @@ __all__ = [
     "DeclaredShape",
     "Event",
     "ExactState",
+    "Experiment",
     "Failure",
     "Fork",
     "Frame",
     "GraphInfo",
+    "Group",
     "LoadFailure",
+    "ModelChanges",
     "NeedsContext",
     "NoGraph",
     "Notice",
@@ -57,6 +63,7 @@ __all__ = [
     "Output",
     "Plan",
     "Project",
+    "Rebuilt",
     "RecordedTask",
     "Replayer",
     "Reused",
@@ -66,8 +73,11 @@ __all__ = [
     "Started",
     "Stopped",
     "Stored",
+    "Trial",
+    "Variant",
     "Verdict",
     "Where",
     "export",
+    "group_trials",
     "recorded_tasks",
 ]

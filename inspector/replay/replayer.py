@@ -1,9 +1,11 @@
 """Everything that writes to a database or runs the user's code, behind one object."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from inspector.history import Checkpoint, History
+from inspector.replay.calls import rebuilding
+from inspector.replay.calls.rebuilding import Rebuilt
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import OnCheckpoint, OnEvent, ignore
 from inspector.replay.forks.selection import select
@@ -11,11 +13,12 @@ from inspector.replay.planning import Plan, plan_new, plan_start
 from inspector.replay.process.graphs import Code, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher
 from inspector.replay.process.project import describe_target
-from inspector.replay.requests import RunOptions, Start, Where
-from inspector.replay.runs import pytest_file, starting, verifying
+from inspector.replay.requests import RunOptions, Start, Variant, Where
+from inspector.replay.runs import adopting, pytest_file, starting, trials, verifying
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.replay.runs.run import Outcome
 from inspector.replay.runs.starting import Fork
+from inspector.replay.runs.trials import Experiment, Trial
 from inspector.replay.runs.verifying import Verdict
 from inspector.storage import Address
 from inspector.values import Cell
@@ -28,6 +31,7 @@ from inspector.worker.protocol.rows import Place
 
 _DEFAULTS = RunOptions()
 _BESIDE = Where()
+_UNCHANGED = Variant()
 
 
 class Replayer(Launcher):
@@ -147,6 +151,7 @@ class Replayer(Launcher):
         options: RunOptions = _DEFAULTS,
         on_event: OnEvent = ignore,
         *,
+        variant: Variant = _UNCHANGED,
         ignored: Sequence[ValuePath] = (),
         prompt: Callable[[str], str | None] | None = None,
         cancel: Cancel | None = None,
@@ -156,9 +161,60 @@ class Replayer(Launcher):
         With `prompt`, Python's debugger stops at the node's first line. It prints through
         `on_event`, and `prompt` reads its commands: None, like `q`, raises `Stopped`.
         """
-        rows = select(task.history, task.checkpoint, keep_results=False)
-        with self.code(task.history, on_event, cancel, at=task.checkpoint) as code:
-            return verifying.verify(code, task, rows, options, ignored, prompt)
+        return verifying.verify(self, task, options, on_event, variant, ignored, prompt, cancel)
+
+    def trials(
+        self,
+        experiment: Experiment,
+        on_trial: Callable[[Trial], None] = lambda _: None,
+        on_event: OnEvent = ignore,
+        *,
+        prompt: Callable[[str], str | None] | None = None,
+        cancel: Cancel | None = None,
+    ) -> list[Trial]:
+        """`verify`, many times. `on_trial` gets each as it ends; the result is by task and number.
+
+        After a stop it holds those that had finished. `prompt` is for one job only.
+        """
+        return trials.run_trials(self, experiment, on_trial, on_event, cancel, prompt)
+
+    def fork_trial(
+        self,
+        verdict: Verdict,
+        where: Where = _BESIDE,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
+    ) -> Outcome:
+        """A fork that stands just after a trial's step, with its edits, changes and writes.
+
+        Of the other tasks in that step, only one that had not finished is run.
+        """
+        return adopting.fork_trial(self, verdict, where, on_event, cancel)
+
+    def rebuild(
+        self,
+        task: RecordedTask,
+        options: RunOptions = _DEFAULTS,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
+    ) -> Rebuilt:
+        """Run a task up to its last known model call, and send nothing. Its other code is real."""
+        return rebuilding.rebuild(self, task, options, on_event, cancel)
+
+    def rebuild_all(
+        self,
+        history: History,
+        nodes: Sequence[str] = (),
+        at: Checkpoint | None = None,
+        options: RunOptions = _DEFAULTS,
+        on_event: OnEvent = ignore,
+        *,
+        cancel: Cancel | None = None,
+    ) -> Iterator[Rebuilt]:
+        """For the tasks that `calls_of` looks at, if their node is named or has a model."""
+        return rebuilding.rebuild_all(self, history, nodes, at, options, on_event, cancel)
 
     def write_test(self, verdicts: Sequence[Verdict], file: Path, *, accept: bool = False) -> Path:
         """Write a pytest file for these tasks of one thread. Returns the database beside it.

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
+from inspector.analysis.calls import ModelChanges
 from inspector.history import Checkpoint, History
 from inspector.storage import Address
 from inspector.values import MISSING, Path
@@ -44,6 +45,16 @@ class Start:
     where: Where = Where()
     in_place: bool = False
     """Change the thread itself, though it is no fork."""
+    models: ModelChanges = ModelChanges()
+    """A fork notes these, and they hold whenever it is resumed."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What is changed for a task that runs alone."""
+
+    edits: Sequence[Assignment] = ()
+    models: ModelChanges = ModelChanges()
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,8 @@ class RunOptions:
     """Nodes that take their recorded writes wherever they get their recorded input."""
     awaited: bool | None = None
     """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
+    recorded_replies: bool = False
+    """Answer each model call from the recording, and send nothing."""
     tokens: bool = False
     """Report the text of chat models as `Output`: as it comes, where they stream."""
 

@@ -192,6 +192,8 @@ def _verify(link: Link, request: Verify) -> TaskResult:
     fit.check_fit(scene, request.task.at.ns, continues=False)
     scene.context = arguments.choose_context(scene, required=True)
     lone = LoneTask(scene, request)
+    if request.edited:  # An edit that is refused is the user's mistake, and no result.
+        _apply(scene, request.edited)
     try:
         scene.check_classes()
         for step in request.rows.unapplied:

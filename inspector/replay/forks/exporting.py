@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 
+from inspector.analysis.calls.captured import copy_calls
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.replay.forks.forking import with_origin
@@ -13,7 +14,7 @@ from inspector.storage.writing import FullRow
 
 
 def export(history: History, file: SqliteAddress) -> int:
-    """The whole thread, with a fork's past. Returns the number of checkpoints."""
+    """The whole thread, with a fork's past and its model calls. Returns the number of checkpoints."""
     oldest = next(c for c in history.checkpoints if c.ns == history.head.ns)
 
     def marked(row: FullRow) -> FullRow:
@@ -35,6 +36,8 @@ def copy_rows(
     with file.writer() as writer:
         rows = (joined(change(row)) for row in read_rows(history, line))
         writer.create_thread(history.thread, rows, read_writes(history, line))
+    ids = {checkpoint.id for checkpoint in line}
+    copy_calls(history, file, history.thread, lambda call: call.checkpoint in ids)
 
 
 def refuse_existing(file: str) -> None:

@@ -4,9 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from inspector.analysis.calls.captured import copy_calls
+from inspector.analysis.calls.changes import NOTES, Noted, note_of, noted_changes
+from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
+from inspector.replay.events import Notice, OnEvent
 from inspector.replay.forks.packing import joined, split
 from inspector.replay.forks.selection import Selection, read_rows, read_writes, whole_past
 from inspector.replay.planning import Plan, choose_name
@@ -54,7 +58,14 @@ def _routing(task: Task) -> Routing:
     return Routing(task.name, [row for row in task.rows if routes(row.channel)])
 
 
-def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer: Writer) -> str:
+def store(
+    start: Start,
+    plan: Plan,
+    rows: Selection,
+    changes: RowChanges,
+    writer: Writer,
+    on_event: OnEvent,
+) -> str:
     """Store a new fork, or the edits to a thread in place. Returns the thread's name."""
     history = start.history
     changed = {row.id: row for row in changes.checkpoints}
@@ -79,10 +90,17 @@ def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer
         [c.id for c in past if not c.ns] + [r.id for r in checkpoints.values() if not r.ns]
     )
     origin = plan.origin
+    noted = [
+        *noted_changes(history, start.at),
+        *([Noted(at, start.models)] if start.models else []),
+    ]
+    models = {NOTES: [note_of(each, encrypted=rows.encrypted) for each in noted]}
 
     def marked(row: FullRow) -> FullRow:
         if row.id == at:
-            return _marked(row, origin=origin._asdict(), edits=note, as_node=start.as_node)
+            return _marked(
+                row, origin=origin._asdict(), edits=note, as_node=start.as_node, **models
+            )
         return with_origin(row, origin) if row.id == oldest else row
 
     name = plan.thread
@@ -98,7 +116,20 @@ def store(start: Start, plan: Plan, rows: Selection, changes: RowChanges, writer
             name = choose_name(plan.destination, None, history.thread)
         else:
             writer.hold(name, max(r.id for r in checkpoints.values() if not r.ns))
-            return name
+            break
+
+    # A task that starts again makes its calls again. The rest of the past stays with the origin.
+    tasks, whole = {(write.checkpoint, write.task) for write in kept}, {each.id for each in past}
+    try:
+        copy_calls(
+            history,
+            plan.destination,
+            name,
+            lambda call: call.checkpoint in whole or (call.checkpoint, call.task) in tasks,
+        )
+    except Refusal as refusal:
+        on_event(Notice(f"{refusal.cause} So the fork lacks its earlier model calls."))
+    return name
 
 
 def in_form(rows: Iterable[FullRow], writer: Writer) -> Iterator[FullRow]:

@@ -10,6 +10,7 @@ from typing import Self
 
 from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
+from inspector.replay.calls.keys import Placeholders
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.planning import recorded_settings
@@ -27,6 +28,7 @@ class Launcher:
     ) -> None:
         self.graph, self.python = graph, python
         self.folder = Path(os.path.abspath(folder or ""))
+        self.placeholders = Placeholders()
         self._pool = Pool()
         self._told: set[Notice] = set()
 
@@ -46,8 +48,9 @@ class Launcher:
         at: Checkpoint | None = None,
         fresh: bool = False,
         optional: bool = False,
+        placeholders: frozenset[str] = frozenset(),
     ) -> Iterator[Code]:
-        """For this package's own use."""
+        """For this package's own use. `placeholders` are variables to set to a key that is none."""
         history = None if isinstance(subject, Address) else subject
         settings = recorded_settings(history, at or history.head) if history else {}
         try:
@@ -63,6 +66,8 @@ class Launcher:
                 self._told.add(notice)
                 on_event(notice)
         launch = project.launch if project else Launch(sys.executable, str(self.folder))
+        keys = ((name, "placeholder") for name in sorted(placeholders))
+        launch = launch._replace(variables=(*launch.variables, *keys))
         with self._pool.child(launch, fresh=fresh) as child:
             code = Code(child, on_event, cancel or Cancel(), project, None, settings, subject, at)
             yield replace(code, name=choose_graph(code, history)) if project else code

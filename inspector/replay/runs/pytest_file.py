@@ -58,6 +58,7 @@ def write_test(
 ) -> Path:
     database = check_test_path(file)
     first = verdicts[0]
+    assert first.project
     project = os.path.relpath(first.project.root, file.absolute().parent)
     arguments = [
         f"HERE / {_literal(database.name)}",
@@ -85,6 +86,7 @@ def write_test(
 
 
 def _portable(verdict: Verdict) -> str:
+    assert verdict.project
     target = verdict.project.graphs[verdict.graph]
     if not (target.file and os.path.isabs(verdict.graph)):
         return verdict.graph

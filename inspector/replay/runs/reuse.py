@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
@@ -19,6 +19,10 @@ from inspector.worker.protocol.questions import RecordedWrites, Reuse
 class Match(NamedTuple):
     reused: Reused
     reply: RecordedWrites
+
+
+class Reusable(Protocol):
+    def match(self, fork: History, asked: Reuse) -> Match | None: ...
 
 
 class _Input(NamedTuple):

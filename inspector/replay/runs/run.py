@@ -1,13 +1,14 @@
 """The parent's side of a run: storing what the child makes, and telling it when to stop."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from inspector.errors import Refusal, Remedy
 from inspector.history import History, Interrupt, Origin, Status
 from inspector.history.channels import START
+from inspector.replay.calls.keeping import RunModels
 from inspector.replay.events import (
     Began,
     Failure,
@@ -20,7 +21,7 @@ from inspector.replay.events import (
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
 from inspector.replay.requests import RunOptions
-from inspector.replay.runs.reuse import Recording
+from inspector.replay.runs.reuse import Reusable
 from inspector.replay.runs.storing import RunStore
 from inspector.storage import Address, WriteRow
 from inspector.storage.writing import DatabaseLost, ThreadLost, Writer
@@ -68,14 +69,16 @@ class Run(Listener):
     on_checkpoint: OnCheckpoint | None
     store_start: Callable[[RowChanges], str]
     """Takes the child's changes to the rows, stores them, and returns the thread's name."""
-    recording: Recording | None = None
+    calls: RunModels
+    recording: Reusable | None = None
     earlier: Sequence[WriteRow] = ()
     """The writes that it starts from."""
     shared: bool = False
     """Whether the thread is the app's, and no fork or new thread."""
 
     def __post_init__(self) -> None:
-        self.on_event = self.code.on_event
+        self.on_event, self.models = self.code.on_event, self.calls
+        self._encrypted = False
         self._store: RunStore | None = None
         self._steps = 0
         self._stopped = False
@@ -83,8 +86,10 @@ class Run(Listener):
         self._reused: list[Reused] = []
 
     def go(self, request: RunRequest) -> Outcome:
+        self._encrypted = request.rows.encrypted
         try:
-            result = self._run_and_store(request)
+            with closing(self.calls):
+                result = self._run_and_store(request)
         except Refusal as refusal:
             if self._store is None:
                 raise
@@ -102,9 +107,11 @@ class Run(Listener):
             if self._store:
                 with suppress(Refusal):
                     self._store.finish(stopped=isinstance(error, Stopped))
+                    self.calls.finish(whole=False)
             raise
         assert self._store
         self._store.finish(stopped=self._stopped)
+        self.calls.finish(whole=not (self._stopped or result.failure))
         return result
 
     def _aborted(self, refusal: Refusal) -> str:
@@ -122,6 +129,7 @@ class Run(Listener):
         self.code.cancel.check()
         thread = self.store_start(ready.changes)
         self._store = RunStore(self.writer, thread, self.earlier, shared=self.shared)
+        self.calls.start(self.plan.destination, thread, encrypted=self._encrypted)
         self.on_event(Began(thread, self.plan.destination))
         if self._is_until(ready.next):
             self._stopped = True
@@ -140,6 +148,8 @@ class Run(Listener):
         assert self._store
         row = step.row
         self._store.add_checkpoint(row)
+        if "+" in row.type:
+            self.calls.note_encryption()
         metadata = row.read_metadata()
         stored = Stored(
             thread=self._store.thread,

@@ -1,10 +1,16 @@
 """The three ways to a new line of steps: a fork, a resume and a new thread."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
-from inspector.errors import Remedy
+from inspector.analysis.calls.captured import forget_calls
+from inspector.errors import Refusal, Remedy
 from inspector.history import History, Origin
+from inspector.replay.calls.keeping import RunModels, changes_for
+from inspector.replay.calls.replies import RecordedReplies
+from inspector.replay.calls.steering import Made
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnCheckpoint, OnEvent
 from inspector.replay.forks import forking
@@ -13,7 +19,7 @@ from inspector.replay.planning import Plan, plan_new, plan_start
 from inspector.replay.process.launcher import Launcher, address_of
 from inspector.replay.requests import RunOptions, Start, Where
 from inspector.replay.runs.answering import match_answers
-from inspector.replay.runs.reuse import Recording
+from inspector.replay.runs.reuse import Recording, Reusable
 from inspector.replay.runs.run import Outcome, Run
 from inspector.storage import Address
 from inspector.values import MISSING
@@ -26,6 +32,13 @@ class Fork(NamedTuple):
     destination: Address
     origin: Origin
     next: Sequence[str]
+
+
+class Tried(NamedTuple):
+    """A step whose tasks have run already."""
+
+    writes: Reusable
+    calls: Sequence[Made]
 
 
 def fork_document(fork: Fork) -> dict[str, Any]:
@@ -61,7 +74,7 @@ def fork(
     if cancel:
         cancel.check()
     with plan.destination.writer() as writer:
-        thread = forking.store(start, plan, rows, changes, writer)
+        thread = forking.store(start, plan, rows, changes, writer, on_event)
         with plan.destination.open() as db:
             stored = History(db, thread, newest=2)
             ns = start.at.ns if start.at else ""
@@ -78,43 +91,63 @@ def resume(
     on_event: OnEvent,
     on_checkpoint: OnCheckpoint | None,
     cancel: Cancel | None,
+    tried: Tried | None = None,
 ) -> Outcome:
     history = start.history
     plan = plan_start(start, options)
     asked = match_answers(start, options)
     askers = asked.answers.askers if asked.answers else ()
     ours = bool(plan.origin or history.origin)
-    recording = Recording(_origin_of(start, plan), options.reuse) if options.reuse else None
+    recorded = cache(lambda: _origin_of(start, plan))
+    reusable = tried.writes if tried else None
+    if options.reuse and not tried:
+        reusable = Recording(recorded(), options.reuse)
     _warn_of_idle_run(start, options, on_event)
-    with (
-        plan.destination.writer() as out,
-        launcher.code(history, on_event, cancel, at=start.at) as code,
-    ):
-        if not plan.origin:
-            out.hold(plan.thread, history.head.id)
-        rows = select(history, asked.tip, keep_results=start.at is None, asking=askers)
-        if plan.origin or options.input is MISSING:
-            rows.forget_failures(history, errors_too=ours)
-        request = RunRequest(
-            setup=code.setup(options),
-            rows=rows.for_child(plan.thread, forking.replaced_channels(start)),
-            departure=forking.departure(start, rows),
-            given=asked.answers if options.input is MISSING else Given(options.input),
-            until=options.until,
-            reuse=options.reuse,
-            recorded_nodes=sorted({call.node for call in history.all_calls}),
-        )
-        return Run(
-            code,
-            plan,
-            out,
-            options,
-            on_checkpoint,
-            lambda changes: forking.store(start, plan, rows, changes, out),
-            recording,
-            earlier=list(rows.writes.values()),
-            shared=not ours,
-        ).go(request)
+    models = RunModels(
+        on_event,
+        changes_for(start, on_event),
+        RecordedReplies(recorded, start.at or history.head),
+        recorded_replies=options.recorded_replies,
+        earlier=tried.calls if tried else (),
+    )
+
+    def attempt(placeholders: frozenset[str]) -> Outcome:
+        with (
+            plan.destination.writer() as out,
+            launcher.code(
+                history, on_event, cancel, at=start.at, placeholders=placeholders
+            ) as code,
+        ):
+            if not plan.origin:
+                out.hold(plan.thread, history.head.id)
+            rows = select(history, asked.tip, keep_results=start.at is None, asking=askers)
+            if plan.origin or options.input is MISSING:
+                rows.forget_failures(history, errors_too=ours)
+            request = RunRequest(
+                setup=code.setup(options),
+                rows=rows.for_child(plan.thread, forking.replaced_channels(start)),
+                departure=forking.departure(start, rows),
+                given=asked.answers if options.input is MISSING else Given(options.input),
+                until=options.until,
+                reuse=options.reuse,
+                recorded_nodes=sorted({call.node for call in history.all_calls}),
+            )
+            return Run(
+                code,
+                plan,
+                out,
+                options,
+                on_checkpoint,
+                lambda changes: forking.store(start, plan, rows, changes, out, on_event),
+                models,
+                reusable,
+                earlier=list(rows.writes.values()),
+                shared=not ours,
+            ).go(request)
+
+    if not options.recorded_replies:
+        return attempt(frozenset())
+    return launcher.placeholders.attempt(attempt, lambda _: None, on_event)
 
 
 def run(
@@ -140,9 +173,13 @@ def run(
         def claim_name(_: RowChanges) -> str:
             out.create_thread(plan.thread, (), ())
             out.hold(plan.thread, None)
+            with suppress(Refusal):  # Its first call says so.
+                forget_calls(plan.destination, plan.thread)
             return plan.thread
 
-        return Run(code, plan, out, options, on_checkpoint, claim_name).go(request)
+        return Run(code, plan, out, options, on_checkpoint, claim_name, RunModels(on_event)).go(
+            request
+        )
 
 
 def _origin_of(start: Start, plan: Plan) -> History:

@@ -2,40 +2,43 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from inspector.analysis.calls import ModelCall, request_changes
+from inspector.analysis.calls.model import request_of
+from inspector.analysis.diff.checkpoints import changed_in_place
 from inspector.analysis.diff.values import Change, change_document, diff_values
-from inspector.history import NULL_TASK
+from inspector.errors import Refusal
 from inspector.history.channels import (
     CONTROL_WRITES,
     ERROR,
     HANDLED,
     INTERRUPT,
-    RESUME,
     SENDS,
     edge_target,
     is_internal,
 )
-from inspector.replay.events import Failure, OnEvent, Stopped
-from inspector.replay.forks.selection import Selection
-from inspector.replay.process.child import ChildDied
-from inspector.replay.process.graphs import Code, Teller
+from inspector.replay.calls.replies import RecordedReplies
+from inspector.replay.calls.steering import Made, Steering
+from inspector.replay.cancel import Cancel
+from inspector.replay.events import Failure, OnEvent
+from inspector.replay.process.graphs import Teller
+from inspector.replay.process.launcher import Launcher
 from inspector.replay.process.project import Project
-from inspector.replay.requests import RunOptions
+from inspector.replay.requests import RunOptions, Variant
+from inspector.replay.runs.alone import run_alone
 from inspector.replay.runs.recorded import RecordedTask
-from inspector.values import Cell, Path, opened, to_json
+from inspector.storage import WriteRow
+from inspector.values import Cell, Path, Value, format_path, opened, to_json
 from inspector.values.generated import every_id, ids_in, known_ids, no_ids, without_generated
 from inspector.values.sameness import essence
 from inspector.worker.protocol.questions import Prompt
 from inspector.worker.protocol.requests import (
-    RecordedAnswers,
     TaskResult,
-    Verify,
-    WantedTask,
     Written,
 )
-from inspector.worker.protocol.rows import Json, Place
+from inspector.worker.protocol.rows import Json
 
 GOTO = "__goto__"
 SENT = "__sends__"
@@ -56,10 +59,52 @@ class Verdict(NamedTuple):
     recorded: dict[str, Any]
     writes: dict[str, Any]
     failure: Failure | None
-    project: Project
-    graph: str
     options: RunOptions
-    ignored: Sequence[Path]
+    project: Project | None = None
+    graph: str = ""
+    ignored: Sequence[Path] = ()
+    variant: Variant = Variant()
+    written: Mapping[str, Value] = {}
+    """Today's writes by channel, with nothing left out."""
+    rows: Sequence[WriteRow] = ()
+    made: Sequence[Made] = ()
+    seconds: float = 0
+    in_place: Sequence[Path] = ()
+    """Where it is not the same: what no stored write explains, in its input."""
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        """Those that it made today, in its subgraphs too."""
+        return [made.as_call(self.task) for made in self.made]
+
+    @property
+    def reply_texts(self) -> list[str]:
+        return [made.reply.text for made in self.made if made.reply]
+
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Those that models read and wrote for it today."""
+        used = [made.reply.usage for made in self.made if made.reply and not made.answered_by]
+        return sum(each.read for each in used), sum(each.written for each in used)
+
+    @property
+    def request_changes(self) -> list[Change]:
+        """From the captured requests whose replies it took, to today's."""
+        return [
+            change
+            for made in self.made
+            if made.answered_by and made.answered_by.request
+            for change in request_changes(made.answered_by.request, request_of(made.sent))
+        ]
+
+    @property
+    def reason(self) -> str | None:
+        if not self.in_place:
+            return None
+        return (
+            f"{', '.join(map(format_path, self.in_place[:5]))} changed in place in the recording:"
+            " a node changed the object that it was given, so what is stored may not be what it got."
+        )
 
 
 def verdict_document(verdict: Verdict) -> dict[str, Any]:
@@ -72,6 +117,11 @@ def verdict_document(verdict: Verdict) -> dict[str, Any]:
         "changes": [change_document(change) for change in verdict.changes],
         "ns": task.checkpoint.ns,
         "error": verdict.failure.summary if verdict.failure else None,
+        "thread": task.history.thread,
+        "reason": verdict.reason,
+        "request_changes": [change_document(change) for change in verdict.request_changes],
+        "tokens": dict(zip(("input", "output"), verdict.tokens, strict=True)),
+        "seconds": round(verdict.seconds, 3),
     }
 
 
@@ -85,65 +135,61 @@ class _Prompter(Teller):
 
 
 def verify(
-    code: Code,
+    launcher: Launcher,
     task: RecordedTask,
-    rows: Selection,
     options: RunOptions,
+    on_event: OnEvent,
+    variant: Variant,
     ignored: Sequence[Path],
     prompt: Callable[[str], str | None] | None,
+    cancel: Cancel | None,
 ) -> Verdict:
-    caller = task.caller() if task.task.handed_off else None
-    request = Verify(
-        setup=code.setup(options),
-        rows=rows.for_child(task.history.thread),
-        task=WantedTask(
-            Place(task.checkpoint.ns, task.checkpoint.id),
-            task.task.name,
-            task.send_index,
-            Place(caller.checkpoint.ns, caller.checkpoint.id) if caller else None,
-        ),
-        recorded=(caller or task).task.rows,
-        answers=list(_recorded_answers(task)),
-        pdb=prompt is not None,
-    )
-    try:
-        sent = code.call(request, _Prompter(code.on_event, prompt) if prompt else None)
-    except ChildDied as death:
-        stored = [Written(row.channel, row.blob) for row in request.recorded]
-        sent = TaskResult(stored, failure=Failure("Aborted", str(death)))
-    if sent.abandoned:
-        raise Stopped
+    def attempt(placeholders: frozenset[str]) -> Verdict:
+        made: list[Made] = []
+        recording = RecordedReplies.of_task(task)
+        changes = [variant.models] if variant.models else []
+        steering = Steering(on_event, made.append, changes, recording, options.recorded_replies)
+        listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
+        listener.models = steering
+        with launcher.code(
+            task.history, on_event, cancel, at=task.checkpoint, placeholders=placeholders
+        ) as code:
+            sent = run_alone(code, task, options, listener, variant.edits, pdb=prompt is not None)
+        steering.finish(whole=not sent.failure)
+        assert code.name
+        return _compared(task, sent, options, ignored)._replace(
+            project=code.project, graph=code.name, variant=variant, made=made
+        )
 
+    if not options.recorded_replies:
+        return attempt(frozenset())
+    return launcher.placeholders.attempt(attempt, lambda verdict: verdict.failure, on_event)
+
+
+def refused(task: RecordedTask, refusal: Refusal, options: RunOptions) -> Verdict:
+    return Verdict(task, "failed", [], {}, {}, Failure("Refused", str(refusal)), options)
+
+
+def _compared(
+    task: RecordedTask, sent: TaskResult, options: RunOptions, ignored: Sequence[Path]
+) -> Verdict:
     known = known_ids(set(ids_in(task.input())))
+    written = _by_channel(sent.writes, failed=bool(sent.failure))
     recorded, writes = (
-        _without(to_json(without_generated(_by_channel(side, failed=failed), known)), ignored)
-        for side, failed in ((sent.recorded, task.task.failed), (sent.writes, bool(sent.failure)))
+        _without(to_json(without_generated(side, known)), ignored)
+        for side in (_by_channel(sent.recorded, failed=task.task.failed), written)
     )
     failure = sent.failure or _unanswered(task, recorded, writes)
     found = diff_values(essence(recorded, every_id), essence(writes, every_id))
     changes = [] if failure else [change._replace(by=(task.task.name,)) for change in found]
     result = "failed" if failure else "different" if changes else "same"
-    assert code.project and code.name
-    return Verdict(
-        task, result, changes, recorded, writes, failure, code.project, code.name, options, ignored
+    return Verdict(task, result, changes, recorded, writes, failure, options)._replace(
+        ignored=ignored,
+        written=written,
+        rows=sent.rows,
+        seconds=sent.seconds,
+        in_place=() if result == "same" else changed_in_place(task.history, task.checkpoint),
     )
-
-
-def _recorded_answers(task: RecordedTask) -> Iterator[RecordedAnswers]:
-    history = task.history
-    for each in (task, *task.inner()):
-        if each.task.interrupts:
-            given = [row for row in each.task.rows if row.channel == RESUME]
-            # The last of several answers is kept only where the app gave it without an id.
-            at_root = history.write_rows(history.stack(each.checkpoint)[0])
-            bare = [row for row in at_root if (row.task, row.channel) == (NULL_TASK, RESUME)]
-            yield RecordedAnswers(
-                path=each.path,
-                step=(each.step or 0) + 1,
-                send_index=each.send_index,
-                given=given[0] if given else None,
-                last=bare if each.task.finished else [],
-            )
 
 
 def _by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .calls import Begun, Decision, Ended, ModelListener
 from .memory import Memory, Remembered
 from .reports import Report
 from .requests import RowChanges
@@ -108,10 +109,37 @@ class Namespaces(Question[Sequence[tuple[str, ...]]]):
         return listener.memory.namespaces()
 
 
+@dataclass(frozen=True)
+class CallBegun(Question[Decision]):
+    """A chat model is about to be called."""
+
+    call: Begun
+
+    def put_to(self, listener: "Listener") -> Decision:
+        return listener.models.begun(self.call)
+
+
+@dataclass(frozen=True)
+class CallEnded(Question[None]):
+    call: Ended
+
+    def put_to(self, listener: "Listener") -> None:
+        listener.models.ended(self.call)
+
+
+@dataclass(frozen=True)
+class Cornered(Question[None]):
+    reason: str
+
+    def put_to(self, listener: "Listener") -> None:
+        listener.models.cornered(self.reason)
+
+
 class Listener:
     """The parent's side of one request. It overrides what that request can bring."""
 
     memory: Memory = Memory()
+    models: ModelListener = ModelListener()
 
     def tell(self, report: Report) -> None:
         raise NotImplementedError

@@ -169,6 +169,11 @@ class TaskResult(NamedTuple):
     failure: Failure | None = None
     abandoned: bool = False
     """Whether the user quit the debugger."""
+    skipped: bool = False
+    """Whether it was not run, since its code refers to no model."""
+    rows: Sequence[WriteRow] = ()
+    """Its own writes, as the thread would store them."""
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -178,3 +183,5 @@ class Verify(Request[TaskResult]):
     recorded: Sequence[WriteRow]
     answers: Sequence[RecordedAnswers]
     pdb: bool
+    edited: Departure | None = None
+    only_a_model: bool = False

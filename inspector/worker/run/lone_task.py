@@ -1,11 +1,13 @@
 """Running one recorded task again, alone, and keeping what it writes."""
 
 import contextlib
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langgraph.errors import ParentCommand
 
+from ..calls.finding import refers_to_a_model
 from ..graph.structure import node_code
 from ..internals import Task
 from ..internals.commands import writes_of_command
@@ -30,6 +32,7 @@ class LoneTask(Supervisor):
         self._found: Task | None = None
         self._caller: Task | None = None
         self._handoff: Any = None
+        self._only_a_model = request.only_a_model
         self._debugger = Debugger(scene.link) if request.pdb else None
 
     def run(self) -> TaskResult:
@@ -40,6 +43,8 @@ class LoneTask(Supervisor):
                 f"The graph has no node {name!r}.",
                 suggest(name, sorted(view.graph.nodes.keys() - {START})),
             )
+        if self._only_a_model and not (view and refers_to_a_model(view.graph.nodes[name])):
+            return TaskResult((), skipped=True)
         if caller_at := self._wanted.caller_at:
             view = self.scene.view(caller_at.ns)
         elif view is None:
@@ -47,7 +52,9 @@ class LoneTask(Supervisor):
                 f"{name}'s subgraph is built as its node runs, so that node runs up to the call."
             )
         self._drop_other_sends()
+        started = time.perf_counter()
         failed = self.execute(view or self.scene.root, None)
+        seconds = time.perf_counter() - started
         if self._debugger and self._debugger.abandoned:
             return TaskResult((), abandoned=True)
         if self._found is None and not failed:
@@ -55,16 +62,20 @@ class LoneTask(Supervisor):
                 f"Today's graph does not start {name} from this checkpoint.",
                 "Its edges have changed since the recording.",
             )
-        return TaskResult(self.recorded(), self._written(), failed)
+        rows = self._rows_of(self._found)
+        return TaskResult(self.recorded(), self._written(), failed, rows=rows, seconds=seconds)
 
     def _written(self) -> list[Written]:
         if self._handoff and not self._caller:
             writes = writes_of_command(self._handoff)
             return [Written(channel, self.scene.export(value)) for channel, value in writes]
-        if (task := self._caller if self._handoff else self._found) is None:
+        return self._exported(self._rows_of(self._caller if self._handoff else self._found))
+
+    def _rows_of(self, task: Task | None) -> list[WriteRow]:
+        if task is None:
             return []
-        rows = self.scene.saver.writes_at((task.ns, task.checkpoint))
-        return self._exported([row for row in rows if row.task == task.id])
+        written = self.scene.saver.writes_at((task.ns, task.checkpoint))
+        return [row for row in written if row.task == task.id]
 
     def _drop_other_sends(self) -> None:
         """Halting each of a thousand would take far longer than the one task."""
@@ -97,6 +108,9 @@ class LoneTask(Supervisor):
             self._caller = task
         self._give_recorded_answers(task)
         return True
+
+    def is_top(self, task: Task) -> bool:
+        return task is self._found
 
     def _is_inside(self, ns: str) -> bool:
         return self._found is not None and _holds(self._found, ns)

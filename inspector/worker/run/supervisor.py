@@ -10,6 +10,7 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from .. import internals
+from ..calls.asking import RunCalls
 from ..graph.fit import triggered_nodes
 from ..graph.loading import LOOP
 from ..graph.structure import needs_event_loop
@@ -57,6 +58,7 @@ class Supervisor(Listener):
         self._awaited = needs_event_loop(scene.loaded) if forced is None else forced
         self._raised: list[tuple[BaseException, str, Task]] = []
         self._warned: set[str] = set()
+        self._calls = RunCalls(scene.link)
 
     def admit(self, task: Task) -> bool:
         """Whether to call the node of a task of our thread. May raise `Halt`."""
@@ -65,18 +67,27 @@ class Supervisor(Listener):
     def finished(self, task: Task) -> None:
         pass
 
+    def is_top(self, task: Task) -> bool:
+        """Whether it is the one task that the run is for."""
+        return False
+
     @contextlib.contextmanager
     def around(self, task: Task) -> Iterator[bool]:
         ours = task.saver is self.scene.saver and task.thread == self.scene.saver.thread
         if not ours and task.saver:
             self._warn_of_own_saver()
+        if self._calls.stop:  # Not even an error handler runs because of that.
+            raise Halt if ours else self._calls.stop
         wanted = self.admit(task) if ours else True
         name = "/".join(task.path) if ours else running_node.get() or task.name
         token = running_node.set(name)
         try:
             if wanted and ours and task.name != START:
                 self.link.send(Started(name))
-            yield wanted
+            is_node = ours and not task.is_call
+            calling = self._calls.made_by(task, top=self.is_top(task))
+            with calling if is_node else contextlib.nullcontext():
+                yield wanted
         except (GraphBubbleUp, asyncio.CancelledError):
             raise
         except BaseException as error:
@@ -103,6 +114,14 @@ class Supervisor(Listener):
 
     def execute(self, view: BoundGraph, graph_input: Any) -> Failure | None:
         """Run until the graph stops or is halted. Returns the failure, if there was one."""
+        with self._calls.watching():
+            failed = self._execute(view, graph_input)
+        if stop := self._calls.stop:
+            node = next((name for error, name, _ in self._raised if error is stop), None)
+            return Failure(type(stop).__name__, str(stop), node)
+        return failed
+
+    def _execute(self, view: BoundGraph, graph_input: Any) -> Failure | None:
         Supervisor.current, self.scene.saver.listener = self, self
         try:
             try:

@@ -1,0 +1,197 @@
+"""Calls into and out of their file. Those of an encrypted thread are encrypted with its key."""
+
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Self
+
+from inspector.analysis.calls.model import ModelCall, Request
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History, graph_path
+from inspector.storage import Address
+from inspector.storage.sql.call_file import CallFile, CallRow, call_files, calls_path
+from inspector.values import Cell, Unreadable, Value
+from inspector.values.decode import KEY_VARIABLE, decrypt, encrypt
+from inspector.worker.protocol.calls import Begun, Ended
+from inspector.worker.protocol.rows import Blob
+
+_DIGEST_BYTES = 12
+
+
+class CallKeeper:
+    """Stores the calls of one run. The file is made with the first."""
+
+    def __init__(self, address: Address, thread: str, run: int, *, encrypted: bool) -> None:
+        self._path, self._thread, self._run = calls_path(address), thread, run
+        self.encrypted = encrypted
+        self._file: CallFile | None = None
+
+    def keep(
+        self,
+        begun: Begun,
+        ended: Ended,
+        system_count: int,
+        *,
+        changed: Sequence[str] = (),
+        replayed: bool = False,
+    ) -> None:
+        """The first `system_count` of its messages are the system prompt."""
+        assert begun.caller
+        if self.encrypted and not os.environ.get(KEY_VARIABLE):
+            raise Refusal(f"The thread is encrypted, and {KEY_VARIABLE} is not set.")
+        sent = ended.sent or begun.sent
+        head = {
+            "node": begun.caller.path[-1],
+            "agent": begun.agent,
+            "purpose": begun.purpose,
+            "model": sent.model,
+            "tools": sent.tools,
+            "parameters": sent.parameters,
+            "changed": changed,
+            "replayed": replayed,
+        }
+        file = self._file = self._file or CallFile(self._path, write=True)
+        # Without a key, a digest would confirm a guess at an encrypted message.
+        key = os.environ[KEY_VARIABLE].encode()[:64] if self.encrypted else b""
+
+        def add(blob: Blob) -> int:
+            digest = hashlib.blake2b(blob.data, digest_size=_DIGEST_BYTES, key=key).digest()
+            return file.add_part(digest, partial(self._packed, blob))
+
+        with file.changing():
+            row = CallRow(
+                thread=self._thread,
+                checkpoint=begun.caller.checkpoint,
+                run=self._run,
+                number=begun.number,
+                task=begun.caller.task,
+                head=add(_json(head)),
+                system=file.add_chain(map(add, sent.messages[:system_count])),
+                messages=file.add_chain(map(add, sent.messages[system_count:])),
+                reply=add(ended.reply) if ended.reply else None,
+                error=add(_json(ended.error)) if ended.error else None,
+                milliseconds=round(ended.seconds * 1000),
+            )
+            file.add_call(row)
+
+    def _packed(self, blob: Blob) -> Blob:
+        packed = blob.type, zlib.compress(blob.data, 1)
+        return Blob(*(encrypt(*packed) if self.encrypted else packed))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def _json(value: Any) -> Blob:
+    return Blob("json", json.dumps(value).encode())
+
+
+class CapturedCalls:
+    """Reads those of one thread, on one thread. A message that calls share is decoded once."""
+
+    def __init__(self, history: History) -> None:
+        with ExitStack() as files:
+            paths = call_files(history.db.address)
+            self._readers = [_Reader(history, files.enter_context(CallFile(p))) for p in paths]
+            self._files = files.pop_all()
+
+    def starting_at(self, checkpoint: Checkpoint) -> list[ModelCall]:
+        calls = [call for reader in self._readers for call in reader.starting_at(checkpoint)]
+        return sorted(calls, key=lambda call: call.run)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._files.close()
+
+
+class _Reader:
+    def __init__(self, history: History, file: CallFile) -> None:
+        self._history, self._file = history, file
+        self._values: dict[int, Value] = {}
+
+    def starting_at(self, checkpoint: Checkpoint) -> list[ModelCall]:
+        rows = self._file.calls(checkpoint.owner, checkpoint.id)
+        return [self._call(checkpoint, row) for row in rows]
+
+    def _call(self, checkpoint: Checkpoint, row: CallRow) -> ModelCall:
+        step, above = self._history.record(checkpoint).step, graph_path(checkpoint.ns)
+        head = self._value(row.head, json.loads)
+        if isinstance(head, Unreadable):
+            tasks = self._history.tasks(checkpoint)
+            node = next((task.name for task in tasks if task.id == row.task), "?")
+            return ModelCall(checkpoint, step, row.task, (*above, node), "captured", None, head)
+        parts = [*self._file.chain(row.system), *self._file.chain(row.messages)]
+        messages = [self._value(part) for part in parts]
+        return ModelCall(
+            checkpoint,
+            step,
+            row.task,
+            (*above, head["node"]),
+            "captured",
+            Request(head["model"], messages, head["tools"], head["parameters"]),
+            reply=self._value(row.reply) if row.reply else None,
+            error=str(self._value(row.error, json.loads)) if row.error else None,
+            seconds=None if row.milliseconds is None else row.milliseconds / 1000,
+            agent=head["agent"],
+            purpose=head["purpose"],
+            changed=head["changed"],
+            replayed=head["replayed"],
+            run=row.run,
+        )
+
+    def _value(self, id: int, read: Callable[[bytes], Value] | None = None) -> Value:
+        if id not in self._values:
+            blob = _unpacked(self._file.part(id))
+            if isinstance(blob, Unreadable):
+                self._values[id] = blob
+            else:
+                self._values[id] = read(blob.data) if read else Cell(*blob).value
+        return self._values[id]
+
+
+def _unpacked(blob: Blob) -> Blob | Unreadable:
+    plain = decrypt(*blob) if "+" in blob.type else blob
+    try:
+        return plain if isinstance(plain, Unreadable) else Blob(plain[0], zlib.decompress(plain[1]))
+    except (zlib.error, TypeError):
+        return Unreadable("it is damaged")
+
+
+def copy_calls(
+    history: History,
+    destination: Address,
+    thread: str,
+    wanted: Callable[[CallRow], bool] = lambda _: True,
+) -> int:
+    """Give a thread that was just stored these calls of `history`, and no others. Counts them."""
+    forget_calls(destination, thread)
+    count = 0
+    for path in call_files(history.db.address):
+        with CallFile(path) as source:
+            rows = [row._replace(thread=thread) for row in _rows(history, source) if wanted(row)]
+            if rows:
+                with CallFile(calls_path(destination), write=True) as target, target.changing():
+                    target.add_copies(source, rows)
+        count += len(rows)
+    return count
+
+
+def forget_calls(address: Address, thread: str) -> None:
+    """For a new thread: one that was deleted may have had its name."""
+    if os.path.exists(path := calls_path(address)):
+        with CallFile(path, write=True) as file, file.changing():
+            file.forget(thread)
+
+
+def _rows(history: History, file: CallFile) -> Iterator[CallRow]:
+    for owner in {checkpoint.owner for checkpoint in history.checkpoints}:
+        for row in file.calls(owner):
+            if (checkpoint := history.by_id.get(row.checkpoint)) and checkpoint.owner == owner:
+                yield row

@@ -1,0 +1,128 @@
+"""A call of a chat model, and its JSON."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from inspector.history import Checkpoint
+from inspector.values import Cell, Value, to_json
+from inspector.values.messages import Message, Usage, as_message
+from inspector.worker.protocol.calls import Sent
+from inspector.worker.protocol.rows import Json
+
+Source = Literal["captured", "rebuilt", "stored"]
+
+# What providers put around a model's name: a route to it, a date or an alias.
+_AROUND_NAME = re.compile(
+    r"^.*/|^(\w+\.)+(?=[a-z])|(-(\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest|v\d+:\d+)|@\w+|:latest)+$"
+)
+
+
+class Request(NamedTuple):
+    model: str | None
+    messages: Sequence[Value]
+    """As they were sent, the system prompt first."""
+    tools: Sequence[Json]
+    """Each has `name`, `description` and `parameters`."""
+    parameters: Json
+
+    @property
+    def system_count(self) -> int:
+        """How many of the first messages are the system prompt."""
+        others = (i for i, each in enumerate(self.messages) if not _is_system(as_message(each)))
+        return next(others, len(self.messages))
+
+    @property
+    def system(self) -> str:
+        prompt = map(as_message, self.messages[: self.system_count])
+        return "\n\n".join(message.text for message in prompt if message)
+
+
+def _is_system(message: Message | None) -> bool:
+    roles = (message.role, message.fields.get("role")) if message else ()
+    return "system" in roles or "developer" in roles
+
+
+def request_of(sent: Sent) -> Request:
+    messages = [Cell(*blob).value for blob in sent.messages]
+    return Request(sent.model, messages, sent.tools, sent.parameters)
+
+
+class ModelCall(NamedTuple):
+    checkpoint: Checkpoint
+    """The one that its task started from."""
+    step: int | None
+    task: str
+    path: tuple[str, ...]
+    """Its node's name, after those of the nodes that enclose it."""
+    source: Source
+    """`captured` as it was made, `rebuilt` by today's code, or only its reply `stored`."""
+    request: Request | None
+    reply: Value = None
+    error: str | None = None
+    seconds: float | None = None
+    agent: str | None = None
+    """The name that its agent was given. Subagents share one path."""
+    purpose: str | None = None
+    """Where middleware made it for its own ends, such as `summarization`."""
+    changed: Sequence[str] = ()
+    """What the user changed of it: `system`, `parameters`, `reply`."""
+    replayed: bool = False
+    """Whether its reply was taken from a recording."""
+    warnings: Sequence[str] = ()
+    run: int = 0
+    """Tells apart the attempts of a task that ran again."""
+
+    @property
+    def node(self) -> str:
+        return "/".join(self.path)
+
+    @property
+    def message(self) -> Message | None:
+        return as_message(self.reply)
+
+    @property
+    def model(self) -> str | None:
+        """The one that was asked for, or else the one that replied."""
+        asked = self.request.model if self.request else None
+        return asked or (message.model if (message := self.message) else None)
+
+    @property
+    def usage(self) -> Usage:
+        return message.usage if (message := self.message) else Usage()
+
+
+def same_model(asked: str, reported: str) -> bool:
+    """A provider reports `gpt-4.1-2025-04-14` where `gpt-4.1` was asked for."""
+    if reported == (half := reported[: len(reported) // 2]) * 2:  # Two chunks each gave it.
+        reported = half
+    one, other = (_AROUND_NAME.sub("", name.lower()) for name in (asked, reported))
+    return one.removesuffix("-0") == other.removesuffix("-0")
+
+
+def request_document(request: Request) -> dict[str, Any]:
+    return {
+        "model": request.model,
+        "messages": to_json(list(request.messages)),
+        "tools": request.tools,
+        "parameters": request.parameters,
+    }
+
+
+def call_document(call: ModelCall) -> dict[str, Any]:
+    unknown = dict.fromkeys(Request._fields)
+    return {
+        "checkpoint": call.checkpoint.id,
+        "step": call.step,
+        "ns": call.checkpoint.ns,
+        "node": call.path[-1],
+        "source": call.source,
+        **(request_document(call.request) if call.request else unknown),
+        "model": call.model,
+        "reply": to_json(call.reply),
+        "error": call.error,
+        "seconds": call.seconds,
+        "agent": call.agent,
+        "changed": call.changed,
+        "warnings": call.warnings,
+    }

@@ -1,0 +1,94 @@
+"""The model calls of a run that is stored: which changes hold for them, and keeping them."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from inspector.analysis.calls import ModelChanges, calls_of, noted_changes
+from inspector.analysis.calls.captured import CallKeeper
+from inspector.errors import Refusal
+from inspector.history import History
+from inspector.replay.calls.replies import RecordedReplies
+from inspector.replay.calls.steering import Made, Steering, system_prompt
+from inspector.replay.events import Notice, OnEvent
+from inspector.replay.requests import Start
+from inspector.storage import Address
+
+
+class RunModels(Steering):
+    """A call that cannot be kept costs the run nothing."""
+
+    def __init__(
+        self,
+        on_event: OnEvent,
+        changes: Sequence[ModelChanges] = (),
+        recording: RecordedReplies | None = None,
+        *,
+        recorded_replies: bool = False,
+        earlier: Sequence[Made] = (),
+    ) -> None:
+        """`earlier` are calls that the run does not make, since it takes their task's writes."""
+        super().__init__(on_event, self._keep, changes, recording, recorded_replies)
+        self._keeper: CallKeeper | None = None
+        self._earlier = earlier
+
+    def start(self, address: Address, thread: str, *, encrypted: bool) -> None:
+        self._keeper = CallKeeper(address, thread, time.time_ns() // 10**6, encrypted=encrypted)
+        for made in self._earlier:
+            self._keep(made)
+        if self.recorded_replies and self.recording:
+            with address.open() as db:
+                self.recording.pass_over(History(db, thread))
+
+    def note_encryption(self) -> None:
+        """The graph's own saver may encrypt a thread that is new."""
+        if self._keeper:
+            self._keeper.encrypted = True
+
+    def _keep(self, made: Made) -> None:
+        if not (self._keeper and made.begun.caller):
+            return
+        try:
+            self._keeper.keep(
+                made.begun,
+                made.ended,
+                len(system_prompt(made.sent).messages),
+                changed=made.changed,
+                replayed=made.answered_by is not None,
+            )
+        except Refusal as refusal:
+            self.close()
+            self.on_event(Notice(f"{refusal.cause} So this run's model calls are not kept."))
+
+    def close(self) -> None:
+        if self._keeper:
+            self._keeper.close()
+        self._keeper = None
+
+
+def changes_for(start: Start, on_event: OnEvent) -> list[ModelChanges]:
+    """Those that a fork has noted, as far as they are not used up, and then the new ones."""
+    earlier = [changes for changes in _still_holding(start) if changes]
+    for changes in earlier:
+        on_event(Notice(f"The fork's change to the model holds: {changes.summary}."))
+    return [*earlier, *([start.models] if start.models else [])]
+
+
+def _still_holding(start: Start) -> Iterator[ModelChanges]:
+    notes = noted_changes(start.history, start.at)
+    past = [
+        call
+        for call in (calls_of(start.history) if notes else ())
+        if call.changed and (start.at is None or call.checkpoint.id < start.at.id)
+    ]
+    for index, (at, changes) in enumerate(notes):
+        since = [call for call in past if call.checkpoint.id >= at]
+        used = sum("reply" in call.changed for call in since)
+        later = [noted.changes for noted in notes[index + 1 :]]
+        overruled = any(each.replies for each in (*later, start.models))
+        changes = replace(changes, replies=() if overruled else changes.replies[used:])
+        owner = next((call for call in since if "system" in call.changed), None)
+        if owner and changes.system is not None and changes.node is None:
+            yield ModelChanges(changes.system, node=owner.node, agent=owner.agent)
+            changes = replace(changes, system=None)
+        yield changes

@@ -1,0 +1,46 @@
+"""Running with no provider's key, where no request will be sent."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from inspector.replay.events import Failure, LoadFailure, Notice, OnEvent
+
+R = TypeVar("R")
+_KEY_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]*_API_KEY\b")
+
+
+class Placeholders:
+    """Some clients refuse to be made without a key. A child that has these does nothing else."""
+
+    def __init__(self) -> None:
+        self._names: frozenset[str] = frozenset()
+
+    def attempt(
+        self,
+        work: Callable[[frozenset[str]], R],
+        failure_of: Callable[[R], Failure | None],
+        on_event: OnEvent,
+    ) -> R:
+        """`work` is given the variables to set, and is tried again as long as it misses others."""
+        while True:
+            names = self._names
+            try:
+                result = work(names)
+            except LoadFailure as refusal:
+                if not (missed := _keys_named(refusal.failure) - names):
+                    raise
+            else:
+                failure = failure_of(result)
+                # A tool's key is another matter: the tool would go on to use it.
+                if not (failure and any("chat_models" in frame.file for frame in failure.frames)):
+                    return result
+                if not (missed := _keys_named(failure) - names):
+                    return result
+            self._names |= missed
+            listed = ", ".join(sorted(missed))
+            on_event(Notice(f"No model is asked, so a placeholder stands in for {listed}."))
+
+
+def _keys_named(failure: Failure) -> frozenset[str]:
+    return frozenset(_KEY_VARIABLE.findall(failure.message))

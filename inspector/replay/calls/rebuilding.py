@@ -1,0 +1,167 @@
+"""The request that today's code makes of a recorded task's input. Nothing is sent."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from inspector.analysis.calls import ModelCall, calls_from, request_changes
+from inspector.analysis.calls.context import estimated_parts
+from inspector.analysis.calls.listing import check_nodes, checkpoints_of, is_within
+from inspector.analysis.calls.model import request_of, same_model
+from inspector.history import Checkpoint, History
+from inspector.history.channels import START
+from inspector.replay.calls.replies import RecordedReplies, reply_fields
+from inspector.replay.calls.steering import NO_REPLY, CutShort, another_model
+from inspector.replay.cancel import Cancel
+from inspector.replay.events import Failure, Notice, OnEvent
+from inspector.replay.forks.selection import made_call
+from inspector.replay.process.graphs import Teller
+from inspector.replay.process.launcher import Launcher
+from inspector.replay.requests import RunOptions
+from inspector.replay.runs.alone import run_alone
+from inspector.replay.runs.recorded import RecordedTask
+from inspector.values import format_path
+from inspector.worker.protocol.calls import Begun, Decision, ModelListener
+
+_FAR_OFF = 2.5
+_FEW_TOKENS = 500
+
+
+class Rebuilt(NamedTuple):
+    calls: list[ModelCall]
+    """Those that were reached, and then the recorded ones that were not."""
+    failure: Failure | None = None
+    skipped: bool = False
+
+
+class _Rebuilder(ModelListener):
+    """Answers a call only where the recording has a later one to reach."""
+
+    def __init__(self, task: RecordedTask) -> None:
+        self._task = task
+        self._recording = RecordedReplies.of_task(task)
+        self.reached: list[tuple[Begun, ModelCall | None]] = []
+
+    def begun(self, call: Begun) -> Decision:
+        if call.caller and call.caller.position:
+            return Decision(stop="Another task calls a model first.")
+        recorded = self._recording.take(call)
+        self.reached.append((call, recorded))
+        if recorded and self._recording.left_for(call):
+            return Decision(reply=reply_fields(recorded))
+        return Decision(stop="The request is rebuilt.")
+
+    def cornered(self, reason: str) -> None:
+        raise CutShort(reason)
+
+
+def rebuild(
+    launcher: Launcher,
+    task: RecordedTask,
+    options: RunOptions,
+    on_event: OnEvent,
+    cancel: Cancel | None,
+    *,
+    only_a_model: bool = False,
+) -> Rebuilt:
+    """With `only_a_model`, a node whose code refers to no chat model is not run."""
+    known = [c for c in calls_from(task.history, task.checkpoint) if c.task == task.task.id]
+
+    def attempt(placeholders: frozenset[str]) -> Rebuilt:
+        listener, rebuilder = Teller(on_event), _Rebuilder(task)
+        listener.models = rebuilder
+        with launcher.code(
+            task.history, on_event, cancel, at=task.checkpoint, placeholders=placeholders
+        ) as code:
+            result = run_alone(code, task, options, listener, only_a_model=only_a_model)
+        calls = [_as_rebuilt(task, call, recorded) for call, recorded in rebuilder.reached]
+        taken = [recorded for _, recorded in rebuilder.reached]
+        missed = [call for call in known if call not in taken and (call.message or not calls)]
+        stopped = calls and result.failure and result.failure.type == NO_REPLY
+        return Rebuilt([*calls, *missed], None if stopped else result.failure, result.skipped)
+
+    rebuilt = launcher.placeholders.attempt(attempt, lambda done: done.failure, on_event)
+    if remark := _remark(rebuilt):
+        on_event(Notice(f"{'/'.join(task.path)}, from step {task.step}: {remark}"))
+    return rebuilt
+
+
+def _remark(rebuilt: Rebuilt) -> str | None:
+    reached = [call for call in rebuilt.calls if call.source == "rebuilt"]
+    if rebuilt.failure:
+        return (
+            f"it failed before {'its next' if reached else 'any'} call: {rebuilt.failure.summary}"
+        )
+    if not reached and not rebuilt.skipped:
+        return (
+            "it ran to its end with no call of a LangChain chat model. If it uses a provider's"
+            " own client, that call was real."
+        )
+    return None
+
+
+def _as_rebuilt(task: RecordedTask, call: Begun, recorded: ModelCall | None) -> ModelCall:
+    failed = task.task.error if task.task.failed and not recorded else None
+    rebuilt = ModelCall(
+        task.checkpoint,
+        task.step,
+        task.task.id,
+        task.path,
+        "rebuilt",
+        request_of(call.sent),
+        reply=recorded.reply if recorded else None,
+        error=failed,
+        agent=call.agent,
+        purpose=call.purpose,
+    )
+    if recorded:
+        return rebuilt._replace(warnings=list(_signs_of_change(rebuilt, recorded)))
+    if not task.task.finished:
+        return rebuilt
+    unanswered = "No reply to this call is recorded, so a later call of its task cannot be reached."
+    return rebuilt._replace(warnings=[unanswered])
+
+
+def _signs_of_change(rebuilt: ModelCall, recorded: ModelCall) -> Iterator[str]:
+    assert rebuilt.request
+    asked, replied = rebuilt.request.model, recorded.model
+    if asked and replied and not same_model(asked, replied):
+        yield another_model(rebuilt.node, asked, replied)
+    if recorded.request:
+        if changes := request_changes(recorded.request, rebuilt.request):
+            places = ", ".join(dict.fromkeys(format_path(change.path[:1]) for change in changes))
+            yield f"The captured request differs in: {places}."
+        return
+    size, counted = sum(p.tokens for p in estimated_parts(rebuilt.request)), recorded.usage.read
+    low, high = sorted((size, counted))
+    if counted and high > low * _FAR_OFF + _FEW_TOKENS:
+        yield f"This request has about {size:,} tokens, and the recorded reply counts {counted:,}."
+
+
+def rebuild_all(
+    launcher: Launcher,
+    history: History,
+    nodes: Sequence[str],
+    at: Checkpoint | None,
+    options: RunOptions,
+    on_event: OnEvent,
+    cancel: Cancel | None,
+) -> Iterator[Rebuilt]:
+    """Only a node that is named, or that is known or seen to have a model, is run."""
+    check_nodes(history, nodes)
+    without_model: set[tuple[str, ...]] = set()
+    for checkpoint in checkpoints_of(history, at):
+        known = calls_from(history, checkpoint)
+        for each in history.tasks(checkpoint):
+            task = RecordedTask(history, checkpoint, each)
+            calls = [call for call in known if call.task == each.id]
+            if each.name == START or not is_within(task.path, nodes):
+                continue
+            encloses = any(made_call(each, call) for call in history.calls(checkpoint))
+            doubted = not calls and not task.is_named(nodes)
+            if not each.due or (encloses and not calls) or (doubted and task.path in without_model):
+                yield Rebuilt(calls)
+                continue
+            rebuilt = rebuild(launcher, task, options, on_event, cancel, only_a_model=doubted)
+            if rebuilt.skipped:
+                without_model.add(task.path)
+            yield rebuilt

@@ -1,0 +1,78 @@
+"""Having the child run one recorded task by itself, in memory."""
+
+from collections.abc import Iterator, Sequence
+
+from inspector.history import NULL_TASK
+from inspector.history.channels import RESUME
+from inspector.replay.calls.steering import NO_REPLY, CutShort
+from inspector.replay.events import Failure, Stopped
+from inspector.replay.forks import forking
+from inspector.replay.forks.selection import select
+from inspector.replay.process.child import ChildDied
+from inspector.replay.process.graphs import Code
+from inspector.replay.requests import Assignment, RunOptions, Start
+from inspector.replay.runs.recorded import RecordedTask
+from inspector.worker.protocol.questions import Listener
+from inspector.worker.protocol.requests import (
+    RecordedAnswers,
+    TaskResult,
+    Verify,
+    WantedTask,
+    Written,
+)
+from inspector.worker.protocol.rows import Place
+
+
+def run_alone(
+    code: Code,
+    task: RecordedTask,
+    options: RunOptions,
+    listener: Listener,
+    edits: Sequence[Assignment] = (),
+    *,
+    pdb: bool = False,
+    only_a_model: bool = False,
+) -> TaskResult:
+    rows = select(task.history, task.checkpoint, keep_results=False)
+    start = Start(task.history, task.checkpoint, edits)
+    caller = task.caller() if task.task.handed_off else None
+    request = Verify(
+        setup=code.setup(options),
+        rows=rows.for_child(task.history.thread, forking.replaced_channels(start)),
+        task=WantedTask(_place(task), task.task.name, task.send_index, caller and _place(caller)),
+        recorded=(caller or task).task.rows,
+        answers=list(_recorded_answers(task)),
+        pdb=pdb,
+        edited=forking.departure(start, rows) if edits else None,
+        only_a_model=only_a_model,
+    )
+    try:
+        result = code.call(request, listener)
+    except (ChildDied, CutShort) as end:
+        stored = [Written(row.channel, row.blob) for row in request.recorded]
+        kind = NO_REPLY if isinstance(end, CutShort) else "Aborted"
+        return TaskResult(stored, failure=Failure(kind, str(end)))
+    if result.abandoned:
+        raise Stopped
+    return result
+
+
+def _place(task: RecordedTask) -> Place:
+    return Place(task.checkpoint.ns, task.checkpoint.id)
+
+
+def _recorded_answers(task: RecordedTask) -> Iterator[RecordedAnswers]:
+    history = task.history
+    for each in (task, *task.inner()):
+        if each.task.interrupts:
+            given = [row for row in each.task.rows if row.channel == RESUME]
+            # The last of several answers is kept only where the app gave it without an id.
+            at_root = history.write_rows(history.stack(each.checkpoint)[0])
+            bare = [row for row in at_root if (row.task, row.channel) == (NULL_TASK, RESUME)]
+            yield RecordedAnswers(
+                path=each.path,
+                step=(each.step or 0) + 1,
+                send_index=each.send_index,
+                given=given[0] if given else None,
+                last=bare if each.task.finished else [],
+            )

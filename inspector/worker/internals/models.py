@@ -1,0 +1,289 @@
+"""The ways into a LangChain chat model. tests/replay/test_model_internals.py pins each."""
+
+import contextlib
+import functools
+import json
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_message
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import ensure_config
+
+from ..protocol.calls import Caller
+from . import node_path
+
+_FOR_TRACING = ("callbacks", "tags", "metadata", "run_name", "run_id", "run_manager", "config")
+# A model may be made of others, and one way in may lead to another. Only the outermost counts.
+_inside: ContextVar[bool] = ContextVar("inside_a_model", default=False)
+
+
+@dataclass
+class ChatCall:
+    """A watcher may replace its fields before it is made."""
+
+    model: Any
+    messages: list[Any]
+    options: dict[str, Any]
+    """Bound tools and other arguments for the provider."""
+    metadata: Mapping[str, Any]
+    stand_in: AIMessage | None = None
+    """The reply to give without asking the model."""
+    reply: Any = field(default=None, init=False)
+
+    def settings(self) -> dict[str, Any]:
+        """The model's own parameters, under those of this call."""
+        return {**self.model._get_invocation_params(**self.options), **self.options}
+
+    def model_name(self) -> str | None:
+        name = self.model._get_ls_params(**self.options).get("ls_model_name")
+        return name or getattr(self.model, "model_id", None)
+
+    def origin(self) -> tuple[str | None, str | None]:
+        """The name of its agent, and the purpose for which middleware makes it."""
+        agent, purpose = (self.metadata.get(key) for key in ("lc_agent_name", "lc_source"))
+        return agent and str(agent), purpose and str(purpose)
+
+    def answerer(self, *, streams: bool) -> Any:
+        if self.stand_in is None:
+            return self.model
+        return _StandIn(
+            reply=self.stand_in,
+            cache=False,
+            disable_streaming=not streams,
+            callbacks=self.model.callbacks,
+        )
+
+
+Watcher = Callable[[ChatCall], AbstractContextManager[None]]
+"""The call is made inside it. As it is left, the call has its `reply`, unless it raised."""
+
+
+class _StandIn(BaseChatModel):
+    """Goes through LangChain's own code, so that callbacks and parsers see what they expect."""
+
+    reply: Any
+
+    @property
+    def _llm_type(self) -> str:
+        return "stand-in"
+
+    def _generate(self, *_: Any, **__: Any) -> ChatResult:
+        return ChatResult(generations=[ChatGeneration(message=self.reply)])
+
+    def _stream(self, *_: Any, **__: Any) -> Iterator[ChatGenerationChunk]:
+        calls = [(call, json.dumps(call["args"])) for call in self.reply.tool_calls]
+        calls += [(call, call["args"]) for call in self.reply.invalid_tool_calls]
+        pieces = [
+            tool_call_chunk(name=call["name"], args=arguments, id=call["id"], index=index)
+            for index, (call, arguments) in enumerate(calls)
+        ]
+        fields = {k: v for k, v in vars(self.reply).items() if k != "type" and "calls" not in k}
+        chunk = AIMessageChunk(**fields, tool_call_chunks=pieces, chunk_position="last")
+        yield ChatGenerationChunk(message=chunk)
+
+
+def made_up_id() -> str:
+    """For a reply, in the form that LangChain gives one whose provider has no ids."""
+    return f"lc_run--{uuid.uuid4()}"
+
+
+def running_task() -> tuple[str, Caller] | None:
+    """The thread and the task whose code is running, as LangGraph's config tells them."""
+    settings = ensure_config().get("configurable", {})
+    ns, _, own = str(settings.get("checkpoint_ns", "")).rpartition("|")
+    if not (checkpoint := settings.get("checkpoint_map", {}).get(ns)):
+        return None
+    node, _, task = own.partition(":")
+    return str(settings.get("thread_id")), Caller(checkpoint, task, (*node_path(ns), node), ())
+
+
+def watch_models(watcher: Watcher) -> Callable[[], None]:
+    """Have every call of a chat model in this process made inside `watcher`. Returns the undoing.
+
+    These are the outermost methods: further in, LangChain would mangle what a watcher raises.
+    """
+    ways = {"generate": _generate, "agenerate": _agenerate, "stream": _stream, "astream": _astream}
+    ways |= {"_iter_v2_events": _events, "_aiter_v2_events": _aevents}
+    originals = {name: method for name, method in vars(BaseChatModel).items() if name in ways}
+    for name, method in originals.items():
+        setattr(BaseChatModel, name, functools.wraps(method)(ways[name](method, watcher)))
+
+    def undo() -> None:
+        for name, method in originals.items():
+            setattr(BaseChatModel, name, method)
+
+    return undo
+
+
+@contextlib.contextmanager
+def _entered() -> Iterator[None]:
+    token = _inside.set(True)
+    try:
+        yield
+    finally:
+        _inside.reset(token)
+
+
+def _call_of(model: Any, messages: Any, arguments: dict[str, Any]) -> ChatCall:
+    """Takes the provider's arguments out of `arguments`, and leaves those for tracing."""
+    options = {key: arguments.pop(key) for key in list(arguments) if key not in _FOR_TRACING}
+    metadata = arguments.get("metadata") or ensure_config(arguments.get("config"))["metadata"]
+    return ChatCall(model, list(messages), options, metadata)
+
+
+def _joined(results: list[Any]) -> Any:
+    if len(results) > 1:
+        results[0].generations = [group for each in results for group in each.generations]
+        results[0].run = [run for each in results for run in each.run or ()]
+    return results[0]
+
+
+def _generate(original: Any, watcher: Watcher) -> Any:
+    def generate(
+        self: Any, messages: Any, stop: Any = None, callbacks: Any = None, **given: Any
+    ) -> Any:
+        if _inside.get() or not messages:
+            return original(self, messages, stop, callbacks, **given)
+        results = []
+        for prompt in messages:
+            rest = {**given, "stop": stop, "callbacks": callbacks}
+            call = _call_of(self, prompt, rest)
+            with watcher(call), _entered():
+                model = call.answerer(streams=False)
+                results.append(original(model, [call.messages], **rest, **call.options))
+                call.reply = next((each.message for each in results[-1].generations[0]), None)
+        return _joined(results)
+
+    return generate
+
+
+def _agenerate(original: Any, watcher: Watcher) -> Any:
+    async def agenerate(
+        self: Any, messages: Any, stop: Any = None, callbacks: Any = None, **given: Any
+    ) -> Any:
+        if _inside.get() or not messages:
+            return await original(self, messages, stop, callbacks, **given)
+        results = []
+        for prompt in messages:
+            rest = {**given, "stop": stop, "callbacks": callbacks}
+            call = _call_of(self, prompt, rest)
+            with watcher(call), _entered():
+                model = call.answerer(streams=False)
+                results.append(await original(model, [call.messages], **rest, **call.options))
+                call.reply = next((each.message for each in results[-1].generations[0]), None)
+        return _joined(results)
+
+    return agenerate
+
+
+def _whole(chunks: list[Any]) -> Any:
+    if len(chunks) > 1:
+        chunks = [add_ai_message_chunks(*chunks)]
+    return message_chunk_to_message(chunks[0]) if chunks else None
+
+
+def _pulled(items: Iterator[Any], kept: list[Any]) -> Iterator[Any]:
+    """Between two items the caller's code runs, whose own calls count."""
+    with contextlib.closing(items):  # type: ignore[type-var]
+        while True:
+            with _entered():
+                item = next(items, None)
+            if item is None:
+                return
+            kept.append(item)
+            yield item
+
+
+async def _apulled(items: Any, kept: list[Any]) -> AsyncIterator[Any]:
+    async with contextlib.aclosing(items):
+        while True:
+            with _entered():
+                item = await anext(items, None)
+            if item is None:
+                return
+            kept.append(item)
+            yield item
+
+
+def _stream(original: Any, watcher: Watcher) -> Any:
+    def stream(self: Any, input: Any, config: Any = None, **given: Any) -> Iterator[Any]:
+        if _inside.get():
+            yield from original(self, input, config, **given)
+            return
+        rest, chunks = {**given, "config": config}, list[Any]()
+        call = _call_of(self, self._convert_input(input).to_messages(), rest)
+        with watcher(call):
+            model = call.answerer(streams=True)
+            try:
+                yield from _pulled(original(model, call.messages, **rest, **call.options), chunks)
+            finally:
+                call.reply = _whole(chunks)
+
+    return stream
+
+
+def _astream(original: Any, watcher: Watcher) -> Any:
+    async def astream(self: Any, input: Any, config: Any = None, **given: Any) -> Any:
+        if _inside.get():
+            async for chunk in original(self, input, config, **given):
+                yield chunk
+            return
+        rest, chunks = {**given, "config": config}, list[Any]()
+        call = _call_of(self, self._convert_input(input).to_messages(), rest)
+        with watcher(call):
+            items = original(call.answerer(streams=True), call.messages, **rest, **call.options)
+            try:
+                async for chunk in _apulled(items, chunks):
+                    yield chunk
+            finally:
+                call.reply = _whole(chunks)
+
+    return astream
+
+
+def _events(original: Any, watcher: Watcher) -> Any:
+    """For `stream_events(version="v3")`, which passes neither `generate` nor `stream`."""
+
+    def events(self: Any, messages: Any, *, stream: Any, **rest: Any) -> Iterator[Any]:
+        if _inside.get():
+            yield from original(self, messages, stream=stream, **rest)
+            return
+        call = _call_of(self, messages, rest)
+        with watcher(call):
+            model = call.answerer(streams=True)
+            items = original(model, call.messages, stream=stream, **rest, **call.options)
+            last = []
+            for event in _pulled(items, []):
+                # Its reader does not ask for more after the event that ends the message.
+                last = [event] if stream.done else []
+                if not last:
+                    yield event
+            call.reply = stream.output_message
+        yield from last
+
+    return events
+
+
+def _aevents(original: Any, watcher: Watcher) -> Any:
+    async def events(self: Any, messages: Any, *, stream: Any, **rest: Any) -> Any:
+        if _inside.get():
+            async for event in original(self, messages, stream=stream, **rest):
+                yield event
+            return
+        call = _call_of(self, messages, rest)
+        with watcher(call):
+            model = call.answerer(streams=True)
+            items = original(model, call.messages, stream=stream, **rest, **call.options)
+            async for event in _apulled(items, []):
+                yield event
+            call.reply = stream.output_message
+
+    return events
