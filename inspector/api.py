@@ -1,4 +1,4 @@
-"""The inspector from Python: open a database, walk a history, diff, and replay a step.
+"""The inspector from Python: open a database, walk a history, diff, replay a step, try a prompt.
 
     with inspector.api.open("state.db") as database:
         thread = database.thread("refund-4812")
@@ -11,20 +11,46 @@ Values are plain JSON data, as `--json` prints them. Bad arguments raise `Refusa
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from inspector.analysis.calls import call_document, calls_of
 from inspector.analysis.diff import values as _diff
 from inspector.analysis.diff.checkpoints import diff_checkpoints
 from inspector.errors import Refusal, suggest
 from inspector.history import STATUSES, Checkpoint, History, find_thread, list_threads, resolve
-from inspector.replay import Event, Notice, Output, Replayer, RunOptions, recorded_tasks
+from inspector.replay import (
+    Assignment,
+    Event,
+    Experiment,
+    ModelChanges,
+    Notice,
+    Output,
+    RecordedTask,
+    Replayer,
+    RunOptions,
+    Variant,
+    Verdict,
+    recorded_tasks,
+)
+from inspector.replay.runs.choices import choices_in
 from inspector.sources import open_database
 from inspector.values import MISSING, format_path, parse_path, to_json
 from inspector.values.expected import Writes
 
-__all__ = ["Change", "Database", "NodeFailed", "Refusal", "Replayed", "Step", "Thread", "open"]
+__all__ = [
+    "Call",
+    "Change",
+    "Database",
+    "NodeFailed",
+    "Refusal",
+    "Replayed",
+    "Step",
+    "Thread",
+    "Trial",
+    "open",
+]
 
 
 @dataclass(frozen=True)
@@ -65,6 +91,37 @@ class Replayed:
     recorded: dict[str, Any]
     changes: list[Change]
     """From the recorded writes to today's. Empty if the node did the same."""
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The writes without prose: `tool_calls`, the route, and the channels of other values."""
+        return choices_in(dict(self.writes))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a chat model. `messages` start with the system prompt."""
+
+    checkpoint: str
+    step: int | None
+    ns: str
+    node: str
+    source: str
+    """`captured`, `rebuilt`, or `stored`: then only the reply is known."""
+    model: str | None
+    messages: list[Any] | None
+    tools: list[dict[str, Any]] | None
+    parameters: dict[str, Any] | None
+    reply: Any
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Trial(Replayed):
+    number: int
+    outcome: int
+    """Shared by the trials that wrote the same. 1 is the commonest."""
+    error: str | None
 
 
 class NodeFailed(Exception):
@@ -115,12 +172,70 @@ class Thread:
         context: Any = MISSING,
         config: Mapping[str, Any] | None = None,
         ignore: Sequence[str] = (),
+        recorded_replies: bool = False,
     ) -> Replayed:
         """Really run a node again, alone, with the input that it had. Nothing is stored.
 
         Where it ran more than once, `at` is the checkpoint that it started from, and `send` the
         position of its Send there.
         """
+        options = RunOptions(
+            context=context, config=config or {}, recorded_replies=recorded_replies
+        )
+        ignored = [parse_path(path) for path in ignore]
+        verdict = self._replayer.verify(self._task(node, at, send), options, _echo, ignored=ignored)
+        if verdict.failure:
+            raise NodeFailed(verdict.failure.traceback or verdict.failure.summary)
+        return Replayed(*_compared(verdict))
+
+    def trials(
+        self,
+        node: str,
+        at: Ref | None = None,
+        *,
+        repeat: int,
+        jobs: int = 1,
+        system: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        edits: Mapping[str, Any] | None = None,
+        send: int | None = None,
+        context: Any = MISSING,
+        config: Mapping[str, Any] | None = None,
+    ) -> list[Trial]:
+        """`replay`, many times; with another system prompt, parameters, or values by path."""
+        assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
+        variant = Variant(assignments, ModelChanges(system, params or {}))
+        options = RunOptions(context=context, config=config or {})
+        experiment = Experiment([self._task(node, at, send)], repeat, jobs, variant, None, options)
+        return [
+            Trial(*_compared(verdict), number, outcome, verdict.failure and verdict.failure.summary)
+            for verdict, number, _, _, outcome, _ in self._replayer.trials(
+                experiment, on_event=_echo
+            )
+        ]
+
+    def calls(
+        self,
+        node: str | None = None,
+        at: Ref | None = None,
+        *,
+        rebuild: bool = False,
+        context: Any = MISSING,
+        config: Mapping[str, Any] | None = None,
+    ) -> list[Call]:
+        """Oldest first. `rebuild` runs each task up to its call, and sends nothing."""
+        nodes, start = [node] if node else [], None if at is None else self._resolve(at)
+        calls = calls_of(self._history, nodes, start)
+        if rebuild:
+            options = RunOptions(context=context, config=config or {})
+            tasks = self._replayer.rebuild_all(self._history, nodes, start, options, _echo)
+            calls = (call for task in tasks for call in task.calls)
+        documents = list(map(call_document, calls))
+        for warning in dict.fromkeys(text for each in documents for text in each["warnings"]):
+            _echo(Notice(warning))
+        return [Call(*(each[field.name] for field in fields(Call))) for each in documents]
+
+    def _task(self, node: str, at: Ref | None, send: int | None) -> RecordedTask:
         found = recorded_tasks(self._history, [node], None if at is None else self._resolve(at))
         if at is not None:  # Not those of its subgraphs, if one has a node of the same name.
             found = [task for task in found if task.checkpoint == self._resolve(at)] or found
@@ -130,16 +245,7 @@ class Thread:
             raise Refusal(
                 f"{node} has {len(tasks)} such tasks.", f"Give {' or '.join(places[:8])}."
             )
-        options = RunOptions(context=context, config=config or {})
-        ignored = [parse_path(path) for path in ignore]
-        verdict = self._replayer.verify(tasks[0], options, _echo, ignored=ignored)
-        if verdict.failure:
-            raise NodeFailed(verdict.failure.traceback or verdict.failure.summary)
-        return Replayed(
-            Writes(verdict.writes, verdict.recorded),
-            Writes(verdict.recorded),
-            list(map(_change, verdict.changes)),
-        )
+        return tasks[0]
 
     def _resolve(self, ref: Ref) -> Checkpoint:
         return resolve(self._history, ref.id if isinstance(ref, Step) else str(ref))
@@ -180,6 +286,11 @@ def open(
 ) -> Database:
     """`graph` and `python` are as `--graph` and `--python`, given in the folder `project`."""
     return Database(os.fspath(target), Replayer(graph, python, Path(project or "")))
+
+
+def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change]]:
+    writes, recorded = Writes(verdict.writes, verdict.recorded), Writes(verdict.recorded)
+    return writes, recorded, list(map(_change, verdict.changes))
 
 
 def _change(change: _diff.Change) -> Change:

@@ -25,6 +25,7 @@ from inspector.values import printable
 @thread_argument
 @at_option
 @shared.edit_options
+@shared.change_options
 @shared.where_options
 @shared.code_options
 @output_options
@@ -40,7 +41,8 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
     edits = shared.read_edits(flags)
-    start = Start(history, checkpoint, edits, flags["as_node"], shared.read_where(flags))
+    where, models = shared.read_where(flags), shared.read_model_changes(flags)
+    start = Start(history, checkpoint, edits, flags["as_node"], where, models=models)
     fork = shared.open_replayer(flags).fork(start, shared.read_run_options(flags), report)
     if as_json:
         print_json(fork_document(fork))

@@ -22,6 +22,7 @@ from inspector.replay import Start
 @thread_argument
 @at_option
 @shared.edit_options
+@shared.model_options
 @shared.answer_options
 @click.option("--input", metavar="VALUE", help="Start a new turn with this input.")
 @click.option(
@@ -53,6 +54,14 @@ def command(
     history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
     edits, where = shared.read_edits(flags), shared.read_where(flags)
-    start = Start(history, checkpoint, edits, flags["as_node"], where, in_place)
+    start = Start(
+        history,
+        checkpoint,
+        edits,
+        flags["as_node"],
+        where,
+        in_place,
+        shared.read_model_changes(flags),
+    )
     options = shared.read_run_options(flags)
     print_outcome(shared.open_replayer(flags).resume(start, options, report), as_json)

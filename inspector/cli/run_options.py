@@ -12,6 +12,10 @@ from inspector.cli.output import notice
 from inspector.errors import Refusal
 from inspector.replay import (
     Assignment,
+    Event,
+    ModelChanges,
+    Notice,
+    OnEvent,
     Replayer,
     RunOptions,
     Where,
@@ -63,6 +67,18 @@ edit_options = _group(
     _option("--unset unsets", "PATH", "Remove a value. Repeatable.", multiple=True),
     _option("--as-node", "NODE", "Count the edits as this node's output, and route again."),
 )
+change_options = _group(
+    _option("--system", "VALUE", "Replace the system prompt of the first node that calls a model."),
+    _option("--param params", "KEY=VALUE", "Set a model's parameter. Repeatable.", multiple=True),
+    _option("--reply replies", "VALUE", "Stand in for the next call. Repeatable.", multiple=True),
+    _option("--for model_node", "NODE", "Make those three changes to this node's calls alone."),
+)
+model_options = _group(
+    change_options,
+    click.option(
+        "--recorded-replies", is_flag=True, help="Answer model calls from the recording: send none."
+    ),
+)
 answer_options = _group(
     _option("--answer", "VALUE", "Answer the question that the thread waits at."),
     _option("--answer-to", "ID VALUE", "Answer one of several.", nargs=2, multiple=True),
@@ -74,8 +90,8 @@ limit_options = _group(
 )
 
 
-def read_value(text: str) -> Any:
-    """JSON, or else plain text. `@FILE` is the file's content."""
+def read_value(text: str, only: tuple[type, ...] = (object,)) -> Any:
+    """JSON of one of those types, or else plain text. `@FILE` is the file's content."""
     file = text[1:] if text.startswith("@") else None
     if file is not None:
         try:
@@ -88,13 +104,13 @@ def read_value(text: str) -> Any:
                 "@ names a file. For text that begins with @, write it in double quotes.",
             ) from None
     try:
-        return strict_json(text)
+        return value if isinstance(value := strict_json(text), only) else text
     except RecursionError:
         raise Refusal("The value is nested too deeply.") from None
     except ValueError as error:
         if file and file.lower().endswith(".json"):
             raise Refusal(f"{file} is not JSON: {error}.", "It must be strict JSON.") from None
-        if text.lstrip().startswith(("{", "[")):
+        if text.lstrip().startswith(("{", "[")) and only != (str,):
             notice(f"A value is not JSON ({error}), so it is taken as plain text.")
         return text
 
@@ -109,6 +125,18 @@ def read_edits(flags: Flags) -> list[Assignment]:
     pairs = [_pair(text, "--set PATH=VALUE") for text in flags["sets"]]
     edits = [Assignment(parse_path(path), value) for path, value in pairs]
     return edits + [Assignment(parse_path(path)) for path in flags["unsets"]]
+
+
+def read_model_changes(flags: Flags) -> ModelChanges:
+    changes = ModelChanges(
+        system=None if flags["system"] is None else read_value(flags["system"], (str,)),
+        parameters=dict(_pair(text, "--param KEY=VALUE") for text in flags["params"]),
+        replies=[read_value(text, (str, dict)) for text in flags["replies"]],
+        node=flags["model_node"],
+    )
+    if changes.node is not None and not changes:
+        raise Refusal("--for says whose calls to change.", "Add --system, --param or --reply.")
+    return changes
 
 
 def read_where(flags: Flags) -> Where:
@@ -134,9 +162,24 @@ def read_run_options(flags: Flags) -> RunOptions:
         recursion_limit=flags.get("recursion_limit"),
         awaited=flags["awaited"],
         reuse=flags.get("reuse", ()),
+        recorded_replies=flags.get("recorded_replies", False),
     )
 
 
 def open_replayer(flags: Flags) -> Replayer:
     """Its child is ended when the command is."""
     return click.get_current_context().with_resource(Replayer(flags["graph"], flags["python"]))
+
+
+def once(report: OnEvent) -> OnEvent:
+    """Reports each notice once, though every task gives it."""
+    said: set[Notice] = set()
+
+    def report_once(event: Event) -> None:
+        if not isinstance(event, Notice):
+            report(event)
+        elif event not in said:
+            said.add(event)
+            report(event)
+
+    return report_once

@@ -2,37 +2,47 @@
 
 import contextlib
 import sys
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
+from inspector.analysis.expressions.expression import Expression
 from inspector.cli import run_options as shared
-from inspector.cli.diff import change_lines
 from inspector.cli.options import (
     REF_HELP,
+    complete_thread,
     database_argument,
+    filter_options,
+    open_for_command,
     open_thread,
     output_options,
-    thread_argument,
 )
 from inspector.cli.output import exit_failing, notice, paint, print_json, print_lines
 from inspector.cli.run_output import report
+from inspector.cli.verify_output import group_lines, total_line, trial_lines, verdict_lines
 from inspector.errors import Refusal
-from inspector.history import resolve
-from inspector.replay import Event, Notice, Verdict, recorded_tasks
+from inspector.history import Filter, resolve
+from inspector.replay import (
+    Experiment,
+    Notice,
+    RecordedTask,
+    Stopped,
+    Trial,
+    Variant,
+    recorded_tasks,
+)
 from inspector.replay.runs.pytest_file import check_test_path
-from inspector.replay.runs.verifying import verdict_document
-from inspector.values import parse_path, printable
+from inspector.replay.runs.recorded import tasks_of_threads
+from inspector.replay.runs.trials import numbered, trial_document, what_it_did
+from inspector.values import parse_path
 
-_COLOURS = {"same": "green", "different": "yellow", "failed": "red"}
+_COUNT = click.IntRange(min=1)
 
 
 @click.command("verify")
 @database_argument
-@thread_argument
+@click.argument("thread", required=False, shell_complete=complete_thread)
 @click.option(
     "--node",
     "nodes",
@@ -53,63 +63,142 @@ _COLOURS = {"same": "green", "different": "yellow", "failed": "red"}
     help="Also write a pytest file that asserts the recorded writes, and a database beside it.",
 )
 @click.option("--accept", is_flag=True, help="Have that test assert today's writes instead.")
+@click.option("--repeat", metavar="N", type=_COUNT, default=1, help="Run each task N times.")
+@click.option("--expect", metavar="EXPR", help="What its writes must satisfy, by channel.")
+@click.option("--jobs", metavar="N", type=_COUNT, default=1, help="Run N side by side.")
+@click.option(
+    "--threads", metavar="N", type=_COUNT, help="In place of THREAD: the newest N that fit."
+)
+@filter_options
+@shared.edit_options
+@shared.model_options
 @shared.code_options
 @output_options
-def command(target: str, thread: str, at: str | None, as_json: bool, **flags: Any) -> None:
+def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> None:
     """Run recorded tasks again on today's code, and compare what they write.
 
     Each runs alone, with the input that it had, and nothing is stored. The nodes really run:
-    models cost money, and tools act on the world. Exit status 1 unless all are the same.
+    models cost money, and tools act on the world. Exit status 1 unless all are the same, or
+    with --expect, unless all are as expected.
 
     \b
     Examples:
       inspector verify state.db refund-4812 --node price
       inspector verify state.db refund-4812 --node price --write-test test_price.py
+      inspector verify state.db latest --all --recorded-replies
+      inspector verify state.db latest --node model --at 0 --repeat 20 --system @prompt.txt
     """
-    history = open_thread(target, thread)
+    _check(thread, flags)
+    experiment = Experiment(
+        _tasks(target, thread, flags),
+        flags["repeat"],
+        flags["jobs"],
+        Variant(shared.read_edits(flags), shared.read_model_changes(flags)),
+        None if flags["expect"] is None else Expression(flags["expect"]),
+        shared.read_run_options(flags),
+        [*map(parse_path, flags["ignore"])],
+    )
+    replayer, say = shared.open_replayer(flags), shared.once(report)
+    many_threads, counted = thread is None, experiment.repeat > 1
+    if counted or many_threads:
+        notice(_forecast(experiment))
+    finished: list[Trial] = []
+
+    def on_trial(trial: Trial) -> None:
+        finished.append(trial)
+        if trial.doubt:
+            say(Notice(f"The expectation has no value, so it is not met: {trial.doubt}"))
+        if counted or (many_threads and as_json):
+            notice(f"{len(finished)} of {experiment.count}: {what_it_did(trial.verdict)}")
+        elif trial.verdict.failure:
+            report(trial.verdict.failure)
+        if not (as_json or counted):
+            print_lines(verdict_lines(trial, thread=many_threads))
+            sys.stdout.flush()
+
+    try:
+        trials = replayer.trials(
+            experiment, on_trial, say, prompt=_prompt if flags["pdb"] else None
+        )
+        if len(trials) < experiment.count:
+            raise Stopped
+    except (KeyboardInterrupt, Stopped):
+        if finished:
+            notice(f"Stopped after {len(finished)} of {experiment.count}.")
+            _print(numbered(experiment, finished), experiment, many_threads, as_json)
+        raise
+    if file := flags["write_test"]:
+        verdicts = [trial.verdict for trial in trials]
+        notice(f"Wrote {file} and {replayer.write_test(verdicts, file, accept=flags['accept'])}.")
+    _print(trials, experiment, many_threads, as_json)
+    if not all(t.verdict.result == "same" if t.expected is None else t.expected for t in trials):
+        exit_failing()
+
+
+def _check(thread: str | None, flags: dict[str, Any]) -> None:
+    def given(*names: str) -> bool:
+        return any(flags[name] not in (None, ()) for name in names)
+
+    if (thread is None) == (flags["threads"] is None):
+        raise Refusal("Which threads are meant?", "Give either THREAD or --threads N.")
     if bool(flags["nodes"]) == flags["every"]:
         raise Refusal(
             "Nodes cost money and act on the world, so only those that you name are run.",
             "Give either --node NODE or --all.",
         )
+    if thread is not None and (flags["match"] or given("status", "where", "since")):
+        raise Refusal("The filters choose among threads.", "Give --threads N in place of THREAD.")
+    if given("threads") and given("at"):
+        raise Refusal("A checkpoint belongs to one thread.", "Leave out --at or --threads.")
+    if given("as_node"):
+        raise Refusal("A task that runs alone is not routed to.", "Leave out --as-node.")
+    if flags["pdb"] and flags["jobs"] > 1:
+        raise Refusal("The debugger follows one task at a time.", "Leave out --jobs.")
     if flags["write_test"]:
+        if flags["repeat"] > 1 or given("threads", "sets", "unsets", "system", "params", "replies"):
+            raise Refusal(
+                "A test runs the tasks of one thread once, as they were recorded.",
+                "Leave out --repeat, --threads, and the changes to the state and the model.",
+            )
         check_test_path(flags["write_test"])
     elif flags["accept"]:
         raise Refusal(
             "--accept is for the test that --write-test writes.", "Add --write-test FILE."
         )
-    tasks = recorded_tasks(history, flags["nodes"], None if at is None else resolve(history, at))
-    options, ignored = shared.read_run_options(flags), [*map(parse_path, flags["ignore"])]
-    replayer, prompt = shared.open_replayer(flags), _prompt if flags["pdb"] else None
 
-    said: set[Event] = set()
 
-    def report_once(event: Event) -> None:
-        """Each notice once, though every task gives it."""
-        if not isinstance(event, Notice):
-            report(event)
-        elif event not in said:
-            said.add(event)
-            report(event)
+def _tasks(target: str, thread: str | None, flags: dict[str, Any]) -> list[RecordedTask]:
+    if thread is None:
+        db, wanted = (
+            open_for_command(target),
+            Filter.of(flags["match"], flags["where"], flags["since"]),
+        )
+        return tasks_of_threads(db, flags["nodes"], flags["threads"], flags["status"], wanted)
+    history = open_thread(target, thread)
+    at = None if flags["at"] is None else resolve(history, flags["at"])
+    return recorded_tasks(history, flags["nodes"], at)
 
-    verdicts = []
-    for task in tasks:
-        verdicts.append(replayer.verify(task, options, report_once, ignored=ignored, prompt=prompt))
-        if failure := verdicts[-1].failure:
-            report(failure)
-        if not as_json:
-            print_lines(_lines(verdicts[-1]))
-            sys.stdout.flush()
-    if file := flags["write_test"]:
-        database = replayer.write_test(verdicts, file, accept=flags["accept"])
-        notice(f"Wrote {file} and {database}.")
-    results = Counter(verdict.result for verdict in verdicts)
+
+def _forecast(experiment: Experiment) -> str:
+    tasks = experiment.tasks
+    threads = len({task.history.thread for task in tasks})
+    return (
+        f"{experiment.count:,} to run: {len(tasks):,} recorded {'tasks' if tasks[1:] else 'task'}"
+        + (f" of {threads:,} threads" if threads > 1 else "")
+        + (f", {experiment.repeat:,} times" if experiment.repeat > 1 else "")
+        + f", {min(experiment.jobs, experiment.count)} at a time."
+    )
+
+
+def _print(trials: list[Trial], experiment: Experiment, many_threads: bool, as_json: bool) -> None:
     if as_json:
-        print_json([verdict_document(verdict) for verdict in verdicts])
-    else:
-        print_lines([paint(", ".join(f"{n} {result}" for result, n in results.items()), dim=True)])
-    if set(results) != {"same"}:
-        exit_failing()
+        print_json([trial_document(trial) for trial in trials])
+        return
+    if experiment.repeat > 1:
+        print_lines(trial_lines(trials, thread=many_threads))
+    if many_threads:
+        print_lines([paint("All threads", bold=True), *group_lines(trials)])
+    print_lines([total_line(trials)])
 
 
 def _prompt(text: str) -> str | None:
@@ -122,14 +211,3 @@ def _prompt(text: str) -> str | None:
         return input()
     except EOFError:
         return None
-
-
-def _lines(verdict: Verdict) -> Iterator[str]:
-    task = verdict.task
-    result = paint(f"{verdict.result:9}", _COLOURS[verdict.result])
-    sent = "" if task.send_index is None else f"[{task.send_index}]"
-    place = f"{'/'.join(task.path)}{sent}  from step {task.step} ({task.checkpoint.short})"
-    yield f"{result}  {printable(place)}"
-    if verdict.failure:
-        yield f"  {printable(verdict.failure.summary)}"
-    yield from change_lines(verdict.changes, depth=1)

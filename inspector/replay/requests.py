@@ -45,7 +45,7 @@ class Start:
     where: Where = Where()
     in_place: bool = False
     """Change the thread itself, though it is no fork."""
-    models: ModelChanges = ModelChanges()
+    models: ModelChanges = field(default_factory=ModelChanges)
     """A fork notes these, and they hold whenever it is resumed."""
 
 
@@ -54,7 +54,7 @@ class Variant:
     """What is changed for a task that runs alone."""
 
     edits: Sequence[Assignment] = ()
-    models: ModelChanges = ModelChanges()
+    models: ModelChanges = field(default_factory=ModelChanges)
 
 
 @dataclass(frozen=True)

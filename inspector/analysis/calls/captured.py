@@ -104,6 +104,11 @@ class CapturedCalls:
         calls = [call for reader in self._readers for call in reader.starting_at(checkpoint)]
         return sorted(calls, key=lambda call: call.run)
 
+    def first_seen(self) -> Iterator[tuple[str, Value]]:
+        """For a search: each distinct part once, after the checkpoint where it was first sent."""
+        for reader in self._readers:
+            yield from reader.first_seen()
+
     def __enter__(self) -> Self:
         return self
 
@@ -119,6 +124,24 @@ class _Reader:
     def starting_at(self, checkpoint: Checkpoint) -> list[ModelCall]:
         rows = self._file.calls(checkpoint.owner, checkpoint.id)
         return [self._call(checkpoint, row) for row in rows]
+
+    def first_seen(self) -> Iterator[tuple[str, Value]]:
+        seen: set[int | None] = {None}
+        for row in sorted(_rows(self._history, self._file), key=lambda row: row.checkpoint):
+            if row.head not in seen and isinstance(head := self._value(row.head, json.loads), dict):
+                tools = {tool["name"]: tool for tool in head["tools"]}
+                yield row.checkpoint, {"tools": tools, "parameters": head["parameters"]}
+            seen.add(row.head)
+            for name, parts in (
+                ("system", self._file.chain(row.system)),
+                ("messages", self._file.chain(row.messages)),
+                ("reply", [row.reply] if row.reply else []),
+                ("error", [row.error] if row.error else []),
+            ):
+                for part in (part for part in parts if part not in seen):
+                    seen.add(part)
+                    value = self._value(part, json.loads if name == "error" else None)
+                    yield row.checkpoint, {name: value}
 
     def _call(self, checkpoint: Checkpoint, row: CallRow) -> ModelCall:
         step, above = self._history.record(checkpoint).step, graph_path(checkpoint.ns)

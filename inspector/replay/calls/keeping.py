@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from inspector.analysis.calls import ModelChanges, calls_of, noted_changes
-from inspector.analysis.calls.captured import CallKeeper
+from inspector.analysis.calls import ModelCall, ModelChanges, noted_changes
+from inspector.analysis.calls.captured import CallKeeper, CapturedCalls
+from inspector.analysis.calls.listing import checkpoints_of
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.replay.calls.replies import RecordedReplies
@@ -76,11 +77,7 @@ def changes_for(start: Start, on_event: OnEvent) -> list[ModelChanges]:
 
 def _still_holding(start: Start) -> Iterator[ModelChanges]:
     notes = noted_changes(start.history, start.at)
-    past = [
-        call
-        for call in (calls_of(start.history) if notes else ())
-        if call.changed and (start.at is None or call.checkpoint.id < start.at.id)
-    ]
+    past = _changed_calls(start, notes[0].at) if notes else []
     for index, (at, changes) in enumerate(notes):
         since = [call for call in past if call.checkpoint.id >= at]
         used = sum("reply" in call.changed for call in since)
@@ -92,3 +89,12 @@ def _still_holding(start: Start) -> Iterator[ModelChanges]:
             yield ModelChanges(changes.system, node=owner.node, agent=owner.agent)
             changes = replace(changes, system=None)
         yield changes
+
+
+def _changed_calls(start: Start, since: str) -> list[ModelCall]:
+    """Those that lie behind the start."""
+    history, at = start.history, start.at
+    line = checkpoints_of(history, tip=at and history.stack(at)[0])
+    behind = [each for each in line if since <= each.id and (at is None or each.id < at.id)]
+    with CapturedCalls(history) as captured:
+        return [call for each in behind for call in captured.starting_at(each) if call.changed]

@@ -103,7 +103,7 @@ class Steering(ModelListener):
         return Decision(system, parameters, reply)
 
     def _changes_to(self, call: Begun) -> tuple[str | None, Json, Json | None]:
-        system, parameters, reply = None, {}, None
+        system, parameters, reply = None, Json(), None
         node = "/".join(call.caller.path) if call.caller else None
         for index, changes in reversed(list(enumerate(self._changes))):
             is_named = changes.node in (node, call.caller and call.caller.path[-1])
@@ -162,7 +162,7 @@ class Steering(ModelListener):
         raise CutShort(reason)
 
     def finish(self, *, whole: bool) -> None:
-        """`whole` says that the run was not stopped early, and so had its chance to use them all."""
+        """`whole` says that the run had its chance to use every change."""
         for number in list(self._open):
             self.ended(Ended(number, None, None, "It was stopped before the reply came.", 0))
         for index, changes in enumerate(self._changes if whole else ()):

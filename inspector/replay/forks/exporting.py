@@ -14,7 +14,7 @@ from inspector.storage.writing import FullRow
 
 
 def export(history: History, file: SqliteAddress) -> int:
-    """The whole thread, with a fork's past and its model calls. Returns the number of checkpoints."""
+    """The whole thread, with a fork's past and its model calls. Counts the checkpoints."""
     oldest = next(c for c in history.checkpoints if c.ns == history.head.ns)
 
     def marked(row: FullRow) -> FullRow:

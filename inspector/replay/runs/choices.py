@@ -1,6 +1,6 @@
 """What a task that asked a model did, apart from how the model worded it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from inspector.history.channels import ERROR, INTERRUPT
@@ -16,13 +16,10 @@ PROSE = "…"
 _MOST_WORDS_OF_A_LABEL = 3
 
 
-def choices_in(
-    writes: dict[str, Any], replies: Sequence[str] = (), *, one_word: bool = False
-) -> dict[str, Any]:
+def choices_in(writes: dict[str, Any], *, one_word: bool = False) -> dict[str, Any]:
     """`tool_calls`, the route, and the channels that hold no messages, with … for their prose.
 
-    `replies` are texts that count as prose however short. With `one_word`, a message of one word
-    is a choice too, under `__says__`.
+    With `one_word`, a message of one word is a choice too, under `__says__`.
     """
 
     def without_prose(value: Any) -> Any:
@@ -33,9 +30,7 @@ def choices_in(
         if isinstance(value, list):
             return [without_prose(item) for item in value]
         words = len(value.split()) if isinstance(value, str) else 0
-        return (
-            PROSE if words > _MOST_WORDS_OF_A_LABEL or (words > 1 and value in replies) else value
-        )
+        return PROSE if words > _MOST_WORDS_OF_A_LABEL else value
 
     chosen: dict[str, Any] = {TOOL_CALLS: []}
     for channel, value in to_json(essence(writes, no_ids)).items():

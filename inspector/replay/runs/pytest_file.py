@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from inspector.analysis.calls import calls_from
 from inspector.errors import Refusal
 from inspector.history import Checkpoint
 from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER
 from inspector.replay.forks.exporting import copy_rows, refuse_existing
 from inspector.replay.forks.selection import select
+from inspector.replay.runs.choices import choices_in
 from inspector.replay.runs.verifying import Verdict
 from inspector.storage import SqliteAddress
 from inspector.storage.writing import FullRow
@@ -24,6 +26,7 @@ _WIDTH = 88
 _HEADER = '''"""Recorded steps, run again on today's code. Written by `inspector verify`.
 
 It needs the langgraph-inspector package beside pytest. `__goto__` is where a node routed to.
+A test with `recorded_replies` needs no model's key, and sends it nothing.
 """
 
 from pathlib import Path
@@ -104,23 +107,28 @@ def _test(verdict: Verdict, names: Counter[str], *, accept: bool) -> str:
     stem = re.sub(r"[^A-Za-z0-9]+", "_", f"test_{'_'.join(task.path)}_from_step_{task.step}")
     names[stem] += 1
     name = stem if names[stem] == 1 else f"{stem}_{names[stem]}"
+    asks_a_model = bool(verdict.made) and not options.recorded_replies
     given = {
         "at": task.checkpoint.id,
         "send": MISSING if task.send_index is None else task.send_index,
         "context": options.context,
         "config": dict(options.config) or MISSING,
         "ignore": [format_path(path) for path in verdict.ignored] or MISSING,
+        "recorded_replies": MISSING if asks_a_model else True,
     }
     arguments = [_literal(task.task.name)]
     arguments += [f"{key}={_literal(v, 8)}" for key, v in given.items() if v is not MISSING]
     call = ", ".join(arguments)
     if len(call) > _WIDTH - 30:
         call = "".join(f"\n        {argument}," for argument in arguments) + "\n    "
-    expected = _literal(verdict.writes if todays else verdict.recorded, 4, used=30)
+    writes, checked = verdict.writes if todays else verdict.recorded, "writes"
+    if asks_a_model:
+        writes, checked = choices_in(writes), "choices"
+    expected = _literal(writes, 4, used=31)
     return (
         f"\n\ndef {name}(thread):\n"
         f"    replayed = thread.replay({call})\n\n"
-        f"    assert replayed.writes == {expected}\n"
+        f"    assert replayed.{checked} == {expected}\n"
     )
 
 
@@ -150,8 +158,13 @@ def _needed(verdicts: Sequence[Verdict]) -> list[Checkpoint]:
     ids: set[str] = set()
     for verdict in verdicts:
         ids |= select(history, verdict.task.checkpoint, keep_results=False).checkpoints.keys()
-        for asker in (task for task in verdict.task.inner() if task.task.interrupts):
-            ids |= {frame.id for frame in history.stack(asker.checkpoint)}
+        for inner in verdict.task.inner():
+            if inner.task.interrupts or calls_from(history, inner.checkpoint):
+                ids |= {frame.id for frame in history.stack(inner.checkpoint)}
+                # A reply that its last state holds is known to be the subgraph's.
+                ids |= {
+                    call.checkpoints[-1].id for call in [history.call_of(inner.checkpoint)] if call
+                }
     return sorted(history.by_id[id] for id in ids)
 
 

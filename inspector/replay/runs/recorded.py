@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from inspector.errors import Refusal, suggest
-from inspector.history import Checkpoint, History, Task, graph_path
+from inspector.history import Checkpoint, Filter, History, Task, graph_path, list_threads
 from inspector.history.channels import SENDS, START
 from inspector.replay.forks.selection import made_call, whole_past
+from inspector.storage import Database
 from inspector.values import Value
+
+_MOST_THREADS_WITHOUT = 500
 
 
 class RecordedTask(NamedTuple):
@@ -100,6 +103,30 @@ def recorded_tasks(
             "A step's tasks start from the checkpoint before the one that they make.",
         )
     return [task for task in tasks if not nodes or task.is_named(nodes)]
+
+
+def tasks_of_threads(
+    db: Database, nodes: Sequence[str], count: int, status: str | None, wanted: Filter
+) -> list[RecordedTask]:
+    """Those of the newest threads that fit and have any. A fork only repeats its origin's."""
+    found: list[list[RecordedTask]] = []
+    known: dict[str, None] = {}
+    threads = (each for each in list_threads(db, status=status, wanted=wanted) if not each.origin)
+    for seen, thread in enumerate(threads):
+        tasks = list(all_tasks(History(db, thread.id)))
+        known |= dict.fromkeys(task.task.name for task in tasks)
+        if named := [task for task in tasks if not nodes or task.is_named(nodes)]:
+            found.append(named)
+        if len(found) == count or (not found and seen >= _MOST_THREADS_WITHOUT):
+            break
+    tasks = [task for each in found for task in each]
+    if not known:
+        raise Refusal("No recorded thread fits.", "Loosen the filters.")
+    for node in nodes:
+        if not any(task.is_named([node]) for task in tasks):
+            cause = f"None of the newest threads that fit has a task of a node {node!r}."
+            raise Refusal(cause, suggest(node, known))
+    return tasks
 
 
 def _not_recorded(history: History, node: str, at: Checkpoint | None) -> Refusal:

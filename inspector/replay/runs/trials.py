@@ -5,9 +5,9 @@ import queue
 import re
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from inspector.analysis.expressions.expression import Expression, ExpressionError
@@ -20,7 +20,7 @@ from inspector.replay.requests import RunOptions, Variant
 from inspector.replay.runs.choices import choices_in, choices_line
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.replay.runs.verifying import Verdict, refused, verdict_document, verify
-from inspector.values import Path, one_line, preview
+from inspector.values import Path, one_line, preview, to_json
 from inspector.values.generated import every_id
 from inspector.values.sameness import essence
 
@@ -33,10 +33,10 @@ class Experiment:
     repeat: int = 1
     jobs: int = 1
     """How many run at once, each in a child of its own."""
-    variant: Variant = Variant()
+    variant: Variant = field(default_factory=Variant)
     expect: Expression | None = None
     """Over a task's writes, by channel."""
-    options: RunOptions = RunOptions()
+    options: RunOptions = field(default_factory=RunOptions)
     ignored: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
@@ -85,6 +85,7 @@ def trial_document(trial: Trial) -> dict[str, Any]:
         "expected": trial.expected,
         "group": trial.group,
         "did": what_it_did(trial.verdict),
+        "replies": [to_json(made.reply.fields) for made in trial.verdict.made if made.reply],
     }
 
 
@@ -106,7 +107,7 @@ def what_it_did(verdict: Verdict) -> str:
 
 
 def _choices(verdict: Verdict) -> dict[str, Any]:
-    return choices_in(verdict.writes, verdict.reply_texts, one_word=True)
+    return choices_in(verdict.writes, one_word=True)
 
 
 def _behaviour(verdict: Verdict) -> Hashable:
@@ -130,12 +131,13 @@ def run_trials(
     cancel: Cancel | None,
     prompt: Callable[[str], str | None] | None = None,
 ) -> list[Trial]:
-    finished: dict[int, Trial] = {}
-    with suppress(Stopped):
-        for item in _side_by_side(launcher, experiment, cancel or Cancel(), on_event, prompt):
-            finished[item[0]] = item[1]
-            on_trial(item[1])
-    return numbered([finished[index] for index in sorted(finished)])
+    finished = []
+    sides = _side_by_side(launcher, experiment, cancel or Cancel(), on_event, prompt)
+    with suppress(Stopped), closing(sides):
+        for trial in sides:
+            finished.append(trial)
+            on_trial(trial)
+    return numbered(experiment, finished)
 
 
 def _side_by_side(
@@ -144,11 +146,11 @@ def _side_by_side(
     cancel: Cancel,
     on_event: OnEvent,
     prompt: Callable[[str], str | None] | None,
-) -> Iterator[tuple[int, Trial]]:
-    """Each as it ends, with its place in the whole. Events are passed on by the calling thread."""
+) -> Generator[Trial, None, None]:
+    """Each as it ends. Events are passed on by the calling thread."""
     if experiment.jobs == 1 or experiment.count == 1:
         for index in range(experiment.count):
-            yield index, _trial(launcher, experiment, index, on_event, cancel, prompt)
+            yield _trial(launcher, experiment, index, on_event, cancel, prompt)
         return
     due, own = iter(range(experiment.count)), Cancel()
     news: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -156,7 +158,7 @@ def _side_by_side(
     def work() -> None:
         try:
             for index in due:
-                news.put([index, _trial(launcher, experiment, index, news.put, own, None)])
+                news.put(_trial(launcher, experiment, index, news.put, own, None))
         except BaseException as error:
             news.put(error)
             own.set()
@@ -174,8 +176,8 @@ def _side_by_side(
                     working -= 1
                 elif isinstance(item, BaseException):
                     errors.append(item)
-                elif isinstance(item, list):
-                    yield item[0], item[1]
+                elif isinstance(item, Trial):
+                    yield item
                 else:
                     on_event(item)
         finally:
@@ -214,8 +216,10 @@ def _trial(
         return Trial(verdict, number, False, str(error))
 
 
-def numbered(trials: Sequence[Trial]) -> list[Trial]:
-    """With `outcome` and `group`."""
+def numbered(experiment: Experiment, finished: Sequence[Trial]) -> list[Trial]:
+    """By task and number, with `outcome` and `group`."""
+    places = {id(task): place for place, task in enumerate(experiment.tasks)}
+    trials = sorted(finished, key=lambda trial: (places[id(trial.verdict.task)], trial.number))
 
     def ranks(key: Callable[[Verdict], Hashable]) -> list[int]:
         marks = [(id(trial.verdict.task), key(trial.verdict)) for trial in trials]

@@ -19,6 +19,7 @@ from inspector.history.channels import (
     edge_target,
     is_internal,
 )
+from inspector.replay.calls.keeping import changes_for
 from inspector.replay.calls.replies import RecordedReplies
 from inspector.replay.calls.steering import Made, Steering
 from inspector.replay.cancel import Cancel
@@ -26,7 +27,7 @@ from inspector.replay.events import Failure, OnEvent
 from inspector.replay.process.graphs import Teller
 from inspector.replay.process.launcher import Launcher
 from inspector.replay.process.project import Project
-from inspector.replay.requests import RunOptions, Variant
+from inspector.replay.requests import RunOptions, Start, Variant
 from inspector.replay.runs.alone import run_alone
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.storage import WriteRow
@@ -103,7 +104,7 @@ class Verdict(NamedTuple):
             return None
         return (
             f"{', '.join(map(format_path, self.in_place[:5]))} changed in place in the recording:"
-            " a node changed the object that it was given, so what is stored may not be what it got."
+            " a node changed the object that it was given, so the stored input may be too late."
         )
 
 
@@ -147,7 +148,7 @@ def verify(
     def attempt(placeholders: frozenset[str]) -> Verdict:
         made: list[Made] = []
         recording = RecordedReplies.of_task(task)
-        changes = [variant.models] if variant.models else []
+        changes = changes_for(Start(task.history, task.checkpoint, models=variant.models), on_event)
         steering = Steering(on_event, made.append, changes, recording, options.recorded_replies)
         listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
         listener.models = steering
@@ -155,7 +156,7 @@ def verify(
             task.history, on_event, cancel, at=task.checkpoint, placeholders=placeholders
         ) as code:
             sent = run_alone(code, task, options, listener, variant.edits, pdb=prompt is not None)
-        steering.finish(whole=not sent.failure)
+        steering.finish(whole=bool(variant.models) and not sent.failure)
         assert code.name
         return _compared(task, sent, options, ignored)._replace(
             project=code.project, graph=code.name, variant=variant, made=made

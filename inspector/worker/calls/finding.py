@@ -20,7 +20,7 @@ _MOST_OBJECTS = 2000
 
 def refers_to_a_model(node: Any) -> bool:
     """Through its own functions and objects. What tools and subgraphs do is not the node's."""
-    waiting, seen = [node.bound], {}
+    waiting, seen = [node.bound], dict[int, Any]()
     while waiting and len(seen) < _MOST_OBJECTS:
         item = waiting.pop(0)
         if id(item) in seen or _is(item, BaseTool, Pregel):
@@ -58,7 +58,7 @@ def _referred_to(item: Any) -> Iterator[Any]:
         yield from vars(item).values()
     elif not _is(item, type, ModuleType):
         call = inspect.getattr_static(item, "__call__", None)
-        yield from [MethodType(call, item)] if _is(call, FunctionType) else ()  # type: ignore[arg-type]
+        yield from [MethodType(call, item)] if _is(call, FunctionType) else ()
         yield inspect.getattr_static(item, "__wrapped__", None)
 
 
@@ -79,6 +79,6 @@ def _attributes(item: Any, names: set[str]) -> Iterator[Any]:
     for name in names:
         found = inspect.getattr_static(item, name, None)
         if _is(found, FunctionType) and not _is(item, type, ModuleType):
-            yield from [MethodType(found, item)] if is_users(found.__code__.co_filename) else ()  # type: ignore[arg-type,union-attr]
+            yield from [MethodType(found, item)] if is_users(found.__code__.co_filename) else ()
         elif found is not None:
             yield found
