@@ -66,6 +66,8 @@ def test_what_can_only_be_awaited(make):
 def test_a_class_can_only_be_awaited_if_its_plain_method_refuses():
     assert building.can_only_be_awaited(OnlyAwaited())
     assert not building.can_only_be_awaited(AgentMiddleware())
+    assert building.cannot_be_awaited(wrap_tool_call(plain))
+    assert not building.cannot_be_awaited(AgentMiddleware())
 
 
 def test_a_nodes_output_is_seen_before_its_keys_are_dropped(monkeypatch):

@@ -40,6 +40,13 @@ poet = {"name": "poet", "description": "Rhymes.", "system_prompt": f"You rhyme i
 graph = create_deep_agent(model, system_prompt=LEAD.format(size=2), subagents=[scout, poet])
 limit = hooks.ModelCallLimitMiddleware(run_limit=3)
 plain = create_agent(model, [look], middleware=[greet, personal, limit])
+
+@tool(description="Never called.")
+async def idle():
+    return ""
+
+passing = hooks.wrap_tool_call(lambda request, handler: handler(request), name="passing")
+unawaited = create_deep_agent(model, [look, idle], middleware=[passing])
 react = lambda: create_react_agent(model, [look], prompt="Be brief.")
 '''
 
@@ -64,6 +71,14 @@ def test_async_middleware_of_a_subagent_is_awaited_though_a_retry_would_hide_the
     assert (outcome.json["status"], deep.calls()) == ("done", ["tea"])
     assert "drops it" not in outcome.stderr
     assert "asynchronous" not in outcome.stderr
+
+
+def test_an_async_tool_does_not_outweigh_middleware_that_cannot_be_awaited(deep):
+    deep.attribute = "unawaited"
+
+    outcome = deep.command("run", "--input", '{"messages": ["hi"]}')
+
+    assert (outcome.json["status"], deep.calls()) == ("done", ["tea"])
 
 
 def test_a_subagent_is_told_from_its_siblings_and_edited_by_its_own_schema(deep):

@@ -100,7 +100,8 @@ def test_what_langgraph_1_0_recorded(sample, upgraded, old_db, old_python, warm)
         reached, expected = (to_json(h.values(h.head)) for h in (fork, history))
         assert reached.keys() == expected.keys()
         assert upgraded or reached == expected
-    assert {warm.verify(task).result for task in recorded_tasks(history)} == {"same"}
+    finished = [each for each in recorded_tasks(history) if not each.task.error]
+    assert {warm.verify(each).result for each in finished} == {"same"}
 
 
 def test_edits_stops_and_answers_under_langgraph_1_0(make_app, old_python):

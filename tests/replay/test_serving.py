@@ -89,6 +89,8 @@ def test_a_lone_parameter_gets_the_config_and_src_shadows_no_library(server, tmp
     values = served(server, "lone", tmp_path / "state.db", config={"model": "big"})
 
     assert values == {"log": ["big", "lone", "lone", 1]}
+    with SqliteAddress(tmp_path / "state.db").open() as db:
+        assert list(server.describe(History(db, "lone")).shape.nodes) == ["say"]
 
 
 def test_a_server_runtime_has_the_store_the_context_and_the_purpose(server, tmp_path):
@@ -157,8 +159,10 @@ USING_A_STORE = """
 """
 
 
-def test_a_graph_without_a_store_gets_a_copy_of_the_databases(make_app, tmp_path):
+@pytest.mark.parametrize("old", [False, True], ids=["newest", "1.0"])
+def test_a_graph_without_a_store_gets_a_copy_of_the_databases(make_app, request, old):
     app = make_app(USING_A_STORE)
+    app.python = request.getfixturevalue("old_python") if old else None
     items = [
         (("users", "ann"), "visits", {"n": 1}),
         (("users", "ann", "cart"), "mug", {"n": 9}),
@@ -302,7 +306,8 @@ def test_an_untracked_value_is_named_once_it_has_been_written(make_app):
     assert "untracked" not in app.command("resume", "--at", 0).stderr
 
 
-def test_a_key_outside_the_schema_is_reported_but_not_a_subgraphs_own(make_app):
+@pytest.mark.parametrize("old", [False, True], ids=["newest", "1.0"])
+def test_a_key_outside_the_schema_is_reported_but_not_a_subgraphs_own(make_app, request, old):
     app = make_app("""
         class Wide(Log):
             private: int
@@ -318,7 +323,8 @@ def test_a_key_outside_the_schema_is_reported_but_not_a_subgraphs_own(make_app):
             weigh=lambda state: Command(update={"n": 1, "verdict": "heavy"}),
         )
     """)
-    app.record({})
+    app.python = request.getfixturevalue("old_python") if old else None
+    app.command("run", "--input", "{}", "--name", "t")
 
     said = app.command("resume", "--at", 0).stderr
 

@@ -125,8 +125,8 @@ def test_an_edit_goes_before_the_answer_of_a_call_that_failed(agent):
 @pytest.mark.parametrize("allowed", [["approve"], ["approve", "edit"]])
 def test_both_forms_of_approval_take_a_word_that_they_allow(agent, mode, allowed):
     app = agent(f"Review({{'pay': {{'allowed_decisions': {allowed}}}}}, interrupt_mode='{mode}')")
-    app.record({"messages": ["111"]})
+    app.record({"messages": ["111 111"]})
 
     assert [offer.label for offer in offers(app.history().status().interrupts[0])] == allowed
     assert ", ".join(allowed) in app.refusal("resume", "--answer", "reject")
-    assert (app.resume("--answer", "approve")["status"], app.calls()) == ("done", ["111"])
+    assert (app.resume("--answer", "approve")["status"], app.calls()) == ("done", ["111"] * 2)

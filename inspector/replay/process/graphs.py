@@ -109,6 +109,7 @@ class Code:
             tokens=options.tokens,
             awaited=options.awaited,
             server=self.project.server if self.project else Server(),
+            thread=self.subject.thread if isinstance(self.subject, History) else None,
             kept_context=self._kept.context,
             aes_mode=aes_mode(),
         )

@@ -6,7 +6,7 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
 from inspector.replay.requests import RunOptions, Start
-from inspector.replay.runs.approvals import spelled_out
+from inspector.replay.runs.approvals import as_approval, spelled_out
 from inspector.values import MISSING, preview
 from inspector.worker.protocol.requests import Answers
 
@@ -65,13 +65,13 @@ def _by_id(
         )
     listed = "\n".join(f"  {asked.id}  {preview(asked.value, 60)}" for asked in questions)
     if options.answer is not MISSING:
-        if len(ids) > 1 or options.answers:
+        if (len(ids) > 1 and not _decides_all(questions, options.answer)) or options.answers:
             raise Refusal(
                 f"It is not clear which question the answer is for:\n{listed}",
                 "Answer each by its id.",
                 Remedy("answer-to", "ID VALUE"),
             )
-        return {ids[0]: options.answer}
+        return dict.fromkeys(ids, options.answer)
     answers = {}
     for given, answer in options.answers.items():
         matches = [id for id in ids if given and id.startswith(given)]
@@ -82,6 +82,12 @@ def _by_id(
             )
         answers[matches[0]] = answer
     return answers
+
+
+def _decides_all(questions: list[Interrupt], answer: Any) -> bool:
+    """A word decides the calls that ask one by one, as it does those that ask together."""
+    approvals = (as_approval(asked.value) for asked in questions)
+    return answer in ("approve", "reject") and all(a and a.per_call for a in approvals)
 
 
 def _askers(history: History, checkpoint: Checkpoint, interrupt_id: str) -> list[Task]:

@@ -25,7 +25,7 @@ _PLAIN_CONFIG = re.compile(r"\b(dict|Dict|Mapping|Any|_empty)\b")
 
 
 def factory_config(setup: Setup, thread: str | None, store: Any) -> RunnableConfig:
-    names: dict[str, Any] = {"thread_id": thread} if thread is not None else {}
+    names: dict[str, Any] = {"thread_id": thread or setup.thread or str(uuid.UUID(int=0))}
     if graph_id := setup.metadata.get("graph_id"):
         assistant = setup.config.get("assistant_id", str(uuid.uuid5(_ASSISTANTS, str(graph_id))))
         names |= {"graph_id": graph_id, "assistant_id": assistant}

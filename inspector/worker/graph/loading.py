@@ -63,7 +63,7 @@ def loaded_graph(setup: Setup, thread: str | None = None) -> Loaded:
     held = _graphs.get(setup.graph)
     if held is None or held.made_for not in (None, (setup, thread)):
         if held:
-            with contextlib.suppress(Exception):  # Its work is done, and was stored.
+            with contextlib.suppress(Exception, asyncio.CancelledError):  # Its work is done.
                 LOOP.run_until_complete(_graphs.pop(setup.graph).opened.aclose())
         try:
             _graphs[setup.graph] = _load(setup.graph, setup, thread)

@@ -12,9 +12,10 @@ from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
-from ..internals.building import can_only_be_awaited
+from ..internals.building import can_only_be_awaited, cannot_be_awaited
 from .ownership import is_users
 
 _MOST_PARTS = 200_000
@@ -68,7 +69,12 @@ def has_async_part(graph: Any) -> bool:
             return True
         return not is_users(part.__code__.co_filename)
 
-    return any(map(_only_async, parts(graph, passes_on_awaiting)))
+    found = list(parts(graph, passes_on_awaiting))
+    needs = [part for part in found if _only_async(part)]
+    if all(BaseTool in type(part).__mro__ for part in needs):
+        # A tool may never be called, but middleware always is.
+        return bool(needs) and not any(map(cannot_be_awaited, filter(is_middleware, found)))
+    return True
 
 
 def _only_async(part: Any) -> bool:

@@ -18,9 +18,9 @@ PROMPT_ARGUMENTS = ("system_prompt", "prompt")
 """What the functions that make agents call their prompt."""
 
 _TWINS = (("func", "afunc"), ("func", "coroutine"))
+_HOOK_TWINS = (("wrap_model_call", "awrap_model_call"), ("wrap_tool_call", "awrap_tool_call"))
 _METHOD_TWINS = (
-    ("wrap_model_call", "awrap_model_call"),
-    ("wrap_tool_call", "awrap_tool_call"),
+    *_HOOK_TWINS,
     ("_run", "_arun"),
     ("_generate", "_agenerate"),
     ("invoke", "ainvoke"),
@@ -46,6 +46,11 @@ def can_only_be_awaited(part: Any) -> bool:
         return True
     methods = ([getattr(type(part), name, None) for name in twins] for twins in _METHOD_TWINS)
     return any(_only_raises(plain) and not _only_raises(awaited) for plain, awaited in methods)
+
+
+def cannot_be_awaited(middleware: Any) -> bool:
+    hooks = ([getattr(type(middleware), name) for name in twins] for twins in _HOOK_TWINS)
+    return any(_only_raises(awaited) and not _only_raises(plain) for plain, awaited in hooks)
 
 
 def _only_raises(method: Any) -> bool:

@@ -51,6 +51,8 @@ class Setup(NamedTuple):
     """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
     server: Server = Server()
     purpose: Purpose = "run"
+    thread: str | None = None
+    """The thread that the request is about, for one that comes with no rows."""
     kept_context: Any = None
     """The recorded run's, where its source keeps one. `context` goes before it."""
     aes_mode: str = "EAX"
