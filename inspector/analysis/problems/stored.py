@@ -1,8 +1,8 @@
 """A thread's rows as the signs of trouble see them: in pages, with the values still bytes."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from re import Pattern
 
 from msgspec import Struct
 
@@ -12,6 +12,14 @@ from inspector.storage import Database, WriteRow
 
 _PAGE = 16
 _SEARCHABLE = ("msgpack", "json")
+
+
+class Mention:
+    """Bytes to look for in stored values: a word, and a pattern for what follows it."""
+
+    def __init__(self, word: bytes, then: bytes = b"") -> None:
+        self.word = word
+        self.search = re.compile(re.escape(word) + then, re.DOTALL).search
 
 
 class Stored(Struct, gc=False):
@@ -39,11 +47,16 @@ class Stored(Struct, gc=False):
         uncounted = "messages" in record.versions and "messages" not in record.held
         return uncounted or bool(record.deltas())
 
-    def may_hold(self, pattern: Pattern[bytes]) -> bool:
-        """False only where its values are stored as msgpack or JSON that has no match."""
-        if self._values is None:
-            self._values = not self.rebuilds and _values_of(self.record)
-        return not isinstance(self._values, bytes) or pattern.search(self._values) is not None
+    def may_hold(self, mentions: Iterable[Mention]) -> bool:
+        """False only where its values are stored as msgpack or JSON that has none of them."""
+        if (values := self._values) is None:
+            values = self._values = not self.rebuilds and _values_of(self.record)
+        if not isinstance(values, bytes):
+            return True
+        for mention in mentions:  # Finding the word first is several times quicker.
+            if (at := values.find(mention.word)) >= 0 and mention.search(values, at):
+                return True
+        return False
 
 
 Page = Sequence[Stored]

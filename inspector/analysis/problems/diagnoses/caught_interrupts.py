@@ -7,7 +7,7 @@ from itertools import islice
 from inspector.analysis.problems.conversations import as_messages, first_where, source_of, tool_of
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.stored import Mention, Page, Stored
 from inspector.analysis.problems.subject import Subject
 from inspector.analysis.problems.suspects import MOST_TRACED, suspects
 from inspector.history import Checkpoint, History
@@ -16,7 +16,7 @@ from inspector.history.wording import located
 from inspector.values import one_line
 from inspector.values.messages import Message
 
-_SIGN = re.compile(rb"Interrupt(?:\(value=|: )")
+_SIGNS = (Mention(b"Interrupt", rb"(?:\(value=|: )"),)
 # The exception as Python's str or repr gives it, or JavaScript's, after a few words at most.
 _CAUGHT = re.compile(r"[^`{]{0,160}?(?:\(Interrupt\(value=|GraphInterrupt: \[)")
 MEND = (
@@ -30,7 +30,7 @@ def is_caught_interrupt(text: object) -> bool:
 
 
 def _with_interrupts_as_text(page: Page) -> list[Stored]:
-    return [end for end in page if end.may_hold(_SIGN)]
+    return [end for end in page if end.may_hold(_SIGNS)]
 
 
 def _is_suspect(message: Message) -> bool:

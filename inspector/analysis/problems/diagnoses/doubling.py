@@ -151,7 +151,11 @@ class _Doubling:
 
 
 def _lists_that_doubled(page: Page) -> list[Stored]:
-    return [s for s in page if s.before and any(_doubling_writes(s.before, s.made_by, s.record))]
+    return [
+        step
+        for step in page
+        if step.before and _doubling_writes(step.before, step.made_by, step.record)
+    ]
 
 
 def _duplicated_items(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
@@ -175,8 +179,9 @@ def _duplicated_items(subject: Subject, leads: list[Checkpoint]) -> Iterator[Pro
 
 def _doubling_writes(
     parent: Record, writes: Iterable[WriteRow], child: Record
-) -> Iterator[tuple[WriteRow, list[Value], list[Value]]]:
+) -> list[tuple[WriteRow, list[Value], list[Value]]]:
     """Each write that repeats a list and was appended to it, with that list and its own."""
+    found = []
     for row in writes:
         channel = row.channel
         if channel not in parent.held or channel not in child.held or is_internal(channel):
@@ -189,7 +194,8 @@ def _doubling_writes(
             continue
         written = Cell(row.type, row.value).value
         if _starts_with(written, before.value) and _appended(before.value, written, after.value):
-            yield row, before.value, written
+            found.append((row, before.value, written))
+    return found
 
 
 def _begins_alike(before: Cell, row: WriteRow) -> bool:

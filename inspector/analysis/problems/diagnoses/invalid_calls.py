@@ -1,23 +1,23 @@
 """`invalid-tool-call`: a call whose arguments did not parse, which no tool node runs."""
 
-import re
 from collections.abc import Iterator
 
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.stored import Mention, Page, Stored
 from inspector.analysis.problems.subject import Subject
 from inspector.analysis.problems.suspects import settled_source, suspects
 from inspector.history import Checkpoint
 from inspector.values import preview
 
-_LISTED = re.compile(rb'invalid_tool_calls(?!\x90|": ?\[\])')
-# A provider's own form keeps the arguments as text, parsed or not.
-_AS_TEXT = re.compile(rb"arguments")
+_SIGNS = (
+    Mention(b"invalid_tool_calls", rb'(?!\x90|": ?\[\])'),
+    Mention(b"arguments"),  # A provider's own form keeps them as text, whether or not they parse.
+)
 
 
 def _with_unparsed_calls(page: Page) -> list[Stored]:
-    return [end for end in page if end.may_hold(_LISTED) or end.may_hold(_AS_TEXT)]
+    return [end for end in page if end.may_hold(_SIGNS)]
 
 
 def _invalid_calls(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:

@@ -1,23 +1,22 @@
 """`bad-reply`: a model's reply that was cut off, filtered or malformed, with no error raised."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
 from inspector.analysis.problems.conversations import source_of
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, Severity
-from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.stored import Mention, Page, Stored
 from inspector.analysis.problems.subject import Subject
 from inspector.analysis.problems.suspects import MOST_TRACED, Suspect, settled_source, suspects
 from inspector.history import Checkpoint
 from inspector.values.messages import ENDINGS, Ending
 
 _BAD_WORD = b".{1,5}(?i:%s)" % "|".join(ENDINGS).encode()
-# Each begins with plain text, which makes the search several times quicker than one for all.
-_SIGNS = tuple(
-    re.compile(pattern, re.DOTALL)
-    for pattern in (b"eason" + _BAD_WORD, b"status" + _BAD_WORD, rb'refusal(?!\xc0|": ?null)')
+_SIGNS = (
+    Mention(b"eason", _BAD_WORD),
+    Mention(b"status", _BAD_WORD),
+    Mention(b"refusal", rb'(?!\xc0|": ?null)'),
 )
 _WORDS: dict[Ending, tuple[str, str]] = {
     "cut off": (
@@ -38,7 +37,7 @@ _WORDS: dict[Ending, tuple[str, str]] = {
 
 
 def _with_bad_endings(page: Page) -> list[Stored]:
-    return [end for end in page if any(map(end.may_hold, _SIGNS))]
+    return [end for end in page if end.may_hold(_SIGNS)]
 
 
 def _bad_replies(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from inspector.analysis.problems.conversations import this_turn
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.repetition import repeated_call
-from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.stored import Mention, Page, Stored
 from inspector.analysis.problems.subject import Subject
 from inspector.analysis.problems.suspects import MOST_TRACED, settled_source, suspects
 from inspector.history import Checkpoint
@@ -21,11 +21,11 @@ _STOCK = re.compile(
     rf"{_OUT_OF_STEPS}$|{_MODEL_FAILED}\d+ attempt|Model call limits exceeded: "
     r"|(?:Tool|'.+' tool) call limit reached: "
 )
-_SIGNS = re.compile(_OUT_OF_STEPS.encode()), re.compile(rb" call (?:limit|failed after)")
+_SIGNS = Mention(_OUT_OF_STEPS.encode()), Mention(b" call ", b"(?:limit|failed after)")
 
 
 def _with_stock_replies(page: Page) -> list[Stored]:
-    return [end for end in page if any(map(end.may_hold, _SIGNS))]
+    return [end for end in page if end.may_hold(_SIGNS)]
 
 
 def _is_stock(message: Message) -> bool:

@@ -1,13 +1,12 @@
 """`unanswered-tool-call`: a conversation that model providers would reject."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import as_messages, first_where
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.stored import Mention, Page, Stored
 from inspector.analysis.problems.subject import Subject
 from inspector.history import Checkpoint
 from inspector.history.channels import START
@@ -17,7 +16,7 @@ from inspector.values import Value, opened
 from inspector.values.messages import Message
 
 # Every call and every result has one of these, as msgpack or JSON spells it.
-_CALL_OR_RESULT = re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
+_CALL_OR_RESULT = (Mention(b"tool_", rb'(?:call_id|result|use|calls(?!\x90|": ?\[\]))'),)
 
 _MENDS = {
     "unanswered": "Model providers reject such a conversation. Put a ToolMessage with that"

@@ -7,7 +7,7 @@ from itertools import groupby
 from inspector.analysis.problems.diagnoses.caught_interrupts import is_caught_interrupt
 from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stored import Page, Stored, last_checkpoints
+from inspector.analysis.problems.stored import Mention, Page, Stored, last_checkpoints
 from inspector.analysis.problems.subject import Subject
 from inspector.analysis.problems.suspects import Suspect, settled_source, suspects
 from inspector.history import Checkpoint
@@ -17,7 +17,7 @@ from inspector.values.messages import Message
 
 # ToolNode's words, which in its early releases come with no status.
 _TOOL_NODE = "\n Please fix your mistakes."
-_SIGNS = re.compile(rb'status(?:\xa5|": ?")error'), re.compile(rb" Please fix your mistakes")
+_SIGNS = Mention(b"status", rb'(?:\xa5|": ?")error'), Mention(b"Please fix your mistakes")
 # A reviewer or a limit kept the tool from running, and middleware says so in an error's form.
 _HELD_BACK = re.compile(
     r"User rejected the tool call|Tool call limit exceeded|Execution stopped before this tool call"
@@ -31,7 +31,7 @@ _FILE_TOOLS = frozenset({"ls", "glob", "grep", "read_file", "write_file", "edit_
 
 
 def _with_failed_results(page: Page) -> list[Stored]:
-    return [end for end in page if any(map(end.may_hold, _SIGNS))]
+    return [end for end in page if end.may_hold(_SIGNS)]
 
 
 def _is_error(message: Message) -> bool:
