@@ -152,6 +152,12 @@ class TestReducers:
         assert "reducer raised" in found.message + found.mend
 
 
+def test_a_step_that_a_new_turn_left_unapplied_is_a_note(problems):
+    graph = chain(add=lambda state: {"total": state["text"]})
+    (found,) = problems(graph, {"total": 1, "text": None}, {"text": 1})
+    assert (found.severity, found.nodes, found.channels) == ("info", ("add",), ("total",))
+
+
 def test_an_input_that_a_reducer_refused(problems):
     *_, found = problems(chain(a={}), {"log": ["a"]}, {"log": "b"})
     assert found.message.startswith('the input wrote "b" to the list log')

@@ -66,6 +66,8 @@ def runs_straight_on(record: Record, parent: Record) -> bool:
 
 def causes(end: End) -> list[Task]:
     """The tasks whose failure ended the run here."""
+    if not any(task.failed for task in end.tasks):
+        return []
     if any(write.channel == END for task in end.tasks for write in task.writes):
         return []  # The entrypoint has returned.
     # Only a subgraph's own rows may show that its question was answered before it failed.

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from inspector.analysis.problems.conversations import Conversation, conversations_at
-from inspector.analysis.problems.ends import End, open_ends
+from inspector.analysis.problems.ends import End, Failure, failures, open_ends
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.sweep import Cancelled
 from inspector.history import Checkpoint, History
@@ -33,6 +33,11 @@ class Subject:
     def ends(self) -> list[End]:
         """The head's end first, and then those of the subgraph calls that have not returned."""
         return list(open_ends(self.history, self.history.head))
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Those that ended the run."""
+        return list(failures(self.ends[0]))
 
     def conversations(self, checkpoint: Checkpoint) -> list[Conversation]:
         if (found := self._conversations.get(checkpoint.id)) is None:
@@ -63,7 +68,7 @@ class Subject:
         A database does not say that a run is alive. Only its silence says that it is not.
         """
         history = self.history
-        if any(task.error is not None and not task.finished for task in self.ends[0].tasks):
+        if self.failures:
             return True
         if not (written := parse_time(history.record(history.checkpoints[-1]).time)):
             return True

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
-from inspector.analysis.problems.ends import Failure, failures, one_of_each, told
+from inspector.analysis.problems.ends import Failure, one_of_each, told
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Subject
 from inspector.history import Checkpoint
@@ -21,7 +21,7 @@ def _mend(failure: Failure) -> str:
 
 
 def _errors(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
-    for failure, words in one_of_each(failures(subject.ends[0])):
+    for failure, words in one_of_each(subject.failures):
         yield subject.problem(
             failure.checkpoint,
             "error",

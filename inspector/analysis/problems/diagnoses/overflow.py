@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.conversations import Conversation, tool_of
 from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
-from inspector.analysis.problems.ends import Failure, failures, one_of_each
+from inspector.analysis.problems.ends import Failure, one_of_each
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Subject
 from inspector.history import Checkpoint
@@ -64,7 +64,7 @@ def _room(failure: Failure, conversation: Conversation) -> tuple[str, str, str]:
 
 
 def _overflows(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
-    found = (failure for failure in failures(subject.ends[0]) if _OVERFLOW.search(failure.error))
+    found = (failure for failure in subject.failures if _OVERFLOW.search(failure.error))
     for failure, _words in one_of_each(found):
         if conversations := subject.conversations(failure.checkpoint):
             longest = max(conversations, key=lambda c: sum(map(_length, c.messages)))

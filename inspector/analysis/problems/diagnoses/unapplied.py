@@ -43,8 +43,9 @@ def _ends_with_writes(page: Page) -> list[Stored]:
 
 
 def _unapplied_steps(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    with_writes = set(leads)
     for end in subject.ends:
-        if end.checkpoint in leads and subject.history.unapplied(end.checkpoint):
+        if end.checkpoint in with_writes and subject.history.unapplied(end.checkpoint):
             written: _Written = defaultdict(list)
             taken = applied_early(subject.history.record(end.checkpoint), end.tasks)
             for task in end.tasks:

@@ -1,5 +1,6 @@
 """`unstored`: a value could not be serialised, and the nodes after it ran with no checkpoint."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from inspector.analysis.problems.diagnosis import Diagnosis
@@ -27,13 +28,14 @@ def _steps_that_left_nothing(page: Page) -> list[Stored]:
 def _gaps(history: History) -> dict[Checkpoint, list[WriteRow]]:
     """The writes under missing checkpoints, by the stored step whose unfinished task led there."""
     gaps: dict[Checkpoint, list[WriteRow]] = {}
-    lasts: dict[tuple[str, str], Checkpoint | None] = {}
-    for row in sorted(history.db.stray_writes(history.thread), key=lambda row: row.checkpoint):
-        if (key := (row.ns, row.checkpoint)) not in lasts:
-            earlier = (c for c in reversed(history.checkpoints) if c.id < row.checkpoint)
-            lasts[key] = next((c for c in earlier if c.ns == row.ns), None)
-        if last := lasts[key]:
-            gaps.setdefault(last, []).append(row)
+    if not (strays := history.db.stray_writes(history.thread)):
+        return {}
+    stored: dict[str, list[Checkpoint]] = {}
+    for checkpoint in history.checkpoints:
+        stored.setdefault(checkpoint.ns, []).append(checkpoint)
+    for row in sorted(strays, key=lambda row: row.checkpoint):
+        if place := bisect_left(stored.get(row.ns, ()), row.checkpoint, key=lambda c: c.id):
+            gaps.setdefault(stored[row.ns][place - 1], []).append(row)
     return {last: rows for last, rows in gaps.items() if _silent_nodes(history, last)}
 
 
