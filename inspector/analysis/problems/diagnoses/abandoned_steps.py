@@ -16,6 +16,8 @@ def _inputs_after_writes(page: Page) -> list[Stored]:
 
 def _abandoned_steps(subject: Subject, inputs: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
+    if history.unapplied(history.head):
+        return  # It has happened again, and that is told in full.
     told = set()
     for at in filter(None, map(history.parent, inputs)):
         tasks = [task for task in history.tasks(at) if task.due]
