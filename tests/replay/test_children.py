@@ -6,7 +6,6 @@ import sqlite3
 import sys
 from contextlib import ExitStack, closing
 
-import pytest
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -47,7 +46,6 @@ def test_a_thread_with_integer_versions_keeps_them(make_app, monkeypatch):
     assert app.record({}, thread=outcome["thread"])["log"][-1] == "b"
 
 
-@pytest.mark.xfail(reason="the supervisor still keeps each task")
 def test_memory_follows_the_state_and_the_past_can_still_be_read(make_app):
     app = make_app("""
         import psutil

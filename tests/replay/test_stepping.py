@@ -172,7 +172,7 @@ def test_prints_logs_and_tokens_come_by_node(make_app, warm):
     said = [event for event in events if isinstance(event, Output)]
     assert outcome.values == {"log": ["ok"]}
     assert [event.node for event in events if isinstance(event, Started)] == ["sub", "sub/talk"]
-    assert [e.text for e in said if e.stream == "token"] == ["o", "k", "\n"]
+    assert [e.text for e in said if e.stream == "token"] == ["ok", "\n"]
     assert {event for event in said if event.stream != "token"} == {
         ("stdout", '{"kind": "result"}\n', "sub/talk"),
         ("stderr", "unended", "sub/talk"),

@@ -1,4 +1,4 @@
-"""What the user's code says: prints, logs, model tokens and exceptions, each with its node."""
+"""What the user's code says: prints, logs and exceptions, each with its node."""
 
 import io
 import logging
@@ -7,11 +7,7 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any
-
-from langchain_core.callbacks import BaseCallbackHandler
 
 from ..graph.ownership import is_users
 from ..link import Link
@@ -132,33 +128,3 @@ def capture_output(link: Link) -> None:
     sys.breakpointhook = lambda *_, **__: link.notice(
         "breakpoint() was passed over: verify the node under the debugger.", Remedy("pdb")
     )
-
-
-class Tokens(BaseCallbackHandler):
-    """Reports a model's text as it comes. Its two taps are what make a chat model stream."""
-
-    run_inline = True
-    ignore_chain = True
-
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._streamed: set[Any] = set()
-
-    def on_llm_new_token(self, token: Any, *, run_id: Any, **details: Any) -> None:
-        self._streamed.add(run_id)
-        self._report(token if isinstance(token, str) else getattr(details["chunk"], "text", ""))
-
-    def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
-        if run_id not in self._streamed:
-            self._report("".join(each.text for group in response.generations for each in group))
-        self._report("\n")
-
-    def _report(self, text: str) -> None:
-        if text:
-            self._link.send(Output("token", text, running_node.get()))
-
-    def tap_output_iter(self, run_id: Any, output: Iterator[Any]) -> Iterator[Any]:
-        return output
-
-    def tap_output_aiter(self, run_id: Any, output: Any) -> Any:
-        return output
