@@ -1,14 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLD := .venvs/langgraph-1.0
+LOWEST := .venvs/lowest
+WINDOWS := .venvs/windows
+UV := .venvs/uv/bin/uv
+WINDOWS_TESTS ?= tests/reading tests/replay
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-lowest test-windows lint docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
 
 test: .venv/installed-dev $(OLD)/installed
 	$(BIN)/pytest -n auto
+
+# The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest tests/samples/test_demo.py tests/screen/test_terminal.py
+
+test-windows: $(WINDOWS)/installed
+	.ci/wine -m pytest $(WINDOWS_TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -36,4 +47,30 @@ $(OLD)/installed:
 	$(PYTHON) -m venv $(OLD)
 	$(OLD)/bin/python -m pip install --quiet \
 		langgraph==1.0.10 langgraph-checkpoint==4.0.1 langgraph-checkpoint-sqlite==3.0.3
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .venvs/uv
+	.venvs/uv/bin/python -m pip install --quiet uv
+
+$(LOWEST)/installed: pyproject.toml | $(UV)
+	$(PYTHON) -m venv --clear --without-pip $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct -e '.[encrypted,postgres]'
+	$(UV) pip install --quiet --python $(LOWEST) pytest pytest-asyncio
+	touch $@
+
+$(WINDOWS)/python.exe:
+	@for tool in wine x86_64-w64-mingw32-ld micromamba; do command -v $$tool >/dev/null \
+		|| { echo "$$tool is missing: see docs/platforms.md"; exit 1; }; done
+	micromamba create --quiet --yes --prefix $(abspath $(WINDOWS)) --platform win-64 \
+		--channel conda-forge python=3.12
+
+# Wine 8 lacks a function that wheels built with Rust import.
+$(WINDOWS)/bcryptprimitives.dll: | $(WINDOWS)/python.exe
+	printf 'LIBRARY $(@F)\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' > $@.def
+	x86_64-w64-mingw32-ld --shared -e 0 -o $@ $@.def
+
+$(WINDOWS)/installed: pyproject.toml | $(WINDOWS)/bcryptprimitives.dll $(UV)
+	$(UV) pip install --quiet --python $(PYTHON) --python-platform x86_64-pc-windows-msvc \
+		--python-version 3.12 --target $(WINDOWS)/Lib/site-packages '.[dev]'
 	touch $@
