@@ -64,6 +64,7 @@ $(WINDOWS)/python.exe:
 		|| { echo "$$tool is missing: see docs/platforms.md"; exit 1; }; done
 	micromamba create --quiet --yes --prefix $(abspath $(WINDOWS)) --platform win-64 \
 		--channel conda-forge python=3.12
+	rm $(WINDOWS)/DLLs/_wmi.pyd  # Wine 8 crashes in it, and Python does without.
 
 # Wine 8 lacks a function that wheels built with Rust import.
 $(WINDOWS)/bcryptprimitives.dll: | $(WINDOWS)/python.exe

@@ -14,4 +14,6 @@ def _apart_from_the_user(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home))
+    monkeypatch.delenv("INSPECTOR_DEBUG_LOG", raising=False)
     monkeypatch.delenv("LANGGRAPH_AES_KEY", raising=False)
