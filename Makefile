@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLD := .venvs/langgraph-1.0
+DEV_SERVER := .venvs/dev-server
 LOWEST := .venvs/lowest
 WINDOWS := .venvs/windows
 UV := .venvs/uv/bin/uv
@@ -11,12 +12,13 @@ WINDOWS_TESTS ?= tests/reading tests/replay
 demo: .venv/installed
 	$(BIN)/inspector demo
 
-test: .venv/installed-dev $(OLD)/installed
-	$(BIN)/pytest -n auto
+test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
+	INSPECTOR_LANGGRAPH_CLI=$(abspath $(DEV_SERVER))/bin/langgraph $(BIN)/pytest -n auto
 
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/pytest tests/samples/test_demo.py tests/screen/test_terminal.py
+	$(LOWEST)/bin/pytest tests/samples/test_demo.py tests/screen/test_browsing.py \
+		tests/test_first_use.py
 
 test-windows: $(WINDOWS)/installed
 	.ci/wine -m pytest $(WINDOWS_TESTS)
@@ -47,6 +49,12 @@ $(OLD)/installed:
 	$(PYTHON) -m venv $(OLD)
 	$(OLD)/bin/python -m pip install --quiet \
 		langgraph==1.0.10 langgraph-checkpoint==4.0.1 langgraph-checkpoint-sqlite==3.0.3
+	touch $@
+
+# The real `langgraph dev`, whose pins differ from ours.
+$(DEV_SERVER)/installed:
+	$(PYTHON) -m venv $(DEV_SERVER)
+	$(DEV_SERVER)/bin/python -m pip install --quiet 'langgraph-cli[inmem]==0.4.40'
 	touch $@
 
 $(UV):

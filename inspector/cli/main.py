@@ -15,7 +15,7 @@ from inspector.signals import orderly_exit
 SECTIONS = {
     "Debug on the screen": ("open", "demo"),
     "Read": ("threads", "history", "show", "diff", "store", "export"),
-    "Investigate": ("problems", "blame", "eval", "search", "compare", "stats"),
+    "Investigate": ("problems", "blame", "eval", "search", "compare", "stats", "calls"),
     "Run": ("fork", "resume", "run", "verify"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
