@@ -88,6 +88,14 @@ class TestStepLimit:
         graph = cycle(think={}, act={})
         assert problems(graph, {}, *[None] * 12, interrupt_before=["act"]) == []
 
+    def test_a_fork_from_the_middle_of_a_cycle_is_none(self, tmp_path, inspector):
+        def work(state):
+            return Command(update={"total": 1}, goto=END if state["total"] > 30 else "work")
+
+        path = run(tmp_path / "t.db", chain(work=work), {"total": 0}, limit=99)
+        assert inspector("fork", path, "t", "--at", 25, "--name", "copy").status == 0
+        assert problems_in(path, "copy") == []
+
     def test_a_cycle_that_failed_is_only_an_error(self, problems):
         graph = cycle(work=lambda state: {"total": 1} if state["total"] < 10 else fail(state))
         assert kinds(problems(graph, {"total": 0})) == ["error"]

@@ -67,7 +67,7 @@ def _run_to(history: History, end: End) -> _Run:
         each = [node for nodes in reversed(ran) for node in dict.fromkeys(nodes)]
         cycle = [node for node in dict.fromkeys(each) if each.count(node) > 1]
     else:
-        cycle = [node for node in nodes_that_ran(last, before) if node != START]
+        cycle = [node for node in history.ran(end.checkpoint) if node != START]
         cycle = cycle if steps >= 2 * len(cycle) else []
     return _Run(line, steps, ran, cycle)
 
@@ -110,11 +110,18 @@ def _limit_severity(subject: Subject, end: End, run: _Run) -> Severity | None:
         return None  # The limit is met between two steps, and this one has begun.
     if not any(task.name in run.cycle for task in end.tasks):
         return None  # It had left the cycle, as for a breakpoint.
+    if subject.history.origin and not _ran_far(subject.history, run):
+        return None
     if run.looks_limited:
         return "warning" if _has_stopped(subject, run, 5) else None
     if not _has_stopped(subject, run, 100):
         return None
     return "warning" if run.steps >= _MANY_STEPS or subject.has_stopped(_LONGEST_STEP) else "info"
+
+
+def _ran_far(history: History, run: _Run) -> bool:
+    """A fork stands wherever it was made, or wherever the user stopped stepping."""
+    return sum(checkpoint.owner == history.thread for checkpoint in run.line) >= _MANY_STEPS
 
 
 def _route(run: _Run, nodes: list[str]) -> str:
