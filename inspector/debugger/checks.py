@@ -5,9 +5,11 @@ from concurrent.futures import Future
 from pathlib import Path
 from queue import SimpleQueue
 
+from inspector.debugger.calls import is_due
 from inspector.debugger.code import Code
 from inspector.debugger.engine import Engine, Facts, finished
 from inspector.debugger.focus import tasks_in_focus
+from inspector.debugger.origins import departure
 from inspector.debugger.state import Board
 from inspector.errors import Refusal
 from inspector.history.wording import names
@@ -22,6 +24,8 @@ class Checks:
     def tasks(self) -> list[RecordedTask]:
         """Those that the user means by "this step"."""
         state = self._board.state
+        if is_due(state.here) and not state.node and (pairs := departure(state.here)):
+            return [forked for forked, _ in pairs]
         if tasks := tasks_in_focus(state.here, state.node):
             return tasks
         raise Refusal("No node's result is recorded at this step.", "Choose one that ran.")

@@ -67,7 +67,7 @@ class Code:
         with self._exclusively(None):
             self.graph_name, self.python = graph, python
             self._replayer, self._read_at, self._stamps = None, None, {}
-            self.generation += 1
+            self._next_generation()
             self._show(None, "ready")
 
     def load(self, cancel: "Cancel | None" = None) -> "GraphInfo":
@@ -144,7 +144,7 @@ class Code:
             raise
         if anew:
             self._read_at = began
-            self.generation += 1
+            self._next_generation()
         self._stamps = {**_unchanged_since(self._read_at, graph.files), **stamps}
         self._wanted, self._settled = True, None
         self._loaded_for = before.position.thread if before.position else None
@@ -153,6 +153,10 @@ class Code:
         if anew:
             self._board.tell(Reloaded(graph))
         return graph
+
+    def _next_generation(self) -> None:
+        self.generation += 1
+        self._board.update(lambda state: replace(state, rebuilt={}))
 
     def _show(self, graph: "GraphInfo | None", code: Literal["ready", "loading", "broken"]) -> None:
         self._board.update(lambda state: replace(state, graph=graph, code=code))

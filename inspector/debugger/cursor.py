@@ -44,7 +44,9 @@ def arrived(state: State, reading: Reading) -> State:
 def in_database(state: State, db: Database) -> State:
     if db is state.db:
         return state
-    blank = replace(state, position=None, timeline=None, base=None, node=None, lost=None)
+    blank = replace(
+        state, position=None, timeline=None, base=None, node=None, lost=None, rebuilt={}
+    )
     return replace(blank, db=db, other_db=state.db, listing=Listing([], None), forks={})
 
 

@@ -22,6 +22,7 @@ from inspector.debugger.state import (
     Recorded,
     Running,
     Settings,
+    State,
 )
 from inspector.errors import Refusal
 from inspector.history import Interrupt
@@ -32,6 +33,7 @@ from inspector.replay import (
     Cancel,
     Event,
     Fork,
+    ModelChanges,
     OnEvent,
     Outcome,
     Plan,
@@ -39,10 +41,11 @@ from inspector.replay import (
     Start,
     Started,
     Stored,
+    Verdict,
     Where,
 )
 from inspector.replay.planning import new_thread_name
-from inspector.storage import Database
+from inspector.storage import Address, Database
 from inspector.values import Path
 
 Halt = Paused | Outcome
@@ -99,25 +102,40 @@ class Runs:
         as_node: str | None = None,
         name: str | None = None,
         cancel: Cancel | None = None,
+        models: ModelChanges | None = None,
     ) -> Fork:
         """Store a fork and go to it; no node runs. An edit to MISSING removes the value."""
         self._engine.idle_mode()
         at = None if position.at_head else position.checkpoint
         assignments = [Assignment(path, value) for path, value in (edits or {}).items()]
-        start = Start(position.history, at, assignments, as_node, replace(self._where, name=name))
+        where, models = replace(self._where, name=name), models or ModelChanges()
+        start = Start(position.history, at, assignments, as_node, where, models=models)
         if edits or as_node:
             self._code.bring_up_to_date(cancel)
         options, tell = self._engine.options, self._board.tell
         fork = self._code.replayer.fork(start, options, tell, cancel=cancel or Cancel())
-        db = self._catalogue.database_at(fork.destination)
-        reading = self._cursor.read(db, fork.thread, at.id if at and not as_node else None)
+        self._go_to_fork(fork.destination, fork.thread, at.id if at and not as_node else None)
+        return fork
+
+    def fork_trial(
+        self, verdict: Verdict, name: str | None = None, cancel: Cancel | None = None
+    ) -> Outcome:
+        """Store a fork in which a step went as it did in that trial, and go to it."""
+        self._engine.idle_mode()
+        self._code.bring_up_to_date(cancel)
+        where = replace(self._where, name=name)
+        outcome = self._code.replayer.fork_trial(verdict, where, self._board.tell, cancel=cancel)
+        self._go_to_fork(outcome.destination, outcome.thread, None)
+        return outcome
+
+    def _go_to_fork(self, address: Address, thread: str, checkpoint: str | None) -> None:
+        reading = self._cursor.read(self._catalogue.database_at(address), thread, checkpoint)
         with self._board.lock:
             if not self._board.state.is_running:
                 self._release()
                 is_live = self._board.state.is_live
                 self._arrive(reading, Paused(reading.position.place) if is_live else Recorded())
         self._catalogue.refresh()
-        return fork
 
     def go_live(self) -> Future[Halt]:
         """Let steps execute the graph from the cursor. Nothing runs yet."""
@@ -253,6 +271,7 @@ class Runs:
     def _heard(self, run: _Run, event: Event) -> None:
         if isinstance(event, Began):
             run.pacer.db = self._catalogue.database_at(event.address)
+            self._board.update(lambda state: _without_rebuilt(state, event.thread))
         elif isinstance(event, Started):
             with self._board.lock:
                 mode = self._board.state.mode
@@ -313,6 +332,12 @@ class Runs:
 
     def _arrive(self, reading: Reading, mode: Mode) -> None:
         self._board.update(lambda state: replace(arrived(state, reading), mode=mode))
+
+
+def _without_rebuilt(state: State, thread: str) -> State:
+    """What a thread was expected to ask gives way to what it does ask."""
+    kept = {place: calls for place, calls in state.rebuilt.items() if place[0] != thread}
+    return replace(state, rebuilt=kept)
 
 
 def _facts(plan: Plan) -> Facts:

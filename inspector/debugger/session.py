@@ -14,7 +14,9 @@ from inspector.values import Value
 if TYPE_CHECKING:
     from inspector.debugger.checks import Checks
     from inspector.debugger.engine import Engine
+    from inspector.debugger.models import Models
     from inspector.debugger.runs import Runs
+    from inspector.debugger.trials import Trials
 
 _DEFAULTS = Settings()
 
@@ -23,6 +25,8 @@ class _Running(NamedTuple):
     engine: "Engine"
     runs: "Runs"
     checks: "Checks"
+    models: "Models"
+    trials: "Trials"
 
 
 class Session:
@@ -80,18 +84,30 @@ class Session:
     def checks(self) -> "Checks":
         return self._parts_that_run().checks
 
+    @property
+    def models(self) -> "Models":
+        return self._parts_that_run().models
+
+    @property
+    def trials(self) -> "Trials":
+        return self._parts_that_run().trials
+
     def _parts_that_run(self) -> _Running:
         """These import `replay`, which reading a database need not pay for."""
         from inspector.debugger.checks import Checks
         from inspector.debugger.engine import Engine
+        from inspector.debugger.models import Models
         from inspector.debugger.runs import Runs
+        from inspector.debugger.trials import Trials
 
         board, code = self._board, self.code
         with board.lock:
             if self._running is None:
                 engine = Engine(board, code)
                 runs = Runs(board, self._settings, self.cursor, self.catalogue, code, engine)
-                self._running = _Running(engine, runs, Checks(board, code, engine))
+                checks, trials = Checks(board, code, engine), Trials(board, code, engine)
+                models = Models(board, code, engine, runs)
+                self._running = _Running(engine, runs, checks, models, trials)
             return self._running
 
     def chores(self) -> set[Enum]:

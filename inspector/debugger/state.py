@@ -16,6 +16,8 @@ from inspector.history import History
 from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
+    from inspector.debugger.calls import RebuiltCalls
+    from inspector.debugger.trials import Tally
     from inspector.replay import Event, GraphInfo
 
 
@@ -92,6 +94,9 @@ class State:
     mode: Mode = Recorded()
     waited: frozenset[str] = frozenset()
     """The checkpoints at which a live run waited for the user."""
+    rebuilt: "RebuiltCalls" = field(default_factory=dict)
+    """The model calls that the loaded code was seen to make."""
+    trials: "Tally | None" = None
 
     @property
     def here(self) -> Position:

@@ -12,6 +12,7 @@ from inspector.tui.controls.layout import Layout
 from inspector.tui.controls.marking import Marking
 from inspector.tui.controls.navigation import Navigation
 from inspector.tui.controls.project import Project
+from inspector.tui.controls.prompting import Prompting
 from inspector.tui.controls.saving import Saving
 from inspector.tui.controls.stepping import Stepping
 from inspector.tui.panes.pane import Pane
@@ -86,6 +87,10 @@ def _other(c: Control) -> str | None:
     return None if c.state.other_db else "No fork has gone to another database."
 
 
+def _tried(c: Control) -> str | None:
+    return None if c.state.trials else "No step has been tried yet."
+
+
 def _store(c: Control) -> str | None:
     return None if c.panes.memory.offered else "This database holds no LangGraph store."
 
@@ -143,6 +148,8 @@ _TABLE: dict[str, list[_Entry]] = {
         ("editor", "E", "Open the node in $EDITOR", Project.edit_source, _OPEN),
         ("again", "v", "Run this step on today's code", Checking.run_again, _RUNS),
         ("again_on_save", "V", "Run it again on every save", Checking.toggle_on_save, _OPEN),
+        ("trials", "X", "Try this step many times", Prompting.trials, _RUNS),
+        ("rebuild", "", "Rebuild this step's model request", Prompting.rebuild, _RUNS),
         ("pdb", "D", "Debug this step in pdb", Checking.debug, _RUNS),
         ("test", "T", "Write a test of this step", Checking.write_test, _RUNS),
     ],
@@ -150,6 +157,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("copy", "y", "Copy the selection", Saving.copy, ()),
         ("save_state", "", "Save this state as JSON", Saving.save_state, _OPEN),
         ("save_diff", "", "Save this diff as JSON", Saving.diff, _OPEN),
+        ("save_request", "", "Save this model request as JSON", Saving.request, _OPEN),
         ("save_graph", "", "Save the graph as Mermaid", Saving.graph, _OPEN),
         ("export", "", "Export this thread to a new file", Saving.thread, _OPEN),
     ],
@@ -162,6 +170,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("source", "6", "Source", Tab(lambda panes: panes.source), ()),
         ("costs", "7", "Costs", Tab(lambda panes: panes.costs), ()),
         ("memory", "8", "Long-term memory", Tab(lambda panes: panes.memory), (_store,)),
+        ("model", "9", "Model: what it was sent", Tab(lambda panes: panes.model), ()),
         ("threads", "t", "Threads", Tab(lambda panes: panes.threads), ()),
         ("graph", "g", "Graph", Workbench.toggle_graph, ()),
         ("timeline", "escape", "Timeline; or cancel", Layout.escape, ()),
@@ -169,6 +178,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("output", "O", "Output", Tab(lambda panes: panes.output), ()),
         ("console", "greater_than_sign", "Console", Tab(lambda panes: panes.console), ()),
         ("results", "R", "Results", Tab(lambda panes: panes.results), ()),
+        ("tried", "", "Trials", Tab(lambda panes: panes.trials), (_tried,)),
         ("maximise", "z", "Maximise the pane", Workbench.toggle_maximised, ()),
         ("hide", "h", "Hide the pane", Workbench.hide_focused, ()),
         ("show_all", "H", "Show all panes", Workbench.show_all, ()),

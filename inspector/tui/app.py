@@ -7,6 +7,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 
+from inspector.debug_log import note_exception
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.session import Session
 from inspector.debugger.source import Place
@@ -164,7 +165,7 @@ class Inspector(App[None]):
 
     def _update_bars(self) -> None:
         pane = self.panes.focused if self.panes.widget.is_mounted else None
-        self._title_bar.show(self._shown, self._moment.step)
+        self._title_bar.show(self._shown, self._moment.step, self._moment.within)
         hints = footer_hints(self._shown, self._moment, pane.id if pane else None)
         self._status_bar.offer(mode_badge(self._shown), hints)
 
@@ -191,6 +192,7 @@ class Inspector(App[None]):
         if isinstance(error, Refusal):
             self.say(str(error), "bad")
             return
+        note_exception(error)
         self.faults.append(error)
         if len(self.screen_stack) == 1:
             text = "".join(traceback.format_exception(error))

@@ -18,11 +18,11 @@ class TitleBar(Widget):
     _left: Spans = ()
     _right: Spans = ()
 
-    def show(self, state: State, step: int | None) -> None:
+    def show(self, state: State, step: int | None, within: Sequence[str]) -> None:
         left: list[Span] = [(f" {state.db.address.name}", "dim")]
         if position := state.position:
             left += [(" › ", "dim"), (short_ids([position.thread])[position.thread], "bold")]
-            left += [(f" › {node}", "node") for node in position.path]
+            left += [(f" › {node}", "node") for node in within]
             left += [(" › ", "dim"), (f"step {step_number(step)}", "bold")]
             left += [(f"  {position.checkpoint.short}{'  head' * position.at_head}", "dim")]
         text, role = _activity(state)

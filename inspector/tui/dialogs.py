@@ -149,7 +149,10 @@ class Form(Dialog):
         accept: Callable[[Mapping[str, str]], object],
         intro: Spans = (),
         verb: str = "OK",
+        outlook: Callable[[Mapping[str, str]], str] | None = None,
     ) -> None:
+        """`outlook` says what the form would bring about, as it is filled in."""
+        self._outlook = outlook
         super().__init__(heading, intro)
         self._fields, self._accept, self._verb = fields, accept, verb
 
@@ -163,7 +166,17 @@ class Form(Dialog):
     @on(Input.Submitted)
     @on(Button.Pressed, "#accept")
     def submit(self) -> None:
-        self.attempt(self._accept, {i.id: i.value.strip() for i in self.query(Input)})
+        self.attempt(self._accept, self._filled_in())
+
+    def _filled_in(self) -> dict[str, str]:
+        return {line.id or "": line.value.strip() for line in self.query(Input)}
+
+    def on_input_changed(self) -> None:
+        try:
+            if self._outlook:
+                self._say([(self._outlook(self._filled_in()), "warn")])
+        except Refusal as refusal:
+            self.refuse(refusal)
 
 
 def prompt(heading: str, intro: str, accept: Callable[[str], object], value: str = "") -> Form:

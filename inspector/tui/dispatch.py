@@ -14,6 +14,7 @@ from inspector.tui.controls.layout import Layout
 from inspector.tui.controls.marking import Marking
 from inspector.tui.controls.navigation import Navigation
 from inspector.tui.controls.project import Project
+from inspector.tui.controls.prompting import Prompting
 from inspector.tui.controls.saving import Saving
 from inspector.tui.controls.stepping import Stepping
 
@@ -24,7 +25,8 @@ class Dispatch(Control):
         self.navigation, self.project = Navigation(session, screen), Project(session, screen)
         self.checking, self.marking = Checking(session, screen), Marking(session, screen)
         self.investigation = Investigation(session, screen)
-        others = [kind(session, screen) for kind in (Answering, Editing, Layout, Saving, Stepping)]
+        kinds = Answering, Editing, Layout, Prompting, Saving, Stepping
+        others = [kind(session, screen) for kind in kinds]
         named = (self.navigation, self.project, self.checking, self.marking, self.investigation)
         self._owners = [screen.panes, *named, *others]
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from inspector.debugger import folding
+from inspector.debugger.source import agents_on_the_way
 from inspector.debugger.state import Running, State
 from inspector.tui.actions import ACTIONS
 from inspector.tui.bars import Hint
@@ -11,6 +12,7 @@ _Labels = dict[str, str]
 """By action, in the order of their worth: a narrow screen drops them from the end."""
 
 _MOST = 7
+_MODEL_NODES = {"model", "agent"}
 _STEPS = {"step_over": "next", "step_back": "back"}
 _LIVE = {"step_over": "run step", "continue": "continue", "stop": "leave live", "run_to": "run to"}
 _ON_VALUES = {"edit": "edit", "blame": "blame", "break": "break", "watch": "watch"}
@@ -22,6 +24,8 @@ _BY_PANE = {
     "watch": {"watch": "watch", "remove": "remove"},
     "breakpoints": {"continue": "continue", "reverse": "reverse", "remove": "remove"},
     "results": {"maximise": "enlarge", "copy": "copy"},
+    "model": {"edit": "edit", "trials": "trials", "compare": "since last call", "copy": "copy"},
+    "trials": {"fork": "fork this outcome", "trials": "try again", "maximise": "enlarge"},
     "diff": _ON_VALUES,
     "state": _ON_VALUES,
     "messages": _ON_VALUES,
@@ -32,6 +36,8 @@ class Moment(NamedTuple):
     """What the bars say of the cursor's place. Finding it out may query."""
 
     step: int | None = None
+    within: tuple[str, ...] = ()
+    """The subgraphs that it is in; a subagent by its name."""
     calls_for: tuple[tuple[str, str], ...] = ()
     """Actions, with their labels."""
 
@@ -48,11 +54,15 @@ class Moment(NamedTuple):
             labels["run"] = "run on"
         elif status == "done" and history.origin:
             labels["compare"] = "compare"
+        if not _MODEL_NODES.isdisjoint(history.step(checkpoint).ran):
+            labels["model"] = "model"
         if folding.ways(state, "into"):
             labels["step_into"] = "into"
         if history.caller(checkpoint):
             labels["step_out"] = "out"
-        return cls(history.record(checkpoint).step, tuple(labels.items()))
+        agents, path = tuple(agents_on_the_way(state.here)[::-1]), state.here.path
+        within = agents if len(agents) == len(path) and set(path) == {"tools"} else path
+        return cls(history.record(checkpoint).step, within, tuple(labels.items()))
 
 
 def footer_hints(state: State, moment: Moment, pane: str | None) -> list[Hint]:
@@ -62,6 +72,7 @@ def footer_hints(state: State, moment: Moment, pane: str | None) -> list[Hint]:
         here = [hint for hint in moment.calls_for if hint[0] in ("answer", "step_into", "step_out")]
         labels = [*_LIVE.items(), *here]
     else:
-        labels = [*_STEPS.items(), *moment.calls_for, *_BY_PANE.get(pane or "", _ANYWHERE).items()]
+        here = [hint for hint in moment.calls_for if hint[0] != pane]
+        labels = [*_STEPS.items(), *here, *_BY_PANE.get(pane or "", _ANYWHERE).items()]
     chosen = dict([*labels[:_MOST], ("palette", "more"), ("help", "help")])
     return [(ACTIONS[name].key_names[0], label, name) for name, label in chosen.items()]

@@ -1,25 +1,20 @@
 """Opening the screen, and leaving the terminal as it was found."""
 
 import gc
-import os
-import signal
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.errors import Refusal
 from inspector.history import History, find_thread, resolve
+from inspector.signals import ending_by
 from inspector.sources import parse_address
 from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
     from inspector.tui.app import Inspector
-
-_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_LAST_SECONDS = 5
 
 
 class Options(NamedTuple):
@@ -49,13 +44,13 @@ def open_screen(source: Address | str, options: Options | None = None) -> None:
             gc.freeze()
             # A scan on another thread would otherwise hold each keystroke up many times over.
             sys.setswitchinterval(0.001)
-
-            def leave() -> None:
-                app.call_later(app.exit)
-                app.session.close()
-
-            with _leaving_on_signals(leave):
+            with ending_by(lambda: _leave(app)):
                 app.run()
+
+
+def _leave(app: "Inspector") -> None:
+    """A signal interrupts the UI thread, which may hold a lock that leaving needs."""
+    threading.Thread(target=app.call_later, args=[app.exit], daemon=True).start()
 
 
 @contextmanager
@@ -69,32 +64,6 @@ def application(db: Database, options: Options) -> Iterator["Inspector"]:
     settings = Settings(options.graph, options.python, into, options.write, options.load_code)
     with Session(db, settings) as session:
         yield Inspector(session, options.thread, options.at, options.theme)
-
-
-@contextmanager
-def _leaving_on_signals(leave: Callable[[], None]) -> Iterator[None]:
-    """The exit status is then the shell's for that signal."""
-    received: list[int] = []
-
-    def leave_in_time() -> None:
-        leave()
-        time.sleep(_LAST_SECONDS)
-        os._exit(128 + received[0])  # A terminal that is gone, or an editor, holds the screen up.
-
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        # The handler interrupts the UI thread, which may hold a lock that leaving needs.
-        threading.Thread(target=leave_in_time, daemon=True).start()
-
-    wanted = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, handle) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        if received:
-            raise SystemExit(128 + received[0])
 
 
 def _with_known_place(db: Database, options: Options) -> Options:

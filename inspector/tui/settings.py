@@ -12,6 +12,7 @@ from inspector.tui.dialogs import Field
 from inspector.tui.value_dialog import read_json
 from inspector.values import MISSING
 
+_REPLIES = {False: "real", True: "recorded"}
 _MODES = {None: "", False: "sync", True: "async"}
 
 
@@ -33,6 +34,7 @@ def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]
         Field("limit", "Recursion limit", str(options.recursion_limit or "")),
         Field("reuse", "Nodes whose recorded writes are reused", ", ".join(options.reuse)),
         Field("mode", "Run it sync or async", _MODES[options.awaited], "as its nodes need"),
+        Field("replies", "Models' replies: real or recorded", _REPLIES[options.recorded_replies]),
     ]
 
 
@@ -51,8 +53,10 @@ def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
     modes = {word: awaited for awaited, word in _MODES.items()}
     if (mode := form["mode"].lower()) not in modes:
         raise Refusal(f"{mode!r} is neither sync nor async.", "Leave it empty to have it chosen.")
+    if (replies := form["replies"].lower() or "real") not in _REPLIES.values():
+        raise Refusal(f"{replies!r} is neither real nor recorded.")
     options = replace(options, config=config, recursion_limit=int(limit) if limit else None)
-    return replace(options, reuse=reuse, awaited=modes[mode])
+    return replace(options, reuse=reuse, awaited=modes[mode], recorded_replies=replies != "real")
 
 
 def _text(value: Any) -> str:

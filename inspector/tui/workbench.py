@@ -16,6 +16,7 @@ from inspector.tui.panes.graph import GraphPane
 from inspector.tui.panes.marks import BreakpointsPane, WatchPane
 from inspector.tui.panes.memory import MemoryPane
 from inspector.tui.panes.messages import MessagesPane
+from inspector.tui.panes.model import ModelPane
 from inspector.tui.panes.output import OutputPane
 from inspector.tui.panes.pane import Pane, View
 from inspector.tui.panes.problems import ProblemsPane
@@ -25,6 +26,7 @@ from inspector.tui.panes.stack import StackPane
 from inspector.tui.panes.state import MetadataPane, StatePane, WritesPane
 from inspector.tui.panes.threads import ThreadsPane
 from inspector.tui.panes.timeline import TimelinePane
+from inspector.tui.panes.trials import TrialsPane
 
 _WIDE = 120
 _TALL = 32
@@ -38,6 +40,7 @@ class Workbench:
         self.breakpoints = BreakpointsPane("breakpoints")
         self.diff, self.state, self.messages = DiffPane("diff"), StatePane("state"), MessagesPane()
         self.writes, self.metadata = WritesPane("writes"), MetadataPane("metadata")
+        self.model, self.trials = ModelPane(), TrialsPane()
         self.source, self.costs = SourcePane("source"), CostsPane()
         self.problems, self.output = ProblemsPane(self.timeline.mark_problems), OutputPane()
         self.console, self.results, self.memory = ConsolePane(), ResultsPane(), MemoryPane("memory")
@@ -45,18 +48,18 @@ class Workbench:
         self._small = [self.stack, self.watch, self.breakpoints]
         side = [Frame(pane, id=f"{pane.id}-frame") for pane in (self.threads, *self._small)]
         graph = Frame(self.graph, id="graph-frame")
-        tabs = (self.diff, self.state, self.messages, self.writes, self.metadata)
+        tabs = (self.diff, self.state, self.messages, self.model, self.writes, self.metadata)
         self._details = Frame(*tabs, self.source, self.costs, id="details")
-        logs = (self.problems, self.output, self.console, self.results, self.memory)
+        logs = (self.problems, self.output, self.console, self.results, self.trials, self.memory)
         lower = Frame(self.timeline, *logs, id="lower")
         self.frames = [*side, graph, self._details, lower]
         self.all = [pane for frame in self.frames for pane in frame.panes]
         for pane in self.all:
             pane.host = host
         self._side = Vertical(*side, id="side")
-        self._upper = Horizontal(graph, self._details, id="upper")
-        self._main = Vertical(self._upper, lower, id="main")
-        self.widget = Horizontal(self._side, self._main, id="work")
+        self._main = Horizontal(graph, self._details, id="main")
+        self._upper = Horizontal(self._side, self._main, id="upper")
+        self.widget = Vertical(self._upper, lower, id="work")
 
         self._size = Size(80, 24)
         self._hidden: set[Frame] = set()
@@ -150,9 +153,9 @@ class Workbench:
             shown = {self._maximised or self.timeline.frame}
         for frame in self.frames:
             frame.display = frame in shown
-        for group in (self._side, self._upper, self._main):
+        for group in (self._side, self._main, self._upper):
             group.display = _has_visible_child(group)
-        self._side.styles.width = (34 if wide else 24) if self._main.display else "1fr"
+        self._side.styles.width = (40 if wide else 27) if self._main.display else "1fr"
         for pane in self._small:
             rows = min(max(self._in_use.get(pane, 0), 1), 8 if tall else 3)
             pane.frame.styles.height = "1fr" if self._maximised else rows + 2

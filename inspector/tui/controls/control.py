@@ -6,6 +6,7 @@ from inspector.debugger.jobs import Jobs
 from inspector.debugger.session import Session
 from inspector.debugger.source import Place
 from inspector.debugger.state import State
+from inspector.history import short_ids
 from inspector.tui.dialogs import Dialog
 from inspector.tui.lines import Row
 from inspector.tui.workbench import Workbench
@@ -39,6 +40,11 @@ class Screen(Protocol):
     def toggle_theme(self) -> None: ...
 
     def exit(self) -> None: ...
+
+
+def short(thread: str) -> str:
+    """A thread's name in a message."""
+    return short_ids([thread])[thread]
 
 
 class Control:

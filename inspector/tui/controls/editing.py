@@ -1,39 +1,57 @@
 """Forking, and editing a value on a fork."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.tui.controls.control import Control
+from inspector.tui.controls.control import Control, short
+from inspector.tui.controls.prompting import Prompting
 from inspector.tui.dialogs import Dialog, Field, Form, prompt
 from inspector.tui.lanes import Lane
+from inspector.tui.panes.model import Part
+from inspector.tui.panes.trials import Tried
 from inspector.tui.spans import Span
 from inspector.tui.value_dialog import ValueDialog, pretty, read_written
 from inspector.values import MISSING, Path, Secret, format_path, parse_path, to_json
-
-if TYPE_CHECKING:
-    from inspector.replay import Fork
 
 _AS_NODE = "As this node's output: a whole channel goes through its reducer, and routing is redone"
 
 
 class Editing(Control):
     def fork(self) -> None:
-        position = self.state.here
+        position, item = self.state.here, self.screen.selection.item
         fields = [
             Field("name", "Name of the new thread", placeholder="chosen for you if left empty")
         ]
-        intro = [("A fork is a new thread that starts here. Nothing runs yet.", "")]
-        dialog: Form = Form(
-            "Fork",
-            fields,
-            lambda form: self._store(dialog, position, {}, name=form["name"]),
-            intro,
-            "Fork",
-        )
+
+        def accept(form: Mapping[str, str]) -> object:
+            if isinstance(item, Tried):
+                return self._store_trial(dialog, item, form["name"])
+            return self._store(dialog, position, {}, name=form["name"])
+
+        intro = "A fork is a new thread that starts here. Nothing runs yet."
+        if isinstance(item, Tried):
+            intro = "A new thread in which the step went as it did in this trial."
+        dialog = Form("Fork", fields, accept, [(intro, "")], "Fork")
         self.screen.ask(dialog)
+
+    def _store_trial(self, dialog: Dialog, tried: Tried, name: str) -> object:
+        from inspector.replay import Cancel
+
+        runs, cancel = self.session.runs, Cancel()
+        return dialog.work(
+            lambda: runs.fork_trial(tried.trial.verdict, name or None, cancel),
+            lambda outcome: self._say_forked(outcome.thread, outcome.next),
+            cancel.set,
+        )
+
+    def _say_forked(self, thread: str, upcoming: Sequence[str]) -> None:
+        self.panes.show(self.panes.timeline)
+        ahead = "r runs on" if self.state.here.checkpoint.ns else "Nothing is next"
+        ahead = f"r runs {names(upcoming)}" if upcoming else ahead
+        self.screen.say(f"Forked as {short(thread)}. {ahead}.", "good")
 
     def _store(
         self,
@@ -45,21 +63,17 @@ class Editing(Control):
     ) -> object:
         from inspector.replay import Cancel
 
-        def stored(fork: "Fork") -> None:
-            self.panes.show(self.panes.timeline)
-            ahead = "r runs on" if position.checkpoint.ns else "Nothing is next"
-            ahead = f"r runs {names(fork.next)}" if fork.next else ahead
-            self.screen.say(f"Forked as {fork.thread}. {ahead}.", "good")
-
         runs, cancel = self.session.runs, Cancel()
         return dialog.work(
             lambda: runs.fork(position, edits, as_node or None, name or None, cancel),
-            stored,
+            lambda fork: self._say_forked(fork.thread, fork.next),
             cancel.set,
         )
 
     def edit(self) -> None:
-        if path := self.screen.selection.path:
+        if isinstance(part := self.screen.selection.item, Part):
+            Prompting(self.session, self.screen).edit(part)
+        elif path := self.screen.selection.path:
             self._edit(path)
         else:
             intro = "The value to change, such as order.total. In State or Diff, e takes the row."

@@ -6,8 +6,10 @@ from functools import partial
 from inspector.debugger.thread_list import ThreadFilter
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control
+from inspector.tui.controls.prompting import Prompting
 from inspector.tui.dialogs import Field, Form, prompt
 from inspector.tui.lanes import Lane
+from inspector.tui.panes.model import Part
 from inspector.values import Path, format_path, parse_path
 
 _STATUS_FILTERS = (None, "error", "interrupted", "pending", "done")
@@ -93,6 +95,9 @@ class Investigation(Control):
     def compare(self) -> None:
         from inspector.tui.panes.comparison import comparison_rows
 
+        if isinstance(part := self.screen.selection.item, Part):
+            Prompting(self.session, self.screen).compare(part)
+            return
         here, base = self.state.here, self.state.base
         if base is None and here.history.origin is None:
             raise Refusal("This thread is no fork.", "Mark a step of the other run with m first.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from inspector.debugger.session import Session
 from inspector.debugger.state import Paused
 from inspector.history.wording import names
-from inspector.tui.controls.control import Control, Screen
+from inspector.tui.controls.control import Control, Screen, short
 from inspector.tui.controls.project import Project
 from inspector.tui.dialogs import Form
 from inspector.tui.lanes import Lane
@@ -61,6 +61,7 @@ class Launching(Control):
 
         lines = [[(f"{name:8}", "dim"), (f"{fact}\n", "")] for name, fact in need.facts.items()]
         intro = [*(span for line in lines for span in line), (f"\n{need.way_out}", "warn")]
+        intro.append(("\nYou are asked only once: later runs start at a key.", "dim"))
         fields = settings_fields(engine.options, self.state.graph)[:1]
         self.screen.ask(Form("Run your code?", fields, accept, intro, "Run"))
 
@@ -88,6 +89,7 @@ class Launching(Control):
             self.screen.perform("answer")
         elif halt.status == "done":
             compare = " = compares it with its origin." if self.state.here.history.origin else ""
-            say(f"✓ {halt.thread} is done.{compare}", "good")
+            say(f"✓ {short(halt.thread)} is done.{compare}", "good")
         else:
-            say(f"{halt.thread} stopped before {names(halt.next) or 'its first step'}. r runs on.")
+            ahead = names(halt.next) or "its first step"
+            say(f"{short(halt.thread)} stopped before {ahead}. r runs on.")

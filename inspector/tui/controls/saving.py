@@ -3,10 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inspector.analysis.diff.checkpoints import diff_document
 from inspector.analysis.shape import mermaid, observe
@@ -19,8 +19,12 @@ from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import Dialog, prompt
 from inspector.tui.lanes import Lane
 from inspector.tui.panes.diff import diff_of
+from inspector.tui.panes.model import Part
 from inspector.tui.panes.pane import View
 from inspector.values import MISSING, to_json
+
+if TYPE_CHECKING:
+    from inspector.analysis.calls import ModelCall
 
 
 class Saving(Control):
@@ -41,6 +45,19 @@ class Saving(Control):
     def save_state(self) -> None:
         here, internal = self.state.here, self.state.internal
         self._save_text("state", ".json", lambda: _json(state_document(*here, internal=internal)))
+
+    def request(self) -> None:
+        from inspector.analysis.calls import request_document
+
+        selected, models = self.screen.selection.item, self.session.models
+
+        def ask(calls: Sequence["ModelCall"]) -> None:
+            calls = [selected.call] if isinstance(selected, Part) and selected.call else calls
+            if not (request := next((call.request for call in calls if call.request), None)):
+                raise Refusal("No request is known at this step.", "In Model, Enter rebuilds it.")
+            self._save_text("request", ".json", lambda: _json(request_document(request)))
+
+        self.jobs.start(Lane.VALUE, lambda: models.in_focus().calls, ask)
 
     def diff(self) -> None:
         view = View.of(self.state)

@@ -12,6 +12,7 @@ from inspector.tui.lines import Lines, Row
 from inspector.tui.spans import Spans, wrap
 
 if TYPE_CHECKING:
+    from inspector.debugger.calls import RebuiltCalls
     from inspector.replay import GraphInfo
     from inspector.tui.frame import Frame
 
@@ -27,7 +28,8 @@ class View(NamedTuple):
     graph: "GraphInfo | None"
     node: str | None
     """The node that is selected in the graph."""
-    unfolded: bool = False
+    unfolded: bool
+    rebuilt: "RebuiltCalls"
 
     @classmethod
     def of(cls, state: State) -> "View":
@@ -39,6 +41,7 @@ class View(NamedTuple):
             state.graph,
             state.node,
             state.unfolded,
+            state.rebuilt,
         )
 
 

@@ -1,0 +1,100 @@
+"""Esc, x and a signal each end what is under way, and leave nothing behind."""
+
+import os
+import runpy
+import select
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from inspector.tui.transcript import MOST_ROWS
+from tests.support.screen import opened
+
+APP = """\
+import os, pathlib, time
+from langgraph.graph import START, StateGraph
+
+while os.path.exists("slow"):
+    pathlib.Path("importing").touch()
+    time.sleep(0.05)
+
+
+def shout(state):
+    pathlib.Path("pid").write_text(str(os.getpid()))
+    print("line\\n" * 30_000)
+    while True:
+        print("again")
+
+
+graph = StateGraph(dict).add_node(shout).add_edge(START, "shout")
+"""
+CODE = {"graph": "app.py:graph", "python": sys.executable}
+
+
+@pytest.fixture(autouse=True)
+def _project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("app.py").write_text(APP)
+    with SqliteSaver.from_conn_string("app.db") as saver:
+        graph = runpy.run_path("app.py")["graph"].compile(saver, interrupt_before=["shout"])
+        graph.invoke({"x": 1}, {"configurable": {"thread_id": "t"}})
+
+
+async def test_escape_cancels_an_edit_and_x_stops_a_flood(inspector):
+    async with opened("app.db", **CODE) as screen:
+        Path("slow").touch()
+        Path("app.py").write_text(APP + "\n")
+        screen.send("escape", "e", *"__root__.x", "enter", "2", "enter")
+        await screen.until("Working…")
+        screen.send("escape")
+        await screen.until("Nothing was stored")
+        Path("slow").unlink()
+        await screen.settle()
+        assert len(inspector("threads", "app.db", "--json").json) == 1
+
+        await screen.press("O", "r")
+        screen.send("enter")
+        await screen.until("again", "output")
+        await screen.press("x")
+        assert "stopped before shout" in screen.status
+        await screen.press("home")
+        assert "earlier lines dropped" in screen.pane("output")
+        assert screen.app.panes.output.rows.size <= MOST_ROWS + 1
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It needs a pseudo-terminal.")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_restores_the_terminal_and_ends_the_run(name):
+    ours, theirs = os.openpty()
+    words = ["open", "app.db", "--graph", CODE["graph"], "--python", sys.executable]
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "120", "LINES": "40"}
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    seen, deadline = bytearray(), time.monotonic() + 120
+
+    def read_until(condition):
+        while not condition():
+            assert time.monotonic() < deadline
+            if select.select([ours], [], [], 0.05)[0]:
+                seen.extend(os.read(ours, 1 << 16))
+
+    program = subprocess.Popen(
+        [sys.executable, "-m", "inspector", *words], env=environment, **streams
+    )
+    try:
+        read_until(lambda: b"head" in seen)
+        os.write(ours, b"r\r")
+        read_until(lambda: os.path.exists("pid") and os.path.getsize("pid"))
+        program.send_signal(number := getattr(signal, name))
+        read_until(lambda: b"\x1b[?1049l" in seen and program.poll() is not None)
+    finally:
+        program.kill()
+        os.close(ours)
+        os.close(theirs)
+    assert program.wait() == 128 + number
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)
