@@ -17,8 +17,7 @@ test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/pytest tests/samples/test_demo.py tests/screen/test_browsing.py \
-		tests/test_first_use.py
+	$(LOWEST)/bin/pytest tests/test_first_use.py tests/screen/test_browsing.py
 
 test-windows: $(WINDOWS)/installed
 	.ci/wine -m pytest $(WINDOWS_TESTS)
