@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from itertools import starmap
 from typing import Any, NamedTuple
 
+from inspector.analysis.calls.changes import changes_between
 from inspector.analysis.diff.alignment import fingerprint
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, shared_steps
 from inspector.analysis.diff.values import change_document
@@ -78,10 +79,15 @@ def first_divergence(left: Run, right: Run) -> Row | None:
 
 
 def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
-    """The diff from the end of one run to the end of the other, ignoring what the rows do."""
-    return diff_checkpoints(
+    """The diff from the end of one run to the end of the other, ignoring what the rows do.
+
+    What the user changed of the model's calls comes first.
+    """
+    ends = diff_checkpoints(
         left.history, left.end, right.end, right.history, internal=internal, essential=True
     )
+    of_calls = changes_between(left.history, left.end, right.history, right.end)
+    return ends._replace(changes=(*of_calls, *ends.changes))
 
 
 def comparison_document(divergence: Row | None, ends: Diff) -> dict[str, Any]:

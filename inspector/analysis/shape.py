@@ -25,6 +25,7 @@ __all__ = [
 
 
 _FIRST_REPORT = 500
+_MODEL = "model"
 
 _Targets = dict[str, bool]
 """Where one task led, and for each whether the recording proves that a router chose it."""
@@ -241,6 +242,9 @@ def without_middleware(shape: Shape, keep: Callable[[str], bool]) -> Shape:
             # A hook may always send the model round again, which says nothing of this agent.
             elif edge.target not in hidden and (taken or edge.target != node.name):
                 links[node.name, edge.target] = taken or links.get((node.name, edge.target), False)
+    if shape.observed and _MODEL in leaving and all(node.name != END for node in nodes):
+        # An agent can always end after its model, so the code will add no box for that.
+        nodes, links[_MODEL, END] = (*nodes, Node(END)), False
     order = {node.name: at for at, node in enumerate(nodes)}
     ways = Counter(source for source, _ in links)
     edges = (

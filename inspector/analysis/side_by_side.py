@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from inspector.analysis.calls.changes import MODEL
 from inspector.analysis.compare import Run
 from inspector.analysis.diff.alignment import common_head
 from inspector.analysis.diff.checkpoints import Diff
 from inspector.analysis.diff.values import Change
+from inspector.analysis.edited import edited_in
 from inspector.history import short_ids
 from inspector.values import MISSING, Value, printable, same
 from inspector.values.conversation import is_conversation, message_at
@@ -55,6 +57,8 @@ class Parting(NamedTuple):
 
 
 class SideBySide(NamedTuple):
+    of_calls: list[Change]
+    """What the user changed of the model's calls, which is the cause of the rest."""
     conversations: list[Parting]
     others: Diff
     """The other values' changes, without what a run generates."""
@@ -62,6 +66,8 @@ class SideBySide(NamedTuple):
 
 def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
     """`ends` is what `compare_ends` gives for the two."""
+    of_calls = [change for change in ends.changes if change.path[0] == MODEL]
+    ends = ends._replace(changes=ends.changes[len(of_calls) :])
     partings = []
     for channel in dict.fromkeys(change.path[0] for change in ends.changes):
         one, other = _at_end(left, channel), _at_end(right, channel)
@@ -71,7 +77,7 @@ def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
     shown = {parting.channel for parting in partings}
     others = [_as_compared(change) for change in ends.changes if change.path[0] not in shown]
     rebuilt = tuple(channel for channel in ends.rebuilt if channel not in shown)
-    return SideBySide(partings, ends._replace(changes=tuple(others), rebuilt=rebuilt))
+    return SideBySide(of_calls, partings, ends._replace(changes=tuple(others), rebuilt=rebuilt))
 
 
 def headings(left: Run, right: Run) -> tuple[str, str]:
@@ -104,9 +110,7 @@ def _note(run: Run, other: Run) -> str:
         return "original"
     if not history.origin or history.thread == other.history.thread:
         return ""
-    forked_at = history.by_id.get(history.origin.checkpoint)
-    paths = [edit.path for edit in history.edits(forked_at)] if forked_at else []
-    return f"edited {', '.join(dict.fromkeys(paths))}" if paths else "fork"
+    return f"edited {', '.join(edited)}" if (edited := edited_in(history)) else "fork"
 
 
 def _at_end(run: Run, channel: str) -> Value:

@@ -66,6 +66,7 @@ def command(
 
 
 def _end_lines(ends: SideBySide, titles: tuple[str, str], full: bool) -> Iterator[str]:
+    yield from change_lines(ends.of_calls, full=full)
     for parting in ends.conversations:
         yield ""
         yield from parting_lines(parting, titles, full=full)

@@ -9,6 +9,7 @@ from inspector.tui.spans import Span, as_text
 
 # A corner, a dash and a space come before a border's title.
 _TITLE_START = 3
+_SHORT = {"Metadata": "Meta", "Source": "Src", "Messages": "Msgs", "Memory": "Mem"}
 
 
 class Frame(Widget):
@@ -38,10 +39,7 @@ class Frame(Widget):
         gap = "  " if needed <= room else " "
         spans: list[Span] = []
         self._tabs, end = [], _TITLE_START
-        for pane in offered:
-            title = pane.title
-            if needed - len(offered) >= room and pane is not self.current:
-                title = title[:4]
+        for pane, title in _titles(offered, self.current, room).items():
             spans += [(title, "bold accent" if pane is self.current else "dim"), (gap, "")]
             end += cell_len(title + gap)
             self._tabs.append((end, pane))
@@ -61,6 +59,16 @@ class Frame(Widget):
         if y == 0:
             pane = next((pane for end, pane in self._tabs if x < end), self.current)
             pane.host.show(pane, focus=True)
+
+
+def _titles(panes: list[Pane], current: Pane, room: int) -> dict[Pane, str]:
+    """No more are shortened than must be, the last first, and those that read well before any."""
+    titles = {pane: pane.title for pane in panes}
+    others = [pane for pane in reversed(panes) if pane is not current]
+    for pane in sorted(others, key=lambda pane: pane.label not in _SHORT):
+        if cell_len(" ".join(titles.values())) > room:
+            titles[pane] = _SHORT.get(pane.label, pane.title[:4])
+    return titles
 
 
 def _set_display(pane: Pane, shown: bool) -> None:

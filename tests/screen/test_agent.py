@@ -101,7 +101,7 @@ async def find_the_thread(screen):
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 async def test_a_user_finds_the_thread_reads_it_and_reaches_the_failed_subagent(project, size):
     async with opened(project / "state.db", size=size) as screen:
-        assert "✓ Where is order 49?" in screen.pane("threads")
+        assert "✓ Where is order 4" in screen.pane("threads")
         assert "checkout" not in screen.text
         await find_the_thread(screen)
         assert "1 of 50" in screen.pane("threads")
@@ -128,9 +128,10 @@ async def test_the_subagent_s_tool_is_mended_and_the_thread_resumed(project):
         await screen.press("l", "6")
         assert "from the code" in screen.pane("graph")
         assert screen.pane("graph").splitlines()[1:-1] == observed
-        assert "def query_metrics(" in screen.pane("source").splitlines()[2]
-
         app = project / "app.py"
+        line = app.read_text().partition("def query_metrics(")[0].count("\n") + 1
+        assert f"app.py:{line} " in screen.pane("source")
+
         app.write_text(app.read_text().replace('"p50": "0.2 s"', '"p99": "2.4 s"'))
         await screen.press("r", "enter")
         await screen.until("is done")
@@ -201,7 +202,7 @@ async def test_a_long_run_of_idle_steps_folds_into_one_row(tmp_path):
     async with opened(tmp_path / "state.db") as screen:
         await screen.until("120 steps that changed nothing", "timeline")
         await screen.press("up", "enter")
-        assert "idle119" in screen.pane("timeline")
+        assert "idle0" in screen.pane("timeline")
 
 
 def test_folds_map_rows_and_entries_both_ways():

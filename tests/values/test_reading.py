@@ -15,6 +15,7 @@ from inspector.sources import open_database
 from inspector.values import preview
 from inspector.values.conversation import summary_in
 from inspector.values.files import files_in, todos_in
+from sample_graphs.catalogue import SLOW_CHECKOUT
 from tests.analysis.recording import record, stages
 from tests.values.conftest import stored
 
@@ -119,3 +120,14 @@ def test_a_fork_s_heading_has_its_edit_and_resume_leads_with_the_answer(inspecto
 def test_show_leads_with_why_a_run_stopped(inspector, demo_template):
     line = inspector("show", demo_template, "shipping-3").stdout.splitlines()[2]
     assert line.startswith("error") and "never applied" in line
+
+
+def test_a_changed_prompt_heads_a_comparison(inspector, demo_db):
+    change = "--at", "1", "--system", "Read the metrics first.", "--name", "f"
+    graph = "--graph", "sample_graphs.oncall:graph"
+    assert inspector("resume", demo_db, SLOW_CHECKOUT, *change, *graph).status == 0
+    text = inspector("compare", demo_db, SLOW_CHECKOUT, "f").stdout
+    assert "f (edited the system prompt)" in text
+    assert text.index("Read the metrics first.") < text.index("→ query_metrics(")
+    first = inspector("compare", demo_db, SLOW_CHECKOUT, "f", "--json").json["changes"][0]
+    assert (first["path"], first["by"]) == ("__model__.system", ["user"])

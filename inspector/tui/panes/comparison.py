@@ -42,7 +42,8 @@ def _run_through(position: Position) -> compare.Run:
 def _comparison(left: compare.Run, right: compare.Run, width: int) -> Iterator[Row]:
     """Conversations come first, where there are any that differ: they are the news."""
     titles = headings(left, right)
-    conversations, others = side_by_side(left, right, compare.compare_ends(left, right))
+    of_calls, conversations, others = side_by_side(left, right, compare.compare_ends(left, right))
+    yield from change_rows(of_calls, width)
     for parting in conversations:
         yield from _parting_rows(parting, titles, width)
     if not conversations:
@@ -129,7 +130,8 @@ def _step_rows(
         ]
         for side in (row.left, row.right):
             spans += cell(what_happened(side.step), role) if side else cell("—", "faint")
-        spans += [("diverges: " * row.diverges, "bold warn"), (" ".join(row.channels), "key")]
+        word = "diverges: " if row.channels else "diverges"
+        spans += [(word * row.diverges, "bold warn"), (" ".join(row.channels), "key")]
         run, side = (right, row.right) if row.right else (left, row.left)
         yield Row(spans, position=side and Position(run.history, side.checkpoint))
     if not diverged:

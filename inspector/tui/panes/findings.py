@@ -14,6 +14,7 @@ from inspector.storage import Database
 from inspector.tui.lines import Row
 from inspector.tui.panes.diff import change_rows
 from inspector.tui.panes.output import failure_rows
+from inspector.tui.panes.pane import hint
 from inspector.tui.panes.problems import group_rows
 from inspector.tui.spans import Span
 from inspector.values import MISSING, Path, format_path, preview
@@ -70,6 +71,11 @@ def verdict_rows(verdicts: Iterable["Verdict"], _: Event, width: int) -> Iterato
             yield from failure_rows(verdict.failure, width)
         else:
             yield from change_rows(verdict.changes, width)
+        if verdict.reason:
+            yield from hint(verdict.reason, width)
+        if changes := verdict.request_changes:
+            yield from hint("Today's request differs from the captured one:", width)
+            yield from change_rows(changes, width)
 
 
 def _blame_rows(history: History, entry: Blame, width: int, depth: int = 0) -> Iterator[Row]:

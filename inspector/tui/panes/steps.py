@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from inspector.analysis.costs import call_tokens
+from inspector.analysis.edited import edited_at
 from inspector.analysis.story.subagents import calls_that_made, subagent
 from inspector.analysis.story.summary import Summary, summarize, summarize_calls
 from inspector.debugger.state import State
@@ -40,7 +41,7 @@ def detail_of(history: History, checkpoint: Checkpoint) -> Detail:
         summarize(history, checkpoint, step),
         _seconds(history, checkpoint),
         max(step_tokens(history, checkpoint), inside),
-        [edit.path for edit in history.edits(checkpoint)],
+        edited_at(history, checkpoint),
         bool(calls),
         _unfinished(history, checkpoint),
     )
@@ -85,7 +86,7 @@ def remarks(state: State, entry: Entry, detail: Detail) -> list[Span]:
     if (problem := detail.step.problem) and not any(problem in t for t, _ in detail.summary.spans):
         spans.append((f"{problem}  ", "bad"))
     if detail.edited:
-        spans.append((f"edited {' '.join(detail.edited)}  ", "keyword"))
+        spans.append((f"edited {', '.join(detail.edited)}  ", "keyword"))
     return spans
 
 

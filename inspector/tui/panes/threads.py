@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from threading import Event
 from typing import NamedTuple
 
+from inspector.analysis.edited import edited_in
+from inspector.analysis.sweep import history_if_there
 from inspector.debugger.state import State
 from inspector.debugger.thread_list import Listing, ThreadFilter, matching, nested
 from inspector.history import Thread, short_ids
-from inspector.history.forks import edits_of
-from inspector.history.record import read_metadata
 from inspector.history.titles import titles
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, age, counted
 from inspector.storage import Database, ThreadKey
@@ -179,10 +179,10 @@ def _version(thread: Thread) -> _Version:
 def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[str, str]:
     """A fork has its origin's title, so what was edited says more."""
     found = titles(db, [key for _, key in threads])
-    forks = [(key.thread, "", key.first) for thread, key in threads if thread.origin and key.first]
-    for key, data in db.metadata(forks):
-        if (metadata := read_metadata(data)) and (edits := edits_of(metadata)):
-            found[key[0]] = f"edited {' '.join(edit.path for edit in edits)}"
+    for thread, _ in threads:
+        history = history_if_there(db, thread.id) if thread.origin else None
+        if edited := history and edited_in(history):
+            found[thread.id] = f"edited {', '.join(edited)}"
     return found
 
 

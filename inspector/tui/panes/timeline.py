@@ -99,7 +99,7 @@ class TimelinePane(Pane):
             if len(self._details) > _MOST_DETAILS or not (was or position).history.complete:
                 self._details, self._idle = {}, set()
             if not was or (was.thread, was.path) != (position.thread, position.path):
-                self._name_width = 0
+                self._name_width, self._judged = 0, set()
             # The end of a branch may have gained children or subagents.
             for entry in self.timeline.ends if self.timeline else ():
                 self._judged.discard(_key(entry))
