@@ -357,6 +357,18 @@ def test_an_app_that_ran_as_a_script(make_app, rows):
     assert b"__main__" in rows(app.db, result["thread"])[0][-1][5]
 
 
+def test_a_script_with_a_nested_class(make_app):
+    nested = "class Shop:\n        class Order(BaseModel):\n            total: int"
+    source = SCRIPT.replace("class Order(BaseModel):\n        total: int", nested)
+    app = make_app(source.replace(": Order", ": Shop.Order"))
+    subprocess.run([sys.executable, app.file, app.db], check=True)
+
+    with Replayer(app.target) as replayer:
+        history = app.history()
+        start = Start(history, history.checkpoints[2])
+        assert replayer.resume(start).values == {"order": {"total": 4}}
+
+
 def test_strict_mode_still_loads_the_graphs_own_classes(make_app, monkeypatch):
     app = make_app(SCRIPT)
     app.record({"order": {"total": 1}}, raises=AttributeError)

@@ -137,15 +137,23 @@ def _find(module: str, name: str, home: ModuleType) -> Any:
         return None  # Importing it would run a program.
     elif module not in sys.modules:
         _alias_or_import(module, bare, home)
-    if (owner := sys.modules.get(module)) is None:
-        return None
+    owner = sys.modules.get(module)
     if (module, name) in _unnamed or not hasattr(owner, name):
-        # LangGraph looks a class up by this name, and would make do with a dict.
-        found = unnamed_class(owner, name)
-        if found is not None and _is_data(found):
-            setattr(owner, name, found)
-            _unnamed.add((module, name))
-    return getattr(owner, name, None)
+        _give_name(module, name, home)
+    return getattr(sys.modules.get(module), name, None)
+
+
+def _give_name(module: str, name: str, home: ModuleType) -> None:
+    """LangGraph looks a class up by this name, and would make do with a dict."""
+    owner = sys.modules.get(module, home)
+    found = unnamed_class(owner, name)
+    if found is None and module == "__main__":
+        found = unnamed_class(home, name)
+    if found is not None and _is_data(found):
+        if module == "__main__":
+            found.__module__ = module
+        setattr(sys.modules.setdefault(module, owner), name, found)
+        _unnamed.add((module, name))
 
 
 def _pose_as_script(home: ModuleType, name: str) -> None:
@@ -153,7 +161,9 @@ def _pose_as_script(home: ModuleType, name: str) -> None:
     script = next((m for m in (home, *users_modules()) if name in vars(m)), None)
     if script is None or script.__name__ == "__main__":
         return
+    earlier = vars(sys.modules["__main__"])
     main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update({key: earlier[key] for module, key in _unnamed if module == "__main__"})
     vars(main).update({key: item for key, item in vars(script).items() if key[:2] != "__"})
     for item in vars(script).values():
         if isinstance(item, type) and item.__module__ == script.__name__:
