@@ -1,18 +1,26 @@
 """What runs cost: visits, time and tokens by node, and stored bytes by channel."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
+from operator import add
 from typing import Any
 
 from inspector.analysis.sizes import Sizes
-from inspector.analysis.sweep import Cancelled, Progress, Rows, every_history, never
-from inspector.history import Call, Checkpoint, History, Task, graph_path
-from inspector.history.channels import START
+from inspector.analysis.sweep import (
+    Cancelled,
+    Progress,
+    Rows,
+    history_if_there,
+    never,
+    sweep,
+    view_of,
+)
+from inspector.history import NULL_TASK, Call, Checkpoint, History, Task, graph_path
+from inspector.history.channels import ERROR, INTERRUPT, RETURN, START
 from inspector.history.tasks import INPUT
 from inspector.history.times import seconds_between
-from inspector.storage import Database
+from inspector.storage import Database, WriteRow
 from inspector.values import Cell
 from inspector.values.messages import messages_in
 
@@ -20,7 +28,8 @@ UNATTRIBUTED = "(several nodes)"
 """Stands for nodes whose writes were not recorded, and so cannot be told apart."""
 
 _THREADS_PER_REPORT = 500
-_USAGE = re.compile(rb"_tokens|Tokens")
+_USAGE = b"okens"
+"""In the name of every count of tokens, in snake case or camel case."""
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 _Place = tuple[str, ...]
@@ -80,20 +89,39 @@ class Costs:
 def thread_costs(history: History, cancelled: Cancelled = never) -> Costs:
     """Of every branch. A fork counts only the steps that it ran itself."""
     ledger = _Ledger()
-    _ThreadReader(history, ledger, _inherited(history)).read(history.checkpoints, cancelled)
+    _read_thread(history, ledger, cancelled)
     return ledger.costs()
 
 
 def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple[Costs, Progress]]:
     """The sums so far, now and then. The last covers every thread."""
-    ledger, progress = _Ledger(), Progress(0, 0)
-    for history, progress in every_history(db):
-        _ThreadReader(history, ledger, _inherited(history)).read(history.checkpoints, cancelled)
+    ledger, progress, reported = _Ledger(), Progress(0, 0), 0
+    for parts, progress in sweep(db, _page_costs, cancelled):
+        for part in parts:
+            ledger.add(part)
         if cancelled():
             return
-        if progress.done % _THREADS_PER_REPORT == 0:
+        if progress.done - reported >= _THREADS_PER_REPORT:
+            reported = progress.done
             yield ledger.costs(), progress
     yield ledger.costs(), progress
+
+
+def _page_costs(db: Database, page: list[str], cancelled: Cancelled) -> list["_Ledger"]:
+    ledger, view = _Ledger(), view_of(db, page)
+    for thread in page:
+        if history := history_if_there(view, thread, inherit=False):
+            _read_thread(history, ledger, cancelled)
+    return [ledger]
+
+
+def _read_thread(history: History, ledger: "_Ledger", cancelled: Cancelled) -> None:
+    """A fork's past is counted with its origin."""
+    own = [c for c in history.checkpoints if c.owner == history.thread]
+    inherited = history.copied()
+    if origin := history.origin:  # Ids sort by time.
+        inherited.update(c.id for c in own if c.id <= origin.checkpoint)
+    _ThreadReader(history, ledger, inherited).read(own, cancelled)
 
 
 def call_tokens(history: History, call: Call) -> int:
@@ -140,6 +168,13 @@ class _Ledger:
         self.nodes: defaultdict[_Place, _Sums] = defaultdict(_Sums)
         self.channels: Counter[str] = Counter()
 
+    def add(self, other: "_Ledger") -> None:
+        for name in ("threads", "checkpoints", "bytes", "seconds", "waiting_seconds"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for place, sums in other.nodes.items():
+            self.nodes[place] = _Sums(*map(add, astuple(self.nodes[place]), astuple(sums)))
+        self.channels.update(other.channels)
+
     def costs(self) -> Costs:
         order: dict[_Place, int] = {}
         for place in self.nodes:
@@ -160,6 +195,14 @@ class _Ledger:
         )
 
 
+def _is_plain(rows: Sequence[WriteRow], ran: int) -> bool:
+    """Whether a step's tasks all finished at once and spent no tokens. Most need no names."""
+    for row in rows:
+        if row.channel in (ERROR, INTERRUPT, RETURN) or "+" in row.type or _USAGE in row.value:
+            return False
+    return len({row.task for row in rows} - {NULL_TASK}) >= ran
+
+
 class _ThreadReader:
     def __init__(self, history: History, ledger: _Ledger, inherited: set[str]) -> None:
         self._history, self._ledger = history, ledger
@@ -176,8 +219,11 @@ class _ThreadReader:
                 return
             writes = history.write_rows(checkpoint)
             sizes.add(Rows(checkpoint, history.record(checkpoint), writes))
-            ledger.checkpoints += checkpoint.owner == history.thread
-            self._read_step(checkpoint)
+            ledger.checkpoints += 1
+            if checkpoint.id not in self._inherited:
+                self._read_step(checkpoint)
+            elif any(child.id not in self._inherited for child in history.children(checkpoint)):
+                self._count_messages((), history.cells(checkpoint).values(), free=True)
             if writes and not history.children(checkpoint):
                 tips.append(checkpoint)
         # A task that finished beside one that failed or waits has spent its tokens too.
@@ -193,16 +239,21 @@ class _ThreadReader:
         if record.source != "loop":
             return
         ran = [n for n in history.ran(checkpoint) if n != START]
-        tasks = history.tasks(parent) if parent else []
-        path, free = graph_path(checkpoint.ns), checkpoint.id in self._inherited
-        if not free:
-            for node in ran:
-                self._ledger.nodes[*path, node].visits += 1
-        self._count_tokens(checkpoint, tasks, free=free)
-        if silent := set(ran) - {task.name for task in tasks if task.finished}:
+        is_plain = (
+            parent
+            and record.follows(history.record(parent))
+            and _is_plain(history.write_rows(parent), len(ran))
+        )
+        tasks = history.tasks(parent) if parent and not is_plain else []
+        path = graph_path(checkpoint.ns)
+        for node in ran:
+            self._ledger.nodes[*path, node].visits += 1
+        self._count_tokens(checkpoint, tasks, free=False)
+        silent = set() if is_plain else set(ran) - {t.name for t in tasks if t.finished}
+        if silent:
             node = silent.pop() if len(silent) == 1 else UNATTRIBUTED
-            self._count_messages((*path, node), history.cells(checkpoint).values(), free=free)
-        if parent and ran and not free and self._followed_at_once(parent, checkpoint):
+            self._count_messages((*path, node), history.cells(checkpoint).values(), free=False)
+        if parent and ran and self._followed_at_once(parent, checkpoint):
             seconds = seconds_between(history.record(parent).time, record.time) or 0
             self._count_time(parent, set(ran), tasks, max(seconds, 0))
 
@@ -245,7 +296,7 @@ class _ThreadReader:
     def _count_messages(self, place: _Place, cells: Iterable[Cell], *, free: bool) -> None:
         """A message is paid for where it first appears, however often it is handed on."""
         for cell in cells:
-            if (payload := cell.payload) and not _USAGE.search(payload[1]):
+            if (payload := cell.payload) and _USAGE not in bytes(payload[1]):
                 continue
             for message in messages_in(cell.value):
                 tokens = message.tokens
@@ -255,11 +306,3 @@ class _ThreadReader:
                     if not free:
                         self._ledger.nodes[place].input_tokens += tokens[0]
                         self._ledger.nodes[place].output_tokens += tokens[1]
-
-
-def _inherited(history: History) -> set[str]:
-    """The checkpoints that a fork has from its origin. Their ids sort by time."""
-    if not (origin := history.origin):
-        return set()
-    there = {link[0] for link in history.db.links(origin.thread)}
-    return {c.id for c in history.checkpoints if c.id in there or c.id <= origin.checkpoint}

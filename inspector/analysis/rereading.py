@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from inspector.analysis.diff.values import Change
 from inspector.history import Checkpoint, History
 from inspector.history.deltas import Grown
 from inspector.history.record import version_number
-from inspector.values import MISSING, Cell, Unknown, Value
+from inspector.values import MISSING, Cell, Unknown, Value, opened
 from inspector.values.decode import decode
 
 # msgpack's markers of an array, whose length follows in two bytes or in four.
@@ -41,6 +42,16 @@ def appended(old: Cell | None, new: Cell) -> tuple[int, list[Value]] | None:
     return (before.length, added) if type(added) is list else None
 
 
+def grown_by(old: Cell | None, new: Cell | None, channel: str) -> list[Change] | None:
+    """The changes of a DeltaChannel's list that was only appended to, at the cost of those."""
+    if not isinstance(new, Grown) or (added := new.added_to(old)) is None:
+        return None
+    return [
+        Change("added", (channel, at), (channel, at), MISSING, opened(item), in_list=True)
+        for at, item in enumerate(added, new.length - len(added))
+    ]
+
+
 class _Array(NamedTuple):
     length: int
     body: memoryview
@@ -66,6 +77,22 @@ class Rereader:
     def __init__(self) -> None:
         self._body = b""
         self._items: list[Value] = []
+        self._grown: Grown | None = None
+
+    def borrow(self, cell: Cell | None) -> Value:
+        """As `value`, but the list that it last lent may be changed to make this one."""
+        if not isinstance(cell, Grown):
+            return self.value(cell)
+        if (added := cell.added_to(self._grown)) is None:
+            self._body, self._items = b"", cell.value
+        else:
+            self._items += added
+        self._grown = cell
+        return self._items
+
+    def give_up(self) -> None:
+        """Leave the list that was lent to its borrower."""
+        self._grown = None
 
     def value(self, cell: Cell | None) -> Value:
         if cell is None:
@@ -73,7 +100,7 @@ class Rereader:
         if not (array := _array(cell)) or array.length < _FEW_ITEMS:
             return cell.value
         count, body = array.length, array.body.tobytes()
-        known = len(self._items)
+        known = len(self._items) if self._body else 0
         if 0 < count <= known and self._body.startswith(body):
             items = self._items[:count]
         elif count > known > 0 and body.startswith(self._body):
@@ -82,5 +109,5 @@ class Rereader:
         else:
             items = cell.value
         if type(items) is list:
-            self._body, self._items = body, items
+            self._body, self._items, self._grown = body, items, None
         return items

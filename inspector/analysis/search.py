@@ -1,16 +1,22 @@
 """Where a text first appears, in one thread or in all."""
 
-import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
+from inspector.analysis.calls.captured import CapturedCalls
+from inspector.analysis.calls.changes import MODEL
 from inspector.analysis.diff.alignment import common_head, identity
+from inspector.analysis.diff.edits import before_edits
+from inspector.analysis.excerpts import excerpt
 from inspector.analysis.rereading import Rereader
-from inspector.analysis.sweep import Cancelled, Progress, every_thread, history_if_there, never
+from inspector.analysis.sieve import Sieve, worth_searching
+from inspector.analysis.sweep import Cancelled, Progress, history_if_there, never, sweep, view_of
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
+from inspector.history.deltas import Grown
 from inspector.history.folding import fold
 from inspector.storage import Database
 from inspector.values import (
@@ -23,12 +29,9 @@ from inspector.values import (
     Value,
     format_path,
     opened,
-    printable,
 )
 from inspector.values.messages import as_message
 
-_CONTEXT = 40
-_BLOCK = 4096
 _OUTCOMES = (ERROR, INTERRUPT, RESUME, RETURN)
 
 
@@ -72,14 +75,21 @@ def hit_document(hit: Hit) -> dict[str, Any]:
 def search_database(
     db: Database, text: str, cancelled: Cancelled = never
 ) -> Iterator[Hit | Unsearched | Progress]:
-    """The newest thread first, with a `Progress` after each."""
-    needle = _needle(text)
-    for thread, view, progress in every_thread(db):
-        if history := history_if_there(view, thread):
-            yield from _Search(history, needle).run(cancelled)
-        if cancelled():
-            return
-        yield progress
+    """The newest thread first, with a `Progress` now and then. A fork's past is its origin's."""
+    for found, progress in sweep(db, partial(_search_page, _needle(text)), cancelled):
+        yield from found
+        if not cancelled():
+            yield progress
+
+
+def _search_page(
+    needle: str, db: Database, page: list[str], cancelled: Cancelled
+) -> Iterator[Hit | Unsearched]:
+    threads = worth_searching(db, page, Sieve(needle))
+    view = view_of(db, threads)
+    for thread in threads:
+        if history := history_if_there(view, thread, inherit=False):
+            yield from _Search(history, needle, history.copied()).run(cancelled)
 
 
 def search_thread(
@@ -107,8 +117,11 @@ _Aside = tuple[Checkpoint, _Match, bool]
 
 
 class _Search:
-    def __init__(self, history: History, needle: str) -> None:
-        self._history, self._needle = history, needle
+    def __init__(self, history: History, needle: str, copied: Container[str] = ()) -> None:
+        """What the `copied` checkpoints have from a fork's origin is told there."""
+        self._copied = copied
+        self._history, self._needle, self._sieve = history, needle, Sieve(needle)
+        self._sent: dict[str, list[Value]] = defaultdict(list)
         self._told: set[Hashable] = set()
         self._texts: set[int] = set()
         self._looked_at: set[int] = set()
@@ -118,6 +131,12 @@ class _Search:
     def run(self, cancelled: Cancelled) -> Iterator[Hit | Unsearched]:
         history = self._history
         problems: list[str] = []
+        try:
+            with CapturedCalls(history) as captured:
+                for id, part in captured.first_seen():
+                    self._sent[id].append(part)
+        except Refusal as refusal:
+            problems.append(refusal.cause)
         # Input, Sends and answers mostly reach the state a step later, and are told there.
         held_back: dict[str | None, list[_Aside]] = {}
         for checkpoint in history.walk(history.checkpoints, writes=True):
@@ -126,6 +145,8 @@ class _Search:
             record = history.record(checkpoint)
             if not record.readable:
                 problems.append(record.problem or "")
+            if checkpoint.id in self._copied:
+                self._pass_over(checkpoint)
             cells = history.cells(checkpoint).items()
             matches = [match for name, cell in cells for match in self._in_channel(name, cell)]
             self._texts.update(hash(match.text) for match in matches)
@@ -140,6 +161,23 @@ class _Search:
         if problems:
             yield Unsearched(history.thread, len(problems), problems[0])
 
+    def _pass_over(self, copy: Checkpoint) -> None:
+        """Take as told all that it holds but the user's edits."""
+        unedited = {
+            name: Cell.of(value) for name, value in before_edits(self._history, copy).items()
+        }
+        record = self._history.record(copy)
+        carried = {name: record.cell(name) for name in (START, SENDS) if name in record.held}
+        for name, cell in {**self._history.cells(copy), **carried, **unedited}.items():
+            for match in self._in_channel(name, cell):
+                self._told.add(match.place)
+                self._texts.add(hash(match.text))
+        assert self._history.origin
+        for row in self._history.db.writes([(self._history.origin.thread, copy.ns, copy.id)]):
+            if row.channel in _OUTCOMES:
+                found = self._in(Cell(row.type, row.value).value, MISSING, (), (row.channel,))
+                self._texts.update(hash(match.text) for match in found)
+
     def _never_in_state(self, aside: Iterable[_Aside]) -> Iterator[Hit]:
         for checkpoint, match, in_state in aside:
             if hash(match.text) not in self._texts:
@@ -149,7 +187,11 @@ class _Search:
     def _in_channel(self, name: str, cell: Cell) -> Iterator[_Match]:
         """What was the same when the channel was last searched has been told already."""
         held, earlier = self._latest.get(name, (None, MISSING))
-        if not (held and held.same(cell)):
+        if isinstance(cell, Grown) and (added := cell.added_to(held)) is not None:
+            self._latest[name] = cell, MISSING
+            yield from self._in_items(added, cell.length - len(added), (name,), (name,))
+        elif not (held and held.same(cell)):
+            earlier = held.value if isinstance(held, Grown) else earlier
             value = self._readers[name].value(cell)
             self._latest[name] = cell, value
             yield from self._in(value, earlier, (name,), (name,))
@@ -165,6 +207,7 @@ class _Search:
             if row.channel in _OUTCOMES
             or (is_end and not is_internal(row.channel) and not record.hides(row.channel))
         ]
+        cells += [(MODEL, Cell.of(part), False) for part in self._sent.pop(checkpoint.id, ())]
         for name, cell, in_state in cells:
             for match in self._in(cell.value, MISSING, (name,), (name,)):
                 yield checkpoint, match, in_state
@@ -201,9 +244,15 @@ class _Search:
         self, items: list[Value], earlier: Value, path: Path, place: Path
     ) -> Iterator[_Match]:
         start = common_head(earlier, items) if isinstance(earlier, list) else 0
-        for position in range(start, len(items)):
-            item = items[position]
+        return self._in_items(items[start:], start, path, place)
+
+    def _in_items(
+        self, items: list[Value], start: int, path: Path, place: Path
+    ) -> Iterator[_Match]:
+        for position, item in enumerate(items, start):
             if type(item) is Packed:
+                if not self._sieve.may_match(bytes(item.data)):
+                    continue
                 if (mark := hash((place, bytes(item.data)))) in self._looked_at:
                     continue
                 self._looked_at.add(mark)
@@ -213,24 +262,5 @@ class _Search:
     def _hit(self, checkpoint: Checkpoint, match: _Match, *, in_state: bool) -> Hit:
         self._told.add(match.place)
         step = self._history.record(checkpoint).step
-        parts = _excerpt(match.text, self._needle)
+        parts = excerpt(match.text, self._needle)
         return Hit(self._history.thread, checkpoint, step, match.path, *parts, in_state)
-
-
-def _excerpt(text: str, needle: str) -> tuple[str, str, str]:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
-    found = max(fold(text).find(needle), 0)
-    start = _unfolded(text, 0, found)
-    end = _unfolded(text, start, len(needle))
-    before = ("…" if start > _CONTEXT else "") + text[max(start - _CONTEXT, 0) : start]
-    after = text[end : end + _CONTEXT] + ("…" if end + _CONTEXT < len(text) else "")
-    return printable(before), printable(text[start:end]), printable(after)
-
-
-def _unfolded(text: str, at: int, length: int) -> int:
-    """Where `length` folded characters from `at` end in the text: ß folds to two."""
-    for size in (_BLOCK, 64, 1):
-        while at < len(text) and (taken := len(fold(text[at : at + size]))) <= length:
-            at, length = at + size, length - taken
-    return min(at, len(text))

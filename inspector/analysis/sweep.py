@@ -1,22 +1,20 @@
 """Going once through every row of a thread, or every thread of a database."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Record
+from inspector.history.spread import Cancelled as Cancelled
+from inspector.history.spread import Work, spread
+from inspector.history.spread import never as never
 from inspector.storage import Database, WriteRow
-from inspector.storage.database import with_rows_at_hand
+from inspector.storage.database import PAGE_ROWS, with_rows_at_hand
 
 # Small, because the writes of a page are all in memory at once.
 _PAGE = 64
 
-Cancelled = Callable[[], bool]
-"""Asked at each checkpoint of a long scan, which ends early once it is true."""
-
-
-def never() -> bool:
-    return False
+R = TypeVar("R")
 
 
 class Progress(NamedTuple):
@@ -53,16 +51,40 @@ def every_thread(db: Database) -> Iterator[tuple[str, Database, Progress]]:
         yield thread, view, Progress(done, len(sizes))
 
 
-def every_history(db: Database) -> Iterator[tuple[History, Progress]]:
-    for thread, view, progress in every_thread(db):
-        if history := history_if_there(view, thread):
-            yield history, progress
+def sweep(
+    db: Database, work: Work[list[str], R], cancelled: Cancelled = never
+) -> Iterator[tuple[Iterable[R], Progress]]:
+    """What `work` makes of each page of threads, the most recently written first.
+
+    A page is many short threads, which `view_of` reads at once, or a single long one. Other
+    processes may do the former: see `Work`.
+    """
+    sizes = db.thread_sizes()
+    pages: list[list[str]] = []
+    long, rows = set(), PAGE_ROWS
+    for thread, checkpoints in sizes:
+        if (rows := rows + checkpoints) > PAGE_ROWS:
+            pages.append([])
+            rows = checkpoints
+        pages[-1].append(thread)
+        if checkpoints > PAGE_ROWS:
+            long.add(len(pages) - 1)
+    done = 0
+    for page, results in zip(pages, spread(db, work, pages, cancelled, long), strict=True):
+        done += len(page)
+        yield results, Progress(done, len(sizes))
+        if cancelled():
+            return
 
 
-def history_if_there(db: Database, thread: str) -> History | None:
+def view_of(db: Database, page: Sequence[str]) -> Database:
+    return db.read_ahead(page) if len(page) > 1 else db
+
+
+def history_if_there(db: Database, thread: str, *, inherit: bool = True) -> History | None:
     """None if the app has deleted the thread since it was listed."""
     try:
-        return History(db, thread)
+        return History(db, thread, inherit=inherit)
     except Refusal:
         if db.links(thread, 1):
             raise

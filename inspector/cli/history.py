@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from inspector.analysis.story.outline import Entry, outline, told_document
 from inspector.analysis.story.subagents import subagent
-from inspector.analysis.story.summary import changed_nothing, describe, summarize
+from inspector.analysis.story.summary import changed_nothing, describe, summarize, walk_to_summarize
 from inspector.cli.options import (
     database_argument,
     internal_option,
@@ -58,7 +58,7 @@ def command(
         )
         print_json_list(states, batch=1)
     elif as_json:
-        print_json_list(step_document(history, c) | told_document(history, c) for c in line)
+        print_json_list(_documents(history))
     elif full:
         for checkpoint in line:
             print_lines([*state_lines(history, checkpoint, internal=internal), ""])
@@ -70,6 +70,12 @@ def command(
         print_table(columns, _rows(history))
 
 
+def _documents(history: History) -> Iterator[dict[str, Any]]:
+    for checkpoint in walk_to_summarize(history, history.checkpoints):
+        step = history.step(checkpoint)
+        yield step_document(history, checkpoint, step) | told_document(history, checkpoint, step)
+
+
 class _Told(NamedTuple):
     entry: Entry
     step: Step
@@ -79,7 +85,7 @@ class _Told(NamedTuple):
 def _told(history: History) -> Iterator[_Told]:
     entries = outline(history)
     latest: dict[str, str] = {}
-    line = history.walk((entry.checkpoint for entry in entries), writes=True)
+    line = walk_to_summarize(history, (entry.checkpoint for entry in entries))
     for entry, checkpoint in zip(entries, line, strict=True):
         fork = latest.get(checkpoint.ns) != checkpoint.parent and history.parent(checkpoint)
         latest[checkpoint.ns] = checkpoint.id

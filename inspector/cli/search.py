@@ -1,21 +1,24 @@
 """`inspector search`."""
 
+import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 import click
 
 from inspector.analysis.search import Hit, Unsearched, hit_document, search_database, search_thread
+from inspector.analysis.sweep import Progress
 from inspector.cli.options import (
     complete_thread,
     database_argument,
     open_for_command,
     output_options,
 )
-from inspector.cli.output import notice, print_json_list, print_table
+from inspector.cli.output import notice, paint, print_json_list, print_lines, print_table
+from inspector.cli.progress import Meter
 from inspector.history import History, find_thread
-from inspector.history.wording import located, step_number
-from inspector.values import format_path
+from inspector.history.wording import located, step_number, step_place
+from inspector.values import format_path, printable
 
 
 @click.command("search")
@@ -40,24 +43,43 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
         else search_thread(History(db, find_thread(db, thread)), text)
     )
     unsearched: list[Unsearched] = []
-    hits = islice(_hits(found, unsearched), limit)
-    if as_json:
-        print_json_list(map(hit_document, hits))
-    elif first := next(hits, None):
-        print_table(("thread", "id", "step", "path", "excerpt"), map(_row, chain([first], hits)))
-    else:
+    with Meter() as meter:
+        hits: Iterator[Hit] = islice(_hits(found, unsearched, meter), limit)
+        first = next(hits, None)
+        hits = chain([first] if first else [], hits)
+        if as_json:
+            print_json_list(map(hit_document, hits))
+        elif first and sys.stdout.isatty():
+            _print_as_found(hits)
+        elif first:
+            print_table(("thread", "id", "step", "path", "excerpt"), map(_row, hits))
+    if not first and not as_json:
         notice(f"{text!r} was not found.")
     if unsearched:
         count, example = sum(each.checkpoints for each in unsearched), unsearched[0]
         notice(f"Checkpoints not searched: {count:,} (in {example.thread}: {example.reason}).")
 
 
-def _hits(found: Iterable[object], unsearched: list[Unsearched]) -> Iterator[Hit]:
+def _hits(found: Iterable[object], unsearched: list[Unsearched], meter: Meter) -> Iterator[Hit]:
     for item in found:
         if isinstance(item, Hit):
+            meter.clear()
             yield item
         elif isinstance(item, Unsearched):
             unsearched.append(item)
+        elif isinstance(item, Progress):
+            meter.show(item)
+    meter.clear()
+
+
+def _print_as_found(hits: Iterable[Hit]) -> None:
+    for thread, own in groupby(hits, key=lambda hit: hit.thread):
+        print_lines([paint(printable(thread), bold=True)])
+        for hit in own:
+            place = printable(f"{step_place(hit.checkpoint, hit.step)} ({hit.checkpoint.short})")
+            path = paint(printable(format_path(hit.path)), "cyan")
+            text = hit.before + paint(hit.match, "yellow", bold=True) + hit.after
+            print_lines([f"  {paint(place, dim=True)}  {path}  {text}"])
 
 
 def _row(hit: Hit) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """`inspector stats`."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import click
@@ -9,6 +8,7 @@ from inspector.analysis.costs import Costs, bar, costs_document, database_costs,
 from inspector.analysis.sizes import size_text
 from inspector.cli.options import complete_thread, database_argument, json_option, open_for_command
 from inspector.cli.output import notice, print_json, print_lines, print_table
+from inspector.cli.progress import Meter
 from inspector.history import History, find_thread
 from inspector.history.wording import counted, duration
 
@@ -31,7 +31,9 @@ def command(target: str, thread: str | None, as_json: bool) -> None:
     """
     db = open_for_command(target)
     if thread is None:
-        costs, _ = deque(database_costs(db), maxlen=1)[0]
+        with Meter() as meter:
+            for costs, progress in database_costs(db):  # noqa: B007
+                meter.show(progress)
     else:
         costs = thread_costs(History(db, find_thread(db, thread)))
     if as_json:

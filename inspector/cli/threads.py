@@ -1,8 +1,9 @@
 """`inspector threads`."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import click
 
@@ -13,10 +14,18 @@ from inspector.cli.options import (
     output_options,
 )
 from inspector.cli.output import STATUS_COLOURS, notice, print_json_list, print_table
-from inspector.history import Filter, Thread, list_threads, short_ids
+from inspector.history import Filter, Thread, short_ids
 from inspector.history.documents import thread_document
 from inspector.history.status import DONE
+from inspector.history.threads import shown_threads
 from inspector.history.wording import age, status_detail
+from inspector.storage import Database
+from inspector.storage.database import PAGE_ROWS
+
+# Looking for warnings reads a whole thread, so only this many of the newest get it.
+_CHECKED = 100
+_WARNED = "done ⚠"
+_COLOURS = {**STATUS_COLOURS, _WARNED: "yellow"}
 
 
 @click.command("threads")
@@ -44,19 +53,20 @@ def command(
     """
     wanted = Filter.of(match, where, since)
     db = open_for_command(target)
-    threads = list_threads(
-        db, status=status, contains=contains, limit=limit, wanted=wanted, titled=True
-    )
-    first = next(threads, None)
-    threads = chain([first] if first else [], threads)
+    to_read = sys.stdout.isatty() and not as_json
+    show: Callable[[Thread], Any] = thread_document if as_json else _brief if to_read else _row
+    rows = shown_threads(db, show, status=status, contains=contains, limit=limit, wanted=wanted)
+    first = next(rows, None)
+    rows = chain([first] if first else [], rows)
     if as_json:
-        print_json_list(map(thread_document, threads))
-    elif first and sys.stdout.isatty():
+        print_json_list(rows)
+    elif first and to_read:
         header = "thread", "status", "age", "title"
-        print_table(header, _rows_to_read(list(threads)), STATUS_COLOURS)
+        print_table(header, _rows_to_read(db, listed := list(rows)), _COLOURS)
+        if not all(_is_checked(at, thread) for at, (thread, _) in enumerate(listed)):
+            notice("Older or longer threads were not checked for warnings: `problems` does that.")
     elif first:
-        columns = "thread", "status", "updated (UTC)", "rows", "detail", "title"
-        print_table(columns, map(_row, threads))
+        print_table(("thread", "status", "updated (UTC)", "rows", "detail", "title"), rows)
     if not first:
         notice(
             "No thread matches." if db.thread_keys(limit=1) else f"{db.label} has no threads yet."
@@ -65,24 +75,47 @@ def command(
 
 def _row(thread: Thread) -> tuple[str, ...]:
     updated = (thread.updated or "")[:19].replace("T", " ")
-    detail, title = _detail(thread, {}), thread.title or ""
-    return thread.id, thread.status.name, updated, str(thread.checkpoints), detail, title
+    detail = _with_origin(thread.origin and thread.origin.thread, _detail(thread))
+    return (
+        thread.id,
+        thread.status.name,
+        updated,
+        str(thread.checkpoints),
+        detail,
+        thread.title or "",
+    )
 
 
-def _rows_to_read(threads: Sequence[Thread]) -> Iterator[tuple[str, ...]]:
+def _brief(thread: Thread) -> tuple[Thread, str]:
+    """With no stored value in it, so that another process can hand it over."""
+    return thread._replace(status=thread.status._replace(interrupts=())), _detail(thread)
+
+
+def _rows_to_read(db: Database, listed: Sequence[tuple[Thread, str]]) -> Iterator[tuple[str, ...]]:
     """A thread that did not simply end has a second line."""
+    from inspector.analysis.problems import worst_problems
+
+    threads = [thread for thread, _ in listed]
     origins = [thread.origin.thread for thread in threads if thread.origin]
     short = short_ids([*(thread.id for thread in threads), *origins])
-    for thread in threads:
-        yield short[thread.id], thread.status.name, age(thread.updated), thread.title or ""
-        if detail := _detail(thread, short):
+    ended = [t for at, t in enumerate(threads) if t.status.name == "done" and _is_checked(at, t)]
+    warnings = {problem.thread: problem.message for problem in worst_problems(db, ended)}
+    for thread, detail in listed:
+        status = _WARNED if thread.id in warnings else thread.status.name
+        yield short[thread.id], status, age(thread.updated), thread.title or ""
+        origin = thread.origin and short[thread.origin.thread]
+        if detail := _with_origin(origin, warnings.get(thread.id, detail)):
             yield "", "", "", f"└ {detail}"
 
 
-def _detail(thread: Thread, short: Mapping[str, str]) -> str:
+def _is_checked(position: int, thread: Thread) -> bool:
+    return position < _CHECKED and thread.checkpoints <= PAGE_ROWS
+
+
+def _detail(thread: Thread) -> str:
     detail = "" if thread.status is DONE else status_detail(thread.status)
-    if thread.problem:
-        detail = f"unreadable: {thread.problem}  {detail}".rstrip()
-    if origin := thread.origin:
-        detail = f"fork of {short.get(origin.thread, origin.thread)}  {detail}".rstrip()
-    return detail
+    return f"unreadable: {thread.problem}  {detail}".rstrip() if thread.problem else detail
+
+
+def _with_origin(origin: str | None, detail: str) -> str:
+    return f"fork of {origin}  {detail}".rstrip() if origin else detail

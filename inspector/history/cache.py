@@ -20,11 +20,14 @@ class SizedCache(Generic[V]):
         return key in self._entries
 
     def get(self, key: Hashable) -> V | None:
-        with self._lock:
-            if (entry := self._entries.get(key)) is None:
-                return None
+        # With no lock, which would cost more than all else here: each call is atomic.
+        if (entry := self._entries.get(key)) is None:
+            return None
+        try:  # noqa: SIM105
             self._entries.move_to_end(key)
-            return entry[0]
+        except KeyError:
+            pass
+        return entry[0]
 
     def put(self, key: Hashable, value: V, size: int) -> None:
         with self._lock:

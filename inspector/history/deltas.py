@@ -1,6 +1,7 @@
 """Rebuilding a DeltaChannel from its writes. Its reducer is not stored, so this is a reading."""
 
 from itertools import compress, count
+from operator import eq
 from threading import Lock
 
 import msgspec
@@ -73,6 +74,11 @@ class Grown(Cell):
     def value(self) -> list[Value]:
         return self.shelf.items[: self.length]
 
+    @property
+    def by_position(self) -> list[Value]:
+        """As `value` with no copy, but unless it is a stored snapshot more items may follow."""
+        return self.value if self.size else self.shelf.items
+
     def is_snapshot(self) -> bool:
         return False
 
@@ -91,11 +97,17 @@ class Grown(Cell):
         return None
 
 
-def rebuilt_from(value: Value, size: int = 0) -> Cell:
-    """`size` is that of the stored bytes which it keeps alive."""
-    if type(value) is list:
-        return Grown(_Shelf(value.copy()), len(value), size)
-    return Cell.of(value, size)
+def rebuilt_from(value: Value, size: int = 0, like: Cell | None = None) -> Cell:
+    """`size` is that of a stored snapshot. It shares `like`'s items if one begins the other."""
+    if type(value) is not list:
+        return Cell.of(value, size)
+    if isinstance(like, Grown):
+        with (shelf := like.shelf).lock:
+            if all(map(eq, shelf.items, value)):
+                if added := value[len(shelf.items) :]:
+                    shelf.append(added, list(map(_id, added)))
+                return Grown(shelf, len(value), size)
+    return Grown(_Shelf(value.copy()), len(value), size)
 
 
 def after_write(before: Cell, write: Value, *, chat: bool = False) -> Cell:
@@ -161,17 +173,24 @@ def _extended(before: Grown, added: list[Value], chat: bool) -> Grown:
             (message_object(item) if is_beside or (chat and type(item) is list) else None) or item
             for item in added
         ]
-    messages, ids = list(map(as_message, added)), list(map(_id, added))
-    named = [m.id for m in messages if m and m.id is not None]
     with shelf.lock:
-        is_append = len(set(named)) == len(named) and not any(
-            message and message.role == "remove" for message in messages
-        )
-        if is_append and len(shelf.items) == length and shelf.last_seen.keys().isdisjoint(named):
+        # A later snapshot, or the same step rebuilt before, shows that they were appended.
+        if shelf.items[length : length + len(added)] == added:
+            return Grown(shelf, length + len(added))
+        ids = list(map(_id, added))
+        named = [id for id in ids if id is not None]
+        is_new = len(set(named)) == len(named) and shelf.last_seen.keys().isdisjoint(named)
+        if is_new and len(shelf.items) == length and not any(map(_removes, added)):
             shelf.append(added, ids)
             return Grown(shelf, length + len(added))
         held = shelf.items[:length], shelf.ids[:length]
-    return _merged(*held, added, messages)
+    return _merged(*held, added, list(map(as_message, added)))
+
+
+def _removes(item: Value) -> bool:
+    if type(item) is Packed and b"remove" not in bytes(item.data):
+        return False
+    return (message := as_message(item)) is not None and message.role == "remove"
 
 
 def _merged(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from inspector.history.history import History
+from inspector.history.history import History, Step
 from inspector.history.tasks import Interrupt, Task
 from inspector.history.threads import Thread
 from inspector.history.tree import Checkpoint
@@ -33,8 +33,8 @@ def interrupt_documents(interrupts: Iterable[Interrupt]) -> list[Document]:
     return [{"id": asked.id, "value": to_json(asked.value)} for asked in interrupts]
 
 
-def step_document(history: History, checkpoint: Checkpoint) -> Document:
-    step = history.step(checkpoint)
+def step_document(history: History, checkpoint: Checkpoint, step: Step | None = None) -> Document:
+    step = step or history.step(checkpoint)
     status = None if history.children(checkpoint) else history.status(checkpoint)
     return {
         "id": checkpoint.id,

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
-from inspector.history.channels import ERROR, INTERRUPT, START
+from inspector.history.channels import START
 from inspector.history.forks import Edit, edits_of
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
 from inspector.history.rebuilding import Rebuilder
@@ -33,6 +33,7 @@ _ROW_OVERHEAD = 400
 _WIRING_WITNESSES = 50
 _SETTLED_CHECKPOINTS = 16
 _CALLERS = 8
+_FEW = 32
 
 
 class Step(NamedTuple):
@@ -50,8 +51,10 @@ class Step(NamedTuple):
 class History(Tree):
     """A snapshot of a thread: make a new one to see later writes. Threads may share it."""
 
-    def __init__(self, db: Database, thread: str, newest: int | None = None) -> None:
-        super().__init__(db, thread, newest)
+    def __init__(
+        self, db: Database, thread: str, newest: int | None = None, *, inherit: bool = True
+    ) -> None:
+        super().__init__(db, thread, newest, inherit=inherit)
         self._records: SizedCache[Record] = SizedCache(8 << 20)
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
         self._rebuilder = Rebuilder()
@@ -65,11 +68,32 @@ class History(Tree):
 
         With `writes`, each one's own writes and its parent's are read ahead too.
         """
-        remaining, size = iter(line), 32
+        if self._is_at_hand:
+            yield from line
+            return
+        remaining, size, writes = iter(line), 32, writes or self._counts_deltas
         while page := list(islice(remaining, size)):
             size = min(size * 4, PAGE_ROWS)
             visits = self._with_records(page)
             yield from self._with_writes(page, visits) if writes else visits
+
+    @cached_property
+    def _is_at_hand(self) -> bool:
+        """A sweep has read a short thread whole. Then it is kept at once."""
+        stored = self.db.whole_thread(self.thread)
+        if not stored or len(stored) != len(self.checkpoints):
+            return False
+        for row, _, writes in stored:
+            if row.id not in self._records:
+                self._keep(row)
+            self._keep_writes(row.id, list(writes))
+        return True
+
+    @cached_property
+    def _counts_deltas(self) -> bool:
+        """Then most values are made of writes."""
+        ends = filter(None, (self.head, self.parent(self.head)))
+        return len(self.checkpoints) > _FEW and any(self.record(c).deltas() for c in ends)
 
     def _with_records(self, page: Sequence[Checkpoint]) -> Iterator[Checkpoint]:
         wanted = {c.id: c.key for c in page if c.id not in self._records}
@@ -122,7 +146,7 @@ class History(Tree):
         return rows
 
     def _keep_writes(self, id: str, rows: list[WriteRow]) -> None:
-        size = sum(len(row.value) + _ROW_OVERHEAD for row in rows) + _ROW_OVERHEAD
+        size = sum([len(row.value) + _ROW_OVERHEAD for row in rows]) + _ROW_OVERHEAD
         self._writes.put(id, rows, size)
 
     def step(self, checkpoint: Checkpoint) -> Step:
@@ -130,7 +154,9 @@ class History(Tree):
         parent = self.parent(checkpoint)
         before = self.record(parent) if parent else None
         if record.readable and (before.readable if before else self.starts_run(checkpoint)):
-            deltas = (*self.deltas(checkpoint), *(self.deltas(parent) if parent else ()))
+            deltas = self.deltas(checkpoint)
+            if parent and before and not before.held.keys() >= record.held.keys():
+                deltas = [*deltas, *self.deltas(parent)]
             ran, changed = nodes_that_ran(record, before), _changed(record, before, deltas)
         else:
             ran, changed = _told_by_writes(self.makers(checkpoint))
@@ -217,10 +243,6 @@ class History(Tree):
         if (sends := self._sends.get(checkpoint.id)) is None:
             self._sends.put(checkpoint.id, sends := self.record(checkpoint).sends(), 1)
         return sends
-
-    def was_stopped(self, checkpoint: Checkpoint) -> bool:
-        """Whether a task that started here ever failed or asked. Quicker than `tasks`."""
-        return any(row.channel in (ERROR, INTERRUPT) for row in self.write_rows(checkpoint))
 
     def makers(self, checkpoint: Checkpoint) -> list[Task]:
         """The tasks whose writes made a checkpoint. An input or an update has none."""

@@ -22,6 +22,7 @@ _ENTRY_OVERHEAD = 400
 class Rebuilder:
     def __init__(self) -> None:
         self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
+        self._snapshots: dict[str, Cell] = {}
         self._verdicts: dict[tuple[tuple[str, ...], str], bool] = {}
 
     def deltas(self, history: "History", checkpoint: Checkpoint) -> list[str]:
@@ -52,12 +53,16 @@ class Rebuilder:
 
     def _from_afar(self, history: "History", checkpoint: Checkpoint, channel: str) -> Cell:
         line = []
-        for at in history.walk(self._back_to_rebuilt(history, checkpoint, channel)):
+        back = self._back_to_rebuilt(history, checkpoint, channel)
+        for at in history.walk(back) if _goes_on(history.record(checkpoint), channel) else back:
             line.append(at)
             if known := self._rebuilt.get((at.id, channel)):
                 break
-            if known := _first_value(history, at, channel):
-                self._rebuilt.put((at.id, channel), known, _ENTRY_OVERHEAD + known.size)
+            like = self._snapshots.get(channel)
+            if known := _first_value(history, at, channel, like):
+                self._snapshots[channel] = known
+                size = 0 if _shares(known, like) else known.size
+                self._rebuilt.put((at.id, channel), known, _ENTRY_OVERHEAD + size)
                 break
         else:  # Another thread has pushed the rebuilt value out of the cache.
             return self._from_afar(history, checkpoint, channel)
@@ -96,8 +101,12 @@ def _writes(history: "History", start: Checkpoint, channel: str) -> list[Cell]:
 def _pointers(cell: Cell, before: Cell) -> int:
     """The bytes of a value's own list or map. Its items are shared with its neighbours."""
     if isinstance(cell, Grown):
-        return 0 if isinstance(before, Grown) and cell.shelf is before.shelf else 64 * cell.length
+        return 0 if _shares(cell, before) else 64 * cell.length
     return 32 * len(cell.value) if cell is not before and isinstance(cell.value, dict) else 0
+
+
+def _shares(one: Cell, other: Cell | None) -> bool:
+    return isinstance(one, Grown) and isinstance(other, Grown) and one.shelf is other.shelf
 
 
 def _goes_on(record: Record, channel: str) -> bool:
@@ -108,12 +117,14 @@ def _was_written(record: Record, parent: Record, channel: str) -> bool:
     return record.source == "loop" and record.versions.get(channel) != parent.versions.get(channel)
 
 
-def _first_value(history: "History", checkpoint: Checkpoint, channel: str) -> Cell | None:
+def _first_value(
+    history: "History", checkpoint: Checkpoint, channel: str, like: Cell | None
+) -> Cell | None:
     """What a DeltaChannel is rebuilt from; None where that lies further back."""
     record = history.record(checkpoint)
     if channel in record.held:
         stored = record.cell(channel)
-        return rebuilt_from(without_snapshot_wrapper(stored.value), stored.size)
+        return rebuilt_from(without_snapshot_wrapper(stored.value), stored.size, like)
     if not record.readable:
         return Cell.of(Unreadable(f"an earlier checkpoint cannot be read ({record.problem})"))
     if channel not in record.versions:

@@ -33,6 +33,11 @@ class _Glance(Struct, gc=False):
     channel_values: dict[str, Raw]
 
 
+class _Stamp(Struct, gc=False):
+    v: int
+    ts: str
+
+
 class Metadata(Struct, gc=False):
     """The keys that the inspector acts on. The caller's own config can overwrite any of them."""
 
@@ -46,6 +51,10 @@ class Metadata(Struct, gc=False):
 _ENVELOPES: dict[str, Callable[[Any], _Envelope]] = {
     "msgpack": msgspec.msgpack.Decoder(_Envelope).decode,
     "json": msgspec.json.Decoder(_Envelope).decode,
+}
+_STAMPS: dict[str, Callable[[bytes], _Stamp]] = {
+    "msgpack": msgspec.msgpack.Decoder(_Stamp).decode,
+    "json": msgspec.json.Decoder(_Stamp).decode,
 }
 _glance = msgspec.msgpack.Decoder(_Glance).decode
 _decode_metadata = msgspec.json.Decoder(Metadata).decode
@@ -74,6 +83,14 @@ def time_if_idle(row: CheckpointRow) -> str | None:
     except (ValueError, RecursionError):
         return None
     return None if glance.v < 4 or any(map(is_internal, glance.channel_values)) else glance.ts
+
+
+def is_plainly_readable(tag: str, data: bytes) -> bool:
+    """False means: look closer."""
+    try:
+        return bool(_STAMPS[tag](data))
+    except (KeyError, ValueError, RecursionError):
+        return False
 
 
 def glance_at(row: CheckpointRow, channel: str) -> Value:

@@ -28,7 +28,10 @@ def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
         tails = [[PULL, *order] for order in orders] if fired else [[PUSH, str(due.send)]]
         for tail in tails:
             data = salt + "".join([ns, str(step), due.name, *tail]).encode(errors="replace")
-            yield _dashed(_sha1(data) if record.v == 1 else xxh3_128_hexdigest(data))
+            if record.v > 1:
+                yield _dashed(xxh3_128_hexdigest(data))
+            if record.v < 3:  # LangGraph 0.2 writes format 2 with a newer checkpoint package.
+                yield _dashed(_sha1(data))
 
     def javascript() -> Iterator[str]:
         tails = [[PULL, [trigger]] for trigger in fired] or [[PUSH, str(due.send)]]

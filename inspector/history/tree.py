@@ -61,7 +61,10 @@ def _named_parts(ns: str) -> list[str]:
 
 
 class Tree:
-    """With `newest`, only that many root steps may be loaded, and `complete` says so."""
+    """With `newest`, only that many root steps may be loaded, and `complete` says so.
+
+    Without `inherit`, a fork has only its own rows, which are enough to tell their values.
+    """
 
     def __init__(
         self, db: Database, thread: str, newest: int | None = None, *, inherit: bool = True
@@ -107,6 +110,15 @@ class Tree:
                         reached.append(found)
             loose = [c for c in reached if c.parent and c.parent not in self.by_id]
         self.checkpoints = sorted(self.by_id.values(), key=lambda checkpoint: checkpoint.id)
+
+    def copied(self) -> set[str]:
+        """The ids of a fork's own rows that its origin holds too."""
+        if not self.origin or self.origin.thread == self.thread:
+            return set()
+        keys = [
+            (self.origin.thread, c.ns, c.id) for c in self.checkpoints if c.owner == self.thread
+        ]
+        return {key[2] for key, _ in self.db.metadata(keys)}
 
     def parent(self, checkpoint: Checkpoint) -> Checkpoint | None:
         parent = self.by_id.get(checkpoint.parent or "")

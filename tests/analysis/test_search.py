@@ -94,7 +94,7 @@ def test_a_search_of_all_threads_reports_progress_and_can_be_cancelled(demo_temp
     with open_database(str(demo_template)) as opened:
         events = list(search_database(opened, "no such text"))
         total = len(opened.thread_keys())
-        assert events == [Progress(done + 1, total) for done in range(total)]
+        assert events[-1] == Progress(total, total)
         assert isinstance(next(search_database(opened, "refund")), Hit)
         assert list(search_database(opened, "refund", lambda: True)) == []
 

@@ -91,7 +91,7 @@ class StepAuthors:
         elif self._record.source != "loop":
             authors = [Author(_OUTSIDERS.get(self._record.source or "", UNKNOWN))]
         elif writes := self._writes.get(channel):
-            return self._among(writes, new)
+            return self._among(writes, new, is_stored=channel in self._record.held)
         else:  # A channel that lasts one step is cleared by nobody.
             authors = [] if new is MISSING else [self._unrecorded()]
         return lambda _: authors
@@ -103,10 +103,10 @@ class StepAuthors:
             return False
         return version is not None and version == before.versions.get(channel)
 
-    def _among(self, writes: list[_Written], new: Value) -> _Judge:
+    def _among(self, writes: list[_Written], new: Value, *, is_stored: bool) -> _Judge:
         is_contested = any(written.author != writes[0].author for written in writes)
         writers = _Rivals(writes, new).behind if is_contested else lambda _: [writes[0].author]
-        if not isinstance(opened(new), list | dict) or not self._is_fully_recorded:
+        if not (is_stored and isinstance(opened(new), list | dict) and self._is_fully_recorded):
             return writers
         offers = Offers([written.cell.value for written in writes], new)
 

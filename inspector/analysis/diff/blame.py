@@ -10,11 +10,12 @@ from inspector.analysis.diff.authors import Author, StepAuthors, names_of
 from inspector.analysis.diff.edits import before_edits
 from inspector.analysis.diff.values import Change, diff_values
 from inspector.analysis.expressions.spelling import check_path
-from inspector.analysis.rereading import Rereader, channel_at
+from inspector.analysis.rereading import Rereader, channel_at, grown_by
 from inspector.analysis.sweep import Cancelled, never
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, graph_path
 from inspector.history.channels import START
+from inspector.history.deltas import Grown
 from inspector.history.forks import USER
 from inspector.history.tasks import UNKNOWN
 from inspector.values import (
@@ -186,6 +187,20 @@ class _Move(NamedTuple):
     new: Value
     was: _Trail
     now: _Trail
+    changes: list[Change] | None = None
+    """Of the value at the trail's end, if they are known already."""
+
+
+_UNREAD = object()
+
+
+def _is_before_additions(trail: _Trail, old: Cell | None, new: Cell | None) -> bool:
+    """Whether the trail leads into an item of a DeltaChannel that only gained later ones."""
+    if not (isinstance(old, Grown) and isinstance(new, Grown) and trail[1:]):
+        return False
+    item = trail[1]
+    is_held = isinstance(item, _Item) and (not item.present or item.position < old.length)
+    return is_held and new.added_to(old) is not None
 
 
 class _Blamer:
@@ -197,7 +212,7 @@ class _Blamer:
         history, channel, reader = self._history, trail[0], Rereader()
         later, skipped = line[-1], False
         cell = channel_at(history, later, channel)
-        value = reader.value(cell)
+        value: Value = _UNREAD
         earlier_ones = history.walk(line[-2::-1], writes=True)
         for earlier in chain(earlier_ones, [history.parent(line[0])]):
             if self._cancelled() or _is_lost(trail):
@@ -206,15 +221,21 @@ class _Blamer:
                 skipped = True
                 continue
             if channel in (unedited := before_edits(history, later)):
-                move = _move(unedited[channel], value, trail)
+                move = _move(unedited[channel], reader.value(cell), trail)
                 yield from filter(None, [self._entry(later, move, USER)])
                 trail, value = move.was, move.old
                 cell = None if value is MISSING else Cell.of(value)
             before = channel_at(history, earlier, channel)
             if before is not cell and not (before and cell and before.same(cell)):
-                move = _move(reader.value(before), value, trail)
-                yield from self._step(later, move, skipped)
-                trail, value, cell = move.was, move.old, before
+                if _is_before_additions(trail, before, cell):
+                    value = _UNREAD
+                else:
+                    value = reader.value(cell) if value is _UNREAD else value
+                    whole = None if trail[1:] else grown_by(before, cell, channel)
+                    move = _move(reader.value(before), value, trail, whole)
+                    yield from self._step(later, move, skipped)
+                    trail, value = move.was, move.old
+                cell = before
             later, skipped = earlier or later, False
 
     def _step(self, checkpoint: Checkpoint, move: _Move, skipped: bool) -> Iterator[Blame]:
@@ -244,7 +265,7 @@ class _Blamer:
         if old is new:
             return None
         path = _path(move.was if new is MISSING else move.now)
-        if not (changes := diff_values(old, new, path)):
+        if not (changes := move.changes or diff_values(old, new, path)):
             return None
         credited = tuple(change._replace(by=(by,)) for change in changes)
         step = self._history.record(checkpoint).step
@@ -288,5 +309,5 @@ def _spans(found: list[Blame], entry: Blame) -> bool:
     return same(found[0].new, entry.new) and same(found[-1].old, entry.old)
 
 
-def _move(old: Value, new: Value, trail: _Trail) -> _Move:
-    return _Move(old, new, _followed(trail, new, old), trail)
+def _move(old: Value, new: Value, trail: _Trail, changes: list[Change] | None = None) -> _Move:
+    return _Move(old, new, _followed(trail, new, old), trail, changes)

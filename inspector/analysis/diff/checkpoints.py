@@ -7,8 +7,9 @@ from inspector.analysis.diff.authors import IN_PLACE, StepAuthors
 from inspector.analysis.diff.edits import before_edits, edited_paths
 from inspector.analysis.diff.ledger import Ledger
 from inspector.analysis.diff.values import Change, change_document, diff_essences, diff_values
-from inspector.analysis.rereading import Rereader, channel_at
+from inspector.analysis.rereading import Rereader, channel_at, grown_by
 from inspector.history import Checkpoint, History
+from inspector.history.deltas import Grown
 from inspector.history.forks import USER
 from inspector.values import MISSING, Cell, Path, Value
 
@@ -192,10 +193,17 @@ def _credited_steps(
             continue
         unedited, authors = before_edits(history, checkpoint), StepAuthors(history, checkpoint)
         for name in channels:
+            value: Value
             cell = channel_at(history, checkpoint, name)
-            changes = advance(name, _cell_of(unedited[name]) if name in unedited else cell)
+            changes = None if name in unedited else grown_by(before[name], cell, name)
+            if changes is not None and isinstance(cell, Grown):
+                before[name], value = cell, cell.by_position
+                values.pop(name, None)
+            else:
+                changes = advance(name, _cell_of(unedited[name]) if name in unedited else cell)
+                value = values.get(name)
             if changes and not (from_edits and checkpoint is line[0]):
-                yield [change for change, _ in authors.credit(changes, values[name])]
+                yield [change for change, _ in authors.credit(changes, value)]
             if name in unedited:
                 yield [change._replace(by=(USER,)) for change in advance(name, cell)]
 

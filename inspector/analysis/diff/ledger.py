@@ -14,14 +14,21 @@ _Credits = dict[str, int]
 
 
 class _Place:
-    __slots__ = ("by", "gone", "inside", "moved_by")
+    __slots__ = ("by", "end", "gone", "inside", "moved_by")
 
     def __init__(self) -> None:
         self.by: _Credits = {}
+        self.end = 0
+        """No item of this list that is in `inside` stands here or later."""
         self.moved_by: _Credits = {}
         self.inside: dict[Hashable, _Place] = defaultdict(_Place)
         self.gone: dict[Hashable, _Credits] = defaultdict(dict)
         """Who removed items from this list, by `item_key`."""
+
+    def at(self, part: Hashable) -> "_Place":
+        if type(part) is int:
+            self.end = max(self.end, part + 1)
+        return self.inside[part]
 
     def everyone(self) -> Iterator[_Credits]:
         places = [self]
@@ -45,13 +52,13 @@ class Ledger:
         for path in sorted(by_container, key=len):
             container = self._root
             for part in path:
-                container = container.inside[part]
+                container = container.at(part)
             _shift(container, [change for change in by_container[path] if change.in_list])
             for change in by_container[path]:
                 if change.kind == "removed" and change.in_list:
                     credits = container.gone[item_key(change.old)]
                 else:
-                    place = container.inside[change.new_path[-1]]
+                    place = container.at(change.new_path[-1])
                     if change.by == (USER,) and not (change.in_list and as_message(change.new)):
                         # An edit sets an exact value: nothing of earlier writers is left in it.
                         place.by, place.inside = {}, defaultdict(_Place)
@@ -99,7 +106,7 @@ def _shift(container: _Place, changes: list[Change]) -> None:
     """Put what is known of a list's items at their new positions."""
     left = sorted(c.old_path[-1] for c in changes if c.kind in ("removed", "moved"))
     came = sorted(c.new_path[-1] for c in changes if c.kind in ("added", "moved"))
-    if not left and (not came or came[0] > max(_positions(container), default=-1)):
+    if not left and (not came or came[0] >= container.end):
         return
     moved = {c.old_path[-1]: c.new_path[-1] for c in changes if c.kind == "moved"}
     kept_before = [position - count for count, position in enumerate(came)]
@@ -112,6 +119,7 @@ def _shift(container: _Place, changes: list[Change]) -> None:
             rank = position - earlier
             shifted[rank + bisect_right(kept_before, rank)] = container.inside[position]
     container.inside = shifted
+    container.end = max(_positions(container), default=-1) + 1
 
 
 def _positions(container: _Place) -> list[int]:

@@ -130,13 +130,17 @@ class _Values:
         self._readers: dict[str, Rereader] = defaultdict(Rereader)
 
     def of(self, cells: Mapping[str, Cell]) -> Value:
-        return self._evaluator.run(partial(self._read, cells, {}))
+        value = self._evaluator.run(partial(self._read, cells, {}))
+        if not isinstance(value, str | int | float | None):  # It may hold a list that was lent.
+            for reader in self._readers.values():
+                reader.give_up()
+        return value
 
     def _read(self, cells: Mapping[str, Cell], known: dict[str, Value], name: str) -> Value:
         if name not in known and cells.get(name) is _WHOLE_STATE:
             known[name] = {key: self._read(cells, known, key) for key in cells if key != STATE}
         elif name not in known:
-            known[name] = self._readers[name].value(cells.get(name))
+            known[name] = self._readers[name].borrow(cells.get(name))
         return known[name]
 
 

@@ -27,7 +27,8 @@ Span = tuple[str, str]
 Phrase = list[Span]
 
 # Past this a conversation is told by what was written to it, and is itself left unread.
-_LARGE = 64 << 10
+LARGE = 64 << 10
+_NUMBER_BYTES = 10
 _MOST_PARTS = 4
 _DEEPEST = 3
 _VALUE_WIDTH = 60
@@ -48,7 +49,9 @@ class News:
     def _read(self, channel: str, old: Cell | None, new: Cell) -> None:
         if old is None:
             self._compare((channel,), MISSING, new.value)
-        elif new.size > _LARGE and (written := self._written(channel, new)):
+        elif 0 < new.size < _NUMBER_BYTES and type(new.value) in (int, float, bool):
+            self._set((channel,), old.value, new.value)
+        elif new.size > LARGE and (written := self._written(channel, new)):
             self._added((channel,), written)
         elif tail := appended(old, new):
             self._added((channel,), tail[1])
@@ -72,8 +75,8 @@ class News:
         ] or None
 
     def _added(self, path: Path, items: Sequence[Value]) -> None:
-        if items and as_message(items[-1]):
-            self.messages += filter(None, map(as_message, items))
+        if items and (last := as_message(items[-1])):
+            self.messages += (*filter(None, map(as_message, items[:-1])), last)
         elif not self._todos(path, list(items), whole=False) and items:
             shown = preview(list(items[:_VALUE_WIDTH]), _VALUE_WIDTH + 2)
             self._say(path, (" + ", "good"), (shown[1:].removesuffix("]"), ""))
@@ -122,8 +125,8 @@ class News:
             self._say(path, (f" − {gone:,} removed", "bad"))
 
     def _set(self, path: Path, old: Value, new: Value) -> None:
-        shown = preview(new, _VALUE_WIDTH)
-        was = "" if old is MISSING or old is None else preview(old, _VALUE_WIDTH)
+        shown = _shown(new)
+        was = "" if old is MISSING or old is None else _shown(old)
         if was and len(was) < _VALUE_WIDTH // 3:
             self._say(path, (f" {was} → ", "dim"), (shown, ""))
         else:
@@ -132,6 +135,10 @@ class News:
     def _say(self, path: Path, *spans: Span) -> None:
         name = path[0] if len(path) == 1 else format_path(path)
         self.phrases.append([(printable(name), "key"), *spans])
+
+
+def _shown(value: Value) -> str:
+    return f"{value}" if type(value) is int and abs(value) < 2**64 else preview(value, _VALUE_WIDTH)
 
 
 def _is_told_by_key(old: Value, new: dict[Value, Value]) -> bool:

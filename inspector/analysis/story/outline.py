@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.story.subagents import subagent, subagent_document
 from inspector.analysis.story.summary import summarize
-from inspector.history import Call, Checkpoint, History
+from inspector.history import Call, Checkpoint, History, Step
 
 
 class Entry(NamedTuple):
@@ -17,6 +17,8 @@ class Entry(NamedTuple):
 
 def outline(history: History) -> list[Entry]:
     """Every checkpoint once. Runs whose caller is not on record follow by their time."""
+    if not history.all_calls:
+        return [Entry(checkpoint, 0, None) for checkpoint in history.checkpoints]
     loose = [call for call in history.all_calls if call.caller not in history.by_id]
     firsts = {call.checkpoints[0].id: call for call in loose}
     entries: dict[str, Entry] = {}
@@ -45,11 +47,13 @@ def _members(call: Call, depth: int) -> Iterator[Entry]:
     return (Entry(c, depth, None if at else call) for at, c in enumerate(call.checkpoints))
 
 
-def told_document(history: History, checkpoint: Checkpoint) -> dict[str, Any]:
+def told_document(
+    history: History, checkpoint: Checkpoint, step: Step | None = None
+) -> dict[str, Any]:
     """The keys that `history` adds to a checkpoint's JSON."""
     call = history.call_of(checkpoint)
     begins = call and call.checkpoints[0] == checkpoint
     return {
-        "summary": summarize(history, checkpoint).text,
+        "summary": summarize(history, checkpoint, step).text,
         "subagent": subagent_document(subagent(history, call)) if call and begins else None,
     }

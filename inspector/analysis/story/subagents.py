@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from inspector.analysis.costs import call_tokens
 from inspector.history import Call, Checkpoint, History, Status
 from inspector.history.times import seconds_between
 from inspector.history.titles import opening_of
@@ -31,6 +30,8 @@ class Subagent(NamedTuple):
 
 
 def subagent(history: History, call: Call) -> Subagent:
+    from inspector.analysis.costs import call_tokens  # Most threads have no subagent.
+
     first, last = call.checkpoints[0], call.checkpoints[-1]
     asked = opening_of(history, call.checkpoints)
     tool = _tool_call(history, call, asked)
@@ -48,7 +49,7 @@ def subagent(history: History, call: Call) -> Subagent:
 
 def calls_that_made(history: History, checkpoint: Checkpoint) -> list[Call]:
     """The subgraph runs of the step that led to a checkpoint."""
-    parent = history.parent(checkpoint)
+    parent = history.parent(checkpoint) if history.all_calls else None
     calls = history.calls(parent) if parent else []
     if not calls or history.record(checkpoint).source != "loop":
         return []

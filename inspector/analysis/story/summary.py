@@ -1,12 +1,12 @@
 """One line on what happened in a step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from inspector.analysis.story.news import News, Phrase, Span
+from inspector.analysis.story.news import LARGE, News, Phrase, Span
 from inspector.analysis.story.subagents import Subagent, calls_that_made, subagent
-from inspector.history import Call, Checkpoint, History, Step
-from inspector.history.channels import START
+from inspector.history import Call, Checkpoint, History, Record, Step
+from inspector.history.channels import INTERRUPT, START
 from inspector.history.titles import opening_of
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, duration, what_happened
 from inspector.values import Cell, message_line, one_line, preview
@@ -31,6 +31,13 @@ class Summary(NamedTuple):
         return f"{self.who}{' ' if did[0] in '→←' else ': '}{did}" if did else self.who
 
 
+def walk_to_summarize(history: History, line: Iterable[Checkpoint]) -> Iterator[Checkpoint]:
+    """`History.walk`, with the writes too in a thread whose summaries need them."""
+    head = history.record(history.head)
+    is_plain = head.size < LARGE and head.readable and not _has_handled(head)
+    return history.walk(line, writes=not is_plain or bool(history.all_calls))
+
+
 def summarize(history: History, checkpoint: Checkpoint, step: Step | None = None) -> Summary:
     """Of the step that made a checkpoint. Give its `step` if that is at hand."""
     step = step or history.step(checkpoint)
@@ -50,7 +57,8 @@ def summarize(history: History, checkpoint: Checkpoint, step: Step | None = None
         messages = [m for m in messages if m.failed or not m.answers or m.answers not in answered]
     if step.ran == [START] and messages and messages[-1].role == "human":
         who, messages = "human", messages[-1:]
-    phrases += _told(messages)
+    if messages:
+        phrases += _told(messages)
     return Summary(who, _joined([*phrases, *news.phrases, *_troubles(history, checkpoint)]))
 
 
@@ -82,38 +90,51 @@ def changed_nothing(history: History, checkpoint: Checkpoint, step: Step | None 
     return not (
         _notable(history, checkpoint, step)
         or calls_that_made(history, checkpoint)
-        or any(_troubles(history, checkpoint))
+        or _troubles(history, checkpoint)
     )
 
 
 def _notable(history: History, checkpoint: Checkpoint, step: Step) -> list[str]:
     """Not a channel that lasted one step and is cleared, nor one that is set to nothing anew."""
     record, parent = history.record(checkpoint), history.parent(checkpoint)
-    before = history.record(parent).held if parent else {}
-
-    def is_news(name: str) -> bool:
+    before = history.record(parent) if parent else None
+    notable = []
+    for name in step.changed:
         if name in record.held:
-            return name in before or not _is_empty(record.cell(name))
-        return name in history.deltas(checkpoint)
+            is_new = not before or name not in before.held
+        elif name in history.deltas(checkpoint):
+            is_new = not before or name not in before.versions
+        else:
+            continue
+        if not (is_new and _is_empty(history.cell(checkpoint, name))):
+            notable.append(name)
+    return notable
 
-    return list(filter(is_news, step.changed))
+
+def _is_empty(cell: Cell | None) -> bool:
+    return not cell or (cell.size < _SMALL and cell.value in (None, [], {}))
 
 
-def _is_empty(cell: Cell) -> bool:
-    return cell.size < _SMALL and cell.value in (None, [], {})
-
-
-def _troubles(history: History, checkpoint: Checkpoint) -> Iterator[Phrase]:
+def _troubles(history: History, checkpoint: Checkpoint) -> list[Phrase]:
     """The questions that the step asked, and the errors that it left behind."""
-    parent = history.parent(checkpoint)
-    if not parent or not history.was_stopped(parent):
-        return
-    if history.record(checkpoint).source == "loop":
-        for task in history.tasks(parent):
-            if task.failed and not task.cancelled:
-                yield [(f"✗ {one_line(task.error or '', _NARROWEST * 2)}", "bad")]
-            elif task.interrupts and task.due:
-                yield [(f"‖ asked {preview(task.interrupts[0].value, _NARROWEST)}", "warn")]
+    parent, record = history.parent(checkpoint), history.record(checkpoint)
+    if not parent or record.source != "loop":
+        return []
+    # LangGraph notes each resumption, so most steps' writes need not be read.
+    was_resumed = record.seen.get(INTERRUPT) != history.record(parent).seen.get(INTERRUPT)
+    if not was_resumed and not _has_handled(record):
+        return []
+    phrases = []
+    for task in history.tasks(parent):
+        if task.failed and not task.cancelled:
+            phrases.append([(f"✗ {one_line(task.error or '', _NARROWEST * 2)}", "bad")])
+        elif task.interrupts and task.due:
+            phrases.append([(f"‖ asked {preview(task.interrupts[0].value, _NARROWEST)}", "warn")])
+    return phrases
+
+
+def _has_handled(record: Record) -> bool:
+    return "error_handler__" in "".join(record.seen)
 
 
 def _told(messages: Sequence[Message]) -> list[Phrase]:

@@ -1,0 +1,109 @@
+"""Sharing the pages of a large job among the cores.
+
+Each helper is a new process with a connection of its own, which is safe beside threads and on
+Windows. If one fails, its pages are done here, so that any error is raised as it would be alone.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Container, Generator, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from time import thread_time
+from typing import IO, Any, TypeVar
+
+from inspector.storage import Database, SqliteAddress
+from inspector.values import Secret
+from inspector.values.secrets import conceal, reveal
+
+P = TypeVar("P")
+R = TypeVar("R")
+
+Cancelled = Callable[[], bool]
+"""Asked at each checkpoint of a long scan, which ends early once it is true."""
+
+Work = Callable[[Database, P, Cancelled], Iterable[R]]
+"""It, its pages and its results must be fit to pickle."""
+
+_TIMED_PAGES = 2
+_SECONDS_TO_START = 0.15
+# Each costs some 30 MB.
+_MOST_HELPERS = 3
+_START = (
+    "import pickle, sys; sys.path[:], job = pickle.load(sys.stdin.buffer);"
+    f" from {__name__} import serve; serve(job)"
+)
+
+
+def never() -> bool:
+    return False
+
+
+def spread(
+    db: Database,
+    work: Work[P, R],
+    pages: Sequence[P],
+    cancelled: Cancelled = never,
+    kept: Container[int] = (),
+) -> Generator[Iterable[R], None, None]:
+    """The results of each page, in order. The pages at the positions `kept` are done here."""
+    with ExitStack() as stack:
+        sources: dict[int, IO[bytes]] = {}
+        began = thread_time()
+        for at, page in enumerate(pages):
+            # A server is spared further connections.
+            if at == _TIMED_PAGES and isinstance(db.address, SqliteAddress):
+                rest = [later for later in range(at, len(pages)) if later not in kept]
+                for share in _shares(rest, (thread_time() - began) / at):
+                    with suppress(OSError):
+                        source = _start(stack, db, work, [pages[own] for own in share])
+                        sources.update(dict.fromkeys(share, source))
+            results = _received(sources[at]) if at in sources else None
+            yield work(db, page, cancelled) if results is None else results
+
+
+def _shares(positions: list[int], seconds_each: float) -> list[list[int]]:
+    """Each helper's, leaving a share to this process, and all that it can do until they start."""
+    shared = positions[int(_SECONDS_TO_START / max(seconds_each, 1e-4)) :]
+    worth = int(len(shared) * seconds_each / _SECONDS_TO_START)
+    helpers = min(_cores() - 1, _MOST_HELPERS, worth)
+    return [shared[helper :: helpers + 1] for helper in range(helpers)]
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def _start(stack: ExitStack, db: Database, work: Work[P, R], pages: Sequence[P]) -> IO[bytes]:
+    """The helper ends when its output is closed, which the `stack` does."""
+    import pickle
+    from subprocess import DEVNULL, PIPE, Popen
+
+    command = [sys.executable, "-P", "-c", _START]
+    process = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))
+    assert process.stdin and process.stdout
+    job = pickle.dumps((db.address, not isinstance(conceal(""), Secret), work, pages))
+    pickle.dump((sys.path, job), process.stdin)
+    process.stdin.close()
+    return process.stdout
+
+
+def _received(source: IO[bytes]) -> Any:
+    import pickle
+
+    try:
+        return None if source.closed else pickle.load(source)
+    except (EOFError, pickle.UnpicklingError):
+        source.close()
+        return None
+
+
+def serve(job: bytes) -> None:
+    import pickle
+
+    address, revealed, work, pages = pickle.loads(job)
+    reveal(revealed)
+    with address.open() as db:
+        for page in pages:
+            sys.stdout.buffer.write(pickle.dumps(list(work(db, page, never))))
+            sys.stdout.buffer.flush()
