@@ -19,8 +19,9 @@ test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest tests/test_first_use.py tests/screen/test_browsing.py
 
+# Other packages' pytest plugins are slow to load there.
 test-windows: $(WINDOWS)/installed
-	.ci/wine -m pytest $(WINDOWS_TESTS)
+	.ci/wine -u -m pytest --disable-plugin-autoload -p asyncio $(WINDOWS_TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
