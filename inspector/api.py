@@ -13,7 +13,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from inspector.analysis.calls import call_document, calls_of
 from inspector.analysis.diff import values as _diff
@@ -35,9 +35,13 @@ from inspector.replay import (
     recorded_tasks,
 )
 from inspector.replay.runs.choices import choices_in
-from inspector.sources import open_database
+from inspector.sources import open_database, parse_file
+from inspector.storage.sql.call_file import RECORDED_RUNS
 from inspector.values import MISSING, format_path, parse_path, to_json
 from inspector.values.expected import Writes
+
+if TYPE_CHECKING:
+    from inspector.recording.here import Recorder
 
 __all__ = [
     "Call",
@@ -50,6 +54,7 @@ __all__ = [
     "Thread",
     "Trial",
     "open",
+    "record",
 ]
 
 
@@ -291,6 +296,13 @@ def open(
 def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change]]:
     writes, recorded = Writes(verdict.writes, verdict.recorded), Writes(verdict.recorded)
     return writes, recorded, list(map(_change, verdict.changes))
+
+
+def record(into: str | os.PathLike[str] = RECORDED_RUNS) -> "Recorder":
+    """Record this process's graphs, until the result's `close`, or the end of its `with`."""
+    from inspector.recording.here import Recorder  # It imports LangGraph.
+
+    return Recorder(parse_file(os.fspath(into)))
 
 
 def _change(change: _diff.Change) -> Change:

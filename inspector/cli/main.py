@@ -13,7 +13,7 @@ from inspector.errors import Refusal, suggest
 from inspector.signals import orderly_exit
 
 SECTIONS = {
-    "Debug on the screen": ("open", "demo"),
+    "Debug on the screen": ("open", "demo", "record"),
     "Read": ("threads", "history", "show", "diff", "store", "export"),
     "Investigate": ("problems", "blame", "eval", "search", "compare", "stats", "calls"),
     "Run": ("fork", "resume", "run", "verify"),

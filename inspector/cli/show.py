@@ -73,6 +73,8 @@ def state_lines(
     if status and status.name in ("error", "interrupted"):
         name = paint(status.name, STATUS_COLOURS[status.name], bold=True)
         yield f"{name}  {status_detail(status)}"
+        if status.name == "error" and (failure := history.notes.failure(checkpoint.id)):
+            yield from (printable(line) for line in failure.lines())
     elif not full:
         yield from answer_lines(values)
     yield paint("values", dim=True)

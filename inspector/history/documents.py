@@ -58,11 +58,17 @@ def state_document(history: History, checkpoint: Checkpoint, *, internal: bool =
         "values": to_json(history.values(checkpoint, internal=internal)),
         "rebuilt": history.rebuilt(checkpoint),
         "metadata": to_json(history.metadata(checkpoint)),
-        "tasks": [_task_document(task, internal) for task in history.tasks(checkpoint)],
+        "tasks": [_task_document(history, task, internal) for task in history.tasks(checkpoint)],
+        "traceback": _traceback(history, checkpoint.id),
     }
 
 
-def _task_document(task: Task, internal: bool) -> Document:
+def _traceback(history: History, id: str) -> str | None:
+    failure = history.notes.failure(id)
+    return failure.traceback if failure else None
+
+
+def _task_document(history: History, task: Task, internal: bool) -> Document:
     return {
         "id": task.id,
         "name": task.name,
@@ -72,6 +78,7 @@ def _task_document(task: Task, internal: bool) -> Document:
             if internal or not write.internal
         ],
         "error": task.error,
+        "traceback": None if task.error is None else _traceback(history, task.id),
         "failed": task.failed,
         "handed_off": task.handed_off,
         "interrupts": interrupt_documents(task.interrupts),

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.history.cache import SizedCache
 from inspector.history.channels import START
-from inspector.history.forks import Edit, edits_of
+from inspector.history.forks import MARKER, Edit, edits_of
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
 from inspector.history.rebuilding import Rebuilder
 from inspector.history.record import Record, version_number
@@ -25,6 +25,9 @@ from inspector.storage import CheckpointRow, Database, WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.values import MISSING, Cell, Obj, Path, Unreadable, Value, lookup
 from inspector.values.secrets import mask_config
+
+if TYPE_CHECKING:
+    from inspector.history.notes import Notes
 
 # What Python spends on a record or a row, beyond its bytes.
 _RECORD_OVERHEAD = 3000
@@ -342,8 +345,18 @@ class History(Tree):
     def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:
         """With secret-looking config values masked."""
         stored = self.record(checkpoint).metadata
-        own = {key: stored[key] for key in ("writes", "inspector", "parents") if key in stored}
+        own: dict[str, Value] = {
+            key: stored[key] for key in ("writes", "inspector", "parents") if key in stored
+        }
+        if isinstance(marker := own.get(MARKER), dict) and "run" in marker:
+            own[MARKER] = {**marker, "run": mask_config(marker["run"])}
         return {**mask_config(stored), **own}
+
+    @cached_property
+    def notes(self) -> "Notes":
+        from inspector.history.notes import Notes  # Most commands never ask.
+
+        return Notes(self.db.address)
 
     def edits(self, checkpoint: Checkpoint) -> list[Edit]:
         """What the user changed in this checkpoint when forking."""

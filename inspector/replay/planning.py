@@ -97,7 +97,7 @@ def _stays_in_place(start: Start) -> bool:
     address = start.history.db.address
     writable = _may_write(address, where)
     if not start.in_place:
-        edited = start.edits or start.as_node
+        edited = start.edits or start.as_node or start.models
         return bool(start.history.origin and writable and not (elsewhere or edited))
     if elsewhere:
         raise Refusal(

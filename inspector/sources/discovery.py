@@ -11,9 +11,7 @@ from inspector.errors import Refusal
 from inspector.replay.planning import LOCAL_FORKS
 from inspector.sources.dev.address import FOLDER, DevAddress
 from inspector.storage import Address, SqliteAddress
-
-RECORDED_RUNS = "inspector-runs.db"
-"""Where `record` writes, unless it is told otherwise."""
+from inspector.storage.sql.call_file import RECORDED_RUNS
 
 _SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3")
 _NOT_THE_USERS = {"node_modules", "site-packages", "__pycache__", ".git", ".cache", ".tox", ".nox"}

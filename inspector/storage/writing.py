@@ -40,6 +40,12 @@ class Writer(ABC):
         """Raises `NameTaken` if there is one of that name."""
 
     @abstractmethod
+    def append(
+        self, thread: str, checkpoints: Sequence[FullRow], writes: Sequence[WriteRow]
+    ) -> None:
+        """Add rows as a saver does, whoever else writes. For a thread that is being recorded."""
+
+    @abstractmethod
     def hold(self, thread: str, head: str | None) -> None:
         """Take up a thread that ends at `head`. Raises `ThreadLost` if it does not."""
 

@@ -6,8 +6,9 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from inspector.values.model import Items, Obj, Text, Value
+from inspector.values.model import Items, Obj, Text, Unknown, Value
 from inspector.values.secrets import conceal
+from inspector.worker.protocol.channels import UNRECORDED
 
 MESSAGE_TYPES = {
     "HumanMessage": "human",
@@ -152,6 +153,7 @@ _READERS: dict[tuple[str, str], Callable[..., Value]] = {
     ("re", "compile"): _pattern,
     ("re", "_compile"): _pattern,
     ("langgraph", "Send"): _send,
+    UNRECORDED: lambda _, type: Unknown(f"a {type}, which could not be recorded"),
     **{
         ("pathlib", kind): _path
         for kind in ("Path", "PosixPath", "WindowsPath", "PurePosixPath", "PureWindowsPath")

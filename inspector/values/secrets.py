@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from inspector.values.model import MAX_DEPTH, Obj, Secret, Value
 
@@ -56,3 +57,18 @@ def mask_config(value: Value, suspect: bool = False, depth: int = 0) -> Value:
     if depth < MAX_DEPTH and isinstance(value, list):
         return [mask_config(item, suspect, depth + 1) for item in value]
     return value
+
+
+def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
+    """For storing: JSON data less each key whose value has anything that would be masked."""
+    with always_masked():
+        masked = mask_config(config)
+
+    def kept(given: dict[str, Any], shown: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: kept(value, shown[key]) if isinstance(value, dict) else value
+            for key, value in given.items()
+            if isinstance(value, dict) or shown[key] == value
+        }
+
+    return kept(config, masked)

@@ -47,7 +47,7 @@ def langgraph_cli():
 class DevServer:
     """Leaving it is a ctrl+C, after which the folder is complete."""
 
-    def __init__(self, program, project, *options):
+    def __init__(self, program, project, *options, under=()):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url, self._log = f"http://127.0.0.1:{port}", project / "server.log"
@@ -55,7 +55,15 @@ class DevServer:
         kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
         with open(self._log, "wb") as log:
             self._process = subprocess.Popen(
-                [program, "dev", "--no-browser", "--host=127.0.0.1", f"--port={port}", *options],
+                [
+                    *under,
+                    program,
+                    "dev",
+                    "--no-browser",
+                    "--host=127.0.0.1",
+                    f"--port={port}",
+                    *options,
+                ],
                 cwd=project,
                 env=kept | _QUIET,
                 start_new_session=True,

@@ -1,8 +1,10 @@
 """What a run was given that LangGraph does not store, where its source has kept it."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from inspector.history import Checkpoint, History
+from inspector.history.forks import MARKER
 from inspector.worker.protocol.rows import Json
 
 
@@ -11,21 +13,28 @@ class KeptRun(NamedTuple):
     config: Json = {}
     """The `configurable` values that are no text, number or boolean."""
     recursion_limit: int | None = None
+    graph: str | None = None
+    """As `file.py:name`, where the run was recorded."""
+    python: str | None = None
 
 
 def kept_run(history: History, tip: Checkpoint) -> KeptRun:
     """The newest before `tip`: an update has none, and nor has a step that we ran."""
-    at: Checkpoint | None = history.stack(tip)[0]
+    root = history.stack(tip)[0]
     # Most sources keep none, and a long thread is not read through to learn that.
-    if _kept_at(history, history.checkpoints[0]) is None:
-        return _kept_at(history, history.stack(tip)[0]) or KeptRun()
-    while at and _kept_at(history, at) is None:
+    line = _back_from(history, root) if _in_metadata(history, history.checkpoints[0]) else [root]
+    run = next(filter(None, (_in_metadata(history, at) for at in line)), None)
+    run = run or history.notes.run(at.id for at in _back_from(history, root)) or {}
+    return KeptRun(**{name: run[name] for name in KeptRun._fields if run.get(name) is not None})
+
+
+def _back_from(history: History, at: Checkpoint | None) -> Iterator[Checkpoint]:
+    while at:
+        yield at
         at = history.parent(at)
-    return (at and _kept_at(history, at)) or KeptRun()
 
 
-def _kept_at(history: History, checkpoint: Checkpoint) -> KeptRun | None:
-    ours = history.record(checkpoint).metadata.get("inspector")
-    if not (isinstance(ours, dict) and isinstance(run := ours.get("run"), dict)):
-        return None
-    return KeptRun(run.get("context"), run.get("config") or {}, run.get("recursion_limit"))
+def _in_metadata(history: History, checkpoint: Checkpoint) -> Json | None:
+    ours = history.record(checkpoint).metadata.get(MARKER)
+    run = ours.get("run") if isinstance(ours, dict) else None
+    return run if isinstance(run, dict) else None

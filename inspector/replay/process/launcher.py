@@ -14,6 +14,7 @@ from inspector.replay.calls.keys import Placeholders
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.planning import recorded_settings
+from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.graphs import Code, choose_graph
 from inspector.replay.process.pool import Pool
 from inspector.replay.process.project import Launch, NoGraph, Project, find_project
@@ -34,9 +35,11 @@ class Launcher:
 
     def find(self, subject: History | Address) -> Project:
         """The code for a thread, or for a new thread in the database at that address."""
-        file = address_of(subject).file
-        settings = {} if isinstance(subject, Address) else recorded_settings(subject, subject.head)
-        return find_project(self.graph, self.python, self.folder, file, settings)
+        address = address_of(subject)
+        if isinstance(subject, Address):
+            return find_project(self.graph, self.python, self.folder, address, {}, KeptRun())
+        settings, kept = recorded_settings(subject, subject.head), kept_run(subject, subject.head)
+        return find_project(self.graph, self.python, self.folder, address, settings, kept)
 
     @contextmanager
     def code(

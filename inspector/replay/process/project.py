@@ -4,14 +4,16 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal, Remedy, suggest
+from inspector.replay.process.given import KeptRun
 from inspector.replay.process.interpreter import named_python, projects_python
+from inspector.storage import Address
 from inspector.worker.protocol.code import Server, Target
 from inspector.worker.protocol.reports import Notice
 
@@ -67,14 +69,19 @@ def find_project(
     graph: str | None,
     python: str | None,
     folder: Path,
-    database: Path | None,
+    address: Address,
     metadata: Mapping[str, Any],
-    home: Path | None = None,
+    kept: KeptRun,
 ) -> Project:
-    """`metadata` is the thread's, which may name its graph. `home` is the database's project."""
-    folders = list(filter(None, (folder, home or (database and database.parent))))
+    """`metadata` is the thread's, which may name its graph. So may what was `kept` of its run."""
+    database = address.file
+    folders = list(filter(None, (folder, address.home)))
     config = next((_Config(f / CONFIG_NAME) for f in folders if (f / CONFIG_NAME).is_file()), None)
     recorded = metadata.get("graph_id")
+    python = python or _recorded_python(kept)
+    is_served = config and recorded in config.graphs
+    if not (graph or is_served) and (script := _recorded_script(kept, folders[::-1])):
+        return _project({str(kept.graph): script[0]}, script[1], python, config)
     if graph and not (config and graph in config.graphs) and _is_place(graph):
         return _project({graph: _target(graph, folder)}, folder, python, config)
     if metadata.get("inspector_sample") is True and (samples := _samples()):
@@ -96,6 +103,19 @@ def find_project(
     names = [n for n in names if not _is_javascript(config.graphs[n])] or names
     targets = {n: _target(config.graphs[n], config.root, len(names) == 1) for n in names}
     return _project(targets, config.root, python, config)
+
+
+def _recorded_python(kept: KeptRun) -> str | None:
+    """A database may come from anyone, so it can name no other kind of program."""
+    name = os.path.basename(str(kept.python))
+    is_python = re.fullmatch(r"python[\d.]*(\.exe)?", name) and os.path.isfile(str(kept.python))
+    return kept.python if is_python else None
+
+
+def _recorded_script(kept: KeptRun, folders: Sequence[Path]) -> tuple[Target, Path] | None:
+    file, _, name = str(kept.graph).rpartition(":")
+    found = next((folder for folder in folders if file and (folder / file).is_file()), None)
+    return (Target(str(found / file), None, name, script=True), found) if found else None
 
 
 def _project(

@@ -20,7 +20,7 @@ from inspector.replay.runs.verifying import Verdict
 from inspector.storage import SqliteAddress
 from inspector.storage.writing import FullRow
 from inspector.values import MISSING, format_path
-from inspector.values.secrets import always_masked, mask_config
+from inspector.values.secrets import without_secrets
 
 _WIDTH = 88
 _HEADER = '''"""Recorded steps, run again on today's code. Written by `inspector verify`.
@@ -172,7 +172,4 @@ def _without_secrets(row: FullRow) -> FullRow:
     """A test's database is meant for version control."""
     metadata = row.read_metadata()
     metadata.pop(MARKER, None)
-    with always_masked():
-        masked = mask_config(metadata)
-    kept = {k: v for k, v in metadata.items() if not isinstance(v, str) or masked[k] == v}
-    return row.with_metadata(kept)
+    return row.with_metadata(without_secrets(metadata))

@@ -27,6 +27,7 @@ _TABLES = (
     """calls (thread TEXT, checkpoint TEXT, run INTEGER, number INTEGER, task TEXT, head INTEGER,
     system INTEGER, messages INTEGER, reply INTEGER, error INTEGER, milliseconds INTEGER,
     PRIMARY KEY (thread, checkpoint, run, number)) WITHOUT ROWID""",
+    "notes (kind TEXT, id TEXT, json TEXT, PRIMARY KEY (kind, id)) WITHOUT ROWID",
 )
 
 
@@ -167,6 +168,14 @@ class CallFile:
                     error=row.error and part(row.error),
                 )
             )
+
+    def add_note(self, kind: str, id: str, text: str) -> None:
+        self._insert("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", kind, id, text)
+
+    def note(self, kind: str, id: str) -> str | None:
+        query = "SELECT json FROM notes WHERE kind = ? AND id = ?"
+        with self._refusing():
+            return None if self._empty else self._first(query, kind, id)
 
     def forget(self, thread: str) -> None:
         self._db.execute("DELETE FROM calls WHERE thread = ?", (thread,))

@@ -50,6 +50,12 @@ class SqlWriter(Writer):
                 raise NameTaken(thread, self.label)
             self._insert(thread, _whole(checkpoints), _whole(writes))
 
+    def append(
+        self, thread: str, checkpoints: Sequence[FullRow], writes: Sequence[WriteRow]
+    ) -> None:
+        with self._transaction(thread):
+            self._insert(thread, checkpoints, writes)
+
     def hold(self, thread: str, head: str | None) -> None:
         with self._transaction(thread):
             found = self._select(_NAMESPACES, [thread])

@@ -65,6 +65,8 @@ class WritesPane(TreePane):
             parts += [("asked", question.value, None) for question in task.interrupts]
             parts += [("answered", answer, None) for answer in task.answers]
             parts += [("error", task.error, None)] if task.error is not None else []
+            if task.error is not None and (failure := history.notes.failure(task.id)):
+                parts += [("traceback", "\n".join(failure.lines()), None)]
             written = [(write.channel, write.cell.value, (write.channel,)) for write in writes]
             for at, (label, value, path) in enumerate((*parts, *written)):
                 branch = Branch((*key, (label, at)), label, value, node=task.name)

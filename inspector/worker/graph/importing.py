@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import sys
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -13,6 +14,7 @@ from typing import Any
 from ..protocol.code import Setup, Target
 from ..protocol.refusal import Refusal, Remedy
 from .ownership import claim, is_users, users_modules
+from .scripts import import_until_its_run
 
 
 def ignore_cached_bytecode_of_users_files() -> None:
@@ -37,7 +39,8 @@ def import_target(target: Target, setup: Setup) -> ModuleType:
     for folder in setup.server.import_path:
         _add_to_path(Path(folder), first=False)
     if target.file:
-        module = _import_file(Path(target.file), as_script)
+        import_file = partial(_import_file, Path(target.file), as_script)
+        module = import_until_its_run(target, import_file) if target.script else import_file()
     else:
         module = _import_module(target.module or "")
     claim(getattr(module, "__file__", None) or "")

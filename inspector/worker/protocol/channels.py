@@ -17,3 +17,6 @@ NULL_TASK = "00000000-0000-0000-0000-000000000000"
 
 CONTROL_WRITES = frozenset({ERROR, INTERRUPT, RESUME, HANDLED})
 """A task with only these has not finished."""
+
+UNRECORDED = ("__unrecorded__", "Unrecorded")
+"""Ours: the module and class that stand for a part of a value which cannot be serialized."""

@@ -18,6 +18,8 @@ class Target(NamedTuple):
     file: str | None
     module: str | None
     name: str | None
+    script: bool = False
+    """Whether the file is a program that was recorded, and so may run its graph as it loads."""
 
 
 class Server(NamedTuple):

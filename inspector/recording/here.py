@@ -1,0 +1,54 @@
+"""Recording the graphs of this very process, as in a notebook."""
+
+import atexit
+import sys
+from contextlib import ExitStack
+from typing import Self
+
+from inspector.recording.recording import Recording
+from inspector.storage import SqliteAddress
+from inspector.worker.protocol.sightings import PythonSeen
+from inspector.worker.recorder.spool import Spool
+from inspector.worker.recorder.watcher import Watcher
+
+
+class Recorder:
+    """It records until `close`, the end of its `with`, or the next recorder: a cell runs twice."""
+
+    _current: "Recorder | None" = None
+
+    def __init__(self, address: SqliteAddress) -> None:
+        if Recorder._current:
+            Recorder._current.close()
+        self._undo = ExitStack()
+        recording = Recording(address, _say)
+        self._undo.callback(_say_if_empty, recording)
+        self._undo.callback(recording.close)
+        spool = Spool(str(recording.spool))
+        self._undo.callback(spool.close)
+        spool.send(PythonSeen(has_langgraph=True))
+        watcher = Watcher(spool)
+        self._undo.callback(watcher.remove)
+        watcher.install()
+        atexit.register(self.close)
+        Recorder._current = self
+
+    def close(self) -> None:
+        """Stop watching, and store what is left."""
+        atexit.unregister(self.close)
+        self._undo.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _say_if_empty(recording: Recording) -> None:
+    if not recording.has_threads:
+        _say(recording.summary())
+
+
+def _say(text: str) -> None:
+    print(f"inspector: {text}", file=sys.stderr)

@@ -1,0 +1,69 @@
+"""Under which name a running graph can be loaded again."""
+
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..graph.ownership import is_users, users_modules
+from ..protocol.sightings import GraphPlace
+
+_makers: "WeakKeyDictionary[Any, list[Any]]" = WeakKeyDictionary()
+_places: "WeakKeyDictionary[Any, GraphPlace | None]" = WeakKeyDictionary()
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _source(graph: Any) -> Any:
+    """What all copies of a graph share. Each of its nodes is as good as its builder."""
+    return getattr(graph, "builder", None) or next(iter(graph.nodes.values()))
+
+
+def note_makers(graph: Any) -> None:
+    """The user's functions that are compiling a graph now, innermost first."""
+    frames = (frame for frame in _stack() if is_users(frame.f_code.co_filename))
+    named = ((frame.f_globals.get(frame.f_code.co_name), frame.f_code) for frame in frames)
+    found = [each for each, code in named if getattr(each, "__code__", None) is code]
+    _makers.setdefault(_source(graph), found)
+
+
+def place_of(graph: Any) -> GraphPlace | None:
+    source = _source(graph)
+    if source not in _places:
+        _places[source] = _variable(graph, source) or _factory(source)
+    return _places[source]
+
+
+def _variable(graph: Any, source: Any) -> GraphPlace | None:
+    """A compiled graph goes before its builder, and an imported module before the script."""
+    found = []
+    for module in users_modules():
+        for name, value in list(vars(module).items()):
+            compiled = type(value) is type(graph) and _source(value) is source
+            if compiled or value is source:
+                is_script = module.__name__ == "__main__" or "test" in module.__name__
+                rank = not compiled, is_script, value is not graph
+                found.append((rank, module.__file__ or "", name))
+    return _place(*min(found)[1:]) if found else None
+
+
+def _factory(source: Any) -> GraphPlace | None:
+    """Not a function that is still running: it is the program, and calling it would start that."""
+    running = {frame.f_code for frame in _stack()}
+    for function in _makers.get(source, ()):
+        needs = (p.default is p.empty for p in inspect.signature(function).parameters.values())
+        if function.__code__ not in running and not any(needs):
+            return _place(function.__code__.co_filename, function.__name__)
+    return None
+
+
+def _place(file: str, name: str) -> GraphPlace | None:
+    return GraphPlace(os.path.abspath(file), name, sys.executable) if os.path.isfile(file) else None
