@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
@@ -108,8 +109,13 @@ def refuse(refusal: Refusal) -> None:
 
 def with_flags(advice: str, remedies: Sequence[Remedy]) -> str:
     """Advice, followed by the options that carry it out."""
-    flags = ", ".join(f"--{remedy.option} {remedy.value}".rstrip() for remedy in remedies)
+    flags = ", ".join(f"--{remedy.option} {_quoted(remedy.value)}".rstrip() for remedy in remedies)
     return f"{advice.removesuffix('.') or 'See'}: {flags}" if flags else advice
+
+
+def _quoted(value: str) -> str:
+    """JSON has to survive the shell. Anything else is a word, or stands for some."""
+    return shlex.quote(value) if value.startswith("{") else value
 
 
 def exit_failing() -> NoReturn:

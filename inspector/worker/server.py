@@ -10,7 +10,7 @@ from .edit import unapplied
 from .edit.patch import Patch
 from .edit.rerouting import reroute
 from .edit.tool_calls import warn_of_shared_questions
-from .graph import fit, loading, structure
+from .graph import fit, importing, loading, structure
 from .link import Link
 from .protocol.code import Description, Given
 from .protocol.questions import Ready
@@ -55,7 +55,7 @@ def serve(link: Link) -> None:
         link.refuse(Refusal(cause, "Upgrade it, or name another interpreter.", Remedy("python")))
         return
     capture.capture_output(link)
-    loading.ignore_cached_bytecode_of_users_files()
+    importing.ignore_cached_bytecode_of_users_files()
     internals.supervise_tasks(around_task)
     internals.allow_sync_durability_without_a_saver()
     while True:

@@ -19,6 +19,7 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
+from ..protocol.channels import UNRECORDED
 from ..protocol.refusal import Refusal, Remedy
 from . import inert
 from .loading import Loaded
@@ -66,6 +67,13 @@ def check_round_trip(blob: Blob, serde: Any, replaced: Sequence[str] = ()) -> No
     if not (before := _named_in(blob, serde)):
         return
     again = serde.dumps_typed(serde.loads_typed(blob))
+    if any((module, name) == UNRECORDED for module, name, _ in before):
+        raise Refusal(
+            "The checkpoint holds a value that could not be recorded, such as a lock or a client.",
+            "Set its whole channel, or start from an earlier step.",
+            Remedy("set"),
+            Remedy("at"),
+        )
     after = {name.partition("[")[0] for _, name, _ in _named_in(again, serde)}
     if lost := sorted(
         f"{m}.{name}" for m, name, _ in before if name.partition("[")[0] not in after

@@ -17,10 +17,8 @@ from langgraph.store.base import BaseStore
 from ..protocol.code import Setup, Target
 from ..protocol.refusal import Refusal, suggest
 from . import dropped_keys, factories, places
-from .importing import ignore_cached_bytecode_of_users_files, import_target
+from .importing import import_target
 from .store import StandInStore
-
-__all__ = ["LOOP", "LoadFailed", "Loaded", "ignore_cached_bytecode_of_users_files", "loaded_graph"]
 
 # One loop for the life of the process: what a factory opened belongs to it.
 LOOP = asyncio.new_event_loop()

@@ -18,8 +18,6 @@ from .ownership import is_users, users_modules
 from .parts import agent_name, builder_of, called_graphs, has_async_part, is_graph
 from .places import node_code
 
-__all__ = ["all_graphs", "describe", "needs_event_loop", "node_code", "state_channels", "subgraphs"]
-
 
 def subgraphs(graph: Any) -> dict[str, Any]:
     return {name: inner for name, inner in graph.get_subgraphs() if isinstance(inner, Pregel)}

@@ -1,5 +1,6 @@
 """The private names by which the recorder watches LangGraph's loop. Each is pinned by a test."""
 
+import asyncio
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -125,11 +126,10 @@ def _calling_graph() -> Any:
 
 @contextmanager
 def blocking_allowed() -> Iterator[None]:
-    """`langgraph dev` raises at any call on its event loop that touches a file."""
-    skip = getattr(sys.modules.get("blockbuster.blockbuster"), "blockbuster_skip", None)
-    token = skip and skip.set(True)
+    """`langgraph dev` raises at any call on its event loop that touches a file. Hide the loop."""
+    running = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
     try:
         yield
     finally:
-        if skip:
-            skip.reset(token)
+        asyncio._set_running_loop(running)

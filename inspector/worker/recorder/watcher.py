@@ -28,7 +28,7 @@ from ..protocol.sightings import (
     SavedRunSeen,
     WritesSeen,
 )
-from ..run.capture import failure
+from ..run.failures import failure
 from . import provenance
 from .serializing import dump, plain_fields
 from .spool import Spool

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.errors import ParentCommand
 
 from ..calls.finding import refers_to_a_model
-from ..graph.structure import node_code
+from ..graph.places import node_code
 from ..internals import Task
 from ..internals.commands import writes_of_command
 from ..protocol.channels import (
