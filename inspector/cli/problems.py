@@ -34,8 +34,10 @@ from inspector.cli.output import (
     print_table,
     terminal_width,
 )
+from inspector.cli.progress import Meter
 from inspector.history.tree import SHORT_ID
 from inspector.history.wording import counted
+from inspector.storage import Database
 from inspector.values import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
@@ -63,11 +65,7 @@ def command(
     """
     found: Iterable[Problem]
     if thread is None:
-        found = (
-            problem
-            for problems, _ in database_problems(open_for_command(target))
-            for problem in problems
-        )
+        found = _swept(open_for_command(target))
     else:
         found = thread_problems(open_thread(target, thread))
     tally: Counter[str] = Counter()
@@ -91,6 +89,15 @@ def command(
         notice(_summary(tally))
     if tally["error"] or tally["warning"]:
         exit_failing()
+
+
+def _swept(db: Database) -> Iterator[Problem]:
+    with Meter() as meter:
+        for problems, progress in database_problems(db):
+            if problems:
+                meter.clear()
+            yield from problems
+            meter.show(progress)
 
 
 def _print(problems: Iterable[Problem]) -> None:

@@ -11,7 +11,7 @@ from inspector.analysis.problems import KINDS, database_problems, worst_problems
 from inspector.history import list_threads
 from inspector.sources import open_database
 from tests.analysis.small_graphs import chain, compiled
-from tests.problems.diagnosing import kinds, problems_in
+from tests.problems.diagnosing import kinds, problems_in, run
 from tests.support.corpus import CASES, expected
 
 
@@ -88,6 +88,13 @@ def test_a_forks_past_is_reported_once(inspector, demo_db):
     found = inspector("problems", demo_db, "--kind", "duplicated-items", "--json").json
     assert [problem["thread"] for problem in found] == ["packing-2"]
     assert kinds_of(inspector("problems", demo_db, "one", "--json")) == ["duplicated-items"]
+
+
+def test_a_reply_at_the_step_that_a_fork_copied_is_reported_once(inspector, tmp_path):
+    reply = {"role": "ai", "content": "It", "response_metadata": {"finish_reason": "length"}}
+    path = run(tmp_path / "t.db", chain(think={"log": [reply]}))
+    inspector("fork", path, "t", "--name", "copy")
+    assert [problem["thread"] for problem in inspector("problems", path, "--json").json] == ["t"]
 
 
 def kinds_of(outcome):

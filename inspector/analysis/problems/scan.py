@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -10,7 +11,7 @@ from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import SEVERITIES, Problem
 from inspector.analysis.problems.stored import Page, end_pages, short_thread, step_pages
 from inspector.analysis.problems.subject import Subject
-from inspector.analysis.sweep import Cancelled, Progress, every_thread, history_if_there, never
+from inspector.analysis.sweep import Cancelled, Progress, history_if_there, never, sweep, view_of
 from inspector.history import History, Thread
 from inspector.storage import Database
 from inspector.storage.database import with_rows_at_hand
@@ -32,20 +33,27 @@ _Leads = dict[Diagnosis, list[str]]
 
 def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[Problem]:
     """First why the run stands where it does, which is quick; then what its past shows."""
-    subject = Subject(history, cancelled, time.monotonic() + _LONGEST_WAIT)
-    return _examined(subject, inherited=True)
+    return _examined(Subject(history, cancelled, time.monotonic() + _LONGEST_WAIT))
 
 
 def database_problems(
     db: Database, cancelled: Cancelled = never
 ) -> Iterator[tuple[list[Problem], Progress]]:
-    """The problems of each thread in turn, newest first. A fork's past counts for its origin."""
-    deadline = time.monotonic() + _LONGEST_WAIT
-    for thread, view, progress in every_thread(db):
-        found = _own_problems(view, thread, cancelled, deadline)
+    """The problems of a few threads at a time, newest first. A fork's past is its origin's."""
+    work = partial(_page_problems, time.monotonic() + _LONGEST_WAIT)
+    for problems, progress in sweep(db, work, cancelled):
+        found = list(problems)
         if cancelled():
             return
         yield found, progress
+
+
+def _page_problems(
+    deadline: float, db: Database, page: list[str], cancelled: Cancelled
+) -> Iterator[Problem]:
+    view = view_of(db, page)
+    for thread in page:
+        yield from _own_problems(view, thread, cancelled, deadline)
 
 
 def worst_problems(
@@ -69,19 +77,27 @@ def _own_problems(
         stages = _leads(_OF_ENDS, pages[:1], cancelled), _leads(_OF_STEPS, pages[1:], cancelled)
         if not any(stages):
             return []
-    if not (history := history_if_there(view, thread)):
+    if not (history := history_if_there(view, thread, inherit=False)):
         return []
     subject = Subject(history, cancelled, deadline)
     if stages:
         found = [problem for leads in stages for problem in _explained(subject, leads)]
     else:
-        found = list(_examined(subject, inherited=False))
-    return [problem for problem in found if history.by_id[problem.checkpoint].owner == thread]
+        found = list(_examined(subject))
+    # The checkpoint that a fork copied says how the fork stands. All else in it is the origin's.
+    copied = history.copied() if found else ()
+    return [
+        problem
+        for problem in found
+        if problem.checkpoint not in copied
+        or problem.severity == "error"
+        or problem.kind == "waiting"
+    ]
 
 
-def _examined(subject: Subject, *, inherited: bool) -> Iterator[Problem]:
+def _examined(subject: Subject) -> Iterator[Problem]:
     for among, read in ((_OF_ENDS, end_pages), (_OF_STEPS, step_pages)):
-        pages = read(subject.history, inherited=inherited)
+        pages = read(subject.history)
         yield from _explained(subject, _leads(among, pages, subject.cancelled))
 
 

@@ -99,30 +99,28 @@ def short_thread(view: Database, thread: str) -> tuple[Page, Page] | None:
     return list(ends.values()), list(steps.values())
 
 
-def last_checkpoints(history: History, *, inherited: bool) -> list[Checkpoint]:
+def last_checkpoints(history: History) -> list[Checkpoint]:
     """The head, and the last checkpoint of each subgraph's namespace."""
     last = {checkpoint.ns: checkpoint for checkpoint in history.checkpoints}
-    return [c for c in last.values() if inherited or c.owner == history.thread]
+    return list(last.values())
 
 
-def end_pages(history: History, *, inherited: bool) -> Iterator[Page]:
+def end_pages(history: History) -> Iterator[Page]:
     return _pages(
         Stored(history.record(c), history.write_rows(c), c.parent, c is history.head)
-        for c in history.walk(last_checkpoints(history, inherited=inherited), writes=True)
+        for c in history.walk(last_checkpoints(history), writes=True)
     )
 
 
-def step_pages(history: History, *, inherited: bool) -> Iterator[Page]:
-    return _pages(_steps(history, inherited))
+def step_pages(history: History) -> Iterator[Page]:
+    return _pages(_steps(history))
 
 
-def _steps(history: History, inherited: bool) -> Iterator[Stored]:
+def _steps(history: History) -> Iterator[Stored]:
     newest: dict[str, str] = {}
     latest: Stored | None = None
     size = 0
     for checkpoint, record, writes in stored_rows(history):
-        if not inherited and checkpoint.owner != history.thread:
-            continue
         size += record.size
         for write in writes:
             size += len(write.value)
@@ -131,7 +129,7 @@ def _steps(history: History, inherited: bool) -> Iterator[Stored]:
         if parent := history.parent(checkpoint):
             if latest and latest.record.id == parent.id:
                 stored.before, stored.made_by = latest.record, latest.writes
-            elif inherited or parent.owner == history.thread:
+            else:
                 stored.before, stored.made_by = history.record(parent), history.write_rows(parent)
         newest[record.ns], latest = record.id, stored
         yield stored

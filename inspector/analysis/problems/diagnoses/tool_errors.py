@@ -72,7 +72,7 @@ def _worked_elsewhere(subject: Subject, after: Checkpoint, suspect: Suspect, too
     known = {message.answers for message in suspect.conversation if message.answers}
     return any(
         tool in _worked([message for message in messages if message.answers not in known])
-        for end in last_checkpoints(subject.history, inherited=True)
+        for end in last_checkpoints(subject.history)
         if end.ns and end.id > after.id
         for _, messages in subject.conversations(end)
     )
