@@ -35,6 +35,7 @@ from .protocol.requests import (
 )
 from .protocol.rows import Blob
 from .run import arguments, capture
+from .run.failures import failure
 from .run.lone_task import LoneTask
 from .run.supervisor import LiveRun, around_task
 from .scene import BoundGraph, Scene
@@ -71,9 +72,9 @@ def _answer(link: Link, request: Request[Any]) -> None:
         if isinstance(failed.error, Refusal):
             link.refuse(failed.error, loading=True)
         else:
-            link.send(Broken(capture.failure(failed.error), loading=True))
+            link.send(Broken(failure(failed.error), loading=True))
     except Exception as error:
-        link.send(Broken(capture.failure(error)))
+        link.send(Broken(failure(error)))
 
 
 @_answers
@@ -135,7 +136,7 @@ def _run(link: Link, request: RunRequest) -> RunResult:
             if not (departure.as_node and step.at == departure.at):
                 unapplied.run_refused_tasks_again(scene, step)
 
-    names = list(filter(None, [request.until, *request.reuse]))
+    names = list(filter(None, [request.until, *request.reuse, request.changed_node]))
     arguments.check_node_names(scene, names, request.recorded_nodes)
     graph_input, upcoming = None, []
     if isinstance(given, Given):
@@ -151,8 +152,8 @@ def _run(link: Link, request: RunRequest) -> RunResult:
     go = link.ask(Ready(scene.saver.changes_from(request.rows, edits), upcoming))
     scene.rename(go.thread)
     live = LiveRun(scene, request.reuse)
-    failure = live.execute(scene.root, graph_input) if go.run else None
-    return RunResult(failure, live.ran, _final_values(scene))
+    failed = live.execute(scene.root, graph_input) if go.run else None
+    return RunResult(failed, live.ran, _final_values(scene))
 
 
 def _check(scene: Scene, rows: Rows, departure: Departure, *, new_turn: bool) -> None:

@@ -1,4 +1,4 @@
-"""What a model was sent: rebuilt, captured, and compared with what a real client put on the wire."""
+"""What a model was sent: rebuilt, captured, and compared with what a real client sent."""
 
 import asyncio
 import json
@@ -10,8 +10,11 @@ import pytest
 from inspector import api
 from inspector.analysis.calls import calls_of, context_parts
 from inspector.analysis.calls.model import same_model
-from tests.replay.model_apps import AGENT, ASK, agent, as_received, server, shared_server  # noqa: F401
+from tests.replay import model_apps
+from tests.replay.model_apps import AGENT, ASK, as_received
 from tests.support.models import Reply
+
+agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.shared_server
 
 PROVIDERS = ["openai", "anthropic"]
 WAYS = {
@@ -187,8 +190,10 @@ def test_a_second_call_is_reached_only_through_a_recorded_reply(make_app, server
 def twice(state):
     draft = model.invoke(state["messages"])
     return {"messages": [draft, model.invoke([draft, ("user", "Shorter.")])]}
+class Route(BaseModel):
+    team: str = 'any'
 def routed(state):
-    model.with_structured_output(Log).invoke("Which?")
+    model.with_structured_output(Route).invoke("Which?")
     return {"messages": [model.invoke("Answer.")]}
 builder = chain(MessagesState, twice=twice, routed=routed)
 """
@@ -262,12 +267,13 @@ def test_calls_follow_a_fork_and_an_export_and_can_be_searched(agent, inspector,
     beside = agent.command("fork", "--at", "2", thread=run).json["thread"]
     agent.command("fork", "--into", tmp_path / "far.db", "--name", "far", thread=run)
     inspector("export", agent.db, beside, tmp_path / "bug.db")
-    (hit,) = inspector("search", agent.db, "page someone", "--thread", run, "--json").json
+    hits = inspector("search", agent.db, "page someone", "--json").json
 
     assert sources(agent.db, "t") == ["stored"] * 2
     assert sources(agent.db, beside) == sources(tmp_path / "bug.db", beside) == ["captured"]
     assert sources(tmp_path / "far.db", "far") == ["captured"] * 2
-    assert (hit["step"], hit["path"]) == (0, "__model__.system.content")
+    assert {hit["thread"] for hit in hits} - {beside} == {run}
+    assert {(hit["step"], hit["path"]) for hit in hits} == {(0, "__model__.system.content")}
     with closing(sqlite3.connect(agent.db)) as db:
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
     assert sorted(tables) == [("checkpoints",), ("writes",)]

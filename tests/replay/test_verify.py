@@ -315,3 +315,26 @@ def test_a_task_that_wrote_before_its_router_raised_is_not_the_same_once_mended(
 
     assert results(app.command("verify", "--node", "a")) == [("a", "failed")]
     assert [(c["path"], c["kind"]) for c in mended["changes"]] == [("__error__", "removed")]
+
+
+def test_a_value_that_changed_in_place_is_given_as_the_reason(make_app):
+    app = make_app("""
+        class Basket(TypedDict, total=False):
+            items: list
+            n: int
+
+        def count(state):
+            while not flag("recorded") and len(state["items"]) < 2:
+                time.sleep(0.01)
+            return {"n": len(state["items"])}
+
+        builder = chain(Basket, count=count).add_edge(START, "add")
+        builder.add_node("add", lambda state: state["items"].append("pear"))
+    """)
+    app.record({"items": ["fig"]})
+    app.flag("recorded")
+
+    (row,) = app.command("verify", "--node", "count").json
+
+    assert row["result"] == "different"
+    assert row["reason"].startswith("items[1] changed in place")

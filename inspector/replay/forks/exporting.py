@@ -37,7 +37,11 @@ def copy_rows(
         rows = (joined(change(row)) for row in read_rows(history, line))
         writer.create_thread(history.thread, rows, read_writes(history, line))
     ids = {checkpoint.id for checkpoint in line}
-    copy_calls(history, file, history.thread, lambda call: call.checkpoint in ids)
+    try:
+        copy_calls(history, file, history.thread, lambda call: call.checkpoint in ids)
+    except Refusal as refusal:
+        file.file.unlink()
+        raise Refusal(refusal.cause, "Move that file away to go on without them.") from None
 
 
 def refuse_existing(file: str) -> None:

@@ -131,6 +131,7 @@ def resume(
                 until=options.until,
                 reuse=options.reuse,
                 recorded_nodes=sorted({call.node for call in history.all_calls}),
+                changed_node=start.models.node,
             )
             return Run(
                 code,

@@ -8,10 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from inspector.analysis.expressions.expression import Expression, ExpressionError
-from inspector.errors import Refusal
+from inspector.analysis.expressions.expression import STATE, Expression, ExpressionError
+from inspector.errors import Refusal, suggest
+from inspector.history import History
+from inspector.history.channels import INTERRUPT
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import LoadFailure, NeedsContext, OnEvent, Stopped
 from inspector.replay.process.launcher import Launcher
@@ -19,7 +22,7 @@ from inspector.replay.process.project import NoGraph
 from inspector.replay.requests import RunOptions, Variant
 from inspector.replay.runs.choices import choices_in, choices_line
 from inspector.replay.runs.recorded import RecordedTask
-from inspector.replay.runs.verifying import Verdict, refused, verdict_document, verify
+from inspector.replay.runs.verifying import GOTO, SENT, Verdict, refused, verdict_document, verify
 from inspector.values import Path, one_line, preview, to_json
 from inspector.values.generated import every_id
 from inspector.values.sameness import essence
@@ -42,11 +45,25 @@ class Experiment:
     def __post_init__(self) -> None:
         if self.repeat < 1 or not 1 <= self.jobs <= MOST_JOBS:
             raise Refusal(f"Trials need a repeat of 1 or more, and 1 to {MOST_JOBS} jobs.")
+        if self.expect and self.tasks:
+            _check_spelling(self.expect, self.tasks[0].history)
+        if (node := self.variant.models.node) and not any(
+            each.is_named([node]) for task in self.tasks for each in (task, *task.inner())
+        ):
+            raise Refusal(f"None of the tasks to run is of a node {node!r}, or has one inside.")
 
     @property
     def count(self) -> int:
         """How many times a task will run, in all."""
         return len(self.tasks) * self.repeat
+
+
+def _check_spelling(expect: Expression, history: History) -> None:
+    """Today's code may write a channel that the recording lacks, so only a near miss is refused."""
+    known = [*history.record(history.head).versions, GOTO, SENT, INTERRUPT, STATE]
+    for name in sorted(expect.names.difference(known)):
+        if get_close_matches(name, known, cutoff=0.85):
+            raise Refusal(f"There is no channel {name!r}.", suggest(name, known))
 
 
 class Trial(NamedTuple):

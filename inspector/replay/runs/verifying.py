@@ -71,7 +71,7 @@ class Verdict(NamedTuple):
     made: Sequence[Made] = ()
     seconds: float = 0
     in_place: Sequence[Path] = ()
-    """Where it is not the same: what no stored write explains, in its input."""
+    """Where it is not the same: what no stored write explains, around its step."""
 
     @property
     def calls(self) -> list[ModelCall]:
@@ -104,7 +104,7 @@ class Verdict(NamedTuple):
             return None
         return (
             f"{', '.join(map(format_path, self.in_place[:5]))} changed in place in the recording:"
-            " a node changed the object that it was given, so the stored input may be too late."
+            " a node changed the object that it was given, so the stored input may not be exact."
         )
 
 
@@ -189,8 +189,15 @@ def _compared(
         written=written,
         rows=sent.rows,
         seconds=sent.seconds,
-        in_place=() if result == "same" else changed_in_place(task.history, task.checkpoint),
+        in_place=() if result == "same" else _changed_in_place(task),
     )
+
+
+def _changed_in_place(task: RecordedTask) -> list[Path]:
+    """A change to a task's input shows where it starts, or else one step later."""
+    history, start = task.history, task.checkpoint
+    around = [start, *history.children(start)[:1]]
+    return list(dict.fromkeys(path for at in around for path in changed_in_place(history, at)))
 
 
 def _by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:

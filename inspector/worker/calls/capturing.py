@@ -69,6 +69,14 @@ def reporting_end(
 
 
 def describe(call: ChatCall) -> Sent:
+    messages = [_message_blob(message) for message in call.messages]
+    try:
+        return Sent(call.model_name(), messages, *_tools_and_parameters(call))
+    except Exception as error:  # A model of an unusual make is still to be called.
+        return Sent(None, messages, [], {"$unreadable": _error_text(error, call)})
+
+
+def _tools_and_parameters(call: ChatCall) -> tuple[list[Json], Json]:
     settings = call.settings()
     settings = {**(settings.pop("model_kwargs", None) or {}), **settings}
     tools = [tool for each in settings.get("tools") or () for tool in _tools(each)]
@@ -79,12 +87,7 @@ def describe(call: ChatCall) -> Sent:
     }
     if isinstance(schema := parameters.get("response_format"), type):
         parameters["response_format"] = _response_format(schema)
-    return Sent(
-        call.model_name(),
-        [_message_blob(message) for message in call.messages],
-        tools,
-        json.loads(_without_keys(json.dumps(_public(parameters)), call)),
-    )
+    return tools, json.loads(_without_keys(json.dumps(_public(parameters)), call))
 
 
 def _message_blob(message: Any) -> Blob:

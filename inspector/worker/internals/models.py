@@ -1,5 +1,6 @@
 """The ways into a LangChain chat model. tests/replay/test_model_internals.py pins each."""
 
+import asyncio
 import contextlib
 import functools
 import json
@@ -135,51 +136,62 @@ def _entered() -> Iterator[None]:
 def _call_of(model: Any, messages: Any, arguments: dict[str, Any]) -> ChatCall:
     """Takes the provider's arguments out of `arguments`, and leaves those for tracing."""
     options = {key: arguments.pop(key) for key in list(arguments) if key not in _FOR_TRACING}
-    metadata = arguments.get("metadata") or ensure_config(arguments.get("config"))["metadata"]
+    given = arguments.get("metadata") or (arguments.get("config") or {}).get("metadata") or {}
+    metadata = {**ensure_config()["metadata"], **given}
     return ChatCall(model, list(messages), options, metadata)
 
 
-def _joined(results: list[Any]) -> Any:
+def _each_prompt(messages: Any, arguments: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each is a call of its own. A run's id belongs to the first."""
+    for index, prompt in enumerate(messages):
+        yield prompt, {key: item for key, item in arguments.items() if key != "run_id" or not index}
+
+
+def _joined(model: Any, results: list[Any]) -> Any:
+    whole = results[0]
     if len(results) > 1:
-        results[0].generations = [group for each in results for group in each.generations]
-        results[0].run = [run for each in results for run in each.run or ()]
-    return results[0]
+        whole.generations = [group for each in results for group in each.generations]
+        whole.run = [run for each in results for run in each.run or ()]
+        whole.llm_output = model._combine_llm_outputs([each.llm_output for each in results])
+    return whole
 
 
 def _generate(original: Any, watcher: Watcher) -> Any:
+    def one(self: Any, prompt: Any, rest: dict[str, Any]) -> Any:
+        call = _call_of(self, prompt, rest)
+        with watcher(call), _entered():
+            result = original(call.answerer(streams=False), [call.messages], **rest, **call.options)
+            call.reply = next((each.message for each in result.generations[0]), None)
+        return result
+
     def generate(
         self: Any, messages: Any, stop: Any = None, callbacks: Any = None, **given: Any
     ) -> Any:
         if _inside.get() or not messages:
             return original(self, messages, stop, callbacks, **given)
-        results = []
-        for prompt in messages:
-            rest = {**given, "stop": stop, "callbacks": callbacks}
-            call = _call_of(self, prompt, rest)
-            with watcher(call), _entered():
-                model = call.answerer(streams=False)
-                results.append(original(model, [call.messages], **rest, **call.options))
-                call.reply = next((each.message for each in results[-1].generations[0]), None)
-        return _joined(results)
+        prompts = _each_prompt(messages, {**given, "stop": stop, "callbacks": callbacks})
+        return _joined(self, [one(self, *each) for each in prompts])
 
     return generate
 
 
 def _agenerate(original: Any, watcher: Watcher) -> Any:
+    async def one(self: Any, prompt: Any, rest: dict[str, Any]) -> Any:
+        call = _call_of(self, prompt, rest)
+        with watcher(call), _entered():
+            model = call.answerer(streams=False)
+            result = await original(model, [call.messages], **rest, **call.options)
+            call.reply = next((each.message for each in result.generations[0]), None)
+        return result
+
     async def agenerate(
         self: Any, messages: Any, stop: Any = None, callbacks: Any = None, **given: Any
     ) -> Any:
         if _inside.get() or not messages:
             return await original(self, messages, stop, callbacks, **given)
-        results = []
-        for prompt in messages:
-            rest = {**given, "stop": stop, "callbacks": callbacks}
-            call = _call_of(self, prompt, rest)
-            with watcher(call), _entered():
-                model = call.answerer(streams=False)
-                results.append(await original(model, [call.messages], **rest, **call.options))
-                call.reply = next((each.message for each in results[-1].generations[0]), None)
-        return _joined(results)
+        prompts = _each_prompt(messages, {**given, "stop": stop, "callbacks": callbacks})
+        calls = [one(self, *each) for each in prompts]
+        return _joined(self, await asyncio.gather(*calls)) if calls[1:] else await calls[0]
 
     return agenerate
 

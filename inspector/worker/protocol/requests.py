@@ -137,6 +137,8 @@ class RunRequest(Request[RunResult]):
     reuse: Sequence[str]
     recorded_nodes: Sequence[str] = ()
     """The nodes that ran a subgraph in the recording."""
+    changed_node: str | None = None
+    """The one whose model calls are to be changed."""
 
 
 class WantedTask(NamedTuple):

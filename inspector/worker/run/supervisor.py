@@ -26,7 +26,8 @@ from ..protocol.reports import Failure, Started
 from ..protocol.rows import FullRow, WriteRow
 from ..saver import Listener
 from ..scene import BoundGraph, Scene
-from .capture import end_lines, failure, running_node
+from .capture import end_lines, running_node
+from .failures import failure
 from .tokens import Tokens
 
 _ONLY_ASYNC = re.compile(
