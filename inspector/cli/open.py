@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+from inspector.cli.headers import given_headers, header_option
 from inspector.cli.options import at_option, complete_thread, reveal_option
 from inspector.cli.output import print_table
 from inspector.errors import Refusal
 from inspector.history.wording import age
+from inspector.sources import parse_address
 from inspector.storage import Address
 from inspector.tui.launch import Options, open_screen
 
@@ -21,7 +23,7 @@ from inspector.tui.launch import Options, open_screen
 @click.option("--graph", help="file.py:name, module:name, or a name in langgraph.json.")
 @click.option("--python", metavar="PATH", help="The interpreter that runs the graph.")
 @click.option("--into", metavar="DB", help="Store forks in this database.")
-@click.option("--write", is_flag=True, help="Allow forks to be stored on a PostgreSQL server.")
+@click.option("--write", is_flag=True, help="Allow forks to be made on a PostgreSQL or Agent Server.")
 @click.option(
     "--theme",
     type=click.Choice(["dark", "light"]),
@@ -29,6 +31,7 @@ from inspector.tui.launch import Options, open_screen
     envvar="INSPECTOR_THEME",
     show_envvar=True,
 )
+@header_option
 @reveal_option
 def command(target: str | None, **options: Any) -> None:
     """Open the debugger on a database.
@@ -43,7 +46,8 @@ def command(target: str | None, **options: Any) -> None:
       inspector open
       inspector open state.db --thread refund-4812
     """
-    open_screen(_find_source() if target is None else target, Options(**options))
+    source = _find_source() if target is None else parse_address(target, given_headers())
+    open_screen(source, Options(**options))
 
 
 def _find_source() -> Address:

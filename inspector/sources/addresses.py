@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from inspector.errors import Refusal
 from inspector.sources.dev.address import dev_address
@@ -16,9 +16,14 @@ _SSL_OPTION = re.compile(r"(?<=[?&])ssl=([\w-]+)(?=&|$)")
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 
 
-def parse_address(text: str) -> Address:
-    """Connects to nothing and runs nothing."""
-    if scheme := _SCHEME.match(text):
+def parse_address(text: str, headers: Mapping[str, str] | None = None) -> Address:
+    """Connects to nothing and runs nothing. `headers` are for an Agent Server."""
+    scheme = _SCHEME.match(text)
+    if scheme and scheme[1].lower() in ("http", "https"):
+        from inspector.sources.server.address import ServerAddress
+
+        return ServerAddress(text.strip(), headers or {})
+    if scheme:
         if parse := _BY_SCHEME.get(scheme[1].lower()):
             return parse(text[scheme.end() :])
         # The rest of the address may hold a password, so only the scheme is repeated.

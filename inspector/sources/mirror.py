@@ -57,6 +57,14 @@ class HeldRows(ThreadRows):
         return self._writes
 
 
+def newest_links(links: Sequence[Link], newest: int | None) -> list[Link]:
+    """As `Database.links` chooses them."""
+    roots = sorted(id for id, ns, _ in links if not ns) if newest else []
+    if newest and len(roots) >= newest:
+        return [link for link in links if link[0] >= roots[-newest]]
+    return list(links)
+
+
 class Feed(ABC):
     """The mirror calls it from one thread at a time. Whatever fails is a `Refusal`.
 
@@ -156,11 +164,7 @@ class Mirror(Database):
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
         self._refresh()
-        links = self._rows(thread).links
-        roots = sorted(id for id, ns, _ in links if not ns) if newest else []
-        if newest and len(roots) >= newest:
-            return [link for link in links if link[0] >= roots[-newest]]
-        return list(links)
+        return newest_links(self._rows(thread).links, newest)
 
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
         return filter(None, (self._rows(key[0]).checkpoint(key[1:]) for key in keys))

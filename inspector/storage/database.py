@@ -32,7 +32,11 @@ R = TypeVar("R")
 
 
 class ThreadKey(NamedTuple):
-    """What the index alone says of a thread. `head` and `first` are ids in the root namespace."""
+    """What the index alone says of a thread. `head` and `first` are ids in the root namespace.
+
+    A source whose index lacks them gives stand-ins, which serve as keys to its rows and begin
+    with the time as ids do. Its `checkpoints` is then 0, for not counted.
+    """
 
     thread: str
     head: str | None

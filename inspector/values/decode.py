@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from inspector.storage.database import MAX_BYTES, OVERSIZED, UNKNOWN
+from inspector.values.lost import Lost
 from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unknown, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
+from inspector.worker.protocol.losses import LOST
 
 Bytes = bytes | msgspec.Raw
 
@@ -128,6 +130,8 @@ def _from_msgpack(data: Any) -> Value:
 
 
 def _from_extension(code: int, data: Any) -> Value:
+    if code == LOST:
+        return Lost(*map(str, _unpack(data)))
     if not 0 <= code <= 7:
         return Unreadable(f"unknown extension code {code}")
     body = _from_msgpack(data)

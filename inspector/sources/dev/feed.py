@@ -14,13 +14,10 @@ import msgspec
 from inspector.errors import Refusal
 from inspector.history.channels import ERROR
 from inspector.sources.dev.files import MALFORMED, SavedFile
-from inspector.sources.dev.runs import Runs
+from inspector.sources.runs import Runs, error_write
 from inspector.sources.mirror import Feed, Place, ThreadRows
 from inspector.storage import CheckpointRow, WriteRow
 from inspector.storage.store import Store
-
-_SERVERS_TASK = "00000000-0000-0000-0000-00000000dead"
-"""Holds an error that the server noted and no task stored."""
 
 _SAVING_SECONDS = 3.0
 # The files are saved one after another, and their times may be coarse.
@@ -51,10 +48,7 @@ class DevThread(ThreadRows):
         writes = self._writes(place)
         error = self._runs.error(self.thread)
         if error and self._failed_at(place) and all(write.channel != ERROR for write in writes):
-            stored = msgspec.msgpack.encode(error.encode(errors="replace").decode())
-            writes += [
-                WriteRow(self.thread, *place, _SERVERS_TASK, "", -1, ERROR, "msgpack", stored)
-            ]
+            writes.append(error_write((self.thread, *place), error))
         return writes
 
     def _failed_at(self, place: Place) -> bool:

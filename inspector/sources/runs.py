@@ -1,14 +1,19 @@
-"""What the server notes of its runs and threads, beside the checkpoints."""
+"""What an Agent Server notes of its runs and threads, beside the checkpoints."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import msgspec
+
+from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.times import parse_time
+from inspector.storage import Key, WriteRow
 from inspector.values import Value, to_json
 
 Entry = Mapping[str, Any]
 
+_SERVERS_TASK = "00000000-0000-0000-0000-00000000dead"
 # What the server says of an exception whose text it keeps from clients.
 _WITHHELD = "An internal error occurred"
 
@@ -73,6 +78,12 @@ class Runs:
             "recursion_limit": _inside(run, "kwargs", "config", "recursion_limit"),
         }
         return {name: to_json(self._plain(value)) for name, value in given.items() if value}
+
+
+def error_write(key: Key, error: str) -> WriteRow:
+    """For an error that the server noted and no task stored."""
+    stored = msgspec.msgpack.encode(error.encode(errors="replace").decode())
+    return WriteRow(*key, _SERVERS_TASK, "", -1, ERROR, "msgpack", stored)
 
 
 def utc_time(time: Value) -> str:

@@ -1,0 +1,1 @@
+"""An Agent Server, over HTTP."""
