@@ -8,6 +8,7 @@ from inspector.errors import Refusal
 from inspector.sources.dev.address import dev_address
 from inspector.storage import Address, SqliteAddress
 
+_SAVER = "saver:"
 _SCHEME = re.compile(r"\s*(?:jdbc:)?([A-Za-z][\w-]+)(?:\+\w+)?://")
 _LIBPQ_KEYWORDS = re.compile(
     r"\s*(\w+\s*=.*\s)?(host|hostaddr|dbname|user|password|port|service)\s*=", re.DOTALL
@@ -18,6 +19,10 @@ _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disab
 
 def parse_address(text: str, headers: Mapping[str, str] | None = None) -> Address:
     """Connects to nothing and runs nothing. `headers` are for an Agent Server."""
+    if text.startswith(_SAVER) and not os.path.exists(text):
+        from inspector.sources.saver import SaverAddress
+
+        return SaverAddress(text.removeprefix(_SAVER))
     scheme = _SCHEME.match(text)
     if scheme and scheme[1].lower() in ("http", "https"):
         from inspector.sources.server.address import ServerAddress

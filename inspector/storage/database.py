@@ -7,6 +7,7 @@ from typing import NamedTuple, Self, TypeVar
 from inspector.errors import Refusal, Remedy
 from inspector.storage.address import Address
 from inspector.storage.store import Store
+from inspector.worker.protocol.losses import UNKNOWN as UNKNOWN
 from inspector.worker.protocol.rows import BlobRow as BlobRow
 from inspector.worker.protocol.rows import WriteRow as WriteRow
 
@@ -25,8 +26,6 @@ OVERSIZED = "oversized:"
 
 The bytes that come in its place only tell it from other values.
 """
-UNKNOWN = "unknown:"
-"""With the reason after it, the type of a value that its source cannot give."""
 
 R = TypeVar("R")
 

@@ -162,12 +162,12 @@ def _check_routes(scene: "Scene", row: FullRow, routed_anew: bool) -> None:
         return
 
     def may_wait(node: str, sources: Collection[str]) -> bool:
-        last = max(seen.get(node, {}).values(), default="")
+        # The server may not name a node that a join has started.
+        last = max([*seen.get(node, {}).values(), *seen.get(UNNAMED, {}).values(), ""])
         ran = [max(seen[s].values(), default="~") for s in sources if s in seen]
         return any(version > last for version in ran)
 
     for sources, node in builder.waiting_edges:
-        # The server names no node that a join started, so its last turn is not known either.
         if may_wait(node, sources):
             raise _route_lost(f"which of {', '.join(sources)} have reached {node}")
     for node, spec in builder.nodes.items():
