@@ -23,7 +23,7 @@ from inspector.tui.launch import Options, open_screen
 @click.option("--graph", help="file.py:name, module:name, or a name in langgraph.json.")
 @click.option("--python", metavar="PATH", help="The interpreter that runs the graph.")
 @click.option("--into", metavar="DB", help="Store forks in this database.")
-@click.option("--write", is_flag=True, help="Allow forks to be made on a PostgreSQL or Agent Server.")
+@click.option("--write", is_flag=True, help="Allow forks on a PostgreSQL or Agent Server.")
 @click.option(
     "--theme",
     type=click.Choice(["dark", "light"]),

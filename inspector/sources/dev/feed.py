@@ -14,8 +14,8 @@ import msgspec
 from inspector.errors import Refusal
 from inspector.history.channels import ERROR
 from inspector.sources.dev.files import MALFORMED, SavedFile
-from inspector.sources.runs import Runs, error_write
 from inspector.sources.mirror import Feed, Place, ThreadRows
+from inspector.sources.runs import Runs, error_write
 from inspector.storage import CheckpointRow, WriteRow
 from inspector.storage.store import Store
 

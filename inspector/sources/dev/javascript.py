@@ -13,8 +13,8 @@ from msgspec.json import decode
 from inspector.sources.dev.address import JAVASCRIPT_FILES
 from inspector.sources.dev.feed import DevFeed, DevThread
 from inspector.sources.dev.files import SavedFile
-from inspector.sources.runs import Runs
 from inspector.sources.mirror import Place, ThreadRows
+from inspector.sources.runs import Runs
 from inspector.storage import CheckpointRow, Key, WriteRow
 from inspector.storage.store import HeldStore, ItemRow, Store
 

@@ -13,8 +13,8 @@ from inspector.history.channels import SENDS
 from inspector.sources.dev.address import PYTHON_FILES
 from inspector.sources.dev.feed import DevFeed, DevThread, reading
 from inspector.sources.dev.files import SavedFile
-from inspector.sources.runs import Runs, utc_time
 from inspector.sources.mirror import Place, ThreadRows
+from inspector.sources.runs import Runs, utc_time
 from inspector.storage import BlobRow, CheckpointRow, Key, WriteRow
 from inspector.storage.database import UNKNOWN
 from inspector.storage.store import HeldStore, ItemRow, Store

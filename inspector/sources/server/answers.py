@@ -44,7 +44,7 @@ class Task(Struct):
 
     @property
     def send(self) -> int | None:
-        kind, index, *_ = [*(self.path or ()), None, None]
+        kind, index, *_ = [*(self.path or []), None, None]
         return index if kind == "__pregel_push" and isinstance(index, int) else None
 
 

@@ -96,7 +96,8 @@ class ServerRows:
         written |= {name for name in values if name.startswith((GOTO, "__"))}
         written |= {n for n in {*values, *before.values} if values.get(n) != before.values.get(n)}
         step = state.noted("step")
-        version = f"{step + 2 if type(step) is int else 1:032}.0.{xxh32_intdigest(state.id)}"
+        number = step + 2 if type(step) is int else 1
+        version = f"{number:032}.0.{xxh32_intdigest(state.id.encode())}"
         versions = {**before.versions, **dict.fromkeys(sorted(written), version)}
         seen = dict(before.seen)
         for task in ran:
@@ -136,7 +137,7 @@ class ServerRows:
         return triggers
 
     def _metadata(self, state: State) -> dict[str, Any]:
-        marker = {"v": MARKER_VERSION, FROM_JSON: True}
+        marker: dict[str, Any] = {"v": MARKER_VERSION, FROM_JSON: True}
         marker |= self._runs.marker(state.noted("run_id")).get(MARKER, {})
         if state.id == self._first and (origin := self._listed.origin):
             marker["origin"] = origin._asdict()
