@@ -188,6 +188,23 @@ def test_the_program_sees_no_difference_and_every_run_is_there(project, inspecto
     assert answered["values"]["log"] == ["a", "a", "deep", "sent", "sent", "yes"]
 
 
+def test_a_graph_that_only_main_holds_is_reached_without_its_run(project, inspector):
+    project.write("""
+        from langgraph.graph import START, StateGraph
+
+        def main():
+            builder = StateGraph(dict).add_node("a", lambda state: {"n": state["n"] + 1})
+            builder.add_edge(START, "a").compile().invoke({"n": 1})
+            open("finished", "x").close()
+
+        if __name__ == "__main__":
+            main()
+    """)
+    project.record()
+
+    assert inspector("resume", RUNS, "run-1", "--at", "0", "--json").json["ran"] == ["a"]
+
+
 TESTS = """
     import multiprocessing
     import pytest
@@ -268,7 +285,7 @@ def test_the_dev_servers_runs_are_there_while_it_runs(project, inspector):
     with DevServer(langgraph_cli(), project.folder, "--no-reload", under=under) as server:
         thread = server.run("chat", QUESTION, context={"city": "Oslo"})
         failed = server.run("batch", {"numbers": [3, 0]})
-        wait_until(lambda: "ZeroDivisionError" in inspector("show", RUNS, failed, "--json").stdout)
+        wait_until(lambda: "raise OutOfStock" in inspector("show", RUNS, failed, "--json").stdout)
         states = server.history(thread)
 
     rows = inspector("history", RUNS, thread, "--json").json

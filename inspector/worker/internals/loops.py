@@ -100,13 +100,13 @@ def watch_loops(watcher: LoopWatcher, after: After) -> None:
 
 
 @contextmanager
-def before_any_graph_runs(check: Callable[[], None]) -> Iterator[None]:
-    """`check` may raise, and the graph has then stored nothing."""
+def before_any_graph_runs(check: Callable[[Any], None]) -> Iterator[None]:
+    """`check` gets the graph. It may raise, and that has then stored nothing."""
     loops: Any = _loop.PregelLoop
     begin = loops.__init__
 
     def checked(*args: Any, **kwargs: Any) -> None:
-        check()
+        check(_calling_graph())
         begin(*args, **kwargs)
 
     loops.__init__ = checked

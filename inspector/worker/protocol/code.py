@@ -5,6 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 from .rows import Json
 
+MAIN = "__main__"
+"""As the name in a recorded script, the first graph that it runs as a program."""
+
 
 class Given(NamedTuple):
     """A JSON value, where null has to be told from none at all."""

@@ -1,18 +1,23 @@
 """Under which name a running graph can be loaded again."""
 
+import ast
 import inspect
+import itertools
+import linecache
 import os
 import sys
 from collections.abc import Iterator
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..graph.ownership import is_users, users_modules
+from ..protocol.code import MAIN
 from ..protocol.sightings import GraphPlace
 
 _makers: "WeakKeyDictionary[Any, list[Any]]" = WeakKeyDictionary()
 _places: "WeakKeyDictionary[Any, GraphPlace | None]" = WeakKeyDictionary()
+_graphs_seen = itertools.count()
 
 
 def _stack() -> Iterator[FrameType]:
@@ -38,7 +43,9 @@ def note_makers(graph: Any) -> None:
 def place_of(graph: Any) -> GraphPlace | None:
     source = _source(graph)
     if source not in _places:
-        _places[source] = _variable(graph, source) or _factory(source)
+        is_first = next(_graphs_seen) == 0
+        named = _variable(graph, source) or _factory(source)
+        _places[source] = named or (_whole_script() if is_first else None)
     return _places[source]
 
 
@@ -48,11 +55,30 @@ def _variable(graph: Any, source: Any) -> GraphPlace | None:
     for module in users_modules():
         for name, value in list(vars(module).items()):
             compiled = type(value) is type(graph) and _source(value) is source
-            if compiled or value is source:
+            if (compiled or value is source) and not _only_in_the_program(module, name):
                 is_script = module.__name__ == "__main__" or "test" in module.__name__
                 rank = not compiled, is_script, value is not graph
                 found.append((rank, module.__file__ or "", name))
     return _place(*min(found)[1:]) if found else None
+
+
+def _only_in_the_program(module: ModuleType, name: str) -> bool:
+    """Whether an import would not set it, as under `if __name__ == "__main__"`."""
+    if module.__name__ != "__main__":
+        return False
+    for statement in ast.parse("".join(linecache.getlines(module.__file__ or ""))).body:
+        is_guard = isinstance(statement, ast.If) and "__name__" in ast.dump(statement.test)
+        if not (is_guard or isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef))):
+            names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+            if any(node.id == name and isinstance(node.ctx, ast.Store) for node in names):
+                return False
+    return True
+
+
+def _whole_script() -> GraphPlace | None:
+    """A script without arguments can be run again up to its first graph."""
+    file = getattr(sys.modules["__main__"], "__file__", None)
+    return _place(file, MAIN) if file and is_users(file) and not sys.argv[1:] else None
 
 
 def _factory(source: Any) -> GraphPlace | None:

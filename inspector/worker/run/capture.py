@@ -10,7 +10,6 @@ from contextvars import ContextVar
 from ..link import Link
 from ..protocol.refusal import Remedy
 from ..protocol.reports import Output
-from .failures import failure as failure
 
 running_node: ContextVar[str | None] = ContextVar("running_node", default=None)
 
