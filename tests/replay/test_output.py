@@ -2,6 +2,8 @@
 
 import random
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -68,3 +70,15 @@ def test_a_long_print_arrives_whole_and_a_flood_ends_with_its_last_line(make_app
     assert len(printed) < 5_000_000
     assert "[too_much] the end" in printed
     assert "past Python" in printed
+
+
+def test_piped_output_is_utf8_in_any_locale(corpus, inspector, inspector_process):
+    db = corpus("py-1.3.6-pickle")
+    thread = inspector("threads", db, "--json").json[0]["thread"]
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute(
+            "UPDATE checkpoints SET thread_id = '→ 환불' WHERE thread_id = ?", [thread]
+        )
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    assert "→ 환불" in inspector_process("threads", db, env=plain).stdout
