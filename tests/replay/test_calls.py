@@ -358,3 +358,97 @@ def test_the_api_offers_calls(agent):
 
     assert [call.source for call in (*stored, *rebuilt)] == ["stored", "stored", "rebuilt"]
     assert rebuilt[0].messages[0]["content"] == "You are on call. Page someone."
+
+
+ELSEWHERE = {
+    "a thread of its own": """
+from concurrent.futures import ThreadPoolExecutor
+def ask(state):
+    with ThreadPoolExecutor() as pool:
+        return {"messages": [pool.submit(model.invoke, "first").result()]}
+builder = chain(MessagesState, ask=ask)
+""",
+    "a subgraph with no checkpoints": """
+inner = chain(MessagesState, deep=lambda state: {"messages": [model.invoke("first")]})
+builder = chain(MessagesState, ask=inner.compile(checkpointer=False))
+""",
+    "a task of an entrypoint": """
+from langgraph.func import entrypoint, task
+@task
+def draft(text):
+    return model.invoke(text)
+@entrypoint()
+def ask(state):
+    return draft("first").result().text
+graph = ask
+""",
+}
+
+
+@pytest.mark.parametrize("where", ELSEWHERE)
+def test_a_call_belongs_to_the_node_that_waits_for_it(make_app, server, where):
+    app = make_app(server.client_source("openai") + ELSEWHERE[where])
+    app.record(ASK)
+
+    (rebuilt,) = app.command("calls", "--rebuild").json
+    assert app.command("verify", "--all", "--recorded-replies").status == 0
+    assert len(server.requests) == 1
+    run = app.command("run", "--input", json.dumps(ASK)).json["thread"]
+    (captured,) = app.command("calls", thread=run).json
+
+    for call in (rebuilt, captured):
+        assert (call["node"], call["messages"][0]["content"]) == ("ask", "first")
+        assert call["reply"]["tool_calls"][0]["name"] == "page_oncall"
+
+
+def test_each_of_many_sends_gets_its_own_recorded_reply(make_app, server):
+    source = """
+builder = StateGraph(MessagesState).add_node("ask", lambda n: {"messages": [model.invoke(n)]})
+builder.add_conditional_edges(START, lambda _: [Send("ask", text) for text in "abc"])
+"""
+    app = make_app(server.client_source("openai") + source)
+    server.script = lambda request: request.turns[0].text.upper()
+    app.record({"messages": []})
+
+    calls = app.command("calls", "--rebuild").json
+    replayed = app.resume("--at", "0", "--recorded-replies")["values"]["messages"]
+
+    assert [c["messages"][0]["content"] + c["reply"]["content"] for c in calls] == [
+        "aA",
+        "bB",
+        "cC",
+    ]
+    assert ([each["content"] for each in replayed], len(server.requests)) == ([*"ABC"], 3)
+
+
+def test_the_request_of_a_step_that_failed_is_rebuilt_beside_its_error(make_app, server):
+    app = make_app(server.client_source("anthropic") + AGENT)
+    server.script = lambda _: Reply(error=(400, "prompt is too long"))
+    app.record(ASK, raises=Exception)
+
+    (call,) = app.command("calls", "--rebuild").json
+
+    assert_as_received(call, *server.requests)
+    assert "prompt is too long" in call["error"]
+
+
+def test_a_summary_and_an_agents_response_format_are_seen_in_its_requests(make_app, server):
+    source = """
+from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
+class Answer(BaseModel):
+    cause: str
+summary = SummarizationMiddleware(model, trigger=("messages", 3), keep=("messages", 1))
+graph = create_agent(model, system_prompt="Help.", middleware=[summary], response_format=Answer)
+"""
+    app = make_app(server.client_source("openai") + source)
+    server.script = lambda request: '{"cause": "cache"}' if request.schema else "They asked twice."
+    app.record({"messages": ["one", "two", "three"]})
+
+    calls = app.command("calls", "--rebuild").json
+    assert app.command("verify", "--node", "model", "--recorded-replies").status == 0
+    app.resume("--at", "0", "--system", "Other.")
+
+    for call, received in zip(calls, server.requests[:2], strict=True):
+        assert_as_received(call, received)
+    assert [request.system for request in server.requests[2:]] == ["", "Other."]

@@ -89,7 +89,7 @@ def test_prose_is_counted_by_what_it_does_and_can_be_read(agent, server, inspect
     rows = agent.command(*FIRST, "--repeat", 3).json
 
     assert re.search(r"2 × a reply in prose +\d+ tokens, \d\.\d s\n +1 × It is", printed.stdout)
-    assert '1 × query_metrics(service="checkout") → tools' in printed.stdout
+    assert '1 × query_metrics(service="checkout")  ' in printed.stdout
     assert [(row["outcome"], row["group"]) for row in rows] == [(1, 1), (2, 2), (3, 1)]
     assert rows[2]["replies"][0]["content"] == "Perhaps it is the index."
 

@@ -61,5 +61,8 @@ def choices_line(choices: dict[str, Any], width: int = 100) -> str:
                 yield f"{printable(channel)}={preview(value, width)}"
 
     did = ", ".join(parts()) or "a reply in prose"
-    route = dict.fromkeys([*choices.get(GOTO, ()), *choices.get(SENT, ())])
+    targets = dict.fromkeys([*choices.get(GOTO, ()), *choices.get(SENT, ())])
+    # That an agent goes on to its tools, or to its middleware, is no news.
+    usual = "tools" if choices.get(TOOL_CALLS) else None
+    route = [node for node in targets if node != usual and not node.endswith(".after_model")]
     return f"{did} → {printable(', '.join(route))}" if route else did

@@ -138,7 +138,7 @@ class Supervisor(Listener):
             hidden = (error for error, _, task in self._raised if self._stays_failed(task))
             return next(map(self._failure, hidden), None)
         except BaseException as error:  # Also sys.exit() in a node.
-            return self._failure(error)
+            return None if error is self._calls.stop else self._failure(error)
         finally:
             Supervisor.current, self.scene.saver.listener = None, Listener()
         return None
