@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from inspector.debugger.position import Position
 from inspector.debugger.stepping import previous
+from inspector.debugger.tools import tools_called
 from inspector.history import graph_path
 from inspector.history.channels import START
 from inspector.replay.runs.recorded import RecordedTask, tasks_from
-from inspector.values import children, lookup, opened
-from inspector.values.messages import as_message
 
 
 def tasks_in_focus(position: Position, node: str | None = None) -> list[RecordedTask]:
@@ -38,14 +37,7 @@ def node_in_focus(position: Position, node: str | None = None) -> tuple[str, ...
 def tools_in_focus(position: Position, node: str | None = None) -> Iterator[str]:
     """The tools that the tasks in focus called, as far as their input tells."""
     for task in tasks_in_focus(position, node):
-        sent = opened(task.input())
-        if task.send_index is None:
-            for _, channel in children(sent):
-                if message := as_message(lookup(channel, (-1,))):
-                    yield from (call.name for call in message.tool_calls)
-        else:
-            names = (lookup(sent, path) for path in ((0, "name"), ("tool_call", "name"), ("name",)))
-            yield from (name for name in names if isinstance(name, str))
+        yield from tools_called(task)
 
 
 def _deepest_unfinished(task: RecordedTask) -> RecordedTask:

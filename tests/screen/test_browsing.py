@@ -5,6 +5,7 @@ import sqlite3
 
 import pytest
 
+from inspector.history import short_ids
 from inspector.tui.actions import ACTIONS
 from inspector.tui.panes.pane import View
 from sample_graphs.catalogue import SAMPLES
@@ -36,7 +37,7 @@ async def test_every_tab_draws_at_every_checkpoint_of_every_sample(demo_template
         for sample in SAMPLES:
             app.controls.navigation.open_thread(sample.thread)
             await screen.settle()
-            assert sample.thread in screen.title
+            assert short_ids([sample.thread])[sample.thread] in screen.title
             panes = [pane for frame in app.panes.frames for pane in frame.panes]
             for checkpoint in app.session.state.here.history.checkpoints:
                 view = View.of(app.session.state)._replace(
