@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from inspector.debugger.code import Code
 from inspector.debugger.state import Board, Chore, Paused, Recorded, Running
 from inspector.errors import Refusal
-from inspector.replay import Cancel, RunOptions
+from inspector.history.wording import names
+from inspector.replay import Cancel, Plan, RunOptions
 
 T = TypeVar("T")
 
@@ -22,6 +23,15 @@ class NeedsConsent(Refusal):
             "This runs your code.", "Tools act on the real world, and models cost money."
         )
         self.facts = facts
+
+
+def plan_facts(plan: Plan) -> Facts:
+    destination = plan.destination
+    return {
+        "Runs": f"{names(plan.next)}, and what follows" if plan.next else "the graph",
+        "Stores": plan.thread + (f", a fork of {plan.origin.thread}" if plan.origin else ""),
+        "In": destination.label + ("" if destination.exists() else ", a new file"),
+    }
 
 
 def finished(result: T) -> Future[T]:

@@ -9,7 +9,7 @@ from typing import Any
 from inspector.debugger.catalogue import Catalogue
 from inspector.debugger.code import Code
 from inspector.debugger.cursor import Cursor, Reading, arrived
-from inspector.debugger.engine import Engine, Facts, finished
+from inspector.debugger.engine import Engine, finished, plan_facts
 from inspector.debugger.live import Goal, Pacer
 from inspector.debugger.position import Position, rerun_point
 from inspector.debugger.state import (
@@ -26,7 +26,6 @@ from inspector.debugger.state import (
 )
 from inspector.errors import Refusal
 from inspector.history import Interrupt
-from inspector.history.wording import names
 from inspector.replay import (
     Assignment,
     Began,
@@ -144,7 +143,7 @@ class Runs:
             position = self._board.state.here
             if not self._engine.agreed:
                 start = self._start_at(position)
-                return self._engine.ask_consent(lambda: _facts(self._code.replayer.plan(start)))
+                return self._engine.ask_consent(lambda: plan_facts(self._code.replayer.plan(start)))
             self._release()
             self._board.set_mode(paused := Paused(position.place))
         return finished(paused)
@@ -250,7 +249,7 @@ class Runs:
         with board.lock:
             before = self._engine.idle_mode()
             if not self._engine.agreed:
-                return self._engine.ask_consent(lambda: _facts(plan()))
+                return self._engine.ask_consent(lambda: plan_facts(plan()))
             self._release()
             self._run, halt = run, run.halt
             run.led_to = board.state.position.place if board.state.position else None
@@ -338,12 +337,3 @@ def _without_rebuilt(state: State, thread: str) -> State:
     """What a thread was expected to ask gives way to what it does ask."""
     kept = {place: calls for place, calls in state.rebuilt.items() if place[0] != thread}
     return replace(state, rebuilt=kept)
-
-
-def _facts(plan: Plan) -> Facts:
-    destination = plan.destination
-    return {
-        "Runs": f"{names(plan.next)}, and what follows" if plan.next else "the graph",
-        "Stores": plan.thread + (f", a fork of {plan.origin.thread}" if plan.origin else ""),
-        "In": destination.label + ("" if destination.exists() else ", a new file"),
-    }
