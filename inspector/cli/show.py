@@ -13,17 +13,26 @@ from inspector.cli.options import (
     thread_argument,
 )
 from inspector.cli.outline import answer_lines, outline, values_lines
-from inspector.cli.output import STATUS_COLOURS, paint, print_json, print_lines, terminal_width
+from inspector.cli.output import (
+    STATUS_COLOURS,
+    note_rebuilt,
+    paint,
+    print_json,
+    print_lines,
+    terminal_width,
+)
+from inspector.errors import Refusal, suggest
 from inspector.history import Checkpoint, History, Task, resolve
 from inspector.history.documents import state_document
 from inspector.history.wording import names, status_detail, step_place, what_happened
-from inspector.values import Value, preview, printable
+from inspector.values import MISSING, Value, parse_path, preview, printable, to_json
 
 
 @click.command("show")
 @database_argument
 @thread_argument
 @at_option
+@click.option("--path", metavar="PATH", help="Only this value, whole, as JSON.")
 @click.option("--graph", help="Load this graph, so that rebuilt values become exact.")
 @click.option("--python", metavar="PATH", help="The interpreter that loads it.")
 @click.option("--full", is_flag=True, help="Print every message and file whole.")
@@ -33,6 +42,7 @@ def command(
     target: str,
     thread: str,
     at: str | None,
+    path: str | None,
     graph: str | None,
     python: str | None,
     full: bool,
@@ -52,10 +62,22 @@ def command(
 
         with Replayer(graph, python) as replayer:
             replayer.settle(history, checkpoint)
-    if as_json:
+    if path is not None:
+        print_json(to_json(_value_at(history, checkpoint, path)))
+    elif as_json:
         print_json(state_document(history, checkpoint, internal=internal))
     else:
         print_lines(state_lines(history, checkpoint, internal=internal, full=full))
+
+
+def _value_at(history: History, checkpoint: Checkpoint, path: str) -> Value:
+    parsed = parse_path(path)
+    if (value := history.value_at(checkpoint, parsed)) is MISSING:
+        channels = history.channels(checkpoint)
+        way_out = "" if parsed[0] in channels else suggest(parsed[0], channels)
+        raise Refusal(f"{path} has no value at this checkpoint.", way_out)
+    note_rebuilt({parsed[0]} & {*history.rebuilt(checkpoint)})
+    return value
 
 
 def state_lines(
