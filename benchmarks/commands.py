@@ -1,8 +1,8 @@
 """Time the commands as whole processes, and print the tables of docs/performance.md.
 
-    python -m benchmarks.commands FOLDER [--only rivals|surveys|scale|postgres]
+    python -m benchmarks.commands FOLDER [--only rivals|floor|growth|surveys|scale|postgres]
 
-FOLDER keeps the databases, about 12 GB, which the first run writes. They are only ever read.
+FOLDER keeps the databases, about 13 GB, which the first run writes. They are only ever read.
 """
 
 import argparse
@@ -19,10 +19,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.timing import ROOT, Measure, measure, print_table, warm
+from benchmarks.growth import growth
+from benchmarks.timing import INSPECTOR, ROOT, Measure, measure, print_table, warm
 
-INSPECTOR = Path(sys.executable).with_name("inspector")
 API = [sys.executable, "-m", "benchmarks.langgraph_api"]
+FLOOR = [sys.executable, "-m", "benchmarks.floor"]
 PEER = ROOT / ".venvs/peer/bin/langgraph-checkpoint"
 PEER_PACKAGE = "langgraph-checkpoint-cli[sqlite]==0.1.0"
 
@@ -36,8 +37,9 @@ class Work(NamedTuple):
     file: str
     words: tuple[str, ...]
     rival: str
-    """`peer` or `API`: the one that the target is set against."""
-    times_faster: float
+    """`peer`, `API` or `floor`: the one that the target is set against."""
+    times: float
+    """At least this much faster than a rival, or at most this much slower than the floor."""
     status: int = 0
 
     @property
@@ -58,6 +60,18 @@ WORKS = [
     Work("eval", "long", ("long", "len(messages)"), "API", 15),
     Work("search", "long", ("ref-000400",), "API", 15),
     Work("history", "deep", ("deep",), "peer", 8),
+]
+
+
+FLOOR_WORKS = [
+    Work("diff", "delta", ("delta", "--from", "0"), "floor", 3),
+    Work("blame", "delta", ("delta", "messages[500].content"), "floor", 3),
+    Work("search", "delta", ("ref-000400",), "floor", 3),
+    Work("eval", "delta", ("delta", "len(messages)"), "floor", 3),
+    Work("search", "wide", ("no-such-text",), "floor", 2),
+    Work("problems", "wide", (), "floor", 4, status=1),
+    Work("problems", "wide", ("--group",), "floor", 4, status=1),
+    Work("stats", "wide", (), "floor", 5),
 ]
 
 
@@ -123,7 +137,7 @@ def against_rivals(copies: Path) -> Iterator[list[str]]:
             work.title,
             *map(shown, (text, json, peer, api)),
             f"{ratio:.1f}× the {work.rival}",
-            f"{work.times_faster}×: {verdict(ratio >= work.times_faster and small)}",
+            f"{work.times}×: {verdict(ratio >= work.times and small)}",
         ]
 
 
@@ -153,12 +167,42 @@ def print_rivals(folder: Path) -> None:
         print_table(("work", "the file grows by", "target"), fork_growth(copies / "long.db"))
 
 
+def against_the_floor(made: Path) -> Iterator[list[str]]:
+    for work in FLOOR_WORKS:
+        path = made / f"{work.file}.db"
+        warm(path)
+        floor, ours = measure([*FLOOR, path], runs=RUNS), work.time(path, runs=RUNS)
+        ratio = ours.seconds / floor.seconds
+        holds = ratio <= work.times and ours.megabytes <= MOST_MEGABYTES
+        yield [
+            work.title,
+            shown(ours),
+            f"{ours.processor_seconds:.2f} s",
+            f"{floor.seconds:.2f} s",
+            f"{ratio:.1f}×",
+            f"{work.times}×: {verdict(holds)}",
+        ]
+
+
+def print_floor(folder: Path) -> None:
+    header = "work", "inspector", "on all cores", "floor", "times the floor", "target"
+    print_table(header, against_the_floor(databases(folder, 1)))
+
+
+def print_growth(folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        source = databases(folder, 1) / "deep.db"
+        print_table(
+            ("work", "as recorded", "with more", "with ten times that"),
+            growth(source, Path(scratch)),
+        )
+
+
 def surveys(made: Path) -> Iterator[list[str]]:
     """The commands that read a whole file and have no rival there."""
     for command, file, status in (
         ("problems", "long", 1),
         ("problems", "deep", 0),
-        ("stats", "wide", 0),
         ("stats", "long", 0),
         ("stats", "deep", 0),
     ):
@@ -227,6 +271,8 @@ def print_postgres(folder: Path) -> None:
 
 PARTS = {
     "rivals": print_rivals,
+    "floor": print_floor,
+    "growth": print_growth,
     "surveys": print_surveys,
     "scale": print_scale,
     "postgres": print_postgres,

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
+INSPECTOR = Path(sys.executable).with_name("inspector")
 
 # Users have compiled bytecode.
 ENVIRONMENT = {
@@ -20,6 +22,8 @@ class Measure(NamedTuple):
     seconds: float
     megabytes: float
     lines: int
+    processor_seconds: float
+    """With those of its helper processes."""
 
 
 def measure(command: Sequence[object], *, runs: int = 1, status: int = 0) -> Measure:
@@ -42,7 +46,7 @@ def _run_once(command: list[str], status: int) -> Measure:
             raise SystemExit(f"{command} exited {process.returncode}:\n{errors.read().decode()}")
         output.seek(0)
         lines = sum(block.count(b"\n") for block in iter(lambda: output.read(1 << 20), b""))
-    return Measure(seconds, usage.ru_maxrss / 1024, lines)
+    return Measure(seconds, usage.ru_maxrss / 1024, lines, usage.ru_utime + usage.ru_stime)
 
 
 def warm(path: Path) -> None:

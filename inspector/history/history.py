@@ -1,19 +1,18 @@
 """One thread: its tree, and what each checkpoint holds, read when it is asked for."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
 from inspector.history.channels import START
-from inspector.history.forks import MARKER, Edit, edits_of
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
+from inspector.history.reader import Reader
 from inspector.history.rebuilding import Rebuilder
 from inspector.history.record import Record, version_number
 from inspector.history.status import Status, status_of
 from inspector.history.tasks import CALL, Task, tasks_at
-from inspector.history.tree import Call, Checkpoint, Tree, graph_path
+from inspector.history.tree import Call, Checkpoint, graph_path
 from inspector.history.wiring import (
     Wiring,
     due_tasks,
@@ -21,22 +20,13 @@ from inspector.history.wiring import (
     nodes_that_ran,
     tells_next,
 )
-from inspector.storage import CheckpointRow, Database, WriteRow
-from inspector.storage.database import PAGE_ROWS
+from inspector.storage import Database
 from inspector.values import MISSING, Cell, Obj, Path, Unreadable, Value, lookup
-from inspector.values.secrets import mask_config
 
-if TYPE_CHECKING:
-    from inspector.history.notes import Notes
-
-# What Python spends on a record or a row, beyond its bytes.
-_RECORD_OVERHEAD = 3000
-_ROW_OVERHEAD = 400
 # Enough ends of branches to know a graph's edges, without reading a whole fan-out.
 _WIRING_WITNESSES = 50
 _SETTLED_CHECKPOINTS = 16
 _CALLERS = 8
-_FEW = 32
 
 
 class Step(NamedTuple):
@@ -51,112 +41,24 @@ class Step(NamedTuple):
     problem: str | None
 
 
-class History(Tree):
+class History(Reader):
     """A snapshot of a thread: make a new one to see later writes. Threads may share it."""
 
     def __init__(
         self, db: Database, thread: str, newest: int | None = None, *, inherit: bool = True
     ) -> None:
         super().__init__(db, thread, newest, inherit=inherit)
-        self._records: SizedCache[Record] = SizedCache(8 << 20)
-        self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
         self._rebuilder = Rebuilder()
         self._settled: SizedCache[dict[str, Cell]] = SizedCache(_SETTLED_CHECKPOINTS)
         self._callers: SizedCache[dict[str, Task]] = SizedCache(_CALLERS)
         self._sends: SizedCache[list[Obj]] = SizedCache(0)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
 
-    def walk(self, line: Iterable[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
-        """`line` again, read ahead in pages. Use it to visit more than a few checkpoints.
-
-        With `writes`, each one's own writes and its parent's are read ahead too.
-        """
-        if self._is_at_hand:
-            yield from line
-            return
-        remaining, size, writes = iter(line), 32, writes or self._counts_deltas
-        while page := list(islice(remaining, size)):
-            size = min(size * 4, PAGE_ROWS)
-            visits = self._with_records(page)
-            yield from self._with_writes(page, visits) if writes else visits
-
-    @cached_property
-    def _is_at_hand(self) -> bool:
-        """A sweep has read a short thread whole. Then it is kept at once."""
-        stored = self.db.whole_thread(self.thread)
-        if not stored or len(stored) != len(self.checkpoints):
-            return False
-        for row, _, writes in stored:
-            if row.id not in self._records:
-                self._keep(row)
-            self._keep_writes(row.id, list(writes))
-        return True
-
-    @cached_property
-    def _counts_deltas(self) -> bool:
-        """Then most values are made of writes."""
-        ends = filter(None, (self.head, self.parent(self.head)))
-        return len(self.checkpoints) > _FEW and any(self.record(c).deltas() for c in ends)
-
-    def _with_records(self, page: Sequence[Checkpoint]) -> Iterator[Checkpoint]:
-        wanted = {c.id: c.key for c in page if c.id not in self._records}
-        rows = self.db.checkpoints(list(wanted.values()))
-        row = next(rows, None)
-        for checkpoint in page:
-            # Going backwards, the next row is the parent that this step is compared with.
-            for id in (checkpoint.id, checkpoint.parent):
-                if row and row.id == id:
-                    self._keep(row)
-                    row = next(rows, None)
-            yield checkpoint
-
-    def _with_writes(
-        self, page: Sequence[Checkpoint], visits: Iterator[Checkpoint]
-    ) -> Iterator[Checkpoint]:
-        needs = [[c for c in (self.parent(own), own) if c] for own in page]
-        wanted = {c.id: c.key for need in needs for c in need if c.id not in self._writes}
-        rows = self.db.writes(list(wanted.values()))
-        groups = groupby(rows, key=lambda row: row.checkpoint)
-        group = next(groups, None)
-        for checkpoint, need in zip(visits, needs, strict=True):
-            for id in (c.id for c in need if wanted.pop(c.id, None)):
-                if group and group[0] == id:
-                    self._keep_writes(id, list(group[1]))
-                    group = next(groups, None)
-                else:
-                    self._keep_writes(id, [])
-            yield checkpoint
-
-    def record(self, checkpoint: Checkpoint) -> Record:
-        if record := self._records.get(checkpoint.id):
-            return record
-        if row := next(self.db.checkpoints([checkpoint.key]), None):
-            return self._keep(row)
-        gone = Record(self.db, CheckpointRow(*checkpoint.key, "", b"", b"{}"))
-        gone.problem = "it was deleted after the thread was opened"
-        return gone
-
-    def _keep(self, row: CheckpointRow) -> Record:
-        record = Record(self.db, row)
-        self._records.put(row.id, record, record.size + _RECORD_OVERHEAD)
-        return record
-
-    def write_rows(self, checkpoint: Checkpoint) -> list[WriteRow]:
-        rows = self._writes.get(checkpoint.id)
-        if rows is None:
-            rows = list(self.db.writes([checkpoint.key]))
-            self._keep_writes(checkpoint.id, rows)
-        return rows
-
-    def _keep_writes(self, id: str, rows: list[WriteRow]) -> None:
-        size = sum([len(row.value) + _ROW_OVERHEAD for row in rows]) + _ROW_OVERHEAD
-        self._writes.put(id, rows, size)
-
     def step(self, checkpoint: Checkpoint) -> Step:
         record = self.record(checkpoint)
         parent = self.parent(checkpoint)
         before = self.record(parent) if parent else None
-        if record.readable and (before.readable if before else self.starts_run(checkpoint)):
+        if self._is_comparable(checkpoint, record, before):
             deltas = self.deltas(checkpoint)
             if parent and before and not before.held.keys() >= record.held.keys():
                 deltas = [*deltas, *self.deltas(parent)]
@@ -177,11 +79,14 @@ class History(Tree):
         """The nodes that made a checkpoint, as far as is known."""
         record, parent = self.record(checkpoint), self.parent(checkpoint)
         before = self.record(parent) if parent else None
-        if record.readable and (before.readable if before else self.starts_run(checkpoint)):
+        if self._is_comparable(checkpoint, record, before):
             return nodes_that_ran(record, before)
         return _told_by_writes(self.makers(checkpoint))[0]
 
-    def starts_run(self, first: Checkpoint) -> bool:
+    def _is_comparable(self, checkpoint: Checkpoint, record: Record, before: Record | None) -> bool:
+        return record.readable and (before.readable if before else self._starts_run(checkpoint))
+
+    def _starts_run(self, first: Checkpoint) -> bool:
         """Whether nothing was stored before it. If not, all that ever ran seems to have run now.
 
         Exit durability stores a whole turn as one checkpoint. Pruning may clear a parent's id.
@@ -341,26 +246,6 @@ class History(Tree):
         """Replace a checkpoint's rebuilt values by those that the graph's own reducers give."""
         names = (name for name in self.deltas(checkpoint) if name in exact)
         self._settled.put(checkpoint.id, {name: Cell.of(exact[name]) for name in names}, 1)
-
-    def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:
-        """With secret-looking config values masked."""
-        stored = self.record(checkpoint).metadata
-        own: dict[str, Value] = {
-            key: stored[key] for key in ("writes", "inspector", "parents") if key in stored
-        }
-        if isinstance(marker := own.get(MARKER), dict) and "run" in marker:
-            own[MARKER] = {**marker, "run": mask_config(marker["run"])}
-        return {**mask_config(stored), **own}
-
-    @cached_property
-    def notes(self) -> "Notes":
-        from inspector.history.notes import Notes  # Most commands never ask.
-
-        return Notes(self.db.address)
-
-    def edits(self, checkpoint: Checkpoint) -> list[Edit]:
-        """What the user changed in this checkpoint when forking."""
-        return edits_of(self.record(checkpoint).meta)
 
 
 def _told_by_writes(makers: Sequence[Task]) -> tuple[list[str], list[str]]:

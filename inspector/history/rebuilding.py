@@ -1,18 +1,15 @@
 """Which channels are DeltaChannels, and their values, from the writes since a snapshot."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterator
 
 from inspector.history.cache import SizedCache
 from inspector.history.channels import is_internal
 from inspector.history.deltas import Grown, after_write, rebuilt_from, without_snapshot_wrapper
+from inspector.history.reader import Reader
 from inspector.history.record import Record
 from inspector.history.tree import Checkpoint, graph_path
 from inspector.values import MISSING, Cell, Unreadable
-
-if TYPE_CHECKING:
-    from inspector.history.history import History
 
 PRUNED = Unreadable("its earlier steps are missing")
 
@@ -23,23 +20,30 @@ class Rebuilder:
     def __init__(self) -> None:
         self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
         self._snapshots: dict[str, Cell] = {}
-        self._verdicts: dict[tuple[tuple[str, ...], str], bool] = {}
+        self._verdicts: dict[Hashable, bool] = {}
 
-    def deltas(self, history: "History", checkpoint: Checkpoint) -> list[str]:
+    def deltas(self, history: Reader, checkpoint: Checkpoint) -> list[str]:
         record = history.record(checkpoint)
         if record.meta.counters_since_delta_snapshot or record.v < 4:
             return record.deltas()
-        found = []
-        for channel in record.versions:
-            if channel not in record.held and not is_internal(channel):
-                key = graph_path(checkpoint.ns), channel
-                if key not in self._verdicts or record.source != "loop":
-                    self._verdicts[key] = _is_delta(history, checkpoint, channel)
-                if self._verdicts[key]:
-                    found.append(channel)
-        return found
+        return [
+            channel
+            for channel in record.versions
+            if channel not in record.held
+            and not is_internal(channel)
+            and self._verdict(history, checkpoint, channel)
+        ]
 
-    def cell(self, history: "History", checkpoint: Checkpoint, channel: str) -> Cell:
+    def _verdict(self, history: Reader, checkpoint: Checkpoint, channel: str) -> bool:
+        """A channel is of one kind throughout its graph, but not each version shows which."""
+        key = graph_path(checkpoint.ns), channel
+        own = *key, history.record(checkpoint).versions[channel]
+        if key not in self._verdicts and own not in self._verdicts:
+            verdict = _is_delta(history, checkpoint, channel)
+            self._verdicts[own if verdict is None else key] = bool(verdict)
+        return self._verdicts.get(key, False)
+
+    def cell(self, history: Reader, checkpoint: Checkpoint, channel: str) -> Cell:
         """At a snapshot too, so that the steps after it are seen to share its items."""
         known = self._rebuilt.get((checkpoint.id, channel))
         if known is None:
@@ -51,7 +55,7 @@ class Rebuilder:
                 known = self._from_afar(history, checkpoint, channel)
         return known if isinstance(known, Grown) or known.value is not MISSING else rebuilt_from([])
 
-    def _from_afar(self, history: "History", checkpoint: Checkpoint, channel: str) -> Cell:
+    def _from_afar(self, history: Reader, checkpoint: Checkpoint, channel: str) -> Cell:
         line = []
         back = self._back_to_rebuilt(history, checkpoint, channel)
         for at in history.walk(back) if _goes_on(history.record(checkpoint), channel) else back:
@@ -72,7 +76,7 @@ class Rebuilder:
         return known
 
     def _step(
-        self, history: "History", parent: Checkpoint, child: Checkpoint, channel: str, before: Cell
+        self, history: Reader, parent: Checkpoint, child: Checkpoint, channel: str, before: Cell
     ) -> Cell:
         cell, size = before, _ENTRY_OVERHEAD
         for write in _writes(history, parent, channel):
@@ -84,7 +88,7 @@ class Rebuilder:
         return cell
 
     def _back_to_rebuilt(
-        self, history: "History", start: Checkpoint, channel: str
+        self, history: Reader, start: Checkpoint, channel: str
     ) -> Iterator[Checkpoint]:
         at: Checkpoint | None = start
         while at:
@@ -92,7 +96,7 @@ class Rebuilder:
             at = None if (at.id, channel) in self._rebuilt else history.parent(at)
 
 
-def _writes(history: "History", start: Checkpoint, channel: str) -> list[Cell]:
+def _writes(history: Reader, start: Checkpoint, channel: str) -> list[Cell]:
     rows = [row for row in history.write_rows(start) if row.channel == channel]
     rows.sort(key=lambda row: (row.path, row.task, row.idx))
     return [Cell(row.type, row.value) for row in rows]
@@ -118,7 +122,7 @@ def _was_written(record: Record, parent: Record, channel: str) -> bool:
 
 
 def _first_value(
-    history: "History", checkpoint: Checkpoint, channel: str, like: Cell | None
+    history: Reader, checkpoint: Checkpoint, channel: str, like: Cell | None
 ) -> Cell | None:
     """What a DeltaChannel is rebuilt from; None where that lies further back."""
     record = history.record(checkpoint)
@@ -134,11 +138,11 @@ def _first_value(
     return Cell.of(PRUNED if history.complete else Unreadable("loading"))
 
 
-def _is_delta(history: "History", checkpoint: Checkpoint, channel: str) -> bool:
+def _is_delta(history: Reader, checkpoint: Checkpoint, channel: str) -> bool | None:
     """For a channel with a version and no value, where the metadata has no counters.
 
     Some releases' `update_state` writes none. Any other such channel was cleared or is untracked,
-    so the step that gave it its version stored no write to it.
+    so the step that gave it its version stored no write to it. None if that step cannot tell.
     """
     line, version = history.branch(checkpoint), history.record(checkpoint).versions[channel]
     since = bisect_left(
@@ -149,14 +153,16 @@ def _is_delta(history: "History", checkpoint: Checkpoint, channel: str) -> bool:
         record = history.record(witness)
         if channel in record.held:
             if record.cell(channel).is_snapshot():
-                return not history.edits(line[since])
+                return True
         elif channel in record.deltas():
             return True
     if not since or history.edits(line[since]):
-        return False
+        return None
     before, after = (history.record(c) for c in line[since - 1 : since + 1])
-    if channel in before.held or not after.follows(before):
+    if channel in before.held:
         return False
+    if not after.follows(before):
+        return None
     return any(
         isinstance(write.value, list | dict) for write in _writes(history, line[since - 1], channel)
     )

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from inspector.history.history import Step
 from inspector.history.status import Status
 from inspector.history.times import parse_time as parse_time
-from inspector.history.times import seconds_between as seconds_between
 from inspector.history.tree import Checkpoint, graph_path
 from inspector.values import preview, printable
 

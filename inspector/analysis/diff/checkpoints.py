@@ -40,7 +40,6 @@ def diff_checkpoints(
     *,
     internal: bool = False,
     essential: bool = False,
-    view: object = None,
 ) -> Diff:
     """`old` is of `history`, and so is `new` unless `new_history` is given.
 
@@ -48,7 +47,7 @@ def diff_checkpoints(
     checkpoint that both descend from; if nobody did, to those who did on the way to `old`.
     With `essential`, what a run generates, such as ids and usage, is no change.
     """
-    new_history, essential = new_history or history, essential or view is not None
+    new_history = new_history or history
     for record in filter(None, [old and history.record(old), new_history.record(new)]):
         if not record.readable:
             return Diff(old, new, (), (), (), f"{record.id} cannot be read: {record.problem}")
