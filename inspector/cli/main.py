@@ -17,7 +17,7 @@ SECTIONS = {
     "Read": ("threads", "history", "show", "diff", "store", "export"),
     "Investigate": ("problems", "blame", "eval", "search", "compare", "stats", "calls"),
     "Run": ("fork", "resume", "run", "verify"),
-    "Serve an editor or a coding agent": ("mcp",),
+    "Serve an editor or a coding agent": ("dap", "mcp"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 

@@ -15,7 +15,7 @@ from inspector.debugger.position import Position
 from inspector.debugger.saved import Breakpoint
 from inspector.debugger.stepping import execution_order, previous
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, graph_path
+from inspector.history import Checkpoint, History, Step, graph_path
 from inspector.history.wording import names
 from inspector.values import format_path, parse_path, preview, same
 
@@ -78,21 +78,37 @@ class BreakpointSet:
         self.points = [point for point in breakpoints if point.enabled]
         self._conditions = {p: Expression(p.text) for p in self.points if p.kind == "condition"}
         self._paths = {p: parse_path(p.text) for p in self.points if p.kind == "change"}
+        self._guards = {p: Expression(p.when) for p in self.points if p.when}
 
     def reason(self, history: History, at: Checkpoint) -> str | None:
         step = history.step(at)
         if step.source == "input" and at.ns:
             return None
         for point in self.points:
-            if point.kind == "node":
-                if any(point.watches_node(graph_path(at.ns), node) for node in step.next):
-                    return f"{point} is next"
-            elif point.kind in ("error", "interrupt"):
-                if found := _trouble(history, at, point.kind):
-                    return found
-            elif found := self._value_reason(point, history, at, step.changed):
-                return f"{found}, by {names(step.ran)}" if step.ran else found
+            if found := self._reason(point, history, at, step):
+                holds = _truth(self._guards[point], history, at) if point.when else True
+                if holds:
+                    return found if holds is True else f"{point.when} fails: {holds}"
         return None
+
+    def _reason(
+        self, point: Breakpoint, history: History, at: Checkpoint, step: Step
+    ) -> str | None:
+        if point.kind == "checkpoint":
+            return "this step has a breakpoint" if at.id == point.text else None
+        if point.kind in ("error", "interrupt"):
+            return _trouble(history, at, point.kind)
+        if point.kind != "node":
+            found = self._value_reason(point, history, at, step.changed)
+            return f"{found}, by {names(step.ran)}" if found and step.ran else found
+        if not any(point.watches_node(graph_path(at.ns), node) for node in step.next):
+            return None
+        if point.tool:
+            from inspector.debugger.tools import will_call
+
+            is_called = will_call(Position(history, at), point.text, point.tool)
+            return f"{point.tool} is next" if is_called else None
+        return f"{point} is next"
 
     def _value_reason(
         self, point: Breakpoint, history: History, at: Checkpoint, changed: list[str]

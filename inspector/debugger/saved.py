@@ -13,16 +13,20 @@ from inspector.storage import Database
 
 VERSION = 1
 
-Kind = Literal["node", "change", "condition", "error", "interrupt"]
+Kind = Literal["node", "change", "condition", "error", "interrupt", "checkpoint"]
 
 
 class Breakpoint(msgspec.Struct, frozen=True):
     kind: Kind
     text: str = ""
-    """A node's name, a path or an expression."""
+    """A node's name, a path, an expression or a checkpoint's id."""
     within: tuple[str, ...] | None = None
     """For a node, the subgraph that it is in; None for any."""
     enabled: bool = True
+    tool: str = ""
+    """For a node, stop only where it is about to call this tool."""
+    when: str = ""
+    """An expression: stop only where it is true too."""
 
     def watches_node(self, within: tuple[str, ...], node: str) -> bool:
         named = self.kind == "node" and self.text == node and self.within in (None, within)

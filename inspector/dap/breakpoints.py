@@ -1,0 +1,184 @@
+"""An editor's four kinds of breakpoint, as the session's."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+
+from msgspec.structs import replace
+
+from inspector.analysis.expressions.expression import Expression
+from inspector.dap.inspecting import state_path
+from inspector.dap.loop import Handler, explain
+from inspector.dap.stage import Stage
+from inspector.dap.values import Variables
+from inspector.dap.wire import Arguments, Json
+from inspector.debugger.breakpoints import BreakpointSet
+from inspector.debugger.functions import breakpoints_at
+from inspector.debugger.saved import Breakpoint
+from inspector.errors import Refusal
+from inspector.history import is_internal
+from inspector.values import format_path, parse_path, printable
+
+FILTERS = [
+    {"filter": "errors", "label": "Failed tasks", "default": True, "supportsCondition": True},
+    {"filter": "interrupts", "label": "Interrupts", "default": False, "supportsCondition": True},
+]
+
+
+@dataclass
+class _Wish:
+    """One of the editor's breakpoints. What it means depends on the thread and on the code."""
+
+    id: int
+    reason: str
+    find: Callable[[], Iterable[Breakpoint]]
+    condition: str
+    where: Json
+    points: list[Breakpoint] = field(default_factory=list)
+    problem: str = ""
+
+    def resolve(self) -> None:
+        try:
+            when = Expression(self.condition).source if self.condition.strip() else ""
+            self.points, self.problem = [replace(p, when=when) for p in self.find()], ""
+        except Refusal as refusal:
+            self.points, self.problem = [], explain(refusal)
+
+    @property
+    def document(self) -> Json:
+        why = {"message": self.problem} if self.problem else {}
+        return {"id": self.id, "verified": not self.problem, **why, **self.where}
+
+
+class Breakpoints:
+    def __init__(self, stage: Stage, variables: Variables) -> None:
+        self._stage, self._variables = stage, variables
+        self._groups: dict[object, list[_Wish]] = {}
+        self._ids = count(1)
+        self._resolved_for: tuple[object, object] = None, None
+        stage.on_stop.append(self.keep_up)
+        self.handlers: dict[str, Handler] = {
+            "setBreakpoints": self._set_lines,
+            "setFunctionBreakpoints": self._set_functions,
+            "setDataBreakpoints": self._set_data,
+            "setExceptionBreakpoints": self._set_exceptions,
+            "dataBreakpointInfo": self._data_info,
+        }
+
+    def keep_up(self) -> None:
+        """Another thread, new steps or saved code can each change what a breakpoint means."""
+        state = self._stage.session.state
+        history, graph = self._resolved_for
+        if history is state.here.history and graph is state.graph:
+            return
+        self._resolved_for = state.here.history, state.graph
+        for wish in self._wishes():
+            before = wish.document
+            wish.resolve()
+            if wish.document != before:
+                self._stage.wire.event("breakpoint", reason="changed", breakpoint=wish.document)
+        self._apply()
+
+    def stop_at_hit(self, description: str) -> None:
+        """Tell the editor which of its breakpoints stopped the cursor."""
+        self.keep_up()
+        hit = [w for w in self._wishes() if BreakpointSet(w.points).reason(*self._stage.here)]
+        reason = hit[0].reason if hit else "pause"
+        self._stage.stop(reason, description, hitBreakpointIds=[wish.id for wish in hit])
+
+    def _wishes(self) -> list[_Wish]:
+        return [wish for group in self._groups.values() for wish in group]
+
+    def _apply(self) -> None:
+        points = dict.fromkeys(point for wish in self._wishes() for point in wish.points)
+        self._stage.session.marks.set_breakpoints(points)
+
+    def _wish(
+        self, reason: str, find: Callable[[], Iterable[Breakpoint]], given: Json, **where: int
+    ) -> _Wish:
+        wish = _Wish(next(self._ids), reason, find, given.get("condition") or "", where)
+        wish.resolve()
+        return wish
+
+    def _replace(self, group: object, wishes: list[_Wish]) -> Json:
+        self._groups[group] = wishes
+        self._apply()
+        return {"breakpoints": [wish.document for wish in wishes]}
+
+    def _set_lines(self, arguments: Arguments) -> Json:
+        source = Arguments(arguments["source"])
+        reference = source.get("sourceReference")
+        key = reference or source["path"]
+        find = partial(self._in_listing if reference else self._in_file, key)
+        wishes = [
+            self._wish("breakpoint", partial(find, self._stage.line_in(line)), given, line=line)
+            for given in arguments.get("breakpoints") or ()
+            for line in [Arguments(given)["line"]]
+        ]
+        return self._replace(("lines", key), wishes)
+
+    def _in_listing(self, reference: int, line: int) -> list[Breakpoint]:
+        if not (listing := self._stage.listing_of(reference)):
+            raise Refusal("This is the listing of another thread.")
+        if not (checkpoint := listing.checkpoint_at(line)):
+            raise Refusal("There is no step on this line.")
+        return [Breakpoint("checkpoint", checkpoint.id)]
+
+    def _in_file(self, file: str, line: int) -> list[Breakpoint]:
+        if not (graph := self._stage.session.state.graph):
+            raise Refusal("The graph's code is not loaded.", "Type `load` in the console.")
+        if not (points := breakpoints_at(graph, file, line)):
+            raise Refusal("This line is in no node or tool of the thread's graph.")
+        return points
+
+    def _set_functions(self, arguments: Arguments) -> Json:
+        def find(text: str) -> list[Breakpoint]:
+            return [self._stage.session.marks.parse_breakpoint(text.strip())]
+
+        wishes = [
+            self._wish("function breakpoint", partial(find, Arguments(given)["name"]), given)
+            for given in arguments["breakpoints"]
+        ]
+        return self._replace("functions", wishes)
+
+    def _set_data(self, arguments: Arguments) -> Json:
+        def find(path: str) -> list[Breakpoint]:
+            text = f"{format_path(parse_path(path))} changes"
+            return [self._stage.session.marks.parse_breakpoint(text)]
+
+        wishes = [
+            self._wish("data breakpoint", partial(find, Arguments(given)["dataId"]), given)
+            for given in arguments["breakpoints"]
+        ]
+        return self._replace("data", wishes)
+
+    def _set_exceptions(self, arguments: Arguments) -> Json:
+        def find(name: str) -> list[Breakpoint]:
+            if name not in ("errors", "interrupts"):
+                raise Refusal(f"There is no filter {name!r}.")
+            return [Breakpoint("error" if name == "errors" else "interrupt")]
+
+        plain = [{"filterId": name} for name in arguments.get("filters") or ()]
+        wishes = [
+            self._wish("exception", partial(find, Arguments(given)["filterId"]), given)
+            for given in (*plain, *(arguments.get("filterOptions") or ()))
+        ]
+        return self._replace("exceptions", wishes)
+
+    def _data_info(self, arguments: Arguments) -> Json:
+        name = arguments["name"]
+        try:
+            if reference := arguments.get("variablesReference"):
+                path = self._variables.place_of(reference, name)[1]
+            else:
+                path = state_path(self._stage.here, name) or parse_path(name)
+            if is_internal(str(path[0])):
+                raise Refusal("This value is not part of the state.")
+        except Refusal as refusal:
+            return {"dataId": None, "description": explain(refusal)}
+        text = format_path(path)
+        return {"dataId": text, "description": printable(text)} | {
+            "accessTypes": ["write"],
+            "canPersist": True,
+        }

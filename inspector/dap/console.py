@@ -1,0 +1,197 @@
+"""The console's commands, by which any editor has what the protocol lacks."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from inspector.analysis.diff.blame import Blame, blame
+from inspector.analysis.expressions.expression import Expression
+from inspector.analysis.sweep import Cancelled
+from inspector.dap.launch import to_the_end
+from inspector.dap.loop import Answer, Handler, Later
+from inspector.dap.running import Running, said
+from inspector.dap.scopes import change_text
+from inspector.dap.stage import Stage
+from inspector.dap.values import read_typed
+from inspector.dap.wire import Arguments, Json
+from inspector.debugger.answers import offers, open_questions
+from inspector.debugger.frames import Frame
+from inspector.debugger.position import Position
+from inspector.errors import Refusal, suggest
+from inspector.history import History, find_thread, resolve
+from inspector.history.wording import counted, names, step_place
+from inspector.values import format_path, parse_path, preview, printable
+
+if TYPE_CHECKING:
+    from inspector.replay import Verdict
+
+_MOST_STEPS = 50
+_MOST_CHANGES = 5
+
+
+class _Command(NamedTuple):
+    act: Callable[[str, Frame], Answer]
+    takes: str
+    does: str
+
+
+class Console:
+    def __init__(self, stage: Stage, running: Running) -> None:
+        self._stage, self._session, self._running = stage, stage.session, running
+        self._commands = {
+            "blame": _Command(self._blame, "PATH", "list the steps that changed a value"),
+            "goto": _Command(self._goto, "REF", "go to a step number, a checkpoint's id or head"),
+            "thread": _Command(self._thread, "ID", "open another thread"),
+            "set": _Command(self._set, "PATH = VALUE", "change a value, on a fork"),
+            "run": _Command(lambda *_: running.run(), "", "run the graph from here, on a fork"),
+            "answer": _Command(self._answer, "[#N] [VALUE]", "answer, or see what is asked"),
+            "verify": _Command(self._verify, "", "run this frame's node again, and compare"),
+            "request": _Command(self._request, "", "rebuild what the next node sends its model"),
+            "load": _Command(lambda *_: running.load(), "", "import the graph's code"),
+            "allow": _Command(lambda *_: running.allow(), "", "let your code run"),
+            "help": _Command(self._help, "", "show this"),
+        }
+        self.names = list(self._commands)
+        self.handlers: dict[str, Handler] = {"inspector/questions": self._questions}
+
+    def command(self, line: str, frame: Frame) -> Callable[[], Answer] | None:
+        """None for an expression. A colon tells a command from a channel of the same name."""
+        name, rest = (*line.removeprefix(":").split(maxsplit=1), "", "")[:2]
+        if not line.startswith(":") and (name not in self._commands or _reads_state(line, frame)):
+            return None
+        if not (command := self._commands.get(name)):
+            raise Refusal(f"There is no command {name!r}.", suggest(name, self.names, most=20))
+        if bool(rest) != bool(command.takes) and not command.takes.startswith("["):
+            raise Refusal(f"Write it as `{f'{name} {command.takes}'.strip()}`.")
+        return lambda: command.act(rest, frame)
+
+    def _help(self, *_: object) -> Json:
+        lines = [f"{f'{name} {c.takes}':22}{c.does}" for name, c in self._commands.items()]
+        rest = "Anything else is an expression over the state. `:run` is always the command."
+        return said("\n".join([*lines, rest]))
+
+    def _blame(self, text: str, frame: Frame) -> Later:
+        (history, at), path = frame.position, parse_path(text)
+
+        def work(cancelled: Cancelled) -> Json:
+            found = list(islice(blame(history, path, at, cancelled), _MOST_STEPS + 1))
+            lines = [line for entry in found[:_MOST_STEPS] for line in _blamed(history, entry)]
+            if len(found) > _MOST_STEPS:
+                lines.append(f"… and earlier: `goto {found[-1].checkpoint.short}`, and ask again.")
+            return said("\n".join(lines) or f"{text} has no value on the way to this step.")
+
+        return Later(work)
+
+    def _goto(self, ref: str, _: Frame) -> Json:
+        self._stage.require_rest()
+        history = self._stage.here.history
+        self._session.cursor.move(history.thread, resolve(history, ref).id)
+        self._stage.jump()
+        return said()
+
+    def _thread(self, name: str, _: Frame) -> Later:
+        session = self._session
+
+        def work(cancelled: Cancelled) -> None:
+            session.cursor.open(find_thread(session.state.db, name), None, cancelled)
+            to_the_end(session)
+
+        def opened(_: None) -> Json:
+            self._stage.stop_at_the_end("entry")
+            return said()
+
+        self._stage.require_rest()
+        return Later(work, opened)
+
+    def _set(self, text: str, frame: Frame) -> Later:
+        if not (parts := re.fullmatch(r"((?:[^=\[]|\[[^\]]*\])+)=(.+)", text, re.DOTALL)):
+            raise Refusal("Write it as `set PATH = VALUE`.")
+        return self._running.edit(frame.position, parse_path(parts[1]), parts[2], lambda _: said())
+
+    def _answer(self, text: str, _: Frame) -> Answer:
+        position = self._stage.here
+        if not (questions := open_questions(position)):
+            raise Refusal("Nothing is asked at this step.")
+        numbered = re.match(r"#([0-9]{1,9})(\s+|$)", text)
+        number, text = (int(numbered[1]), text[numbered.end() :]) if numbered else (1, text)
+        if not text:
+            return said("\n".join(_asked(position)))
+        if not 0 < number <= len(questions) or (len(questions) > 1 and not numbered):
+            there = f"There {'is' if len(questions) == 1 else 'are'}"
+            raise Refusal(f"{there} {counted(len(questions), 'question')}.", "Write `answer #1 …`.")
+        question = questions[number - 1]
+        word, _space, rest = text.partition(" ")
+        for offer in offers(question):
+            if offer.asks and offer.label == word:
+                written = rest if offer.value == "" else read_typed(rest, offer.value)
+                return self._running.answer(position, question, offer.finish(written))
+            if offer.label == text:
+                return self._running.answer(position, question, offer.value)
+        return self._running.answer(position, question, read_typed(text))
+
+    def _questions(self, _: Arguments) -> Json:
+        """For buttons: each offer's `label` is what `answer` takes, before the text it `asks`."""
+        questions = [
+            {
+                "text": preview(question.value, 1000),
+                "offers": [
+                    {"label": offer.label, "asks": offer.asks, "start": _typed(offer.value)}
+                    for offer in offers(question)
+                ],
+            }
+            for question in open_questions(self._stage.here)
+        ]
+        return {"questions": questions}
+
+    def _verify(self, _: str, frame: Frame) -> Answer:
+        if not (task := frame.recorded):
+            raise Refusal("No node is next here.", "Step back to one.")
+
+        def done(verdicts: "list[Verdict]") -> None:
+            self._running.say_verdicts(verdicts)
+            self._stage.stop("step")
+
+        return self._running.start(lambda: self._session.checks.verify([task]), done)
+
+    def _request(self, _: str, frame: Frame) -> Answer:
+        def done(calls: object) -> None:
+            told = "Rebuilt: see Model request, under Variables."
+            self._stage.wire.say(told if calls else "No model is called from this step.")
+            self._stage.stop("step")
+
+        return self._running.start(lambda: self._session.models.rebuild(frame.position), done)
+
+
+def _reads_state(line: str, frame: Frame) -> bool:
+    history, at = frame.position
+    try:
+        return line.split()[0] in history.channels(at) and bool(Expression(line))
+    except Refusal:
+        return False
+
+
+def _typed(value: object) -> str:
+    return "" if value == "" else json.dumps(value, ensure_ascii=False)
+
+
+def _asked(position: Position) -> Iterator[str]:
+    questions = open_questions(position)
+    for number, question in enumerate(questions, 1):
+        which = f"#{number} " * (len(questions) > 1)
+        yield printable(which + preview(question.value, 1000))
+        for offer in offers(question):
+            yield printable(f"  answer {which}{offer.label}{f' … {offer.asks}' * bool(offer.asks)}")
+        yield f"  answer {which}VALUE"
+
+
+def _blamed(history: History, entry: Blame, depth: int = 0) -> Iterator[str]:
+    indent, at = "  " * depth, entry.checkpoint
+    yield printable(f"{indent}{step_place(at, entry.step)} ({at.short})  {names(entry.by)}")
+    for change in entry.changes[:_MOST_CHANGES]:
+        yield printable(f"{indent}  {format_path(change.path)}: {change_text(change)}")
+    if (rest := len(entry.changes) - _MOST_CHANGES) > 0:
+        yield f"{indent}  … and {counted(rest, 'more change')}"
+    for inner in entry.inside:
+        yield from _blamed(history, inner, depth + 2)

@@ -1,0 +1,79 @@
+"""The arguments of `launch`, and the session that they ask for."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from inspector.dap.wire import Json
+from inspector.debugger.frames import deepest_stop
+from inspector.debugger.session import Session
+from inspector.debugger.state import Settings
+from inspector.errors import Refusal
+from inspector.history import find_thread
+from inspector.sources import parse_address
+from inspector.values import MISSING
+
+
+class Launch(msgspec.Struct, frozen=True, rename="camel"):
+    database: str
+    thread: str | None = None
+    at: str | int | None = None
+    graph: str | None = None
+    python: str | None = None
+    cwd: str | None = None
+    load_code: bool = False
+    allow_run: bool = False
+    recorded_replies: bool | None = None
+    context: Any = None
+    config: dict[str, Any] = {}
+    into: str | None = None
+    write: bool = False
+    dialogs: bool = False
+    """The editor asks for consent itself, when it gets the event `inspector/consent`."""
+
+    @property
+    def loads_code(self) -> bool:
+        return bool(self.graph or self.load_code or self.allow_run)
+
+
+def read_launch(arguments: Json) -> Launch:
+    try:
+        return msgspec.convert(arguments, Launch)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"The launch configuration is wrong: {error}.") from None
+
+
+def open_session(launch: Launch, resources: ExitStack) -> Session:
+    """On the thread's head, or on the task that failed or asks there. Nothing is imported yet."""
+    try:
+        os.chdir(launch.cwd or ".")
+    except OSError as error:
+        raise Refusal(f"The folder {launch.cwd} cannot be used: {error.strerror}.") from None
+    db = resources.enter_context(parse_address(launch.database).open())
+    into = parse_address(launch.into) if launch.into else None
+    graph, python = launch.graph or None, launch.python or None
+    settings = Settings(graph, python, into, launch.write, keep_marks=False)
+    session = resources.enter_context(Session(db, settings))
+    at = None if launch.at in (None, "") else str(launch.at)
+    session.start(find_thread(db, launch.thread) if launch.thread else None, at)
+    if session.state.position is None:
+        raise Refusal(f"{db.address.label} has no threads yet.", "Run your graph first.")
+    if at is None:
+        to_the_end(session)
+    if launch.allow_run or launch.context is not None or launch.config or launch.recorded_replies:
+        session.engine.agreed = launch.allow_run
+        session.engine.options = replace(
+            session.engine.options,
+            context=MISSING if launch.context is None else launch.context,
+            config=launch.config,
+            recorded_replies=bool(launch.recorded_replies),
+        )
+    return session
+
+
+def to_the_end(session: Session) -> None:
+    history = session.state.here.history
+    session.cursor.move(history.thread, deepest_stop(history, history.head).id)

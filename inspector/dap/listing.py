@@ -1,0 +1,64 @@
+"""A thread as a document, a checkpoint a line: the source of whatever has no code."""
+
+import re
+from zlib import crc32
+
+from inspector.analysis.edited import edited_at
+from inspector.analysis.story.outline import Entry, outline
+from inspector.analysis.story.summary import summarize, walk_to_summarize
+from inspector.analysis.sweep import Cancelled
+from inspector.dap.wire import Json
+from inspector.history import Checkpoint, History
+from inspector.history.wording import STATUS_MARKS, names, status_detail, step_number
+from inspector.values import printable
+
+MIME_TYPE = "text/x-langgraph-run"
+
+
+class Listing:
+    """Lines count from 1."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.entries = outline(history)
+        self._lines = {entry.checkpoint.id: at for at, entry in enumerate(self.entries, 1)}
+        # An editor keeps its breakpoints under this number, from one session to the next.
+        identity = ascii((history.db.address.identity, history.thread))
+        self.reference = crc32(identity.encode()) % 0x7FFFFFFF + 1
+
+    @property
+    def source(self) -> Json:
+        name = re.sub(r"[^\w.-]", "_", self.history.thread)[:80]
+        return {"name": f"{name}.langgraph-run", "sourceReference": self.reference}
+
+    def line_of(self, checkpoint: Checkpoint) -> int:
+        return self._lines[checkpoint.id]
+
+    def checkpoint_at(self, line: int) -> Checkpoint | None:
+        return self.entries[line - 1].checkpoint if 0 < line <= len(self.entries) else None
+
+    def text(self, cancelled: Cancelled) -> str:
+        lines = []
+        visits = walk_to_summarize(self.history, (entry.checkpoint for entry in self.entries))
+        for entry, _ in zip(self.entries, visits, strict=True):
+            if cancelled():
+                break
+            lines.append(f"{'    ' * entry.depth}{self.row(entry)}\n")
+        return "".join(lines)
+
+    def row(self, entry: Entry) -> str:
+        """`3  coupon: order.discount 0 → 20   ▸ price, stock`."""
+        history, at = self.history, entry.checkpoint
+        step, parent = history.step(at), history.parent(at)
+        notes = []
+        if entry.begins:
+            notes.append(f"[in {entry.begins.node}]")
+        if parent and history.children(parent)[:1] != [at]:
+            notes.append(f"[a branch from line {self.line_of(parent)}]")
+        if edited := edited_at(history, at):
+            notes.append(f"[✎ {', '.join(edited)}]")
+        ahead = f"▸ {names(step.next)}" if step.next else ""
+        if not history.children(at) and (status := history.status(at)).name != "pending":
+            ahead = f"{STATUS_MARKS[status.name]} {status_detail(status) or status.name}"
+        told = " ".join([summarize(history, at, step).text, *notes])
+        return printable(f"{step_number(step.number):>2}  {told}   {ahead}".rstrip())

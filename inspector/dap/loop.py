@@ -1,0 +1,151 @@
+"""One thread answers every request. What is slow runs beside it, so that it keeps answering."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from inspector import debug_log
+from inspector.analysis.sweep import Cancelled
+from inspector.dap.wire import Arguments, Json, Wire
+from inspector.errors import Refusal
+from inspector.values import printable
+from inspector.worker.protocol.refusal import Remedy
+
+# On Windows, a signal does not end a wait that has no limit.
+_WAKE_SECONDS = 1
+_SETTINGS = ("at", "config", "context", "graph", "into", "python", "write")
+
+
+class Later(NamedTuple):
+    """An answer that takes time: `work` runs in the background, and `then` gets its result."""
+
+    work: Callable[[Cancelled], Any]
+    then: Callable[[Any], "Answer"] = lambda result: result
+
+
+Answer = Json | Later | None
+Handler = Callable[[Arguments], Answer]
+
+
+class Loop:
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        self.handlers: dict[str, Handler] = {"cancel": self._cancel}
+        self._queue: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self._afterwards: list[Callable[[], object]] = []
+        self._slow: dict[object, tuple[Json, threading.Event]] = {}
+        self._broken: Refusal | None = None
+
+    def serve(self, handlers: Mapping[str, Handler]) -> None:
+        """Until `end`, or until the editor goes."""
+        self.handlers.update(handlers)
+        threading.Thread(target=self._read, daemon=True).start()
+        while True:
+            with suppress(Empty):
+                if (job := self._queue.get(timeout=_WAKE_SECONDS)) is None:
+                    break
+                self._do(job)
+                while self._afterwards:
+                    self._do(self._afterwards.pop(0))
+        for _, cancelled in self._slow.values():
+            cancelled.set()
+        if self._broken:
+            raise self._broken
+
+    def end(self) -> None:
+        self._queue.put(None)
+
+    def post(self, job: Callable[[], object]) -> None:
+        """From any thread."""
+        self._queue.put(job)
+
+    def afterwards(self, job: Callable[[], object]) -> None:
+        """Once the request in hand has its response, and before the next is looked at."""
+        self._afterwards.append(job)
+
+    def background(
+        self,
+        work: Callable[[], Any],
+        done: Callable[[Any], object],
+        failed: Callable[[Exception], object],
+    ) -> None:
+        def run() -> None:
+            try:
+                self.post(partial(done, work()))
+            except Exception as error:
+                self.post(partial(failed, error))
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def _do(self, job: Callable[[], object]) -> None:
+        try:
+            job()
+        except Exception as error:
+            self.wire.say(explain(error), "important")
+
+    def _read(self) -> None:
+        try:
+            for request in self.wire.requests():
+                self.post(partial(self._take, request))
+        except Refusal as refusal:
+            self._broken = refusal
+        finally:
+            self.end()
+
+    def _take(self, request: Json) -> None:
+        def handle() -> Answer:
+            command, arguments = str(request.get("command")), request.get("arguments") or {}
+            if command not in self.handlers:
+                is_open = "stackTrace" in self.handlers
+                raise Refusal(f"{command} is not {'supported' if is_open else 'possible yet'}.")
+            if not isinstance(arguments, dict):
+                raise Refusal("The arguments must be a JSON object.")
+            return self.handlers[command](Arguments(arguments))
+
+        self._answer(request, handle)
+
+    def _answer(self, request: Json, make: Callable[[], Answer]) -> None:
+        try:
+            answer = make()
+        except Exception as error:
+            self.wire.refuse(request, explain(error))
+            return
+        if not isinstance(answer, Later):
+            self.wire.respond(request, answer)
+            return
+        key, cancelled = object(), threading.Event()
+        self._slow[key] = request, cancelled
+
+        def done(result: Any) -> None:
+            if self._slow.pop(key, None):
+                self._answer(request, lambda: answer.then(result))
+
+        def failed(error: Exception) -> None:
+            if self._slow.pop(key, None):
+                self.wire.refuse(request, explain(error))
+
+        self.background(lambda: answer.work(cancelled.is_set), done, failed)
+
+    def _cancel(self, arguments: Arguments) -> None:
+        for key, (request, cancelled) in list(self._slow.items()):
+            if request.get("seq") == arguments.get("requestId"):
+                del self._slow[key]
+                cancelled.set()
+                self.wire.refuse(request, "cancelled")
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, Refusal):
+        return advised(str(error), error.remedies)
+    debug_log.note_exception(error)
+    return printable(f"The inspector could not do that: {type(error).__name__}: {error}")
+
+
+def advised(text: str, remedies: tuple[Remedy, ...]) -> str:
+    """Advice, followed by the launch arguments that carry it out."""
+    named = [f'"{remedy.option}"' for remedy in remedies if remedy.option in _SETTINGS]
+    where = f" See {' and '.join(named)} in the launch configuration." if named else ""
+    return printable(text + where, lines=True)

@@ -1,0 +1,165 @@
+"""Stepping, continuing and jumping through the recording. None of it runs the user's code."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from inspector.analysis.story.subagents import subagent
+from inspector.dap.breakpoints import Breakpoints
+from inspector.dap.launch import to_the_end
+from inspector.dap.loop import Answer, Handler, explain
+from inspector.dap.stack import Row, Stack, title
+from inspector.dap.stage import Handles, Stage
+from inspector.dap.wire import Arguments, Json
+from inspector.debugger import stepping
+from inspector.debugger.breakpoints import BreakpointSet, Stop
+from inspector.debugger.frames import deepest_stop
+from inspector.debugger.functions import breakpoints_at
+from inspector.debugger.position import Position
+from inspector.errors import Refusal
+from inspector.history import Checkpoint
+from inspector.history.wording import step_place
+from inspector.values import printable
+
+_MOST_TARGETS = 200
+_NOWHERE = {
+    "over": "This is the end of the recording",
+    "back": "This is the start of the recording",
+    "out": "This is the outermost graph",
+}
+
+
+class Moving:
+    def __init__(self, stage: Stage, stack: Stack, breakpoints: Breakpoints) -> None:
+        self._stage, self._stack, self._breakpoints = stage, stack, breakpoints
+        self._cursor = stage.session.cursor
+        self._targets: Handles[Callable[[], Answer]] = stage.handles()
+        self.handlers: dict[str, Handler] = {
+            "next": lambda _: self._step("over"),
+            "stepBack": lambda _: self._step("back"),
+            "stepOut": lambda _: self._step("out"),
+            "stepIn": self._step_in,
+            "stepInTargets": self._step_in_targets,
+            "continue": lambda _: self._proceed(backwards=False),
+            "reverseContinue": lambda _: self._proceed(backwards=True),
+            "pause": self._pause,
+            "gotoTargets": self._goto_targets,
+            "goto": lambda arguments: self._targets[arguments["targetId"]](),
+            "restartFrame": self._restart_frame,
+            "restart": self._restart,
+        }
+
+    def _step(self, move: stepping.Move) -> None:
+        self._stage.require_rest()
+        history, at = self._stage.here
+        places = self._cursor.step(move)
+        note = "" if places else _NOWHERE[move]
+        if len(places) > 1:
+            newest = max(places, key=lambda place: stepping.branch_through(history, place)[-1])
+            self._cursor.move(history.thread, self._cursor.way_back_from(at) or newest.id)
+            note = f"On one of {len(places)} branches"
+        self._stage.stop("step", note)
+
+    def _go(self, position: Position, reason: str) -> None:
+        self._stage.require_rest()
+        if not self._cursor.move(position.thread, position.checkpoint.id):
+            raise Refusal("That step is in another thread.")
+        self._stage.stop(reason)
+
+    def _ways_in(self, row: Row) -> dict[str, Callable[[], Answer]]:
+        position, ways = row.frame.position, {}
+        for number, call in enumerate(row.frame.calls, 1):
+            start = position.to(stepping.entry(position.history, call))
+            name = subagent(position.history, call).name
+            label = f"{title(row).removeprefix('before ')}: run {number} of {name}"
+            ways[printable(label)] = partial(self._go, start, "step")
+        return dict(ways)
+
+    def _step_in(self, arguments: Arguments) -> Answer:
+        self._stage.require_rest()
+        if target := arguments.get("targetId"):
+            return self._targets[target]()
+        for row in self._next_rows():
+            for way in self._ways_in(row).values():
+                return way()
+        self._step("over")
+        return None
+
+    def _next_rows(self) -> list[Row]:
+        return [row for row in self._stack.rows().values() if not (row.label or row.is_caller)]
+
+    def _step_in_targets(self, _: Arguments) -> Json:
+        rows = self._next_rows()[:_MOST_TARGETS]
+        ways = [way for row in rows for way in self._ways_in(row).items()]
+        return {"targets": [{"id": self._targets.add(go), "label": label} for label, go in ways]}
+
+    def _proceed(self, *, backwards: bool) -> Json:
+        stage, cancelled = self._stage, threading.Event()
+        stage.require_rest()
+
+        def arrived(stop: Stop) -> None:
+            if cancelled.is_set():
+                stage.stop("pause", "Paused before a breakpoint was found")
+            elif stop.hit:
+                self._breakpoints.stop_at_hit(stop.reason)
+            elif backwards:
+                stage.stop("entry", stop.reason)
+            else:
+                history = stage.here.history
+                self._cursor.move(history.thread, deepest_stop(history, stop.checkpoint).id)
+                stage.stop_at_the_end("step", stop.reason)
+
+        def failed(error: Exception) -> None:
+            stage.wire.say(explain(error), "important")
+            stage.stop("pause")
+
+        stage.resume(cancelled.set)
+        scan = partial(self._cursor.proceed, cancelled.is_set, backwards=backwards)
+        stage.loop.background(scan, arrived, failed)
+        return {"allThreadsContinued": True}
+
+    def _pause(self, _: Arguments) -> None:
+        if self._stage.interrupt:
+            self._stage.interrupt()
+        else:
+            self._stage.stop("pause")
+
+    def _goto_targets(self, arguments: Arguments) -> Json:
+        stage, source = self._stage, Arguments(arguments["source"])
+        line, here = stage.line_in(arguments["line"]), stage.here
+        if reference := source.get("sourceReference"):
+            listing = stage.listing_of(reference)
+            at = listing.checkpoint_at(line) if listing else None
+            places = [Position(listing.history, at)] if listing and at else []
+        else:
+            places = [here.to(at) for at in self._visits(source["path"], line)]
+        targets = [
+            {
+                "id": self._targets.add(partial(self._go, place, "goto")),
+                "label": printable(f"{step_place(at, history.record(at).step)} ({at.short})"),
+                "line": arguments["line"],
+            }
+            for place in places
+            for history, at in [place]
+        ]
+        return {"targets": targets}
+
+    def _visits(self, file: str, line: int) -> list[Checkpoint]:
+        """Where the line's node is next. Of very many, those nearest to the cursor."""
+        graph, (history, here) = self._stage.session.state.graph, self._stage.here
+        points = BreakpointSet(breakpoints_at(graph, file, line) if graph else ())
+        order = stepping.execution_order(history, here) if points.points else [here]
+        at, visits = order.index(here), list[Checkpoint]()
+        for side in (order[:at][::-1], order[at:]):
+            found = (each for each in history.walk(side) if points.reason(history, each))
+            visits += (each for _, each in zip(range(_MOST_TARGETS // 2), found, strict=False))
+        return sorted(visits)
+
+    def _restart_frame(self, arguments: Arguments) -> None:
+        self._go(self._stack.row(arguments["frameId"]).frame.position, "restart")
+
+    def _restart(self, _: Arguments) -> None:
+        """A new launch would leave the fork that the user has made."""
+        self._stage.require_rest()
+        to_the_end(self._stage.session)
+        self._stage.stop_at_the_end("entry")

@@ -1,0 +1,200 @@
+"""Whatever imports or runs the user's code: consent, forks, runs, answers and their output."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from inspector.dap.loop import Answer, Later, advised, explain
+from inspector.dap.scopes import change_text
+from inspector.dap.stage import Stage
+from inspector.dap.values import read_typed
+from inspector.dap.wire import Json
+from inspector.debugger.frames import deepest_stop
+from inspector.debugger.live import Goal
+from inspector.debugger.position import Position
+from inspector.debugger.state import Paused
+from inspector.errors import Refusal
+from inspector.history import Interrupt
+from inspector.history.wording import names
+from inspector.values import Path, format_path, printable
+
+if TYPE_CHECKING:
+    from inspector.debugger.runs import Halt
+    from inspector.replay import Event, Verdict
+
+T = TypeVar("T")
+
+
+def said(text: str = "") -> Json:
+    """As the result of a line in the console."""
+    return {"result": printable(text, lines=True), "variablesReference": 0}
+
+
+class Running:
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._session = stage, stage.session
+        self.may_import = stage.launch.loads_code
+        self.stop_at_hit: Callable[[str], object] = lambda reason: stage.stop("pause", reason)
+        self._waiting: Callable[[], Answer] | None = None
+        """What was refused for want of consent."""
+        stage.on_stop.append(self._forget)
+
+    def _forget(self) -> None:
+        self._waiting = None
+
+    def load(self) -> Later:
+        def loaded(_: object) -> Json:
+            graph = self._session.state.graph
+            self._stage.jump()
+            return said(f"Loaded {graph.label}." if graph else "")
+
+        self._stage.require_rest()
+        self.may_import = True
+        return Later(lambda _: self._session.code.load(), loaded)
+
+    def allow(self) -> Answer:
+        self._session.engine.agreed = self.may_import = True
+        waiting, self._waiting = self._waiting, None
+        return waiting() if waiting else said("Your code may run, until this session ends.")
+
+    def start(
+        self, begin: Callable[[], Future[T]], done: Callable[[T], object], *, is_step: bool = False
+    ) -> Answer:
+        """The editor sees it running until `done` stops the stage. First, consent is asked for."""
+        stage, engine = self._stage, self._session.engine
+        stage.require_rest()
+        future = begin()
+        if not engine.agreed:
+            again = lambda: self.start(begin, done)  # noqa: E731
+            return Later(lambda _: future.exception(), lambda e: self._ask(e, again, is_step))
+
+        def pause() -> None:
+            stage.interrupt = engine.stop
+            if self._session.runs.pause():
+                stage.wire.say("Pausing once this step is stored. Pause again to stop it now.")
+            else:
+                engine.stop()
+
+        stage.resume(pause)
+        stage.loop.background(future.result, done, self._failed)
+        return said()
+
+    def _failed(self, error: Exception) -> None:
+        from inspector.replay import Stopped
+
+        self._stage.wire.say(explain(error), "console" if type(error) is Stopped else "important")
+        self._stage.stop("pause")
+
+    def _ask(self, error: Exception, again: Callable[[], Answer], is_step: bool) -> Json:
+        from inspector.debugger.engine import NeedsConsent
+
+        if not isinstance(error, NeedsConsent):
+            raise error
+        stage = self._stage
+        facts = [printable(f"{name}: {fact}") for name, fact in error.facts.items()]
+        if not stage.launch.dialogs:
+            self._waiting = again
+            how = 'To go ahead, type `allow` in the console, or launch with "allowRun": true.'
+            raise Refusal("\n".join([str(error), *facts, how]))
+
+        def ask() -> None:
+            self._waiting = again
+            stage.wire.event("inspector/consent", warning=error.way_out, facts=facts)
+
+        if is_step:
+            stage.stop("step")
+        stage.loop.afterwards(ask)
+        return said()
+
+    def run(self) -> Answer:
+        """From the cursor, on a fork, up to a breakpoint or the end."""
+        self._stage.require_rest()
+        mode = self._session.state.mode
+        if isinstance(mode, Paused) and mode.place != self._stage.here.place:
+            self._session.engine.stop()
+        return self.start(lambda: self._session.runs.run(Goal("continue")), self._halted)
+
+    def answer(self, position: Position, question: Interrupt, value: Any) -> Answer:
+        self._stage.require_rest()
+        self._session.engine.stop()  # A paused run would take one step only.
+        return self.start(
+            lambda: self._session.runs.answer(position, question, value), self._halted
+        )
+
+    def _halted(self, halt: "Halt") -> None:
+        if isinstance(halt, Paused):
+            self.stop_at_hit(f"Running, paused: {halt.reason}")
+            return
+        stage, history = self._stage, self._stage.here.history
+        self._session.cursor.move(history.thread, deepest_stop(history, history.head).id)
+        if halt.status == "done":
+            ending = f"{halt.thread} is done"
+        elif halt.failure:
+            ending = f"{halt.thread} failed: {halt.failure.summary}"
+        else:
+            ending = f"{halt.thread} stopped before {names(halt.next) or 'its first step'}"
+        stage.wire.say(printable(f"{ending}."))
+        stage.stop_at_the_end("pause" if halt.stopped else "step", ending)
+
+    def edit(
+        self, position: Position, path: Path, typed: str, result: Callable[[Position], Json]
+    ) -> Later:
+        """Set a value on a fork, and go there."""
+        stage, runs = self._stage, self._session.runs
+        stage.require_rest()
+        position = self._on_the_stack(position)
+        value = read_typed(typed, position.history.value_at(position.checkpoint, path))
+        if not self.may_import and self._has_code():
+            raise Refusal(
+                "An edit is checked by your graph, whose code is not loaded.",
+                "Type `load` in the console to import it, and set the value again.",
+            )
+
+        def forked(_: object) -> Json:
+            what = printable(f"{format_path(path)} is set on the fork {stage.here.thread}")
+            stage.wire.say(f"{what}. Nothing has run: type `run` to go on from here.")
+            stage.jump(what)
+            return result(stage.here)
+
+        return Later(lambda _: runs.fork(position, {path: value}), forked)
+
+    def _has_code(self) -> bool:
+        from inspector.replay import NoGraph
+
+        try:
+            return bool(self._session.code.replayer.find(self._session.code.subject))
+        except NoGraph:
+            return False
+
+    def _on_the_stack(self, position: Position) -> Position:
+        """An editor may still name a value by its place before the last edit, which must stay."""
+        here = self._stage.here
+        for at in here.history.stack(here.checkpoint):
+            if at.id == position.checkpoint.id:
+                return here.to(at)
+        raise Refusal("That value belongs to an earlier stop.")
+
+    def say_verdicts(self, verdicts: "Sequence[Verdict]") -> None:
+        for verdict in verdicts:
+            node = "/".join(verdict.task.path)
+            told = {"same": "did as it was recorded", "different": "differs from the recording"}
+            lines = [f"{node} {told.get(verdict.result, 'failed')}."]
+            lines += [f"  {format_path(c.path)}: {change_text(c)}" for c in verdict.changes[:50]]
+            if len(verdict.changes) > 50:
+                lines.append(f"  … and {len(verdict.changes) - 50:,} more")
+            self._stage.wire.say("\n".join(map(printable, lines)))
+
+    def report(self, event: "Event") -> None:
+        """On the run's own thread, so that a flood slows the run and builds no queue."""
+        from inspector.replay import Failure, Notice, Output, Reused
+
+        wire = self._stage.wire
+        if isinstance(event, Output):
+            category = "stderr" if event.stream in ("stderr", "log") else "stdout"
+            wire.event("output", category=category, output=printable(event.text, lines=True))
+        elif isinstance(event, Notice):
+            wire.say(advised(event.text, event.remedies))
+        elif isinstance(event, Failure):
+            wire.say(printable("\n".join(event.lines()), lines=True), "stderr")
+        elif isinstance(event, Reused):
+            wire.say(printable(f"{event.node} is not run: its recorded writes are reused."))

@@ -1,0 +1,156 @@
+"""What the editor has been shown: the stop, its frames, and the numbers that name them."""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from inspector.dap.launch import Launch
+from inspector.dap.listing import Listing
+from inspector.dap.loop import Loop
+from inspector.dap.wire import Json
+from inspector.debugger.position import Position
+from inspector.debugger.session import Session
+from inspector.errors import Refusal
+from inspector.history import History, Status
+from inspector.history.wording import status_detail
+from inspector.values import one_line
+
+T = TypeVar("T")
+
+THREAD = 1
+"""The only one. As threads, parallel tasks would seem able to move apart."""
+
+_STOPS_KEPT = 16
+
+
+class Client(NamedTuple):
+    """What `initialize` said."""
+
+    first_line: int = 1
+    first_column: int = 1
+    pages: bool = False
+    invalidates: bool = False
+
+
+class Handles(Generic[T]):
+    """No number is used twice. An editor asks about earlier stops too, so the last few are kept."""
+
+    def __init__(self) -> None:
+        self._numbers = count(1)
+        self._stops: deque[dict[int, T]] = deque([{}], maxlen=_STOPS_KEPT)
+
+    def add(self, item: T) -> int:
+        self._stops[-1][number := next(self._numbers)] = item
+        return number
+
+    def __getitem__(self, number: int) -> T:
+        for stop in reversed(self._stops):
+            if number in stop:
+                return stop[number]
+        raise Refusal("That belongs to an earlier stop.")
+
+    def age(self) -> None:
+        self._stops.append({})
+
+
+class Stage:
+    def __init__(self, loop: Loop, session: Session, launch: Launch, client: Client) -> None:
+        self.loop, self.wire = loop, loop.wire
+        self.session, self.launch, self.client = session, launch, client
+        self.shown: Position | None = None
+        """Where the editor believes that it has stopped."""
+        self.interrupt: Callable[[], object] | None = None
+        """While the editor is told that something runs, this pauses it."""
+        self.on_stop: list[Callable[[], object]] = []
+        """Called just before the editor is told."""
+        self._listings: dict[tuple[object, str], Listing] = {}
+
+    def handles(self) -> Handles[Any]:
+        handles: Handles[Any] = Handles()
+        self.on_stop.append(handles.age)
+        return handles
+
+    @property
+    def here(self) -> Position:
+        return self.session.state.here
+
+    def listing(self, history: History | None = None) -> Listing:
+        """By default, of the open thread."""
+        history = history or self.here.history
+        key = history.db, history.thread
+        known = self._listings.get(key)
+        if known and known.history is history:
+            return known
+        listing = Listing(history)
+        if known is None or history is self.here.history:
+            self._listings[key] = listing
+            if known:
+                self.wire.event("loadedSource", reason="changed", source=listing.source)
+        return listing
+
+    def listing_of(self, reference: object) -> Listing | None:
+        self.listing()
+        return next((each for each in self._listings.values() if each.reference == reference), None)
+
+    def line_in(self, line: int) -> int:
+        return line + 1 - self.client.first_line
+
+    def line_out(self, line: int) -> int:
+        return line - 1 + self.client.first_line
+
+    def require_rest(self) -> None:
+        if self.interrupt:
+            raise Refusal("It is still running.", "Pause it first.")
+
+    def resume(self, interrupt: Callable[[], object]) -> None:
+        self.interrupt = interrupt
+        self.loop.afterwards(self._say_continued)
+
+    def _say_continued(self) -> None:
+        self.wire.event("continued", threadId=THREAD, allThreadsContinued=True)
+
+    def jump(self, description: str = "", **more: Any) -> None:
+        """A stop that no step asked for. Without `continued`, VS Code keeps the old reason."""
+        self.loop.afterwards(self._say_continued)
+        self.stop("goto", description, **more)
+
+    def invalidate(self) -> None:
+        """The stop is the same, but its lines have moved."""
+        if self.client.invalidates:
+            self.wire.event("invalidated", areas=["stacks"], threadId=THREAD)
+
+    def stop(self, reason: str, description: str = "", **more: Any) -> None:
+        """Tell the editor where the cursor is, after the response to the request in hand."""
+        self.interrupt = None
+
+        def tell() -> None:
+            self.shown = self.here
+            for listener in self.on_stop:
+                listener()
+            body: Json = {"description": one_line(description, 200)} if description else {}
+            self.wire.event(
+                "stopped", reason=reason, threadId=THREAD, allThreadsStopped=True, **body, **more
+            )
+            self.session.keep_up()
+
+        self.loop.afterwards(tell)
+
+    def stop_at_the_end(self, reason: str, description: str = "") -> None:
+        """As `stop`; but where the run failed or asks, as at an exception."""
+        if status := trouble_at(self.here):
+            verb = "Asks" if status.interrupts else "Failed"
+            # VS Code leaves out its red box when the stop also opens the file.
+            self.wire.say(
+                f"{verb} in {status_detail(status, 2000)}",
+                "console" if status.interrupts else "stderr",
+            )
+            self.stop("exception", f"{verb} in {status.node}", text=status_detail(status))
+        else:
+            self.stop(reason, description)
+
+
+def trouble_at(position: Position) -> Status | None:
+    history, at = position
+    status = None if history.children(at) else history.status(at)
+    return status if status and status.name in ("error", "interrupted") else None
