@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 60
 
 
 class Refused(Exception):
