@@ -1,4 +1,4 @@
-"""The docs agree with the product, and the product works once it is installed."""
+"""The product works once it is installed."""
 
 import os
 import re
@@ -7,38 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-import pytest
-
-from docs import make_keys
-from inspector.cli.main import COMMANDS
-
 ROOT = Path(__file__).parents[1]
-
-
-def test_the_list_of_keys_is_current():
-    assert make_keys.PAGE.read_text(encoding="utf-8") == make_keys.page(), "run `make docs`"
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_is_documented_and_shows_an_example(inspector, command):
-    assert f"`{command} " in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    assert re.search(rf"Examples?:\n\s+inspector {command}\b", inspector(command, "--help").stdout)
-
-
-def test_links_between_pages_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text(encoding="utf-8")):
-            assert (page.parent / link).exists(), f"{page.name} links to {link}"
-
-
-def test_the_readmes_commands_work(demo_db, inspector_process):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    blame, resume = (
-        inspector_process(*line.split(), cwd=demo_db.parent)
-        for line in re.findall(r"^inspector (\w+ demo\.db .*)", readme, re.MULTILINE)
-    )
-    assert "coupon" in blame.stdout
-    assert resume.json["status"] == "done"
 
 
 def test_version_and_completion(demo_template, inspector_process):

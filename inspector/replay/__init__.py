@@ -35,8 +35,6 @@ from inspector.replay.runs.trials import Experiment, Group, Trial, group_trials
 from inspector.replay.runs.verifying import Verdict
 from inspector.worker.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
 
-Shape = DeclaredShape
-
 __all__ = [
     "Assignment",
     "Began",
@@ -68,7 +66,6 @@ __all__ = [
     "Replayer",
     "Reused",
     "RunOptions",
-    "Shape",
     "Start",
     "Started",
     "Stopped",

@@ -1,6 +1,6 @@
 """Running one command for a tool, and giving a bounded part of what it prints.
 
-Each has a process of its own: it can be stopped, and sees the code and the database as they are now.
+Each has a process of its own: it can be stopped, and sees the code and the rows as they are now.
 """
 
 import asyncio
