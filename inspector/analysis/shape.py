@@ -16,6 +16,7 @@ __all__ = [
     "Edge",
     "Node",
     "Shape",
+    "is_hook",
     "mermaid",
     "observe",
     "observing",
@@ -106,7 +107,7 @@ class _Observer:
 
         led_to: dict[str, set[str]] = {}
         for task in tasks:
-            if _is_hook(task.name) and _acted(task):
+            if is_hook(task.name) and _acted(task):
                 self._acted.add(task.name)
             if task.due or task.name.startswith(HANDLER):
                 self._made.setdefault(task.name, [])
@@ -165,7 +166,7 @@ class _Observer:
         return Shape(_start_to_end(nodes), tuple(edges))
 
 
-def _is_hook(name: str) -> bool:
+def is_hook(name: str) -> bool:
     """LangChain makes a node of each hook of an agent's middleware."""
     return name.endswith((".before_agent", ".before_model", ".after_model", ".after_agent"))
 
@@ -224,7 +225,7 @@ def with_code(
 
 def without_middleware(shape: Shape, keep: Callable[[str], bool]) -> Shape:
     """Edges lead past the hooks that never acted, but for those to `keep`."""
-    hidden = {n.name for n in shape.nodes if _is_hook(n.name) and not (n.acted or keep(n.name))}
+    hidden = {n.name for n in shape.nodes if is_hook(n.name) and not (n.acted or keep(n.name))}
     if not hidden:
         return shape
     leaving = defaultdict(list)

@@ -97,6 +97,7 @@ class Adapter:
         running.stop_at_hit = breakpoints.stop_at_hit
         session.subscribe(_Follower(stage, running, breakpoints).hear)
         if launch.loads_code:
+            stage.wire.say("Importing the graph …")
             try:
                 session.code.load()
             except Refusal as refusal:  # The recording can still be read.
@@ -151,6 +152,8 @@ class _Follower:
         for notice in new.notices:
             if notice not in old.notices:
                 self._stage.wire.say(printable(notice))
+        if new.graph and new.revision != old.revision:  # The code has made rebuilt values exact.
+            self._stage.invalidate("variables")
         if not self._is_posted and (old.position != new.position or old.graph is not new.graph):
             self._is_posted = True
             self._stage.loop.post(self._catch_up)
@@ -169,4 +172,4 @@ class _Follower:
             if stage.shown.place != state.position.place or state.position.at_head:
                 stage.jump("The thread has grown", preserveFocusHint=True)
         elif (before and before.shape) != (state.graph and state.graph.shape):
-            stage.invalidate()
+            stage.invalidate("stacks")

@@ -8,10 +8,9 @@ from itertools import count
 from msgspec.structs import replace
 
 from inspector.analysis.expressions.expression import Expression
-from inspector.dap.inspecting import state_path
 from inspector.dap.loop import Handler, explain
 from inspector.dap.stage import Stage
-from inspector.dap.values import Variables
+from inspector.dap.values import Variables, state_path
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.breakpoints import BreakpointSet
 from inspector.debugger.functions import breakpoints_at
@@ -123,6 +122,8 @@ class Breakpoints:
             raise Refusal("This is the listing of another thread.")
         if not (checkpoint := listing.checkpoint_at(line)):
             raise Refusal("There is no step on this line.")
+        if checkpoint.id not in self._stage.here.history.by_id:  # A fork shares the earlier ones.
+            raise Refusal("This step is in another thread.")
         return [Breakpoint("checkpoint", checkpoint.id)]
 
     def _in_file(self, file: str, line: int) -> list[Breakpoint]:

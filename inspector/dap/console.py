@@ -14,15 +14,15 @@ from inspector.dap.loop import Answer, Handler, Later
 from inspector.dap.running import Running, said
 from inspector.dap.scopes import change_text
 from inspector.dap.stage import Stage
-from inspector.dap.values import read_typed
+from inspector.dap.values import read_typed, state_path
 from inspector.dap.wire import Arguments, Json
-from inspector.debugger.answers import offers, open_questions
+from inspector.debugger.answers import Offer, offers, open_questions, question_text
 from inspector.debugger.frames import Frame
 from inspector.debugger.position import Position
 from inspector.errors import Refusal, suggest
 from inspector.history import History, find_thread, resolve
 from inspector.history.wording import counted, names, step_place
-from inspector.values import format_path, parse_path, preview, printable
+from inspector.values import format_path, parse_path, printable
 
 if TYPE_CHECKING:
     from inspector.replay import Verdict
@@ -54,7 +54,10 @@ class Console:
             "help": _Command(self._help, "", "show this"),
         }
         self.names = list(self._commands)
-        self.handlers: dict[str, Handler] = {"inspector/questions": self._questions}
+        self.handlers: dict[str, Handler] = {
+            "inspector/questions": self._questions,
+            "inspector/answer": self._press,
+        }
 
     def command(self, line: str, frame: Frame) -> Callable[[], Answer] | None:
         """None for an expression. A colon tells a command from a channel of the same name."""
@@ -73,7 +76,7 @@ class Console:
         return said("\n".join([*lines, rest]))
 
     def _blame(self, text: str, frame: Frame) -> Later:
-        (history, at), path = frame.position, parse_path(text)
+        (history, at), path = frame.position, state_path(frame.position, text) or parse_path(text)
 
         def work(cancelled: Cancelled) -> Json:
             found = list(islice(blame(history, path, at, cancelled), _MOST_STEPS + 1))
@@ -95,7 +98,14 @@ class Console:
         session = self._session
 
         def work(cancelled: Cancelled) -> None:
-            session.cursor.open(find_thread(session.state.db, name), None, cancelled)
+            try:
+                thread = find_thread(session.state.db, name)
+            except Refusal:  # A fork may have gone to another database than its source.
+                if not (other := session.state.other_db):
+                    raise
+                thread = find_thread(other, name)
+                session.catalogue.switch_database()
+            session.cursor.open(thread, None, cancelled)
             to_the_end(session)
 
         def opened(_: None) -> Json:
@@ -125,25 +135,34 @@ class Console:
         word, _space, rest = text.partition(" ")
         for offer in offers(question):
             if offer.asks and offer.label == word:
-                written = rest if offer.value == "" else read_typed(rest, offer.value)
-                return self._running.answer(position, question, offer.finish(written))
+                return self._running.answer(position, question, _taken(offer, rest))
             if offer.label == text:
-                return self._running.answer(position, question, offer.value)
+                return self._running.answer(position, question, _taken(offer, ""))
         return self._running.answer(position, question, read_typed(text))
 
     def _questions(self, _: Arguments) -> Json:
-        """For buttons: each offer's `label` is what `answer` takes, before the text it `asks`."""
+        """For buttons, which then send `inspector/answer`."""
         questions = [
             {
-                "text": preview(question.value, 1000),
+                "text": question_text(question),
                 "offers": [
                     {"label": offer.label, "asks": offer.asks, "start": _typed(offer.value)}
-                    for offer in offers(question)
+                    | {"index": index}
+                    for index, offer in enumerate(offers(question))
                 ],
             }
             for question in open_questions(self._stage.here)
         ]
         return {"questions": questions}
+
+    def _press(self, arguments: Arguments) -> Answer:
+        """A question and an offer by their indexes; with no offer, `text` is the answer."""
+        position, text = self._stage.here, arguments.get("text") or ""
+        if (arguments["thread"], arguments["checkpoint"]) != position.place:
+            raise Refusal("That was asked at another step.", "Go back there to answer it.")
+        question, index = open_questions(position)[arguments["question"]], arguments.get("offer")
+        value = read_typed(text) if index is None else _taken(offers(question)[index], text)
+        return self._running.answer(position, question, value)
 
     def _verify(self, _: str, frame: Frame) -> Answer:
         if not (task := frame.recorded):
@@ -172,6 +191,12 @@ def _reads_state(line: str, frame: Frame) -> bool:
         return False
 
 
+def _taken(offer: Offer, text: str) -> object:
+    if not offer.asks:
+        return offer.value
+    return offer.finish(text if offer.value == "" else read_typed(text, offer.value))
+
+
 def _typed(value: object) -> str:
     return "" if value == "" else json.dumps(value, ensure_ascii=False)
 
@@ -180,7 +205,7 @@ def _asked(position: Position) -> Iterator[str]:
     questions = open_questions(position)
     for number, question in enumerate(questions, 1):
         which = f"#{number} " * (len(questions) > 1)
-        yield printable(which + preview(question.value, 1000))
+        yield printable(which + question_text(question))
         for offer in offers(question):
             yield printable(f"  answer {which}{offer.label}{f' … {offer.asks}' * bool(offer.asks)}")
         yield f"  answer {which}VALUE"

@@ -10,11 +10,11 @@ from inspector.dap.running import Running
 from inspector.dap.scopes import Scopes
 from inspector.dap.stack import Stack
 from inspector.dap.stage import Stage
-from inspector.dap.values import PAGE, Variables, in_full, shown
+from inspector.dap.values import PAGE, Variables, in_full, shown, state_path
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
-from inspector.values import MISSING, Path, Value, opened, parse_path, printable
+from inspector.values import Path, Value, opened, printable
 
 _TYPED_PATH = re.compile(r"""(?:([^\W\d]\w*(?:\.\w+|\[[^][]*\])*)\.)?(\w*)$""")
 
@@ -89,15 +89,3 @@ class Inspecting:
             return {"value": shown(value), **self.variables.described(value, fork, path)}
 
         return self._running.edit(position, path, typed, result)
-
-
-def state_path(position: Position, expression: str) -> Path | None:
-    """If the expression only names a value of the state."""
-    history, at = position
-    try:
-        path = parse_path(expression)
-    except Refusal:
-        return None
-    if path[0] == "state" and "state" not in history.channels(at):
-        path = path[1:]
-    return path if path and history.value_at(at, path) is not MISSING else None

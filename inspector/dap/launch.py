@@ -57,6 +57,7 @@ def open_session(launch: Launch, resources: ExitStack) -> Session:
     graph, python = launch.graph or None, launch.python or None
     settings = Settings(graph, python, into, launch.write, keep_marks=False)
     session = resources.enter_context(Session(db, settings))
+    session.cursor.toggle_folding()  # An editor has its own: see `before_idle_hooks`.
     at = None if launch.at in (None, "") else str(launch.at)
     session.start(find_thread(db, launch.thread) if launch.thread else None, at)
     if session.state.position is None:

@@ -5,10 +5,11 @@ from zlib import crc32
 
 from inspector.analysis.edited import edited_at
 from inspector.analysis.story.outline import Entry, outline
+from inspector.analysis.story.subagents import subagent
 from inspector.analysis.story.summary import summarize, walk_to_summarize
 from inspector.analysis.sweep import Cancelled
 from inspector.dap.wire import Json
-from inspector.history import Checkpoint, History
+from inspector.history import Checkpoint, History, short_ids
 from inspector.history.wording import STATUS_MARKS, names, status_detail, step_number
 from inspector.values import printable
 
@@ -28,7 +29,7 @@ class Listing:
 
     @property
     def source(self) -> Json:
-        name = re.sub(r"[^\w.-]", "_", self.history.thread)[:80]
+        name = re.sub(r"[^\w.-]", "_", *short_ids([self.history.thread]).values())[:80]
         return {"name": f"{name}.langgraph-run", "sourceReference": self.reference}
 
     def line_of(self, checkpoint: Checkpoint) -> int:
@@ -52,7 +53,7 @@ class Listing:
         step, parent = history.step(at), history.parent(at)
         notes = []
         if entry.begins:
-            notes.append(f"[in {entry.begins.node}]")
+            notes.append(f"[in {subagent(history, entry.begins).name}]")
         if parent and history.children(parent)[:1] != [at]:
             notes.append(f"[a branch from line {self.line_of(parent)}]")
         if edited := edited_at(history, at):

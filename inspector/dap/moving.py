@@ -13,6 +13,7 @@ from inspector.dap.stage import Handles, Stage
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger import stepping
 from inspector.debugger.breakpoints import BreakpointSet, Stop
+from inspector.debugger.folding import before_idle_hooks
 from inspector.debugger.frames import deepest_stop
 from inspector.debugger.functions import breakpoints_at
 from inspector.debugger.position import Position
@@ -51,8 +52,10 @@ class Moving:
 
     def _step(self, move: stepping.Move) -> None:
         self._stage.require_rest()
-        history, at = self._stage.here
+        (history, at), session = self._stage.here, self._stage.session
         places = self._cursor.step(move)
+        while len(places) == 1 and before_idle_hooks(session.state, history, places[0]):
+            at, places = places[0], self._cursor.step("back" if move == "back" else "over")
         note = "" if places else _NOWHERE[move]
         if len(places) > 1:
             newest = max(places, key=lambda place: stepping.branch_through(history, place)[-1])
@@ -70,8 +73,9 @@ class Moving:
         position, ways = row.frame.position, {}
         for number, call in enumerate(row.frame.calls, 1):
             start = position.to(stepping.entry(position.history, call))
-            name = subagent(position.history, call).name
-            label = f"{title(row).removeprefix('before ')}: run {number} of {name}"
+            label = title(row).removeprefix("before ")
+            if len(row.frame.calls) > 1:
+                label += f": run {number}, of {subagent(position.history, call).name}"
             ways[printable(label)] = partial(self._go, start, "step")
         return dict(ways)
 

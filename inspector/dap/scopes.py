@@ -11,6 +11,7 @@ from inspector.dap.stage import Stage
 from inspector.dap.values import Branch, Listed, Variables
 from inspector.dap.wire import Json
 from inspector.debugger.calls import known_calls
+from inspector.debugger.folding import past_idle_hooks
 from inspector.debugger.frames import Frame
 from inspector.debugger.position import Position
 from inspector.history.channels import SENDS
@@ -58,7 +59,7 @@ class Scopes:
         return {"name": name, "variablesReference": reference, "expensive": False}
 
     def _changes(self, position: Position) -> Iterator[Json]:
-        diff = diff_step(*position)
+        diff = diff_step(position.history, past_idle_hooks(*position))
         if diff.problem:
             yield _note("unknown", diff.problem)
         changes = worth_reading(diff.changes)

@@ -3,17 +3,20 @@
 import os
 from typing import NamedTuple
 
+from inspector.analysis.story.subagents import subagent
 from inspector.dap.listing import MIME_TYPE
 from inspector.dap.loop import Handler, Later
 from inspector.dap.stage import THREAD, Handles, Stage, trouble_at
 from inspector.dap.wire import Arguments, Json
-from inspector.debugger.answers import open_questions
+from inspector.debugger.answers import open_questions, question_text
 from inspector.debugger.frames import Frame, caller_frames, next_frames, place_of
 from inspector.debugger.functions import heading
 from inspector.errors import Refusal
+from inspector.history import short_ids
 from inspector.history.status import waiting_tasks
-from inspector.history.wording import step_place
-from inspector.values import preview, printable
+from inspector.history.titles import opening_of
+from inspector.history.wording import names, step_place
+from inspector.values import one_line, printable
 
 
 class Row(NamedTuple):
@@ -57,7 +60,11 @@ class Stack:
         return self._handles[id] if id else next(iter(self.rows().values()))
 
     def _threads(self, _: Arguments) -> Json:
-        return {"threads": [{"id": THREAD, "name": printable(self._stage.here.thread)}]}
+        history = self._stage.here.history
+        name = short_ids([history.thread])[history.thread]
+        if name != history.thread:  # A UUID says nothing.
+            name += f" {one_line(opening_of(history, history.checkpoints), 60)}"
+        return {"threads": [{"id": THREAD, "name": printable(name)}]}
 
     def _stack_trace(self, arguments: Arguments) -> Json:
         rows, start = list(self.rows().items()), arguments.get("startFrame") or 0
@@ -101,7 +108,7 @@ class Stack:
         elif questions := open_questions(position):
             asker = next((task.name for task in tasks if task.interrupts), "the graph")
             name = f"{status.node if status else asker} asks"
-            text = "\n".join(preview(question.value, 1000) for question in questions[:20])
+            text = "\n".join(map(question_text, questions[:20]))
         else:
             raise Refusal("Nothing failed or asked at this step.")
         description = printable(text, lines=True)
@@ -115,6 +122,13 @@ def title(row: Row) -> str:
     name = task.name
     if task.due and task.due.send is not None:
         name += f" [{task.due.send}]"
+    if tools := row.frame.tools:
+        name += f": {names(tools)}"
+    if agents := {subagent(history, call).name for call in row.frame.calls[:5]} - {
+        task.name,
+        *tools,
+    }:
+        name += f" ▸ {names(sorted(agents))}"
     if row.is_caller:
         return f"in {name}"
     if task.interrupts and not history.children(at) and waiting_tasks([task]):

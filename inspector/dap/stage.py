@@ -14,7 +14,7 @@ from inspector.debugger.session import Session
 from inspector.errors import Refusal
 from inspector.history import History, Status
 from inspector.history.wording import status_detail
-from inspector.values import one_line
+from inspector.values import one_line, printable
 
 T = TypeVar("T")
 
@@ -115,10 +115,10 @@ class Stage:
         self.loop.afterwards(self._say_continued)
         self.stop("goto", description, **more)
 
-    def invalidate(self) -> None:
-        """The stop is the same, but its lines have moved."""
+    def invalidate(self, area: str) -> None:
+        """The stop is the same, but its lines or its values are not."""
         if self.client.invalidates:
-            self.wire.event("invalidated", areas=["stacks"], threadId=THREAD)
+            self.wire.event("invalidated", areas=[area], threadId=THREAD)
 
     def stop(self, reason: str, description: str = "", **more: Any) -> None:
         """Tell the editor where the cursor is, after the response to the request in hand."""
@@ -139,13 +139,15 @@ class Stage:
     def stop_at_the_end(self, reason: str, description: str = "") -> None:
         """As `stop`; but where the run failed or asks, as at an exception."""
         if status := trouble_at(self.here):
-            verb = "Asks" if status.interrupts else "Failed"
+            verb, text = "Failed", status_detail(status, 2000)
+            if asked := status.interrupts:
+                from inspector.debugger.answers import question_text
+
+                verb = "Asks"
+                text = printable(f"{status.node}: {'  '.join(map(question_text, asked[:5]))}")
             # VS Code leaves out its red box when the stop also opens the file.
-            self.wire.say(
-                f"{verb} in {status_detail(status, 2000)}",
-                "console" if status.interrupts else "stderr",
-            )
-            self.stop("exception", f"{verb} in {status.node}", text=status_detail(status))
+            self.wire.say(f"{verb} in {text}", "console" if asked else "stderr")
+            self.stop("exception", f"{verb} in {status.node}", text=one_line(text, 200))
         else:
             self.stop(reason, description)
 

@@ -21,6 +21,7 @@ from inspector.values import (
     Value,
     format_path,
     opened,
+    parse_path,
     preview,
     printable,
     to_json,
@@ -120,6 +121,18 @@ class Variables:
 def expression_for(path: Path) -> str:
     text = format_path(path)
     return f"state{text}" if text.startswith("[") else text
+
+
+def state_path(position: Position, expression: str) -> Path | None:
+    """If the expression only names a value of the state."""
+    history, at = position
+    try:
+        path = parse_path(expression)
+    except Refusal:
+        return None
+    if path[0] == "state" and "state" not in history.channels(at):
+        path = path[1:]
+    return path if path and history.value_at(at, path) is not MISSING else None
 
 
 def _type_of(value: Value) -> str:

@@ -9,10 +9,11 @@ from inspector.dap.listing import Listing
 from inspector.dap.loop import Handler, Later
 from inspector.dap.stage import Stage, trouble_at
 from inspector.dap.wire import Arguments, Json
+from inspector.debugger.folding import past_idle_hooks
 from inspector.debugger.position import Position
 from inspector.debugger.source import agents_on_the_way, shape_of
 from inspector.errors import Refusal
-from inspector.history import History
+from inspector.history import History, short_ids
 from inspector.history.wording import step_place
 from inspector.values import printable, to_json
 
@@ -35,11 +36,10 @@ class Views:
     def _announce(self) -> None:
         here = self._stage.here
         status = trouble_at(here)
-        parent = here.history.parent(here.checkpoint)
         self._stage.wire.event(
             "inspector/position",
             step=_step(here),
-            previous=_step(here.to(parent)) if parent else None,
+            previous=_before(here.to(past_idle_hooks(*here))),
             asks=bool(status and status.interrupts),
         )
 
@@ -98,7 +98,7 @@ class Views:
                 {"from": e.source, "to": e.target, "conditional": e.conditional, "taken": e.taken}
                 for e in shape.edges
             ]
-            title = printable(" › ".join([here.thread, *here.path]))
+            title = printable(" › ".join([*short_ids([here.thread]).values(), *here.path]))
             return {"title": title, "observed": shape.observed, "nodes": nodes, "edges": edges}
 
         return Later(draw)
@@ -130,10 +130,16 @@ def _step(position: Position) -> Json:
     return {"thread": history.thread, "checkpoint": at.id, "name": name}
 
 
+def _before(position: Position) -> Json | None:
+    parent = position.history.parent(position.checkpoint)
+    return _step(position.to(parent)) if parent else None
+
+
 def _row(listing: Listing, entry: Entry) -> Json:
     position = Position(listing.history, entry.checkpoint)
     status = trouble_at(position)
     return _step(position) | {
+        "previous": _before(position),
         "text": listing.row(entry).lstrip(),
         "depth": entry.depth,
         "status": status.name if status else "",

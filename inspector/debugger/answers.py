@@ -7,7 +7,9 @@ from inspector.debugger.position import Position, rerun_point
 from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.replay.runs.approvals import Approval, as_approval
-from inspector.values import preview, to_json
+from inspector.values import one_line, opened, preview, to_json
+from inspector.values.messages import ToolCall
+from inspector.values.text import call_line
 
 _CHOICE_KEYS = ("choices", "options")
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "null": None}
@@ -29,6 +31,15 @@ def open_questions(position: Position) -> list[Interrupt]:
     if rerun_point(position) is None and (waiting := history.status(checkpoint).interrupts):
         return list(waiting)
     return [question for task in history.tasks(checkpoint) for question in task.interrupts]
+
+
+def question_text(question: Interrupt, width: int = 1000) -> str:
+    """On one printable line."""
+    if approval := as_approval(question.value, question.schema):
+        calls = (ToolCall(str(call["name"]), call["args"], None) for call in approval.calls)
+        return one_line(f"Allow {', '.join(call_line(call, width) for call in calls)}?", width)
+    value = opened(question.value)
+    return one_line(value, width) if isinstance(value, str) else preview(value, width)
 
 
 def offers(question: Interrupt) -> list[Offer]:

@@ -1,5 +1,6 @@
 """Steps that changed nothing, such as most of an agent's middleware, and stepping past them."""
 
+from inspector.analysis.shape import is_hook
 from inspector.analysis.story.summary import changed_nothing
 from inspector.debugger import stepping
 from inspector.debugger.state import State
@@ -21,10 +22,36 @@ def is_folded(state: State, history: History, at: Checkpoint) -> bool:
     return not _is_marked(state, history, at, step.next)
 
 
+def before_idle_hooks(state: State, history: History, at: Checkpoint) -> bool:
+    """`is_folded` for an editor, which stops before a node and not after it.
+
+    Only middleware is passed over: any other node may have lines worth stepping into.
+    """
+    parent, following = stepping.previous(history, at), history.children(at)
+    if parent is None or len(following) != 1 or len(history.children(parent)) != 1:
+        return False
+    step = history.step(at)
+    if not (step.next and all(map(is_hook, step.next)) and changed_nothing(history, following[0])):
+        return False
+    if any(task.interrupts or task.error is not None for task in history.tasks(at)):
+        return False
+    return not _is_marked(state, history, at, step.next)
+
+
+def past_idle_hooks(history: History, at: Checkpoint) -> Checkpoint:
+    """Where the state at a checkpoint was made: there, or before middleware that left it alone."""
+    while (parent := stepping.previous(history, at)) and (ran := history.step(at).ran):
+        if not (all(map(is_hook, ran)) and changed_nothing(history, at)):
+            break
+        at = parent
+    return at
+
+
 def _is_marked(state: State, history: History, at: Checkpoint, upcoming: list[str]) -> bool:
     within, saved = graph_path(at.ns), state.saved
     return (
         any(point.watches_node(within, node) for point in saved.breakpoints for node in upcoming)
+        or any(point.kind == "checkpoint" and point.text == at.id for point in saved.breakpoints)
         or any(bookmark.checkpoint == at.id for bookmark in saved.bookmarks)
         or (history.origin is not None and history.origin.checkpoint == at.id)
         or any(h.origin and h.origin.checkpoint == at.id for h in state.family)

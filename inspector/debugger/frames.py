@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from inspector.analysis.shape import is_hook
 from inspector.debugger.position import Position
 from inspector.debugger.source import Place, agents_on_the_way
 from inspector.history import Call, Checkpoint, History, Task
@@ -23,6 +24,15 @@ class Frame(NamedTuple):
 
         is_node = self.task and self.task.name != START
         return RecordedTask(*self.position, self.task) if self.task and is_node else None
+
+    @property
+    def tools(self) -> list[str]:
+        """Those that its task calls, if that is an agent's node of tools."""
+        if not (self.task and "tool" in self.task.name.lower()) or is_hook(self.task.name):
+            return []
+        from inspector.debugger.tools import tools_called
+
+        return list(tools_called(task)) if (task := self.recorded) else []
 
     @property
     def calls(self) -> list[Call]:

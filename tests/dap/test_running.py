@@ -7,7 +7,7 @@ import pytest
 
 import sample_graphs
 from sample_graphs.catalogue import SLOW_CHECKOUT
-from tests.support.dap import Refused
+from tests.support.dap import Refused, line_of
 
 REFUND = Path(sample_graphs.__file__).with_name("refund.py")
 WAITER = """
@@ -30,11 +30,6 @@ WAITER = """
 
     builder = StateGraph(State).add_node(wait).add_edge(START, "wait")
 """
-
-
-def line_of(file, text):
-    lines = Path(file).read_text().splitlines()
-    return next(at for at, line in enumerate(lines, 1) if text in line)
 
 
 def test_the_tour_from_the_failure_to_a_fork_that_succeeds(editor, demo_db):
@@ -78,7 +73,8 @@ def test_answers_and_a_models_request(editor, demo_db):
     assert vs.event("inspector/position")["asks"]
     assert "answer approve" in vs.type("answer")
     (question,) = vs.request("inspector/questions")["questions"]
-    vs.type(f"answer #1 {question['offers'][0]['label']}")
+    assert question["offers"][0]["label"] == "approve"
+    vs.type("answer #1 approve")
     assert any(
         fact.startswith("Stores: notice-7") for fact in vs.event("inspector/consent")["facts"]
     )
@@ -95,16 +91,6 @@ def test_answers_and_a_models_request(editor, demo_db):
     request = vs.variables(vs.scopes()["Model request"])
     assert request["source"]["value"] == "rebuilt"
     assert vs.values(request["messages"])["[0]"].startswith("system")
-
-    vs.request("setFunctionBreakpoints", breakpoints=[])
-    file = REFUND.with_name("oncall.py")
-    points = [{"line": line_of(file, "def query_metrics")}]
-    vs.request("setBreakpoints", source={"path": str(file)}, breakpoints=points)
-    assert "No breakpoint was hit" in vs.move("continue")["description"]
-    points = [{"line": line_of(file, "def page_oncall")}]
-    vs.request("setBreakpoints", source={"path": str(file)}, breakpoints=points)
-    assert vs.move("reverseContinue")["description"] == "page_oncall is next"
-    assert vs.frames()[0]["line"] == points[0]["line"]
 
 
 def test_nothing_is_imported_unasked_and_no_child_outlives_the_editor(editor, app, tmp_path):

@@ -4,12 +4,18 @@ import json
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 _PATIENCE_SECONDS = 60
 
 
 class Refused(Exception):
     """The adapter answered a request with a failure."""
+
+
+def line_of(file, text):
+    lines = Path(file).read_text().splitlines()
+    return next(at for at, line in enumerate(lines, 1) if text in line)
 
 
 class Editor:
