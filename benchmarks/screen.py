@@ -1,8 +1,8 @@
 """Time the screen as a real process on a pseudo-terminal: its first paint, and each step's.
 
-    python -m benchmarks.screen FOLDER
+    python -m benchmarks.screen FOLDER [--only PART]
 
-FOLDER is the one that benchmarks.commands filled.
+FOLDER is the one that benchmarks.commands filled. What it does not hold is left out.
 """
 
 import argparse
@@ -36,10 +36,30 @@ class Empty(App):
         yield Static("painted")
 Empty().run()
 """
+# It fills the place of the graph and the tabs, which is the least that a step paints.
+REPAINTING_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Repainting(App):
+    CSS = "Static { width: 120; height: 27; }"
+    BINDINGS = [("p", "step(-1)"), ("n", "step(1)")]
+    step = 1000
+    def compose(self):
+        yield Static(self.text(), markup=False)
+    def action_step(self, by):
+        self.step += by
+        self.query_one(Static).update(self.text(), layout=False)
+    def text(self):
+        return "\\n".join([f"step 0 → {self.step}, " * 6] * 27)
+Repainting().run()
+"""
 OPENINGS = 15
 STEPS = 100
 DEMO_STEPS = 5
 HELD_KEYS = 300
+SETTLING_SECONDS = 3
+STEPPED = ("long.db", "deep.db", "delta.db")
+PARTS = ("open", "step", "hold", "busy", "postgres")
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>$]*[A-Za-z]")
 # The Diff tab's heading. It is drawn together with the changes.
@@ -112,32 +132,51 @@ def opening_rows(databases: dict[str, object]) -> Iterator[list[str]]:
             for _ in range(OPENINGS)
         ]
         empty, ours = map(statistics.median, zip(*pairs, strict=True))
-        yield [name, f"{ours:.2f} s", f"{empty:.2f} s", f"{ours / empty:.1f}×", "at most 2.5×"]
+        yield [name, f"{ours:.2f} s", f"{empty:.2f} s", f"{ours / empty:.1f}×", "at most 2×"]
 
 
-def step_times(screen: Terminal, head: int, keys: str) -> float:
-    """The 95th percentile, from a key to the new diff."""
-    times, step = [], head
-    for key in keys:
-        step += 1 if key == "n" else -1
+class Stepper:
+    def __init__(self, screen: Terminal) -> None:
+        self._screen, self._times = screen, list[float]()
+        self.step = int(screen.wait_for(_HEADING.format(r"\d+"))[1])
+        screen.drain(SETTLING_SECONDS)
+        self._cpu_before = screen.cpu_seconds()
+
+    def take(self, key: str) -> None:
+        self.step += 1 if key == "n" else -1
         start = time.perf_counter()
-        screen.press(key)
-        screen.wait_for(_HEADING.format(step))
-        times.append(time.perf_counter() - start)
-        screen.drain(0.1)
-    return statistics.quantiles(times, n=20)[-1]
+        self._screen.press(key)
+        self._screen.wait_for(_HEADING.format(self.step))
+        self._times.append(time.perf_counter() - start)
+        self._screen.drain(0.05)
+
+    def milliseconds(self) -> tuple[float, float, float]:
+        """From a key to the new diff, at the median and the 95th percentile; and CPU for a key."""
+        times = statistics.quantiles(self._times, n=20)
+        cpu = (self._screen.cpu_seconds() - self._cpu_before) / len(self._times)
+        return times[9] * 1000, times[-1] * 1000, cpu * 1000
 
 
-def stepping_rows(demo: Path, folder: Path) -> Iterator[list[str]]:
-    baseline = 0.0
-    for name in ("demo", "long.db", "deep.db"):
-        with terminal(INSPECTOR, "open", demo if name == "demo" else folder / name) as screen:
-            head = int(screen.wait_for(_HEADING.format(r"\d+"))[1])
-            to_and_fro = ("p" * DEMO_STEPS + "n" * DEMO_STEPS) * (STEPS // DEMO_STEPS // 2)
-            slow = step_times(screen, head, to_and_fro if name == "demo" else "p" * STEPS)
-            baseline = baseline or slow
-            row = [name, f"{slow * 1000:.0f} ms", f"{slow / baseline:.1f}×"]
-            yield [*row, "" if name == "demo" else _held_key(screen, head - STEPS), *_idle(screen)]
+def stepping_rows(files: list[Path]) -> Iterator[list[str]]:
+    for file in files:
+        to_and_fro = ("p" * DEMO_STEPS + "n" * DEMO_STEPS) * (STEPS // DEMO_STEPS // 2)
+        with (
+            terminal(INSPECTOR, "open", file) as screen,
+            terminal(sys.executable, "-c", REPAINTING_APP) as empty_screen,
+        ):
+            ours, empty = Stepper(screen), Stepper(empty_screen)
+            for key in to_and_fro if ours.step < STEPS else "p" * STEPS:
+                ours.take(key)
+                empty.take(key)
+            pairs = zip(ours.milliseconds(), empty.milliseconds(), strict=True)
+            yield [file.name, *(f"{a:.1f} / {b:.1f} ms, {a / b:.1f}×" for a, b in pairs)]
+
+
+def holding_rows(files: list[Path]) -> Iterator[list[str]]:
+    for file in files:
+        with terminal(INSPECTOR, "open", file) as screen:
+            head = Stepper(screen).step
+            yield [file.name, _held_key(screen, head) if head > HELD_KEYS else "", *_idle(screen)]
 
 
 def _held_key(screen: Terminal, step: int) -> str:
@@ -187,25 +226,49 @@ def busy_rows(folder: Path, scratch: Path) -> Iterator[list[str]]:
         yield ["a new thread, from its last write", f"{max(times) * 1000:.0f} ms"]
 
 
+def listing_rows(databases: dict[str, object]) -> Iterator[list[str]]:
+    for name, database in databases.items():
+        start = time.perf_counter()
+        with terminal(INSPECTOR, "open", database) as screen:
+            count = screen.wait_for(r"([\d,]+) threads?\b")[1]
+            took = time.perf_counter() - start
+            screen.drain(1)
+            yield [name, count, f"{took:.1f} s", f"{screen.megabytes():.0f} MB"]
+
+
+def print_openings(databases: dict[str, object]) -> None:
+    header = ["`open`, to the first diff", "took", "an empty Textual app", "ratio", "target"]
+    print_table(header, opening_rows(databases))
+    wide = {name: db for name, db in databases.items() if name.startswith(("wide", "PostgreSQL"))}
+    print_table(["`open`, to the whole list", "threads", "took", "memory"], listing_rows(wide))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", choices=PARTS, action="append")
     args = parser.parse_args()
-    databases: dict[str, object] = {
-        f"{file.name}, scale {file.parent.name}": file
-        for scale in ("1", "10")
-        for file in sorted((args.folder / scale).glob("*.db"))
-    }
-    with large_server(args.folder / "postgres") as url:
-        databases["PostgreSQL, a million checkpoints"] = url
-        header = ["`open`, to the first diff", "took", "an empty Textual app", "ratio", "target"]
-        print_table(header, opening_rows(databases))
+    folder, parts = args.folder, args.only or PARTS
     with TemporaryDirectory() as scratch:
+        ENVIRONMENT["XDG_STATE_HOME"] = scratch
         demo = Path(scratch, "demo.db")
         subprocess.run([INSPECTOR, "demo", demo, "--no-open"], check=True, capture_output=True)
-        header = ["stepping in", "key to paint", "ratio", "after a held key", "idle CPU", "memory"]
-        print_table(header, stepping_rows(demo, args.folder / "1"))
-        print_table(["to paint", "slowest of 20"], busy_rows(args.folder / "1", Path(scratch)))
+        files = [demo, *(file for name in STEPPED if (file := folder / "1" / name).exists())]
+        if "open" in parts:
+            scaled = [file for scale in ("1", "10") for file in sorted(folder.glob(f"{scale}/*.db"))]
+            named = {f"{file.name}, scale {file.parent.name}": file for file in scaled}
+            print_openings({demo.name: demo, **named})
+        if "step" in parts:
+            header = ["key to paint / an empty app's", "median", "95th percentile", "CPU for a key"]
+            print_table(header, stepping_rows(files))
+        if "hold" in parts:
+            header = ["stepping in", "settled after a held key", "idle CPU", "memory"]
+            print_table(header, holding_rows(files))
+        if "busy" in parts:
+            print_table(["to paint", "slowest of 20"], busy_rows(folder / "1", Path(scratch)))
+        if "postgres" in parts:
+            with large_server(folder / "postgres") as url:
+                print_openings({"PostgreSQL, a million checkpoints": url})
 
 
 if __name__ == "__main__":
