@@ -255,7 +255,9 @@ def main() -> None:
         subprocess.run([INSPECTOR, "demo", demo, "--no-open"], check=True, capture_output=True)
         files = [demo, *(file for name in STEPPED if (file := folder / "1" / name).exists())]
         if "open" in parts:
-            scaled = [file for scale in ("1", "10") for file in sorted(folder.glob(f"{scale}/*.db"))]
+            scaled = [
+                file for scale in ("1", "10") for file in sorted(folder.glob(f"{scale}/*.db"))
+            ]
             named = {f"{file.name}, scale {file.parent.name}": file for file in scaled}
             print_openings({demo.name: demo, **named})
         if "step" in parts:

@@ -15,6 +15,7 @@ from inspector.debugger.state import Changed, News, Reloaded, State, Trouble
 from inspector.errors import Refusal
 from inspector.tui.actions import ACTIONS
 from inspector.tui.bars import StatusBar, TitleBar, mode_badge
+from inspector.tui.canvas import Backdrop
 from inspector.tui.dialogs import Dialog, TextDialog
 from inspector.tui.dispatch import Dispatch
 from inspector.tui.editor import edit_file
@@ -72,6 +73,9 @@ class Inspector(App[None]):
         self.panes = Workbench(self)
         self.controls = Dispatch(session, self)
         self._title_bar, self._status_bar = TitleBar(id="title"), StatusBar(self.perform)
+
+    def get_default_screen(self) -> Backdrop:
+        return Backdrop(id="_default")
 
     def compose(self) -> ComposeResult:
         self.panes.fit(self.size)
@@ -237,8 +241,7 @@ class Inspector(App[None]):
 
     def toggle_theme(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
-        for frame in self.panes.frames:
-            frame.retitle()
+        self.screen_stack[0].refresh()
 
 
 def _drawn_from(state: State) -> object:

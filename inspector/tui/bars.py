@@ -3,18 +3,17 @@
 import os
 from collections.abc import Callable, Sequence
 
-from rich.text import Text
 from textual import events
-from textual.widget import Widget
+from textual.strip import Strip
 
 from inspector.debugger.state import Running, State
 from inspector.history import short_ids
 from inspector.history.wording import step_number
-from inspector.tui.spans import Span, Spans, as_text, fit, width_of
+from inspector.tui.canvas import Canvas, strip
+from inspector.tui.spans import Span, Spans, fit, width_of
 
 
-class TitleBar(Widget):
-    ALLOW_SELECT = False
+class TitleBar(Canvas):
     _left: Spans = ()
     _right: Spans = ()
 
@@ -30,11 +29,11 @@ class TitleBar(Widget):
             self._left, self._right = left, [(f"{text} ", role)]
             self.refresh()
 
-    def render(self) -> Text:
-        width = self.size.width
+    def line(self, y: int) -> Strip:
+        width = self.look.width
         aside = max(min(width_of(self._right), width - width_of(self._left) - 2), 0)
         spans = [*fit(self._left, width - aside), *fit(self._right, aside)]
-        return as_text(spans, self.app.current_theme.dark)
+        return strip(spans, "bar", self.look.dark)
 
 
 def _activity(state: State) -> Span:
@@ -60,10 +59,8 @@ Hint = tuple[str, str, str]
 """A key, its label and its action."""
 
 
-class StatusBar(Widget):
+class StatusBar(Canvas):
     """The mode, and then a message, or else as many keys as fit. The last key always shows."""
-
-    ALLOW_SELECT = False
 
     def __init__(self, perform: Callable[[str], None]) -> None:
         super().__init__(id="status")
@@ -89,8 +86,8 @@ class StatusBar(Widget):
             self.refresh()
         return width_of([self._mode, *message]) < self.size.width
 
-    def render(self) -> Text:
-        width = self.size.width
+    def line(self, y: int) -> Strip:
+        width = self.look.width
         spans = [self._mode, (" ", ""), *self._message]
         self._targets = [(width_of(spans), "")]
         hints = [] if self._message else list(self._hints)
@@ -106,7 +103,7 @@ class StatusBar(Widget):
                 ("  " * (action != hints[-1][2]), ""),
             ]
             self._targets.append((width_of(spans), action))
-        return as_text(fit(spans, width), self.app.current_theme.dark)
+        return strip(fit(spans, width), "bar", self.look.dark)
 
     def on_click(self, event: events.Click) -> None:
         if action := next((action for end, action in self._targets if event.x < end), ""):

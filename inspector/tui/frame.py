@@ -2,23 +2,25 @@
 
 from rich.cells import cell_len
 from textual import events
-from textual.widget import Widget
+from textual.strip import Strip
 
+from inspector.tui.canvas import Canvas, drawn
 from inspector.tui.panes.pane import Pane
-from inspector.tui.spans import Span, as_text
+from inspector.tui.spans import Span, Spans, fit, width_of
 
 # A corner, a dash and a space come before a border's title.
 _TITLE_START = 3
 _SHORT = {"Metadata": "Meta", "Source": "Src", "Messages": "Msgs", "Memory": "Mem"}
 
 
-class Frame(Widget):
+class Frame(Canvas):
     def __init__(self, *panes: Pane, id: str) -> None:
         super().__init__(*(part for pane in panes for part in pane.parts), id=id)
         self.panes = panes
         self.current = panes[0]
         self._tabs: list[tuple[int, Pane]] = []
-        self._shown: object = None
+        self._title: Spans = ()
+        self._note = ""
         for pane in panes:
             pane.frame = self
             _set_display(pane, pane is self.current)
@@ -43,12 +45,32 @@ class Frame(Widget):
             spans += [(title, "bold accent" if pane is self.current else "dim"), (gap, "")]
             end += cell_len(title + gap)
             self._tabs.append((end, pane))
-        dark = self.app.current_theme.dark
-        title_text = as_text(spans[:-1], dark)
-        note = as_text([(self.current.note, "dim")], dark)
-        if (title_text, note) != self._shown:
-            self._shown = title_text, note
-            self.border_title, self.border_subtitle = title_text, note
+        if (spans[:-1], self.current.note) != (self._title, self._note):
+            self._title, self._note = spans[:-1], self.current.note
+            self.refresh()
+
+    @property
+    def is_lit(self) -> bool:
+        return self.screen.focused in self.current.parts
+
+    def line(self, y: int) -> Strip:
+        width, height, _, focused, dark = self.look
+        role = "accent" if focused else "frame"
+        if y == 0:
+            title = _label(self._title, width)
+            spans = [("╭─", role), *title, ("─" * (width - 3 - width_of(title)) + "╮", role)]
+        elif y == height - 1:
+            note = _label([(self._note, "dim")], width)
+            spans = [("╰" + "─" * (width - 3 - width_of(note)), role), *note, ("─╯", role)]
+        else:
+            spans = [(f"│{' ' * (width - 2)}│", role)]
+        return drawn(tuple(spans), (), width, "", dark)
+
+    def on_descendant_focus(self) -> None:
+        self.refresh()
+
+    def on_descendant_blur(self) -> None:
+        self.refresh()
 
     def on_resize(self) -> None:
         self.retitle()
@@ -59,6 +81,12 @@ class Frame(Widget):
         if y == 0:
             pane = next((pane for end, pane in self._tabs if x < end), self.current)
             pane.host.show(pane, focus=True)
+
+
+def _label(spans: Spans, width: int) -> list[Span]:
+    """Within a border that is `width` wide."""
+    size = min(width_of(spans), width - 2 * _TITLE_START)
+    return [(" ", ""), *fit(spans, size), (" ", "")] if size > 0 else []
 
 
 def _titles(panes: list[Pane], current: Pane, room: int) -> dict[Pane, str]:

@@ -1,6 +1,7 @@
 """Opening the screen, and leaving the terminal as it was found."""
 
 import gc
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -40,6 +41,8 @@ def open_screen(source: Address | str, options: Options | None = None) -> None:
         # Drawing makes many short-lived objects. Left alone, the collector walks all imported code
         # for them every few dozen steps, and that step stutters.
         gc.set_threshold(20_000)
+        # The timeline is painted first. At 60 frames a second, the diff would then wait for two.
+        os.environ.setdefault("TEXTUAL_FPS", "500")
         with application(db, options) as app:
             gc.freeze()
             # A scan on another thread would otherwise hold each keystroke up many times over.

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
 
-from rich.segment import Segment
 from textual import events
 from textual.binding import Binding
 from textual.geometry import Size
@@ -14,8 +11,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from inspector.debugger.position import Position
-from inspector.tui.spans import Spans, fit, width_of
-from inspector.tui.theme import style_of
+from inspector.tui.canvas import Canvas, drawn
+from inspector.tui.spans import Spans
 from inspector.values import MISSING, Path, Value
 
 
@@ -42,7 +39,7 @@ class LazyRows(NamedTuple):
 Rows = Sequence[Row] | LazyRows
 
 
-class Lines(ScrollView, can_focus=True):
+class Lines(Canvas, ScrollView, can_focus=True):
     BINDINGS = [
         Binding("up,k", "move(-1)", show=False),
         Binding("down,j", "move(1)", show=False),
@@ -52,7 +49,6 @@ class Lines(ScrollView, can_focus=True):
         Binding("end", "edge(True)", show=False),
         Binding("enter", "choose", show=False),
     ]
-    ALLOW_SELECT = False
     marks_cursor_unfocused = False
     chooses_on_click = True
 
@@ -60,29 +56,42 @@ class Lines(ScrollView, can_focus=True):
         super().__init__(id=id)
         self.rows = LazyRows(0, lambda _: Row(()))
         self.cursor = 0
-        self._look: object = None
+        self._spans: object = None
 
     @property
     def selected(self) -> Row | None:
         return self.rows.row(self.cursor) if self.cursor < self.rows.size else None
 
     def set_rows(self, rows: Rows, cursor: int | None = None) -> None:
-        was, looked = self.selected, self._look
-        self._look = None
+        was, before = self.selected, self._spans
+        self._spans = None
         if not isinstance(rows, LazyRows):
             if cursor is None and was and was.key is not None:
                 cursor = next((at for at, row in enumerate(rows) if row.key == was.key), None)
-            self._look = [(row.spans, row.right) for row in rows]
+            self._spans = [(row.spans, row.right) for row in rows]
             rows = LazyRows(len(rows), rows.__getitem__)
         self.rows = rows
-        self.virtual_size = self._extent()
+        self._set_extent()
         self.place_cursor(self.cursor if cursor is None else cursor, reveal=cursor is not None)
-        if self._look is None or self._look != looked:
+        if self._spans is None or self._spans != before:
             self.refresh()
 
     def _extent(self) -> Size:
-        # Each new size lays the whole screen out again, so rows that fit do not count.
-        return Size(0, self.rows.size if self.rows.size > self.size.height else 0)
+        height = self.outer_size.height
+        return Size(0, self.rows.size if self.rows.size > height else 0)
+
+    def _set_extent(self) -> None:
+        """A new `virtual_size` lays the whole screen out again, which only a new bar needs."""
+        old, new = self.virtual_size, self._extent()
+        if new == old:
+            return
+        keeps_bar = self.show_vertical_scrollbar and new.height > self.outer_size.height
+        if keeps_bar and old.width == new.width:
+            self.set_reactive(Lines.virtual_size, new)
+            self.vertical_scrollbar.window_virtual_size = new.height
+            self.scroll_y = min(self.scroll_y, self.max_scroll_y)
+        else:
+            self.virtual_size = new
 
     def place_cursor(self, row: int, *, reveal: bool = True) -> None:
         was, self.cursor = self.cursor, max(0, min(row, self.rows.size - 1))
@@ -94,7 +103,7 @@ class Lines(ScrollView, can_focus=True):
 
     def reveal(self, row: int) -> None:
         """Scroll so that a row and its neighbours show."""
-        height = self.scrollable_content_region.height
+        height = self.outer_size.height
         margin = min(2, (height - 1) // 2)
         top = min(max(self.scroll_offset.y, row + margin + 1 - height), row - margin)
         if height > 0 and max(top, 0) != self.scroll_offset.y:
@@ -132,27 +141,11 @@ class Lines(ScrollView, can_focus=True):
             if self.chooses_on_click or event.chain == 2:
                 self.action_choose()
 
-    def render_line(self, y: int) -> Strip:
-        at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        if at >= self.rows.size:
-            return _drawn((), (), width, "", self.app.current_theme.dark)
-        row = self.rows.row(at)
-        backdrop = ""
-        if at == self.cursor and (self.has_focus or self.marks_cursor_unfocused):
-            backdrop = "cursor" if self.has_focus else "resting"
-        dark = self.app.current_theme.dark
-        return _drawn(tuple(row.spans), tuple(row.right), width, backdrop, dark)
-
-
-@lru_cache(maxsize=1024)
-def _drawn(spans: Spans, right: Spans, width: int, backdrop: str, dark: bool) -> Strip:
-    aside = min(width_of(right) + 1, width // 2) if right else 0
-    return strip([*fit(spans, width - aside), *fit([(" ", ""), *right], aside)], backdrop, dark)
-
-
-def strip(spans: Spans, backdrop: str, dark: bool) -> Strip:
-    runs = groupby((span for span in spans if span[0]), key=lambda span: span[1])
-    return Strip(
-        Segment("".join(text for text, _ in run), style_of(f"page {backdrop} {role}", dark))
-        for role, run in runs
-    )
+    def line(self, y: int) -> Strip:
+        width, _, scrolled, focused, dark = self.look
+        if (at := y + scrolled.y) >= self.rows.size:
+            return drawn((), (), width, "", dark)
+        row, backdrop = self.rows.row(at), ""
+        if at == self.cursor and (focused or self.marks_cursor_unfocused):
+            backdrop = "cursor" if focused else "resting"
+        return drawn(tuple(row.spans), tuple(row.right), width, backdrop, dark)

@@ -36,6 +36,8 @@ LIGHT = Theme(
 # Role: dark, light.
 _ROLES = {
     "page": tuple(f"{theme.foreground} on {theme.background}" for theme in (DARK, LIGHT)),
+    "bar": tuple(f"on {theme.panel}" for theme in (DARK, LIGHT)),
+    "frame": tuple(theme.variables["frame"] for theme in (DARK, LIGHT)),
     "bold": ("bold", "bold"),
     "dim": ("#8d939e", "#646b76"),
     "faint": ("#565c67", "#b4b9c2"),

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from textual.containers import Horizontal, Vertical
 from textual.geometry import Size
 from textual.widget import Widget
 
 from inspector.debugger.state import State
+from inspector.tui.canvas import Group
 from inspector.tui.frame import Frame
 from inspector.tui.host import Host
 from inspector.tui.panes.console import ConsolePane
@@ -56,10 +56,10 @@ class Workbench:
         self.all = [pane for frame in self.frames for pane in frame.panes]
         for pane in self.all:
             pane.host = host
-        self._side = Vertical(*side, id="side")
-        self._main = Horizontal(graph, self._details, id="main")
-        self._upper = Horizontal(self._side, self._main, id="upper")
-        self.widget = Vertical(self._upper, lower, id="work")
+        self._side = Group(*side, id="side")
+        self._main = Group(graph, self._details, id="main")
+        self._upper = Group(self._side, self._main, id="upper")
+        self.widget = Group(self._upper, lower, id="work")
 
         self._size = Size(80, 24)
         self._hidden: set[Frame] = set()

@@ -2,6 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Mapping
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from textual import events
@@ -15,9 +17,10 @@ from inspector.debugger.state import State
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.history.wording import counted
+from inspector.tui.canvas import strip
 from inspector.tui.host import SelectNode, Visit
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import Row, strip
+from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span
 
@@ -29,7 +32,7 @@ _ROLES = {"next": "bold accent", "failed": "bold bad", "waits": "bold warn", "ra
 
 class _Picture(NamedTuple):
     shape: Shape
-    lines: list[list[Span]]
+    lines: list[tuple[Span, ...]]
     width: int
     boxes: Mapping[str, Region]
     centre: str | None
@@ -94,16 +97,14 @@ class GraphPane(Pane):
     @property
     def _margin(self) -> int:
         used = self._picture.width if self._picture else 0
-        return max((self.scrollable_content_region.width - used) // 2, 0)
+        return max((self.look.width - used) // 2, 0)
 
-    def render_line(self, y: int) -> Strip:
+    def line(self, y: int) -> Strip:
         if not self._picture:
-            return super().render_line(y)
-        left, top = self.scroll_offset
-        line = self._picture.lines[top + y] if top + y < len(self._picture.lines) else []
-        width = self.size.width
-        padded = [(" " * self._margin, ""), *line, (" " * (left + width), "")]
-        return strip(padded, "", self.app.current_theme.dark).crop(left, left + width)
+            return super().line(y)
+        width, _, (left, top), _, dark = self.look
+        line = self._picture.lines[top + y] if top + y < len(self._picture.lines) else ()
+        return _cropped(line, self._margin, left, width, dark)
 
     @property
     def selected(self) -> Row | None:
@@ -132,6 +133,12 @@ class GraphPane(Pane):
             for name, box in self._picture.boxes.items():
                 if box.contains(x - self._margin, y) and name not in (START, END):
                     self.chosen(Row((), node=name))
+
+
+@lru_cache(maxsize=512)
+def _cropped(line: tuple[Span, ...], margin: int, left: int, width: int, dark: bool) -> Strip:
+    padded = [(" " * margin, ""), *line, (" " * (left + width), "")]
+    return strip(padded, "", dark).crop(left, left + width)
 
 
 def _states(view: View, drawn: Collection[str]) -> dict[str, str]:
@@ -179,7 +186,7 @@ def _paint(whole: Shape, view: View, width: int) -> _Picture:
     boxes = {name: Region(*box) for name, box in drawing.boxes.items()}
     for node in shape.nodes:
         _paint_box(cells, roles, boxes[node.name], node, states.get(node.name), view)
-    lines = [_runs(row, row_roles) for row, row_roles in zip(cells, roles, strict=True)]
+    lines = list(map(_runs, map(tuple, cells), map(tuple, roles)))
     ahead = [name for name, state in states.items() if state != "ran"]
     centre = view.node if view.node in boxes else next(iter(ahead or states), None)
     return _Picture(shape, lines, drawing.width, boxes, centre, len(whole.nodes) - len(shape.nodes))
@@ -194,11 +201,14 @@ def _paint_box(
     view: View,
 ) -> None:
     role = _ROLES.get(state or "", "" if node.visits and node.name != START else "dim")
-    for y in box.line_range:
-        for x in box.column_range:
-            on_border = x in (box.x, box.right - 1) or y in (box.y, box.bottom - 1)
-            roles[y][x] = f"{role} cursor" if view.node == node.name and not on_border else role
-            if on_border and state not in (None, "ran"):
+    left, top, right, bottom = box.corners
+    for y in range(top, bottom):
+        roles[y][left:right] = [role] * box.width
+        is_inner = top < y < bottom - 1
+        if is_inner and view.node == node.name:
+            roles[y][left + 1 : right - 1] = [f"{role} cursor"] * (box.width - 2)
+        if state not in (None, "ran"):
+            for x in (left, right - 1) if is_inner else range(left, right):
                 cells[y][x] = cells[y][x].translate(_HEAVY)
     if state:
         cells[box.y][box.right - 1] = _MARKS[state]
@@ -212,11 +222,7 @@ def _paint_box(
         cells[box.bottom - 1][box.right - len(tally) : box.right] = tally
 
 
-def _runs(cells: list[str], roles: list[str]) -> list[Span]:
-    spans: list[Span] = []
-    for cell, role in zip(cells, roles, strict=True):
-        if spans and spans[-1][1] == role:
-            spans[-1] = spans[-1][0] + cell, role
-        else:
-            spans.append((cell, role))
-    return spans
+@lru_cache(maxsize=512)
+def _runs(cells: tuple[str, ...], roles: tuple[str, ...]) -> tuple[Span, ...]:
+    runs = groupby(zip(cells, roles, strict=True), key=lambda pair: pair[1])
+    return tuple(("".join([cell for cell, _ in run]), role) for role, run in runs)

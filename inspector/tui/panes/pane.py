@@ -71,7 +71,7 @@ class Pane(Lines):
     @property
     def text_width(self) -> int:
         """Known also while the pane is hidden. One column is left for the scroll bar."""
-        return max(self.frame.content_size.width - 1, 20)
+        return max(self.frame.outer_size.width - 3, 20)
 
     def follow(self, state: State) -> None:
         """Runs on the UI thread whenever the session has changed, also while the pane is hidden."""

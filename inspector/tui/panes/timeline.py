@@ -178,7 +178,7 @@ class TimelinePane(Pane):
             return Row([pointer, *lanes(entry, NODE, "dim")], position=position)
         number = f" {step_number(detail.step.number):>{digits}} "
         spans = [pointer, *self._marked_lanes(entry, detail), (number, "dim")]
-        width = self.scrollable_content_region.width
+        width = self.look.width
         if entry.forked:
             name = short_ids([entry.history.thread], 4)[entry.history.thread]
             spans += [(f"{name}  ", "keyword"), *remarks(self._state, entry, detail)]

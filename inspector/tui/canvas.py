@@ -1,0 +1,103 @@
+"""Widgets that draw their own lines, and keep them.
+
+At each paint, Textual works out the borders, colours and opacity of every widget near the change,
+and of all that lie behind them. That would be most of a step's time, and these need none of it.
+"""
+
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple, Self
+
+from rich.segment import Segment
+from textual.color import TRANSPARENT
+from textual.filter import ANSIToTruecolor
+from textual.geometry import Offset, Region
+from textual.screen import Screen
+from textual.strip import Strip
+from textual.widget import Widget
+
+from inspector.tui.spans import Spans, fit, width_of
+from inspector.tui.theme import DARK, style_of
+
+
+class Look(NamedTuple):
+    """What every line depends on. Asking Textual for it line by line is slow."""
+
+    width: int = 0
+    """Without the scroll bar."""
+    height: int = 0
+    scrolled: Offset = Offset()
+    focused: bool = False
+    dark: bool = True
+
+
+class Canvas(Widget):
+    ALLOW_SELECT = False
+    look = Look()
+    """As of the last paint."""
+    _strips: dict[int, Strip] | None = None
+
+    def line(self, y: int) -> Strip:
+        """Exactly `look.width` wide. It is asked for again only after `refresh` or a new look."""
+        raise NotImplementedError
+
+    @property
+    def is_lit(self) -> bool:
+        return self.has_focus
+
+    def refresh(self, *regions: Region, **options: Any) -> Self:
+        if not regions:
+            self._strips = None
+        elif self._strips:
+            for y in (y for region in regions for y in region.line_range):
+                self._strips.pop(y, None)
+        return super().refresh(*regions, **options)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        width, height = self.outer_size
+        width -= self.show_vertical_scrollbar
+        look = Look(width, height, self.scroll_offset, self.is_lit, self.app.theme == DARK.name)
+        if look != self.look or self._strips is None:
+            self.look, self._strips = look, {}
+        kept = self._strips
+        if missing := [y for y in crop.line_range if y not in kept]:
+            # No role has a colour of the terminal's own, so only such as NO_COLOR have work to do.
+            filters = [f for f in self.get_line_filters() if not isinstance(f, ANSIToTruecolor)]
+            for y in missing:
+                kept[y] = self.line(y)
+                for filter in filters:
+                    kept[y] = kept[y].apply_filter(filter, TRANSPARENT)
+        if crop.x == 0 and crop.width >= width:
+            return [kept[y] for y in crop.line_range]
+        return [kept[y].crop(crop.x, crop.right) for y in crop.line_range]
+
+
+class Backdrop(Canvas, Screen[None]):
+    """The screen behind the panes."""
+
+    def line(self, y: int) -> Strip:
+        # One strip for each line, since a strip remembers only a few ways in which it was cut.
+        return strip([(" " * self.look.width, "")], "", self.look.dark)
+
+
+class Group(Widget):
+    """It only places its children."""
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        return []
+
+
+@lru_cache(maxsize=1024)
+def drawn(spans: Spans, right: Spans, width: int, backdrop: str, dark: bool) -> Strip:
+    """Both are tuples. `right` gets up to half of the width."""
+    aside = min(width_of(right) + 1, width // 2) if right else 0
+    fitted = fit(spans, width - aside)
+    return strip([*fitted, *fit([(" ", ""), *right], aside)] if aside else fitted, backdrop, dark)
+
+
+def strip(spans: Spans, backdrop: str, dark: bool) -> Strip:
+    runs = groupby((span for span in spans if span[0]), key=lambda span: span[1])
+    return Strip(
+        Segment("".join([text for text, _ in run]), style_of(f"page {backdrop} {role}", dark))
+        for role, run in runs
+    )
