@@ -6,8 +6,11 @@ LOWEST := .venvs/lowest
 WINDOWS := .venvs/windows
 UV := .venvs/uv/bin/uv
 WINDOWS_TESTS ?= tests/reading tests/replay
+CODE_SERVER := .venvs/code-server
+CHROMIUM ?= $(shell command -v chromium)
+VSIX := dist/langgraph-inspector.vsix
 
-.PHONY: demo test test-lowest test-windows lint docs
+.PHONY: demo test test-lowest test-windows test-vscode lint lint-vscode vsix docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
@@ -23,11 +26,25 @@ test-lowest: $(LOWEST)/installed
 test-windows: $(WINDOWS)/installed
 	.ci/wine -u -m pytest --disable-plugin-autoload -p asyncio $(WINDOWS_TESTS)
 
+# The README's tour in a real VS Code. Its screenshots go to build/tour.
+test-vscode: vsix .venv/installed $(CODE_SERVER)/bin/code-server
+	@test -n "$(CHROMIUM)" || { echo "chromium is missing: install it, or set CHROMIUM"; exit 1; }
+	PATH="$(abspath $(BIN)):$(abspath $(CODE_SERVER))/bin:$$PATH" CHROMIUM="$(CHROMIUM)" \
+		node vscode/tour/tour.js $(VSIX) build/tour
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-vscode: vscode/node_modules/installed
+	cd vscode && npm run --silent lint
+
+vsix: vscode/node_modules/installed
+	mkdir -p $(dir $(VSIX))
+	cd vscode && npx --yes @vscode/vsce@3.9.2 package --allow-missing-repository --skip-license \
+		--out ../$(VSIX)
 
 docs: .venv/installed-dev
 	$(BIN)/python -m docs.make_keys
@@ -56,6 +73,14 @@ $(DEV_SERVER)/installed:
 	$(PYTHON) -m venv $(DEV_SERVER)
 	$(DEV_SERVER)/bin/python -m pip install --quiet 'langgraph-cli[inmem]==0.4.40'
 	touch $@
+
+vscode/node_modules/installed: vscode/package-lock.json
+	cd vscode && npm ci --silent
+	touch $@
+
+$(CODE_SERVER)/bin/code-server:
+	micromamba create --quiet --yes --prefix $(abspath $(CODE_SERVER)) --channel conda-forge \
+		code-server=4.114.0
 
 $(UV):
 	$(PYTHON) -m venv .venvs/uv

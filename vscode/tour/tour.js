@@ -1,0 +1,185 @@
+// The README's tour, in VS Code:  node tour/tour.js EXTENSION.vsix FOLDER_FOR_SCREENSHOTS
+// It needs `inspector` and `code-server` on PATH, and the browser's path in CHROMIUM.
+
+const assert = require("node:assert");
+const { execFileSync } = require("node:child_process");
+const fs = require("node:fs");
+const os = require("node:os");
+const path = require("node:path");
+const { openEditor } = require("./editor");
+
+const [vsix, shots] = process.argv.slice(2);
+const MARKUP = "<img src=x> $(bug) [a](command:b)";
+const MARKUP_GRAPH = `
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+name = ${JSON.stringify(MARKUP.replace(":", " "))}
+builder = StateGraph(MessagesState).add_node(name, lambda _: interrupt(${JSON.stringify(MARKUP)}))
+graph = builder.add_edge(START, name).compile()
+`;
+
+/** @param {string} folder */
+function makeWorkspace(folder) {
+  const samples = path.join(__dirname, "../../sample_graphs");
+  fs.cpSync(samples, `${folder}/sample_graphs`, { recursive: true });
+  const { graphs } = JSON.parse(fs.readFileSync(`${samples}/langgraph.json`, "utf8"));
+  fs.writeFileSync(`${folder}/langgraph.json`, JSON.stringify({ dependencies: ["."], graphs }));
+  fs.writeFileSync(`${folder}/markup.py`, MARKUP_GRAPH);
+  const input = JSON.stringify({ messages: [{ role: "user", content: MARKUP }] });
+  const run = ["run", "demo.db", "--graph", "markup.py:graph", "--input", input];
+  for (const words of [["demo", "--no-open"], run]) {
+    execFileSync("inspector", words, { cwd: folder, stdio: "pipe" });
+  }
+}
+
+/** @param {import("playwright-core").Page} page */
+async function tour(page) {
+  /** @type {(within: string, text: string | RegExp) => import("playwright-core").Locator} */
+  const row = (within, hasText) => page.locator(`${within} .monaco-list-row`, { hasText }).first();
+  const choice = (/** @type {string} */ text) => row(".quick-input-widget", text);
+  const variable = (/** @type {RegExp} */ text) => row(".debug-variables", text);
+  const stopped = (/** @type {string} */ text) => row(".debug-call-stack", text).waitFor();
+  const button = (/** @type {string} */ name) => page.getByRole("button", { name }).last();
+  const tool = (/** @type {string} */ name) =>
+    page.locator(`.debug-toolbar [aria-label^="${name}"]`);
+  const graph = page.frameLocator("iframe.webview").frameLocator("#active-frame");
+  const line = (/** @type {string} */ hasText) => page.locator(".view-line", { hasText }).first();
+  const { keyboard } = page;
+  let taken = 0;
+
+  /** @param {string} name */
+  async function shoot(name) {
+    await page.screenshot({ path: `${shots}/${String(++taken).padStart(2, "0")}-${name}.png` });
+    console.log(`✓ ${name}`);
+  }
+
+  /** @param {string} title */
+  async function palette(title) {
+    await keyboard.press("F1");
+    await page.locator(".quick-input-box input").fill(`>${title}`);
+    await choice(title).click();
+  }
+
+  /** @type {(target: import("playwright-core").Locator, name: string) => Promise<void>} */
+  async function rightClick(target, name) {
+    await target.click({ button: "right" });
+    await page.getByRole("menuitem", { name }).hover();
+    await keyboard.press("Enter");
+  }
+
+  /** @param {RegExp} text */
+  async function unfold(text) {
+    if ((await variable(text).getAttribute("aria-expanded")) !== "true")
+      await variable(text).click();
+  }
+
+  const database = row(".explorer-folders-view", /^demo\.db$/);
+  await rightClick(database, "Debug Recorded Run");
+  await button("Manage Workspace Trust").click();
+  await shoot("untrusted");
+  await page.getByRole("button", { name: "Trust", exact: true }).click();
+  await page.getByText("You trust this folder").waitFor();
+  await keyboard.press("Escape");
+
+  await rightClick(database, "Debug Recorded Run");
+  await choice("<img src=x> $").waitFor();
+  await shoot("threads");
+  await keyboard.type("bank refused");
+  await choice("<img").waitFor({ state: "detached" });
+  await choice("refund-4812").click();
+  await choice("Load the graph's code").click();
+  await stopped("pay failed");
+  await line("def pay").waitFor();
+  await unfold(/^order =/);
+  await variable(/^total = -2280/).waitFor();
+  await shoot("failed");
+
+  await palette("Debug: Add Function Breakpoint");
+  await page.locator(".debug-breakpoints input[type=text]").fill("order.total < 0");
+  await keyboard.press("Enter");
+  await row(".debug-breakpoints", "order.total < 0").waitFor();
+  await keyboard.press("Shift+Alt+F5");
+  await stopped("before fraud");
+  await rightClick(variable(/^discount = 20/), "Who Set This Value?");
+  await row(".repl", "order.discount: 0.0 → 20").waitFor();
+  await shoot("blame");
+  await palette("Remove All Breakpoints");
+
+  await keyboard.press("Shift+F10");
+  await stopped("before price");
+  await palette("LangGraph: Show What This Step Changed");
+  await page.locator(".monaco-diff-editor .view-line", { hasText: /"discount":.20/ }).waitFor();
+  await shoot("diff");
+  await palette("View: Close Editor");
+
+  await palette("LangGraph: Show the Graph");
+  await graph.locator(".node", { hasText: "coupon" }).click();
+  await stopped("before coupon");
+  await page.getByRole("tab", { name: "Recorded Steps" }).click();
+  await line('order = state["order"]').getByText('"order"').hover();
+  await row(".debug-hover-widget", "SPRING").waitFor();
+  await shoot("graph");
+  await page.mouse.move(0, 0);
+
+  // INSIDE
+  await row(".part.panel", /^3\s+coupon/).click();
+  await stopped("before price");
+  await unfold(/^order =/);
+  await rightClick(variable(/^discount = 20/), "Set Value");
+  await page.locator(".debug-variables input").fill("0.2");
+  await keyboard.press("Enter");
+  await variable(/^discount = 0\.2/).waitFor();
+  await tool("Run From Here").click();
+  await page.getByText("Run your code?").waitFor();
+  await shoot("consent");
+  await page.getByRole("button", { name: "Run", exact: true }).click();
+  await stopped("the end");
+  await variable(/^receipt = "refunded 96\.00/).waitFor();
+  await shoot("fork");
+
+  await palette("LangGraph: Open Another Thread");
+  await choice("notice-7").click();
+  await stopped("review asks");
+  await button("approve").waitFor();
+  await shoot("question");
+  await button("approve").click();
+  await variable(/^outcome = "published"/).waitFor();
+  await tool("Stop").click();
+
+  // With no code, from the palette; and what a stranger wrote stays text.
+  await palette("LangGraph: Debug Recorded Run");
+  await choice("demo.db").click();
+  await choice("<img src=x> $").click();
+  await choice("Only read the recording").click();
+  const asked = page.locator(".notification-list-item-message", { hasText: "<img src=x> $(bug)" });
+  await asked.waitFor();
+  assert.equal(await asked.locator("a").count(), 0);
+  await graph.locator("text", { hasText: "<img src=x> $(bug)" }).waitFor();
+  assert.equal(await graph.locator("img").count(), 0);
+  await line("(input)").click();
+  await keyboard.press("F9");
+  await row(".debug-breakpoints", ".langgraph-run").waitFor();
+  await keyboard.press("Shift+Alt+F5");
+  await page.getByText("this step has a breakpoint").first().waitFor();
+  await shoot("listing");
+}
+
+async function main() {
+  const home = fs.mkdtempSync(path.join(os.tmpdir(), "tour-"));
+  fs.rmSync(shots, { recursive: true, force: true });
+  makeWorkspace(`${home}/shop`);
+  const { browser, page } = await openEditor(home, vsix, `${home}/shop`);
+  try {
+    await tour(page);
+  } catch (error) {
+    await page.screenshot({ path: `${shots}/went-wrong.png` });
+    throw error;
+  } finally {
+    await browser.close();
+  }
+  fs.rmSync(home, { recursive: true, maxRetries: 5 });
+  process.exit();
+}
+
+main();
