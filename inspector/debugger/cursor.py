@@ -8,11 +8,9 @@ from inspector.analysis.sweep import Cancelled, never
 from inspector.debugger import folding, stepping
 from inspector.debugger.position import Position, front_of, prepared
 from inspector.debugger.state import Board, Chore, Paused, Recorded, State
-from inspector.debugger.thread_list import Listing
 from inspector.debugger.timeline import Timeline, family_of
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path, resolve
-from inspector.storage import Database
 
 if TYPE_CHECKING:
     from inspector.analysis.shape import Node
@@ -30,24 +28,14 @@ class Reading(NamedTuple):
 
 
 def arrived(state: State, reading: Reading) -> State:
-    """`state` with its cursor there, in whichever database that is."""
+    """`state` with its cursor there."""
     timeline, position = reading
-    state = in_database(state, position.history.db)
     stays = state.position and state.position.place == position.place
     mode = state.mode
     if isinstance(mode, Paused) and mode.place[0] != position.thread:
         mode = Recorded()
     node = state.node if stays else None
     return replace(state, timeline=timeline, position=position, node=node, mode=mode)
-
-
-def in_database(state: State, db: Database) -> State:
-    if db is state.db:
-        return state
-    blank = replace(
-        state, position=None, timeline=None, base=None, node=None, lost=None, rebuilt={}
-    )
-    return replace(blank, db=db, other_db=state.db, listing=Listing([], None), forks={})
 
 
 class Cursor:
@@ -72,7 +60,7 @@ class Cursor:
         reading = Reading(Timeline(family), Position(history, resolve(history, ref)))
         with self._board.lock:
             now = self._board.state
-            if not cancelled() and now.db is state.db:
+            if not cancelled():
                 relearnt = any(now.forks.get(h.thread) != state.forks.get(h.thread) for h in family)
                 self._is_partial = relearnt or not history.complete
                 self._arrive(reading)
@@ -158,14 +146,13 @@ class Cursor:
     def toggle_internal(self) -> None:
         self._board.update(lambda state: replace(state, internal=not state.internal))
 
-    def read(self, db: Database, thread: str, checkpoint: str | None = None) -> Reading:
+    def read(self, thread: str, checkpoint: str | None = None) -> Reading:
         """A checkpoint that was just stored; with None, where the thread now stands."""
         state = self._board.state
-        known = [h for h in state.family if h.thread != thread and h.db is db]
-        history = prepared(History(db, thread))
+        known = [h for h in state.family if h.thread != thread]
+        history = prepared(History(state.db, thread))
         related = history.origin and any(h.thread == history.origin.thread for h in known)
-        forks = state.forks if db is state.db else {}
-        family = [history, *known] if related else family_of(history, forks)
+        family = [history, *known] if related else family_of(history, state.forks)
         at = history.by_id.get(checkpoint or "") or front_of(history)
         return Reading(Timeline(family), Position(history, at))
 

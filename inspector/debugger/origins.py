@@ -22,6 +22,6 @@ def departure(start: Position) -> list[tuple[RecordedTask, RecordedTask]]:
             if origin.thread in seen:
                 break
             seen.add(origin.thread)
-            history = History(history.db, origin.thread)
+            history = History(history.opened_in, origin.thread)
             recorded = tasks_from(history, history.by_id[at.id]) if at.id in history.by_id else []
     return [(RecordedTask(*start, each.task), each) for each in recorded if each.task.id in due]

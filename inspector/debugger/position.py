@@ -36,7 +36,7 @@ class Position(NamedTuple):
 
 
 def whole(history: History) -> History:
-    return history if history.complete else History(history.db, history.thread)
+    return history if history.complete else History(history.opened_in, history.thread)
 
 
 def prepared(history: History) -> History:

@@ -44,7 +44,7 @@ from inspector.replay import (
     Where,
 )
 from inspector.replay.planning import new_thread_name
-from inspector.storage import Address, Database
+from inspector.storage import Address
 from inspector.values import Path
 
 Halt = Paused | Outcome
@@ -128,7 +128,8 @@ class Runs:
         return outcome
 
     def _go_to_fork(self, address: Address, thread: str, checkpoint: str | None) -> None:
-        reading = self._cursor.read(self._catalogue.database_at(address), thread, checkpoint)
+        self._catalogue.note_stored(address, thread)
+        reading = self._cursor.read(thread, checkpoint)
         with self._board.lock:
             if not self._board.state.is_running:
                 self._release()
@@ -269,7 +270,8 @@ class Runs:
 
     def _heard(self, run: _Run, event: Event) -> None:
         if isinstance(event, Began):
-            run.pacer.db = self._catalogue.database_at(event.address)
+            self._catalogue.note_stored(event.address, event.thread)
+            run.pacer.db = self._board.state.db
             self._board.update(lambda state: _without_rebuilt(state, event.thread))
         elif isinstance(event, Started):
             with self._board.lock:
@@ -279,21 +281,20 @@ class Runs:
         self._board.tell(event)
 
     def _stepped(self, run: _Run, stored: Stored, reason: str | None) -> None:
-        db, halt = run.pacer.db, run.halt
-        assert db
+        halt = run.halt
         if reason is None:
             if not stored.ns:
-                lead = lambda: self._lead(run, halt, db, stored)  # noqa: E731
+                lead = lambda: self._lead(run, halt, stored)  # noqa: E731
                 self._board.jobs.start(Chore.LEAD, lead, overtake=False)
             return
-        reading = self._cursor.read(db, stored.thread, stored.id)
+        reading = self._cursor.read(stored.thread, stored.id)
         with self._board.lock:
             if run is self._run and not run.cancel.is_set:
                 self._board.update(lambda s: replace(s, waited=s.waited | {stored.id}))
                 self._arrive(reading, paused := Paused(reading.position.place, reason))
                 halt.set_result(paused)
 
-    def _lead(self, run: _Run, halt: Future[Halt], db: Database, stored: Stored) -> None:
+    def _lead(self, run: _Run, halt: Future[Halt], stored: Stored) -> None:
         def is_wanted() -> bool:
             position = self._board.state.position
             return not halt.done() and run.led_to == (position.place if position else None)
@@ -301,7 +302,7 @@ class Runs:
         if not is_wanted():
             return
         began = time.monotonic()
-        reading = self._cursor.read(db, stored.thread, stored.id)
+        reading = self._cursor.read(stored.thread, stored.id)
         with self._board.lock:
             if is_wanted():
                 run.led_to = reading.position.place
@@ -312,9 +313,10 @@ class Runs:
     def _ended(self, run: _Run, outcome: Outcome) -> None:
         if run is not self._run:
             return
-        db = self._catalogue.database_at(outcome.destination)
+        self._catalogue.note_stored(outcome.destination, outcome.thread)
         # A new thread can end before its first checkpoint.
-        reading = self._cursor.read(db, outcome.thread) if db.links(outcome.thread, 1) else None
+        is_stored = self._board.state.db.links(outcome.thread, 1)
+        reading = self._cursor.read(outcome.thread) if is_stored else None
         self._catalogue.refresh(reread=False)
         if not run.cancel.is_set:
             self._code.load_quietly()  # A node may have imported more files, to be watched.

@@ -8,7 +8,8 @@ from inspector.debugger.code import Code
 from inspector.debugger.cursor import Cursor
 from inspector.debugger.marks import Marks
 from inspector.debugger.state import Board, Chore, Listener, Paused, Settings, State
-from inspector.storage import Database
+from inspector.history.with_forks import WithForks
+from inspector.storage import Database, place_of_forks
 from inspector.values import Value
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ class Session:
     """
 
     def __init__(self, db: Database, settings: Settings = _DEFAULTS) -> None:
-        self._board, self._settings = Board(db), settings
+        place = settings.into or place_of_forks(db.address, settings.write)
+        self._board = Board(db if place == db.address else WithForks(db, place))
+        self._settings = settings
         self.cursor = Cursor(self._board)
         self.catalogue = Catalogue(self._board, self.cursor)
         self.marks = Marks(self._board, keep=settings.keep_marks)

@@ -63,8 +63,7 @@ Mode = Recorded | Paused | Running
 @dataclass(frozen=True)
 class State:
     db: Database
-    other_db: Database | None = None
-    """The one that a fork went to, or came from."""
+    """The source, with those of its forks that are stored elsewhere."""
     revision: int = 0
     """Grows whenever the database is known to have changed."""
     lost: Refusal | None = None

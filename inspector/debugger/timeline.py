@@ -180,7 +180,7 @@ def family_of(history: History, forks: Mapping[str, Sequence[str]]) -> list[Hist
         for thread in (*relatives, *forks.get(member.thread, ())):
             if thread not in family and len(family) <= MOST_FORKS:
                 try:
-                    family[thread] = prepared(History(history.db, thread))
+                    family[thread] = prepared(History(history.opened_in, thread))
                 except Refusal:  # An origin can be deleted, or be in another database.
                     continue
                 waiting.append(family[thread])

@@ -11,7 +11,8 @@ from contextlib import ExitStack, suppress
 from time import thread_time
 from typing import IO, Any, TypeVar
 
-from inspector.storage import Database, SqliteAddress
+from inspector.storage import Database
+from inspector.storage.sql.sqlite import SqliteDatabase
 from inspector.values import Secret
 from inspector.values.secrets import conceal, reveal
 
@@ -51,7 +52,7 @@ def spread(
         began = thread_time()
         for at, page in enumerate(pages):
             # A server is spared further connections.
-            if at == _TIMED_PAGES and isinstance(db.address, SqliteAddress):
+            if at == _TIMED_PAGES and isinstance(db, SqliteDatabase):
                 rest = [later for later in range(at, len(pages)) if later not in kept]
                 for share in _shares(rest, (thread_time() - began) / at):
                     with suppress(OSError):

@@ -69,7 +69,9 @@ class Tree:
     def __init__(
         self, db: Database, thread: str, newest: int | None = None, *, inherit: bool = True
     ) -> None:
-        self.db = db
+        self.opened_in = db
+        """Where its origin and forks are sought. That may be more than `db`, which has its rows."""
+        self.db = db = db.holder(thread)
         self.thread = thread
         links = db.links(thread, newest)
         if not links:

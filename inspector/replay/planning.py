@@ -12,12 +12,9 @@ from inspector.history import Checkpoint, History, Origin, graph_path
 from inspector.history.channels import START
 from inspector.replay.forks.selection import check_runnable
 from inspector.replay.requests import RunOptions, Start, Where
-from inspector.storage import Address, Database, SqliteAddress
+from inspector.storage import Address, Database, place_of_forks
 from inspector.storage.writing import NameTaken
 from inspector.values import MISSING
-
-LOCAL_FORKS = "inspector-forks.db"
-"""Where forks go when their origin's database may not be written to."""
 
 _LANGGRAPHS_KEYS = re.compile(
     r"(source|step|parents|writes|run_id|thread_id|checkpoint_(id|ns|map)|inspector"
@@ -95,7 +92,7 @@ def _stays_in_place(start: Start) -> bool:
     where = start.where
     elsewhere = start.at or where.name is not None or where.into
     address = start.history.db.address
-    writable = _may_write(address, where)
+    writable = address.takes_threads(where.write)
     if not start.in_place:
         edited = start.edits or start.as_node or start.models
         return bool(start.history.origin and writable and not (elsewhere or edited))
@@ -113,13 +110,9 @@ def _stays_in_place(start: Start) -> bool:
     return True
 
 
-def _may_write(address: Address, where: Where) -> bool:
-    return address.writable and (where.write or not address.needs_write_flag)
-
-
 def choose_destination(source: Address, where: Where) -> Address:
-    chosen = where.into or (source if _may_write(source, where) else SqliteAddress(LOCAL_FORKS))
-    if chosen.writable and not _may_write(chosen, where):
+    chosen = where.into or place_of_forks(source, where.write)
+    if chosen.writable and not chosen.takes_threads(where.write):
         raise Refusal(
             f"{chosen.label} is a server, and nothing is written to one unasked.",
             "Allow it.",

@@ -8,9 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from inspector.errors import Refusal
-from inspector.replay.planning import LOCAL_FORKS
 from inspector.sources.dev.address import FOLDER, DevAddress
-from inspector.storage import Address, SqliteAddress
+from inspector.storage import LOCAL_FORKS, Address, SqliteAddress
 from inspector.storage.sql.call_file import RECORDED_RUNS
 
 _SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3")

@@ -9,9 +9,10 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
 )
-from inspector.storage.sql.sqlite_address import SqliteAddress
+from inspector.storage.sql.sqlite_address import LOCAL_FORKS, SqliteAddress, place_of_forks
 
 __all__ = [
+    "LOCAL_FORKS",
     "Address",
     "BlobRow",
     "CheckpointRow",
@@ -20,4 +21,5 @@ __all__ = [
     "SqliteAddress",
     "ThreadKey",
     "WriteRow",
+    "place_of_forks",
 ]

@@ -36,6 +36,10 @@ class Address(ABC):
         """The folder in which the project's code is sought."""
         return self.file and self.file.parent
 
+    def takes_threads(self, allowed: bool) -> bool:
+        """Whether forks are stored here, given whether the user has allowed writing to a server."""
+        return self.writable and (allowed or not self.needs_write_flag)
+
     @abstractmethod
     def open(self) -> "Database":
         """For reading."""

@@ -94,6 +94,10 @@ class Database(ABC):
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
         """The writes of tasks that started from these checkpoints, in the order of `keys`."""
 
+    def holder(self, thread: str) -> "Database":
+        """Where this reads several databases as one, that which has the thread's rows."""
+        return self
+
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         """A first page of `thread_keys`, in a time that does not grow with the database.
 

@@ -83,10 +83,6 @@ def _value(c: Control) -> str | None:
     return None if marks and c.screen.selection.item else "Select a watch, breakpoint or bookmark."
 
 
-def _other(c: Control) -> str | None:
-    return None if c.state.other_db else "No fork has gone to another database."
-
-
 def _tried(c: Control) -> str | None:
     return None if c.state.trials else "No step has been tried yet."
 
@@ -186,7 +182,6 @@ _TABLE: dict[str, list[_Entry]] = {
         ("internal", "i", "Show LangGraph's own channels", Layout.toggle_internal, ()),
         ("theme", "", "Switch between dark and light", Layout.toggle_theme, ()),
         ("refresh", "ctrl+r", "Read the database again", Navigation.refresh, ()),
-        ("database", "", "Switch to the other database", Navigation.switch, (_idle, _other)),
         ("palette", "colon ctrl+p", "Command palette", Layout.palette, ()),
         ("help", "question_mark f1", "Help", Layout.help, ()),
         ("quit", "q ctrl+c", "Quit", Layout.quit, ()),

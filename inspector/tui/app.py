@@ -124,7 +124,7 @@ class Inspector(App[None]):
         self._shown = state
         if state.lost and not was.lost:
             self.say(state.lost.cause, "bad")
-        elif was.lost and not state.lost and was.db is state.db:
+        elif was.lost and not state.lost:
             self.say("The database is back.", "good")
         for notice in state.notices:
             if notice not in was.notices:

@@ -18,7 +18,8 @@ class TitleBar(Canvas):
     _right: Spans = ()
 
     def show(self, state: State, step: int | None, within: Sequence[str]) -> None:
-        left: list[Span] = [(f" {state.db.address.name}", "dim")]
+        db = state.position.history.db if state.position else state.db
+        left: list[Span] = [(f" {db.address.name}", "dim")]
         if position := state.position:
             left += [(" › ", "dim"), (short_ids([position.thread])[position.thread], "bold")]
             left += [(f" › {node}", "node") for node in within]

@@ -312,8 +312,9 @@ async def test_a_servers_thread_is_run_in_a_local_file(postgres_url, tmp_path, m
             await screen.press("r", "enter")
             assert "inspector-forks.db › live-fork-1" in screen.title
             assert "is done" in screen.status
-            await screen.perform("Switch to the other database")
-            assert "✗ live" in screen.pane("threads")
+            assert re.search(r"✗ live.*\n.*└ . fork-1", screen.pane("threads"))
+            await screen.press("=")
+            assert "diverges" in screen.pane("results")
         assert list(saver.list(None)) == before
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from typing import NamedTuple
 
@@ -152,5 +153,10 @@ async def test_a_bare_open_leads_to_an_edit_and_a_run_to_the_end(python, inspect
         await screen.enter("9 kettles")
         await screen.press("r", "enter")
         assert "is done" in screen.status
+        assert re.search(r"Kettles\?.*\n.*└ . fork-1", screen.pane("threads"))
+        await screen.press("=")
+        assert "9 kettles" in screen.words("results")
+    compared = inspector("compare", ".", python.id("chat"), f"{python.id('chat')}-fork-1", "--json")
+    assert compared.json["diverged_at"] == 2
     forked = inspector("show", "inspector-forks.db", f"{python.id('chat')}-fork-1", "--json").json
     assert forked["values"]["messages"][-1]["content"] == "We have 9 kettles in Oslo."

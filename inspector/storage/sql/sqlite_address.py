@@ -11,6 +11,8 @@ from inspector.storage.writing import Writer
 
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
+LOCAL_FORKS = "inspector-forks.db"
+
 
 class SqliteAddress(Address):
     """The file need not exist yet: its writer creates it."""
@@ -62,3 +64,8 @@ class SqliteAddress(Address):
 def _databases_in(folder: Path) -> list[str]:
     names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
     return sorted(name for name in names if name.endswith(SUFFIXES))
+
+
+def place_of_forks(source: Address, may_write: bool) -> Address:
+    """Unless the user names another: beside their origin, or else in the current folder."""
+    return source if source.takes_threads(may_write) else SqliteAddress(LOCAL_FORKS)

@@ -50,6 +50,3 @@ class Navigation(Control):
 
     def refresh(self) -> None:
         self.session.catalogue.refresh()
-
-    def switch(self) -> None:
-        self.jobs.start(Lane.OPEN, self.session.catalogue.switch_database)

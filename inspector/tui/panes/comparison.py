@@ -29,7 +29,7 @@ def comparison_rows(here: Position, base: Position | None, _: Event, width: int)
     if base is None:
         origin = here.history.origin
         assert origin
-        other = History(here.history.db, origin.thread)
+        other = History(here.history.opened_in, origin.thread)
         base = Position(other, other.by_id.get(origin.checkpoint, other.head))
     return _comparison(_run_through(base), _run_through(here), width)
 

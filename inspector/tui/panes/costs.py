@@ -29,7 +29,7 @@ class CostsPane(Pane):
 
     def prepare(self, view: View) -> None:
         history, everything = view.position.history, self._all_threads
-        subject = history.db if everything else history
+        subject = history.opened_in if everything else history
         if subject == self._counted:
             return
         self._counted, self._costs = subject, None
@@ -40,7 +40,7 @@ class CostsPane(Pane):
             if not everything:
                 yield thread_costs(history, stop.is_set), ""
                 return
-            for costs, (done, total) in database_costs(history.db, stop.is_set):
+            for costs, (done, total) in database_costs(history.opened_in, stop.is_set):
                 yield costs, f"{done:,} of {total:,} so far…" if done < total else ""
 
         def counted(results: list[tuple["Costs", str]]) -> None:

@@ -36,7 +36,7 @@ def search_rows(
     history: History, text: str, everywhere: bool, stop: Event, width: int
 ) -> Iterator[Row | str]:
     for found in (
-        search_database(history.db, text, stop.is_set)
+        search_database(history.opened_in, text, stop.is_set)
         if everywhere
         else search_thread(whole(history), text, stop.is_set)
     ):

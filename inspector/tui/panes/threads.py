@@ -20,6 +20,7 @@ from inspector.tui.spans import Span, width_of
 
 _READ_AHEAD = 8
 _SHORTEST_ID = 4
+_LONGEST_TAG = 8
 _ROOM_FOR_AGES = 30
 _LEAST_TITLE = 8
 _SHORT_THREAD = 200
@@ -63,8 +64,7 @@ class ThreadsPane(Pane):
             if thread == self._current or thread not in self._passed:
                 self._passed.clear()
                 self._mark(thread)
-        if state.db is not self._db:
-            self._db, self._titles, self._warned = state.db, {}, {}
+        self._db = state.db
         if state.listing is not self._listing or state.thread_filter != self._filter:
             self._listing, self._filter = state.listing, state.thread_filter
             self._arrange(state)
@@ -118,7 +118,9 @@ class ThreadsPane(Pane):
             name = own if own and own != thread.id else short
         if title and not depth and short != thread.id:
             spans.append((title, weight))
-            right = f"{short} {right:>3}" if self.text_width >= _ROOM_FOR_AGES else short
+            # Ids that begin with the time differ only further on, and the title needs the room.
+            tag = short if len(short) <= _LONGEST_TAG else f"…{short[-_SHORTEST_ID:]}"
+            right = f"{tag} {right:>3}" if self.text_width >= _ROOM_FOR_AGES else tag
         elif title:  # A name that somebody chose says more than any title.
             room = self.text_width - width_of([*spans, (f"{name}   {right}", "")])
             spans += [(name, weight), (f"  {title}" if room >= _LEAST_TITLE else "", "dim")]
