@@ -23,6 +23,7 @@ from inspector.replay.runs.verifying import Verdict
 from inspector.storage import Address
 from inspector.values import Cell
 from inspector.values import Path as ValuePath
+from inspector.worker.protocol.tracing import LineListener
 from inspector.worker.protocol.requests import (
     Describe,
     ReadState,
@@ -154,14 +155,18 @@ class Replayer(Launcher):
         variant: Variant = _UNCHANGED,
         ignored: Sequence[ValuePath] = (),
         prompt: Callable[[str], str | None] | None = None,
+        lines: LineListener | None = None,
         cancel: Cancel | None = None,
     ) -> Verdict:
         """Run one recorded task again, alone and in memory, and compare what it writes.
 
         With `prompt`, Python's debugger stops at the node's first line. It prints through
         `on_event`, and `prompt` reads its commands: None, like `q`, raises `Stopped`.
+        With `lines`, our tracer stops there, and that commands it.
         """
-        return verifying.verify(self, task, options, on_event, variant, ignored, prompt, cancel)
+        return verifying.verify(
+            self, task, options, on_event, variant, ignored, prompt, cancel, lines
+        )
 
     def trials(
         self,

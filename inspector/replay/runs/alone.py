@@ -31,6 +31,7 @@ def run_alone(
     edits: Sequence[Assignment] = (),
     *,
     pdb: bool = False,
+    traced: bool = False,
     only_a_model: bool = False,
 ) -> TaskResult:
     rows = select(task.history, task.checkpoint, keep_results=False)
@@ -45,6 +46,7 @@ def run_alone(
         pdb=pdb,
         edited=forking.departure(start, rows) if edits else None,
         only_a_model=only_a_model,
+        traced=traced,
     )
     try:
         result = code.call(request, listener)

@@ -40,6 +40,7 @@ from inspector.worker.protocol.requests import (
     Written,
 )
 from inspector.worker.protocol.rows import Json
+from inspector.worker.protocol.tracing import LineListener
 
 GOTO = "__goto__"
 SENT = "__sends__"
@@ -72,6 +73,8 @@ class Verdict(NamedTuple):
     seconds: float = 0
     in_place: Sequence[Path] = ()
     """Where it is not the same: what no stored write explains, around its step."""
+    by_hand: Sequence[str] = ()
+    """What the user set or executed while stepping through it."""
 
     @property
     def calls(self) -> list[ModelCall]:
@@ -100,6 +103,8 @@ class Verdict(NamedTuple):
 
     @property
     def reason(self) -> str | None:
+        if self.by_hand:
+            return f"This is not the code's own result: you ran {'; '.join(self.by_hand)[:200]}."
         if not self.in_place:
             return None
         return (
@@ -144,6 +149,7 @@ def verify(
     ignored: Sequence[Path],
     prompt: Callable[[str], str | None] | None,
     cancel: Cancel | None,
+    lines: LineListener | None = None,
 ) -> Verdict:
     def attempt(placeholders: frozenset[str]) -> Verdict:
         made: list[Made] = []
@@ -151,11 +157,12 @@ def verify(
         changes = changes_for(Start(task.history, task.checkpoint, models=variant.models), on_event)
         steering = Steering(on_event, made.append, changes, recording, options.recorded_replies)
         listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
-        listener.models = steering
+        listener.models, listener.lines = steering, lines or listener.lines
+        pdb, traced = prompt is not None, lines is not None
         with launcher.code(
             task.history, on_event, cancel, at=task.checkpoint, placeholders=placeholders
         ) as code:
-            sent = run_alone(code, task, options, listener, variant.edits, pdb=prompt is not None)
+            sent = run_alone(code, task, options, listener, variant.edits, pdb=pdb, traced=traced)
         steering.finish(whole=bool(variant.models) and not sent.failure)
         assert code.name
         return _compared(task, sent, options, ignored)._replace(
@@ -189,6 +196,7 @@ def _compared(
         written=written,
         rows=sent.rows,
         seconds=sent.seconds,
+        by_hand=sent.by_hand,
         in_place=() if result == "same" else _changed_in_place(task),
     )
 

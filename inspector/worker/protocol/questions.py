@@ -9,6 +9,7 @@ from .memory import Memory, Remembered
 from .reports import Report
 from .requests import RowChanges
 from .rows import FullRow, WriteRow
+from .tracing import Answer, Command, LineListener, Wishes
 
 R = TypeVar("R")
 
@@ -94,6 +95,23 @@ class Prompt(Question[str | None]):
 
 
 @dataclass(frozen=True)
+class Standing(Question[Command]):
+    """The tracer stands at a line, and has this answer to the last command."""
+
+    answer: Answer
+
+    def put_to(self, listener: "Listener") -> Command:
+        return listener.lines.standing(self.answer)
+
+
+class Underway(Question[Wishes]):
+    """The tracer asks this now and then, while the node runs."""
+
+    def put_to(self, listener: "Listener") -> Wishes:
+        return listener.lines.underway()
+
+
+@dataclass(frozen=True)
 class Recall(Question[Sequence[Remembered] | None]):
     """Items of the database's long-term memory."""
 
@@ -140,6 +158,7 @@ class Listener:
 
     memory: Memory = Memory()
     models: ModelListener = ModelListener()
+    lines: LineListener = LineListener()
 
     def tell(self, report: Report) -> None:
         raise NotImplementedError

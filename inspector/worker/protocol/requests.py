@@ -176,6 +176,8 @@ class TaskResult(NamedTuple):
     rows: Sequence[WriteRow] = ()
     """Its own writes, as the thread would store them."""
     seconds: float = 0
+    by_hand: Sequence[str] = ()
+    """What the user set or executed while stepping through it."""
 
 
 @dataclass(frozen=True)
@@ -187,3 +189,4 @@ class Verify(Request[TaskResult]):
     pdb: bool
     edited: Departure | None = None
     only_a_model: bool = False
+    traced: bool = False

@@ -1,4 +1,4 @@
-"""Python's debugger, with its prompt on the parent's terminal."""
+"""Stopping inside a node: under Python's debugger, or under our tracer. The parent commands."""
 
 import contextlib
 import sys
@@ -11,8 +11,11 @@ from typing import Any
 from ..graph.loading import LOOP
 from ..graph.ownership import is_users
 from ..link import Link
-from ..protocol.questions import Prompt
+from ..protocol.questions import Prompt, Standing, Underway
 from ..protocol.reports import Output
+from ..trace.tracer import Tracer
+
+_NO_STOP = "The node ran none of your code, so the debugger did not stop."
 
 
 class _Terminal:
@@ -61,8 +64,7 @@ class Debugger:
             self._pdb.set_trace(frame)
             return frame.f_trace
 
-        # An awaited graph calls a plain node on a pool thread, and only a new thread is traced.
-        LOOP.set_default_executor(ThreadPoolExecutor())
+        _start_new_threads()
         threading.settrace(wait)
         sys.settrace(wait)
         try:
@@ -73,6 +75,37 @@ class Debugger:
         finally:
             sys.settrace(None)
             threading.settrace(None)
-            LOOP.set_default_executor(ThreadPoolExecutor())
+            _start_new_threads()
             if not self._entered:
-                self._link.notice("The node ran none of your code, so the debugger did not stop.")
+                self._link.notice(_NO_STOP)
+
+
+class Stepper:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self.tracer = Tracer(
+            lambda answer: link.ask(Standing(answer)), lambda: link.ask(Underway())
+        )
+
+    @contextlib.contextmanager
+    def stopping_in(self, code: CodeType | None) -> Iterator[None]:
+        _start_new_threads()
+        try:
+            with self.tracer.following(code):
+                yield
+        finally:
+            _start_new_threads()
+
+    def finish(self, error: BaseException | None) -> None:
+        """`error` has left the node."""
+        if self.tracer.lost:
+            self._link.notice("Python switched tracing off on the way, so some lines ran unseen.")
+        if error:
+            self.tracer.failed(error)
+        if not self.tracer.lines:
+            self._link.notice(_NO_STOP)
+
+
+def _start_new_threads() -> None:
+    """An awaited graph calls a plain node on a pool thread, and only a new thread is traced."""
+    LOOP.set_default_executor(ThreadPoolExecutor())

@@ -19,7 +19,7 @@ from ..protocol.refusal import Refusal, suggest
 from ..protocol.requests import TaskResult, Verify, Written
 from ..protocol.rows import FullRow, WriteRow
 from ..scene import Scene
-from .debugging import Debugger
+from .debugging import Debugger, Stepper
 from .supervisor import Halt, Supervisor
 
 
@@ -34,6 +34,7 @@ class LoneTask(Supervisor):
         self._handoff: Any = None
         self._only_a_model = request.only_a_model
         self._debugger = Debugger(scene.link) if request.pdb else None
+        self._stepper = Stepper(scene.link) if request.traced else None
 
     def run(self) -> TaskResult:
         ns, name = self.top, self._wanted.name
@@ -63,7 +64,12 @@ class LoneTask(Supervisor):
                 "Its edges have changed since the recording.",
             )
         rows = self._rows_of(self._found)
-        return TaskResult(self.recorded(), self._written(), failed, rows=rows, seconds=seconds)
+        result = TaskResult(self.recorded(), self._written(), failed, rows=rows, seconds=seconds)
+        if self._stepper:
+            errors = (error for error, _, task in self._raised[::-1] if task is self._found)
+            self._stepper.finish(next(errors, None) if failed else None)
+            return result._replace(by_hand=self._stepper.tracer.changed)
+        return result
 
     def _written(self) -> list[Written]:
         if self._handoff and not self._caller:
@@ -128,10 +134,10 @@ class LoneTask(Supervisor):
     @contextlib.contextmanager
     def around(self, task: Task) -> Iterator[bool]:
         with super().around(task) as wanted, self._noting_handoff(task):
-            if self._debugger and task is self._found:
+            if (debugger := self._debugger or self._stepper) and task is self._found:
                 view = self.scene.view(task.ns)
                 code = node_code(view.graph.nodes[task.name]) if view else None
-                with self._debugger.stopping_in(code):
+                with debugger.stopping_in(code):
                     yield wanted
             else:
                 yield wanted

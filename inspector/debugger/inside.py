@@ -1,0 +1,267 @@
+"""Inside a node: running one task again, a line at a time, and going back over its lines."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from inspector.analysis.expressions.expression import Expression
+from inspector.debugger import stepping
+from inspector.debugger.checks import facts_of
+from inspector.debugger.code import Code
+from inspector.debugger.cursor import Cursor
+from inspector.debugger.engine import Engine, Facts, finished
+from inspector.debugger.origins import departure
+from inspector.debugger.position import Position
+from inspector.debugger.state import Board, Visit
+from inspector.errors import Refusal
+from inspector.replay import Cancel, RecordedTask, Stopped, Verdict
+from inspector.values import MISSING, Value
+from inspector.worker.protocol.tracing import (
+    Answer,
+    Assign,
+    Command,
+    Declined,
+    Evaluate,
+    Go,
+    LineBreak,
+    LineListener,
+    Open,
+    Rows,
+    Shown,
+    Spot,
+    Stand,
+    Way,
+    Wishes,
+)
+
+Arrival = Stand | Verdict | None
+"""At a line; past the node's end; or back in the recording, with the node left unfinished."""
+
+
+class AtCheckpoint(NamedTuple):
+    """The value of an expression that the frame could not give."""
+
+    value: Value
+    is_shadowed: bool
+    """Whether the frame has such a name too, which may stand for something else."""
+
+
+class _Conversation(LineListener):
+    """One run of the tracer. Each command has a future, for its answer or else the run's end."""
+
+    def __init__(self, board: Board, task: RecordedTask, recorded_replies: bool | None) -> None:
+        self._board, self.task, self.recorded_replies = board, task, recorded_replies
+        self._commands: SimpleQueue[tuple[Command, Future[Any]] | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self.first: Future[Arrival] = Future()
+        self.ended: Future[Arrival] = Future()
+        self._current: Future[Any] = self.first
+        self._unanswered: set[Future[Any]] | None = {self.first}
+        self.pause = self.is_left = False
+
+    def show(self, stand: Stand | None, *, moving: bool) -> None:
+        self._board.update(lambda state: replace(state, inside=Visit(self.task, stand, moving)))
+
+    def ask(self, command: Command) -> Future[Any]:
+        with self._lock:
+            if self._unanswered is None:
+                return self.ended
+            self._unanswered.add(future := Future[Any]())
+            self._commands.put((command, future))
+        return future
+
+    def standing(self, answer: Answer) -> Command:
+        if isinstance(answer, Stand):
+            self.pause = False
+            self.show(answer, moving=False)
+        with self._lock:
+            assert self._unanswered is not None
+            self._unanswered.remove(self._current)
+        self._current.set_result(answer)
+        if (taken := self._commands.get()) is None:
+            raise Stopped
+        command, self._current = taken
+        return command
+
+    def underway(self) -> Wishes:
+        return Wishes(self.pause, self._board.state.line_breaks)
+
+    def hang_up(self) -> None:
+        self._commands.put(None)
+
+    def end(self, outcome: Arrival | BaseException) -> None:
+        with self._lock:
+            waiting, self._unanswered = self._unanswered or (), None
+        for future in (*waiting, self.ended):
+            if isinstance(outcome, BaseException):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)
+
+
+class Inside:
+    """`State.inside` says where it stands. Once the node returns, the cursor is past it."""
+
+    def __init__(self, board: Board, cursor: Cursor, code: Code, engine: Engine) -> None:
+        self._board, self._cursor, self._code, self._engine = board, cursor, code, engine
+        self._talk: _Conversation | None = None
+
+    def enter(self, task: RecordedTask, recorded_replies: bool | None = None) -> Future[Arrival]:
+        """To its first line. `recorded_replies` goes before the engine's options."""
+        board, options = self._board, self._engine.options
+        if recorded_replies is not None:
+            options = replace(options, recorded_replies=recorded_replies)
+        talk = _Conversation(board, task, recorded_replies)
+
+        def facts() -> Facts:
+            free = "answer from the recording; nothing is sent"
+            return {**facts_of([task]), "Models": free if options.recorded_replies else "are asked"}
+
+        def work(cancel: Cancel) -> Verdict:
+            verify = self._code.replayer.verify
+            return verify(_with_a_result(task), options, board.tell, lines=talk, cancel=cancel)
+
+        with board.lock:
+            run = self._engine.start(facts, work, talk.hang_up, "lines")
+            if board.state.is_running:
+                self._talk = talk
+                talk.show(None, moving=True)
+        run.add_done_callback(partial(self._ended, talk))
+        return talk.first
+
+    def _ended(self, talk: _Conversation, run: Future[Verdict]) -> None:
+        error = run.exception()
+        if isinstance(error, Stopped):
+            self._code.load_quietly()  # Its process is gone, and the next visit needs one.
+            talk.end(None)
+        elif error:
+            talk.end(error)
+        else:
+            if not run.result().failure:
+                self._move_past(talk.task)
+            talk.end(run.result())
+
+    def _move_past(self, task: RecordedTask) -> None:
+        history, at = task.history, task.checkpoint
+        if ways := stepping.step_over(history, at):
+            newest = max(ways, key=lambda way: stepping.branch_through(history, way)[-1])
+            self._cursor.move(history.thread, self._cursor.way_back_from(at) or newest.id)
+
+    def _standing(self) -> tuple[_Conversation, Stand]:
+        visit = self._board.state.inside
+        if not (visit and self._talk):
+            raise Refusal("No node is being stepped through.", "Step into one.")
+        if visit.moving or not visit.stand:
+            raise Refusal("The node is running.", "Pause it first.")
+        return self._talk, visit.stand
+
+    def move(self, way: Way) -> Future[Arrival]:
+        """A step back from the first line leaves the node."""
+        with self._board.lock:
+            talk, stand = self._standing()
+            if way == "back" and stand.first:
+                return self.leave()
+            talk.pause = False
+            talk.show(stand, moving=True)
+            return talk.ask(Go(way, self._board.state.line_breaks))
+
+    def pause(self) -> None:
+        """Before the first line has come, or when asked twice, this leaves the node."""
+        with self._board.lock:
+            talk, visit = self._talk, self._board.state.inside
+            if talk and visit and visit.moving:
+                if talk.pause or not visit.stand:
+                    self.leave()
+                talk.pause = True
+
+    def leave(self) -> Future[Arrival]:
+        """No further line runs, not even a `finally`."""
+        with self._board.lock:
+            if self._talk and self._board.state.inside:
+                self._engine.stop()
+            return self._talk.ended if self._talk else finished(None)
+
+    def restart(self) -> Future[Arrival]:
+        """From the first line, on the code as it is saved."""
+        talk, future = self._talk, Future[Arrival]()
+        if not (talk and self._board.state.inside):
+            raise Refusal("No node is being stepped through.", "Step into one.")
+
+        def again(_: object) -> None:
+            _settle(future, lambda: self.enter(talk.task, talk.recorded_replies))
+
+        self.leave().add_done_callback(again)
+        return future
+
+    def set_breakpoints(self, points: Iterable[LineBreak]) -> None:
+        self._board.update(lambda state: replace(state, line_breaks=tuple(points)))
+
+    def members(self, spot: Spot, start: int = 0, most: int = 100) -> Sequence[Shown]:
+        """A frame's locals, or what is inside a value."""
+        return _rows(self._look(Open(spot, start, most)))
+
+    def evaluate(
+        self, spot: Spot, source: str, *, statements: bool = False
+    ) -> Shown | AtCheckpoint | None:
+        """Python, in that frame; else an expression over the state. A statement gives None."""
+        task = self._standing()[0].task
+        answer = self._look(Evaluate(spot, source, statements))
+        if isinstance(answer, Declined):
+            with suppress(Refusal):
+                value = Expression(source).evaluate(task.history, task.checkpoint)
+                if value is not MISSING:
+                    return AtCheckpoint(value, not answer.unknown_name)
+        rows = _rows(answer)
+        if statements:
+            self._refresh()
+        return rows[0] if rows else None
+
+    def assign(self, spot: Spot, name: str, source: str) -> Shown:
+        """Set a local, or a member of a value, to what a Python expression gives."""
+        [row] = _rows(self._look(Assign(spot, name, source)))
+        self._refresh()
+        return row
+
+    def _refresh(self) -> None:
+        talk, stand = self._standing()
+        rows = self.members(Spot(stand.moment), 0, max(len(stand.locals) + 20, 100))
+        with self._board.lock:
+            if self._board.state.inside == Visit(talk.task, stand, False):
+                talk.show(stand._replace(locals=rows), moving=False)
+
+    def _look(self, command: Open | Evaluate | Assign) -> Rows | Declined:
+        with self._board.lock:
+            future = self._standing()[0].ask(command)
+        if not isinstance(answer := future.result(), Rows | Declined):
+            raise Refusal("The node has been left.")
+        return answer
+
+
+def _rows(answer: Rows | Declined) -> Sequence[Shown]:
+    if isinstance(answer, Declined):
+        raise Refusal(answer.why)
+    return answer.rows
+
+
+def _with_a_result(task: RecordedTask) -> RecordedTask:
+    """Where a fork begins, a task that has not run is compared with its origin's."""
+    pairs = [] if task.task.rows else departure(Position(task.history, task.checkpoint))
+    return next((forked for forked, _ in pairs if forked.task.id == task.task.id), task)
+
+
+def _settle(future: Future[Arrival], begin: Callable[[], Future[Arrival]]) -> None:
+    def copy(source: Future[Arrival]) -> None:
+        if error := source.exception():
+            future.set_exception(error)
+        else:
+            future.set_result(source.result())
+
+    try:
+        begin().add_done_callback(copy)
+    except Refusal as refusal:
+        future.set_exception(refusal)
