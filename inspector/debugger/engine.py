@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
 
 from inspector.debugger.code import Code
 from inspector.debugger.state import Board, Chore, Paused, Recorded, Running
@@ -51,6 +52,8 @@ class Engine:
 
     def idle_mode(self) -> Recorded | Paused:
         mode = self._board.state.mode
+        if self._board.state.inside:
+            raise Refusal("A node is being stepped through.", "Finish it or leave it first.")
         if isinstance(mode, Running):
             raise Refusal("The graph is running.", "Pause it or stop it first.")
         return mode
@@ -77,6 +80,7 @@ class Engine:
         facts: Callable[[], Facts],
         work: Callable[[Cancel], T],
         debugger: Callable[[], object] | None = None,
+        kind: Literal["debugger", "lines"] = "debugger",
     ) -> Future[T]:
         """Run `work`, which stores nothing, on today's code. `debugger` ends its wait for input."""
         future: Future[T] = Future()
@@ -92,7 +96,7 @@ class Engine:
                 self._code.bring_up_to_date(cancel)
                 return work(cancel)
             finally:
-                self._board.set_mode(before)
+                self._board.update(lambda state: replace(state, mode=before, inside=None))
 
         def done(result: T) -> None:
             self._code.load_quietly()  # A node may have imported more files, to be watched.
@@ -102,7 +106,7 @@ class Engine:
             before = self.idle_mode()
             if not self.agreed:
                 return self.ask_consent(facts)
-            self.enter(Running(before, "debugger" if debugger else "task"), stop)
+            self.enter(Running(before, kind if debugger else "task"), stop)
         jobs = self._board.jobs
         jobs.start(Chore.CHECK, on_todays_code, done, future.set_exception, overtake=False)
         return future

@@ -62,7 +62,7 @@ class _Conversation(LineListener):
         self.ended: Future[Arrival] = Future()
         self._current: Future[Any] = self.first
         self._unanswered: set[Future[Any]] | None = {self.first}
-        self.pause = self.is_left = False
+        self.pause = False
 
     def show(self, stand: Stand | None, *, moving: bool) -> None:
         self._board.update(lambda state: replace(state, inside=Visit(self.task, stand, moving)))

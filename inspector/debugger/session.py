@@ -15,6 +15,7 @@ from inspector.values import Value
 if TYPE_CHECKING:
     from inspector.debugger.checks import Checks
     from inspector.debugger.engine import Engine
+    from inspector.debugger.inside import Inside
     from inspector.debugger.models import Models
     from inspector.debugger.runs import Runs
     from inspector.debugger.trials import Trials
@@ -28,6 +29,7 @@ class _Running(NamedTuple):
     checks: "Checks"
     models: "Models"
     trials: "Trials"
+    inside: "Inside"
 
 
 class Session:
@@ -95,10 +97,15 @@ class Session:
     def trials(self) -> "Trials":
         return self._parts_that_run().trials
 
+    @property
+    def inside(self) -> "Inside":
+        return self._parts_that_run().inside
+
     def _parts_that_run(self) -> _Running:
         """These import `replay`, which reading a database need not pay for."""
         from inspector.debugger.checks import Checks
         from inspector.debugger.engine import Engine
+        from inspector.debugger.inside import Inside
         from inspector.debugger.models import Models
         from inspector.debugger.runs import Runs
         from inspector.debugger.trials import Trials
@@ -110,13 +117,16 @@ class Session:
                 runs = Runs(board, self._settings, self.cursor, self.catalogue, code, engine)
                 checks, trials = Checks(board, code, engine), Trials(board, code, engine)
                 models = Models(board, code, engine, runs)
-                self._running = _Running(engine, runs, checks, models, trials)
+                inside = Inside(board, self.cursor, code, engine)
+                self._running = _Running(engine, runs, checks, models, trials, inside)
             return self._running
 
     def chores(self) -> set[Enum]:
         """The background work that will end by itself."""
         mode = self.state.mode
         waiting = {Chore.FOLLOW, Chore.SAVES, *([Chore.RUN] if isinstance(mode, Paused) else [])}
+        if (visit := self.state.inside) and not visit.moving:
+            waiting.add(Chore.CHECK)
         return self._board.jobs.busy_lanes() - waiting
 
     def close(self) -> None:

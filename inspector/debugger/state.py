@@ -18,7 +18,8 @@ from inspector.storage import Address, Database
 if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
     from inspector.debugger.trials import Tally
-    from inspector.replay import Event, GraphInfo
+    from inspector.replay import Event, GraphInfo, RecordedTask
+    from inspector.worker.protocol.tracing import LineBreak, Stand
 
 
 class Settings(NamedTuple):
@@ -51,13 +52,22 @@ class Paused:
 @dataclass(frozen=True)
 class Running:
     before: Recorded | Paused
-    what: Literal["graph", "task", "debugger"] = "graph"
+    what: Literal["graph", "task", "debugger", "lines"] = "graph"
     """The graph stores its steps and can be paused. The others run in memory."""
     node: str = ""
     """The one that started last."""
 
 
 Mode = Recorded | Paused | Running
+
+
+class Visit(NamedTuple):
+    """A task that is being stepped through."""
+
+    task: "RecordedTask"
+    stand: "Stand | None"
+    """Its latest stop. None until the first."""
+    moving: bool
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,9 @@ class State:
     rebuilt: "RebuiltCalls" = field(default_factory=dict)
     """The model calls that the loaded code was seen to make."""
     trials: "Tally | None" = None
+    inside: Visit | None = None
+    line_breaks: "tuple[LineBreak, ...]" = ()
+    """Where stepping through a node stops. Lines move, so these are not saved."""
 
     @property
     def here(self) -> Position:

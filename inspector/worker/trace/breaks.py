@@ -8,7 +8,6 @@ from types import CodeType, FrameType
 from ..protocol.tracing import LineBreak
 from .looking import namespace
 from .past import Level, Moment
-from .pictures import Picture
 from .recalling import recall
 from .reprs import error_text
 
@@ -60,5 +59,4 @@ def _compiled(condition: str) -> CodeType:
 def _held(condition: str, moment: Moment) -> bool:
     if condition in moment.conditions:
         return moment.conditions[condition]
-    picture = moment.top.picture or Picture("", "object")
-    return bool(recall(f"bool({condition}\n)", picture))
+    return bool(recall(f"bool({condition}\n)", moment.top.picture))

@@ -4,7 +4,7 @@ import ast
 import ctypes
 import sys
 from collections.abc import Sequence
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from ..protocol.tracing import Assign, Declined, Evaluate, Open, Rows, Shown, Spot
@@ -21,7 +21,7 @@ _PAST = "This line is in the past, so it can only be read."
 
 
 class _Cannot(Exception):
-    pass
+    """Its arguments are those of `Declined`."""
 
 
 def namespace(frame: FrameType, level: Level) -> dict[str, Any]:
@@ -43,8 +43,6 @@ class Looking:
         self._past, self._camera, self._now, self._frames = past, camera, now, frames
         self._returned = {RETURNED: value for value in returned}
         self._results: list[Any] = []
-        self.changed: list[str] = []
-        """What the user has set or executed."""
 
     def is_live(self, moment: Moment) -> bool:
         return moment is self._now and bool(self._frames)
@@ -57,11 +55,11 @@ class Looking:
                 return Rows(self._evaluate(*command))
             return Rows([self._assign(*command)])
         except _Cannot as error:
-            return Declined(str(error))
+            return Declined(*error.args)
         except NotKept as error:
             return Declined(f"{error}, as this line is in the past.")
         except BaseException as error:  # Also `exit()`, which must not end the node.
-            return Declined(error_text(error), isinstance(error, NameError))
+            return Declined(error_text(error))
 
     def rows(self, spot: Spot, start: int, most: int) -> list[Shown]:
         owner = self._find(spot)
@@ -120,12 +118,11 @@ class Looking:
         if statements and not _is_expression(source):
             self._execute(source, level, self._changeable(spot))
             return []
-        if frame:
-            value = eval(source, namespace(frame, level))
-        elif level.picture:
-            value = recall(source, level.picture)
-        else:
-            raise NotKept("This frame's locals were not kept")
+        try:
+            value = eval(source, namespace(frame, level)) if frame else recall(source, level.picture)
+        except NameError as error:
+            why = error_text(error) + ("" if frame else ". A past line keeps only its locals.")
+            raise _Cannot(why, error.name not in _variables(level.call.code)) from None
         if type(value) is str:
             return [Shown(source, summary(value[:_RESULT_WIDTH], _RESULT_WIDTH), "str")]
         self._results.append(value)
@@ -143,7 +140,6 @@ class Looking:
         code = compile(source, "<console>", "exec")
         before = namespace(frame, level)
         after = dict(before)
-        self.changed.append(source)
         try:
             exec(code, after)
         finally:
@@ -167,7 +163,6 @@ class Looking:
             setattr(owner, key, value)
         else:
             owner[key] = value
-        self.changed.append(f"{name} = {source}")
         return self._row(name, value, spot._replace(path=(*spot.path, at or 0)))
 
 
@@ -193,9 +188,12 @@ def _is_expression(source: str) -> bool:
     return len(statements) == 1 and isinstance(statements[0], ast.Expr)
 
 
+def _variables(code: CodeType) -> tuple[str, ...]:
+    return (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+
+
 def _set_local(frame: FrameType, level: Level, name: str, value: Any) -> None:
-    code = frame.f_code
-    if name not in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+    if name not in _variables(frame.f_code):
         (frame.f_globals if name in frame.f_globals else level.call.extras)[name] = value
         return
     frame.f_locals[name] = value

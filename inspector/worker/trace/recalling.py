@@ -15,8 +15,10 @@ class NotKept(Exception):
     """The picture cannot tell."""
 
 
-def recall(source: str, frame: Picture) -> Any:
+def recall(source: str, frame: Picture | None) -> Any:
     """A picture, if the expression names a part of one; else a plain value."""
+    if frame is None:
+        raise NotKept("This frame's locals were not kept")
     tree = ast.parse(source.strip(), mode="eval")
     reader = _Reader(frame, tree)
     if found := reader.named(tree.body):

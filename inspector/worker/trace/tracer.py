@@ -5,12 +5,14 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
 from ..protocol.tracing import (
     Answer,
+    Assign,
+    Evaluate,
     Command,
     Go,
     Line,
@@ -251,12 +253,14 @@ class Tracer:
         while True:
             command = self._wait(answer)
             if not isinstance(command, Go):
-                with nullcontext() if isinstance(command, Open) else events.deaf():
+                before = [level.picture for level in now.top.outwards()]
+                with events.deaf():
                     answer = looking.answer(command)
-                if looking.changed:
-                    self.changed += looking.changed
-                    looking.changed.clear()
+                if frames and (typed := _typed(command)):
                     self._picture_anew(now, frames, returned)
+                    is_set = isinstance(answer, Rows) and (type(command) is Assign or not answer.rows)
+                    if is_set or before != [level.picture for level in now.top.outwards()]:
+                        self.changed.append(typed)
                 continue
             self._breaks = Breaks(command.breakpoints)
             if command.way in ("back", "reverse"):
@@ -314,6 +318,13 @@ class Tracer:
             note=". ".join(filter(None, [returned, moment.note, note])),
             error=moment.error,
         )
+
+
+def _typed(command: Command) -> str:
+    """What the user wrote, if it may change something."""
+    if isinstance(command, Assign):
+        return f"{command.name} = {command.source}"
+    return command.source if isinstance(command, Evaluate) and command.statements else ""
 
 
 def _lines(count: int) -> str:
