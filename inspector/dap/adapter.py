@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from inspector.dap.breakpoints import FILTERS, Breakpoints
 from inspector.dap.console import Console
+from inspector.dap.inside import Inside
 from inspector.dap.inspecting import Inspecting
 from inspector.dap.launch import Launch, open_session, read_launch
+from inspector.dap.locals import Locals
 from inspector.dap.loop import Later, Loop, explain
 from inspector.dap.moving import Moving
 from inspector.dap.running import Running
@@ -102,9 +104,12 @@ class Adapter:
                 session.code.load()
             except Refusal as refusal:  # The recording can still be read.
                 stage.wire.say(explain(refusal), "important" if launch.graph else "console")
-        moving = Moving(stage, stack, breakpoints)
+        inside = Inside(stage, stack, running)
+        moving = Moving(stage, stack, breakpoints, inside)
         for part in (stack, console, inspecting, breakpoints, moving, Views(stage)):
             self._loop.handlers.update(part.handlers)
+        for layer in (inside, Locals(stage, stack, inspecting.variables, console)):
+            self._loop.handlers.update(layer.taking_over(self._loop.handlers))
         return stage
 
     def _opened(self, stage: Stage) -> None:

@@ -1,6 +1,8 @@
 """An editor's four kinds of breakpoint, as the session's."""
 
+import ast
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -13,11 +15,12 @@ from inspector.dap.stage import Stage
 from inspector.dap.values import Variables, state_path
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.breakpoints import BreakpointSet
-from inspector.debugger.functions import breakpoints_at
+from inspector.debugger.functions import breakpoints_at, is_in_a_function
 from inspector.debugger.saved import Breakpoint
 from inspector.errors import Refusal
 from inspector.history import is_internal
 from inspector.values import format_path, parse_path, printable
+from inspector.worker.protocol.tracing import LineBreak
 
 FILTERS = [
     {"filter": "errors", "label": "Failed tasks", "default": True, "supportsCondition": True},
@@ -36,6 +39,8 @@ class _Wish:
     where: Json
     points: list[Breakpoint] = field(default_factory=list)
     problem: str = ""
+    line: LineBreak | None = None
+    """In a file: it also holds inside a node, where its condition is Python."""
 
     def resolve(self) -> None:
         try:
@@ -43,6 +48,11 @@ class _Wish:
             self.points, self.problem = [replace(p, when=when) for p in self.find()], ""
         except Refusal as refusal:
             self.points, self.problem = [], explain(refusal)
+            if self.line and self.condition.strip():
+                with suppress(Refusal, SyntaxError, ValueError):
+                    self.find()
+                    ast.parse(self.condition.strip(), mode="eval")
+                    self.problem = ""
 
     @property
     def document(self) -> Json:
@@ -92,6 +102,7 @@ class Breakpoints:
     def _apply(self) -> None:
         points = dict.fromkeys(point for wish in self._wishes() for point in wish.points)
         self._stage.session.marks.set_breakpoints(points)
+        self._stage.session.marks.set_line_breaks(w.line for w in self._wishes() if w.line)
 
     def _wish(
         self, reason: str, find: Callable[[], Iterable[Breakpoint]], given: Json, **where: int
@@ -115,6 +126,9 @@ class Breakpoints:
             for given in arguments.get("breakpoints") or ()
             for line in [Arguments(given)["line"]]
         ]
+        for wish in () if reference else wishes:
+            wish.line = LineBreak(key, self._stage.line_in(wish.where["line"]), wish.condition)
+            wish.resolve()
         return self._replace(("lines", key), wishes)
 
     def _in_listing(self, reference: int, line: int) -> list[Breakpoint]:
@@ -129,8 +143,10 @@ class Breakpoints:
     def _in_file(self, file: str, line: int) -> list[Breakpoint]:
         if not (graph := self._stage.session.state.graph):
             raise Refusal("The graph's code is not loaded.", "Type `load` in the console.")
-        if not (points := breakpoints_at(graph, file, line)):
-            raise Refusal("This line is in no node or tool of the thread's graph.")
+        if not (
+            (points := breakpoints_at(graph, file, line)) or is_in_a_function(graph, file, line)
+        ):
+            raise Refusal("This line is in no node, tool or function of the thread's graph.")
         return points
 
     def _set_functions(self, arguments: Arguments) -> Json:

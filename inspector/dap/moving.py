@@ -1,4 +1,4 @@
-"""Stepping, continuing and jumping through the recording. None of it runs the user's code."""
+"""Stepping, continuing and jumping through the recording. Only entering a node runs any code."""
 
 import threading
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from functools import partial
 
 from inspector.analysis.story.subagents import subagent
 from inspector.dap.breakpoints import Breakpoints
+from inspector.dap.inside import Inside
 from inspector.dap.launch import to_the_end
 from inspector.dap.loop import Answer, Handler, explain
 from inspector.dap.stack import Row, Stack, title
@@ -31,7 +32,10 @@ _NOWHERE = {
 
 
 class Moving:
-    def __init__(self, stage: Stage, stack: Stack, breakpoints: Breakpoints) -> None:
+    def __init__(
+        self, stage: Stage, stack: Stack, breakpoints: Breakpoints, inside: Inside
+    ) -> None:
+        self._inside = inside
         self._stage, self._stack, self._breakpoints = stage, stack, breakpoints
         self._cursor = stage.session.cursor
         self._targets: Handles[Callable[[], Answer]] = stage.handles()
@@ -79,13 +83,26 @@ class Moving:
             ways[printable(label)] = partial(self._go, start, "step")
         return dict(ways)
 
+    def _may_run(self) -> bool:
+        return bool(self._stage.session.state.graph) and self._stage.session.engine.agreed
+
+    def _own_code(self, row: Row) -> dict[str, Callable[[], Answer]]:
+        if not (self._inside.can_enter and (task := row.frame.recorded)):
+            return {}
+        label = f"{title(row._replace(is_caller=True)).removeprefix('in ')}: its code"
+        return {printable(label): partial(self._inside.enter, task)}
+
     def _step_in(self, arguments: Arguments) -> Answer:
         self._stage.require_rest()
         if target := arguments.get("targetId"):
             return self._targets[target]()
-        for row in self._next_rows():
+        rows = self._next_rows()
+        # The arrow's own node comes first, if it may run. Any subgraph is open without consent.
+        for row in rows[:1] if self._may_run() else rows:
             for way in self._ways_in(row).values():
                 return way()
+        for way in self._own_code(rows[0]).values():
+            return way()
         self._step("over")
         return None
 
@@ -94,7 +111,7 @@ class Moving:
 
     def _step_in_targets(self, _: Arguments) -> Json:
         rows = self._next_rows()[:_MOST_TARGETS]
-        ways = [way for row in rows for way in self._ways_in(row).items()]
+        ways = [way for row in rows for way in (self._ways_in(row) | self._own_code(row)).items()]
         return {"targets": [{"id": self._targets.add(go), "label": label} for label, go in ways]}
 
     def _proceed(self, *, backwards: bool) -> Json:

@@ -175,10 +175,10 @@ class Running:
         raise Refusal("That value belongs to an earlier stop.")
 
     def say_verdicts(self, verdicts: "Sequence[Verdict]") -> None:
+        from inspector.debugger.checks import verdict_line
+
         for verdict in verdicts:
-            node = "/".join(verdict.task.path)
-            told = {"same": "did as it was recorded", "different": "differs from the recording"}
-            lines = [f"{node} {told.get(verdict.result, 'failed')}."]
+            lines = [f"{verdict_line(verdict).removesuffix('.')}.", *filter(None, [verdict.reason])]
             lines += [f"  {format_path(c.path)}: {change_text(c)}" for c in verdict.changes[:50]]
             if len(verdict.changes) > 50:
                 lines.append(f"  … and {len(verdict.changes) - 50:,} more")

@@ -11,12 +11,14 @@ from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import open_questions, question_text
 from inspector.debugger.frames import Frame, caller_frames, next_frames, place_of
 from inspector.debugger.functions import heading
+from inspector.debugger.state import Visit
 from inspector.errors import Refusal
 from inspector.history import short_ids
 from inspector.history.status import waiting_tasks
 from inspector.history.titles import opening_of
 from inspector.history.wording import names, step_place
 from inspector.values import one_line, printable
+from inspector.worker.protocol.tracing import Line, Spot
 
 
 class Row(NamedTuple):
@@ -24,6 +26,9 @@ class Row(NamedTuple):
     label: str = ""
     """Set on a row that only heads those under it."""
     is_caller: bool = False
+    spot: Spot | None = None
+    line: Line | None = None
+    """With `spot`, set on a Python frame of that task."""
 
 
 class Stack:
@@ -42,13 +47,25 @@ class Stack:
     def _forget(self) -> None:
         self._rows = None
 
+    @property
+    def visit(self) -> Visit | None:
+        """The node that is entered, unless the cursor has gone elsewhere."""
+        visit = self._stage.session.state.inside
+        place = visit and (visit.task.history.thread, visit.task.checkpoint.id)
+        return visit if place == self._stage.here.place else None
+
     def rows(self) -> dict[int, Row]:
         """By id. Those stay the same for as long as the stop lasts."""
         if self._rows is None:
             position = self._stage.shown or self._stage.here
             first, *others = next_frames(position)
             rows = [Row(first)]
-            if others:
+            if (visit := self.visit) and (stand := visit.stand):
+                own = Frame(position, visit.task.task)
+                lines = enumerate(stand.stack)
+                rows = [Row(own, spot=Spot(stand.moment, at), line=line) for at, line in lines]
+                rows.append(Row(own, is_caller=True))
+            elif others:
                 rows += [Row(first, "in parallel"), *map(Row, others)]
             if callers := caller_frames(position):
                 rows += [Row(first, "called from"), *(Row(f, is_caller=True) for f in callers)]
@@ -78,14 +95,17 @@ class Stack:
                 "presentationHint": "label",
                 "canRestart": False,
             }
-        if place := place_of(stage.session.state.graph, row.frame):
+        name = f"{title(row)} · {step_place(at, history.record(at).step)}"
+        if row.line:
+            source, line, name = file_source(row.line.file), row.line.line, row.line.function
+        elif place := place_of(stage.session.state.graph, row.frame):
             source, line = file_source(place.file), heading(place)
         else:
             listing = stage.listing(history)
             source, line = listing.source, listing.line_of(at)
         return {
             "id": id,
-            "name": printable(f"{title(row)} · {step_place(at, history.record(at).step)}"),
+            "name": printable(name),
             "source": source,
             "line": stage.line_out(line),
             "column": stage.client.first_column,

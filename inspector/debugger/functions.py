@@ -25,6 +25,12 @@ def breakpoints_at(graph: "GraphInfo", file: str, line: int) -> list[Breakpoint]
     return list(dict.fromkeys(found))
 
 
+def is_in_a_function(graph: "GraphInfo", file: str, line: int) -> bool:
+    """Of the project's, so that stepping through a node may come by."""
+    spans = _spans(file).items() if _real(file) in {_real(str(f)) for f in graph.files} else ()
+    return any(first <= line <= last for first, (_, last) in spans)
+
+
 def heading(place: Place) -> int:
     """The line of a function's `def`. Python counts it from its first decorator."""
     return _spans(place.file).get(place.line, (place.line, 0))[0]

@@ -1,7 +1,7 @@
 """Inside a node: running one task again, a line at a time, and going back over its lines."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -28,7 +28,6 @@ from inspector.worker.protocol.tracing import (
     Declined,
     Evaluate,
     Go,
-    LineBreak,
     LineListener,
     Open,
     Rows,
@@ -197,9 +196,6 @@ class Inside:
 
         self.leave().add_done_callback(again)
         return future
-
-    def set_breakpoints(self, points: Iterable[LineBreak]) -> None:
-        self._board.update(lambda state: replace(state, line_breaks=tuple(points)))
 
     def members(self, spot: Spot, start: int = 0, most: int = 100) -> Sequence[Shown]:
         """A frame's locals, or what is inside a value."""

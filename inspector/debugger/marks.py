@@ -12,6 +12,7 @@ from inspector.debugger.source import node_paths
 from inspector.debugger.state import Board, Trouble
 from inspector.errors import Refusal
 from inspector.history import History
+from inspector.worker.protocol.tracing import LineBreak
 
 T = TypeVar("T")
 
@@ -53,6 +54,9 @@ class Marks:
         for change in self._unsaved:
             saved = change(saved)
         return saved
+
+    def set_line_breaks(self, points: Iterable[LineBreak]) -> None:
+        self._board.update(lambda state: dataclasses.replace(state, line_breaks=tuple(points)))
 
     def set_breakpoints(self, points: Iterable[Breakpoint]) -> None:
         wanted = tuple(points)

@@ -23,12 +23,12 @@ from inspector.replay.runs.verifying import Verdict
 from inspector.storage import Address
 from inspector.values import Cell
 from inspector.values import Path as ValuePath
-from inspector.worker.protocol.tracing import LineListener
 from inspector.worker.protocol.requests import (
     Describe,
     ReadState,
 )
 from inspector.worker.protocol.rows import Place
+from inspector.worker.protocol.tracing import LineListener
 
 _DEFAULTS = RunOptions()
 _BESIDE = Where()

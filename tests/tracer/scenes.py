@@ -215,7 +215,7 @@ def counts():
 def consumes():
     seen = []
     for each in counts():
-        seen.append(each)  # noqa: PERF402
+        seen.append(each)
     return seen
 
 

@@ -3,7 +3,7 @@
 import ast
 import ctypes
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
@@ -38,10 +38,10 @@ class Looking:
         camera: Camera,
         now: Moment,
         frames: Sequence[FrameType],
-        returned: Sequence[Any] = (),
+        returned: Mapping[str, Any],
     ) -> None:
         self._past, self._camera, self._now, self._frames = past, camera, now, frames
-        self._returned = {RETURNED: value for value in returned}
+        self._returned = returned
         self._results: list[Any] = []
 
     def is_live(self, moment: Moment) -> bool:
@@ -119,7 +119,9 @@ class Looking:
             self._execute(source, level, self._changeable(spot))
             return []
         try:
-            value = eval(source, namespace(frame, level)) if frame else recall(source, level.picture)
+            value = (
+                eval(source, namespace(frame, level)) if frame else recall(source, level.picture)
+            )
         except NameError as error:
             why = error_text(error) + ("" if frame else ". A past line keeps only its locals.")
             raise _Cannot(why, error.name not in _variables(level.call.code)) from None

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 from ..protocol.tracing import (
     Answer,
     Assign,
-    Evaluate,
     Command,
+    Evaluate,
     Go,
     Line,
     Open,
@@ -35,6 +35,7 @@ _PASSING, _STOPPED = 400, 4000
 # In one move, a line is kept so many times, or fewer once pictures have cost so much.
 MOST_VISITS, _FEWEST_VISITS, _MOST_WORK = 200, 2, 300_000
 _MOST_LEVELS, _MOST_RAISES, _MOST_LOCALS = 30, 100, 500
+_NOTHING: Mapping[str, Any] = {}
 _POLL_SECONDS = 0.1
 _POLLS_BEFORE_WAITING = 3
 
@@ -100,7 +101,9 @@ class Tracer:
             if number in self._breaks.lines:
                 hit = self._breaks.hit_now(frame, call.level, conditions)
             if reason := "breakpoint" if hit is not None else self._reason(call):
-                self._stop(Moment(call.level, self.lines, conditions=conditions), frame, reason, hit)
+                self._stop(
+                    Moment(call.level, self.lines, conditions=conditions), frame, reason, hit
+                )
             elif moment := self._passing(call, frame, "line"):
                 call.level, moment.conditions = moment.top, conditions
                 self._past.add(moment)
@@ -122,7 +125,7 @@ class Tracer:
                 return
             if not self._entry and self._stride.ends_at(caller, self.lines, call):
                 moment = Moment(caller.level, self.lines, "returned", call)
-                self._stop(moment, outer, "step", returned=[value])
+                self._stop(moment, outer, "step", returned={RETURNED: value})
             elif passed := self._passing(caller, outer, "returned", {RETURNED: value}):
                 passed.callee = call
                 self._past.add(passed)
@@ -140,7 +143,7 @@ class Tracer:
                     del self._raises[next(iter(self._raises))]
 
     def _passing(
-        self, call: Call, frame: FrameType, kind: Any, more: dict[str, Any] | None = None
+        self, call: Call, frame: FrameType, kind: Any, more: Mapping[str, Any] = _NOTHING
     ) -> Moment | None:
         """None for a line that this move has passed too often: a loop would crawl."""
         camera, key = self._camera, (call.code, call.level.line, kind)
@@ -149,19 +152,19 @@ class Tracer:
             return None
         self._visits[key] += 1
         before = camera.work
-        picture = camera.frame({**frame.f_locals, **call.extras, **(more or {})}, _PASSING)
+        picture = camera.frame({**frame.f_locals, **call.extras, **more}, _PASSING)
         level = call.level._replace(picture=picture)
         return Moment(level, self.lines, kind, weight=camera.work - before)
 
     def _picture_anew(
-        self, moment: Moment, frames: Sequence[FrameType], returned: Sequence[Any] = ()
+        self, moment: Moment, frames: Sequence[FrameType], returned: Mapping[str, Any] = _NOTHING
     ) -> None:
         """In detail, and with the callers as they are now."""
         levels = list(moment.top.outwards())
         count, before = min(len(frames), len(levels), _MOST_LEVELS), self._camera.work
         outer = levels[count] if count < len(levels) else None
         for at in reversed(range(count)):
-            call, more = levels[at].call, {RETURNED: value for value in returned if not at}
+            call, more = levels[at].call, {} if at else returned
             found = {**frames[at].f_locals, **call.extras, **more}
             picture = self._camera.frame(found, _PASSING if at else _STOPPED)
             outer = call.level = levels[at]._replace(picture=picture, outer=outer)
@@ -175,7 +178,7 @@ class Tracer:
         frame: FrameType,
         reason: Reason,
         note: str | None = None,
-        returned: Sequence[Any] = (),
+        returned: Mapping[str, Any] = _NOTHING,
     ) -> None:
         self._stand(moment, list(events.users_frames(frame)), reason, note or "", returned)
 
@@ -242,7 +245,7 @@ class Tracer:
         frames: Sequence[FrameType],
         reason: Reason,
         note: str = "",
-        returned: Sequence[Any] = (),
+        returned: Mapping[str, Any] = _NOTHING,
     ) -> None:
         """Until a step leads past `now`."""
         self._picture_anew(now, frames, returned)
@@ -258,7 +261,9 @@ class Tracer:
                     answer = looking.answer(command)
                 if frames and (typed := _typed(command)):
                     self._picture_anew(now, frames, returned)
-                    is_set = isinstance(answer, Rows) and (type(command) is Assign or not answer.rows)
+                    is_set = isinstance(answer, Rows) and (
+                        type(command) is Assign or not answer.rows
+                    )
                     if is_set or before != [level.picture for level in now.top.outwards()]:
                         self.changed.append(typed)
                 continue
