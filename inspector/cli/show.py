@@ -1,5 +1,6 @@
 """`inspector show`."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import click
@@ -27,6 +28,11 @@ from inspector.history.documents import state_document
 from inspector.history.wording import names, status_detail, step_place, what_happened
 from inspector.values import MISSING, Value, parse_path, preview, printable, to_json
 
+# What LangGraph, LangChain and the Agent Server note for themselves.
+_BOOKKEEPING = re.compile(
+    r"(langgraph|ls|lc)_.*|counters_since_delta_snapshot|created_by|run_attempt|thread_id|parents"
+)
+
 
 @click.command("show")
 @database_argument
@@ -35,7 +41,7 @@ from inspector.values import MISSING, Value, parse_path, preview, printable, to_
 @click.option("--path", metavar="PATH", help="Only this value, whole, as JSON.")
 @click.option("--graph", help="Load this graph, so that rebuilt values become exact.")
 @click.option("--python", metavar="PATH", help="The interpreter that loads it.")
-@click.option("--full", is_flag=True, help="Print every message and file whole.")
+@click.option("--full", is_flag=True, help="Print every message, file and metadata key whole.")
 @internal_option
 @output_options
 def command(
@@ -107,7 +113,10 @@ def state_lines(
         for task in tasks:
             yield from _task_lines(task, internal, full)
     yield paint("metadata", dim=True)
-    yield from _metadata_lines(history.metadata(checkpoint), full)
+    metadata = history.metadata(checkpoint)
+    if not (full or internal):
+        metadata = {k: v for k, v in metadata.items() if not _BOOKKEEPING.fullmatch(k)}
+    yield from _metadata_lines(metadata, full)
 
 
 def _metadata_lines(metadata: Mapping[str, Value], full: bool) -> Iterator[str]:

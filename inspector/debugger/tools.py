@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inspector.analysis.story.subagents import tool_calls_of
 from inspector.debugger.position import Position
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.values import children, lookup, opened
@@ -9,14 +10,12 @@ from inspector.values.messages import as_message
 
 
 def tools_called(task: RecordedTask) -> Iterator[str]:
-    sent = opened(task.input())
     if task.send_index is None:
-        for _, channel in children(sent):
+        for _, channel in children(opened(task.input())):
             if message := as_message(lookup(channel, (-1,))):
                 yield from (call.name for call in message.tool_calls)
     else:
-        names = (lookup(sent, path) for path in ((0, "name"), ("tool_call", "name"), ("name",)))
-        yield from (name for name in names if isinstance(name, str))
+        yield from (call.name for call in tool_calls_of(task.history, task.checkpoint, task.task))
 
 
 def will_call(position: Position, node: str, tool: str) -> bool:

@@ -19,9 +19,7 @@ _MODES = {None: "", False: "sync", True: "async"}
 def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]:
     wanted = graph and graph.context_schema
     example = (
-        _text(template(wanted))
-        if wanted
-        else "if the graph takes one; LangGraph does not record it"
+        _text(template(wanted)) if wanted else "if the graph takes one; empty keeps a recorded one"
     )
     return [
         Field("context", "Context, as JSON", _text(options.context), example),

@@ -206,3 +206,20 @@ def test_a_deep_agents_subagent_that_was_cut_off(talk, server):
         [delegate, Reply("It is", stop="max_tokens"), "It is."],
     )
     assert found.severity == "warning" and "from tools › model was cut off" in found.message
+
+
+def test_an_error_names_its_tool_and_its_subagent(talk, server):
+    finder = {
+        "name": "finder",
+        "description": "Finds.",
+        "system_prompt": "Find.",
+        "tools": [look_up],
+    }
+    delegate = calling(("task", {"description": "Find -1", "subagent_type": "finder"}))
+
+    def build(saver):
+        return create_deep_agent(server.client("anthropic"), subagents=[finder], checkpointer=saver)
+
+    (problem,) = talk(build, [delegate, calling(("look_up", {"order": -1}))])
+
+    assert problem.message.endswith("no such order') (in the tool look_up of the subagent finder)")

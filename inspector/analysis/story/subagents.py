@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from inspector.history import Call, Checkpoint, History, Status
+from inspector.history import Call, Checkpoint, History, Status, Task
 from inspector.history.times import seconds_between
 from inspector.history.titles import opening_of
 from inspector.values import Value, one_line, opened, printable
@@ -47,6 +47,11 @@ def subagent(history: History, call: Call) -> Subagent:
     )
 
 
+def subagent_name(history: History, call: Call) -> str:
+    tool = _tool_call(history, call, opening_of(history, call.checkpoints))
+    return printable(_name(history, call, tool))
+
+
 def calls_that_made(history: History, checkpoint: Checkpoint) -> list[Call]:
     """The subgraph runs of the step that led to a checkpoint."""
     parent = history.parent(checkpoint) if history.all_calls else None
@@ -83,7 +88,8 @@ def _name(history: History, call: Call, tool: ToolCall | None) -> str:
 
 def _tool_call(history: History, call: Call, asked: str) -> ToolCall | None:
     """The one that its task was sent, or else the one whose argument it was asked."""
-    candidates = list(_calls_of_task(history, call))
+    task, start = history.calling_task(call), history.by_id.get(call.caller or "")
+    candidates = list(tool_calls_of(history, start, task)) if task and start else []
     if len(candidates) == 1:
         return candidates[0]
     for candidate in candidates:
@@ -94,13 +100,13 @@ def _tool_call(history: History, call: Call, asked: str) -> ToolCall | None:
     return None
 
 
-def _calls_of_task(history: History, call: Call) -> Iterator[ToolCall]:
-    task, start = history.calling_task(call), history.by_id.get(call.caller or "")
-    if not task or not task.due or not start:
+def tool_calls_of(history: History, start: Checkpoint, task: Task) -> Iterator[ToolCall]:
+    """Those that a task of an agent's tool node was given to carry out."""
+    if not task.due:
         return
     if task.due.send is not None:
         yield from _sent_calls(history.sends(start)[task.due.send]["arg"])
-    elif "tool" in task.name.lower():
+    elif "tool" in task.name.lower() and "." not in task.name:  # With a dot it is middleware.
         conversation = history.value_at(start, ("messages",))
         for message in messages_in(conversation[-1:] if isinstance(conversation, list) else []):
             yield from message.tool_calls
