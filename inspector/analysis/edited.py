@@ -1,6 +1,5 @@
 """What the user changed in making a fork, in a few words."""
 
-from inspector.analysis.calls.changes import noted_changes
 from inspector.history import Checkpoint, History
 
 
@@ -8,6 +7,8 @@ def edited_at(history: History, checkpoint: Checkpoint) -> list[str]:
     """Paths in the state, then such as `the system prompt`. Not yet printable."""
     paths = [edit.path for edit in history.edits(checkpoint)]
     if history.origin and history.origin.checkpoint == checkpoint.id:
+        from inspector.analysis.calls.changes import noted_changes  # Slow, and only for forks.
+
         notes = noted_changes(history)
         paths += [note.changes.summary for note in notes if note.at == checkpoint.id]
     return list(dict.fromkeys(filter(None, paths)))

@@ -13,7 +13,7 @@ from inspector.errors import Refusal
 from inspector.history.wording import age
 from inspector.sources import parse_address
 from inspector.storage import Address
-from inspector.tui.launch import Options, open_screen
+from inspector.tui.launch import Options, open_screen, rest_the_collector
 
 
 @click.command("open")
@@ -46,6 +46,7 @@ def command(target: str | None, **options: Any) -> None:
       inspector open
       inspector open state.db --thread refund-4812
     """
+    rest_the_collector()
     source = _find_source() if target is None else parse_address(target, given_headers())
     open_screen(source, Options(**options))
 

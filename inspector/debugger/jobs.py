@@ -3,9 +3,11 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import Enum
 from typing import Any, TypeVar
+
+from inspector.pacing import be_patient
 
 T = TypeVar("T")
 
@@ -22,8 +24,13 @@ class Jobs:
     """
 
     def __init__(
-        self, post: Callable[[Callable[[], None]], object], failed: Callable[[Exception], None]
+        self,
+        post: Callable[[Callable[[], None]], object],
+        failed: Callable[[Exception], None],
+        scans: Collection[Enum] = (),
     ) -> None:
+        """The lanes in `scans` give way to the user: see `pacing`."""
+        self._scans = scans
         self._post = post
         self._failed = failed
         self._lock = threading.Lock()
@@ -156,6 +163,8 @@ class Jobs:
                 threading.Thread(target=self._drain, args=[lane], daemon=True).start()
 
     def _drain(self, lane: Enum) -> None:
+        if lane in self._scans:
+            be_patient()
         while True:
             with self._lock:
                 if not (job := self._waiting.pop(lane, None)):

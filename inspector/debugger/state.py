@@ -179,7 +179,7 @@ class Board:
         self.listeners: list[Listener] = []
         self.lock = threading.RLock()
         """Hold it from reading the state to changing it, and never while waiting."""
-        self.jobs = Jobs(lambda callback: callback(), lambda error: self.tell(Trouble(error)))
+        self.jobs = Jobs(lambda call: call(), lambda e: self.tell(Trouble(e)), [Chore.THREADS])
 
     def update(self, change: Callable[[State], State]) -> None:
         with self.lock:

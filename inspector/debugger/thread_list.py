@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from inspector.history import Thread, describe_threads, list_threads
 from inspector.history.filters import Filter
+from inspector.pacing import give_way
 from inspector.storage import Database, ThreadKey
 
 _FIRST_PAGE = 60
@@ -58,6 +59,7 @@ class ThreadList:
         by_id = {key.thread: key for key in keys}
         due = _FIRST_PAGE
         for done, thread in enumerate(describe_threads(self.db, stale), 1):
+            give_way()
             known[thread.id] = by_id[thread.id], thread
             if done == due and done < len(stale):
                 due *= 4  # Each listing costs a pass over all threads, so they grow rarer.

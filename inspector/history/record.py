@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 
 from inspector.history.channels import NOT_NODES, SENDS, is_internal
 from inspector.history.times import time_in
+from inspector.pacing import give_way
 from inspector.storage import CheckpointRow, Database
 from inspector.values import MISSING, Cell, Obj, Unreadable, Value, opened
 from inspector.values.decode import decode, decrypt, tag_problem
@@ -127,6 +128,7 @@ class Record:
     problem: str | None
 
     def __init__(self, db: Database, row: CheckpointRow) -> None:
+        give_way()  # Every scan passes here.
         _, self.ns, self.id, self._tag, data, self._raw_metadata, blobs, _ = row
         self.size = len(data) + len(self._raw_metadata)
         meta = read_metadata(self._raw_metadata)

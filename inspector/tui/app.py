@@ -7,6 +7,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 
+from inspector import pacing
 from inspector.debug_log import note_exception
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.session import Session
@@ -21,7 +22,7 @@ from inspector.tui.dispatch import Dispatch
 from inspector.tui.editor import edit_file
 from inspector.tui.hints import Moment, footer_hints
 from inspector.tui.host import Perform, Request
-from inspector.tui.lanes import Lane
+from inspector.tui.lanes import SCANS, Lane
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, paragraph
 from inspector.tui.theme import DARK, LIGHT
@@ -61,14 +62,15 @@ class Inspector(App[None]):
         self.session, self._start_at = session, (thread, at)
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = theme
+        self.theme = self._styled_as = theme
+        self.stylesheet.set_variables(self.get_css_variables())
 
         self.faults: list[Exception] = []
         """Errors that are the inspector's own."""
         self._shown = session.state
         self._moment = Moment()
 
-        self.jobs = Jobs(self.call_later, self.report)
+        self.jobs = Jobs(self.call_later, self.report, SCANS)
         self.typeahead = Typeahead(self, self.jobs, super().on_event, self._urgent_keys)
         self.panes = Workbench(self)
         self.controls = Dispatch(session, self)
@@ -76,6 +78,12 @@ class Inspector(App[None]):
 
     def get_default_screen(self) -> Backdrop:
         return Backdrop(id="_default")
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Choosing the first theme would otherwise parse and apply every style a second time."""
+        if self.theme != self._styled_as:
+            self._styled_as = self.theme
+            super().refresh_css(animate)
 
     def compose(self) -> ComposeResult:
         self.panes.fit(self.size)
@@ -160,6 +168,7 @@ class Inspector(App[None]):
         self.jobs.start(Lane.PANES, work, draw, overtake=False)
 
     def _after_paint(self) -> None:
+        pacing.relax()
         self.session.keep_up()
         if self._shown.position:
             self.panes.prepare(View.of(self._shown))
@@ -212,6 +221,8 @@ class Inspector(App[None]):
         if self._status_bar.has_message:
             self._status_bar.say(())
             self.clear_notifications()
+        if len(self.screen_stack) == 1:
+            pacing.hurry()
         self.typeahead.add(event)
 
     def _urgent_keys(self) -> tuple[str, ...]:

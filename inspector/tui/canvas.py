@@ -9,10 +9,12 @@ from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 from rich.segment import Segment
-from textual.color import TRANSPARENT
+from rich.style import Style
+from textual import events
+from textual.color import TRANSPARENT, Color
 from textual.filter import ANSIToTruecolor
 from textual.geometry import Offset, Region
-from textual.screen import Screen
+from textual.screen import ModalScreen, Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -75,9 +77,40 @@ class Canvas(Widget):
 class Backdrop(Canvas, Screen[None]):
     """The screen behind the panes."""
 
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # No style depends on whether a dialog is up.
+
     def line(self, y: int) -> Strip:
         # One strip for each line, since a strip remembers only a few ways in which it was cut.
         return strip([(" " * self.look.width, "")], "", self.look.dark)
+
+
+class Veil(Canvas, ModalScreen[None]):
+    """The screen behind a dialog: the one below it, faded."""
+
+    _below: list[Strip] | None = None
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._below = None
+        return super().render_lines(crop)
+
+    def line(self, y: int) -> Strip:
+        if self._below is None:
+            stack = self.app.screen_stack
+            below = stack[stack.index(self) - 1] if self in stack else stack[0]
+            self._below = below._compositor.render_strips()
+        width, dark = self.look.width, self.look.dark
+        segments = self._below[y] if y < len(self._below) else ()
+        faded = Strip(Segment(text, _faded(style, dark)) for text, style, _ in segments)
+        return faded.adjust_cell_length(width, style_of("page", dark))
+
+
+@lru_cache(maxsize=256)
+def _faded(style: Style | None, dark: bool) -> Style:
+    page = style_of("page", dark)
+    style, veil = page + style, Color.from_rich_color(page.bgcolor).with_alpha(0.6)
+    colours = ((Color.from_rich_color(c) + veil).rich_color for c in (style.color, style.bgcolor))
+    return style.clear_meta_and_links() + Style.from_color(*colours)
 
 
 class Group(Widget):

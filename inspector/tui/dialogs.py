@@ -7,11 +7,11 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Input, OptionList, Static
 
 from inspector.errors import Refusal
+from inspector.tui.canvas import Veil
 from inspector.tui.host import Host
 from inspector.tui.lanes import Lane
 from inspector.tui.spans import Span, Spans, as_text
@@ -21,10 +21,11 @@ T = TypeVar("T")
 _PENDING = object()
 
 
-class Dialog(ModalScreen[None]):
+class Dialog(Veil):
     """`accept` gets the result. If it raises a `Refusal`, the dialog stays open and says why."""
 
     BINDINGS = [Binding("escape,ctrl+c", "cancel", show=False)]
+    ALLOW_SELECT = True
     keys = "Enter accepts  Esc cancels"
 
     def __init__(self, heading: str, intro: Spans = ()) -> None:

@@ -15,7 +15,8 @@ _SHORT = {"Metadata": "Meta", "Source": "Src", "Messages": "Msgs", "Memory": "Me
 
 class Frame(Canvas):
     def __init__(self, *panes: Pane, id: str) -> None:
-        super().__init__(*(part for pane in panes for part in pane.parts), id=id)
+        """A tab is mounted when it is first shown."""
+        super().__init__(*panes[0].parts, id=id)
         self.panes = panes
         self.current = panes[0]
         self._tabs: list[tuple[int, Pane]] = []
@@ -29,6 +30,8 @@ class Frame(Canvas):
         had_focus = self.has_focus_within
         self.current, was = pane, self.current
         _set_display(pane, True)
+        if pane.parent is None:
+            self.mount(*pane.parts)
         if had_focus:
             pane.take_focus()
         _set_display(was, was is pane)

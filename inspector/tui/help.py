@@ -68,10 +68,8 @@ class Palette(Dialog):
             for action in self._listed
             if all(word in f"{action.group} {action.title}".lower() for word in words)
         }
-        self._list.clear_options()
-        for name in sorted(found, key=lambda name: typed.lower() not in found[name].title.lower()):
-            spans = _action_line(found[name])
-            self._list.add_option(Option(as_text(spans, dark), name))
+        names = sorted(found, key=lambda name: typed.lower() not in found[name].title.lower())
+        self._list.set_options(Option(as_text(_action_line(found[n]), dark), n) for n in names)
         self._list.highlighted = 0 if found else None
 
     def on_input_changed(self, event: Input.Changed) -> None:

@@ -40,3 +40,7 @@ class Lane(Enum):
 
     def __init__(self, _: str, patience: float) -> None:
         self.patience = patience
+
+
+SCANS = (Lane.RESULTS, Lane.THREAD_MARKS, Lane.SHAPE, Lane.TRACES, Lane.PROBLEMS, Lane.COSTS)
+"""They read whole threads, and give way to a step."""

@@ -29,7 +29,13 @@ class Options(NamedTuple):
     load_code: bool = False
 
 
+def rest_the_collector() -> None:
+    """Until the screen is up: importing makes many objects, and no garbage."""
+    gc.set_threshold(500_000)
+
+
 def open_screen(source: Address | str, options: Options | None = None) -> None:
+    rest_the_collector()
     options = options or Options()
     with (parse_address(source) if isinstance(source, str) else source).open() as db:
         options = _with_known_place(db, options)
@@ -38,13 +44,13 @@ def open_screen(source: Address | str, options: Options | None = None) -> None:
                 "The screen needs a terminal.",
                 "In a script or a pipe, use `inspector threads`, `history`, `show` or `diff`.",
             )
-        # Drawing makes many short-lived objects. Left alone, the collector walks all imported code
-        # for them every few dozen steps, and that step stutters.
-        gc.set_threshold(20_000)
         # The timeline is painted first. At 60 frames a second, the diff would then wait for two.
         os.environ.setdefault("TEXTUAL_FPS", "500")
         with application(db, options) as app:
+            # Drawing makes many short-lived objects. Left alone, the collector walks all imported
+            # code for them every few dozen steps, and that step stutters.
             gc.freeze()
+            gc.set_threshold(20_000)
             # A scan on another thread would otherwise hold each keystroke up many times over.
             sys.setswitchinterval(0.001)
             with ending_by(lambda: _leave(app)):

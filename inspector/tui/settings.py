@@ -9,7 +9,7 @@ from inspector.debugger.answers import template
 from inspector.errors import Refusal
 from inspector.replay import GraphInfo, RunOptions
 from inspector.tui.dialogs import Field
-from inspector.tui.value_dialog import read_json
+from inspector.tui.written import read_json
 from inspector.values import MISSING
 
 _REPLIES = {False: "real", True: "recorded"}

@@ -11,7 +11,6 @@ from typing import Any
 
 from textual import events
 from textual.app import App
-from textual.widgets import Input, TextArea
 
 from inspector.debugger.jobs import Jobs
 from inspector.tui.lanes import Lane
@@ -47,13 +46,13 @@ class Typeahead:
         last, last_at, was_text, busy_before = None, monotonic(), False, set[Lane]()
         while True:
             event, is_urgent = await self._queue.get()
-            is_text = isinstance(self._app.focused, Input | TextArea) and _is_printable(event)
+            is_text = self._is_text(event)
             # A held key must not wait for its own repeats, or it would run on after its release.
             repeats = _key(event) == last != "enter"
             ignored = busy_before | (set() if _key(event) in _ROW_KEYS else {Lane.RESULTS})
             if not (is_text and was_text):
                 await self._catch_up(last_at, set(Lane) if repeats else ignored)
-            was_text = isinstance(self._app.focused, Input | TextArea) and _is_printable(event)
+            was_text = self._is_text(event)
             last, last_at = _key(event), monotonic()
             busy_before = self._busy() & {Lane.RESULTS, Lane.CONTINUE}
             await self._deliver(event)
@@ -67,6 +66,10 @@ class Typeahead:
             working = any(waited < lane.patience for lane in lanes)
             calm = 0 if working or self._is_dispatching(waited) else calm + 1
             await asyncio.sleep(0 if calm else _TICK)
+
+    def _is_text(self, event: Typed) -> bool:
+        focused = self._app.focused
+        return bool(focused and focused.check_consume_key("a", "a") and _is_printable(event))
 
     def _busy(self) -> set[Lane]:
         lanes = (lane for lane in self._jobs.busy_lanes() if isinstance(lane, Lane))

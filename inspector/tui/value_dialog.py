@@ -1,8 +1,6 @@
 """The dialog in which a value is written: an edit, an answer or an input."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
@@ -101,27 +99,3 @@ class ValueDialog(Dialog):
 
 def _shows_as_it_is(text: str) -> bool:
     return printable(text, lines=True) == text.expandtabs(4)
-
-
-def read_json(text: str) -> Any:
-    from inspector.replay.requests import strict_json
-
-    try:
-        return strict_json(text)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"That is not JSON ({error}).", "Put text in double quotes.") from None
-
-
-def pretty(value: Any) -> str:
-    short = json.dumps(value, ensure_ascii=False)
-    return short if len(short) <= 60 else json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def read_written(written: str, started_as: str) -> Any:
-    """A slip in a list or a map must not turn the whole of it into text."""
-    try:
-        return read_json(written)
-    except Refusal:
-        if started_as.startswith(("{", "[")) or written.startswith(("{", "[")):
-            raise
-        return written

@@ -42,7 +42,8 @@ class Workbench:
         self.writes, self.metadata = WritesPane("writes"), MetadataPane("metadata")
         self.model, self.trials = ModelPane(), TrialsPane()
         self.source, self.costs = SourcePane("source"), CostsPane()
-        self.problems, self.output = ProblemsPane(self.timeline.mark_problems), OutputPane()
+        self.problems = ProblemsPane(self.timeline.mark_problems, self.threads.looked_through)
+        self.output = OutputPane()
         self.console, self.results, self.memory = ConsolePane(), ResultsPane(), MemoryPane("memory")
 
         self._small = [self.stack, self.watch, self.breakpoints]

@@ -29,12 +29,12 @@ class Screen:
 
     async def settle(self):
         """Until no work is under way, so that what is asserted next is not a stale screen."""
-        deadline, quiet = time.monotonic() + 90, 0
+        deadline, quiet, nap = time.monotonic() + 90, 0, 0.001
         while quiet < 2:
             assert time.monotonic() < deadline, (self.app.jobs.busy_lanes(), self.text)
             if self._is_busy():  # Pilot's own pause sends a message to every widget.
-                quiet = 0
-                await asyncio.sleep(0.01)
+                quiet, nap = 0, min(nap * 1.5, 0.05)
+                await asyncio.sleep(nap)
             else:
                 await self.pilot.pause(0)
                 quiet = 0 if self._is_busy() or self._is_drawing() else quiet + 1
@@ -89,7 +89,7 @@ class Screen:
         deadline = time.monotonic() + 90
         while text not in self.pane(pane):
             assert time.monotonic() < deadline, f"{text!r} never appeared:\n{self.text}"
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.05)
 
     def _region(self, pane):
         if pane == "dialog":

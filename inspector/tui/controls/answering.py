@@ -11,7 +11,7 @@ from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, Form
 from inspector.tui.lanes import Lane
 from inspector.tui.spans import Span
-from inspector.tui.value_dialog import ValueDialog, pretty, read_json, read_written
+from inspector.tui.written import pretty, read_json, read_written
 from inspector.values import preview, to_json
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Answering(Launching):
 
     def _ask_for_answer(self, position: Position, question: Interrupt) -> None:
         from inspector.debugger.answers import Offer, offers, template
+        from inspector.tui.value_dialog import ValueDialog
 
         offered, intro = offers(question), _question_text(question)
 
@@ -92,6 +93,7 @@ class Answering(Launching):
         self, heading: str, begin: Callable[[Any], "Future[Halt]"], *, only_messages: bool
     ) -> None:
         from inspector.debugger.answers import template
+        from inspector.tui.value_dialog import ValueDialog
 
         def accept(written: str | None, _: object) -> None:
             value = read_json(written or "")

@@ -13,7 +13,7 @@ from inspector.tui.lanes import Lane
 from inspector.tui.panes.model import Part
 from inspector.tui.panes.trials import Tried
 from inspector.tui.spans import Span
-from inspector.tui.value_dialog import ValueDialog, pretty, read_written
+from inspector.tui.written import pretty, read_written
 from inspector.values import MISSING, Path, Secret, format_path, parse_path, to_json
 
 _AS_NODE = "As this node's output: a whole channel goes through its reducer, and routing is redone"
@@ -101,6 +101,8 @@ class Editing(Control):
     def _ask_for_edit(
         self, position: Position, path: Path, text: str, is_text: bool, sends: str
     ) -> None:
+        from inspector.tui.value_dialog import ValueDialog
+
         def accept(written: str | None, form: Mapping[str, str]) -> object:
             if written == text:
                 if not form["node"]:

@@ -12,7 +12,7 @@ from inspector.tui.dialogs import Choice, Field, Form
 from inspector.tui.lanes import Lane
 from inspector.tui.panes.diff import change_rows
 from inspector.tui.panes.model import Part
-from inspector.tui.value_dialog import ValueDialog, pretty, read_json, read_written
+from inspector.tui.written import pretty, read_json, read_written
 from inspector.values import to_json
 
 if TYPE_CHECKING:
@@ -78,6 +78,7 @@ class Prompting(Launching):
         read: Callable[[str], "ModelChanges"],
     ) -> None:
         from inspector.replay import Cancel
+        from inspector.tui.value_dialog import ValueDialog
 
         def accept(written: str | None, _: object) -> object:
             if written == text or not (changes := read(written or "")):

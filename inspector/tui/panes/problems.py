@@ -22,10 +22,17 @@ class ProblemsPane(Pane):
     label = "Problems"
     prepares_hidden = True
 
-    def __init__(self, mark: Callable[[Mapping[str, str]], None]) -> None:
-        """`mark` gets the role of the mark that each checkpoint with a problem should have."""
+    def __init__(
+        self,
+        mark: Callable[[Mapping[str, str]], None],
+        looked_through: Callable[[History, bool], None],
+    ) -> None:
+        """`mark` gets the role of the mark that each checkpoint with a problem should have.
+
+        `looked_through` gets each thread that was scanned to its end, and whether to warn of it.
+        """
         super().__init__("problems")
-        self._mark = mark
+        self._mark, self._looked_through = mark, looked_through
         self._history: History | None = None
         self._problems: list[Problem] = []
         self._scanning = True
@@ -49,7 +56,11 @@ class ProblemsPane(Pane):
             found.extend(problems)
             self._found(found, scanning=True)
 
-        self.host.jobs.stream(Lane.PROBLEMS, work, some, lambda: self._found(found, scanning=False))
+        def done() -> None:
+            self._found(found, scanning=False)
+            self._looked_through(history, any(problem.severity != "info" for problem in found))
+
+        self.host.jobs.stream(Lane.PROBLEMS, work, some, done)
 
     def _found(self, problems: list["Problem"], *, scanning: bool) -> None:
         self._problems, self._scanning = problems[:], scanning

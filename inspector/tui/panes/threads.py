@@ -8,14 +8,14 @@ from inspector.analysis.edited import edited_in
 from inspector.analysis.sweep import history_if_there
 from inspector.debugger.state import State
 from inspector.debugger.thread_list import Listing, ThreadFilter, matching, nested
-from inspector.history import Thread, short_ids
+from inspector.history import History, Thread, short_ids
 from inspector.history.titles import titles
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, age, counted
 from inspector.storage import Database, ThreadKey
 from inspector.tui.host import FocusTimeline, OpenThread
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows, Row
-from inspector.tui.panes.pane import Pane, hint
+from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span, width_of
 
 _READ_AHEAD = 8
@@ -38,6 +38,7 @@ class _Arrangement(NamedTuple):
 class ThreadsPane(Pane):
     label = "Threads"
     note = "loading"
+    prepares_hidden = True
     follows_cursor = False
     marks_cursor_unfocused = True
     chooses_on_click = False
@@ -51,6 +52,11 @@ class ThreadsPane(Pane):
         self._titles: dict[str, str] = {}
         self._warned: dict[_Version, bool] = {}
         """Of the finished threads that were looked through."""
+        self._checks = False
+        """Not before the first thread is drawn, which the checks would slow down."""
+        self._in_hand: str | None = None
+        """The thread that the Problems tab looks through."""
+        self._verdict = "", 0, False
         self._asked = range(0)
         self._current: str | None = None
         self._open: str | None = None
@@ -69,6 +75,28 @@ class ThreadsPane(Pane):
             self._listing, self._filter = state.listing, state.thread_filter
             self._arrange(state)
 
+    def prepare(self, view: View) -> None:
+        history = view.position.history
+        in_hand = None if history.origin else history.thread  # A fork's mark is for its own steps.
+        if not self._checks or in_hand != self._in_hand:
+            self._checks, self._in_hand, self._asked = True, in_hand, range(0)
+            self.refresh()
+
+    def looked_through(self, history: History, has_warning: bool) -> None:
+        """A long thread is not scanned twice at once."""
+        if not history.origin:
+            self._verdict = history.thread, len(history.checkpoints), has_warning
+            self._take_verdict()
+
+    def _take_verdict(self) -> None:
+        """The list may learn of the thread's newest steps before the Problems tab, or after."""
+        name, checkpoints, has_warning = self._verdict
+        if (at := self._arranged.places.get(name)) is not None:
+            thread, _ = self._arranged.rows[at]
+            if thread.checkpoints == checkpoints and _is_long(thread):
+                self._warned[_version(thread)] = has_warning
+                self.refresh()
+
     def _arrange(self, state: State) -> None:
         def work() -> _Arrangement:
             arranged = nested(matching(state.db, state.listing, state.thread_filter))
@@ -82,6 +110,7 @@ class ThreadsPane(Pane):
     def _show(self, arrangement: _Arrangement) -> None:
         self._arranged, self._asked, listing = arrangement, range(0), self._listing
         arranged, places, _ = arrangement
+        self._take_verdict()
         self.badge = str(self._filter)
         if listing.total is None:
             self.set_note("counting…")
@@ -155,7 +184,9 @@ class ThreadsPane(Pane):
 
         if untitled := [(t, keys[t.id]) for t in near if not known.get(t.id) and t.id in keys]:
             self.host.jobs.start(Lane.THREAD_TITLES, lambda: _titles(db, untitled), titled)
-        if unchecked := [t for t in near if t.status.name == "done" and _version(t) not in warned]:
+        unchecked = [t for t in near if t.status.name == "done" and _version(t) not in warned]
+        unchecked = [t for t in unchecked if not (t.id == self._in_hand and _is_long(t))]
+        if unchecked and self._checks:
             self.host.jobs.stream(
                 Lane.THREAD_MARKS, lambda stop: _warnings(db, unchecked, stop), checked
             )
@@ -178,6 +209,10 @@ def _version(thread: Thread) -> _Version:
     return thread.id, thread.updated, thread.checkpoints
 
 
+def _is_long(thread: Thread) -> bool:
+    return thread.checkpoints > _SHORT_THREAD
+
+
 def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[str, str]:
     """A fork has its origin's title, so what was edited says more."""
     found = titles(db, [key for _, key in threads])
@@ -191,8 +226,8 @@ def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[s
 def _warnings(db: Database, threads: list[Thread], stop: Event) -> Iterator[tuple[Thread, bool]]:
     from inspector.analysis.problems import worst_problems
 
-    short = [thread for thread in threads if thread.checkpoints <= _SHORT_THREAD]
-    long = [[thread] for thread in threads if thread.checkpoints > _SHORT_THREAD]
+    short = [thread for thread in threads if not _is_long(thread)]
+    long = [[thread] for thread in threads if _is_long(thread)]
     for batch in (short, *long):
         warned = {problem.thread for problem in worst_problems(db, batch, stop.is_set)}
         yield from ((thread, thread.id in warned) for thread in batch)
