@@ -172,8 +172,7 @@ class _Search:
             for match in self._in_channel(name, cell):
                 self._told.add(match.place)
                 self._texts.add(hash(match.text))
-        assert self._history.origin
-        for row in self._history.db.writes([(self._history.origin.thread, copy.ns, copy.id)]):
+        for row in self._history.db.writes([(self._history.copied_from, copy.ns, copy.id)]):
             if row.channel in _OUTCOMES:
                 found = self._in(Cell(row.type, row.value).value, MISSING, (), (row.channel,))
                 self._texts.update(hash(match.text) for match in found)

@@ -7,6 +7,9 @@ from inspector.storage import Database, Key
 FORMER = " (former)"
 """After an origin's name, it says that the thread which now has that name is another."""
 
+# Without an end, the threads of a long line of forks would each walk all of it.
+_MOST_ANCESTORS = 8
+
 
 def marked_metadata(db: Database, key: Key) -> Metadata | None:
     return next((read_metadata(data) for _, data in db.metadata([key], MARKER)), None)
@@ -14,27 +17,43 @@ def marked_metadata(db: Database, key: Key) -> Metadata | None:
 
 def confirmed(db: Database, fork: str, origin: Origin) -> Origin:
     """The origin as noted, or under a name that leads to no unrelated thread."""
-    is_right = origin.thread == fork or _could_be_origin(db, fork, origin)
-    return origin if is_right else origin._replace(thread=origin.thread + FORMER)
+    return traced(db, fork, origin)[0]
 
 
-def _could_be_origin(db: Database, fork: str, origin: Origin) -> bool:
-    for _, data in db.metadata([(origin.thread, "", origin.checkpoint)]):
-        return _edited_alike(db, read_metadata(data), (fork, "", origin.checkpoint))
-    thread, visited = origin.thread, {fork}
-    while thread not in visited and (links := db.links(thread)):
-        visited.add(thread)
-        for id, ns, _ in links:
-            if id == origin.checkpoint:
-                return _edited_alike(db, marked_metadata(db, (thread, ns, id)), (fork, ns, id))
-        id, ns, parent = min(links, key=lambda link: (link[1] != "", link[0]))
-        earlier = origin_of(marked_metadata(db, (thread, ns, id)))
+def traced(db: Database, fork: str, origin: Origin) -> tuple[Origin, str]:
+    """As `confirmed`, and the thread whose rows were copied: the origin may have inherited them."""
+    if holder := fork if origin.thread == fork else _holder(db, fork, origin):
+        return origin, holder
+    return origin._replace(thread=origin.thread + FORMER), origin.thread + FORMER
+
+
+def _holder(db: Database, fork: str, origin: Origin) -> str | None:
+    """None if the thread of that name cannot be the origin; the origin if the trail ends."""
+    thread, id = origin
+    if (is_alike := _holds_alike(db, thread, (fork, "", id))) is not None:
+        return thread if is_alike else None
+    ns = next((ns for own, ns, _ in db.links(fork) if own == id), "")
+    for _ in range(_MOST_ANCESTORS):
+        if (is_alike := _holds_alike(db, thread, (fork, ns, id))) is not None:
+            return thread if is_alike else None
+        if not (links := db.links(thread)) or any(link[0] == id for link in links):
+            break
+        first, top, parent = min(links, key=lambda link: (link[1] != "", link[0]))
+        earlier = origin_of(marked_metadata(db, (thread, top, first)))
         if earlier is None:  # Only pruning could have taken the checkpoint from it.
-            return parent is not None
-        if earlier.checkpoint < origin.checkpoint:
-            return False
-        thread = earlier.thread
-    return True
+            return origin.thread if parent else None
+        if earlier.checkpoint < id:
+            return None
+        if (thread := earlier.thread) == fork:
+            break
+    return origin.thread
+
+
+def _holds_alike(db: Database, thread: str, own: Key) -> bool | None:
+    """None if the thread has no row for this checkpoint of a fork."""
+    for _, data in db.metadata([(thread, *own[1:])]):
+        return _edited_alike(db, read_metadata(data), own)
+    return None
 
 
 def _edited_alike(db: Database, theirs: Metadata | None, own: Key) -> bool:

@@ -37,7 +37,7 @@ def titles(db: Database, keys: Sequence[ThreadKey]) -> dict[str, str]:
 
 
 def openings(db: Database, keys: Sequence[ThreadKey]) -> dict[str, Opening]:
-    found = {}
+    found, looks = {}, _CloserLooks(db)
     for row in db.checkpoints([(key.thread, "", key.first) for key in keys if key.first]):
         origin = origin_of(read_metadata(row.metadata)) if _MARKED in row.metadata else None
         if (given := glance_at(row, START)) is MISSING:
@@ -50,36 +50,67 @@ def openings(db: Database, keys: Sequence[ThreadKey]) -> dict[str, Opening]:
             elif said := first_said(_state(record)):
                 given = {"messages": said}
         text = "" if given is MISSING else first_said(given) or _in_short(given, chats=False)
-        found[row.thread] = Opening(text or _look_closer(db, row.thread), origin)
-    return {
-        key.thread: found.get(key.thread) or Opening(_look_closer(db, key.thread)) for key in keys
-    }
+        found[row.thread] = Opening(text or looks.at(row.thread), origin)
+    return {key.thread: found.get(key.thread) or Opening(looks.at(key.thread)) for key in keys}
 
 
 def _state(record: Record) -> dict[str, Value]:
     return {name: record.cell(name).value for name in record.held if not record.hides(name)}
 
 
-def _look_closer(db: Database, thread: str) -> str:
-    try:
-        history = History(db, thread)
-    except Refusal:  # The app has deleted it since it was listed.
-        return ""
-    return opening_of(history, history.branch())
+class _Found(NamedTuple):
+    text: str
+    settled_at: str | None = None
+    """The id of the checkpoint after which no step can change the text."""
+
+
+class _CloserLooks:
+    """Openings that take a history. An origin's is read once for all of its forks."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._found: dict[str, _Found] = {}
+
+    def at(self, thread: str) -> str:
+        lineage: dict[str, History] = {}
+        name = thread
+        while name not in self._found and name not in lineage and self._db.links(name, 1):
+            if not (history := self._history(name, inherit=False)):
+                break
+            lineage[name], name = history, history.copied_from
+        for name, history in reversed(lineage.items()):
+            self._found[name] = self._opening(history)
+        return self._found.get(thread, _Found("")).text
+
+    def _opening(self, history: History) -> _Found:
+        if history.origin:
+            theirs = self._found.get(history.copied_from)
+            if theirs and theirs.settled_at and theirs.settled_at < history.origin.checkpoint:
+                return theirs
+            history = self._history(history.thread, inherit=True) or history
+        return _opening_along(history, history.branch())
+
+    def _history(self, thread: str, *, inherit: bool) -> History | None:
+        try:
+            return History(self._db, thread, inherit=inherit)
+        except Refusal:  # The app has deleted it since it was listed.
+            return None
 
 
 def opening_of(history: History, line: Sequence[Checkpoint]) -> str:
     """Of a thread or a subgraph call that began with no input on record, or with an empty one."""
+    return _opening_along(history, line).text
+
+
+def _opening_along(history: History, line: Sequence[Checkpoint]) -> _Found:
     fallback = ""
     for checkpoint in line[:_OPENING_STEPS]:
         cell = history.cell(checkpoint, START)
         given = cell.value if cell else history.values(checkpoint)
-        if said := first_said(given):
-            return said
-        if cell and (short := _in_short(given, chats=False)):
-            return short
+        if text := first_said(given) or (_in_short(given, chats=False) if cell else ""):
+            return _Found(text, checkpoint.id)
         fallback = fallback or _in_short(given, chats=True)
-    return fallback
+    return _Found(fallback, line[_OPENING_STEPS - 1].id if len(line) >= _OPENING_STEPS else None)
 
 
 def first_said(given: Value) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from inspector.history.finding import no_such_thread
 from inspector.history.forks import origin_of
-from inspector.history.origins import confirmed, marked_metadata
+from inspector.history.origins import marked_metadata, traced
 from inspector.history.record import read_metadata
 from inspector.storage import Database, Key
 
@@ -86,7 +86,7 @@ class Tree:
         """The checkpoint that LangGraph continues from."""
         self.complete = newest is None or len(roots) < newest
         noted = origin_of(marked_metadata(db, roots[0].key)) if self.complete else None
-        self.origin = noted and confirmed(db, thread, noted)
+        self.origin, self.copied_from = traced(db, thread, noted) if noted else (None, thread)
         if self.origin and inherit:
             self._inherit(newest)
         self._cut = _cycle_breakers(self.by_id)
@@ -114,12 +114,10 @@ class Tree:
         self.checkpoints = sorted(self.by_id.values(), key=lambda checkpoint: checkpoint.id)
 
     def copied(self) -> set[str]:
-        """The ids of a fork's own rows that its origin holds too."""
-        if not self.origin or self.origin.thread == self.thread:
+        """The ids of a fork's own rows that the thread `copied_from` holds too."""
+        if self.copied_from == self.thread:
             return set()
-        keys = [
-            (self.origin.thread, c.ns, c.id) for c in self.checkpoints if c.owner == self.thread
-        ]
+        keys = [(self.copied_from, c.ns, c.id) for c in self.checkpoints if c.owner == self.thread]
         return {key[2] for key, _ in self.db.metadata(keys)}
 
     def parent(self, checkpoint: Checkpoint) -> Checkpoint | None:
