@@ -1,5 +1,6 @@
 """The `inspector` command."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -102,6 +103,8 @@ def cli(debug_log: str | None) -> None:
 
 
 def main() -> None:
+    # Reading makes many objects and few cycles, so the collector's usual pace is wasted on it.
+    gc.set_threshold(10_000)
     prepare_streams()
     with orderly_exit():
         try:

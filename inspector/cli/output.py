@@ -5,8 +5,9 @@ import os
 import shlex
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 from unicodedata import combining, east_asian_width
 
 import click
@@ -43,9 +44,15 @@ def _write_json(text: str) -> None:
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
     """`text`, which must be printable already, in colour if this is a terminal."""
-    if not text or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+    if not text or not _is_terminal(sys.stdout) or os.environ.get("NO_COLOR"):
         return text
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
+
+
+@lru_cache(maxsize=1)
+def _is_terminal(stream: TextIO) -> bool:
+    """Asking is a system call, and each line has several parts to paint."""
+    return stream.isatty()
 
 
 def print_lines(lines: Iterable[str]) -> None:

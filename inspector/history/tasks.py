@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from inspector.history.channels import (
@@ -30,6 +31,8 @@ UNKNOWN = "(unknown)"
 CALL = "(@task)"
 
 _CANCELLED = ("CancelledError(", "AbortError:", "Error: Abort")
+_channel = attrgetter("channel")
+_applied_order = attrgetter("path", "task", "idx")
 
 
 class Write(NamedTuple):
@@ -86,7 +89,7 @@ class Task:
         self.failed_last, self.handles, self.handed_off = None, None, False
 
     def has(self, channel: str) -> bool:
-        return any(row.channel == channel for row in self.rows)
+        return channel in map(_channel, self.rows)
 
     def _control(self, channel: str) -> list[Value]:
         return [Cell(row.type, row.value).value for row in self.rows if row.channel == channel]
@@ -152,10 +155,10 @@ def tasks_at(
 ) -> list[Task]:
     """`callers` are the node and task id of each subgraph run that started here."""
     grouped: dict[str, list[WriteRow]] = {}
-    for row in sorted(rows, key=lambda row: (row.path, row.task, row.idx)):
+    for row in sorted(rows, key=_applied_order):
         grouped.setdefault(row.task, []).append(row)
     by_path = {rows[0].path: id for id, rows in grouped.items() if rows[0].path}
-    known = grouped.keys() | {id for _, id in callers}
+    known = grouped.keys() | {id for _, id in callers} if callers else grouped.keys()
 
     def id_of(due: Due) -> str | None:
         path = f"~{PULL}, {due.name}" if due.send is None else f"~{PUSH}, {due.send:010}"
@@ -170,10 +173,8 @@ def tasks_at(
 
     dues = due_tasks(record, wiring)
     named = [(due, id_of(due)) for due in dues]
-    strays = [
-        Task(id, UNKNOWN, None, grouped[id], record.v)
-        for id in _without(grouped, (id for _, id in named))
-    ]
+    taken = {id for _, id in named}
+    strays = [Task(id, UNKNOWN, None, grouped[id], record.v) for id in grouped if id not in taken]
     if record.v < 3 or START in record.held:
         names = {name for name, _ in callers}
         names.update(name for task in strays for name in task.names_left_behind())
@@ -217,11 +218,6 @@ def _name_handlers(record: Record, tasks: dict[str, Task]) -> None:
         for name in (HANDLER + failed.name, DEFAULT_HANDLER):
             if handler := tasks.get(handler_id(record, name, failed.name, failed.id) or ""):
                 handler.name, handler.handles = name, failed.id
-
-
-def _without(ids: Iterable[str], taken: Iterable[str | None]) -> list[str]:
-    excluded = set(taken)
-    return [id for id in ids if id not in excluded]
 
 
 def _unwired(record: Record, names: Sequence[str]) -> Iterator[Due]:

@@ -140,7 +140,7 @@ class Database(ABC):
         return self
 
     def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:
-        """Each checkpoint, and each write, of these short threads. None if that is not quick."""
+        """Each checkpoint, and each write of a value, of these short threads; None if slow."""
         return None
 
     def whole_thread(self, thread: str) -> list[Stored] | None:

@@ -27,6 +27,7 @@ LONGEST = 2000
 
 _SHORT_TEXT = 30
 _ONE_LINE = 100
+_UNCUT = 1 << 40
 _MOST_PARTS = 50
 _MOST_LEVELS = 4
 _ARROW = Segment("same", " → ")
@@ -171,6 +172,11 @@ def _whole(
 ) -> Iterator[Line]:
     """A value that came or went: on one line, or with a line for each of its parts."""
     value = opened(value)
+    if as_message(value):
+        whole = Segment(kind, preview(value, _UNCUT))
+        fits = longest is None or len(whole.text) <= max(longest, _ONE_LINE)
+        yield Line(depth, mark, label, (whole,) if fits else tuple(_shortened(whole, longest)))
+        return
     short = preview(value, _ONE_LINE + 1)
     if todo := as_todo(value):
         yield Line(depth, mark, label, (Segment(kind, f"{todo.mark} {printable(todo.text)}"),))
@@ -182,8 +188,8 @@ def _whole(
             yield _more(depth + 1, len(files) - _MOST_PARTS, kind)
     elif len(short) <= _ONE_LINE and not todos_in(value):
         yield Line(depth, mark, label, (Segment(kind, short),))
-    elif not isinstance(value, dict | list) or as_message(value) or depth >= _MOST_LEVELS:
-        text = preview(value, 1 << 40) if not isinstance(value, str) else f'"{value}"'
+    elif not isinstance(value, dict | list) or depth >= _MOST_LEVELS:
+        text = preview(value, _UNCUT) if not isinstance(value, str) else f'"{value}"'
         yield Line(depth, mark, label, tuple(_shortened(Segment(kind, text), longest)))
     else:
         size = counted(len(value), "item") if isinstance(value, list) else _class_name(value)

@@ -222,13 +222,14 @@ class SqliteDatabase(SqlDatabase):
         return view
 
     def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:
-        def select(column: str, table: str) -> list[RawValue]:
+        def select(column: str, table: str, test: str = "") -> list[RawValue]:
             columns = f"thread_id, coalesce(type, ''), {_if_small(column)}"
-            return self.query(f"SELECT {columns} FROM {table} {among(threads)}", threads)
+            return self.query(f"SELECT {columns} FROM {table} {among(threads)} {test}", threads)
 
         if not self.has_table("writes"):
             return None
-        return select("checkpoint", "checkpoints"), select("value", "writes")
+        writes = select("value", "writes", "AND type IS NOT 'null'")
+        return select("checkpoint", "checkpoints"), writes
 
     def memory(self) -> Store | None:
         store = SqlStore(self, "CAST({} AS BLOB)", "CAST({} AS TEXT)")
