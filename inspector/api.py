@@ -259,8 +259,10 @@ class Thread:
 class Database:
     """Read-only. Close it, or use it in a `with`, to end the process that replays nodes."""
 
-    def __init__(self, target: str, replayer: Replayer) -> None:
-        self._db, self._replayer = open_database(target), replayer
+    def __init__(
+        self, target: str, replayer: Replayer, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self._db, self._replayer = open_database(target, headers), replayer
 
     def threads(self, status: str | None = None) -> list[str]:
         """Their ids, newest first."""
@@ -288,9 +290,13 @@ def open(
     graph: str | None = None,
     python: str | None = None,
     project: str | os.PathLike[str] | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Database:
-    """`graph` and `python` are as `--graph` and `--python`, given in the folder `project`."""
-    return Database(os.fspath(target), Replayer(graph, python, Path(project or "")))
+    """`graph` and `python` are as `--graph` and `--python`, given in the folder `project`.
+
+    `headers` are for an Agent Server.
+    """
+    return Database(os.fspath(target), Replayer(graph, python, Path(project or "")), headers)
 
 
 def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change]]:

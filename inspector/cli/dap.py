@@ -2,10 +2,13 @@
 
 import click
 
+from inspector.cli.headers import given_headers, header_option
 from inspector.cli.options import reveal_option
+from inspector.sources.server.headers import hand_down
 
 
 @click.command("dap")
+@header_option
 @reveal_option
 def command() -> None:
     """Serve an editor, by the Debug Adapter Protocol.
@@ -19,4 +22,5 @@ def command() -> None:
     """
     from inspector.dap.adapter import serve
 
+    hand_down(given_headers())
     serve()

@@ -48,5 +48,5 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
         print_json(fork_document(fork))
         return
     short = (checkpoint or history.head).short
-    made = f"{fork.thread} in {fork.destination.label}, forked from {thread} at {short}"
+    made = f"{fork.thread} in {fork.destination.label}, forked from {history.thread} at {short}"
     print_lines([printable(made), f"next: {next_nodes(fork.next)}"])

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from inspector.cli.headers import given_headers, header_option
 from inspector.cli.output import notice
 from inspector.errors import Refusal
 from inspector.history import STATUSES, History, find_thread
@@ -20,7 +21,7 @@ REF_HELP = "a checkpoint id, its short form, a step number, head or head~N"
 
 def open_for_command(target: str) -> Database:
     """The database, closed when the command ends."""
-    db = click.get_current_context().with_resource(open_database(target))
+    db = click.get_current_context().with_resource(open_database(target, given_headers()))
     for text in db.notices():
         notice(text)
     return db
@@ -49,7 +50,11 @@ def complete_thread(ctx: click.Context, param: click.Parameter, typed: str) -> l
     return [thread for thread in threads if thread.startswith(typed) and thread.isprintable()]
 
 
-database_argument = click.argument("target", metavar="DB", shell_complete=_complete_file)
+def database_argument(command: F) -> F:
+    argument = click.argument("target", metavar="DB", shell_complete=_complete_file)
+    return argument(header_option(command))
+
+
 thread_argument = click.argument("thread", shell_complete=complete_thread)
 at_option = click.option("--at", metavar="REF", help=f"The checkpoint: {REF_HELP}.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")

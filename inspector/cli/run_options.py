@@ -60,7 +60,7 @@ code_options = _group(
 where_options = _group(
     _option("--name", "THREAD", "The new thread's name."),
     _option("--into", "DB", "Store it in another database."),
-    click.option("--write", is_flag=True, help="Allow writing to a PostgreSQL server."),
+    click.option("--write", is_flag=True, help="Allow writing to a PostgreSQL or Agent Server."),
 )
 edit_options = _group(
     _option("--set sets", "PATH=VALUE", "Set a value exactly. Repeatable.", multiple=True),

@@ -80,7 +80,7 @@ def _row(thread: Thread) -> tuple[str, ...]:
         thread.id,
         thread.status.name,
         updated,
-        str(thread.checkpoints),
+        str(thread.checkpoints or "?"),
         detail,
         thread.title or "",
     )
@@ -109,7 +109,7 @@ def _rows_to_read(db: Database, listed: Sequence[tuple[Thread, str]]) -> Iterato
 
 
 def _is_checked(position: int, thread: Thread) -> bool:
-    return position < _CHECKED and thread.checkpoints <= PAGE_ROWS
+    return position < _CHECKED and 0 < thread.checkpoints <= PAGE_ROWS
 
 
 def _detail(thread: Thread) -> str:

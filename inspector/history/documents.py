@@ -19,7 +19,7 @@ def thread_document(thread: Thread) -> Document:
         "status": status.name,
         "next": status.next,
         "updated": thread.updated,
-        "checkpoints": thread.checkpoints,
+        "checkpoints": thread.checkpoints or None,
         "error": status.error,
         "interrupts": interrupt_documents(status.interrupts) if status.interrupts else (),
         "forked_from": thread.origin._asdict() if thread.origin else None,

@@ -78,6 +78,7 @@ class Broke(Refusal):
         else:
             cause = f"LangGraph cannot use this checkpoint: {failure.summary}"
         super().__init__(cause)
+        self.failure = failure
 
 
 class NeedsContext(Refusal):

@@ -9,6 +9,7 @@ from inspector.replay.calls.rebuilding import Rebuilt
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import OnCheckpoint, OnEvent, ignore
 from inspector.replay.forks.selection import select
+from inspector.replay.hosting import host_of
 from inspector.replay.planning import Plan, plan_new, plan_start
 from inspector.replay.process.graphs import Code, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher
@@ -97,6 +98,8 @@ class Replayer(Launcher):
 
     def plan(self, start: Start, options: RunOptions = _DEFAULTS) -> Plan:
         """What `resume` would run first, and where it would store it."""
+        if host := host_of(start):
+            return host.plan(start, options)
         return plan_start(start, options)
 
     def plan_run(self, address: Address, options: RunOptions, where: Where = _BESIDE) -> Plan:
@@ -111,6 +114,8 @@ class Replayer(Launcher):
         cancel: Cancel | None = None,
     ) -> Fork:
         """Store a new thread and run no node. Of `options`, routers get the context and config."""
+        if host := host_of(start):
+            return host.fork(start, on_event)
         return starting.fork(self, start, options, on_event, cancel)
 
     def resume(
@@ -128,6 +133,8 @@ class Replayer(Launcher):
         for it: to step, block in it. Subgraphs that run in parallel call it one at a time.
         A failure of the graph is no exception, but part of the outcome.
         """
+        if host := host_of(start):
+            return host.resume(start, options, on_event, on_checkpoint, cancel or Cancel())
         return starting.resume(self, start, options, on_event, on_checkpoint, cancel)
 
     def run(

@@ -11,6 +11,7 @@ from inspector.errors import Refusal
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Broke, LoadFailure, ignore
 from inspector.replay.process.child import Child
+from inspector.replay.process.given import KeptRun
 from inspector.replay.process.graphs import Teller
 from inspector.replay.process.project import find_project
 from inspector.sources.mirror import Feed, HeldRows, Mirror, ThreadRows
@@ -48,7 +49,7 @@ class _SaverFeed(Feed):
 
     def __init__(self, address: SaverAddress) -> None:
         self._label = address.label
-        project = find_project(address.place, None, address.folder, None, {})
+        project = find_project(address.place, None, address.folder, address, {}, KeptRun())
         self._launch, (target,) = project.launch, project.graphs.values()
         self._setup = Setup(
             graph=target,

@@ -1,5 +1,6 @@
 """What every kind of checkpoint database offers to readers: undecoded rows."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
@@ -26,6 +27,9 @@ OVERSIZED = "oversized:"
 
 The bytes that come in its place only tell it from other values.
 """
+
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+"""An Agent Server takes no other name for a thread."""
 
 R = TypeVar("R")
 
@@ -129,6 +133,10 @@ class Database(ABC):
     def stray_writes(self, thread: str) -> list[WriteRow]:
         """Writes under checkpoints that were never stored."""
         return []
+
+    def stray_keys(self, threads: Sequence[str]) -> list[Key]:
+        """Of the checkpoints that these threads' writes name, those that are not there."""
+        return sorted({write[:3] for thread in threads for write in self.stray_writes(thread)})
 
     def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
         """The bytes of a value that `checkpoints` left out."""

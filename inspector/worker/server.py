@@ -5,12 +5,12 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, TypeVar
 
-from . import internals
+from . import internals, savers
 from .edit import unapplied
 from .edit.patch import Patch
 from .edit.rerouting import reroute
 from .edit.tool_calls import warn_of_shared_questions
-from .graph import fit, importing, loading, structure
+from .graph import fit, importing, loading, losses, structure
 from .link import Link
 from .protocol.code import Description, Given
 from .protocol.questions import Ready
@@ -47,6 +47,10 @@ _handlers: dict[type, Callable[[Link, Any], Any]] = {}
 def _answers(handler: Handler) -> Handler:
     _handlers[handler.__annotations__["request"]] = handler
     return handler
+
+
+_answers(savers.list_threads)
+_answers(savers.read_thread)
 
 
 def serve(link: Link) -> None:
@@ -157,6 +161,7 @@ def _run(link: Link, request: RunRequest) -> RunResult:
 
 
 def _check(scene: Scene, rows: Rows, departure: Departure, *, new_turn: bool) -> None:
+    losses.check_losses(scene, departure, new_turn=new_turn)
     scene.check_classes(departure)
     for step in () if new_turn else rows.unapplied:
         unapplied.take_back(scene, step)
@@ -196,6 +201,7 @@ def _verify(link: Link, request: Verify) -> TaskResult:
     if request.edited:  # An edit that is refused is the user's mistake, and no result.
         _apply(scene, request.edited)
     try:
+        losses.check_losses(scene, None)
         scene.check_classes()
         for step in request.rows.unapplied:
             unapplied.take_back(scene, step)

@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.dev_server import PROJECTS, QUESTION, DevServer, langgraph_cli
+from tests.support.dev_server import PROJECTS, STATUSES, comparable
 from tests.support.screen import opened
-
-STATUSES = {"idle": "done", "error": "error", "interrupted": "interrupted"}
 
 
 class Project(NamedTuple):
@@ -25,25 +23,11 @@ class Project(NamedTuple):
         return {file.name: file.read_bytes() for file in (self.folder / ".langgraph_api").iterdir()}
 
 
-@pytest.fixture(scope="session")
-def saved_by_python(tmp_path_factory):
-    folder = shutil.copytree(PROJECTS / "python", tmp_path_factory.mktemp("dev") / "shop")
-    with DevServer(langgraph_cli(), folder, "--no-reload") as server:
-        threads = {
-            "chat": server.run("chat", QUESTION, context={"city": "Oslo"}),
-            "failed": server.run("batch", {"numbers": [3, 0]}),
-            "order": server.run("order", {"item": "kettle"}),
-            "endless": server.run("endless", {"item": "kettle"}, config={"recursion_limit": 3}),
-        }
-        threads["copy"] = server.call(f"/threads/{threads['chat']}/copy", {})["thread_id"]
-        return Project(folder, server.answers(threads))
-
-
 @pytest.fixture
-def python(saved_by_python, tmp_path, monkeypatch):
-    folder = shutil.copytree(saved_by_python.folder, tmp_path / "shop")
+def python(dev_server, tmp_path, monkeypatch):
+    folder = shutil.copytree(dev_server.saved, tmp_path / "shop")
     monkeypatch.chdir(folder)
-    return Project(folder, saved_by_python.answers)
+    return Project(folder, dev_server.said)
 
 
 @pytest.fixture
@@ -57,12 +41,6 @@ def javascript(tmp_path, monkeypatch):
 @pytest.fixture(params=["python", "javascript"])
 def project(request):
     return request.getfixturevalue(request.param)
-
-
-def comparable(values):
-    """The server's JSON has lost the classes, and has the reducers' defaults."""
-    simple = {k: v for k, v in values.items() if v != [] and k not in ("quote", "messages")}
-    return simple, [(m["type"], m["content"]) for m in values.get("messages", ())]
 
 
 def test_every_checkpoint_is_as_the_server_gives_it(project, inspector):

@@ -19,13 +19,13 @@ def line_of(file, text):
 
 
 class Editor:
-    def __init__(self, **popen):
+    def __init__(self, *options, **popen):
         self.received = []
         self._unread = []
         self._sent = 0
         self._ending = None
         self._news = threading.Condition()
-        command = [sys.executable, "-m", "inspector", "dap"]
+        command = [sys.executable, "-m", "inspector", "dap", *options]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, **popen)
         threading.Thread(target=self._read, daemon=True).start()

@@ -31,6 +31,13 @@ _QUIET = {
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 QUESTION = {"messages": [{"role": "user", "content": "Kettles?"}]}
+STATUSES = {"idle": "done", "error": "error", "interrupted": "interrupted"}
+
+
+def comparable(values):
+    """The server's JSON has lost the classes, and has the reducers' defaults."""
+    simple = {k: v for k, v in values.items() if v != [] and k not in ("quote", "messages")}
+    return simple, [(m["type"], m["content"]) for m in values.get("messages", ())]
 
 
 def langgraph_cli():

@@ -4,9 +4,11 @@ from importlib.util import find_spec
 
 import click
 
+from inspector.cli.headers import given_headers
 from inspector.cli.options import database_argument
 from inspector.errors import Refusal
 from inspector.sources import open_database
+from inspector.sources.server.headers import hand_down
 
 
 @click.command("mcp")
@@ -32,6 +34,7 @@ def command(target: str, graph: str | None, python: str | None, allow_run: bool)
         raise Refusal("The MCP server is an extra.", "Install the inspector with [mcp].")
     if target.startswith("saver:") and not allow_run:
         raise Refusal("Reading through a saver runs its code.", "Add --allow-run.")
+    hand_down(given_headers())
     open_database(target).close()  # So that a wrong address fails now, and not at each call.
     from inspector.cli.mcp.server import make_server
 

@@ -1,15 +1,13 @@
 """The address of an Agent Server."""
 
-import os
 import re
 from base64 import b64encode
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
 from inspector.errors import Refusal, Remedy
+from inspector.sources.server.headers import KEY_VARIABLE, headers_of_environment
 from inspector.storage import Address, Database
-
-KEY_VARIABLE = "INSPECTOR_API_KEY"
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -32,7 +30,7 @@ class ServerAddress(Address):
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         self.name = f"{host}{port}"
         self.label = self.identity = f"{parts.scheme}://{self.name}{parts.path.rstrip('/')}"
-        given = {"x-api-key": os.environ.get(KEY_VARIABLE, "")}
+        given = headers_of_environment()
         if parts.username or parts.password:
             login = unquote(f"{parts.username}:{parts.password or ''}")
             given["authorization"] = f"Basic {b64encode(login.encode()).decode()}"

@@ -7,6 +7,9 @@ from msgspec import Raw, Struct
 from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.record import Metadata
 
+UNFINISHED = "unfinished"
+"""In a copy's marker, the checkpoint at which it was left with something still to run."""
+
 
 class Listed(Struct):
     """A thread, without its values."""
@@ -21,6 +24,12 @@ class Listed(Struct):
     def stamp(self) -> tuple[str, str] | None:
         """Differs once it has changed. None while it runs, which adds steps and leaves the time."""
         return None if self.status == "busy" else (self.updated_at, self.status)
+
+    def goes_on_from(self, head: str) -> bool:
+        """A copy says that it is idle, wherever it stands."""
+        marker = (self.metadata or {}).get(MARKER)
+        is_marked = isinstance(marker, dict) and marker.get(UNFINISHED) == head
+        return is_marked or self.status in ("busy", "interrupted")
 
     @property
     def origin(self) -> Origin | None:

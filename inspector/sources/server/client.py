@@ -10,7 +10,8 @@ import httpx
 import msgspec
 
 from inspector.errors import Refusal, Remedy
-from inspector.sources.server.address import KEY_VARIABLE, ServerAddress
+from inspector.sources.server.address import ServerAddress
+from inspector.sources.server.headers import KEY_VARIABLE
 from inspector.storage.database import MAX_BYTES
 from inspector.values import one_line
 

@@ -1,6 +1,5 @@
 """An Agent Server's threads, fetched as they are asked for."""
 
-import re
 import threading
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -21,10 +20,9 @@ from inspector.sources.server.fetching import Subgraphs, read_runs, read_states,
 from inspector.sources.server.rows import ServerRows
 from inspector.sources.server.store import ServerStore
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
-from inspector.storage.database import UNKNOWN, Link
+from inspector.storage.database import PAGE_ROWS, UNKNOWN, UUID, Link
 from inspector.storage.store import Store
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HEAD, _FIRST = "head", "first"
 _SEARCH = {
     "sort_by": "updated_at",
@@ -32,6 +30,7 @@ _SEARCH = {
     "select": ["thread_id", "updated_at", "status", "metadata"],
 }
 THREADS_PAGE = 1000
+STATES_PAGE = 50
 _FEW_THREADS = 100
 _WATCHED_THREADS = 20
 QUIET_SECONDS = 2.0
@@ -108,16 +107,20 @@ class ServerDatabase(Database):
         seen = set()  # Pages overlap when threads change meanwhile.
         for listed in found:
             thread = listed.thread_id
-            if contains in thread and thread not in seen and _UUID.fullmatch(thread):
+            if contains in thread and thread not in seen and UUID.fullmatch(thread):
                 seen.add(thread)
                 self._listed[thread] = listed
-                yield ThreadKey(thread, _id_start(listed.updated_at) + _HEAD, _FIRST, 0)
+                yield ThreadKey(thread, _head_of(listed), _FIRST, 0)
+
+    def thread_sizes(self) -> list[tuple[str, int]]:
+        """None is counted, so each is taken to be long."""
+        return [(key.thread, PAGE_ROWS + 1) for key in self.thread_keys()]
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
         return newest_links(self._pull(thread, newest).links, newest)
 
     def _pull(self, thread: str, newest: int | None) -> HeldRows:
-        if not _UUID.fullmatch(thread) or not (listed := read_thread(self.client, thread)):
+        if not UUID.fullmatch(thread) or not (listed := read_thread(self.client, thread)):
             return _NO_ROWS
         pulled = self._pulled.get(thread) or _Pulled(Subgraphs(self.client, thread))
         with pulled.lock:
@@ -141,7 +144,9 @@ class ServerDatabase(Database):
         is_whole = pulled.is_whole
         if not is_whole and room != 0:
             before = {"before": {"configurable": {"checkpoint_id": roots[0]}}} if roots else {}
-            states = read_states(self.client, thread, "", min(room or 50, 50), **before)
+            states = read_states(
+                self.client, thread, "", min(room or STATES_PAGE, STATES_PAGE), **before
+            )
             older = list(islice(states, room))
             is_whole = not room or len(older) < room or older[-1].parent is None
             new += older
@@ -161,13 +166,23 @@ class ServerDatabase(Database):
                 break
             runs |= {str(r.get("run_id")): r for r in read_runs(self.client, listed.thread_id)}
             origin = listed.origin.thread if listed.origin else ""
-            listed = read_thread(self.client, origin) if _UUID.fullmatch(origin) else None
+            listed = read_thread(self.client, origin) if UUID.fullmatch(origin) else None
         return runs
+
+    def _listing(self, key: Key) -> Listed | None:
+        """The key may come from a newer list, which another connection has read."""
+        thread, _, id = key
+        listed = self._listed.get(thread)
+        is_stale = not listed or (id != _FIRST and id > _head_of(listed))
+        if is_stale and (listed := read_thread(self.client, thread)):
+            self._listed[thread] = listed
+        return listed
 
     def _end(self, key: Key) -> HeldRows:
         """The one checkpoint that a stand-in for an id means."""
         thread, _, id = key
-        listed = self._listed[thread]
+        if not (listed := self._listing(key)):
+            return _NO_ROWS
         stamp = listed.stamp or time.monotonic() // QUIET_SECONDS
         version = (thread, listed.origin) if id == _FIRST else (thread, id, stamp)
         if rows := self._ends.get(version):
@@ -211,8 +226,11 @@ class ServerDatabase(Database):
 
     def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
         if mentioning == MARKER:  # It is sought for a fork's origin, which the list has told.
-            keys = [key for key in keys if key[2] != _FIRST or self._listed[key[0]].origin]
+            keys = [key for key in keys if key[2] != _FIRST or self._may_be_fork(key[0])]
         return super().metadata(keys, mentioning)
+
+    def _may_be_fork(self, thread: str) -> bool:
+        return thread not in self._listed or bool(self._listed[thread].origin)
 
     def write_order(self, key: Key) -> dict[tuple[str, int], int]:
         self._pull(key[0], 1)
@@ -233,8 +251,10 @@ def _is_stand_in(key: Key) -> bool:
     return key[2].endswith((_HEAD, _FIRST))
 
 
-def _id_start(updated: str) -> str:
-    """How a checkpoint's id would begin, had it been made at that time."""
-    since = (parse_time(updated) or datetime.now(UTC)) - datetime(1582, 10, 15, tzinfo=UTC)
+def _head_of(listed: Listed) -> str:
+    """It begins as the id of a checkpoint from the time of the last change would."""
+    since = (parse_time(listed.updated_at) or datetime.now(UTC)) - datetime(
+        1582, 10, 15, tzinfo=UTC
+    )
     digits = f"{since // timedelta(microseconds=1) * 10:015x}"
-    return f"{digits[:8]}-{digits[8:12]}-6{digits[12:]}-"
+    return f"{digits[:8]}-{digits[8:12]}-6{digits[12:]}-{_HEAD}"

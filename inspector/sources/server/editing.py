@@ -12,7 +12,7 @@ from inspector.history import Origin
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.requests import Assignment, Start
-from inspector.sources.server.answers import State
+from inspector.sources.server.answers import UNFINISHED, State
 from inspector.sources.server.client import Client
 from inspector.sources.server.fetching import read_states
 from inspector.values import MISSING, format_path
@@ -81,14 +81,17 @@ def make_copy(client: Client, start: Start, on_event: OnEvent) -> Copy:
 def _copy(
     client: Client, start: Start, update: dict[str, Any] | None, check: Callable[[State], None]
 ) -> Copy:
-    origin = Origin(start.history.thread, (start.at or start.history.head).id)
+    history, at = start.history, start.at or start.history.head
+    origin = Origin(history.thread, at.id)
     thread = client.change("POST", f"/threads/{origin.thread}/copy", {})["thread_id"]
     try:
-        marker = {"v": MARKER_VERSION, "origin": origin._asdict()}
-        client.change("PATCH", f"/threads/{thread}", {"metadata": {MARKER: marker}})
         if update:
             client.change("POST", f"/threads/{thread}/state", update)
-            check(next(read_states(client, thread, size=1)))
+        check(head := next(read_states(client, thread, size=1)))
+        marker: dict[str, Any] = {"v": MARKER_VERSION, "origin": origin._asdict()}
+        if history.step(at).next and not start.as_node:
+            marker[UNFINISHED] = head.id
+        client.change("PATCH", f"/threads/{thread}", {"metadata": {MARKER: marker}})
     except BaseException:
         with suppress(Refusal):
             client.change("DELETE", f"/threads/{thread}")

@@ -77,7 +77,7 @@ class ServerRows:
         elif state.ns:
             goes_on = state.ns.rpartition(":")[2] in self._unfinished and not self._was_left(state)
         else:
-            goes_on = state.id == self._head and self._listed.status in ("busy", "interrupted")
+            goes_on = state.id == self._head and self._listed.goes_on_from(state.id)
         return [Task(state.id, UNNAMED)] if goes_on else []
 
     def _was_left(self, end: State) -> bool:

@@ -40,7 +40,6 @@ class SqlDatabase(Database):
         return list(self.writes(self.stray_keys([thread])))
 
     def stray_keys(self, threads: Sequence[str]) -> list[Key]:
-        """Of the checkpoints that these threads' writes name, those that are not there."""
         sql = (
             "SELECT DISTINCT thread_id, checkpoint_ns, checkpoint_id"
             f" FROM {self._WRITES} w {among(threads)} AND NOT EXISTS (SELECT 1 FROM checkpoints c"

@@ -15,6 +15,7 @@ from inspector.storage.database import (
     MAX_BYTES,
     OVERSIZED,
     PAGE_BYTES,
+    UUID,
     BlobRow,
     CheckpointRow,
     Database,
@@ -28,7 +29,7 @@ from inspector.storage.database import (
 from inspector.storage.sql.database import SqlDatabase, among, not_text, too_large
 from inspector.storage.sql.postgres_address import PostgresAddress
 from inspector.storage.sql.postgres_tables import find_tables
-from inspector.storage.sql.prefetch import Prefetched
+from inspector.storage.sql.prefetch import held_ahead
 from inspector.storage.sql.store import SqlStore
 from inspector.storage.store import Store
 
@@ -40,16 +41,16 @@ _FEW_BLOCKS = 2000
 _RECENT_BLOCKS = 200
 
 # Keys travel as JSON, which takes far less time to write than three arrays.
-_KEYS = """(SELECT key->>0 AS thread, key->>1 AS ns, key->>2 AS id, n
+_KEYS = """(SELECT (key->>0)::{id} AS thread, key->>1 AS ns, (key->>2)::{id} AS id, n
     FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY keys(key, n)) k"""
 
 _RECENT_THREADS = """
     SELECT thread_id, head, first, (SELECT count(*) FROM checkpoints WHERE thread_id = r.thread_id)
     FROM (SELECT thread_id FROM checkpoints WHERE ctid >= %s::tid GROUP BY thread_id
-        ORDER BY max(checkpoint_id COLLATE "C") DESC LIMIT %s) r,
-    LATERAL (SELECT max(checkpoint_id) AS head, min(checkpoint_id) AS first FROM checkpoints
-        WHERE thread_id = r.thread_id AND checkpoint_ns = '') ends
-    ORDER BY head COLLATE "C" DESC NULLS LAST, thread_id COLLATE "C\""""
+        ORDER BY max(checkpoint_id::text COLLATE "C") DESC LIMIT %s) r,
+    LATERAL (SELECT max(checkpoint_id::text) AS head, min(checkpoint_id::text) AS first
+        FROM checkpoints WHERE thread_id = r.thread_id AND checkpoint_ns = '') ends
+    ORDER BY head COLLATE "C" DESC NULLS LAST, thread_id::text COLLATE "C\""""
 
 _IS_OVERSIZED = "octet_length(blob) > {limit}"
 _TYPE = f"""CASE WHEN {_IS_OVERSIZED} THEN '{OVERSIZED}' || octet_length(blob)
@@ -114,6 +115,10 @@ class PostgresDatabase(SqlDatabase):
     def has_task_path(self) -> bool:
         return bool(self._tables and self._tables.has_task_path)
 
+    @property
+    def id_type(self) -> str:
+        return self._tables.id_type if self._tables else "text"
+
     def _is_set_up(self) -> bool:
         # Absent tables are asked for again: the app may be about to create them.
         self._tables = self._tables or find_tables(self)
@@ -151,16 +156,16 @@ class PostgresDatabase(SqlDatabase):
         if not self._is_set_up():
             return []
         tests = {
-            "strpos(lower(thread_id), lower(%s)) > 0": contains,
+            "strpos(lower(thread_id::text), lower(%s)) > 0": contains,
             "thread_id IN (SELECT thread_id FROM checkpoint_writes WHERE channel = %s)": wrote,
         }
         asked = {test: value for test, value in tests.items() if value}
         # Ids sort by time only byte by byte, whatever the database's collation.
-        root_id = "(checkpoint_id COLLATE \"C\") FILTER (WHERE checkpoint_ns = '')"
+        root_id = "(checkpoint_id::text COLLATE \"C\") FILTER (WHERE checkpoint_ns = '')"
         rows = self.query(
             f"SELECT thread_id, max{root_id} AS head, min{root_id}, count(*) FROM checkpoints"
             f" WHERE {' AND '.join(asked) or 'true'} GROUP BY thread_id"
-            ' ORDER BY head DESC NULLS LAST, thread_id COLLATE "C" LIMIT %s',
+            ' ORDER BY head DESC NULLS LAST, thread_id::text COLLATE "C" LIMIT %s',
             [*asked.values(), limit],
         )
         return list(map(ThreadKey._make, rows))
@@ -177,7 +182,8 @@ class PostgresDatabase(SqlDatabase):
         return list(map(ThreadKey._make, rows)) or self.thread_keys(limit=limit)
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        return self._select_links(thread, newest) if self._is_set_up() else []
+        may_be_there = self._is_set_up() and (self.id_type == "text" or UUID.fullmatch(thread))
+        return self._select_links(thread, newest) if may_be_there else []
 
     def _page(
         self, keys: Sequence[Key], columns: str, table: str, size: str, test: str = "true"
@@ -189,7 +195,8 @@ class PostgresDatabase(SqlDatabase):
                 SELECT k.n, t.*, sum({size}) OVER (ORDER BY k.n) > {PAGE_BYTES} AS cut,
                     sum({size}) OVER (ORDER BY k.n RANGE BETWEEN UNBOUNDED PRECEDING
                         AND 1 PRECEDING) AS before
-                FROM {_KEYS}, LATERAL (SELECT * FROM {table} WHERE thread_id = k.thread
+                FROM {_KEYS.format(id=self.id_type)},
+                LATERAL (SELECT * FROM {table} WHERE thread_id = k.thread
                     AND checkpoint_ns = k.ns AND checkpoint_id = k.id AND {test} OFFSET 0) t
             ) sized WHERE coalesce(before, 0) <= {PAGE_BYTES} ORDER BY n""",
             [_as_json(keys)],
@@ -212,7 +219,8 @@ class PostgresDatabase(SqlDatabase):
         )
         blobs = defaultdict(list)
         for holders, *fields in self.query(
-            _BLOBS.format(wanted=wanted, limit=MAX_BYTES), [_as_json(keys[:covered])]
+            _BLOBS.format(wanted=wanted, limit=MAX_BYTES, id=self.id_type),
+            [_as_json(keys[:covered])],
         ):
             blob = BlobRow._make(fields)
             for number in holders:
@@ -249,7 +257,7 @@ class PostgresDatabase(SqlDatabase):
         path = "task_path" if self.has_task_path else "''::text"
         columns = (
             f"task_id, {path}, idx, channel, {_TYPE}, CASE WHEN {_IS_OVERSIZED}"
-            " THEN convert_to(task_id || idx, 'UTF8') ELSE coalesce(blob, '') END"
+            " THEN convert_to(task_id::text || idx, 'UTF8') ELSE coalesce(blob, '') END"
         ).format(limit=MAX_BYTES)
 
         def fetch(page: Sequence[Key]) -> tuple[list[WriteRow], int]:
@@ -273,23 +281,11 @@ class PostgresDatabase(SqlDatabase):
     def read_ahead(self, threads: Sequence[str]) -> Database:
         if not threads:
             return self
-        view, keys = Prefetched(self), []
         sql = (
             "SELECT thread_id, checkpoint_id, checkpoint_ns, parent_checkpoint_id"
             f" FROM checkpoints {among(threads)}"
         )
-        for thread, id, ns, parent in self.portable_query(sql, threads):
-            view.held_links[thread].append((id, ns, parent))
-            keys.append((thread, ns, id))
-        room = PAGE_BYTES
-        for row in self.checkpoints(keys):
-            view.held_rows[row[:3]] = row
-            room -= len(row.checkpoint) + len(row.metadata) + sum(b.size for b in row.blobs or ())
-            if room < 0:
-                break
-        for write in self.writes(list(view.held_rows)):
-            view.held_writes[write[:3]].append(write)
-        return view
+        return held_ahead(self, self.portable_query(sql, threads))
 
     def memory(self) -> Store | None:
         store = SqlStore(self, "convert_to({}::text, 'UTF8')", _UTC)

@@ -2,9 +2,13 @@
 
 from collections.abc import Hashable
 from typing import Any
+from uuid import UUID
 
 import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
 
 from inspector.errors import Refusal, Remedy
 from inspector.storage.address import Address
@@ -19,6 +23,13 @@ _TIMEOUTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
 }
+
+
+class _UuidAsText(Loader):
+    format = Format.BINARY
+
+    def load(self, data: Buffer) -> str:
+        return str(UUID(bytes=bytes(data)))
 
 
 class PostgresAddress(Address):
@@ -64,7 +75,9 @@ class PostgresAddress(Address):
         settings = {**_TIMEOUTS, "application_name": "inspector", **self._settings}
         settings["client_encoding"] = "utf8"
         # Prepared statements do not survive a transaction pooler.
-        return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+        connection.adapters.register_loader("uuid", _UuidAsText)
+        return connection
 
     def reason(self, error: psycopg.Error) -> str:
         """What the server or the network said, on one line and without the password."""

@@ -9,12 +9,11 @@ _SAVERS = (
     "to_regclass('checkpoints'), to_regclass('checkpoint_blobs'), to_regclass('checkpoint_writes')"
 )
 
-# LangGraph's shallow saver has no checkpoint ids, and its own server keeps them as uuid.
-_KEY_COLUMNS = {"thread_id": "text", "checkpoint_ns": "text", "checkpoint_id": "text"}
-
 
 class Tables(NamedTuple):
     has_task_path: bool
+    id_type: str
+    """`text`, or in an Agent Server's tables `uuid`."""
     filtered: list[str]
     """Those that row-level security applies to."""
 
@@ -32,12 +31,13 @@ def find_tables(db: SqlDatabase) -> Tables | None:
             _refuse_unless_empty(db)
         return None
     types = {name: type for table, name, type in columns if table == "checkpoints"}
-    if not types.items() >= _KEY_COLUMNS.items():
+    id_type = types.get("checkpoint_id")
+    if id_type not in ("text", "uuid") or types.get("thread_id") != id_type:
         raise Refusal(
             f"The checkpoint tables in {db.label} are not those of PostgresSaver.",
-            "Those of ShallowPostgresSaver and of LangGraph's own server cannot be read.",
+            "Read those of ShallowPostgresSaver, or of any other, through saver:FILE.py:NAME.",
         )
-    return Tables(("checkpoint_writes", "task_path", "text") in columns, _filtered(db))
+    return Tables(("checkpoint_writes", "task_path", "text") in columns, id_type, _filtered(db))
 
 
 def _filtered(db: SqlDatabase) -> list[str]:

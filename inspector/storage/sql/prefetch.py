@@ -1,9 +1,10 @@
 """Reading many short threads with a few queries in all, in place of a few queries each."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from inspector.storage.database import (
+    PAGE_BYTES,
     BlobRow,
     CheckpointRow,
     Database,
@@ -13,14 +14,13 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
 )
-from inspector.storage.sql.database import SqlDatabase
 from inspector.storage.store import Store
 
 
 class Prefetched(Database):
     """The database fills it. Whatever it does not hold, it asks the database for."""
 
-    def __init__(self, db: SqlDatabase) -> None:
+    def __init__(self, db: Database) -> None:
         super().__init__(db.address)
         self._db = db
         self.held_links: dict[str, list[Link]] = defaultdict(list)
@@ -83,3 +83,20 @@ class Prefetched(Database):
 
     def change_token(self) -> Hashable:
         return self._db.change_token()
+
+
+def held_ahead(db: Database, links: Iterable[tuple[str, str, str, str | None]]) -> Prefetched:
+    """Each link is led by its thread. As many of their rows are read as fit in a page."""
+    view, keys = Prefetched(db), []
+    for thread, id, ns, parent in links:
+        view.held_links[thread].append((id, ns, parent))
+        keys.append((thread, ns, id))
+    room = PAGE_BYTES
+    for row in db.checkpoints(keys):
+        view.held_rows[row[:3]] = row
+        room -= len(row.checkpoint) + len(row.metadata) + sum(b.size for b in row.blobs or ())
+        if room < 0:
+            break
+    for write in db.writes(list(view.held_rows)):
+        view.held_writes[write[:3]].append(write)
+    return view

@@ -6,6 +6,7 @@ from typing import Any
 
 import psycopg
 
+from inspector.errors import Refusal, Remedy
 from inspector.storage.database import WriteRow
 from inspector.storage.sql.postgres import PostgresDatabase
 from inspector.storage.sql.postgres_address import PostgresAddress, is_lost
@@ -33,6 +34,12 @@ class PostgresWriter(SqlWriter):
         self.label = address.label
         self._address = address
         with PostgresDatabase(address) as db:
+            if db.id_type != "text":
+                raise Refusal(
+                    f"{self.label} has an Agent Server's tables, which are only ever read.",
+                    "Store the thread in a SQLite file, or name the server's own address.",
+                    Remedy("into", "FILE"),
+                )
             self._has_task_path = db.has_task_path
             [(is_standby, read_only)] = db.query(
                 "SELECT pg_is_in_recovery(), current_setting('default_transaction_read_only')::bool"

@@ -226,7 +226,8 @@ def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[s
 def _warnings(db: Database, threads: list[Thread], stop: Event) -> Iterator[tuple[Thread, bool]]:
     from inspector.analysis.problems import worst_problems
 
-    short = [thread for thread in threads if not _is_long(thread)]
+    # One that is not counted is on a server, and would have to be fetched whole.
+    short = [thread for thread in threads if thread.checkpoints and not _is_long(thread)]
     long = [[thread] for thread in threads if _is_long(thread)]
     for batch in (short, *long):
         warned = {problem.thread for problem in worst_problems(db, batch, stop.is_set)}

@@ -122,10 +122,17 @@ def _named(target: Target, setup: Setup) -> tuple[Loaded, str]:
     return Loaded(found, module), name
 
 
+def loaded_object(target: Target, setup: Setup, kinds: tuple[type, ...]) -> tuple[Loaded, str]:
+    """What is named or what it makes, and its name. It may turn out to be of another kind."""
+    asyncio.set_event_loop(LOOP)
+    loaded, name = _named(target, setup)
+    _unwrap(loaded, kinds, lambda make: make())
+    return loaded, name
+
+
 def _projects_store(target: Target, setup: Setup) -> Loaded:
     if target not in _stores:
-        loaded, name = _named(target, setup)
-        _unwrap(loaded, (BaseStore,), lambda make: make())
+        loaded, name = loaded_object(target, setup, (BaseStore,))
         if not isinstance(loaded.graph, BaseStore):
             raise Refusal(
                 f"langgraph.json names {name} as its store, and that gives a"

@@ -15,6 +15,7 @@ from inspector.history.wording import counted
 from inspector.storage import WriteRow
 from inspector.values import Cell, Unreadable, Value, opened
 from inspector.values.decode import Bytes
+from inspector.values.lost import Lost
 
 _EXTENSION_CODES = range(8)
 
@@ -144,10 +145,11 @@ def _damage_in(cell: Cell) -> str | None:
 
 
 def _first_reason(value: Value) -> str | None:
+    """What a source never kept is no damage."""
     waiting = [value]
     seen = set()  # A pickle can contain itself.
     for item in waiting:  # Grows as it goes.
-        if isinstance(item := opened(item), Unreadable):
+        if isinstance(item := opened(item), Unreadable) and not isinstance(item, Lost):
             return item.reason
         if isinstance(item, dict | list) and id(item) not in seen:
             seen.add(id(item))
