@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from inspector.errors import Refusal
 from inspector.sources.dev.address import dev_address
@@ -29,12 +30,14 @@ def parse_address(text: str, headers: Mapping[str, str] | None = None) -> Addres
 
         return ServerAddress(text.strip(), headers or {})
     if scheme:
+        if parse_url := _BY_WHOLE_URL.get(scheme[1].lower()):
+            return parse_url(text.strip())
         if parse := _BY_SCHEME.get(scheme[1].lower()):
             return parse(text[scheme.end() :])
         # The rest of the address may hold a password, so only the scheme is repeated.
         raise Refusal(
             f"{scheme[1]}:// databases cannot be read.",
-            "Give the path of a SQLite file, or a postgresql:// address.",
+            "Read it through your own saver: saver:FILE.py:NAME.",
         )
     if not os.path.exists(text):
         if _LIBPQ_KEYWORDS.match(text):
@@ -72,17 +75,36 @@ def _postgres_url(rest: str) -> Address:
     return _postgres(f"postgresql://{rest}")
 
 
-def _postgres(conninfo: str) -> Address:
+@contextmanager
+def _driver(kind: str, package: str, extra: str) -> Iterator[None]:
     try:
-        from inspector.storage.sql.postgres_address import PostgresAddress
+        yield
     except ImportError as error:
         raise Refusal(
-            f"PostgreSQL needs psycopg, which did not load ({error}).",
-            "Install the inspector with its `postgres` extra.",
+            f"{kind} needs {package}, which did not load ({error}).",
+            f"Install the inspector with its `{extra}` extra.",
         ) from None
+
+
+def _postgres(conninfo: str) -> Address:
+    with _driver("PostgreSQL", "psycopg", "postgres"):
+        from inspector.storage.sql.postgres_address import PostgresAddress
     return PostgresAddress(conninfo)
 
 
+def _mongodb(url: str) -> Address:
+    with _driver("MongoDB", "pymongo", "mongodb"):
+        from inspector.sources.mongodb.address import MongoAddress
+    return MongoAddress(url)
+
+
+def _redis(url: str) -> Address:
+    with _driver("Redis", "redis", "redis"):
+        from inspector.sources.redis.address import RedisAddress
+    return RedisAddress(url)
+
+
+_BY_WHOLE_URL = {"mongodb": _mongodb, "redis": _redis, "rediss": _redis}
 _BY_SCHEME: dict[str, Callable[[str], Address]] = {
     "sqlite": _sqlite_url,
     "file": lambda rest: _file_uri(f"file://{rest}"),

@@ -34,7 +34,7 @@ def test_a_wrong_path_names_the_file_that_was_meant(words, inspector, tmp_path):
         ("x" * 5000, "There is no file"),
         ("sqlite:///:memory:", "There is no file"),
         ("pipe", "not a regular file"),
-        ("redis://127.0.0.1/0", "redis:// databases cannot be read"),
+        ("mysql://127.0.0.1/0", "mysql:// databases cannot be read"),
     ],
     ids=lambda text: text[:20],
 )
