@@ -15,7 +15,9 @@ VSIX := dist/langgraph-inspector.vsix
 demo: .venv/installed
 	$(BIN)/inspector demo
 
+# Hundreds of child processes start, and none should have to compile what it imports.
 test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
+	$(BIN)/python -m compileall -q inspector sample_graphs
 	INSPECTOR_LANGGRAPH_CLI=$(abspath $(DEV_SERVER))/bin/langgraph $(BIN)/pytest -n auto
 
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
