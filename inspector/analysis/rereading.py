@@ -6,7 +6,7 @@ from inspector.analysis.diff.values import Change
 from inspector.history import Checkpoint, History
 from inspector.history.deltas import Grown
 from inspector.history.record import version_number
-from inspector.values import MISSING, Cell, Unknown, Value, opened
+from inspector.values import MISSING, Cell, Unknown, Unreadable, Value, opened
 from inspector.values.decode import decode
 
 # msgpack's markers of an array, whose length follows in two bytes or in four.
@@ -19,9 +19,10 @@ _FEW_ITEMS = 16
 def channel_at(history: History, checkpoint: Checkpoint | None, name: str) -> Cell | None:
     """As `History.cell`, but a value that cannot be rebuilt differs once it has been written."""
     cell = history.cell(checkpoint, name) if checkpoint else None
-    if checkpoint and type(cell) is Cell and not cell.size and isinstance(cell.value, Unknown):
+    if checkpoint and type(cell) is Cell and not cell.size and isinstance(cell.value, Unreadable):
         version = version_number(history.record(checkpoint).versions.get(name))
-        return Cell.of(Unknown(f"{cell.value.reason} (version {version})"))
+        kind = Unknown if isinstance(cell.value, Unknown) else Unreadable
+        return Cell.of(kind(f"{cell.value.reason} (version {version})"))
     return cell
 
 

@@ -79,10 +79,10 @@ class Rebuilder:
         self, history: Reader, parent: Checkpoint, child: Checkpoint, channel: str, before: Cell
     ) -> Cell:
         cell, size = before, _ENTRY_OVERHEAD
-        for write in _writes(history, parent, channel):
+        for write in (writes := _writes(history, parent, channel)):
             cell = after_write(cell, write.value, chat=channel.endswith("messages"))
             size += write.size
-        if cell is before and _was_written(history.record(child), history.record(parent), channel):
+        if not writes and _was_written(history.record(child), history.record(parent), channel):
             cell = Cell.of(PRUNED)
         self._rebuilt.put((child.id, channel), cell, size + _pointers(cell, before))
         return cell

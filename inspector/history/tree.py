@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from inspector.history.finding import no_such_thread
-from inspector.history.forks import origin_of
+from inspector.history.forks import Origin, origin_of
 from inspector.history.origins import marked_metadata, traced
 from inspector.history.record import read_metadata
 from inspector.storage import Database, Key
@@ -93,7 +93,8 @@ class Tree:
 
     def _inherit(self, newest: int | None) -> None:
         """Add the steps that a fork left with its origin, and that one with its own."""
-        origin, visited = self.origin, {self.thread}
+        origin: Origin | None = self.origin
+        visited = {self.thread}
         loose = [c for c in self.checkpoints if c.parent and c.parent not in self.by_id]
         while origin and origin.thread not in visited and self.db.links(origin.thread, 1):
             visited.add(origin.thread)

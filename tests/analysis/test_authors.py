@@ -2,7 +2,9 @@
 
 import operator
 import random
+import sqlite3
 from collections import defaultdict
+from contextlib import closing
 from typing import Annotated, TypedDict
 
 import pytest
@@ -146,6 +148,10 @@ def test_a_value_that_only_its_reducer_knows_is_not_called_unchanged(db, credits
     entries = inspector("blame", db, "t", "total", "--json").json
     assert [entry["by"] for entry in entries] == [["b"], ["a"], ["__start__"]]
     assert "$unknown" in entries[0]["new"]
+
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute("DELETE FROM writes")
+    assert list(credits()) == ["changed total"]
 
 
 def test_steps_that_were_not_stored_are_not_guessed(db, credits):
