@@ -99,7 +99,9 @@ def subgraph_calls(path, size):
 
 def fan_out(path, size):
     builder = StateGraph(Sum).add_node("work", stages(Sum, {"one": {"value": 1}}).compile())
-    builder.add_conditional_edges(START, lambda s: [Send("work", {"value": n}) for n in range(size)])
+    builder.add_conditional_edges(
+        START, lambda s: [Send("work", {"value": n}) for n in range(size)]
+    )
     record(path, builder, {"value": 0})
 
 
