@@ -4,7 +4,6 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 from inspector.debugger.source import Place
@@ -108,8 +107,10 @@ class OutputPane(LogPane):
         gist, now = re.sub(r"[\d,]+", "", text), time.monotonic()
         if gist != self._toasted[0] or now > self._toasted[1] + _TOAST_SECONDS:
             self._toasted = gist, now
-            toast = partial(self.app.notify, severity="warning", markup=False)
-            self.host.jobs.call(Lane.OUTPUT, lambda: toast(printable(text), timeout=_TOAST_SECONDS))
+            self.host.jobs.call(Lane.OUTPUT, self._toast, text)
+
+    def _toast(self, text: str) -> None:
+        self.app.notify(printable(text), severity="warning", timeout=_TOAST_SECONDS, markup=False)
 
     def _show_from(self, first: Row) -> None:
         self.host.show(self)
