@@ -93,7 +93,8 @@ def test_what_follows_a_save_at_once_runs_the_saved_code(session):
     Path("app.py").write_text(APP + "def broken(:\n")
     with pytest.raises(LoadFailure, match="SyntaxError"):
         session.checks.verify(session.checks.tasks()).result()
-    assert (session.state.code, session.state.mode) == ("broken", Recorded())
+    assert session.state.mode == Recorded()
+    wait_for(lambda: session.state.code == "broken")  # The watcher may be trying it again.
 
 
 def test_an_edit_as_a_node_goes_through_its_reducer_and_a_cancelled_one_stores_nothing(session):

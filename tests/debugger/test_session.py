@@ -7,65 +7,17 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from inspector.debugger.answers import offers, open_questions
-from inspector.debugger.engine import NeedsConsent
-from inspector.debugger.live import Goal
-from inspector.debugger.runs import NotAtFront
 from inspector.debugger.saved import Bookmark, Breakpoint, load, saved_file
-from inspector.debugger.session import Session
-from inspector.debugger.state import Changed, Paused, Recorded, Trouble
+from inspector.debugger.state import Trouble
 from inspector.debugger.thread_list import ThreadFilter, matching
 from inspector.debugger.variables import variables
 from inspector.errors import Refusal
-from inspector.sources import open_database
 from sample_graphs.catalogue import SLOW_CHECKOUT
-
-
-def step_of(session):
-    history, checkpoint = session.state.here
-    return history.record(checkpoint).step
-
-
-def play_the_tour(database):
-    with open_database(database) as db, Session(db) as session:
-        session.start()
-        modes = []
-        session.subscribe(lambda news: isinstance(news, Changed) and modes.append(news.new.mode))
-        session.marks.add_breakpoint(session.marks.parse_breakpoint("order.total < 0"))
-        assert "became true" in session.cursor.proceed(backwards=True).reason
-        assert session.evaluate("order.total") == -2280
-        session.cursor.step("back")
-        fork = session.runs.fork(session.state.here, {("order", "discount"): 0.2})
-        assert session.state.here.thread == fork.thread == "refund-4812-fork-1"
-
-        with pytest.raises(NeedsConsent) as asked:
-            session.runs.go_live().result()
-        assert fork.thread in asked.value.facts["Stores"]
-        assert set(modes) == {Recorded()}
-        session.engine.agreed = True
-        session.runs.go_live().result()
-        assert session.runs.run(Goal("over")).result() == Paused(session.state.here.place)
-        assert (step_of(session), session.evaluate("order.total")) == (4, 96)
-        session.cursor.step("back")
-        with pytest.raises(NotAtFront):
-            session.runs.run(Goal("over"))
-        session.cursor.to_front()
-        assert session.runs.run(Goal("end")).result().status == "done"
-        assert session.state.mode == Recorded()
-
-        session.cursor.open("notice-7")
-        (question,) = open_questions(session.state.here)
-        answer = offers(question)[0].value
-        assert session.runs.answer(session.state.here, question, answer).result().status == "done"
-        assert session.evaluate("outcome") == "published"
-        answered = step_of(session)
-        session.cursor.step("back")
-        assert step_of(session) == answered - 1
 
 
 def test_the_tour_a_live_step_and_an_answer_need_no_screen(demo_db, pytestconfig):
     program = (
-        "import sys; from tests.debugger.test_session import play_the_tour;"
+        "import sys; from tests.debugger.tour import play_the_tour;"
         "play_the_tour(sys.argv[1]); assert not {'textual', 'rich'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program, demo_db], cwd=pytestconfig.rootpath, check=True)

@@ -195,7 +195,7 @@ class TestUnreadable:
                 f"UPDATE checkpoints SET parent_checkpoint_id = checkpoint_id WHERE {STEP} = 2",
                 "its own ancestor",
             ),
-            ("UPDATE writes SET value = x'9181a16191d46300' WHERE channel = 'answer'", "code 99"),
+            ("UPDATE writes SET value = x'9181a16191d43700' WHERE channel = 'answer'", "code 55"),
         ],
     )
     def test_damage(self, demo_db, sql, said):

@@ -18,6 +18,10 @@ from tests.promises.questions import CHANGES, QUESTIONS, STORED, lay_out, reply,
 from tests.support.models import ModelServer
 
 ANSWERS = json.loads((STORED / "answers.json").read_text(encoding="utf-8"))
+# That release wrongly listed each of the origin's hits again for every fork.
+ANSWERS["search state.db 4812"] = [
+    hit for hit in ANSWERS["search state.db 4812"] if hit["thread"] == "t"
+]
 
 
 @pytest.fixture

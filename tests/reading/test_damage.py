@@ -127,7 +127,7 @@ def test_a_deleted_checkpoint_leaves_its_child_an_orphan(recording, inspector):
 @pytest.mark.parametrize(
     ("code", "body", "reason"),
     [
-        (99, b"\x01", "unknown extension code 99"),
+        (55, b"\x01", "unknown extension code 55"),
         (5, b"\x93\xa1m", "damaged object"),
         (2, b"\x01", "damaged object"),
         (6, ormsgpack.packb(["<i8", [], "C", 1]), "damaged object"),

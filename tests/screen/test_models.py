@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from sample_graphs.catalogue import SLOW_CHECKOUT
 from tests.support.models import ModelServer, Reply
 from tests.support.screen import opened
 
@@ -72,7 +71,9 @@ def on_app(name="graph"):
 
 
 async def test_the_second_tour_in_the_readme(demo_db):
-    async with opened(demo_db, SLOW_CHECKOUT, size=(80, 24)) as screen:
+    async with opened(demo_db, size=(80, 24)) as screen:
+        await screen.press("t", "down", "enter")
+        assert "page_oncall" in screen.pane("timeline")
         await screen.press("p", "p", "p", "9", "enter", "enter")
         assert "You are on call. Page someone" in screen.pane("model")
         await screen.press("e")

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import partial, reduce
 from typing import Any
 
-from inspector.errors import Refusal, suggest
+from inspector.errors import Refusal, Remedy, suggest
 from inspector.values import (
     MISSING,
     Obj,
@@ -163,7 +163,9 @@ class Operations:
         if not is_result:
             value = usable(value)
             if isinstance(value, Secret):
-                raise ExpressionError("That value is a masked secret.", "--reveal unmasks it.")
+                raise ExpressionError(
+                    "That value is a masked secret.", "Reveal secrets to use it.", Remedy("reveal")
+                )
         inner = partial(self.plain, is_result=is_result)
         if isinstance(value, str | bytes):
             self.spend(len(value) // _CHARACTERS_PER_UNIT)
