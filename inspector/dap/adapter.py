@@ -100,10 +100,7 @@ class Adapter:
         session.subscribe(_Follower(stage, running, breakpoints).hear)
         if launch.loads_code:
             stage.wire.say("Importing the graph …")
-            try:
-                session.code.load()
-            except Refusal as refusal:  # The recording can still be read.
-                stage.wire.say(explain(refusal), "important" if launch.graph else "console")
+            running.load_if_possible()
         inside = Inside(stage, stack, running)
         moving = Moving(stage, stack, breakpoints, inside)
         for part in (stack, console, inspecting, breakpoints, moving, Views(stage)):

@@ -107,8 +107,11 @@ class Console:
                 session.catalogue.switch_database()
             session.cursor.open(thread, None, cancelled)
             to_the_end(session)
+            if self._running.may_import:  # It may be another graph's, with other lines.
+                self._running.load_if_possible()
 
         def opened(_: None) -> Json:
+            self._stage.set_off()
             self._stage.stop_at_the_end("entry")
             return said()
 

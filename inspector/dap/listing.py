@@ -10,6 +10,7 @@ from inspector.analysis.story.summary import summarize, walk_to_summarize
 from inspector.analysis.sweep import Cancelled
 from inspector.dap.wire import Json
 from inspector.history import Checkpoint, History, short_ids
+from inspector.history.channels import START
 from inspector.history.wording import STATUS_MARKS, names, status_detail, step_number
 from inspector.values import printable
 
@@ -44,11 +45,11 @@ class Listing:
         for entry, _ in zip(self.entries, visits, strict=True):
             if cancelled():
                 break
-            lines.append(f"{'    ' * entry.depth}{self.row(entry)}\n")
+            lines.append(f"{'    ' * entry.depth}{'   '.join(filter(None, self.row(entry)))}\n")
         return "".join(lines)
 
-    def row(self, entry: Entry) -> str:
-        """`3  coupon: order.discount 0 → 20   ▸ price, stock`."""
+    def row(self, entry: Entry) -> tuple[str, str]:
+        """What happened, `3  coupon: order.discount 0 → 20`, and what follows, `▸ price`."""
         history, at = self.history, entry.checkpoint
         step, parent = history.step(at), history.parent(at)
         notes = []
@@ -58,8 +59,8 @@ class Listing:
             notes.append(f"[a branch from line {self.line_of(parent)}]")
         if edited := edited_at(history, at):
             notes.append(f"[✎ {', '.join(edited)}]")
-        ahead = f"▸ {names(step.next)}" if step.next else ""
+        ahead = f"▸ {names(step.next)}" if set(step.next) - {START} else ""
         if not history.children(at) and (status := history.status(at)).name != "pending":
             ahead = f"{STATUS_MARKS[status.name]} {status_detail(status) or status.name}"
         told = " ".join([summarize(history, at, step).text, *notes])
-        return printable(f"{step_number(step.number):>2}  {told}   {ahead}".rstrip())
+        return printable(f"{step_number(step.number):>2}  {told}".rstrip()), printable(ahead)

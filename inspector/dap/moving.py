@@ -183,4 +183,5 @@ class Moving:
         """A new launch would leave the fork that the user has made."""
         self._stage.require_rest()
         to_the_end(self._stage.session)
+        self._stage.set_off()
         self._stage.stop_at_the_end("entry")

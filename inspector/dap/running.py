@@ -52,6 +52,13 @@ class Running:
         self.may_import = True
         return Later(lambda _: self._session.code.load(), loaded)
 
+    def load_if_possible(self) -> None:
+        try:
+            self._session.code.load()
+        except Refusal as refusal:  # The recording can still be read.
+            is_named = self._stage.launch.graph
+            self._stage.wire.say(explain(refusal), "important" if is_named else "console")
+
     def allow(self) -> Answer:
         self._session.engine.agreed = self.may_import = True
         waiting, self._waiting = self._waiting, None

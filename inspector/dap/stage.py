@@ -105,14 +105,16 @@ class Stage:
 
     def resume(self, interrupt: Callable[[], object]) -> None:
         self.interrupt = interrupt
-        self.loop.afterwards(self._say_continued)
+        self.set_off()
 
-    def _say_continued(self) -> None:
-        self.wire.event("continued", threadId=THREAD, allThreadsContinued=True)
+    def set_off(self) -> None:
+        """Before a stop that no step asked for, or VS Code keeps the old reason."""
+        self.loop.afterwards(
+            lambda: self.wire.event("continued", threadId=THREAD, allThreadsContinued=True)
+        )
 
     def jump(self, description: str = "", **more: Any) -> None:
-        """A stop that no step asked for. Without `continued`, VS Code keeps the old reason."""
-        self.loop.afterwards(self._say_continued)
+        self.set_off()
         self.stop("goto", description, **more)
 
     def invalidate(self, area: str) -> None:

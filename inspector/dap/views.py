@@ -41,6 +41,7 @@ class Views:
             step=_step(here),
             previous=_before(here.to(past_idle_hooks(*here))),
             asks=bool(status and status.interrupts),
+            failed=bool(status and not status.interrupts),
         )
 
     def _timeline(self, _: Arguments) -> Later:
@@ -137,10 +138,11 @@ def _before(position: Position) -> Json | None:
 
 def _row(listing: Listing, entry: Entry) -> Json:
     position = Position(listing.history, entry.checkpoint)
-    status = trouble_at(position)
+    status, (text, ahead) = trouble_at(position), listing.row(entry)
     return _step(position) | {
         "previous": _before(position),
-        "text": listing.row(entry).lstrip(),
+        "text": text.lstrip(),
+        "ahead": ahead,
         "depth": entry.depth,
         "status": status.name if status else "",
     }

@@ -134,6 +134,7 @@ def test_hover_watch_and_console(editor, demo_template):
             vs.type(line)
 
     vs.do("thread survey-4")
+    assert [message.get("event") for message in vs.received].count("continued") == 1
     vs.do("goto 1")
     rows = [frame for frame in vs.frames() if "source" in frame]
     sent = {str(vs.values(vs.scopes(frame)["Sent"])) for frame in rows}

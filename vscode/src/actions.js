@@ -107,6 +107,7 @@ function blame({ variable }) {
  * @param {string} line
  */
 async function tellAndShow(line) {
+  vscode.debug.activeDebugConsole.appendLine(`> ${line}`);
   await tell(line);
   await vscode.commands.executeCommand("workbench.panel.repl.view.focus");
 }

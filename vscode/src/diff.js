@@ -25,7 +25,9 @@ async function provideTextDocumentContent({ query }) {
  */
 function show(before, after) {
   const title = `${before?.name ?? "nothing"} ↔ ${after.name}`;
-  return vscode.commands.executeCommand("vscode.diff", uriOf(before), uriOf(after), title);
+  const sides = [uriOf(before), uriOf(after)];
+  // As a preview, it would take the tab of the source.
+  return vscode.commands.executeCommand("vscode.diff", ...sides, title, { preview: false });
 }
 
 function register() {

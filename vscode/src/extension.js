@@ -6,6 +6,7 @@ const PARTS = [
   require("./diff"),
   require("./graph"),
   require("./hover"),
+  require("./failure"),
 ];
 
 /** @param {import("vscode").ExtensionContext} context */

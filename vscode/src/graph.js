@@ -93,6 +93,13 @@ function register(context) {
     if (mine === turn) await panel?.webview.postMessage(drawing);
   }
 
+  /** @param {string} node */
+  async function visit(node) {
+    // The stop opens its file in the active group, where it would cover the graph.
+    await vscode.commands.executeCommand("workbench.action.focusFirstEditorGroup");
+    await active()?.customRequest("inspector/visit", { node });
+  }
+
   function show() {
     if (panel) return panel.reveal();
     const beside = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
@@ -103,9 +110,7 @@ function register(context) {
     });
     // The page sends a node that was clicked; or none, when it has loaded.
     panel.webview.onDidReceiveMessage(({ node }) =>
-      node === undefined
-        ? draw()
-        : active()?.customRequest("inspector/visit", { node }).then(undefined, complain),
+      node === undefined ? draw() : visit(node).catch(complain),
     );
     panel.webview.html = page(panel.webview, media);
   }

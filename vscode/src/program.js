@@ -39,7 +39,7 @@ function findProgram(folder) {
 
 async function sayHowToInstall() {
   const choice = await vscode.window.showErrorMessage(
-    "The inspector was not found. Install it with `pipx install .` in its repository, " +
+    'The inspector was not found. Run "pipx install ." in its repository, ' +
       "or give its path in the setting inspector.command.",
     "Open the Setting",
   );

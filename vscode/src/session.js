@@ -7,7 +7,7 @@ const TYPE = "inspector";
 
 /**
  * @typedef {{thread: string, checkpoint: string, name: string}} Step
- * @typedef {{step: Step, previous: Step | null, asks: boolean}} Position
+ * @typedef {{step: Step, previous: Step | null, asks: boolean, failed: boolean}} Position
  */
 
 /** @type {WeakMap<vscode.DebugSession, Position>} */

@@ -3,10 +3,12 @@
 const vscode = require("vscode");
 const { TYPE, active, command, onMove, tell } = require("./session");
 
+const TOO_LONG = /^(.{80}).{2,}$/u;
+
 /**
  * @typedef {import("./session").Step & {
- *   previous: import("./session").Step | null, text: string, depth: number, status: string,
- *   current: boolean, skipped: number }} Row
+ *   previous: import("./session").Step | null, text: string, ahead: string, depth: number,
+ *   status: string, current: boolean, skipped: number }} Row
  * @typedef {Row | {skipped: number, checkpoint: string}} Item A step, or a gap before one.
  */
 
@@ -29,7 +31,9 @@ function treeItem(item) {
   }
   return {
     id: item.checkpoint,
-    label: "\u2003".repeat(item.depth) + item.text,
+    label: "\u2003\u2003".repeat(item.depth) + item.text.replace(TOO_LONG, "$1…"),
+    description: item.ahead,
+    tooltip: `${item.text}\n${item.ahead}`,
     iconPath: iconOf(item),
     contextValue: "step",
     command: go,

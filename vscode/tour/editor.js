@@ -18,6 +18,7 @@ const SETTINGS = {
   "security.workspace.trust.startupPrompt": "never",
   "window.commandCenter": false,
   "window.title": "Visual Studio Code",
+  "breadcrumbs.enabled": false,
   "editor.minimap.enabled": false,
   "editor.stickyScroll.enabled": false,
 };
@@ -30,7 +31,8 @@ const SETTINGS = {
 async function openEditor(home, vsix, folder) {
   const profile = ["--user-data-dir", `${home}/user`, "--extensions-dir", `${home}/extensions`];
   const places = { XDG_CONFIG_HOME: home, XDG_DATA_HOME: home, XDG_STATE_HOME: home };
-  const env = { ...process.env, ...places, EXTENSIONS_GALLERY: "{}" };
+  // Without VSCODE_CLI, extensions get a login shell's PATH and not ours.
+  const env = { ...process.env, ...places, EXTENSIONS_GALLERY: "{}", VSCODE_CLI: "1" };
   fs.mkdirSync(`${home}/user/User`, { recursive: true });
   fs.writeFileSync(`${home}/user/User/settings.json`, JSON.stringify(SETTINGS));
   execFileSync("code-server", [...profile, "--install-extension", path.resolve(vsix)], { env });

@@ -21,10 +21,7 @@ graph = builder.add_edge(START, name).compile()
 
 /** @param {string} folder */
 function makeWorkspace(folder) {
-  const samples = path.join(__dirname, "../../sample_graphs");
-  fs.cpSync(samples, `${folder}/sample_graphs`, { recursive: true });
-  const { graphs } = JSON.parse(fs.readFileSync(`${samples}/langgraph.json`, "utf8"));
-  fs.writeFileSync(`${folder}/langgraph.json`, JSON.stringify({ dependencies: ["."], graphs }));
+  fs.mkdirSync(folder);
   fs.writeFileSync(`${folder}/markup.py`, MARKUP_GRAPH);
   const input = JSON.stringify({ messages: [{ role: "user", content: MARKUP }] });
   const run = ["run", "demo.db", "--graph", "markup.py:graph", "--input", input];
@@ -63,9 +60,17 @@ async function tour(page) {
 
   /** @type {(target: import("playwright-core").Locator, name: string) => Promise<void>} */
   async function rightClick(target, name) {
-    await target.click({ button: "right" });
-    await page.getByRole("menuitem", { name }).hover();
-    await keyboard.press("Enter");
+    // A menu closes when the layout shifts, and lacks our items until the extension is read.
+    for (let tries = 20; ; tries--) {
+      await target.click({ button: "right" });
+      try {
+        await page.getByRole("menuitem", { name }).hover({ timeout: 5000 });
+        return await keyboard.press("Enter");
+      } catch (error) {
+        if (!tries) throw error;
+        await keyboard.press("Escape");
+      }
+    }
   }
 
   /** @param {RegExp} text */
@@ -74,13 +79,22 @@ async function tour(page) {
       await variable(text).click();
   }
 
+  /** @param {string} text */
+  async function arrowAt(text) {
+    const top = await line(text).evaluate((element) => element.style.top);
+    await page
+      .locator(`.view-overlays > [style*="top:${top}"] .debug-top-stack-frame-line`)
+      .waitFor();
+  }
+
   const database = row(".explorer-folders-view", /^demo\.db$/);
   await rightClick(database, "Debug Recorded Run");
-  await button("Manage Workspace Trust").click();
+  await button("Manage Workspace Trust").waitFor();
   await shoot("untrusted");
+  await button("Manage Workspace Trust").click();
   await page.getByRole("button", { name: "Trust", exact: true }).click();
   await page.getByText("You trust this folder").waitFor();
-  await keyboard.press("Escape");
+  await button("Close Modal Editor").click();
 
   await rightClick(database, "Debug Recorded Run");
   await choice("<img src=x> $").waitFor();
@@ -90,18 +104,19 @@ async function tour(page) {
   await choice("refund-4812").click();
   await choice("Load the graph's code").click();
   await stopped("pay failed");
-  await line("def pay").waitFor();
+  await arrowAt("def pay");
+  await page.locator(".exception-widget", { hasText: "the bank refused" }).waitFor();
   await unfold(/^order =/);
-  await variable(/^total = -2280/).waitFor();
+  await variable(/^total =\s*-2280/).waitFor();
   await shoot("failed");
 
-  await palette("Debug: Add Function Breakpoint");
+  await palette("Add Function Breakpoint");
   await page.locator(".debug-breakpoints input[type=text]").fill("order.total < 0");
   await keyboard.press("Enter");
   await row(".debug-breakpoints", "order.total < 0").waitFor();
   await keyboard.press("Shift+Alt+F5");
   await stopped("before fraud");
-  await rightClick(variable(/^discount = 20/), "Who Set This Value?");
+  await rightClick(variable(/^discount =\s*20/), "Who Set This Value?");
   await row(".repl", "order.discount: 0.0 → 20").waitFor();
   await shoot("blame");
   await palette("Remove All Breakpoints");
@@ -121,30 +136,49 @@ async function tour(page) {
   await row(".debug-hover-widget", "SPRING").waitFor();
   await shoot("graph");
   await page.mouse.move(0, 0);
+  await page.getByRole("tab", { name: "Graph" }).click({ button: "middle" });
 
-  // INSIDE
-  await row(".part.panel", /^3\s+coupon/).click();
-  await stopped("before price");
-  await unfold(/^order =/);
-  await rightClick(variable(/^discount = 20/), "Set Value");
-  await page.locator(".debug-variables input").fill("0.2");
-  await keyboard.press("Enter");
-  await variable(/^discount = 0\.2/).waitFor();
-  await tool("Run From Here").click();
+  await keyboard.press("F11");
   await page.getByText("Run your code?").waitFor();
   await shoot("consent");
   await page.getByRole("button", { name: "Run", exact: true }).click();
+  await stopped("in coupon");
+  await keyboard.press("F10");
+  await arrowAt("discount = PERCENT_OFF");
+  await keyboard.press("F10");
+  await arrowAt('"discount": discount');
+  await variable(/^discount =\s*20/).waitFor();
+  await shoot("inside");
+  await keyboard.press("Shift+F10");
+  await arrowAt("discount = PERCENT_OFF");
+  await variable(/^discount =\s*20/).waitFor({ state: "detached" });
+  await shoot("back-a-line");
+  await keyboard.press("F5");
+  await stopped("before price");
+
+  await row(".part.panel", /^2\s+look_up/).click();
+  await stopped("before coupon");
+  await row(".part.panel", /^3\s+coupon/).click();
+  await stopped("before price");
+  await unfold(/^order =/);
+  await rightClick(variable(/^discount =\s*20/), "Set Value");
+  await page.locator(".debug-variables input").fill("0.2");
+  await keyboard.press("Enter");
+  await variable(/^discount =\s*0\.2/).waitFor();
+  await tool("Run From Here").click();
   await stopped("the end");
-  await variable(/^receipt = "refunded 96\.00/).waitFor();
+  await variable(/^receipt =\s*"refunded 96\.00/).waitFor();
   await shoot("fork");
 
   await palette("LangGraph: Open Another Thread");
   await choice("notice-7").click();
   await stopped("review asks");
   await button("approve").waitFor();
+  await variable(/^topic =/).waitFor();
+  await page.getByText("Asks in review").first().waitFor();
   await shoot("question");
   await button("approve").click();
-  await variable(/^outcome = "published"/).waitFor();
+  await variable(/^outcome =\s*"published"/).waitFor();
   await tool("Stop").click();
 
   // With no code, from the palette; and what a stranger wrote stays text.
@@ -155,6 +189,7 @@ async function tour(page) {
   const asked = page.locator(".notification-list-item-message", { hasText: "<img src=x> $(bug)" });
   await asked.waitFor();
   assert.equal(await asked.locator("a").count(), 0);
+  await palette("LangGraph: Show the Graph");
   await graph.locator("text", { hasText: "<img src=x> $(bug)" }).waitFor();
   assert.equal(await graph.locator("img").count(), 0);
   await line("(input)").click();
