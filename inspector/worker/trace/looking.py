@@ -63,7 +63,7 @@ class Looking:
 
     def rows(self, spot: Spot, start: int, most: int) -> list[Shown]:
         owner = self._find(spot)
-        form = owner.form if type(owner) is Picture else kind_of(type(owner)).form
+        form = owner.form if type(owner) is Picture else kind_of(owner).form
         return [
             self._row(label(form, self._pictured(key)), value, spot._replace(path=(*spot.path, at)))
             if at is not None
@@ -105,7 +105,7 @@ class Looking:
             if type(value) is Picture:
                 value = value.kept.get(at, (None, Picture("", "object", 1)))[1]
             else:
-                [(_, value)] = members(value, kind_of(type(value)), at, at + 1)
+                [(_, value)] = members(value, kind_of(value), at, at + 1)
         return value
 
     @property
@@ -153,7 +153,7 @@ class Looking:
         frame, level = self._changeable(spot), self._level(spot)[0]
         owner = self._find(spot)
         is_frame = type(owner) is Picture
-        form = "object" if is_frame else kind_of(type(owner)).form
+        form = "object" if is_frame else kind_of(owner).form
         listed = _listed(owner, 0, sys.maxsize)
         named = [(at, key) for at, key, _ in listed if label(form, self._pictured(key)) == name]
         if len(named) != 1 or name == RETURNED or (is_frame and (spot.path or spot.result)):
@@ -172,7 +172,7 @@ def _listed(owner: Any, start: int, stop: int) -> list[tuple[int | None, Any, An
     """Each member's position, key and value."""
     if type(owner) is Picture:
         return _with_gaps(owner)[start:stop]
-    kind = kind_of(type(owner))
+    kind = kind_of(owner)
     found = members(owner, kind, start, min(stop, size_of(owner, kind)))
     return [(at, key, value) for at, (key, value) in enumerate(found, start)]
 

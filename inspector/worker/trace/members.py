@@ -45,8 +45,13 @@ class Kind(NamedTuple):
     """Whether names with an underscore are listed. A library may keep a secret under one."""
 
 
+def kind_of(value: object) -> Kind:
+    cls: type = type(value)
+    return _kind(cls)
+
+
 @lru_cache(maxsize=4096)
-def kind_of(cls: Any) -> Kind:
+def _kind(cls: Any) -> Kind:
     for base, form in _CONTAINERS.items():
         if issubclass(cls, base):
             return Kind(form, base)

@@ -66,7 +66,8 @@ class Stride:
     def __init__(self, way: Way, start: Moment | None = None) -> None:
         calls = [level.call for level in start.top.outwards()] if start else []
         self._way, self._calls = way, set(calls)
-        self._inner, self._root = (calls[0], calls[-1]) if calls else (None, None)
+        self._inner = calls[0] if calls else None
+        self._root = calls[-1] if calls else None
 
     def ends_at(self, call: Call, lines: int, callee: Call | None = None) -> bool:
         if self._way == "continue":

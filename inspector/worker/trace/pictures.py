@@ -12,7 +12,7 @@ _DEEPEST = 10
 _FEW, _MOST = 24, 200
 _REPR_COST = 20
 _LEAVES = frozenset({float, bool, complex, type(None)})
-_BRACKETS = {"list": "[]", "tuple": "()", "dict": "{}", "set": "{}"}
+_BRACKETS = {"list": ("[", "]"), "tuple": ("(", ")"), "dict": ("{", "}"), "set": ("{", "}")}
 
 
 class Picture(NamedTuple):
@@ -56,7 +56,7 @@ class Camera:
             return Picture(cls.__name__, "opaque", text=f"<cannot be read: {error_text(error)}>")
 
     def _composite(self, value: Any, budget: int, depth: int) -> Picture:
-        kind, end, text = kind_of(type(value)), self.work + budget, None
+        kind, end, text = kind_of(value), self.work + budget, None
         if kind.repr == "quick":
             text = plain_repr(value)
         elif kind.repr == "unknown":

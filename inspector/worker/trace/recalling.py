@@ -47,6 +47,7 @@ class _Reader(ast.NodeTransformer):
         [owner] = self.named(node.value) or [None]
         if type(owner) is not Picture:
             return []
+        key: Any
         if isinstance(node, ast.Attribute):
             key, fits = node.attr, owner.form == "object"
         else:

@@ -95,7 +95,7 @@ class Tracer:
         with self._lock:
             self.lines += 1
             self._latest = call
-            call.level = Level(call, number, None, call.caller and call.caller.level)
+            call.level = Level(call, number, None, call.caller.level if call.caller else None)
             conditions: dict[str, bool] = {}
             hit = None
             if number in self._breaks.lines:
@@ -184,7 +184,8 @@ class Tracer:
 
     def failed(self, error: BaseException) -> None:
         """Stop at the raise of an exception that has left the node."""
-        found, cause, seen = [], error, set()
+        found: list[tuple[FrameType, int, Call]] = []
+        cause, seen = error, set()
         while cause and id(cause) not in seen and not found:
             seen.add(id(cause))
             found, origin = events.frames_of(cause.__traceback__), cause
@@ -312,7 +313,7 @@ class Tracer:
             for call, line, *_ in moment.top.outwards()
         ]
         listed = looking.answer(Open(Spot(moment.number), 0, _MOST_LOCALS))
-        returned = moment.callee and f"{moment.callee.code.co_name} has returned"
+        returned = f"{moment.callee.code.co_name} has returned" if moment.callee else ""
         return Stand(
             moment.number,
             reason,
