@@ -6,11 +6,12 @@ LOWEST := .venvs/lowest
 WINDOWS := .venvs/windows
 UV := .venvs/uv/bin/uv
 WINDOWS_TESTS ?= tests/reading tests/replay
+PYTHONS ?= 3.10 3.11 3.12 3.13 3.14
 CODE_SERVER := .venvs/code-server
 CHROMIUM ?= $(shell command -v chromium)
 VSIX := dist/langgraph-inspector.vsix
 
-.PHONY: demo test test-lowest test-windows test-vscode lint lint-vscode vsix docs
+.PHONY: demo test test-lowest test-pythons test-windows test-vscode lint lint-vscode vsix docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
@@ -23,6 +24,13 @@ test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest tests/test_first_use.py tests/screen/test_browsing.py
+
+# Stepping through a node, with the graph under each Python.
+test-pythons: .venv/installed-dev $(PYTHONS:%=.venvs/python-%/installed)
+	for version in $(PYTHONS); do \
+		INSPECTOR_TEST_PYTHON=$(abspath .venvs)/python-$$version/bin/python \
+			$(BIN)/pytest tests/tracer || exit 1; \
+	done
 
 # Other packages' pytest plugins are slow to load there.
 test-windows: $(WINDOWS)/installed
@@ -74,6 +82,11 @@ $(OLD)/installed:
 $(DEV_SERVER)/installed:
 	$(PYTHON) -m venv $(DEV_SERVER)
 	$(DEV_SERVER)/bin/python -m pip install --quiet 'langgraph-cli[inmem]==0.4.40'
+	touch $@
+
+.venvs/python-%/installed:
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge python=$* pip
+	$(@D)/bin/python -m pip install --quiet langchain langchain-openai
 	touch $@
 
 vscode/node_modules/installed: vscode/package-lock.json
