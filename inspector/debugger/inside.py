@@ -1,11 +1,13 @@
 """Inside a node: running one task again, a line at a time, and going back over its lines."""
 
+import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -42,6 +44,10 @@ Arrival = Stand | Verdict | None
 """At a line; past the node's end; or back in the recording, with the node left unfinished."""
 
 
+class NotStanding(Refusal):
+    """The node is running, or has been left."""
+
+
 class AtCheckpoint(NamedTuple):
     """The value of an expression that the frame could not give."""
 
@@ -62,9 +68,16 @@ class _Conversation(LineListener):
         self._current: Future[Any] = self.first
         self._unanswered: set[Future[Any]] | None = {self.first}
         self.pause = False
+        self._sources: dict[str, bytes] = {}
+
+    def keep_sources(self, files: Iterable[str | Path]) -> None:
+        for file in {os.path.abspath(file) for file in files} - self._sources.keys():
+            with suppress(OSError):
+                self._sources[file] = Path(file).read_bytes()
 
     def show(self, stand: Stand | None, *, moving: bool) -> None:
-        self._board.update(lambda state: replace(state, inside=Visit(self.task, stand, moving)))
+        visit = Visit(self.task, stand, moving, self._sources)
+        self._board.update(lambda state: replace(state, inside=visit))
 
     def ask(self, command: Command) -> Future[Any]:
         with self._lock:
@@ -77,6 +90,7 @@ class _Conversation(LineListener):
     def standing(self, answer: Answer) -> Command:
         if isinstance(answer, Stand):
             self.pause = False
+            self.keep_sources(line.file for line in answer.stack)
             self.show(answer, moving=False)
         with self._lock:
             assert self._unanswered is not None
@@ -122,6 +136,7 @@ class Inside:
             return {**facts_of([task]), "Models": free if options.recorded_replies else "are asked"}
 
         def work(cancel: Cancel) -> Verdict:
+            talk.keep_sources(board.state.graph.files if board.state.graph else ())
             verify = self._code.replayer.verify
             return verify(_with_a_result(task), options, board.tell, lines=talk, cancel=cancel)
 
@@ -147,16 +162,17 @@ class Inside:
 
     def _move_past(self, task: RecordedTask) -> None:
         history, at = task.history, task.checkpoint
-        if ways := stepping.step_over(history, at):
+        ways, here = stepping.step_over(history, at), self._board.state.position
+        if ways and not (here and here.checkpoint in ways):
             newest = max(ways, key=lambda way: stepping.branch_through(history, way)[-1])
             self._cursor.move(history.thread, self._cursor.way_back_from(at) or newest.id)
 
     def _standing(self) -> tuple[_Conversation, Stand]:
         visit = self._board.state.inside
         if not (visit and self._talk):
-            raise Refusal("No node is being stepped through.", "Step into one.")
+            raise NotStanding("No node is being stepped through.", "Step into one.")
         if visit.moving or not visit.stand:
-            raise Refusal("The node is running.", "Pause it first.")
+            raise NotStanding("The node is running.", "Pause it first.")
         return self._talk, visit.stand
 
     def move(self, way: Way) -> Future[Arrival]:
@@ -227,14 +243,14 @@ class Inside:
         talk, stand = self._standing()
         rows = self.members(Spot(stand.moment), 0, max(len(stand.locals) + 20, 100))
         with self._board.lock:
-            if self._board.state.inside == Visit(talk.task, stand, False):
+            if (visit := self._board.state.inside) and visit.stand is stand and not visit.moving:
                 talk.show(stand._replace(locals=rows), moving=False)
 
     def _look(self, command: Open | Evaluate | Assign) -> Rows | Declined:
         with self._board.lock:
             future = self._standing()[0].ask(command)
         if not isinstance(answer := future.result(), Rows | Declined):
-            raise Refusal("The node has been left.")
+            raise NotStanding("The node has been left.")
         return answer
 
 

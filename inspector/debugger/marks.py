@@ -58,6 +58,11 @@ class Marks:
     def set_line_breaks(self, points: Iterable[LineBreak]) -> None:
         self._board.update(lambda state: dataclasses.replace(state, line_breaks=tuple(points)))
 
+    def add_line_break(self, point: LineBreak) -> None:
+        """It replaces any other on its line."""
+        others = (p for p in self._board.state.line_breaks if p[:2] != point[:2])
+        self.set_line_breaks([*others, point])
+
     def set_breakpoints(self, points: Iterable[Breakpoint]) -> None:
         wanted = tuple(points)
         self._change(lambda saved: replace(saved, breakpoints=wanted))
@@ -88,7 +93,10 @@ class Marks:
 
         self._change(change)
 
-    def remove(self, mark: Breakpoint | Bookmark | str) -> None:
+    def remove(self, mark: Breakpoint | Bookmark | LineBreak | str) -> None:
+        if isinstance(mark, LineBreak):
+            self.set_line_breaks(_without(self._board.state.line_breaks, mark))
+            return
         self._change(
             lambda saved: replace(
                 saved,

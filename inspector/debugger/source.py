@@ -1,6 +1,7 @@
 """What the loaded code says of a place in a recording: its nodes, its shape and its lines."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.analysis.shape import Shape, with_code
@@ -8,11 +9,17 @@ from inspector.debugger.position import Position
 
 if TYPE_CHECKING:
     from inspector import replay
+    from inspector.debugger.state import Visit
 
 
 class Place(NamedTuple):
     file: str
     line: int
+
+
+def source_of(file: str, visit: "Visit | None") -> bytes:
+    """As the node that is being stepped through runs it; else as it is saved."""
+    return visit.sources[file] if visit and file in visit.sources else Path(file).read_bytes()
 
 
 def node_paths(graph: "replay.GraphInfo | None") -> list[tuple[str, ...]]:

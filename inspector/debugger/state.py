@@ -68,6 +68,8 @@ class Visit(NamedTuple):
     stand: "Stand | None"
     """Its latest stop. None until the first."""
     moving: bool
+    sources: Mapping[str, bytes] = {}
+    """Its files as they were when it began, since a save does not change what it runs."""
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class Tab(NamedTuple):
     pane: Callable[[Workbench], Pane]
 
 
-Deed = Callable[[Any], object] | Tab
-"""A method of a control or of the workbench."""
+Deed = Callable[[Any], object] | Tab | None
+"""A method of a control or of the workbench. None for what only `Tracing` does."""
 
 
 class Action(NamedTuple):
@@ -38,8 +38,12 @@ class Action(NamedTuple):
     keys: tuple[str, ...]
     deed: Deed
     needs: tuple[Need, ...]
+    inside: bool
+    """Whether it has a meaning of its own inside a node, which `Tracing` gives it."""
 
     def unavailable(self, control: Control) -> str | None:
+        if self.inside and control.state.inside:
+            return None
         return next(filter(None, (need(control) for need in self.needs)), None)
 
     @property
@@ -66,6 +70,8 @@ def _thread(c: Control) -> str | None:
 
 
 def _idle(c: Control) -> str | None:
+    if c.state.inside:
+        return "A node is being stepped through: x leaves it."
     return "The graph is running: space pauses it, x stops it." if c.state.is_running else None
 
 
@@ -101,8 +107,8 @@ _TABLE: dict[str, list[_Entry]] = {
     "Step": [
         ("step_over", "n f10", "Step over", Stepping.step_over, _RUNS),
         ("step_back", "p shift+f10", "Step back", Stepping.step_back, _OPEN),
-        ("step_into", "s f11", "Step into a subgraph", Stepping.step_into, _RUNS),
-        ("step_out", "o shift+f11", "Step out of it", Stepping.step_out, (*_RUNS, _subgraph)),
+        ("step_into", "s f11", "Step into a subgraph or a node", Stepping.step_into, _RUNS),
+        ("step_out", "o shift+f11", "Step out", Stepping.step_out, (*_RUNS, _subgraph)),
         ("continue", "c f5", "Continue to a breakpoint", Stepping.proceed, _RUNS),
         ("reverse", "C", "Reverse continue", Stepping.reverse, _OPEN),
         ("head", "G", "Go to the head", Navigation.go_to_head, _OPEN),
@@ -146,6 +152,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("again_on_save", "V", "Run it again on every save", Checking.toggle_on_save, _OPEN),
         ("trials", "X", "Try this step many times", Prompting.trials, _RUNS),
         ("rebuild", "", "Rebuild this step's model request", Prompting.rebuild, _RUNS),
+        ("step_asking", "", "Step through this node, asking models", None, _RUNS),
         ("pdb", "D", "Debug this step in pdb", Checking.debug, _RUNS),
         ("test", "T", "Write a test of this step", Checking.write_test, _RUNS),
     ],
@@ -189,8 +196,13 @@ _TABLE: dict[str, list[_Entry]] = {
 }
 # fmt: on
 
+_INSIDE = {
+    *("step_over", "step_back", "step_into", "step_out", "continue", "reverse"),
+    *("pause", "stop", "timeline", "again", "edit"),
+}
+
 ACTIONS = {
-    name: Action(group, title, tuple(keys.split()), deed, needs)
+    name: Action(group, title, tuple(keys.split()), deed, needs, name in _INSIDE)
     for group, entries in _TABLE.items()
     for name, keys, title, deed, needs in entries
 }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding
+from textual.timer import Timer
 
 from inspector import pacing
 from inspector.debug_log import note_exception
@@ -69,6 +70,7 @@ class Inspector(App[None]):
         """Errors that are the inspector's own."""
         self._shown = session.state
         self._moment = Moment()
+        self._slow_line: Timer | None = None
 
         self.jobs = Jobs(self.call_later, self.report, SCANS)
         self.typeahead = Typeahead(self, self.jobs, super().on_event, self._urgent_keys)
@@ -142,8 +144,16 @@ class Inspector(App[None]):
             self.rebuild()
         elif state.position is None and state.revision == 0 and not state.listing.threads:
             self.call_after_refresh(self._after_paint)
-        if was.position is state.position:  # Otherwise the step's number comes with the panes.
+        if was.inside and state.inside and state.inside.moving:
+            self._update_bars_if_slow()
+        elif was.position is state.position:  # Otherwise the step's number comes with the panes.
             self._update_bars()
+
+    def _update_bars_if_slow(self) -> None:
+        """Most lines take no time, and the keys on offer would flicker."""
+        if self._slow_line:
+            self._slow_line.stop()
+        self._slow_line = self.set_timer(0.25, self._update_bars)
 
     def rebuild(self) -> None:
         """Build the visible panes for the cursor off the UI thread, and then draw them together."""
@@ -179,13 +189,14 @@ class Inspector(App[None]):
     def _update_bars(self) -> None:
         pane = self.panes.focused if self.panes.widget.is_mounted else None
         self._title_bar.show(self._shown, self._moment.step, self._moment.within)
-        hints = footer_hints(self._shown, self._moment, pane.id if pane else None)
+        name = "locals" if self.panes.source.locals.has_focus else pane.id if pane else None
+        hints = footer_hints(self._shown, self._moment, name)
         self._status_bar.offer(mode_badge(self._shown), hints)
 
     @property
     def selection(self) -> Row:
         pane = self.panes.focused
-        return (pane and pane.selected) or Row(())
+        return (pane and pane.selection) or Row(())
 
     def show(self, pane: Pane, *, focus: bool = False) -> None:
         self.panes.show(pane, focus=focus)

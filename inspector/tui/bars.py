@@ -40,6 +40,8 @@ class TitleBar(Canvas):
 def _activity(state: State) -> Span:
     if state.lost:
         return "connection lost, retrying", "bad"
+    if state.inside and state.code == "ready":
+        return f"in {'/'.join(state.inside.task.path)}", "warn"
     if isinstance(state.mode, Running) and state.mode.node:
         return f"running {state.mode.node}", "warn"
     if state.code == "loading":
@@ -51,6 +53,8 @@ def _activity(state: State) -> Span:
 
 
 def mode_badge(state: State) -> Span:
+    if state.inside and not state.inside.moving:
+        return " IN A NODE ", "live"
     if state.is_running:
         return " RUNNING ", "live"
     return (" LIVE ", "live") if state.is_live else (" RECORDED ", "recorded")

@@ -1,6 +1,7 @@
 """Handing each action, and each request of a pane, to its control."""
 
-from typing import assert_never
+from functools import cached_property
+from typing import TYPE_CHECKING, assert_never
 
 from inspector.debugger.session import Session
 from inspector.tui import host
@@ -18,6 +19,9 @@ from inspector.tui.controls.prompting import Prompting
 from inspector.tui.controls.saving import Saving
 from inspector.tui.controls.stepping import Stepping
 
+if TYPE_CHECKING:
+    from inspector.tui.controls.tracing import Tracing
+
 
 class Dispatch(Control):
     def __init__(self, session: Session, screen: Screen) -> None:
@@ -30,10 +34,22 @@ class Dispatch(Control):
         named = (self.navigation, self.project, self.checking, self.marking, self.investigation)
         self._owners = [screen.panes, *named, *others]
 
+    @cached_property
+    def tracing(self) -> "Tracing":
+        from inspector.tui.controls.tracing import Tracing
+
+        return Tracing(self.session, self.screen)
+
+    def _enters_a_node(self, name: str) -> bool:
+        on_source = self.panes.focused is self.panes.source
+        return name == "step_into" and on_source and not self.state.is_live
+
     def perform(self, name: str) -> None:
         action = ACTIONS[name]
         if reason := action.unavailable(self):
             self.screen.say(reason, "warn")
+        elif not action.deed or (action.inside and self.state.inside) or self._enters_a_node(name):
+            self.tracing.perform(name)
         elif isinstance(action.deed, Tab):
             self.panes.show(action.deed.pane(self.panes), focus=True)
         else:
@@ -57,6 +73,8 @@ class Dispatch(Control):
                 self.marking.watch(source)
             case host.ToggleEnabled(point):
                 self.session.marks.toggle_enabled(point)
+            case host.ConsoleLine(text) if self.state.inside and text.strip():
+                self.tracing.read_console(text)
             case host.ConsoleLine(text):
                 self.investigation.read_console(text)
             case _:

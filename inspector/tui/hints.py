@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from inspector.debugger import folding
 from inspector.debugger.source import agents_on_the_way
-from inspector.debugger.state import Running, State
+from inspector.debugger.state import Running, State, Visit
 from inspector.tui.actions import ACTIONS
 from inspector.tui.bars import Hint
 
@@ -16,11 +16,12 @@ _MODEL_NODES = {"model", "agent"}
 _STEPS = {"step_over": "next", "step_back": "back"}
 _LIVE = {"step_over": "run step", "continue": "continue", "stop": "leave live", "run_to": "run to"}
 _ON_VALUES = {"edit": "edit", "blame": "blame", "break": "break", "watch": "watch"}
+_ON_LINES = {"step_into": "step through", "editor": "edit"}
 _ANYWHERE = {"break": "break", "reverse": "reverse", "search": "search", "run": "run"}
 _BY_PANE = {
     "threads": {"search": "filter", "status": "by status", "search_all": "search all"},
     "graph": {"break": "break", "run_to": "run to", "source": "source"},
-    "source": {"editor": "edit", "again": "run again", "pdb": "pdb", "test": "write a test"},
+    "source": {**_ON_LINES, "again": "run again", "pdb": "pdb", "test": "write a test"},
     "watch": {"watch": "watch", "remove": "remove"},
     "breakpoints": {"continue": "continue", "reverse": "reverse", "remove": "remove"},
     "results": {"maximise": "enlarge", "copy": "copy"},
@@ -65,8 +66,22 @@ class Moment(NamedTuple):
         return cls(history.record(checkpoint).step, within, tuple(labels.items()))
 
 
+def _inside(visit: Visit, pane: str | None) -> _Labels:
+    stand, leave = visit.stand, {"stop": "leave"}
+    if visit.moving or not stand:
+        return {"pause": "pause", **leave} if stand else leave
+    if stand.error:
+        return {"step_back": "back", "editor": "edit", "again": "restart", **leave}
+    labels = {**_STEPS, "step_into": "into"}
+    labels |= {"step_out": "out"} if len(stand.stack) > 1 else {}
+    labels |= {"edit": "set"} if pane == "locals" and stand.live else {}
+    return {**labels, "continue": "continue", **leave, "break": "break", "again": "restart"}
+
+
 def footer_hints(state: State, moment: Moment, pane: str | None) -> list[Hint]:
-    if isinstance(state.mode, Running):
+    if state.inside:
+        labels = list(_inside(state.inside, pane).items())
+    elif isinstance(state.mode, Running):
         labels = [("pause", "pause")] * (state.mode.what == "graph") + [("stop", "stop")]
     elif state.is_live:
         here = [hint for hint in moment.calls_for if hint[0] in ("answer", "step_into", "step_out")]

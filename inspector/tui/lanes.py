@@ -21,6 +21,7 @@ class Lane(Enum):
     ARRANGE = "arrange", _PAINT
     LAY_OUT = "lay out", _PAINT
     CONTINUE = "continue", _PAINT
+    LINES = "lines", _PAINT
     TRIALS = "trials", _PAINT
     RESULTS = "results", _PAINT
 

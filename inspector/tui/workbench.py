@@ -41,7 +41,7 @@ class Workbench:
         self.diff, self.state, self.messages = DiffPane("diff"), StatePane("state"), MessagesPane()
         self.writes, self.metadata = WritesPane("writes"), MetadataPane("metadata")
         self.model, self.trials = ModelPane(), TrialsPane()
-        self.source, self.costs = SourcePane("source"), CostsPane()
+        self.source, self.costs = SourcePane(), CostsPane()
         self.problems = ProblemsPane(self.timeline.mark_problems, self.threads.looked_through)
         self.output = OutputPane()
         self.console, self.results, self.memory = ConsolePane(), ResultsPane(), MemoryPane("memory")
@@ -64,6 +64,8 @@ class Workbench:
 
         self._size = Size(80, 24)
         self._hidden: set[Frame] = set()
+        self._made_room: set[Frame] | None = None
+        """Inside a node, the frames that gave way to its lines."""
         self._maximised: Frame | None = None
         self._graph_replaces_details = False
         self._in_use: dict[Pane, int] = {}
@@ -73,14 +75,30 @@ class Workbench:
         for pane in self.all:
             pane.follow(state)
         depth = len(state.here.history.stack(state.here.checkpoint)) if state.position else 0
+        marks = state.saved.breakpoints, state.saved.bookmarks
+        if bool(state.inside) != (self._made_room is not None):
+            self._make_room(wanted=bool(state.inside))
         rows: dict[Pane, int] = {
-            self.stack: depth if depth > 1 else 0,
+            # Inside a node it keeps one height, so that nothing jumps at a call.
+            self.stack: depth + 4 if state.inside else depth if depth > 1 else 0,
             self.watch: 2 * len(state.saved.watches),
-            self.breakpoints: len(state.saved.breakpoints) + len(state.saved.bookmarks),
+            self.breakpoints: sum(map(len, (*marks, state.line_breaks))),
         }
         if rows != self._in_use:
             self._in_use = rows
             self.arrange()
+
+    def _make_room(self, *, wanted: bool) -> None:
+        """Each comes back at its key, or when the node is left."""
+        self._hidden -= self._made_room or set()
+        self._made_room = None
+        if wanted:
+            spare: list[Pane] = [self.graph]
+            spare += [self.threads, *self._small] * (self._size.width < _WIDE)
+            spare += [self.timeline] * (self._size.height < _TALL)
+            self._made_room = {pane.frame for pane in spare} - self._hidden
+            self._hidden |= self._made_room
+        self.arrange()
 
     def prepare(self, view: View) -> None:
         visible = set(self.visible())

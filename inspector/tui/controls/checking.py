@@ -43,9 +43,13 @@ class Checking(Launching):
             )
 
     def reloaded(self) -> None:
-        if self.state.is_running:  # Whatever runs has waited for this reload, or is older.
+        if (visit := self.state.inside) and visit.stand:
+            self.screen.say("Reloaded. v restarts the node on the new code.", "good")
+            self.panes.source.host.rebuild()
+        elif self.state.is_running:  # Whatever runs has waited for this reload, or is older.
             return
-        self.screen.say("Reloaded. v runs this step again on the new code.", "good")
+        else:
+            self.screen.say("Reloaded. v runs this step again on the new code.", "good")
         if self._on_save:
             self.screen.perform("again")
 

@@ -1,13 +1,17 @@
 """Setting breakpoints, watches and bookmarks."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from inspector.debugger.saved import Bookmark, Breakpoint
+from inspector.debugger.source import Place, source_of
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import prompt
 from inspector.values import format_path
+
+if TYPE_CHECKING:
+    from inspector.worker.protocol.tracing import LineBreak
 
 T = TypeVar("T", covariant=True)
 
@@ -24,7 +28,9 @@ class _Parser(Protocol[T]):
 class Marking(Control):
     def toggle_breakpoint(self) -> None:
         row = self.screen.selection
-        if row.path:
+        if place := self._line():
+            self._toggle_line(place)
+        elif row.path:
             self._toggle(Breakpoint("change", format_path(row.path)))
         elif row.node:
             self._toggle(Breakpoint("node", row.node, self.state.here.path))
@@ -32,6 +38,31 @@ class Marking(Control):
             self.session.marks.toggle_enabled(row.item)
         else:
             self.ask_for_breakpoint()
+
+    def _line(self) -> Place | None:
+        item = self.screen.selection.item
+        return item if isinstance(item, Place) and self.panes.focused is self.panes.source else None
+
+    def _line_break(self, place: Place, condition: str = "") -> "LineBreak":
+        from inspector.debugger.line_breaks import line_break
+
+        try:
+            return line_break(source_of(place.file, self.state.inside), place, condition)
+        except OSError as error:
+            raise Refusal(f"{place.file} cannot be read ({error.strerror}).") from None
+
+    def _toggle_line(self, place: Place) -> None:
+        """One that an edit has left on a line that never runs can still be removed."""
+        by_line = {point[:2]: point for point in self.state.line_breaks}
+        if old := by_line.get(place) or by_line.get(self._line_break(place)[:2]):
+            self.session.marks.remove(old)
+        else:
+            self._add_line(self._line_break(place))
+
+    def _add_line(self, point: "LineBreak") -> None:
+        self.session.marks.add_line_break(point)
+        if not self.state.inside:
+            self.screen.say(f"Breakpoint on line {point.line}. s enters the node, c runs to it.")
 
     def toggle_errors(self) -> None:
         self._toggle(Breakpoint("error"))
@@ -51,7 +82,15 @@ class Marking(Control):
         self.session.marks.add_breakpoint(point)
 
     def ask_for_breakpoint(self) -> None:
-        self._ask("Break on", _BREAK_ON, "", self.session.marks.parse_breakpoint, self._add)
+        if not (place := self._line()):
+            self._ask("Break on", _BREAK_ON, "", self.session.marks.parse_breakpoint, self._add)
+            return
+
+        def accept(text: str) -> None:
+            self._add_line(self._line_break(place, text))
+
+        heading = f"Break on line {self._line_break(place).line}"
+        self.screen.ask(prompt(heading, "When this Python expression is true there.", accept))
 
     def watch(self, existing: str | None = None) -> None:
         """What is selected, or else what the user types; or change an existing watch."""

@@ -25,7 +25,7 @@ _MOST_CHOICES = 2000
 _NOWHERE = {
     "over": "This is the end of the recording.",
     "back": "This is the start of the recording.",
-    "into": "No subgraph runs at this step.",
+    "into": "No subgraph runs here. In Source (6), s steps through the node.",
     "out": "This is the root graph.",
 }
 
@@ -103,7 +103,10 @@ class Stepping(Launching):
             yield self.session.cursor.proceed(stop.is_set, backwards=backwards)
 
         def stopped(stops: list["Stop"]) -> None:
-            self.screen.say(f"{'Stopped: ' * stops[0].hit}{stops[0].reason}", "warn" * stops[0].hit)
+            hit, said = stops[0].hit, stops[0].reason
+            if self.state.line_breaks and not hit:
+                said = "No hit in the recording. A line's breakpoint holds inside its node."
+            self.screen.say(f"{'Stopped: ' * hit}{said}", "warn" * hit)
 
         self.screen.say("Looking for the next hit…  Esc stops")
         self.jobs.stream(Lane.CONTINUE, work, stopped)

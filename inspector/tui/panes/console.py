@@ -14,11 +14,13 @@ from inspector.values import Value, preview
 
 _LONGEST_RESULT = 4000
 _PROMPT = "an expression, such as len(messages); Esc leaves"
+_EMPTY = "Type an expression over the state at the cursor. It cannot change anything."
+_EMPTY_INSIDE = "Type Python, to run in the node's frame. A past line can only be read."
 
 
 class ConsolePane(LogPane):
     label = "Console"
-    empty = "Type an expression over the state at the cursor. It cannot change anything."
+    empty = _EMPTY
     can_focus = False
 
     def __init__(self) -> None:
@@ -34,8 +36,12 @@ class ConsolePane(LogPane):
 
     def follow(self, state: State) -> None:
         super().follow(state)
+        if (empty := _EMPTY_INSIDE if state.inside else _EMPTY) != self.empty:
+            self.empty = empty
+            if self.is_mounted:
+                self.draw()
         prompt = "a pdb command: n, s, c, l, p NAME, q" if state.is_debugging else _PROMPT
-        self._line.placeholder = prompt
+        self._line.placeholder = "Python, in the node's frame" if state.inside else prompt
 
     def draw(self, *, to_the_end: bool = True) -> None:
         super().draw(to_the_end=to_the_end)

@@ -1,5 +1,6 @@
 """The Watch and Breakpoints panes."""
 
+import os
 from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING
@@ -104,6 +105,11 @@ class BreakpointsPane(Pane):
             else Row([(f"○ {p}", "dim")], value=str(p), item=p)
             for p in view.saved.breakpoints
         ]
+        for point in view.line_breaks:
+            text = f"{os.path.basename(point.file)}:{point.line}"
+            text += f" if {point.condition}" * bool(point.condition)
+            mark = _MARKS["condition" if point.condition else "node"]
+            rows.append(Row([(f"{mark} ", "bad"), (text, "")], value=text, item=point))
         rows += [
             Row([("⚑ ", "warn"), (b.note, ""), (f"  {b.thread}", "dim")], value=b.note, item=b)
             for b in view.saved.bookmarks

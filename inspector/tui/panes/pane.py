@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Saved
-from inspector.debugger.state import State
+from inspector.debugger.state import State, Visit
 from inspector.tui.host import Go, Host
 from inspector.tui.lines import Lines, Row
 from inspector.tui.spans import Spans, wrap
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
     from inspector.replay import GraphInfo
     from inspector.tui.frame import Frame
+    from inspector.worker.protocol.tracing import LineBreak
 
 
 class View(NamedTuple):
@@ -30,6 +31,9 @@ class View(NamedTuple):
     """The node that is selected in the graph."""
     unfolded: bool
     rebuilt: "RebuiltCalls"
+    inside: Visit | None
+    """Never moving: the panes keep its last stop until the next."""
+    line_breaks: "tuple[LineBreak, ...]"
 
     @classmethod
     def of(cls, state: State) -> "View":
@@ -42,6 +46,8 @@ class View(NamedTuple):
             state.node,
             state.unfolded,
             state.rebuilt,
+            state.inside and state.inside._replace(moving=False),
+            state.line_breaks,
         )
 
 
@@ -63,6 +69,11 @@ class Pane(Lines):
     def parts(self) -> list[Widget]:
         """What its frame shows and hides with it."""
         return [self]
+
+    @property
+    def selection(self) -> Row | None:
+        """The row that an action is about."""
+        return self.selected
 
     @property
     def title(self) -> str:

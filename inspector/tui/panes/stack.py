@@ -1,6 +1,9 @@
 """The Call stack pane: the subgraphs that the cursor is inside."""
 
+import os
+
 from inspector.analysis.story.subagents import subagent
+from inspector.debugger.source import Place
 from inspector.history import Checkpoint, History, graph_path
 from inspector.history.wording import step_number
 from inspector.tui.lines import Row
@@ -19,9 +22,19 @@ class StackPane(Pane):
         history, checkpoint = view.position
         frames, known = history.stack(checkpoint), self._names
         names = self._names = {at.ns: known.get(at.ns) or _name(history, at) for at in frames}
-        return [
+        lines = view.inside.stand.stack if view.inside and view.inside.stand else ()
+        top = None if lines else checkpoint
+        calls = [
             Row(
-                [("▶ " if frame is checkpoint else "  ", "bold accent"), (names[frame.ns], "node")],
+                [("  " if level else "▶ ", "bold accent"), (line.function, "node")],
+                [(f"{os.path.basename(line.file)}:{line.line}", "dim")],
+                item=Place(line.file, line.line),
+            )
+            for level, line in enumerate(lines)
+        ]
+        return calls + [
+            Row(
+                [("▶ " if frame is top else "  ", "bold accent"), (names[frame.ns], "node")],
                 [(f"step {step_number(history.record(frame).step)}", "dim")],
                 position=view.position.to(frame),
             )
