@@ -98,14 +98,7 @@ class Console:
         session = self._session
 
         def work(cancelled: Cancelled) -> None:
-            try:
-                thread = find_thread(session.state.db, name)
-            except Refusal:  # A fork may have gone to another database than its source.
-                if not (other := session.state.other_db):
-                    raise
-                thread = find_thread(other, name)
-                session.catalogue.switch_database()
-            session.cursor.open(thread, None, cancelled)
+            session.cursor.open(find_thread(session.state.db, name), None, cancelled)
             to_the_end(session)
             if self._running.may_import:  # It may be another graph's, with other lines.
                 self._running.load_if_possible()

@@ -48,7 +48,8 @@ class Inspecting:
         is_prose = context == "repl" and type(value) is str and shown(value).endswith("…")
         result = printable(value, lines=True) if is_prose else shown(value)
         path = state_path(position, text)
-        return {"result": result, **self.variables.described(value, path and position, path or ())}
+        place = (position, path) if path else (None, ())
+        return {"result": result, **self.variables.described(value, *place)}
 
     def _complete(self, arguments: Arguments) -> Json:
         position = self._stack.row(arguments.get("frameId")).frame.position

@@ -30,7 +30,8 @@ class Listing:
 
     @property
     def source(self) -> Json:
-        name = re.sub(r"[^\w.-]", "_", *short_ids([self.history.thread]).values())[:80]
+        thread = self.history.thread
+        name = re.sub(r"[^\w.-]", "_", short_ids([thread])[thread])[:80]
         return {"name": f"{name}.langgraph-run", "sourceReference": self.reference}
 
     def line_of(self, checkpoint: Checkpoint) -> int:

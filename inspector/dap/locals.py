@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from inspector.dap.console import Console
 from inspector.dap.loop import Answer, Handler, Later
@@ -22,7 +23,8 @@ _MOST_LOCALS = 1000
 _REQUESTS = ("scopes", "variables", "evaluate", "setVariable", "setExpression")
 
 
-class _Members(NamedTuple):
+@dataclass(frozen=True)
+class _Members:
     """Those of a value in the child, from `start` up to `stop`."""
 
     spot: Spot
@@ -57,7 +59,7 @@ class Locals:
         parent = self._variables.handles[arguments["variablesReference"]]
         if not isinstance(parent, _Members):
             return outside(arguments)
-        spot, start, stop = parent
+        spot, start, stop = parent.spot, parent.start, parent.stop
         start += arguments.get("start") or 0
         stop = min(stop, start + (arguments.get("count") or stop))
         if arguments.get("filter") == "indexed":

@@ -86,6 +86,7 @@ class Tree:
         """The checkpoint that LangGraph continues from."""
         self.complete = newest is None or len(roots) < newest
         noted = origin_of(marked_metadata(db, roots[0].key)) if self.complete else None
+        self.origin: Origin | None
         self.origin, self.copied_from = traced(db, thread, noted) if noted else (None, thread)
         if self.origin and inherit:
             self._inherit(newest)
@@ -93,7 +94,7 @@ class Tree:
 
     def _inherit(self, newest: int | None) -> None:
         """Add the steps that a fork left with its origin, and that one with its own."""
-        origin: Origin | None = self.origin
+        origin = self.origin
         visited = {self.thread}
         loose = [c for c in self.checkpoints if c.parent and c.parent not in self.by_id]
         while origin and origin.thread not in visited and self.db.links(origin.thread, 1):
