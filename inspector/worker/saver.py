@@ -58,6 +58,9 @@ class RowSaver(BaseCheckpointSaver[Any]):
         """The id of each namespace's newest checkpoint."""
         return dict(self._newest)
 
+    def holds(self, ns: str) -> bool:
+        return ns in self._newest
+
     def writes_at(self, place: _Place) -> list[WriteRow]:
         with self._lock:
             return sorted(self.rows.writes(place), key=lambda row: (row.path, row.task, row.idx))

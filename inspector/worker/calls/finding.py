@@ -49,7 +49,9 @@ def _referred_to(item: Any) -> Iterator[Any]:
         yield from _used_by(item)
     elif _is(item, MethodType):
         yield item.__func__
-        yield from _attributes(item.__self__, _names(getattr(item, "__code__", _is.__code__)))
+        # A library's middleware reaches its model through its other methods.
+        names = _names(getattr(item, "__code__", _is.__code__))
+        yield from _attributes(item.__self__, names, is_self=True)
     elif _is(item, functools.partial):
         yield from (item.func, *item.args, *item.keywords.values())
     elif _is(item, dict, list, tuple):
@@ -75,10 +77,11 @@ def _used_by(function: FunctionType) -> Iterator[Any]:
         yield from _attributes(each, names)
 
 
-def _attributes(item: Any, names: set[str]) -> Iterator[Any]:
+def _attributes(item: Any, names: set[str], *, is_self: bool = False) -> Iterator[Any]:
     for name in names:
         found = inspect.getattr_static(item, name, None)
         if _is(found, FunctionType) and not _is(item, type, ModuleType):
-            yield from [MethodType(found, item)] if is_users(found.__code__.co_filename) else ()
+            if is_self or is_users(found.__code__.co_filename):
+                yield MethodType(found, item)
         elif found is not None:
             yield found

@@ -137,7 +137,9 @@ def _call_of(model: Any, messages: Any, arguments: dict[str, Any]) -> ChatCall:
     """Takes the provider's arguments out of `arguments`, and leaves those for tracing."""
     options = {key: arguments.pop(key) for key in list(arguments) if key not in _FOR_TRACING}
     given = arguments.get("metadata") or (arguments.get("config") or {}).get("metadata") or {}
-    metadata = {**ensure_config()["metadata"], **given}
+    config = ensure_config()
+    # A wrapper that is given metadata hides the node's, which its callbacks still have.
+    metadata = {**getattr(config["callbacks"], "metadata", {}), **config["metadata"], **given}
     return ChatCall(model, list(messages), options, metadata)
 
 

@@ -85,7 +85,7 @@ class Supervisor(Listener):
         try:
             if wanted and ours and task.name != START:
                 self.link.send(Started(name))
-            is_node = ours and not task.is_call
+            is_node = ours and not task.is_call and self._is_stored(task)
             calling = self._calls.made_by(task, top=self.is_top(task))
             with calling if is_node else contextlib.nullcontext():
                 yield wanted
@@ -103,6 +103,10 @@ class Supervisor(Listener):
             running_node.reset(token)
         if ours:
             self.finished(task)
+
+    def _is_stored(self, task: Task) -> bool:
+        """Not in a subgraph with `checkpointer=False`. A first step may start before its row."""
+        return not task.ns or task.step == 0 or self.scene.saver.holds(task.ns)
 
     def _warn_of_own_saver(self) -> None:
         node = running_node.get() or "A node"
