@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from inspector.errors import Refusal
 from inspector.storage import Address
 from inspector.storage.sql.call_file import CallFile, call_files
 from inspector.worker.protocol.reports import Failure, Frame
@@ -19,7 +20,11 @@ class Notes:
 
     def failure(self, id: str) -> Failure | None:
         """The last exception of a task, or the one that ended a run at a checkpoint."""
-        if (noted := self._find(FAILURE, [id])) is None:
+        try:
+            noted = self._find(FAILURE, [id])
+        except Refusal:  # The stored error is still shown, and `calls` names the file.
+            return None
+        if noted is None:
             return None
         return Failure(**{**noted, "frames": [Frame(**frame) for frame in noted["frames"]]})
 

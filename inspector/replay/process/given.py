@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
 from inspector.worker.protocol.rows import Json
@@ -16,6 +17,8 @@ class KeptRun(NamedTuple):
     graph: str | None = None
     """As `file.py:name`, where the run was recorded."""
     python: str | None = None
+    unreadable: str | None = None
+    """Why what a recording may have noted is not here."""
 
 
 def kept_run(history: History, tip: Checkpoint) -> KeptRun:
@@ -24,7 +27,10 @@ def kept_run(history: History, tip: Checkpoint) -> KeptRun:
     # Most sources keep none, and a long thread is not read through to learn that.
     line = _back_from(history, root) if _in_metadata(history, history.checkpoints[0]) else [root]
     run = next(filter(None, (_in_metadata(history, at) for at in line)), None)
-    run = run or history.notes.run(at.id for at in _back_from(history, root)) or {}
+    try:
+        run = run or history.notes.run(at.id for at in _back_from(history, root)) or {}
+    except Refusal as refusal:
+        return KeptRun(unreadable=refusal.cause)
     return KeptRun(**{name: run[name] for name in KeptRun._fields if run.get(name) is not None})
 
 

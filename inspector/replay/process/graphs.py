@@ -91,7 +91,10 @@ class Code:
         history = self.subject
         if not isinstance(history, History):
             return KeptRun()
-        return kept_run(history, self.at or history.head)
+        kept = kept_run(history, self.at or history.head)
+        if kept.unreadable:
+            self.on_event(Notice(f"{kept.unreadable} So a recorded context is not restored."))
+        return kept
 
     def setup(self, options: RunOptions) -> Setup:
         graph = self.project.graphs[self.name] if self.project and self.name else None
