@@ -388,7 +388,7 @@ graph = ask
 @pytest.mark.parametrize("where", ELSEWHERE)
 def test_a_call_belongs_to_the_node_that_waits_for_it(make_app, server, where):
     app = make_app(server.client_source("openai") + ELSEWHERE[where])
-    app.record(ASK)
+    app.record(ASK, durability="async")  # Under "sync", LangGraph fails in an unsaved subgraph.
 
     (rebuilt,) = app.command("calls", "--rebuild").json
     assert app.command("verify", "--all", "--recorded-replies").status == 0

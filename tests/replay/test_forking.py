@@ -293,7 +293,7 @@ def test_a_name_stays_text(make_app):
         (["--at", "99"], "no checkpoint '99'"),
         (["--into", "/no/such/folder/x.db"], "no folder"),
         (["--into", __file__], "not a SQLite database"),
-        (["--into", "postgresql://127.0.0.1/x"], "Add --write"),
+        (["--into", "postgresql://127.0.0.1/x"], "Allow it: --write"),
         (["--in-place", "--at", "1"], "own head"),
         (["--until", "bb"], "Did you mean 'b'"),
         (["--reuse", "d"], "no recorded task"),

@@ -281,7 +281,7 @@ def test_the_colon_of_a_drive_parts_no_name(tmp_path, text, name):
     graphs = Replayer(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db")).graphs
 
     assert (Path(graphs["a"].file).name, graphs["a"].name) == ("g.py", name)
-    assert graphs["b"] == (None, "m", "g")
+    assert (graphs["b"].file, graphs["b"].module, graphs["b"].name) == (None, "m", "g")
 
 
 def test_an_interpreter_without_langgraph(project, inspector):

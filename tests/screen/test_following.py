@@ -48,7 +48,7 @@ async def test_new_threads_and_steps_appear_and_the_cursor_moves_only_from_the_h
         assert "No threads yet" in screen.pane("threads")
         graph.invoke({"log": []}, thread("first"))
         await screen.until("first › step 1")
-        graph.invoke({"log": []}, thread("first"))
+        graph.invoke({"log": ["again"]}, thread("first"))
         await screen.until("first › step 4")
         await screen.press("p")
         graph.invoke({"log": []}, thread("first"))
