@@ -38,7 +38,7 @@ def steady_words(text):
     return {word for word in re.findall(r"\w{3,}", text) if not re.search(r"\d", word)}
 
 
-@pytest.mark.parametrize("page", filter(on_the_demo, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(on_the_demo, PAGES)], ids=lambda page: page.name)
 def test_the_examples_on_the_demo_print_what_the_page_shows(page, demo_db, inspector, monkeypatch):
     monkeypatch.chdir(demo_db.parent)
     for words, shown in on_the_demo(page):

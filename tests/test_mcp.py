@@ -52,7 +52,7 @@ async def test_reading_tools_answer_in_pages_and_run_nothing(demo_db):
         assert "No call is on record" in await ask("calls", thread="big")
         assert "no thread" in await ask("show", thread="nowhere", fails=True)
 
-        assert len(await ask("show", thread="big")) < 3000
+        assert "There is more" in await ask("show", thread="big")
         whole, offset = "", "0"
         while offset:
             page = await ask("show", thread="big", path="__root__.numbers", offset=int(offset))
@@ -76,7 +76,8 @@ async def test_with_leave_to_run_an_agent_checks_its_fix_on_a_new_fork(demo_db):
         fork = re.search(r"mcp-\w+", first)[0]
         stopped = stored_rows(demo_db, fork)
         assert "refunded 96.00" in await ask("resume", thread=fork)
-        assert "path" in await ask("resume", thread=fork, set={"a=@b": 1}, fails=True)
+        refused = await ask("resume", thread=fork, set={"a=@b": 1}, fails=True)
+        assert "no channel 'a=@b'" in refused
 
     assert (stored_rows(demo_db, "refund-4812"), stored_rows(demo_db, fork)) == (before, stopped)
 

@@ -76,7 +76,7 @@ def _reading_tools(db: str) -> list[Callable[..., Any]]:
     async def show(
         thread: Thread, at: Ref = None, path: Path | None = None, offset: Offset = 0
     ) -> str:
-        """The state at a checkpoint, with long values shortened; with `path`, that value whole."""
+        """The state at a checkpoint, a line for each message; with `path`, that value whole."""
         return await call(words("show", [db, thread], at=at, path=path), offset)
 
     async def diff(thread: Thread, at: Ref = None, since: Ref = None, offset: Offset = 0) -> str:
