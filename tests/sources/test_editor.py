@@ -47,9 +47,9 @@ def test_a_javascript_folder_is_read_without_its_code(tmp_path):
     thread = json.loads((folder / "answers.json").read_text())["order"]["id"]
     with closing(Editor(cwd=folder)) as vs:
         vs.start({"database": ".", "thread": thread, "loadCode": True})
+        assert vs.evaluate("item")["result"] == '"kettle"'
         vs.move("stepBack")
         assert vs.frames()[0]["source"]["sourceReference"]
-        assert vs.evaluate("item")["result"] == '"kettle"'
 
 
 def test_a_saver_of_ones_own(demo_db, tmp_path):

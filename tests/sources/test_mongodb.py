@@ -88,7 +88,7 @@ def test_a_fork_runs_in_a_local_file(empty, inspector, tmp_path, monkeypatch):
 async def test_the_screen_follows(empty):
     empty.count_to(2)
     async with opened(empty.target, "t") as screen:
-        assert "count: 2" in screen.text
+        assert "count  1 → 2" in screen.text
         empty.count_to(1, "another")
         await screen.until("another", "threads")
 

@@ -70,7 +70,7 @@ async def test_the_screen_follows(monkeypatch):
     with SqliteSaver.from_conn_string("demo.db") as sqlite:
         (recording := Recording("demo.db", sqlite)).count_to(2)
         async with opened("saver:savers.py:awaited", "t") as screen:
-            assert "count: 2" in screen.text
+            assert "count  1 → 2" in screen.text
             recording.count_to(1, "another")
             await screen.until("another", "threads")
 

@@ -102,16 +102,19 @@ class Keyspace:
 
     def fields(self, names: Sequence[bytes], field: str) -> list[Any]:
         pages = (names[start : start + PAGE_ROWS] for start in range(0, len(names), PAGE_ROWS))
-        return [value for page in pages for value in self.read(page, f"$.{field}")[0]]
+        return [value for page in pages for value in self.read(page, f".{field}")[0]]
 
-    def read(self, names: Sequence[bytes], path: str = "$") -> tuple[list[Any], int]:
-        """None for a key that is gone, or no document. And their size in all."""
+    def read(self, names: Sequence[bytes], path: str = ".") -> tuple[list[Any], int]:
+        """None for a key that is gone, or no document. And their size in all.
+
+        A path that starts with a dot gives the value itself, where `$` gives a list of matches.
+        """
         if not names:
             return [], 0
         with self._address.refusing():
             texts = self._client.execute_command("JSON.MGET", *names, path)
             found = [msgspec.json.decode(text) if text else None for text in texts]
-        return [each[0] if each else None for each in found], sum(map(len, filter(None, texts)))
+        return found, sum(map(len, filter(None, texts)))
 
     def close(self) -> None:
         self._client.close()
