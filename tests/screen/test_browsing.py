@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from importlib.util import find_spec
 
 import pytest
 
@@ -34,7 +35,7 @@ async def test_it_opens_at_a_thread_and_step(demo_template):
 async def test_every_tab_draws_at_every_checkpoint_of_every_sample(demo_template):
     async with opened(demo_template) as screen:
         app = screen.app
-        for sample in SAMPLES:
+        for sample in [sample for sample in SAMPLES if find_spec(sample.needs)]:
             app.controls.navigation.open_thread(sample.thread)
             await screen.settle()
             assert short_ids([sample.thread])[sample.thread] in screen.title
