@@ -88,6 +88,8 @@ class Backdrop(Canvas, Screen[None]):
 class Veil(Canvas, ModalScreen[None]):
     """The screen behind a dialog: the one below it, faded."""
 
+    # Textual takes these, and default styles, from the first base class alone.
+    COMPONENT_CLASSES = Screen.COMPONENT_CLASSES
     _below: list[Strip] | None = None
 
     def render_lines(self, crop: Region) -> list[Strip]:

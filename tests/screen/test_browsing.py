@@ -124,6 +124,19 @@ async def test_the_mouse_picks_threads_tabs_steps_and_keys(demo_template):
         assert "version  1" in screen.pane("state")
 
 
+async def test_a_dialogs_text_can_be_selected(demo_template):
+    async with opened(demo_template) as screen:
+        await screen.press("b")
+        await screen.enter("1 +")
+        refusal = screen.app.screen.query_one("#refusal")
+        await screen.pilot.click(refusal, times=2)
+        await screen.settle()
+        selected = screen.app.screen.get_selected_text()
+        assert selected
+        assert " ".join(selected.split()) in screen.words("dialog")
+        assert screen.app.screen.get_component_styles("screen--selection").background.a
+
+
 async def test_panes_hide_maximise_and_fold(demo_template):
     async with opened(demo_template, size=SMALL) as screen:
         assert "Graph" not in screen.text
