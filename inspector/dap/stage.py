@@ -108,10 +108,11 @@ class Stage:
         self.set_off()
 
     def set_off(self) -> None:
-        """Before a stop that no step asked for, or VS Code keeps the old reason."""
-        self.loop.afterwards(
-            lambda: self.wire.event("continued", threadId=THREAD, allThreadsContinued=True)
-        )
+        """Before a stop that no step asked for, or VS Code keeps the old reason.
+
+        It goes ahead of the response: VS Code drops the reason of a stop that follows it directly.
+        """
+        self.wire.event("continued", threadId=THREAD, allThreadsContinued=True)
 
     def jump(self, description: str = "", **more: Any) -> None:
         self.set_off()
