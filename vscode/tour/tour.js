@@ -192,7 +192,7 @@ async function tour(page) {
   await palette("LangGraph: Show the Graph");
   await graph.locator("text", { hasText: "<img src=x> $(bug)" }).waitFor();
   assert.equal(await graph.locator("img").count(), 0);
-  await line("(input)").click();
+  await line("(input)").click({ position: { x: 20, y: 8 } }); // Its middle is out of sight.
   await keyboard.press("F9");
   await row(".debug-breakpoints", ".langgraph-run").waitFor();
   await keyboard.press("Shift+Alt+F5");
