@@ -46,6 +46,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.10 inspector/worker
 	$(BIN)/lint-imports
 
 lint-vscode: vscode/node_modules/installed

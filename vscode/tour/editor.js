@@ -18,6 +18,7 @@ const SETTINGS = {
   "security.workspace.trust.startupPrompt": "never",
   "window.commandCenter": false,
   "window.title": "Visual Studio Code",
+  "git.enabled": false,
   "breadcrumbs.enabled": false,
   "editor.minimap.enabled": false,
   "editor.stickyScroll.enabled": false,

@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -77,7 +77,7 @@ class StandInStore(BaseStore):
         if isinstance(op, GetOp):
             item = self._copy.get(*address)
             return item and Item(**self._as_stored(item))
-        now = datetime.now(UTC)
+        now = datetime.now(timezone.utc)
         self._times[address] = self._times.get(address, (now,))[0], now
         self._fields[address] = op.index
         self._copy.batch([PutOp(*address, deepcopy(op.value))])
@@ -149,7 +149,7 @@ class StandInStore(BaseStore):
 
 
 def _time(text: str | None) -> datetime:
-    return datetime.fromisoformat(text) if text else datetime.fromtimestamp(0, UTC)
+    return datetime.fromisoformat(text) if text else datetime.fromtimestamp(0, timezone.utc)
 
 
 def _value(item: Remembered) -> Any:
