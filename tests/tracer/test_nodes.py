@@ -25,6 +25,10 @@ PYTHON = os.environ.get("INSPECTOR_TEST_PYTHON", sys.executable)
 SCENES = "awaits threads notes catches fails asks loops chats streams plans agent"
 
 
+def childs_version():
+    return int(subprocess.check_output([PYTHON, "-c", "import sys; print(sys.hexversion)"]))
+
+
 def script(request):
     if request.tools and request.turns[-1].role == "user":
         return Reply(calls=[("latency", {"service": "checkout"})])
@@ -105,8 +109,7 @@ def test_the_core_on_the_standard_library_alone():
 
 def test_an_async_node_across_its_awaits(walk):
     assert walk.enter("awaits") == "one = await fetch(0)"
-    version = subprocess.check_output([PYTHON, "-c", "import sys; print(sys.hexversion)"])
-    assert int(walk.value("__import__('sys').hexversion")) == int(version)
+    assert int(walk.value("__import__('sys').hexversion")) == childs_version()
     assert walk.go("into") == "await asyncio.sleep(0.001)"
     assert (walk.go("over"), walk.stack) == ("return number + 1", ["fetch", "awaits"])
     assert (walk.go("out"), walk.locals["(returned)"]) == ("one = await fetch(0)", "1")
@@ -159,6 +162,8 @@ def test_an_exception_that_leaves_stops_at_its_raise(walk):
 
 
 def test_an_interrupt_is_no_exception_and_gets_its_recorded_answer(walk):
+    if childs_version() < 0x030B0000:
+        pytest.skip("LangGraph's interrupt() fails in an awaited graph before Python 3.11")
     walk.enter("asks")
     assert walk.go("over") == "answer = interrupt(question)"
     assert walk.go("over") == "same"

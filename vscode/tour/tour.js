@@ -189,6 +189,7 @@ async function tour(page) {
   const asked = page.locator(".notification-list-item-message", { hasText: "<img src=x> $(bug)" });
   await asked.waitFor();
   assert.equal(await asked.locator("a").count(), 0);
+  await arrowAt("human:"); // An editor that opens closes the palette.
   await palette("LangGraph: Show the Graph");
   await graph.locator("text", { hasText: "<img src=x> $(bug)" }).waitFor();
   assert.equal(await graph.locator("img").count(), 0);
