@@ -104,7 +104,7 @@ def cli(debug_log: str | None) -> None:
 
 def main() -> None:
     # Reading makes many objects and few cycles, so the collector's usual pace is wasted on it.
-    gc.set_threshold(10_000)
+    gc.set_threshold(50_000)
     prepare_streams()
     with orderly_exit():
         try:

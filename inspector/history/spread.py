@@ -4,6 +4,7 @@ Each helper is a new process with a connection of its own, which is safe beside 
 Windows. If one fails, its pages are done here, so that any error is raised as it would be alone.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Container, Generator, Iterable, Sequence
@@ -83,7 +84,8 @@ def _start(stack: ExitStack, db: Database, work: Work[P, R], pages: Sequence[P])
     command = [sys.executable, "-P", "-c", _START]
     process = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))
     assert process.stdin and process.stdout
-    job = pickle.dumps((db.address, not isinstance(conceal(""), Secret), work, pages))
+    revealed = not isinstance(conceal(""), Secret)
+    job = pickle.dumps((db.address, revealed, gc.get_threshold(), work, pages))
     pickle.dump((sys.path, job), process.stdin)
     process.stdin.close()
     return process.stdout
@@ -102,7 +104,8 @@ def _received(source: IO[bytes]) -> Any:
 def serve(job: bytes) -> None:
     import pickle
 
-    address, revealed, work, pages = pickle.loads(job)
+    address, revealed, threshold, work, pages = pickle.loads(job)
+    gc.set_threshold(*threshold)
     reveal(revealed)
     with address.open() as db:
         for page in pages:
