@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder.resolve()
     header = ("database", "first stop", "step, median", "95th percentile", "its CPU", "target")
-    print_table(header, (time_steps(folder / name) for name in ("long.db", "deep.db")))
+    print_table(header, (time_steps(folder / "1" / name) for name in ("long.db", "deep.db")))
 
 
 if __name__ == "__main__":

@@ -57,6 +57,8 @@ OPENINGS = 15
 STEPS = 100
 DEMO_STEPS = 5
 HELD_KEYS = 300
+# With more new threads, the list scrolls to keep the open one in sight.
+BUSY_TRIES = 15
 SETTLING_SECONDS = 3
 STEPPED = ("long.db", "deep.db", "delta.db")
 PARTS = ("open", "step", "hold", "busy", "postgres")
@@ -202,7 +204,7 @@ def busy_rows(folder: Path, scratch: Path) -> Iterator[list[str]]:
         head = int(screen.wait_for(_HEADING.format(r"\d+"))[1])
         screen.drain(5)
         times = []
-        for step in range(head - 1, head - 21, -1):
+        for step in range(head - 1, head - 1 - BUSY_TRIES, -1):
             screen.press("/no such text\r")
             screen.wait_for("looking…")
             start = time.perf_counter()
@@ -217,7 +219,7 @@ def busy_rows(folder: Path, scratch: Path) -> Iterator[list[str]]:
         graph.invoke({"count": 0, "limit": 1}, config("first"))
         with terminal(INSPECTOR, "open", scratch / "live.db") as screen:
             screen.wait_for("1 thread")
-            for number in range(20):
+            for number in range(BUSY_TRIES):
                 screen.drain(0.4)
                 graph.invoke({"count": 0, "limit": 1}, config(f"new-{number}-"))
                 start = time.perf_counter()
@@ -267,7 +269,7 @@ def main() -> None:
             header = ["stepping in", "settled after a held key", "idle CPU", "memory"]
             print_table(header, holding_rows(files))
         if "busy" in parts:
-            print_table(["to paint", "slowest of 20"], busy_rows(folder / "1", Path(scratch)))
+            print_table(["to paint", f"slowest of {BUSY_TRIES}"], busy_rows(folder / "1", Path(scratch)))
         if "postgres" in parts:
             with large_server(folder / "postgres") as url:
                 print_openings({"PostgreSQL, a million checkpoints": url})
