@@ -1,5 +1,6 @@
 """Opening the screen, and leaving the terminal as it was found."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -16,6 +17,8 @@ from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
     from inspector.tui.app import Inspector
+
+_M_MMAP_THRESHOLD = -3
 
 
 class Options(NamedTuple):
@@ -53,8 +56,15 @@ def open_screen(source: Address | str, options: Options | None = None) -> None:
             gc.set_threshold(20_000)
             # A scan on another thread would otherwise hold each keystroke up many times over.
             sys.setswitchinterval(0.001)
+            _give_back_large_rows()
             with ending_by(lambda: _leave(app)):
                 app.run()
+
+
+def _give_back_large_rows() -> None:
+    """Left alone, glibc keeps what each scan's thread has freed: a third of our memory."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def _leave(app: "Inspector") -> None:
