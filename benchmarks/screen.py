@@ -269,7 +269,9 @@ def main() -> None:
             header = ["stepping in", "settled after a held key", "idle CPU", "memory"]
             print_table(header, holding_rows(files))
         if "busy" in parts:
-            print_table(["to paint", f"slowest of {BUSY_TRIES}"], busy_rows(folder / "1", Path(scratch)))
+            print_table(
+                ["to paint", f"slowest of {BUSY_TRIES}"], busy_rows(folder / "1", Path(scratch))
+            )
         if "postgres" in parts:
             with large_server(folder / "postgres") as url:
                 print_openings({"PostgreSQL, a million checkpoints": url})

@@ -57,7 +57,10 @@ _STAMPS: dict[str, Callable[[bytes], _Stamp]] = {
     "msgpack": msgspec.msgpack.Decoder(_Stamp).decode,
     "json": msgspec.json.Decoder(_Stamp).decode,
 }
-_glance = msgspec.msgpack.Decoder(_Glance).decode
+_GLANCES: dict[str, Callable[[bytes], _Glance]] = {
+    "msgpack": msgspec.msgpack.Decoder(_Glance).decode,
+    "json": msgspec.json.Decoder(_Glance).decode,
+}
 _decode_metadata = msgspec.json.Decoder(Metadata).decode
 
 
@@ -77,11 +80,11 @@ def time_if_idle(row: CheckpointRow) -> str | None:
 
     From format 4 on, only LangGraph's own channels start tasks. None means: look closer.
     """
-    if row.type != "msgpack" or read_metadata(row.metadata) is None:
+    if row.blobs or read_metadata(row.metadata) is None:
         return None
     try:
-        glance = _glance(row.checkpoint)
-    except (ValueError, RecursionError):
+        glance = _GLANCES[row.type](row.checkpoint)
+    except (KeyError, ValueError, RecursionError):
         return None
     return None if glance.v < 4 or any(map(is_internal, glance.channel_values)) else glance.ts
 
@@ -99,7 +102,7 @@ def glance_at(row: CheckpointRow, channel: str) -> Value:
     if row.type != "msgpack" or row.blobs is not None:
         return MISSING
     try:
-        stored = _glance(row.checkpoint).channel_values.get(channel)
+        stored = _GLANCES[row.type](row.checkpoint).channel_values.get(channel)
     except (ValueError, RecursionError):
         return MISSING
     return MISSING if stored is None else decode("msgpack", stored)

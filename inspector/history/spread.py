@@ -13,6 +13,7 @@ from time import thread_time
 from typing import IO, Any, TypeVar
 
 from inspector.storage import Database
+from inspector.storage.sql.database import SqlDatabase
 from inspector.storage.sql.sqlite import SqliteDatabase
 from inspector.values import Secret
 from inspector.values.secrets import conceal, reveal
@@ -30,6 +31,8 @@ _TIMED_PAGES = 2
 _SECONDS_TO_START = 0.15
 # Each costs some 30 MB.
 _MOST_HELPERS = 3
+# It may be serving an app.
+_MOST_ON_A_SERVER = 1
 _START = (
     "import pickle, sys; sys.path[:], job = pickle.load(sys.stdin.buffer);"
     f" from {__name__} import serve; serve(job)"
@@ -52,10 +55,10 @@ def spread(
         sources: dict[int, IO[bytes]] = {}
         began = thread_time()
         for at, page in enumerate(pages):
-            # A server is spared further connections.
-            if at == _TIMED_PAGES and isinstance(db, SqliteDatabase):
+            if at == _TIMED_PAGES and isinstance(db, SqlDatabase):
+                most = _MOST_HELPERS if isinstance(db, SqliteDatabase) else _MOST_ON_A_SERVER
                 rest = [later for later in range(at, len(pages)) if later not in kept]
-                for share in _shares(rest, (thread_time() - began) / at):
+                for share in _shares(rest, (thread_time() - began) / at, most):
                     with suppress(OSError):
                         source = _start(stack, db, work, [pages[own] for own in share])
                         sources.update(dict.fromkeys(share, source))
@@ -63,11 +66,11 @@ def spread(
             yield work(db, page, cancelled) if results is None else results
 
 
-def _shares(positions: list[int], seconds_each: float) -> list[list[int]]:
+def _shares(positions: list[int], seconds_each: float, most: int) -> list[list[int]]:
     """Each helper's, leaving a share to this process, and all that it can do until they start."""
     shared = positions[int(_SECONDS_TO_START / max(seconds_each, 1e-4)) :]
     worth = int(len(shared) * seconds_each / _SECONDS_TO_START)
-    helpers = min(_cores() - 1, _MOST_HELPERS, worth)
+    helpers = min(_cores() - 1, most, worth)
     return [shared[helper :: helpers + 1] for helper in range(helpers)]
 
 

@@ -7,7 +7,7 @@ import pytest
 from langgraph.checkpoint.postgres import PostgresSaver, ShallowPostgresSaver
 
 from inspector.errors import Refusal
-from inspector.history import History, list_threads
+from inspector.history import History, list_threads, spread
 from inspector.sources import open_database
 from tests.support.postgres import run_sql
 
@@ -41,6 +41,19 @@ def test_a_role_that_has_only_select(postgres, reader_url, inspector):
     with open_database(reader_url) as db:
         assert db.recent_thread_keys(5) == db.thread_keys()
         assert db.change_token()
+
+
+def test_a_second_connection_lists_what_one_does(postgres, inspector, monkeypatch):
+    for number in range(5):
+        postgres.count_to(2, thread=f"t{number}")
+    alone = inspector("threads", postgres.target, "--json").json
+    received, receive = [], spread._received
+    monkeypatch.setattr(spread, "_received", lambda s: received.append(receive(s)) or received[-1])
+    monkeypatch.setattr(spread, "_shares", lambda positions, _, most: [positions[::2]] * most)
+    monkeypatch.setattr("inspector.history.threads.PAGE_ROWS", 1)
+
+    assert inspector("threads", postgres.target, "--json").json == alone
+    assert [row["thread"] for page in received for row in page] == ["t2", "t0"]
 
 
 def test_transactions_are_read_only_and_none_stays_open(postgres):
