@@ -5,7 +5,9 @@ DEV_SERVER := .venvs/dev-server
 LOWEST := .venvs/lowest
 WINDOWS := .venvs/windows
 UV := .venvs/uv/bin/uv
-WINDOWS_TESTS ?= tests/reading tests/replay
+# Under Wine, all of tests/replay would take hours: a child process needs some ten seconds to start.
+WINDOWS_TESTS ?= tests/reading $(patsubst %,tests/replay/test_%.py,forking export holding \
+	answering stepping children stopping)
 PYTHONS ?= 3.10 3.11 3.12 3.13 3.14
 CODE_SERVER := .venvs/code-server
 CHROMIUM ?= $(shell command -v chromium)

@@ -15,7 +15,14 @@ import pytest
 
 from inspector.history import History, list_threads
 from inspector.sources import open_database
+from tests.support.commands import posix_only
 from tests.support.corpus import expected
+
+NOT_NAMES_ON_WINDOWS = [
+    *("what?mode=rwc#x.db", 'it\'s "here"', "file:x.db"),
+    *("[red]\x1b[2J\n.db", "\udcff.db", ":memory:"),
+    "~tilde",  # There, Python takes it for a home even if there is no such user.
+]
 
 
 def contents(folder):
@@ -101,8 +108,8 @@ def test_a_file_that_we_may_not_read(sqlite, public_folder):
 @pytest.mark.parametrize(
     "name",
     [
-        *("a b.db", "what?mode=rwc#x.db", "100%25.db", "상태.db", 'it\'s "here"', "user=1.db"),
-        *("file:x.db", "[red]\x1b[2J\n.db", os.fsdecode(b"\xff.db"), ":memory:", "~tilde"),
+        *("a b.db", "#x.db", "100%25.db", "상태.db", "user=1.db"),
+        *(pytest.param(name, marks=posix_only) for name in NOT_NAMES_ON_WINDOWS),
     ],
     ids=ascii,
 )
@@ -132,6 +139,7 @@ def test_addresses_as_drivers_take_them(form, corpus, inspector, tmp_path, monke
     assert len(inspector("threads", form.format(tmp_path), "--json").json) == 1
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Wine makes no links, and Windows only by privilege")
 def test_a_link_finds_the_log_beside_the_real_file(sqlite, inspector, tmp_path):
     sqlite.count_to(3)
     (tmp_path / "link.db").symlink_to(sqlite.target)

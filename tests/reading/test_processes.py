@@ -1,11 +1,12 @@
 """Reading commands as processes: what they import, and how they end."""
 
+import os
 import signal
 import subprocess
 
 import pytest
 
-from tests.support.commands import INSPECTOR
+from tests.support.commands import INSPECTOR, posix_only
 
 HEAVY = {"langgraph", "langchain_core", "pydantic", "rich", "textual", "psycopg", "numpy"}
 
@@ -28,12 +29,10 @@ def printing(request, sqlite):
     """A command that has begun to print more than a pipe holds."""
     sqlite.store(list(range(100_000)))
     command = [*INSPECTOR, "history", sqlite.target, "t", "--full", *request.param]
+    # A test run in the background hands down an ignored SIGINT.
+    heeding = None if os.name == "nt" else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        # A test run in the background hands down an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=heeding
     ) as process:
         assert process.stdout.read(1)
         yield process
@@ -44,6 +43,7 @@ def test_a_closed_pipe_ends_it_quietly(printing):
     assert (printing.stderr.read(), printing.wait()) == (b"", 1)
 
 
+@posix_only
 def test_ctrl_c_ends_it_quietly(printing):
     printing.send_signal(signal.SIGINT)
     _, errors = printing.communicate()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.commands import posix_only
+
 READING = [["threads"], ["history", "t"], ["show", "t"]]
 
 
@@ -33,16 +35,21 @@ def test_a_wrong_path_names_the_file_that_was_meant(words, inspector, tmp_path):
         ("no/such/folder/x.db", "There is no file"),
         ("x" * 5000, "There is no file"),
         ("sqlite:///:memory:", "There is no file"),
-        ("pipe", "not a regular file"),
         ("mysql://127.0.0.1/0", "mysql:// databases cannot be read"),
     ],
     ids=lambda text: text[:20],
 )
 def test_what_is_no_file(target, cause, inspector, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    os.mkfifo("pipe")
     assert_refused(inspector("threads", target), cause)
-    assert os.listdir() == ["pipe"]
+    assert os.listdir() == []
+
+
+@posix_only
+def test_a_pipe_is_no_file(inspector, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    assert_refused(inspector("threads", tmp_path / "pipe"), "not a regular file")
+    assert os.listdir(tmp_path) == ["pipe"]
 
 
 def test_a_file_that_is_no_database(inspector, tmp_path):
@@ -91,7 +98,7 @@ def test_an_unknown_thread(recording, inspector):
     recording.count_to(1, "refund-4812")
     assert_refused(inspector("show", recording.target, "refund-4821"), "mean 'refund-4812'")
     assert_refused(inspector("history", recording.target, "' OR 1=1 --"), "There is no thread")
-    assert_refused(inspector("history", recording.target, os.fsdecode(b"\xff")), "not valid UTF-8")
+    assert_refused(inspector("history", recording.target, "\udcff"), "not valid UTF-8")
 
 
 @pytest.mark.parametrize("ref", ["4", "-2", "head~5", "head~-1", "tail", "", "0" * 30, "٣", "²"])

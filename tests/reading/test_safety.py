@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import pty
 import re
 import subprocess
 import sys
@@ -40,7 +39,7 @@ def test_no_blob_imports_or_calls_anything(tmp_path, monkeypatch):
         *blobs_that_name("os", "mkdir", made),
         *blobs_that_name("planted", "run", made),
     ):
-        assert made in json.dumps(to_json(decode(tag, blob)))
+        assert json.dumps(made) in json.dumps(to_json(decode(tag, blob)))
     assert not os.path.exists(made)
     assert "planted" not in sys.modules
 
@@ -64,6 +63,7 @@ def test_a_pickles_frames_are_not_trusted():
 
 
 def on_a_terminal(*words):
+    pty = pytest.importorskip("pty", reason="Windows has no such terminal")
     ours, theirs = pty.openpty()
     environment = os.environ | {"NO_COLOR": ""}
     with subprocess.Popen([*INSPECTOR, *words], stdout=theirs, stderr=theirs, env=environment):

@@ -20,9 +20,9 @@ host all all 127.0.0.1/32 scram-sha-256
 
 def postgres_binaries():
     """The folder of the newest installed server, or None."""
-    debian = sorted(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3])
-    )
+    # Wine sees Linux's server, and cannot run it.
+    found = Path("/usr/lib/postgresql").glob("*/bin/initdb") if os.name == "posix" else ()
+    debian = sorted(found, key=lambda path: float(path.parts[-3]))
     initdb = debian[-1] if debian else shutil.which("initdb")
     return Path(initdb).resolve().parent if initdb else None
 
