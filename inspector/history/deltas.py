@@ -135,6 +135,14 @@ def after_write(before: Cell, write: Value, *, chat: bool = False) -> Cell:
     return _extended(before, [write] if is_one else write, chat)
 
 
+def with_text_as_said(write: Value) -> Value | None:
+    """With bare text as a user's message, as LangChain takes it. None if it has no such text."""
+    items = write if type(write) is list else [write]
+    if not any(type(item) is str for item in items) or message_object(write):
+        return None
+    return [message_object(["user", item]) if type(item) is str else item for item in items]
+
+
 class _Fields(Struct, gc=False):
     id: str | None = None
 

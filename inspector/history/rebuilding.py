@@ -5,15 +5,23 @@ from collections.abc import Hashable, Iterator
 
 from inspector.history.cache import SizedCache
 from inspector.history.channels import is_internal
-from inspector.history.deltas import Grown, after_write, rebuilt_from, without_snapshot_wrapper
+from inspector.history.deltas import (
+    Grown,
+    after_write,
+    rebuilt_from,
+    with_text_as_said,
+    without_snapshot_wrapper,
+)
 from inspector.history.reader import Reader
 from inspector.history.record import Record
 from inspector.history.tree import Checkpoint, graph_path
 from inspector.values import MISSING, Cell, Unreadable
+from inspector.values.messages import as_message, messages_in
 
 PRUNED = Unreadable("its earlier steps are missing")
 
 _ENTRY_OVERHEAD = 400
+_STEPS_TO_A_REPLY = 30
 
 
 class Rebuilder:
@@ -79,8 +87,11 @@ class Rebuilder:
         self, history: Reader, parent: Checkpoint, child: Checkpoint, channel: str, before: Cell
     ) -> Cell:
         cell, size = before, _ENTRY_OVERHEAD
+        chat = channel.endswith("messages")
         for write in (writes := _writes(history, parent, channel)):
-            cell = after_write(cell, write.value, chat=channel.endswith("messages"))
+            said = chat and with_text_as_said(write.value)
+            is_said = said and _holds_messages(history, child, channel, cell)
+            cell = after_write(cell, said if is_said else write.value, chat=chat)
             size += write.size
         if not writes and _was_written(history.record(child), history.record(parent), channel):
             cell = Cell.of(PRUNED)
@@ -100,6 +111,19 @@ def _writes(history: Reader, start: Checkpoint, channel: str) -> list[Cell]:
     rows = [row for row in history.write_rows(start) if row.channel == channel]
     rows.sort(key=lambda row: (row.path, row.task, row.idx))
     return [Cell(row.type, row.value) for row in rows]
+
+
+def _holds_messages(history: Reader, at: Checkpoint, channel: str, before: Cell) -> bool:
+    """Or else plain text. What is there tells, or the first thing that is added to it."""
+    if isinstance(before, Grown) and before.length:
+        return as_message(before.by_position[before.length - 1]) is not None
+    for _ in range(_STEPS_TO_A_REPLY):
+        if writes := _writes(history, at, channel):
+            return any(messages_in(writes[0].value))
+        if not (children := history.children(at)):
+            break
+        at = children[0]
+    return False
 
 
 def _pointers(cell: Cell, before: Cell) -> int:

@@ -1,14 +1,20 @@
 """A DeltaChannel's messages, rebuilt from writes, with LangGraph's reducer as the oracle."""
 
+import operator
 import random
+from functools import reduce
+from typing import Annotated, TypedDict
 
+import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
+from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 
 from inspector.history import deltas
 from inspector.history.deltas import after_write, rebuilt_from
 from inspector.values import Cell, opened
+from tests.analysis.recording import record, stages
 
 
 def stored(value):
@@ -35,6 +41,38 @@ def test_branches_that_put_one_id_in_different_places_do_not_disturb_each_other(
     for ours, theirs in states:
         said = [(m["id"], m["content"]) for m in map(opened, ours.value)]
         assert said == [(m.id, m.content) for m in theirs]
+
+
+@pytest.mark.parametrize(
+    ("reducer", "given", "reply"),
+    [
+        (add_messages, "hello", AIMessage("hi")),
+        (add_messages, ["hello", "there"], AIMessage("hi")),
+        (operator.add, ["hello"], "hi"),
+    ],
+)
+def test_bare_text_is_a_users_message_only_among_messages(
+    reducer, given, reply, tmp_path, inspector
+):
+    channel = DeltaChannel(lambda held, writes: reduce(reducer, writes, held or []))
+
+    class State(TypedDict):
+        messages: Annotated[list, channel]
+
+    builder = stages(State, {"wait": {}}, {"answer": lambda _: {"messages": [reply]}})
+    states = record(tmp_path / "state.db", builder, {"messages": given}, {"messages": given})
+
+    for state in states[1:]:
+        at = state.config["configurable"]["checkpoint_id"]
+        shown = inspector("show", tmp_path / "state.db", "t", "--at", at, "--json").json
+        ours = [
+            m if isinstance(m, str) else (m["$type"], m["content"])
+            for m in shown["values"]["messages"]
+        ]
+        assert ours == [
+            m if isinstance(m, str) else (type(m).__name__, m.content)
+            for m in state.values["messages"]
+        ]
 
 
 def test_a_write_does_not_open_the_earlier_messages(monkeypatch):
