@@ -32,14 +32,14 @@ def blobs_that_name(module, function, argument):
 
 
 def test_no_blob_imports_or_calls_anything(tmp_path, monkeypatch):
-    made = str(tmp_path / "made")
+    made = (tmp_path / "made").as_posix()
     (tmp_path / "planted.py").write_text("def run(path): pass")
     monkeypatch.syspath_prepend(tmp_path)
     for tag, blob in (
         *blobs_that_name("os", "mkdir", made),
         *blobs_that_name("planted", "run", made),
     ):
-        assert json.dumps(made) in json.dumps(to_json(decode(tag, blob)))
+        assert made in json.dumps(to_json(decode(tag, blob)))
     assert not os.path.exists(made)
     assert "planted" not in sys.modules
 
