@@ -1,5 +1,6 @@
 """Stopping a run at a step, at any depth, and what it reports on its way."""
 
+import os
 import threading
 
 import pytest
@@ -173,12 +174,14 @@ def test_prints_logs_and_tokens_come_by_node(make_app, warm):
     assert outcome.values == {"log": ["ok"]}
     assert [event.node for event in events if isinstance(event, Started)] == ["sub", "sub/talk"]
     assert [e.text for e in said if e.stream == "token"] == ["ok", "\n"]
-    assert {event for event in said if event.stream != "token"} == {
+    assert {event for event in said if event.stream != "token" and event.node} == {
         ("stdout", '{"kind": "result"}\n', "sub/talk"),
         ("stderr", "unended", "sub/talk"),
         ("log", "WARNING shop: careful\n", "sub/talk"),
-        ("stdout", "from a program\n", None),
     }
+    unowned = [event for event in said if not event.node]  # A shell may write a line in parts.
+    assert {event.stream for event in unowned} == {"stdout"}
+    assert "".join(event.text for event in unowned) == f"from a program{os.linesep}"
 
 
 def test_what_a_node_prints_stays_text_and_off_standard_output(make_app):
@@ -215,7 +218,7 @@ def test_a_failure_marks_the_users_frames(make_app, warm):
     ("death", "expected"),
     [
         ("os._exit(3)", "exited with 3"),
-        ("os.kill(os.getpid(), 9)", "Killed"),
+        ("os.kill(os.getpid(), 9)", "exited with 9" if os.name == "nt" else "Killed"),
         ("sys.exit(4)", "SystemExit: 4"),
         ("input()", "EOFError"),
     ],
