@@ -8,7 +8,13 @@ import msgspec
 from msgspec import Raw, Struct
 
 from inspector.values import MISSING, Cell, Obj, Packed, Unknown, Unreadable, Value, opened
-from inspector.values.messages import REMOVE_ALL, Message, as_message, message_object
+from inspector.values.messages import (
+    REMOVE_ALL,
+    Message,
+    as_message,
+    message_object,
+    text_as_message,
+)
 from inspector.values.objects import SNAPSHOT
 
 NEEDS_REDUCER = Unknown("only the graph's reducer can tell this DeltaChannel's value")
@@ -140,7 +146,7 @@ def with_text_as_said(write: Value) -> Value | None:
     items = write if type(write) is list else [write]
     if not any(type(item) is str for item in items) or message_object(write):
         return None
-    return [message_object(["user", item]) if type(item) is str else item for item in items]
+    return list(map(text_as_message, items))
 
 
 class _Fields(Struct, gc=False):

@@ -89,9 +89,11 @@ class Rebuilder:
         cell, size = before, _ENTRY_OVERHEAD
         chat = channel.endswith("messages")
         for write in (writes := _writes(history, parent, channel)):
-            said = chat and with_text_as_said(write.value)
-            is_said = said and _holds_messages(history, child, channel, cell)
-            cell = after_write(cell, said if is_said else write.value, chat=chat)
+            value = write.value
+            said = with_text_as_said(value) if chat else None
+            if said and _holds_messages(history, child, channel, cell):
+                value = said
+            cell = after_write(cell, value, chat=chat)
             size += write.size
         if not writes and _was_written(history.record(child), history.record(parent), channel):
             cell = Cell.of(PRUNED)

@@ -232,6 +232,11 @@ def message_object(value: Value) -> Obj | None:
     return Obj(name, {"content": "", "id": None, **fields, "type": message.role})
 
 
+def text_as_message(item: Value) -> Value:
+    """Among messages, LangChain takes a bare text for the user's. Any other item stays as it is."""
+    return message_object(["user", item]) if type(item) is str else item
+
+
 def messages_in(value: Value) -> Iterator[Message]:
     """The messages that a channel or a write holds: one, or those of a list."""
     value = opened(value)

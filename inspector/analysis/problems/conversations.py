@@ -8,7 +8,13 @@ from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.wording import located
 from inspector.values import Value, same
-from inspector.values.messages import Message, as_message, message_object, messages_in
+from inspector.values.messages import (
+    Message,
+    as_message,
+    message_object,
+    messages_in,
+    text_as_message,
+)
 
 
 class Conversation(NamedTuple):
@@ -46,9 +52,9 @@ def as_messages(value: Value) -> list[Message]:
     items = value if isinstance(value, list) else [value]
     messages = []
     for item in items:
-        # Beside messages, LangChain takes a bare text for the user's.
-        shorthand = ["user", item] if type(item) is str and as_message(items[-1]) else item
-        if (message := as_message(item) or as_message(message_object(shorthand))) is None:
+        if type(item) is str and as_message(items[-1]):
+            item = text_as_message(item)
+        if (message := as_message(item) or as_message(message_object(item))) is None:
             return []
         messages.append(message)
     return messages
