@@ -48,7 +48,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --python-version 3.10 inspector/worker
+	$(BIN)/mypy --python-version 3.10 inspector/worker inspector/protocol
 	$(BIN)/lint-imports
 
 lint-vscode: vscode/node_modules/installed

@@ -20,10 +20,10 @@ from benchmarks.make_databases import prose, search, think
 from benchmarks.timing import print_table
 from inspector.analysis.calls.captured import CallKeeper
 from inspector.history import History
+from inspector.protocol.calls import Begun, Caller, Ended, Sent
+from inspector.protocol.rows import Blob
 from inspector.replay import Experiment, RecordedTask, Replayer, recorded_tasks
 from inspector.sources import open_database, parse_address
-from inspector.worker.protocol.calls import Begun, Caller, Ended, Sent
-from inspector.worker.protocol.rows import Blob
 from tests.support.models import ModelServer
 
 RUNS = 15

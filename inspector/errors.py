@@ -1,5 +1,5 @@
 """Refusals. They are defined beside the child, which cannot import the rest of the inspector."""
 
-from inspector.worker.protocol.refusal import Refusal, Remedy, suggest
+from inspector.protocol.refusal import Refusal, Remedy, suggest
 
 __all__ = ["Refusal", "Remedy", "suggest"]

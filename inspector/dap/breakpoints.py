@@ -19,8 +19,8 @@ from inspector.debugger.functions import breakpoints_at, is_in_a_function
 from inspector.debugger.saved import Breakpoint
 from inspector.errors import Refusal
 from inspector.history import is_internal
+from inspector.protocol.tracing import LineBreak
 from inspector.values import format_path, parse_path, printable
-from inspector.worker.protocol.tracing import LineBreak
 
 FILTERS = [
     {"filter": "errors", "label": "Failed tasks", "default": True, "supportsCondition": True},

@@ -10,8 +10,8 @@ from inspector.dap.running import Running
 from inspector.dap.stack import Stack
 from inspector.dap.stage import Stage
 from inspector.dap.wire import Arguments, Json
+from inspector.protocol.tracing import Stand, Way
 from inspector.values import printable
-from inspector.worker.protocol.tracing import Stand, Way
 
 if TYPE_CHECKING:
     from inspector.debugger.inside import Arrival

@@ -13,8 +13,8 @@ from inspector.dap.stack import Stack
 from inspector.dap.stage import Stage
 from inspector.dap.values import PAGE, Variables, shown
 from inspector.dap.wire import Arguments, Json
+from inspector.protocol.tracing import Shown, Spot
 from inspector.values import printable
-from inspector.worker.protocol.tracing import Shown, Spot
 
 if TYPE_CHECKING:
     from inspector.debugger.inside import AtCheckpoint

@@ -11,8 +11,8 @@ from inspector import debug_log
 from inspector.analysis.sweep import Cancelled
 from inspector.dap.wire import Arguments, Json, Wire
 from inspector.errors import Refusal
+from inspector.protocol.refusal import Remedy
 from inspector.values import printable
-from inspector.worker.protocol.refusal import Remedy
 
 # On Windows, a signal does not end a wait that has no limit.
 _WAKE_SECONDS = 1

@@ -17,8 +17,8 @@ from inspector.history import short_ids
 from inspector.history.status import waiting_tasks
 from inspector.history.titles import opening_of
 from inspector.history.wording import names, step_place
+from inspector.protocol.tracing import Line, Spot
 from inspector.values import one_line, printable
-from inspector.worker.protocol.tracing import Line, Spot
 
 
 class Row(NamedTuple):

@@ -21,9 +21,7 @@ from inspector.debugger.origins import departure
 from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Visit
 from inspector.errors import Refusal
-from inspector.replay import Cancel, RecordedTask, Stopped, Verdict
-from inspector.values import MISSING, Value
-from inspector.worker.protocol.tracing import (
+from inspector.protocol.tracing import (
     Answer,
     Assign,
     Command,
@@ -39,6 +37,8 @@ from inspector.worker.protocol.tracing import (
     Way,
     Wishes,
 )
+from inspector.replay import Cancel, RecordedTask, Stopped, Verdict
+from inspector.values import MISSING, Value
 
 Arrival = Stand | Verdict | None
 """At a line; past the node's end; or back in the recording, with the node left unfinished."""

@@ -5,7 +5,7 @@ from importlib.util import decode_source
 
 from inspector.debugger.source import Place
 from inspector.errors import Refusal
-from inspector.worker.protocol.tracing import LineBreak
+from inspector.protocol.tracing import LineBreak
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

@@ -12,7 +12,7 @@ from inspector.debugger.source import node_paths
 from inspector.debugger.state import Board, Trouble
 from inspector.errors import Refusal
 from inspector.history import History
-from inspector.worker.protocol.tracing import LineBreak
+from inspector.protocol.tracing import LineBreak
 
 T = TypeVar("T")
 

@@ -18,8 +18,8 @@ from inspector.storage import Address, Database
 if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
     from inspector.debugger.trials import Tally
+    from inspector.protocol.tracing import LineBreak, Stand
     from inspector.replay import Event, GraphInfo, RecordedTask
-    from inspector.worker.protocol.tracing import LineBreak, Stand
 
 
 class Settings(NamedTuple):

@@ -2,16 +2,16 @@
 
 from functools import lru_cache
 
-from inspector.worker.protocol.channels import CONTROL_WRITES as CONTROL_WRITES
-from inspector.worker.protocol.channels import END as END
-from inspector.worker.protocol.channels import ERROR as ERROR
-from inspector.worker.protocol.channels import HANDLED as HANDLED
-from inspector.worker.protocol.channels import INTERRUPT as INTERRUPT
-from inspector.worker.protocol.channels import JOIN as JOIN
-from inspector.worker.protocol.channels import RESUME as RESUME
-from inspector.worker.protocol.channels import RETURN as RETURN
-from inspector.worker.protocol.channels import SENDS as SENDS
-from inspector.worker.protocol.channels import START as START
+from inspector.protocol.channels import CONTROL_WRITES as CONTROL_WRITES
+from inspector.protocol.channels import END as END
+from inspector.protocol.channels import ERROR as ERROR
+from inspector.protocol.channels import HANDLED as HANDLED
+from inspector.protocol.channels import INTERRUPT as INTERRUPT
+from inspector.protocol.channels import JOIN as JOIN
+from inspector.protocol.channels import RESUME as RESUME
+from inspector.protocol.channels import RETURN as RETURN
+from inspector.protocol.channels import SENDS as SENDS
+from inspector.protocol.channels import START as START
 
 HANDLER = "__error_handler__"
 """Before a node's name, it names that node's error handler."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from inspector.errors import Refusal
+from inspector.protocol.reports import Failure, Frame
 from inspector.storage import Address
 from inspector.storage.sql.call_file import CallFile, call_files
-from inspector.worker.protocol.reports import Failure, Frame
 
 FAILURE, RUN = "failure", "run"
 

@@ -22,9 +22,9 @@ from inspector.history.channels import (
 from inspector.history.record import Record
 from inspector.history.task_ids import HANDLING, PULL, PUSH, earliest_id, handler_id, possible_ids
 from inspector.history.wiring import Due, Wiring, due_tasks, is_unseen
+from inspector.protocol.channels import NULL_TASK as NULL_TASK
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, preview
-from inspector.worker.protocol.channels import NULL_TASK as NULL_TASK
 
 INPUT = "(input)"
 UNKNOWN = "(unknown)"

@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspector.history.forks import MARKER, MARKER_VERSION
+from inspector.protocol.rows import Json
+from inspector.protocol.sightings import TEST_VARIABLE, CheckpointSeen, RunSeen, WritesSeen
 from inspector.storage import SqliteAddress, WriteRow
 from inspector.storage.writing import FullRow, NameTaken
 from inspector.values.secrets import without_secrets
-from inspector.worker.protocol.rows import Json
-from inspector.worker.protocol.sightings import TEST_VARIABLE, CheckpointSeen, RunSeen, WritesSeen
 
 _Key = tuple[str, str]
 """The app's name for a thread, and a checkpoint's id."""

@@ -5,9 +5,9 @@ import sys
 from contextlib import ExitStack
 from typing import Self
 
+from inspector.protocol.sightings import PythonSeen
 from inspector.recording.recording import Recording
 from inspector.storage import SqliteAddress
-from inspector.worker.protocol.sightings import PythonSeen
 from inspector.worker.recorder.spool import Spool
 from inspector.worker.recorder.watcher import Watcher
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from inspector.analysis.calls.captured import CallKeeper
 from inspector.history.notes import FAILURE, RUN, failure_note
+from inspector.protocol.sightings import CallSeen, FailureSeen, SavedRunSeen, Sighting
 from inspector.recording.filing import run_note
 from inspector.replay.calls.steering import system_prompt
 from inspector.storage import SqliteAddress
 from inspector.storage.sql.call_file import CallFile, calls_path
-from inspector.worker.protocol.sightings import CallSeen, FailureSeen, SavedRunSeen, Sighting
 
 
 class Keeping:

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Self
 
 from inspector.errors import Refusal
-from inspector.recording.filing import Filing
-from inspector.recording.keeping import Keeping
-from inspector.recording.spool import SpoolReader
-from inspector.storage import SqliteAddress
-from inspector.worker.protocol.sightings import (
+from inspector.protocol.sightings import (
     SPOOL_VARIABLE,
     CheckpointSeen,
     PythonSeen,
     Sighting,
     WritesSeen,
 )
+from inspector.recording.filing import Filing
+from inspector.recording.keeping import Keeping
+from inspector.recording.spool import SpoolReader
+from inspector.storage import SqliteAddress
 
 _PAUSE_SECONDS = 0.1
 _BOOT = Path(__file__).parents[1] / "worker" / "recorder" / "boot"

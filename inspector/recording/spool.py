@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from inspector.worker.protocol.framing import take_messages
-from inspector.worker.protocol.sightings import Sighting
+from inspector.protocol.framing import take_messages
+from inspector.protocol.sightings import Sighting
 
 
 class SpoolReader:

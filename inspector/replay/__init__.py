@@ -4,6 +4,7 @@
 """
 
 from inspector.analysis.calls import ModelChanges
+from inspector.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
 from inspector.replay.calls.rebuilding import Rebuilt
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import (
@@ -33,7 +34,6 @@ from inspector.replay.runs.run import Outcome
 from inspector.replay.runs.starting import Fork
 from inspector.replay.runs.trials import Experiment, Group, Trial, group_trials
 from inspector.replay.runs.verifying import Verdict
-from inspector.worker.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
 
 __all__ = [
     "Assignment",

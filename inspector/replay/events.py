@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from inspector.errors import Refusal, Remedy
+from inspector.protocol.reports import Failure as Failure
+from inspector.protocol.reports import Frame as Frame
+from inspector.protocol.reports import Notice as Notice
+from inspector.protocol.reports import Output as Output
+from inspector.protocol.reports import Started as Started
 from inspector.storage import Address
-from inspector.worker.protocol.reports import Failure as Failure
-from inspector.worker.protocol.reports import Frame as Frame
-from inspector.worker.protocol.reports import Notice as Notice
-from inspector.worker.protocol.reports import Output as Output
-from inspector.worker.protocol.reports import Started as Started
 
 
 class Began(NamedTuple):

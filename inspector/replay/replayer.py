@@ -4,6 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from inspector.history import Checkpoint, History
+from inspector.protocol.requests import (
+    Describe,
+    ReadState,
+)
+from inspector.protocol.rows import Place
+from inspector.protocol.tracing import LineListener
 from inspector.replay.calls import rebuilding
 from inspector.replay.calls.rebuilding import Rebuilt
 from inspector.replay.cancel import Cancel
@@ -24,12 +30,6 @@ from inspector.replay.runs.verifying import Verdict
 from inspector.storage import Address
 from inspector.values import Cell
 from inspector.values import Path as ValuePath
-from inspector.worker.protocol.requests import (
-    Describe,
-    ReadState,
-)
-from inspector.worker.protocol.rows import Place
-from inspector.worker.protocol.tracing import LineListener
 
 _DEFAULTS = RunOptions()
 _BESIDE = Where()

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from inspector.errors import Refusal
+from inspector.protocol.code import Setup
+from inspector.protocol.requests import Request
+from inspector.protocol.savers import Counted, ListThreads, ReadThread
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Broke, LoadFailure, ignore
 from inspector.replay.process.child import Child
@@ -16,9 +19,6 @@ from inspector.replay.process.graphs import Teller
 from inspector.replay.process.project import find_project
 from inspector.sources.mirror import Feed, HeldRows, Mirror, ThreadRows
 from inspector.storage import Address, CheckpointRow, Database, ThreadKey
-from inspector.worker.protocol.code import Setup
-from inspector.worker.protocol.requests import Request
-from inspector.worker.protocol.savers import Counted, ListThreads, ReadThread
 
 R = TypeVar("R")
 

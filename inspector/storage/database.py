@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self, TypeVar
 
 from inspector.errors import Refusal, Remedy
+from inspector.protocol.losses import UNKNOWN as UNKNOWN
+from inspector.protocol.rows import BlobRow as BlobRow
+from inspector.protocol.rows import WriteRow as WriteRow
 from inspector.storage.address import Address
 from inspector.storage.store import Store
-from inspector.worker.protocol.losses import UNKNOWN as UNKNOWN
-from inspector.worker.protocol.rows import BlobRow as BlobRow
-from inspector.worker.protocol.rows import WriteRow as WriteRow
 
 Key = tuple[str, str, str]
 """A checkpoint's thread, namespace and id."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from inspector.errors import Refusal, Remedy
+from inspector.protocol.rows import FullRow as FullRow
+from inspector.protocol.rows import WriteKey as WriteKey
+from inspector.protocol.rows import write_key as write_key
 from inspector.storage.database import WriteRow
-from inspector.worker.protocol.rows import FullRow as FullRow
-from inspector.worker.protocol.rows import WriteKey as WriteKey
-from inspector.worker.protocol.rows import write_key as write_key
 
 
 class NameTaken(Refusal):

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from inspector.protocol.losses import LOST
 from inspector.storage.database import MAX_BYTES, OVERSIZED, UNKNOWN
 from inspector.values.lost import Lost
 from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unknown, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
-from inspector.worker.protocol.losses import LOST
 
 Bytes = bytes | msgspec.Raw
 

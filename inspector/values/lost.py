@@ -2,8 +2,8 @@
 
 from msgspec import msgpack
 
+from inspector.protocol.losses import LOST
 from inspector.values.model import Packed, Unknown
-from inspector.worker.protocol.losses import LOST
 
 
 class Lost(Unknown):

@@ -6,9 +6,9 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from inspector.protocol.channels import UNRECORDED
 from inspector.values.model import Items, Obj, Text, Unknown, Value
 from inspector.values.secrets import conceal
-from inspector.worker.protocol.channels import UNRECORDED
 
 MESSAGE_TYPES = {
     "HumanMessage": "human",

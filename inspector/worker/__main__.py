@@ -6,19 +6,20 @@ import os
 import sys
 
 # Not "inspector": the user's project may have a module of that name.
-PACKAGE = "_inspector_worker"
+PACKAGE = "_inspector"
 
 
 def main() -> None:
     folder = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != folder]
-    spec = importlib.util.spec_from_file_location(PACKAGE, os.path.join(folder, "__init__.py"))
+    root = os.path.dirname(folder)
+    spec = importlib.util.spec_from_file_location(PACKAGE, os.path.join(root, "__init__.py"))
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
 
-    link = importlib.import_module(f"{PACKAGE}.link").Link()
+    link = importlib.import_module(f"{PACKAGE}.worker.link").Link()
     try:
-        server = importlib.import_module(f"{PACKAGE}.server")
+        server = importlib.import_module(f"{PACKAGE}.worker.server")
     except ImportError as error:
         link.next_request()
         refusals = importlib.import_module(f"{PACKAGE}.protocol.refusal")

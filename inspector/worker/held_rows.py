@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .protocol.rows import FullRow, WriteRow, write_key
+from ..protocol.rows import FullRow, WriteRow, write_key
 
 _SCHEMA = """
 PRAGMA cache_size = -16000;

@@ -8,11 +8,11 @@ import threading
 import time
 from typing import Any, NoReturn, TypeVar
 
-from .protocol.framing import CHUNK, GREETING, take_messages, write_message
-from .protocol.questions import Asked, Question, Reply, Writes
-from .protocol.refusal import Refusal, Remedy
-from .protocol.reports import Ending, Notice, Output, Refused, Report
-from .protocol.requests import Request
+from ..protocol.framing import CHUNK, GREETING, take_messages, write_message
+from ..protocol.questions import Asked, Question, Reply, Writes
+from ..protocol.refusal import Refusal, Remedy
+from ..protocol.reports import Ending, Notice, Output, Refused, Report
+from ..protocol.requests import Request
 
 R = TypeVar("R")
 _AWAIT_END_SECONDS = 5

@@ -12,10 +12,10 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 
+from ..protocol.requests import EditMade, RowChanges, Rows
+from ..protocol.rows import FullRow, WriteRow, write_key
 from . import internals
 from .held_rows import HeldRows
-from .protocol.requests import EditMade, RowChanges, Rows
-from .protocol.rows import FullRow, WriteRow, write_key
 
 _Place = tuple[str, str]
 

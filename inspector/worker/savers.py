@@ -11,13 +11,13 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel import Pregel
 
+from ..protocol.code import Setup, Target
+from ..protocol.losses import UNKNOWN
+from ..protocol.refusal import Refusal
+from ..protocol.rows import Blob, BlobRow, FullRow, WriteRow
+from ..protocol.savers import Counted, ListThreads, ReadThread, SavedThread
 from .graph import loading
 from .link import Link
-from .protocol.code import Setup, Target
-from .protocol.losses import UNKNOWN
-from .protocol.refusal import Refusal
-from .protocol.rows import Blob, BlobRow, FullRow, WriteRow
-from .protocol.savers import Counted, ListThreads, ReadThread, SavedThread
 
 _WRITER = JsonPlusSerializer(pickle_fallback=True)
 _savers: dict[Target, loading.Loaded] = {}

@@ -8,6 +8,10 @@ from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from ..protocol.code import Setup
+from ..protocol.refusal import Remedy
+from ..protocol.requests import Departure, Rows
+from ..protocol.rows import Blob, FullRow, Json, WriteRow
 from . import internals
 from .graph import classes, dropped_keys, inert
 from .graph.loading import STAND_IN, loaded_graph
@@ -16,10 +20,6 @@ from .graph.serializers import choose_serializer
 from .graph.structure import all_graphs, subgraphs
 from .internals.building import NO_CACHE
 from .link import Link
-from .protocol.code import Setup
-from .protocol.refusal import Remedy
-from .protocol.requests import Departure, Rows
-from .protocol.rows import Blob, FullRow, Json, WriteRow
 from .saver import RowSaver
 
 

@@ -5,18 +5,11 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, TypeVar
 
-from . import internals, savers
-from .edit import unapplied
-from .edit.patch import Patch
-from .edit.rerouting import reroute
-from .edit.tool_calls import warn_of_shared_questions
-from .graph import fit, importing, loading, losses, structure
-from .link import Link
-from .protocol.code import Description, Given
-from .protocol.questions import Ready
-from .protocol.refusal import Refusal, Remedy
-from .protocol.reports import Broken, Failure, Result
-from .protocol.requests import (
+from ..protocol.code import Description, Given
+from ..protocol.questions import Ready
+from ..protocol.refusal import Refusal, Remedy
+from ..protocol.reports import Broken, Failure, Result
+from ..protocol.requests import (
     Answers,
     Choose,
     Departure,
@@ -33,7 +26,14 @@ from .protocol.requests import (
     TaskResult,
     Verify,
 )
-from .protocol.rows import Blob
+from ..protocol.rows import Blob
+from . import internals, savers
+from .edit import unapplied
+from .edit.patch import Patch
+from .edit.rerouting import reroute
+from .edit.tool_calls import warn_of_shared_questions
+from .graph import fit, importing, loading, losses, structure
+from .link import Link
 from .run import arguments, capture
 from .run.failures import failure
 from .run.lone_task import LoneTask

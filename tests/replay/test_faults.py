@@ -61,7 +61,7 @@ def test_output_that_cannot_be_written_is_said_to_be_so(demo_template, words):
 )
 def test_a_fault_in_the_worker_is_called_ours(make_app, warm, module, function, status):
     app = make_app(f"""
-        if ours := sys.modules.get("_inspector_worker.{module}"):
+        if ours := sys.modules.get("_inspector.worker.{module}"):
             ours.{function} = None
 
         builder = chain(a=logs("a"), b=logs("b"))

@@ -17,8 +17,8 @@ from langgraph.pregel import _loop, _runner
 from langgraph.runtime import Runtime
 from langgraph.types import Command, Send, interrupt
 
+from inspector.protocol import channels as reserved
 from inspector.worker import internals
-from inspector.worker.protocol import channels as reserved
 
 THREAD = {"configurable": {"thread_id": "t"}}
 

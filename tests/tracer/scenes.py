@@ -14,7 +14,7 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from inspector.worker.protocol.tracing import (
+from inspector.protocol.tracing import (
     Assign,
     Declined,
     Evaluate,

@@ -15,9 +15,9 @@ from langgraph.types import Command
 from inspector.debugger.session import Session
 from inspector.debugger.state import Settings
 from inspector.errors import Refusal
+from inspector.protocol.tracing import LineBreak, Spot, Stand
 from inspector.replay.runs.recorded import recorded_tasks
 from inspector.sources import open_database
-from inspector.worker.protocol.tracing import LineBreak, Spot, Stand
 from tests.support.models import ModelServer, Reply
 
 HERE = Path(__file__).parent

@@ -12,12 +12,12 @@ from typing import Any, Self
 from inspector.analysis.calls.model import ModelCall, Request
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path
+from inspector.protocol.calls import Begun, Ended
+from inspector.protocol.rows import Blob
 from inspector.storage import Address
 from inspector.storage.sql.call_file import CallFile, CallRow, call_files, calls_path
 from inspector.values import Cell, Unreadable, Value
 from inspector.values.decode import KEY_VARIABLE, decrypt, encrypt
-from inspector.worker.protocol.calls import Begun, Ended
-from inspector.worker.protocol.rows import Blob
 
 _DIGEST_BYTES = 12
 

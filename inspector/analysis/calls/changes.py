@@ -10,10 +10,10 @@ from inspector.analysis.diff.values import Change
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER_VERSION, USER
+from inspector.protocol.calls import CONNECTION_SETTING
+from inspector.protocol.rows import Json
 from inspector.values import MISSING, Path, Unknown, Unreadable, Value
 from inspector.values.decode import decrypt, encrypt
-from inspector.worker.protocol.calls import CONNECTION_SETTING
-from inspector.worker.protocol.rows import Json
 
 NOTES = "models"
 """Their key in a fork's marker."""

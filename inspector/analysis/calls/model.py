@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from inspector.history import Checkpoint
+from inspector.protocol.calls import Sent
+from inspector.protocol.rows import Json
 from inspector.values import Cell, Value, to_json
 from inspector.values.messages import Message, Usage, as_message
-from inspector.worker.protocol.calls import Sent
-from inspector.worker.protocol.rows import Json
 
 Source = Literal["captured", "rebuilt", "stored"]
 

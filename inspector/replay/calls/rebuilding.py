@@ -9,6 +9,7 @@ from inspector.analysis.calls.listing import check_nodes, checkpoints_of, is_wit
 from inspector.analysis.calls.model import request_of, same_model
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
+from inspector.protocol.calls import Begun, Decision, ModelListener
 from inspector.replay.calls.replies import RecordedReplies, reply_fields
 from inspector.replay.calls.steering import NO_REPLY, CutShort, another_model
 from inspector.replay.cancel import Cancel
@@ -20,7 +21,6 @@ from inspector.replay.requests import RunOptions
 from inspector.replay.runs.alone import run_alone
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.values import format_path
-from inspector.worker.protocol.calls import Begun, Decision, ModelListener
 
 _FAR_OFF = 2.5
 _FEW_TOKENS = 500

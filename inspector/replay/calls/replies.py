@@ -9,10 +9,10 @@ from inspector.analysis.calls import ModelCall, calls_from
 from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.calls.listing import checkpoints_of
 from inspector.history import Checkpoint, History, graph_path
+from inspector.protocol.calls import Begun, Position, forces_a_tool
+from inspector.protocol.rows import Json
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.values import to_json
-from inspector.worker.protocol.calls import Begun, Position, forces_a_tool
-from inspector.worker.protocol.rows import Json
 
 _NEARBY_CHECKPOINTS = 30
 _SCHEMA_PARAMETERS = ("response_format", "output_format", "response_json_schema", "response_schema")

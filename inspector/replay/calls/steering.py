@@ -7,13 +7,13 @@ from typing import NamedTuple
 from inspector.analysis.calls import ModelCall, ModelChanges, Request
 from inspector.analysis.calls.model import request_of, same_model
 from inspector.errors import Refusal
+from inspector.protocol.calls import Begun, Decision, Ended, ModelListener, Sent
+from inspector.protocol.rows import Json
 from inspector.replay.calls.replies import RecordedReplies, reply_fields
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.runs.recorded import RecordedTask
 from inspector.values import Cell
 from inspector.values.messages import Message, as_message
-from inspector.worker.protocol.calls import Begun, Decision, Ended, ModelListener, Sent
-from inspector.worker.protocol.rows import Json
 
 NO_REPLY = "NoRecordedReply"
 

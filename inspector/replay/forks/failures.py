@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME
 from inspector.history.outcomes import applied_early
+from inspector.protocol.requests import Unapplied
+from inspector.protocol.rows import Place
 from inspector.storage.writing import WriteKey, write_key
 from inspector.values import parse_path
-from inspector.worker.protocol.requests import Unapplied
-from inspector.worker.protocol.rows import Place
 
 
 def failed_attempts(

@@ -10,6 +10,9 @@ from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
+from inspector.protocol.code import Given
+from inspector.protocol.requests import Departure, Edit, EditMade, Routing, RowChanges
+from inspector.protocol.rows import Json, Place
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.forks.packing import joined, split
 from inspector.replay.forks.selection import Selection, read_rows, read_writes, whole_past
@@ -19,9 +22,6 @@ from inspector.storage import Address
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
 from inspector.values import MISSING, Cell, format_path, to_json
 from inspector.values.secrets import always_masked
-from inspector.worker.protocol.code import Given
-from inspector.worker.protocol.requests import Departure, Edit, EditMade, Routing, RowChanges
-from inspector.worker.protocol.rows import Json, Place
 
 
 def replaced_channels(start: Start) -> list[str]:

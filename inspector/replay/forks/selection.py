@@ -12,13 +12,13 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import NULL_TASK, Call, Checkpoint, History, Task
 from inspector.history.channels import ERROR, INTERRUPT, RESUME
 from inspector.history.task_ids import is_javascript
+from inspector.protocol.requests import Rows, Unapplied
 from inspector.replay.forks.failures import failed_attempts, unapplied_steps
 from inspector.replay.forks.joins import repair_joins
 from inspector.replay.forks.packing import full_row, joined
 from inspector.storage import WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.storage.writing import FullRow, WriteKey, write_key
-from inspector.worker.protocol.requests import Rows, Unapplied
 
 OLDEST_FORMAT = 4
 

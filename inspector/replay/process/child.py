@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy
+from inspector.protocol.questions import Asked, Listener, Reply, Writes
+from inspector.protocol.reports import Broken, Ending, Refused, Report, Result
+from inspector.protocol.requests import Request
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
 from inspector.replay.process.pipes import Pipes
 from inspector.replay.process.project import Launch
-from inspector.worker.protocol.questions import Asked, Listener, Reply, Writes
-from inspector.worker.protocol.reports import Broken, Ending, Refused, Report, Result
-from inspector.worker.protocol.requests import Request
 
 R = TypeVar("R")
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
-from inspector.worker.protocol.rows import Json
+from inspector.protocol.rows import Json
 
 
 class KeptRun(NamedTuple):

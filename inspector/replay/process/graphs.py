@@ -9,6 +9,18 @@ from typing import Any, NamedTuple, TypeVar
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
+from inspector.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
+from inspector.protocol.questions import Listener
+from inspector.protocol.reports import Report
+from inspector.protocol.requests import (
+    Choose,
+    Describe,
+    EditRequest,
+    ReadState,
+    Request,
+    RunRequest,
+)
+from inspector.protocol.rows import Json
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.process.child import Child
@@ -19,18 +31,6 @@ from inspector.replay.requests import RunOptions
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
-from inspector.worker.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
-from inspector.worker.protocol.questions import Listener
-from inspector.worker.protocol.reports import Report
-from inspector.worker.protocol.requests import (
-    Choose,
-    Describe,
-    EditRequest,
-    ReadState,
-    Request,
-    RunRequest,
-)
-from inspector.worker.protocol.rows import Json
 
 R = TypeVar("R")
 _LEAST_LIKENESS = 0.5

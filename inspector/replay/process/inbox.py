@@ -5,8 +5,8 @@ import time
 from collections import deque
 from itertools import groupby
 
-from inspector.worker.protocol.questions import Asked, Writes
-from inspector.worker.protocol.reports import Ending, Notice, Output, Report
+from inspector.protocol.questions import Asked, Writes
+from inspector.protocol.reports import Ending, Notice, Output, Report
 
 Message = Report | Writes | Asked | Ending
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.history.times import parse_time
+from inspector.protocol.memory import Memory, Remembered
+from inspector.protocol.rows import Blob
 from inspector.storage import Address
 from inspector.storage.database import check_whole
 from inspector.storage.store import ItemRow, Store
-from inspector.worker.protocol.memory import Memory, Remembered
-from inspector.worker.protocol.rows import Blob
 
 _PAGE = 1000
 MOST_SEARCHED = 100_000

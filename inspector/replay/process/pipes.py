@@ -15,11 +15,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from inspector.protocol.framing import CHUNK, GREETING, take_messages, write_message
+from inspector.protocol.reports import Ending, Output
 from inspector.replay.process.family import Family
 from inspector.replay.process.inbox import Inbox
 from inspector.replay.process.project import Launch
-from inspector.worker.protocol.framing import CHUNK, GREETING, take_messages, write_message
-from inspector.worker.protocol.reports import Ending, Output
 
 _WORKER = Path(__file__).parents[2] / "worker" / "__main__.py"
 _LAST_WORDS = 600

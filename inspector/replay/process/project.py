@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal, Remedy, suggest
+from inspector.protocol.code import Server, Target
+from inspector.protocol.reports import Notice
 from inspector.replay.process.given import KeptRun
 from inspector.replay.process.interpreter import named_python, projects_python
 from inspector.storage import Address
-from inspector.worker.protocol.code import Server, Target
-from inspector.worker.protocol.reports import Notice
 
 CONFIG_NAME = "langgraph.json"
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")

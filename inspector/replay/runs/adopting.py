@@ -6,6 +6,7 @@ from dataclasses import replace
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
+from inspector.protocol.questions import RecordedWrites, Reuse
 from inspector.replay.calls.steering import Made
 from inspector.replay.cancel import Cancel
 from inspector.replay.events import OnEvent, Reused
@@ -16,7 +17,6 @@ from inspector.replay.runs.recorded import tasks_from
 from inspector.replay.runs.reuse import Match
 from inspector.replay.runs.run import Outcome
 from inspector.replay.runs.verifying import Verdict
-from inspector.worker.protocol.questions import RecordedWrites, Reuse
 
 
 class _TriedStep:

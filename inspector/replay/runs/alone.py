@@ -4,6 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from inspector.history import NULL_TASK
 from inspector.history.channels import RESUME
+from inspector.protocol.questions import Listener
+from inspector.protocol.requests import (
+    RecordedAnswers,
+    TaskResult,
+    Verify,
+    WantedTask,
+    Written,
+)
+from inspector.protocol.rows import Place
 from inspector.replay.calls.steering import NO_REPLY, CutShort
 from inspector.replay.events import Failure, Stopped
 from inspector.replay.forks import forking
@@ -12,15 +21,6 @@ from inspector.replay.process.child import ChildDied
 from inspector.replay.process.graphs import Code
 from inspector.replay.requests import Assignment, RunOptions, Start
 from inspector.replay.runs.recorded import RecordedTask
-from inspector.worker.protocol.questions import Listener
-from inspector.worker.protocol.requests import (
-    RecordedAnswers,
-    TaskResult,
-    Verify,
-    WantedTask,
-    Written,
-)
-from inspector.worker.protocol.rows import Place
 
 
 def run_alone(

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
+from inspector.protocol.requests import Answers
 from inspector.replay.requests import RunOptions, Start
 from inspector.replay.runs.approvals import as_approval, spelled_out
 from inspector.values import MISSING, preview
-from inspector.worker.protocol.requests import Answers
 
 
 class Answering(NamedTuple):

@@ -9,11 +9,11 @@ from typing import NamedTuple, Protocol
 
 from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
+from inspector.protocol.questions import RecordedWrites, Reuse
 from inspector.replay.events import Reused
 from inspector.replay.runs.recorded import RecordedTask, recorded_tasks, task_input
 from inspector.values import Value, to_json
 from inspector.values.sameness import essence
-from inspector.worker.protocol.questions import RecordedWrites, Reuse
 
 
 class Match(NamedTuple):

@@ -8,6 +8,18 @@ from typing import NamedTuple
 from inspector.errors import Refusal, Remedy
 from inspector.history import History, Interrupt, Origin, Status
 from inspector.history.channels import START
+from inspector.protocol.questions import (
+    Go,
+    Listener,
+    Ready,
+    RecordedWrites,
+    Reuse,
+    StepMade,
+    Writes,
+)
+from inspector.protocol.reports import Report
+from inspector.protocol.requests import RowChanges, RunRequest, RunResult
+from inspector.protocol.rows import Blob
 from inspector.replay.calls.keeping import RunModels
 from inspector.replay.events import (
     Began,
@@ -26,18 +38,6 @@ from inspector.replay.runs.storing import RunStore
 from inspector.storage import Address, WriteRow
 from inspector.storage.writing import DatabaseLost, ThreadLost, Writer
 from inspector.values import Cell, Value
-from inspector.worker.protocol.questions import (
-    Go,
-    Listener,
-    Ready,
-    RecordedWrites,
-    Reuse,
-    StepMade,
-    Writes,
-)
-from inspector.worker.protocol.reports import Report
-from inspector.worker.protocol.requests import RowChanges, RunRequest, RunResult
-from inspector.worker.protocol.rows import Blob
 
 
 class Outcome(NamedTuple):

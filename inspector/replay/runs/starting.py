@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from inspector.analysis.calls.captured import forget_calls
 from inspector.errors import Refusal, Remedy
 from inspector.history import History, Origin
+from inspector.protocol.code import Given
+from inspector.protocol.requests import EditRequest, RowChanges, Rows, RunRequest
 from inspector.replay.calls.keeping import RunModels, changes_for
 from inspector.replay.calls.replies import RecordedReplies
 from inspector.replay.calls.steering import Made
@@ -23,8 +25,6 @@ from inspector.replay.runs.reuse import Recording, Reusable
 from inspector.replay.runs.run import Outcome, Run
 from inspector.storage import Address
 from inspector.values import MISSING
-from inspector.worker.protocol.code import Given
-from inspector.worker.protocol.requests import EditRequest, RowChanges, Rows, RunRequest
 
 
 class Fork(NamedTuple):

@@ -19,6 +19,13 @@ from inspector.history.channels import (
     edge_target,
     is_internal,
 )
+from inspector.protocol.questions import Prompt
+from inspector.protocol.requests import (
+    TaskResult,
+    Written,
+)
+from inspector.protocol.rows import Json
+from inspector.protocol.tracing import LineListener
 from inspector.replay.calls.keeping import changes_for
 from inspector.replay.calls.replies import RecordedReplies
 from inspector.replay.calls.steering import Made, Steering
@@ -34,13 +41,6 @@ from inspector.storage import WriteRow
 from inspector.values import Cell, Path, Value, format_path, opened, to_json
 from inspector.values.generated import every_id, ids_in, known_ids, no_ids, without_generated
 from inspector.values.sameness import essence
-from inspector.worker.protocol.questions import Prompt
-from inspector.worker.protocol.requests import (
-    TaskResult,
-    Written,
-)
-from inspector.worker.protocol.rows import Json
-from inspector.worker.protocol.tracing import LineListener
 
 GOTO = "__goto__"
 SENT = "__sends__"

@@ -14,6 +14,8 @@ from xxhash import xxh32_intdigest
 from inspector.history.channels import ERROR, INTERRUPT, SENDS, START
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.task_ids import PULL, PUSH
+from inspector.protocol.channels import GOTO, ROOT
+from inspector.protocol.losses import FROM_JSON, UNNAMED
 from inspector.sources import objects
 from inspector.sources.mirror import HeldRows
 from inspector.sources.runs import Runs, error_write
@@ -21,8 +23,6 @@ from inspector.sources.server.answers import Listed, State, Task
 from inspector.storage import BlobRow, CheckpointRow, WriteRow
 from inspector.values.lost import lost
 from inspector.values.objects import MESSAGE_TYPES
-from inspector.worker.protocol.channels import GOTO, ROOT
-from inspector.worker.protocol.losses import FROM_JSON, UNNAMED
 
 _CLASSES = {kind: name for name, kind in MESSAGE_TYPES.items()} | {
     f"{name}Chunk": f"{name}Chunk" for name in MESSAGE_TYPES

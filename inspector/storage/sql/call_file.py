@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from inspector.errors import Refusal
+from inspector.protocol.rows import Blob
 from inspector.storage.address import Address
 from inspector.storage.sql.sqlite_address import SqliteAddress
-from inspector.worker.protocol.rows import Blob
 
 SUFFIX = ".calls"
 VERSION = 1

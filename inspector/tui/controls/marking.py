@@ -11,7 +11,7 @@ from inspector.tui.dialogs import prompt
 from inspector.values import format_path
 
 if TYPE_CHECKING:
-    from inspector.worker.protocol.tracing import LineBreak
+    from inspector.protocol.tracing import LineBreak
 
 T = TypeVar("T", covariant=True)
 

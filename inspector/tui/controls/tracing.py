@@ -12,6 +12,7 @@ from inspector.debugger.session import Session
 from inspector.debugger.tools import tools_called
 from inspector.errors import Refusal
 from inspector.history.wording import names
+from inspector.protocol.tracing import Shown, Spot, Stand, Way
 from inspector.replay.calls.steering import NO_REPLY
 from inspector.tui.controls.control import Screen
 from inspector.tui.controls.launching import Launching
@@ -21,7 +22,6 @@ from inspector.tui.panes.findings import verdict_rows
 from inspector.tui.panes.locals import Local
 from inspector.tui.spans import Spans
 from inspector.values import preview
-from inspector.worker.protocol.tracing import Shown, Spot, Stand, Way
 
 if TYPE_CHECKING:
     from inspector.replay import RecordedTask, Verdict

@@ -13,7 +13,7 @@ from inspector.tui.panes.pane import hint, paragraph
 from inspector.tui.spans import Span
 
 if TYPE_CHECKING:
-    from inspector.worker.protocol.tracing import Shown, Spot, Stand
+    from inspector.protocol.tracing import Shown, Spot, Stand
 
 _PAGE = 100
 _ROLES = {"str": "string", "bytes": "string", "int": "number", "float": "number", "NoneType": "dim"}
@@ -51,7 +51,7 @@ class Locals(Lines):
         """The same function's locals at the last stop."""
 
     def build(self, stand: "Stand", width: int) -> list[Row]:
-        from inspector.worker.protocol.tracing import Spot
+        from inspector.protocol.tracing import Spot
 
         if (last := self._stand) and last.moment != stand.moment:
             is_same = [at.function for at in last.stack] == [at.function for at in stand.stack]

@@ -13,9 +13,9 @@ from inspector.tui.spans import Spans, wrap
 
 if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
+    from inspector.protocol.tracing import LineBreak
     from inspector.replay import GraphInfo
     from inspector.tui.frame import Frame
-    from inspector.worker.protocol.tracing import LineBreak
 
 
 class View(NamedTuple):

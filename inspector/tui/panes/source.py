@@ -18,7 +18,7 @@ from inspector.tui.panes.pane import Pane, View, hint
 from inspector.tui.spans import Span, Spans, width_of
 
 if TYPE_CHECKING:
-    from inspector.worker.protocol.tracing import Stand
+    from inspector.protocol.tracing import Stand
 
 _ROLES = {
     "Token.Keyword": "keyword",

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import cache
 
+from ...protocol.calls import Begun, Caller, Ended
+from ...protocol.questions import CallBegun, CallEnded, Cornered
 from ..internals import Task
 from ..internals.models import ChatCall, watch_models
 from ..link import Link
-from ..protocol.calls import Begun, Caller, Ended
-from ..protocol.questions import CallBegun, CallEnded, Cornered
 from . import changing
 from .capturing import describe, reporting_end
 from .catching import would_be_caught

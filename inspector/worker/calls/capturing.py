@@ -13,9 +13,9 @@ from langchain_core.utils.function_calling import convert_to_json_schema, conver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretStr
 
+from ...protocol.calls import CONNECTION_SETTING, Begun, Ended, Sent
+from ...protocol.rows import Blob, Json
 from ..internals.models import ChatCall, running_task, watch_models
-from ..protocol.calls import CONNECTION_SETTING, Begun, Ended, Sent
-from ..protocol.rows import Blob, Json
 
 _SHOWN_APART = {"_type", "model", "model_name", "tools", "stream", "streaming", "stream_usage"}
 _SCHEMAS = ("parameters", "input_schema", "parameters_json_schema", "inputSchema")

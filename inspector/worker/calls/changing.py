@@ -8,9 +8,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, SystemMessage
 from pydantic import AliasChoices, BaseModel
 
+from ...protocol.calls import Sent, forces_a_tool
+from ...protocol.rows import Json
 from ..internals.models import ChatCall, made_up_id
-from ..protocol.calls import Sent, forces_a_tool
-from ..protocol.rows import Json
 
 
 def replace_system(call: ChatCall, text: str) -> None:

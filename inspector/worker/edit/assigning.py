@@ -11,8 +11,8 @@ from langchain_core.messages import BaseMessage
 from langgraph.types import Send
 from pydantic import BaseModel, ValidationError
 
+from ...protocol.refusal import suggest
 from ..graph import inert
-from ..protocol.refusal import suggest
 from .coercion import ABSENT, Mismatch, alternatives, fields_of, reasons
 
 Change = Callable[[Any, Any], Any]

@@ -10,8 +10,8 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from ...protocol.rows import Json
 from ..graph import inert
-from ..protocol.rows import Json
 from .coercion import Mismatch
 
 _CALL_BLOCKS = (

@@ -16,9 +16,9 @@ import typing_extensions
 from langchain_core import messages
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
+from ...protocol.refusal import suggest
 from ..graph import inert
 from ..graph.classes import stored_classes
-from ..protocol.refusal import suggest
 
 ABSENT: Any = object()
 TYPE_KEY = "$type"

@@ -9,21 +9,21 @@ from typing import Any
 from langgraph.channels import UntrackedValue
 from pydantic import BaseModel
 
-from .. import internals
-from ..graph import inert
-from ..graph.structure import state_channels
-from ..internals import DELTA_COUNTERS
-from ..internals.building import REVIEWERS_EDITS
-from ..protocol.channels import (
+from ...protocol.channels import (
     CONTROL_WRITES,
     NULL_TASK,
     RETURN,
     SENDS,
     START,
 )
-from ..protocol.refusal import Refusal, Remedy, suggest
-from ..protocol.requests import Edit, EditMade
-from ..protocol.rows import Blob, Place
+from ...protocol.refusal import Refusal, Remedy, suggest
+from ...protocol.requests import Edit, EditMade
+from ...protocol.rows import Blob, Place
+from .. import internals
+from ..graph import inert
+from ..graph.structure import state_channels
+from ..internals import DELTA_COUNTERS
+from ..internals.building import REVIEWERS_EDITS
 from ..scene import Scene
 from .assigning import assign
 from .call_copies import align_copies

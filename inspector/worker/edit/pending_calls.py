@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...protocol.channels import CONTROL_WRITES, ERROR, INTERRUPT, NULL_TASK, RESUME, SENDS
+from ...protocol.refusal import Refusal, Remedy
+from ...protocol.rows import Json, Place
 from ..graph import inert
 from ..internals.building import REVIEWERS_EDITS
-from ..protocol.channels import CONTROL_WRITES, ERROR, INTERRUPT, NULL_TASK, RESUME, SENDS
-from ..protocol.refusal import Refusal, Remedy
-from ..protocol.rows import Json, Place
 from ..scene import Scene
 from .call_copies import asks, calls_of, messages_in
 

@@ -6,10 +6,7 @@ from typing import Any
 
 from langgraph.graph import END
 
-from .. import internals
-from ..graph.loading import LOOP
-from ..internals import Write
-from ..protocol.channels import (
+from ...protocol.channels import (
     CONTROL_WRITES,
     GOTO,
     JOIN,
@@ -17,9 +14,12 @@ from ..protocol.channels import (
     SENDS,
     START,
 )
-from ..protocol.refusal import Refusal, suggest
-from ..protocol.requests import Routing
-from ..protocol.rows import Place
+from ...protocol.refusal import Refusal, suggest
+from ...protocol.requests import Routing
+from ...protocol.rows import Place
+from .. import internals
+from ..graph.loading import LOOP
+from ..internals import Write
 from ..scene import BoundGraph, Scene
 from .coercion import reasons
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
+from ...protocol.channels import GOTO, INTERRUPT, JOIN, NULL_TASK, RESUME, SENDS
+from ...protocol.refusal import Refusal, Remedy
+from ...protocol.requests import Unapplied
+from ...protocol.rows import WriteRow
 from .. import internals
-from ..protocol.channels import GOTO, INTERRUPT, JOIN, NULL_TASK, RESUME, SENDS
-from ..protocol.refusal import Refusal, Remedy
-from ..protocol.requests import Unapplied
-from ..protocol.rows import WriteRow
 from ..scene import Scene
 
 _EMPTY: Any = object()

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..protocol.channels import ROOT, START
-from ..protocol.refusal import Refusal
-from ..protocol.rows import Json
+from ...protocol.channels import ROOT, START
+from ...protocol.refusal import Refusal
+from ...protocol.rows import Json
 from .coercion import reasons
 
 _Fault = tuple[tuple[Any, ...], str]

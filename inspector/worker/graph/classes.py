@@ -19,8 +19,8 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
-from ..protocol.channels import UNRECORDED
-from ..protocol.refusal import Refusal, Remedy
+from ...protocol.channels import UNRECORDED
+from ...protocol.refusal import Refusal, Remedy
 from . import inert
 from .loading import Loaded
 from .ownership import users_modules

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...protocol.channels import ROOT, START
+from ...protocol.refusal import suggest
 from ..internals import building
-from ..protocol.channels import ROOT, START
-from ..protocol.refusal import suggest
 from ..run.capture import running_node
 from .ownership import is_users
 from .parts import called_graphs

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.checkpoint.memory import InMemorySaver
 
+from ...protocol.code import Setup
+from ...protocol.refusal import Refusal
 from .. import internals
 from ..internals import building
-from ..protocol.code import Setup
-from ..protocol.refusal import Refusal
 from .serializers import configured_serializer
 
 _Wanted = Literal["config", "runtime", "checkpointer", "store"]

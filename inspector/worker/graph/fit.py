@@ -5,14 +5,14 @@ from typing import Any
 
 from langgraph.channels import UntrackedValue
 
-from .. import internals
-from ..protocol.channels import (
+from ...protocol.channels import (
     GOTO,
     JOIN,
     SENDS,
     START,
 )
-from ..protocol.refusal import Refusal, Remedy, suggest
+from ...protocol.refusal import Refusal, Remedy, suggest
+from .. import internals
 from ..scene import Scene
 from .structure import state_channels
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from ..protocol.code import Setup, Target
-from ..protocol.refusal import Refusal, Remedy
+from ...protocol.code import Setup, Target
+from ...protocol.refusal import Refusal, Remedy
 from .ownership import claim, is_users, users_modules
 from .scripts import import_until_its_run
 

@@ -6,7 +6,7 @@ from typing import Any
 import ormsgpack
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from ..protocol.refusal import Refusal, Remedy
+from ...protocol.refusal import Refusal, Remedy
 
 # LangGraph's msgpack extension codes.
 ONE_ARGUMENT, ARGUMENTS, FIELDS, METHOD, PYDANTIC_1, PYDANTIC_2, NUMPY, SNAPSHOT = range(8)

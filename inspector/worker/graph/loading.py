@@ -14,8 +14,8 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from ..protocol.code import Setup, Target
-from ..protocol.refusal import Refusal, suggest
+from ...protocol.code import Setup, Target
+from ...protocol.refusal import Refusal, suggest
 from . import dropped_keys, factories, places
 from .importing import import_target
 from .store import StandInStore

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import typing_extensions
 from langchain_core.messages import BaseMessage
 
+from ...protocol.channels import CONTROL_WRITES, GOTO, SENDS, START
+from ...protocol.losses import FROM_JSON, LOST, UNNAMED
+from ...protocol.refusal import Refusal, Remedy
+from ...protocol.requests import Departure
+from ...protocol.rows import Blob, FullRow
 from ..edit.coercion import alternatives, fields_of
-from ..protocol.channels import CONTROL_WRITES, GOTO, SENDS, START
-from ..protocol.losses import FROM_JSON, LOST, UNNAMED
-from ..protocol.refusal import Refusal, Remedy
-from ..protocol.requests import Departure
-from ..protocol.rows import Blob, FullRow
 from . import inert
 
 if TYPE_CHECKING:

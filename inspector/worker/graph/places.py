@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 
 from langgraph.graph import StateGraph
 
+from ...protocol.code import Source
 from ..internals.building import PROMPT_ARGUMENTS, function_of
-from ..protocol.code import Source
 from .ownership import is_users, users_modules
 from .parts import is_middleware, own_parts, parts
 

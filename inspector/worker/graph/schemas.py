@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from ...protocol.rows import Json
 from ..edit.coercion import bare, fields_of
-from ..protocol.rows import Json
 
 
 def input_schema(graph: Any) -> Json | None:

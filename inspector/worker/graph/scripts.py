@@ -8,8 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ...protocol.code import MAIN, Target
 from ..internals.loops import before_any_graph_runs
-from ..protocol.code import MAIN, Target
 from .ownership import users_modules
 
 

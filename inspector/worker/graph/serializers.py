@@ -8,8 +8,8 @@ from typing import Any
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from ..protocol.code import Server, Setup
-from ..protocol.refusal import Refusal
+from ...protocol.code import Server, Setup
+from ...protocol.refusal import Refusal
 from . import inert
 
 

@@ -22,9 +22,9 @@ from langgraph.store.base import (
 )
 from langgraph.store.memory import InMemoryStore
 
+from ...protocol.memory import Remembered
+from ...protocol.questions import Namespaces, Recall
 from ..link import Link
-from ..protocol.memory import Remembered
-from ..protocol.questions import Namespaces, Recall
 
 _Address = tuple[tuple[str, ...], str]
 _ALL = 1 << 60

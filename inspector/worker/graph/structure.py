@@ -7,11 +7,11 @@ from typing import Any
 
 from langgraph.pregel import Pregel
 
-from ..internals import is_internal
-from ..protocol.channels import (
+from ...protocol.channels import (
     START,
 )
-from ..protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape, Description
+from ...protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape, Description
+from ..internals import is_internal
 from . import places, schemas
 from .loading import Loaded
 from .ownership import is_users, users_modules

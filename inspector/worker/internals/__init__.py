@@ -14,7 +14,7 @@ from langgraph.checkpoint.serde import types as serde_types
 from langgraph.pregel import _checkpoint, _loop, _runner
 from langgraph.runtime import Runtime
 
-from ..protocol.channels import JOIN, NULL_TASK, SENDS, START
+from ...protocol.channels import JOIN, NULL_TASK, SENDS, START
 
 DELTA_COUNTERS = "counters_since_delta_snapshot"
 

@@ -11,7 +11,7 @@ from langgraph._internal._typing import MISSING
 from langgraph.channels import UntrackedValue
 from langgraph.pregel import Pregel, _algo, _loop
 
-from ..protocol.rows import Json
+from ...protocol.rows import Json
 from . import Write, delta_snapshot, is_delta_channel
 
 

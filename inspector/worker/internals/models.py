@@ -18,7 +18,7 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import ensure_config
 
-from ..protocol.calls import Caller
+from ...protocol.calls import Caller
 from . import node_path
 
 _FOR_TRACING = ("callbacks", "tags", "metadata", "run_name", "run_id", "run_manager", "config")

@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
-from ..protocol.sightings import SPOOL_VARIABLE, PythonSeen
+from ...protocol.sightings import SPOOL_VARIABLE, PythonSeen
 from .spool import Spool
 
 _TRIGGER = "langgraph.pregel"

@@ -11,9 +11,9 @@ from types import FrameType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ...protocol.code import MAIN
+from ...protocol.sightings import GraphPlace
 from ..graph.ownership import is_users, users_modules
-from ..protocol.code import MAIN
-from ..protocol.sightings import GraphPlace
 
 _makers: "WeakKeyDictionary[Any, list[Any]]" = WeakKeyDictionary()
 _places: "WeakKeyDictionary[Any, GraphPlace | None]" = WeakKeyDictionary()

@@ -7,8 +7,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Send
 from pydantic_core import to_jsonable_python
 
-from ..protocol.channels import UNRECORDED
-from ..protocol.rows import Blob, Json
+from ...protocol.channels import UNRECORDED
+from ...protocol.rows import Blob, Json
 
 _MOST_DEPTH = 12
 _serializer = JsonPlusSerializer()

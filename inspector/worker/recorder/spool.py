@@ -9,8 +9,8 @@ import os
 import sys
 import threading
 
-from ..protocol.framing import write_message
-from ..protocol.sightings import Sighting
+from ...protocol.framing import write_message
+from ...protocol.sightings import Sighting
 
 _FILE_BYTES = 8 << 20
 _MOST_UNREAD_FILES = 64

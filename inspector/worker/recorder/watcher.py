@@ -13,13 +13,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.errors import GraphBubbleUp
 
-from ..calls.capturing import capture_calls
-from ..internals import Write
-from ..internals.loops import Loop, blocking_allowed, watch_loops
-from ..protocol.calls import Begun, Ended
-from ..protocol.channels import ERROR
-from ..protocol.rows import FullRow, Json, WriteRow
-from ..protocol.sightings import (
+from ...protocol.calls import Begun, Ended
+from ...protocol.channels import ERROR
+from ...protocol.rows import FullRow, Json, WriteRow
+from ...protocol.sightings import (
     TEST_VARIABLE,
     CallSeen,
     CheckpointSeen,
@@ -28,6 +25,9 @@ from ..protocol.sightings import (
     SavedRunSeen,
     WritesSeen,
 )
+from ..calls.capturing import capture_calls
+from ..internals import Write
+from ..internals.loops import Loop, blocking_allowed, watch_loops
 from ..run.failures import failure
 from . import provenance
 from .serializing import dump, plain_fields

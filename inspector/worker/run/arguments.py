@@ -8,17 +8,17 @@ from typing import Any
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from .. import internals
-from ..edit.coercion import ABSENT, Mismatch, coerce, fields_of, reasons
-from ..graph.structure import all_graphs
-from ..protocol.channels import (
+from ...protocol.channels import (
     INTERRUPT,
     RESUME,
     ROOT,
     START,
 )
-from ..protocol.refusal import Refusal, Remedy, suggest
-from ..protocol.requests import Answers
+from ...protocol.refusal import Refusal, Remedy, suggest
+from ...protocol.requests import Answers
+from .. import internals
+from ..edit.coercion import ABSENT, Mismatch, coerce, fields_of, reasons
+from ..graph.structure import all_graphs
 from ..scene import Scene
 
 

@@ -7,9 +7,9 @@ import sys
 import threading
 from contextvars import ContextVar
 
+from ...protocol.refusal import Remedy
+from ...protocol.reports import Output
 from ..link import Link
-from ..protocol.refusal import Remedy
-from ..protocol.reports import Output
 
 running_node: ContextVar[str | None] = ContextVar("running_node", default=None)
 

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from types import CodeType, FrameType
 from typing import Any
 
+from ...protocol.questions import Prompt, Standing, Underway
+from ...protocol.reports import Output
 from ..graph.loading import LOOP
 from ..graph.ownership import is_users
 from ..link import Link
-from ..protocol.questions import Prompt, Standing, Underway
-from ..protocol.reports import Output
 from ..trace.tracer import Tracer
 
 _NO_STOP = "The node ran none of your code, so the debugger did not stop."

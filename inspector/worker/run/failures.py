@@ -4,8 +4,8 @@ import os
 import sysconfig
 import traceback
 
+from ...protocol.reports import Failure, Frame
 from ..graph.ownership import is_users
-from ..protocol.reports import Failure, Frame
 
 _OURS = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib"))

@@ -7,17 +7,17 @@ from typing import Any
 
 from langgraph.errors import ParentCommand
 
+from ...protocol.channels import (
+    SENDS,
+    START,
+)
+from ...protocol.refusal import Refusal, suggest
+from ...protocol.requests import TaskResult, Verify, Written
+from ...protocol.rows import FullRow, WriteRow
 from ..calls.finding import refers_to_a_model
 from ..graph.places import node_code
 from ..internals import Task
 from ..internals.commands import writes_of_command
-from ..protocol.channels import (
-    SENDS,
-    START,
-)
-from ..protocol.refusal import Refusal, suggest
-from ..protocol.requests import TaskResult, Verify, Written
-from ..protocol.rows import FullRow, WriteRow
 from ..scene import Scene
 from .debugging import Debugger, Stepper
 from .supervisor import Halt, Supervisor

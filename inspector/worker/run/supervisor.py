@@ -9,21 +9,21 @@ from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
+from ...protocol.channels import (
+    CONTROL_WRITES,
+    ERROR,
+    HANDLED,
+    START,
+)
+from ...protocol.questions import Reuse, StepMade, Writes
+from ...protocol.reports import Failure, Started
+from ...protocol.rows import FullRow, WriteRow
 from .. import internals
 from ..calls.asking import RunCalls
 from ..graph.fit import triggered_nodes
 from ..graph.loading import LOOP
 from ..graph.structure import needs_event_loop
 from ..internals import Task
-from ..protocol.channels import (
-    CONTROL_WRITES,
-    ERROR,
-    HANDLED,
-    START,
-)
-from ..protocol.questions import Reuse, StepMade, Writes
-from ..protocol.reports import Failure, Started
-from ..protocol.rows import FullRow, WriteRow
 from ..saver import Listener
 from ..scene import BoundGraph, Scene
 from .capture import end_lines, running_node

@@ -4,8 +4,8 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
+from ...protocol.reports import Output
 from ..link import Link
-from ..protocol.reports import Output
 from .capture import running_node
 
 

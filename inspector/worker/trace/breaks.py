@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from types import CodeType, FrameType
 
-from ..protocol.tracing import LineBreak
+from ...protocol.tracing import LineBreak
 from .looking import namespace
 from .past import Level, Moment
 from .recalling import recall

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
-from ..protocol.tracing import Assign, Declined, Evaluate, Open, Rows, Shown, Spot
+from ...protocol.tracing import Assign, Declined, Evaluate, Open, Rows, Shown, Spot
 from .members import kind_of, members, size_of
 from .past import Level, Moment, Past
 from .pictures import Camera, Picture, label, summary, type_name

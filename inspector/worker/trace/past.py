@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
-from ..protocol.tracing import Way
+from ...protocol.tracing import Way
 from .pictures import Picture
 
 MOST_MOMENTS = 5_000

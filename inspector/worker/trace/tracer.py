@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
-from ..protocol.tracing import (
+from ...protocol.tracing import (
     Answer,
     Assign,
     Command,

@@ -8,15 +8,15 @@ import importlib.util
 import os
 import sys
 
-PACKAGE = "_inspector_worker"
+PACKAGE = "_inspector"
 
 
 def _start(here):  # type: (str) -> None
-    worker = os.path.dirname(os.path.dirname(here))
-    spec = importlib.util.spec_from_file_location(PACKAGE, os.path.join(worker, "__init__.py"))
+    root = os.path.dirname(os.path.dirname(os.path.dirname(here)))
+    spec = importlib.util.spec_from_file_location(PACKAGE, os.path.join(root, "__init__.py"))
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(PACKAGE + ".recorder.hook").wait_for_langgraph()
+    importlib.import_module(PACKAGE + ".worker.recorder.hook").wait_for_langgraph()
 
 
 def _main():  # type: () -> None
