@@ -2,19 +2,21 @@
 
 import inspect
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from importlib import import_module
 from typing import Any
 
-import langgraph.types
-from langchain_core.runnables import RunnableLambda
-from langgraph._internal import _constants as constants
-from langgraph.checkpoint.base import id as checkpoint_ids
-from langgraph.checkpoint.serde import types as serde_types
-from langgraph.pregel import _checkpoint, _loop, _runner
-from langgraph.runtime import Runtime
-
 from ...protocol.channels import JOIN, NULL_TASK, SENDS, START
+
+# `needs` says what is missing, and must be importable from this package when something is.
+with suppress(ImportError):
+    import langgraph.types
+    from langchain_core.runnables import RunnableLambda
+    from langgraph._internal import _constants as constants
+    from langgraph.checkpoint.base import id as checkpoint_ids
+    from langgraph.checkpoint.serde import types as serde_types
+    from langgraph.pregel import _checkpoint, _loop, _runner
+    from langgraph.runtime import Runtime
 
 DELTA_COUNTERS = "counters_since_delta_snapshot"
 
