@@ -4,6 +4,7 @@ import unicodedata
 
 from inspector.history.folding import fold
 from inspector.values import printable
+from inspector.values.secrets import masked
 
 _CONTEXT = 40
 _BLOCK = 4096
@@ -11,6 +12,7 @@ _BLOCK = 4096
 
 def excerpt(text: str, needle: str) -> tuple[str, str, str]:
     """What comes before the folded `needle`, the match and what follows, each printable."""
+    text = masked(text)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text)
     found = max(fold(text).find(needle), 0)

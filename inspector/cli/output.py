@@ -14,6 +14,7 @@ import click
 
 from inspector.errors import Refusal, Remedy
 from inspector.values import printable
+from inspector.values.secrets import masked
 
 STATUS_COLOURS = {"done": "green", "interrupted": "yellow", "error": "red", "pending": "cyan"}
 
@@ -23,14 +24,14 @@ _C1_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
 
 
 def print_json(document: Any) -> None:
-    _write_json(_encode(document) + "\n")
+    _write_json(_encode(masked(document)) + "\n")
 
 
 def print_json_list(documents: Iterable[Any], *, batch: int = 500) -> None:
     """One array, written as it is made, `batch` items at a time."""
     remaining, opening = iter(documents), "["
     while items := list(islice(remaining, batch)):
-        _write_json(opening + _encode(items)[1:-1])
+        _write_json(opening + _encode(masked(items))[1:-1])
         opening = ",\n"
     _write_json("[]\n" if opening == "[" else "]\n")
 
@@ -59,7 +60,7 @@ def print_lines(lines: Iterable[str]) -> None:
     """Lines that are printable already."""
     remaining = iter(lines)
     while batch := list(islice(remaining, 500)):
-        sys.stdout.write("\n".join(batch) + "\n")
+        sys.stdout.write(masked("\n".join(batch)) + "\n")
 
 
 def print_table(
@@ -90,7 +91,7 @@ def print_table(
 
 
 def _printable_cells(row: Sequence[str]) -> Sequence[str]:
-    return row if "".join(row).isprintable() else list(map(printable, row))
+    return row if printable(joined := " ".join(row)) == joined else list(map(printable, row))
 
 
 def terminal_width() -> int:

@@ -9,6 +9,7 @@ from itertools import count
 from typing import IO, Any
 
 from inspector.errors import Refusal
+from inspector.values.secrets import masked
 
 Json = dict[str, Any]
 
@@ -87,7 +88,7 @@ class Wire:
 
     def _send(self, message: Json) -> None:
         with self._lock, suppress(OSError):  # The editor has gone, as the reader will find.
-            data = json.dumps({"seq": next(self._numbers), **message}).encode()
+            data = json.dumps({"seq": next(self._numbers), **masked(message)}).encode()
             self._outgoing.write(b"Content-Length: %d\r\n\r\n%b" % (len(data), data))
             self._outgoing.flush()
 

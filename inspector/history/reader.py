@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from inspector.history.cache import SizedCache
 from inspector.history.forks import MARKER, Edit, edits_of
 from inspector.history.record import Record
+from inspector.history.secrets import remember_state
 from inspector.history.tree import Checkpoint, Tree
 from inspector.storage import CheckpointRow, Database, WriteRow
 from inspector.storage.database import PAGE_ROWS
@@ -101,6 +102,7 @@ class Reader(Tree):
 
     def _keep(self, row: CheckpointRow) -> Record:
         record = Record(self.db, row)
+        remember_state(record)
         self._records.put(row.id, record, record.size + _RECORD_OVERHEAD)
         return record
 

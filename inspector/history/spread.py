@@ -15,8 +15,7 @@ from typing import IO, Any, TypeVar
 from inspector.storage import Database
 from inspector.storage.sql.database import SqlDatabase
 from inspector.storage.sql.sqlite import SqliteDatabase
-from inspector.values import Secret
-from inspector.values.secrets import conceal, reveal
+from inspector.values.secrets import is_revealed, known_secrets, remember, reveal
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -87,8 +86,7 @@ def _start(stack: ExitStack, db: Database, work: Work[P, R], pages: Sequence[P])
     command = [sys.executable, "-P", "-c", _START]
     process = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))
     assert process.stdin and process.stdout
-    revealed = not isinstance(conceal(""), Secret)
-    job = pickle.dumps((db.address, revealed, gc.get_threshold(), work, pages))
+    job = pickle.dumps((db.address, is_revealed(), gc.get_threshold(), work, pages))
     pickle.dump((sys.path, job), process.stdin)
     process.stdin.close()
     return process.stdout
@@ -98,10 +96,12 @@ def _received(source: IO[bytes]) -> Any:
     import pickle
 
     try:
-        return None if source.closed else pickle.load(source)
+        results, secrets = (None, ()) if source.closed else pickle.load(source)
     except (EOFError, pickle.UnpicklingError):
         source.close()
         return None
+    remember(secrets)
+    return results
 
 
 def serve(job: bytes) -> None:
@@ -110,7 +110,10 @@ def serve(job: bytes) -> None:
     address, revealed, threshold, work, pages = pickle.loads(job)
     gc.set_threshold(*threshold)
     reveal(revealed)
+    told: set[str] = set()
     with address.open() as db:
         for page in pages:
-            sys.stdout.buffer.write(pickle.dumps(list(work(db, page, never))))
+            results, secrets = list(work(db, page, never)), known_secrets() - told
+            told |= secrets
+            sys.stdout.buffer.write(pickle.dumps((results, secrets)))
             sys.stdout.buffer.flush()

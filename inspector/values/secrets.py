@@ -1,27 +1,77 @@
-"""Which values are masked, until the user asks to see them."""
+"""What is secret, and masking it wherever it is quoted, until the user asks to see it.
 
+`secret_parts` is the one decision. Each secret that this process meets is remembered, so that
+`masked` finds it again in an error, a message or a request. Values stay whole in memory, since a
+node must never be handed a mask: whatever prints or copies them calls `masked`.
+"""
+
+import json
+import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote
 
 from inspector.values.model import MAX_DEPTH, Obj, Secret, Value
 
-_SECRET_NAME = re.compile(
-    r"secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer"
-    r"|(api|access|private|signing|encryption|license)[-_ ]?key|token(?!s|iz)"
-    r"|(^|[-_. ])(key|auth|jwt|pwd|dsn)$",
-    re.IGNORECASE,
-)
-_SECRET_TEXT = re.compile(
-    r"\b(sk[-_][\w-]{16}|Bearer \S|gh[pousr]_\w{20}|github_pat_|xox[a-z]-|AKIA[A-Z0-9]{16}"
-    r"|AIza[\w-]{30}|(lsv2|hf|gsk)_\w{20}|eyJ[\w-]{8,200}\.eyJ|(?i:password|api_?key|token)=\S)"
-    r"|://[^/@\s:]{0,200}:[^@\s]{1,200}@|PRIVATE KEY-----"
-)
+T = TypeVar("T")
 
+_SECRET_NAME = re.compile(
+    r"secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer|token(?!s|iz)"
+    r"|(api|access|private|signing|encryption|license|subscription|aes)_?key|(^|_)(auth|jwt|dsn)$"
+    r"|_pwd$"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"_(name|type|path|file|dir|url|limit|count|budget|usage|env|var|field|mode|method|provider)$"
+    r"|(^|_)(max|min|stop|eos|bos|pad|page)_token"
+)
+_KEY_NAME = re.compile(r"(^|_)(key|pwd)$")
+_KEY_OF_DATA = re.compile(
+    r"(sort|partition|primary|foreign|cache|idempotency|public|object|s3|input|output|state"
+    r"|messages?|routing|group|row|dedupe?|lookup|issue|project|thread|session|by)_key$"
+)
+_WORDS = re.compile(r"-?[A-Za-z]{1,15}([_. ][A-Za-z]{1,15}){0,3}")
+# A group, where there is one, is the secret part.
+_SECRET_TEXT = re.compile(
+    r"\b(?:sk[-_][\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w+|xox[a-z]-[\w-]+|AKIA[A-Z0-9]{16}"
+    r"|AIza[\w-]{30,}|(?:lsv2|hf|gsk)_\w{20,}|eyJ[\w-]{8,200}\.eyJ[\w.-]*|Bearer ([^\s'\"]+)"
+    r"|(?i:password|api[-_]?key|(?:access_|auth_)?token|client_secret)=['\"]?([^\s&'\",;)]+))"
+    r"|://[^/@\s:]{0,200}:(?!\d+/)([^@\s]{1,200})@|PRIVATE KEY-----\s*([^-]*[^-\s])"
+)
+# Masking a word, a short number or a stand-in wherever it occurs would spoil what is around it.
+_LIKE_ANY_TEXT = re.compile(r".{0,5}|[^\W\d_]{0,11}|[\d.]{0,7}|[*x.…]*|[<{$].*[>}]", re.DOTALL)
+_START = 6
+_FEW = 64
+
+_known: set[str] = set()
+_lengths: dict[str, list[int]] = {}
+"""By their first characters, how long the known secrets are, longest first."""
 _revealed = False
 _this_thread = threading.local()
+
+
+def secret_parts(name: str, text: str) -> list[str]:
+    """Return what is secret in a setting: its whole text, parts of it, or nothing.
+
+    Give an empty `name` for prose, which is judged by its shape alone.
+    """
+    parts = [found[found.lastindex or 0] for found in _SECRET_TEXT.finditer(text)]
+    is_secret, is_key = _kind_of_name(name)
+    whole = is_secret or (is_key and not _WORDS.fullmatch(text))
+    return [text, *parts] if whole and text else parts
+
+
+@lru_cache(maxsize=1024)
+def _kind_of_name(name: str) -> tuple[bool, bool]:
+    """Return whether the name is that of a secret, and whether it is that of some other key."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
+    if _ABOUT_A_SECRET.search(name):
+        return False, False
+    is_key = _KEY_NAME.search(name) and not _KEY_OF_DATA.search(name)
+    return bool(_SECRET_NAME.search(name)), bool(is_key)
 
 
 def reveal(on: bool = True) -> None:
@@ -30,45 +80,144 @@ def reveal(on: bool = True) -> None:
     _revealed = on
 
 
+def is_revealed() -> bool:
+    return _revealed and not getattr(_this_thread, "masks", False)
+
+
 @contextmanager
 def always_masked() -> Iterator[None]:
-    """For decoding what is to be stored: `reveal` is only for the user's eyes."""
-    _this_thread.masks = True
+    """Mask on this thread whatever `reveal` says. It is for decoding what is to be stored."""
+    before, _this_thread.masks = getattr(_this_thread, "masks", False), True
     try:
         yield
     finally:
-        _this_thread.masks = False
+        _this_thread.masks = before
+
+
+def remember(secrets: Iterable[str]) -> None:
+    """Have these texts masked wherever they are quoted, also as JSON, a repr or in an address."""
+    for secret in secrets:
+        if secret not in _known and not _LIKE_ANY_TEXT.fullmatch(secret):
+            in_address = quote(secret, safe="", errors="replace"), unquote(secret)
+            for spelled in {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *in_address}:
+                if len(start := spelled[:_START]) == _START:
+                    _known.add(spelled)
+                    _lengths[start] = sorted({len(spelled), *_lengths.get(start, ())}, reverse=True)
+
+
+def known_secrets() -> set[str]:
+    """Return a copy of what is remembered, for another process of ours to `remember`."""
+    return set(_known)
 
 
 def conceal(value: Value) -> Value:
-    return value if _revealed and not getattr(_this_thread, "masks", False) else Secret(value)
+    """Wrap a value that its type marks as a secret, and remember it."""
+    if isinstance(value, str | bytes):
+        remember([value if isinstance(value, str) else value.decode(errors="replace")])
+    return value if is_revealed() else Secret(value)
 
 
-def mask_config(value: Value, suspect: bool = False, depth: int = 0) -> Value:
-    """Config values, with each text that looks like a secret by its name or its shape concealed."""
+def mask_config(value: Value, name: str = "", depth: int = 0) -> Value:
+    """Return settings with each secret text concealed, and remember those. `name` is their own."""
     if isinstance(value, str):
-        return conceal(value) if value and (suspect or _SECRET_TEXT.search(value)) else value
+        remember(parts := secret_parts(name, value))
+        return Secret(value) if parts and not is_revealed() else value
     if depth < MAX_DEPTH and isinstance(value, dict):
-        masked = {
-            name: mask_config(item, suspect or bool(_SECRET_NAME.search(str(name))), depth + 1)
-            for name, item in value.items()
+        is_secret = _kind_of_name(name)[0]
+        shown = {
+            key: mask_config(item, name if is_secret else str(key), depth + 1)
+            for key, item in value.items()
         }
-        return Obj(value.type, masked) if isinstance(value, Obj) else masked
+        return Obj(value.type, shown) if isinstance(value, Obj) else shown
     if depth < MAX_DEPTH and isinstance(value, list):
-        return [mask_config(item, suspect, depth + 1) for item in value]
+        return [mask_config(item, name, depth + 1) for item in value]
     return value
 
 
 def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
-    """For storing: JSON data less each key whose value has anything that would be masked."""
+    """Return settings for storing: less each key whose value has anything that would be masked."""
+    return split_secrets(config)[0]
+
+
+def split_secrets(config: dict[str, Any]) -> tuple[dict[str, Any], list[list[str]]]:
+    """Return the settings that may be stored, and the paths of those that are left out."""
+    withheld: list[list[str]] = []
+
+    def kept(given: dict[str, Any], shown: dict[str, Any], above: list[str]) -> dict[str, Any]:
+        rest = {}
+        for key, value in given.items():
+            if isinstance(value, dict):
+                rest[key] = kept(value, shown[key], [*above, key])
+            elif shown[key] == value or shown[key] is value:
+                rest[key] = value
+            else:
+                withheld.append([*above, key])
+        return rest
+
     with always_masked():
-        masked = mask_config(config)
+        return kept(config, mask_config(config), []), withheld
 
-    def kept(given: dict[str, Any], shown: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: kept(value, shown[key]) if isinstance(value, dict) else value
-            for key, value in given.items()
-            if isinstance(value, dict) or shown[key] == value
-        }
 
-    return kept(config, masked)
+def masked_error(text: str) -> str:
+    """Mask an error's text, in which a key that we have not met before shows by its shape."""
+    remember(secret_parts("", text))
+    return masked(text)
+
+
+def masked(value: T, also: Sequence[re.Pattern[str]] = ()) -> T:
+    """Return a text or JSON data with each remembered secret in it replaced by the mask.
+
+    The matches of `also` are replaced too, even while secrets are revealed.
+    """
+    if not also and (not _known or is_revealed()):
+        return value
+    result: T = _masked(value, also)
+    return result
+
+
+def _masked(value: Any, also: Sequence[re.Pattern[str]]) -> Any:
+    if isinstance(value, str):
+        text = value if is_revealed() else _masked_text(value)
+        for pattern in also:
+            text = pattern.sub(lambda found: found[0] and Secret.MASK, text)
+        return text
+    if isinstance(value, dict):
+        return {_masked(key, ()): _masked(item, also) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item, also) for item in value]
+    return value
+
+
+def _masked_text(text: str) -> str:
+    if len(_lengths) <= _FEW:
+        starts: Iterable[str] = [start for start in tuple(_lengths) if start in text]
+    else:
+        starts = {text[at : at + _START] for at in range(len(text))} & _lengths.keys()
+    if not starts:
+        return text
+    pieces, done = [], 0
+    for begin, end in sorted(span for start in starts for span in _quotations(text, start)):
+        if begin >= done:
+            pieces += text[done:begin], Secret.MASK
+        done = max(done, end)
+    return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def _quotations(text: str, start: str) -> Iterator[tuple[int, int]]:
+    """Yield where each secret with that start lies in the text, whole or cut short by a `…`."""
+    lengths, at = _lengths[start], -1
+    while (at := text.find(start, at + 1)) >= 0:
+        if size := next((size for size in lengths if text[at : at + size] in _known), 0):
+            yield at, at + size
+        elif (cut := text.find("…", at + _START, at + lengths[0])) > 0 and any(
+            secret.startswith(text[at:cut]) for secret in tuple(_known)
+        ):
+            yield at, cut
+
+
+# An app that reads its key from the environment quotes it in errors like any other.
+remember(
+    text
+    for name, text in os.environ.items()
+    if _kind_of_name(name)[0] and not text.startswith(("/", "~"))
+)

@@ -8,13 +8,17 @@ from inspector.values.messages import REMOVE_ALL, Message, ToolCall, as_message
 from inspector.values.model import Items, Obj, Text, Value
 from inspector.values.objects import SELF_EVIDENT
 from inspector.values.paths import key_text
+from inspector.values.secrets import masked
 
 # Control codes, line and direction overrides, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A secret is masked before it is cut, so that not even its start is shown.
+_PAST_THE_CUT = 256
 
 
 def printable(text: str, *, lines: bool = False) -> str:
-    """`text` with each character that a terminal would obey written as its escape."""
+    """Return `text` with secrets masked, and each character that a terminal would obey escaped."""
+    text = masked(text)
     if text.isprintable():
         return text
     if lines:
@@ -43,7 +47,7 @@ def message_line(message: Message, width: int = 80) -> str:
 def one_line(text: str, width: int = 80) -> str:
     """Prose with its runs of white space as single spaces, cut as `preview` cuts."""
     enough = width // 2 + 2
-    line = printable(" ".join(text.split(maxsplit=enough)[:enough])[: width + 1])
+    line = printable(" ".join(text.split(maxsplit=enough)[:enough])[: width + _PAST_THE_CUT])
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
@@ -51,7 +55,7 @@ def _cut(pieces: Iterator[str], width: int) -> str:
     text = ""
     try:
         for piece in pieces:
-            text += printable(piece[: width + 1])
+            text += printable(piece[: width + _PAST_THE_CUT])
             if len(text) > width:
                 return text[: width - 1] + "…"
     except RecursionError:  # The width bounds the depth, unless it is in the hundreds.
@@ -65,7 +69,7 @@ def _pieces(value: Value, width: int) -> Iterator[str]:
         text = value[: width + 1]
         yield text if value.type in SELF_EVIDENT else f'{value.type}("{text}")'
     elif isinstance(value, str):
-        yield f'"{value[:width]}"'
+        yield f'"{value[: width + _PAST_THE_CUT]}"'
     elif isinstance(value, bytes):
         yield repr(value[:width])
     elif isinstance(value, Obj) and (message := as_message(value)):
@@ -102,7 +106,7 @@ def _message(message: Message, width: int) -> Iterator[str]:
     calls = message.tool_calls + message.invalid_calls
     yield " ✗" if message.failed else ""
     if (text := message.text) or not calls:
-        yield f' "{text[:width]}"'
+        yield f' "{text[: width + _PAST_THE_CUT]}"'
     for call in calls:
         yield " "
         yield from _call(call, width)

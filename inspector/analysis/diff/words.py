@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from inspector.analysis.diff.alignment import equal_runs
+from inspector.values.secrets import masked
 
 SegmentKind = Literal["same", "removed", "added", "elided"]
 
@@ -32,7 +33,7 @@ class Segment(NamedTuple):
 
 def word_diff(old: str, new: str, context: int | None = 40) -> Iterator[Segment]:
     """Every changed word, whole, with `context` characters around each change; None keeps all."""
-    done, lead = 0, 0
+    old, new, done, lead = masked(old), masked(new), 0, 0
     for start, end, new_start, new_end in _joined(old, _differences(old, new)):
         yield from _unchanged(old, done, start, None if context is None else (lead, context))
         if start < end:
