@@ -21,8 +21,8 @@ async def served(db, *options):
     server = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
     async with Client(server) as client:
 
-        async def ask(tool, *, fails=False, **arguments):
-            result = await client.call_tool(tool, arguments)
+        async def ask(tool, *, fails=False, progress=None, **arguments):
+            result = await client.call_tool(tool, arguments, progress_callback=progress)
             (part,) = result.content
             assert bool(result.is_error) == fails, part.text
             return part.text
@@ -51,6 +51,7 @@ async def test_reading_tools_answer_in_pages_and_run_nothing(demo_db):
         assert "was not found" in await ask("search", text="--reveal")
         assert "No call is on record" in await ask("calls", thread="big")
         assert "no thread" in await ask("show", thread="nowhere", fails=True)
+        assert "no argument 'step'" in await ask("show", thread="big", step=0, fails=True)
 
         assert "There is more" in await ask("show", thread="big")
         whole, offset = "", "0"
@@ -80,6 +81,29 @@ async def test_with_leave_to_run_an_agent_checks_its_fix_on_a_new_fork(demo_db):
         assert "no channel 'a=@b'" in refused
 
     assert (stored_rows(demo_db, "refund-4812"), stored_rows(demo_db, fork)) == (before, stopped)
+
+
+async def test_a_run_reports_progress_until_it_ends(inspector, tmp_path):
+    heard = tmp_path / "heard"
+    (tmp_path / "app.py").write_text(f"""
+import os, time
+from langgraph.graph import START, StateGraph
+
+def wait(state):
+    while not os.path.exists({str(heard)!r}):
+        time.sleep(0.05)
+
+builder = StateGraph(dict).add_sequence([("begin", lambda state: state), wait])
+graph = builder.add_edge(START, "begin").compile()
+""")
+    db, graph = tmp_path / "app.db", f"--graph={tmp_path / 'app.py'}:graph"
+    inspector("run", db, graph, "--input={}", "--steps=1")
+
+    async def hear(*_):
+        heard.touch()
+
+    async with served(db, "--allow-run", graph) as (ask, _):
+        assert (await ask("resume", thread="latest", progress=hear)).startswith("done")
 
 
 def test_a_wrong_address_and_a_saver_without_leave_are_refused_at_once(inspector):
