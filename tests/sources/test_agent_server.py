@@ -1,8 +1,10 @@
 """The real `langgraph dev` over HTTP, held against its own answers."""
 
+import json
 import shutil
 
 import pytest
+from langgraph_sdk import get_sync_client
 
 from inspector import api
 from inspector.errors import Refusal
@@ -10,15 +12,21 @@ from inspector.history import History, resolve
 from inspector.replay import Replayer, RunOptions, Start
 from inspector.sources import open_database
 from inspector.sources.server import database, fetching
-from tests.support.dev_server import PROJECTS, QUESTION, STATUSES, comparable
+from tests.support.dev_server import (
+    PROJECTS,
+    QUESTION,
+    STATUSES,
+    DevServer,
+    comparable,
+    langgraph_cli,
+)
 from tests.support.screen import opened
 
 
 @pytest.fixture(scope="module")
 def tangled(dev_server):
-    return {
-        name: dev_server.run(name, {"count": 4}) for name in ("joining", "hidden", "functional")
-    }
+    names = "joining", "hidden", "functional", "unbounded"
+    return {name: dev_server.run(name, {"count": 4}) for name in names}
 
 
 @pytest.fixture
@@ -103,6 +111,7 @@ def test_a_local_run_is_refused_where_the_json_has_lost_something(dev_server, ta
     with open_database(dev_server.url) as db, Replayer() as replayer:
         for name, at, cause in [
             ("order", "1", "quote held a Quote"),
+            ("unbounded", "1", "best held infinity or NaN"),
             ("failed", "1", "A Send to share cannot run"),
             ("joining", "1", "which of short, longer have reached both"),
             ("joining", "2", "which node is next"),
@@ -152,6 +161,42 @@ def test_what_the_server_cannot_do_leaves_no_copy(dev_server, inspector, words, 
     refused = inspector("resume", dev_server.url, dev_server.threads["chat"], "--write", *words)
     assert (refused.status, cause in refused.stderr) == (2, True), refused.stderr
     assert dev_server.call("/threads/count", {}) == before
+
+
+SCOPED = """
+from langgraph_sdk import Auth
+
+auth = Auth()
+
+@auth.authenticate
+async def who(headers):
+    return {"identity": "ada"}
+
+@auth.on.store
+async def scope(ctx, value):
+    value["namespace"] = (ctx.user.identity, *(value.get("namespace") or ()))
+"""
+
+
+def test_a_store_that_the_servers_auth_scopes_is_read(inspector, tmp_path):
+    folder = shutil.copytree(PROJECTS / "python", tmp_path / "scoped")
+    (folder / "scoped.py").write_text(SCOPED)
+    settings = {"dependencies": ["."], "graphs": {"joining": "./tangles.py:joining"}}
+    settings["auth"] = {"path": "./scoped.py:auth"}
+    (folder / "langgraph.json").write_text(json.dumps(settings))
+    with DevServer(langgraph_cli(), folder, "--no-reload") as server:
+        store = get_sync_client(url=server.url, api_key=None).store
+        for namespace in (["notes"], ["notes", "old"], ["plans"]):
+            store.put_item(namespace, "a", {"text": "likes tea"})
+
+        def read(*words):
+            return inspector("store", server.url, *words, "--json").json
+
+        assert [row["namespace"][1:] for row in read()] == [["notes"], ["notes", "old"], ["plans"]]
+        assert len(read("ada")) == 3
+        assert len(read("ada.notes")) == 2
+        assert read("ada.plans", "a")["value"] == {"text": "likes tea"}
+        assert "no namespace" in inspector("store", server.url, "bob.notes").stderr
 
 
 def test_the_api(dev_server):

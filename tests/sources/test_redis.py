@@ -84,7 +84,7 @@ def test_every_recorded_checkpoint_is_read(client, inspector, monkeypatch):
     assert waiting["tags"] == ["new"]
     assert {row["kind"] for row in answer("problems", url)} == {"error", "waiting"}
     assert inspector("threads", url).stderr == ""
-    assert sent <= {"PING", "SCAN", "GET", "JSON.MGET"}
+    assert sent <= {"SCAN", "GET", "JSON.MGET"}
 
 
 def test_the_samples_read_as_in_sqlite(client, demo_template):

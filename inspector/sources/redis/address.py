@@ -35,7 +35,7 @@ class RedisAddress(Address):
                 self._url.for_driver, socket_connect_timeout=10, socket_timeout=60, protocol=2
             )
             try:
-                client.ping()
+                client.scan(count=1)  # A user who may only read may not PING.
             except TypeError as error:  # An option that the driver does not have.
                 raise ValueError(error) from None
         return client
@@ -56,5 +56,5 @@ class RedisAddress(Address):
             raise Refusal(
                 f"{self.label}: {self._url.safe(error)[:200]}.",
                 "It takes a server that has RedisJSON and is no cluster,"
-                " and a user who may SCAN, GET and JSON.MGET.",
+                " and a user who may SCAN, GET and JSON.MGET, and SELECT a database other than 0.",
             ) from None

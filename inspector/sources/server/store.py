@@ -1,6 +1,7 @@
 """An Agent Server's long-term memory."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -37,7 +38,13 @@ class ServerStore(Store):
     def prefixes(
         self, *, under: str | None, after: str | None, limit: int
     ) -> list[tuple[str, int]]:
-        names = {name for name in self._namespaces(under) if after is None or name > after}
+        listed = self._namespaces(self._unscoped(under) if under else [])
+        names = {
+            name
+            for name in map(".".join, listed)
+            if (under is None or f"{name}.".startswith(f"{under}."))
+            and (after is None or name > after)
+        }
         page = sorted(names)[:limit]
         sizes = side_by_side(lambda name: sum(1 for _ in self._items(name)), page)
         return [(name, size) for name, size in zip(page, sizes, strict=True) if size]
@@ -47,18 +54,31 @@ class ServerStore(Store):
     ) -> list[ItemRow]:
         return HeldStore(self._items(prefix)).items(prefix, key=key, after=after, limit=limit)
 
-    def _namespaces(self, under: str | None) -> Iterator[str]:
+    @cached_property
+    def _scope_depth(self) -> int:
+        """How many labels the server's auth puts before each namespace that it is asked for.
+
+        Its answers have those labels, so a question that repeats them finds nothing.
+        """
+        known = next(self._namespaces([]), [])
+        depths = (at for at in range(len(known)) if known in self._namespaces(known[at:]))
+        return next(depths, len(known))
+
+    def _unscoped(self, name: str) -> list[str]:
+        return name.split(".")[self._scope_depth :]
+
+    def _namespaces(self, under: list[str]) -> Iterator[list[str]]:
         for offset in count(0, _PAGE):
             body: dict[str, Any] = {"limit": _PAGE, "offset": offset}
-            body |= {"prefix": under.split(".")} if under else {}
+            body |= {"prefix": under} if under else {}
             page = self._client.read("/store/namespaces", _Namespaces, body).namespaces
-            yield from map(".".join, page)
+            yield from page
             if len(page) < _PAGE:
                 return
 
     def _items(self, prefix: str) -> Iterator[ItemRow]:
         # Unless it is told not to, a search prolongs the life of what it finds.
-        body = {"namespace_prefix": prefix.split("."), "limit": _PAGE, "refresh_ttl": False}
+        body = {"namespace_prefix": self._unscoped(prefix), "limit": _PAGE, "refresh_ttl": False}
         for offset in count(0, _PAGE):
             page = self._client.read("/store/items/search", _Items, body | {"offset": offset}).items
             for item in page:

@@ -101,7 +101,7 @@ def _check_classes(scene: "Scene", row: FullRow, replaced: Collection[str]) -> N
     for name, value in scene.saver.value(row)["channel_values"].items():
         if name not in replaced and (lost := _class_lost(value, kinds.get(name, Any))):
             raise Refusal(
-                f"{name} held a {lost}, and the server's JSON keeps no classes.",
+                f"{name} held {lost}, which the server's JSON does not keep.",
                 "Set the whole channel, start from an earlier step, or run it on the server.",
                 Remedy("set", f"{name}=…"),
                 Remedy("at"),
@@ -110,8 +110,10 @@ def _check_classes(scene: "Scene", row: FullRow, replaced: Collection[str]) -> N
 
 
 def _class_lost(value: Any, annotation: Any) -> str | None:
-    """The class that the annotation calls for somewhere in a value, where JSON has none."""
-    if value is None or isinstance(value, BaseMessage):
+    """Name what the annotation calls for somewhere in a value, where JSON has lost it."""
+    if value is None:
+        return "infinity or NaN" if alternatives(annotation) == (float,) else None
+    if isinstance(value, BaseMessage):
         return None
     options = [kind for kind in alternatives(annotation) if kind is not type(None)]
     losses = [_lost_as(value, kind) for kind in options]
@@ -124,16 +126,17 @@ def _lost_as(value: Any, kind: Any) -> str | None:
         return None
     parts: list[tuple[Any, Any]] = []
     if isinstance(value, dict) and typing_extensions.is_typeddict(container):
-        parts = [(value.get(name), field) for name, field in (fields_of(container) or {}).items()]
+        fields = fields_of(container) or {}
+        parts = [(item, fields.get(name, Any)) for name, item in value.items()]
     elif isinstance(value, dict) and issubclass(dict, _plain(container)):
         parts = [pair for item in value.items() for pair in zip(item, args, strict=False)]
     elif isinstance(value, list) and container in _LISTS:
         parts = [(item, args[0]) for item in value] if args else []
     elif container in (str, int, float, bool, list, dict):  # A node may write another kind.
         is_key = container is int and isinstance(value, str)
-        return "number as a key" if is_key and value.isdecimal() else None
+        return "a number as a key" if is_key and value.isdecimal() else None
     elif issubclass(container, BaseMessage) or not isinstance(value, _plain(container)):
-        return None if issubclass(container, BaseMessage) else container.__name__
+        return None if issubclass(container, BaseMessage) else f"a {container.__name__}"
     return next(filter(None, (_class_lost(*part) for part in parts)), None)
 
 

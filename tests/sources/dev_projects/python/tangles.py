@@ -47,6 +47,19 @@ hidden = (
 )
 
 
+class Search(TypedDict, total=False):
+    count: int
+    best: float
+
+
+unbounded = (
+    StateGraph(Search)
+    .add_sequence([("begin", lambda state: {"best": float("inf")}), ("use", lambda state: None)])
+    .add_edge(START, "begin")
+    .compile()
+)
+
+
 @task
 def double(number: int) -> int:
     return number * 2
