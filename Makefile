@@ -11,9 +11,10 @@ WINDOWS_TESTS ?= tests/reading $(patsubst %,tests/replay/test_%.py,forking expor
 PYTHONS ?= 3.10 3.11 3.12 3.13 3.14
 CODE_SERVER := .venvs/code-server
 CHROMIUM ?= $(shell command -v chromium)
+NEOVIM := .venvs/neovim
 VSIX := dist/langgraph-inspector.vsix
 
-.PHONY: demo test test-lowest test-pythons test-windows test-vscode lint lint-vscode vsix docs
+.PHONY: demo test test-lowest test-pythons test-windows test-vscode test-neovim lint lint-vscode vsix docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
@@ -43,6 +44,12 @@ test-vscode: vsix .venv/installed $(CODE_SERVER)/bin/code-server
 	@test -n "$(CHROMIUM)" || { echo "chromium is missing: install it, or set CHROMIUM"; exit 1; }
 	PATH="$(abspath $(BIN)):$(abspath $(CODE_SERVER))/bin:$$PATH" CHROMIUM="$(CHROMIUM)" \
 		node vscode/tour/tour.js $(VSIX) build/tour
+
+# The same job in a headless Neovim. NVIM_DAP names a checkout of nvim-dap.
+test-neovim: .venv/installed-dev $(NEOVIM)/bin/nvim
+	@test -n "$(NVIM_DAP)" || { echo "Set NVIM_DAP to a checkout of nvim-dap"; exit 1; }
+	INSPECTOR_NVIM=$(abspath $(NEOVIM))/bin/nvim INSPECTOR_NVIM_DAP="$(abspath $(NVIM_DAP))" \
+		$(BIN)/pytest tests/dap/test_neovim.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -99,6 +106,9 @@ vscode/node_modules/installed: vscode/package-lock.json
 $(CODE_SERVER)/bin/code-server:
 	micromamba create --quiet --yes --prefix $(abspath $(CODE_SERVER)) --channel conda-forge \
 		code-server=4.114.0
+
+$(NEOVIM)/bin/nvim:
+	micromamba create --quiet --yes --prefix $(abspath $(NEOVIM)) --channel conda-forge nvim
 
 $(UV):
 	$(PYTHON) -m venv .venvs/uv

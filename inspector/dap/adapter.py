@@ -102,7 +102,7 @@ class Adapter:
             stage.wire.say("Importing the graph …")
             running.load_if_possible()
         inside = Inside(stage, stack, running)
-        moving = Moving(stage, stack, breakpoints, inside)
+        moving = Moving(stage, stack, breakpoints, inside, running)
         for part in (stack, console, inspecting, breakpoints, moving, Views(stage)):
             self._loop.handlers.update(part.handlers)
         for layer in (inside, Locals(stage, stack, inspecting.variables, console)):
@@ -153,7 +153,7 @@ class _Follower:
             self._stage.wire.say(explain(new.lost), "important")
         for notice in new.notices:
             if notice not in old.notices:
-                self._stage.wire.say(printable(notice))
+                self._stage.announce(printable(notice))
         if new.graph and new.revision != old.revision:  # The code has made rebuilt values exact.
             self._stage.invalidate("variables")
         if not self._is_posted and (old.position != new.position or old.graph is not new.graph):

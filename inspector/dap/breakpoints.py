@@ -10,6 +10,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from inspector.analysis.expressions.expression import Expression
+from inspector.dap.listing import Listing
 from inspector.dap.loop import Handler, explain
 from inspector.dap.stage import Stage
 from inspector.dap.values import Variables, state_path
@@ -29,7 +30,7 @@ FILTERS = [
 
 
 @dataclass
-class _Wish:
+class _Wanted:
     """One of the editor's breakpoints. What it means depends on the thread and on the code."""
 
     id: int
@@ -63,7 +64,7 @@ class _Wish:
 class Breakpoints:
     def __init__(self, stage: Stage, variables: Variables) -> None:
         self._stage, self._variables = stage, variables
-        self._groups: dict[object, list[_Wish]] = {}
+        self._groups: dict[object, list[_Wanted]] = {}
         self._ids = count(1)
         self._resolved_for: tuple[object, object] = None, None
         stage.on_stop.append(self.keep_up)
@@ -82,57 +83,59 @@ class Breakpoints:
         if history is state.here.history and graph is state.graph:
             return
         self._resolved_for = state.here.history, state.graph
-        for wish in self._wishes():
-            before = wish.document
-            wish.resolve()
-            if wish.document != before:
-                self._stage.wire.event("breakpoint", reason="changed", breakpoint=wish.document)
+        for each in self._all_wanted():
+            before = each.document
+            each.resolve()
+            if each.document != before:
+                self._stage.wire.event("breakpoint", reason="changed", breakpoint=each.document)
         self._apply()
 
     def stop_at_hit(self, description: str) -> None:
         """Tell the editor which of its breakpoints stopped the cursor."""
         self.keep_up()
-        hit = [w for w in self._wishes() if BreakpointSet(w.points).reason(*self._stage.here)]
+        hit = [w for w in self._all_wanted() if BreakpointSet(w.points).reason(*self._stage.here)]
         reason = hit[0].reason if hit else "pause"
-        self._stage.stop(reason, description, hitBreakpointIds=[wish.id for wish in hit])
+        self._stage.stop(reason, description, hitBreakpointIds=[each.id for each in hit])
 
-    def _wishes(self) -> list[_Wish]:
-        return [wish for group in self._groups.values() for wish in group]
+    def _all_wanted(self) -> list[_Wanted]:
+        return [each for group in self._groups.values() for each in group]
 
     def _apply(self) -> None:
-        points = dict.fromkeys(point for wish in self._wishes() for point in wish.points)
+        points = dict.fromkeys(point for each in self._all_wanted() for point in each.points)
         self._stage.session.marks.set_breakpoints(points)
-        self._stage.session.marks.set_line_breaks(w.line for w in self._wishes() if w.line)
+        self._stage.session.marks.set_line_breaks(w.line for w in self._all_wanted() if w.line)
 
-    def _wish(
+    def _want(
         self, reason: str, find: Callable[[], Iterable[Breakpoint]], given: Json, **where: int
-    ) -> _Wish:
-        wish = _Wish(next(self._ids), reason, find, given.get("condition") or "", where)
-        wish.resolve()
-        return wish
+    ) -> _Wanted:
+        each = _Wanted(next(self._ids), reason, find, given.get("condition") or "", where)
+        each.resolve()
+        return each
 
-    def _replace(self, group: object, wishes: list[_Wish]) -> Json:
-        self._groups[group] = wishes
+    def _replace(self, group: object, wanted: list[_Wanted]) -> Json:
+        self._groups[group] = wanted
         self._apply()
-        return {"breakpoints": [wish.document for wish in wishes]}
+        return {"breakpoints": [each.document for each in wanted]}
 
     def _set_lines(self, arguments: Arguments) -> Json:
         source = Arguments(arguments["source"])
         reference = source.get("sourceReference")
         key = reference or source["path"]
-        find = partial(self._in_listing if reference else self._in_file, key)
-        wishes = [
-            self._wish("breakpoint", partial(find, self._stage.line_in(line)), given, line=line)
+        find: Callable[[int], list[Breakpoint]] = partial(self._in_file, key)
+        if reference:
+            find = partial(self._in_listing, key, self._stage.listing_of(reference))
+        wanted = [
+            self._want("breakpoint", partial(find, self._stage.line_in(line)), given, line=line)
             for given in arguments.get("breakpoints") or ()
             for line in [Arguments(given)["line"]]
         ]
-        for wish in () if reference else wishes:
-            wish.line = LineBreak(key, self._stage.line_in(wish.where["line"]), wish.condition)
-            wish.resolve()
-        return self._replace(("lines", key), wishes)
+        for each in () if reference else wanted:
+            each.line = LineBreak(key, self._stage.line_in(each.where["line"]), each.condition)
+            each.resolve()
+        return self._replace(("lines", key), wanted)
 
-    def _in_listing(self, reference: int, line: int) -> list[Breakpoint]:
-        if not (listing := self._stage.listing_of(reference)):
+    def _in_listing(self, reference: int, set_in: Listing | None, line: int) -> list[Breakpoint]:
+        if not (listing := self._stage.listing_of(reference) or set_in):
             raise Refusal("This is the listing of another thread.")
         if not (checkpoint := listing.checkpoint_at(line)):
             raise Refusal("There is no step on this line.")
@@ -153,22 +156,22 @@ class Breakpoints:
         def find(text: str) -> list[Breakpoint]:
             return [self._stage.session.marks.parse_breakpoint(text.strip())]
 
-        wishes = [
-            self._wish("function breakpoint", partial(find, Arguments(given)["name"]), given)
+        wanted = [
+            self._want("function breakpoint", partial(find, Arguments(given)["name"]), given)
             for given in arguments["breakpoints"]
         ]
-        return self._replace("functions", wishes)
+        return self._replace("functions", wanted)
 
     def _set_data(self, arguments: Arguments) -> Json:
         def find(path: str) -> list[Breakpoint]:
             text = f"{format_path(parse_path(path))} changes"
             return [self._stage.session.marks.parse_breakpoint(text)]
 
-        wishes = [
-            self._wish("data breakpoint", partial(find, Arguments(given)["dataId"]), given)
+        wanted = [
+            self._want("data breakpoint", partial(find, Arguments(given)["dataId"]), given)
             for given in arguments["breakpoints"]
         ]
-        return self._replace("data", wishes)
+        return self._replace("data", wanted)
 
     def _set_exceptions(self, arguments: Arguments) -> Json:
         def find(name: str) -> list[Breakpoint]:
@@ -177,11 +180,12 @@ class Breakpoints:
             return [Breakpoint("error" if name == "errors" else "interrupt")]
 
         plain = [{"filterId": name} for name in arguments.get("filters") or ()]
-        wishes = [
-            self._wish("exception", partial(find, Arguments(given)["filterId"]), given)
+        wanted = [
+            self._want("exception" if name == "errors" else "question", partial(find, name), given)
             for given in (*plain, *(arguments.get("filterOptions") or ()))
+            for name in [Arguments(given)["filterId"]]
         ]
-        return self._replace("exceptions", wishes)
+        return self._replace("exceptions", wanted)
 
     def _data_info(self, arguments: Arguments) -> Json:
         name = arguments["name"]

@@ -2,33 +2,31 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from inspector.analysis.diff.blame import Blame, blame
+from inspector.analysis.calls import ModelCall
 from inspector.analysis.expressions.expression import Expression
 from inspector.analysis.sweep import Cancelled
 from inspector.dap.launch import to_the_end
 from inspector.dap.loop import Answer, Handler, Later
+from inspector.dap.reading import blame_text, blamed_steps, requests_text, value_text
 from inspector.dap.running import Running, said
-from inspector.dap.scopes import change_text
 from inspector.dap.stage import Stage
-from inspector.dap.values import read_typed, state_path
+from inspector.dap.values import read_typed
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import Offer, offers, open_questions, question_text
+from inspector.debugger.calls import known_calls
 from inspector.debugger.frames import Frame
 from inspector.debugger.position import Position
 from inspector.errors import Refusal, suggest
-from inspector.history import History, find_thread, resolve
-from inspector.history.wording import counted, names, step_place
-from inspector.values import format_path, parse_path, printable
+from inspector.history import find_thread, resolve
+from inspector.history.wording import counted
+from inspector.values import parse_path, printable
 
 if TYPE_CHECKING:
     from inspector.replay import Verdict
-
-_MOST_STEPS = 50
-_MOST_CHANGES = 5
 
 
 class _Command(NamedTuple):
@@ -42,13 +40,15 @@ class Console:
         self._stage, self._session, self._running = stage, stage.session, running
         self._commands = {
             "blame": _Command(self._blame, "PATH", "list the steps that changed a value"),
+            "read": _Command(self._read, "[PATH]", "show a value whole, or else the conversation"),
             "goto": _Command(self._goto, "REF", "go to a step number, a checkpoint's id or head"),
             "thread": _Command(self._thread, "ID", "open another thread"),
             "set": _Command(self._set, "PATH = VALUE", "change a value, on a fork"),
             "run": _Command(lambda *_: running.run(), "", "run the graph from here, on a fork"),
             "answer": _Command(self._answer, "[#N] [VALUE]", "answer, or see what is asked"),
             "verify": _Command(self._verify, "", "run this frame's node again, and compare"),
-            "request": _Command(self._request, "", "rebuild what the next node sends its model"),
+            "prompt": _Command(self._prompt, "", "show all that the next node sent its model"),
+            "request": _Command(self._request, "", "rebuild that request from today's code"),
             "load": _Command(lambda *_: running.load(), "", "import the graph's code"),
             "allow": _Command(lambda *_: running.allow(), "", "let your code run"),
             "help": _Command(self._help, "", "show this"),
@@ -76,16 +76,15 @@ class Console:
         return said("\n".join([*lines, rest]))
 
     def _blame(self, text: str, frame: Frame) -> Later:
-        (history, at), path = frame.position, state_path(frame.position, text) or parse_path(text)
+        work = partial(blamed_steps, frame.position, text)
+        return Later(work, lambda steps: said(blame_text(steps)))
 
-        def work(cancelled: Cancelled) -> Json:
-            found = list(islice(blame(history, path, at, cancelled), _MOST_STEPS + 1))
-            lines = [line for entry in found[:_MOST_STEPS] for line in _blamed(history, entry)]
-            if len(found) > _MOST_STEPS:
-                lines.append(f"… and earlier: `goto {found[-1].checkpoint.short}`, and ask again.")
-            return said("\n".join(lines) or f"{text} has no value on the way to this step.")
+    def _read(self, expression: str, frame: Frame) -> Later:
+        def show(text: str) -> Json:
+            self._stage.show(expression or "Conversation", text)
+            return said()
 
-        return Later(work)
+        return Later(lambda _: value_text(frame.position, expression), show)
 
     def _goto(self, ref: str, _: Frame) -> Json:
         self._stage.require_rest()
@@ -170,10 +169,19 @@ class Console:
 
         return self._running.start(lambda: self._session.checks.verify([task]), done)
 
+    def _prompt(self, _: str, frame: Frame) -> Answer:
+        calls = known_calls(frame.position, self._session.state.rebuilt)
+        if not (calls and all(call.request for call in calls)):
+            return self._request("", frame)
+        self._stage.show("Model request", requests_text(calls))
+        return said()
+
     def _request(self, _: str, frame: Frame) -> Answer:
-        def done(calls: object) -> None:
-            told = "Rebuilt: see Model request, under Variables."
-            self._stage.wire.say(told if calls else "No model is called from this step.")
+        def done(calls: Sequence[ModelCall]) -> None:
+            if calls:
+                self._stage.show("Model request", requests_text(calls))
+            else:
+                self._stage.announce("No model is called from this step.")
             self._stage.stop("step")
 
         return self._running.start(lambda: self._session.models.rebuild(frame.position), done)
@@ -205,14 +213,3 @@ def _asked(position: Position) -> Iterator[str]:
         for offer in offers(question):
             yield printable(f"  answer {which}{offer.label}{f' … {offer.asks}' * bool(offer.asks)}")
         yield f"  answer {which}VALUE"
-
-
-def _blamed(history: History, entry: Blame, depth: int = 0) -> Iterator[str]:
-    indent, at = "  " * depth, entry.checkpoint
-    yield printable(f"{indent}{step_place(at, entry.step)} ({at.short})  {names(entry.by)}")
-    for change in entry.changes[:_MOST_CHANGES]:
-        yield printable(f"{indent}  {format_path(change.path)}: {change_text(change)}")
-    if (rest := len(entry.changes) - _MOST_CHANGES) > 0:
-        yield f"{indent}  … and {counted(rest, 'more change')}"
-    for inner in entry.inside:
-        yield from _blamed(history, inner, depth + 2)

@@ -88,7 +88,7 @@ class Inside:
             past = "" if arrival.live or arrival.reason == "pause" else "In the past, read-only"
             stage.stop(arrival.reason, ". ".join(filter(None, [arrival.note, past])))
             if arrival.note and ("kept" in arrival.note or arrival.reason == "breakpoint"):
-                stage.wire.say(printable(f"{arrival.note}."))
+                stage.announce(printable(f"{arrival.note}."))
 
     def _finished(self, verdict: "Verdict") -> None:
         from inspector.debugger.checks import verdict_line
@@ -96,7 +96,7 @@ class Inside:
 
         self._running.say_verdicts([verdict])
         if verdict.failure and verdict.failure.type == NO_REPLY:
-            self._stage.wire.say('To ask the model, launch with "recordedReplies": false.')
+            self._stage.announce('To ask the model, launch with "recordedReplies": false.')
         self._stage.stop("step", verdict_line(verdict))
 
     def _restart_frame(self, outside: Handler, arguments: Arguments) -> Answer:

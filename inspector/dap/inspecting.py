@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from inspector.analysis.expressions.expression import Expression
 from inspector.dap.console import Console
-from inspector.dap.loop import Answer, Handler
+from inspector.dap.loop import Answer, Handler, Later
+from inspector.dap.reading import blamed_steps
 from inspector.dap.running import Running
 from inspector.dap.scopes import Scopes
 from inspector.dap.stack import Stack
@@ -28,6 +30,7 @@ class Inspecting:
             "scopes": self._list_scopes,
             "variables": self.variables.page,
             "evaluate": self._evaluate,
+            "inspector/blame": self._blame,
             "completions": self._complete,
             "setVariable": self._set_variable,
             "setExpression": self._set_expression,
@@ -50,6 +53,11 @@ class Inspecting:
         path = state_path(position, text)
         place = (position, path) if path else (None, ())
         return {"result": result, **self.variables.described(value, *place)}
+
+    def _blame(self, arguments: Arguments) -> Later:
+        position = self._stack.row(arguments.get("frameId")).frame.position
+        work = partial(blamed_steps, position, arguments["expression"])
+        return Later(work, lambda steps: {"steps": steps})
 
     def _complete(self, arguments: Arguments) -> Json:
         position = self._stack.row(arguments.get("frameId")).frame.position

@@ -20,12 +20,14 @@ MIME_TYPE = "text/x-langgraph-run"
 class Listing:
     """Lines count from 1."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, *, keeps_its_name: bool) -> None:
+        """`keeps_its_name` is for an editor that reloads a listing when told that it has grown."""
         self.history = history
         self.entries = outline(history)
         self._lines = {entry.checkpoint.id: at for at, entry in enumerate(self.entries, 1)}
         # An editor keeps its breakpoints under this number, from one session to the next.
-        identity = ascii((history.db.address.identity, history.thread))
+        version = () if keeps_its_name else (len(self.entries), history.head.id)
+        identity = ascii((history.db.address.identity, history.thread, *version))
         self.reference = crc32(identity.encode()) % 0x7FFFFFFF + 1
 
     @property

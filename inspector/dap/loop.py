@@ -34,6 +34,8 @@ class Loop:
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
         self.handlers: dict[str, Handler] = {"cancel": self._cancel}
+        self.on_refusal: Callable[[str], object] = lambda command: None
+        """Called with a request's command, once the editor is told that it failed."""
         self._queue: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._afterwards: list[Callable[[], object]] = []
         self._slow: dict[object, tuple[Json, threading.Event]] = {}
@@ -111,7 +113,7 @@ class Loop:
         try:
             answer = make()
         except Exception as error:
-            self.wire.refuse(request, explain(error))
+            self._refuse(request, error)
             return
         if not isinstance(answer, Later):
             self.wire.respond(request, answer)
@@ -125,9 +127,13 @@ class Loop:
 
         def failed(error: Exception) -> None:
             if self._slow.pop(key, None):
-                self.wire.refuse(request, explain(error))
+                self._refuse(request, error)
 
         self.background(lambda: answer.work(cancelled.is_set), done, failed)
+
+    def _refuse(self, request: Json, error: Exception) -> None:
+        self.wire.refuse(request, explain(error))
+        self.on_refusal(str(request.get("command")))
 
     def _cancel(self, arguments: Arguments) -> None:
         for key, (request, cancelled) in list(self._slow.items()):

@@ -9,6 +9,7 @@ from inspector.dap.breakpoints import Breakpoints
 from inspector.dap.inside import Inside
 from inspector.dap.launch import to_the_end
 from inspector.dap.loop import Answer, Handler, explain
+from inspector.dap.running import Running
 from inspector.dap.stack import Row, Stack, title
 from inspector.dap.stage import Handles, Stage
 from inspector.dap.wire import Arguments, Json
@@ -17,7 +18,7 @@ from inspector.debugger.breakpoints import BreakpointSet, Stop
 from inspector.debugger.folding import before_idle_hooks
 from inspector.debugger.frames import deepest_stop
 from inspector.debugger.functions import breakpoints_at
-from inspector.debugger.position import Position
+from inspector.debugger.position import Position, rerun_point
 from inspector.errors import Refusal
 from inspector.history import Checkpoint
 from inspector.history.wording import step_place
@@ -33,9 +34,9 @@ _NOWHERE = {
 
 class Moving:
     def __init__(
-        self, stage: Stage, stack: Stack, breakpoints: Breakpoints, inside: Inside
+        self, stage: Stage, stack: Stack, breakpoints: Breakpoints, inside: Inside, running: Running
     ) -> None:
-        self._inside = inside
+        self._inside, self._running = inside, running
         self._stage, self._stack, self._breakpoints = stage, stack, breakpoints
         self._cursor = stage.session.cursor
         self._targets: Handles[Callable[[], Answer]] = stage.handles()
@@ -45,7 +46,7 @@ class Moving:
             "stepOut": lambda _: self._step("out"),
             "stepIn": self._step_in,
             "stepInTargets": self._step_in_targets,
-            "continue": lambda _: self._proceed(backwards=False),
+            "continue": self._continue,
             "reverseContinue": lambda _: self._proceed(backwards=True),
             "pause": self._pause,
             "gotoTargets": self._goto_targets,
@@ -113,6 +114,14 @@ class Moving:
         rows = self._next_rows()[:_MOST_TARGETS]
         ways = [way for row in rows for way in (self._ways_in(row) | self._own_code(row)).items()]
         return {"targets": [{"id": self._targets.add(go), "label": label} for label, go in ways]}
+
+    def _continue(self, _: Arguments) -> Answer:
+        """Go on through the recording, or run on where a fork has steps yet to run."""
+        history, at = here = self._stage.here
+        is_unfinished = not history.children(at) and history.status(at).name == "pending"
+        if history.origin and is_unfinished and rerun_point(here) is None:
+            return self._running.run(is_step=True)
+        return self._proceed(backwards=False)
 
     def _proceed(self, *, backwards: bool) -> Json:
         stage, cancelled = self._stage, threading.Event()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from inspector.dap.loop import Answer, Later, advised, explain
@@ -56,8 +57,7 @@ class Running:
         try:
             self._session.code.load()
         except Refusal as refusal:  # The recording can still be read.
-            is_named = self._stage.launch.graph
-            self._stage.wire.say(explain(refusal), "important" if is_named else "console")
+            self._stage.announce(explain(refusal))
 
     def allow(self) -> Answer:
         self._session.engine.agreed = self.may_import = True
@@ -78,7 +78,7 @@ class Running:
         def pause() -> None:
             stage.interrupt = engine.stop
             if self._session.runs.pause():
-                stage.wire.say("Pausing once this step is stored. Pause again to stop it now.")
+                stage.announce("Pausing once this step is stored. Pause again to stop it now.")
             else:
                 engine.stop()
 
@@ -87,9 +87,7 @@ class Running:
         return said()
 
     def _failed(self, error: Exception) -> None:
-        from inspector.replay import Stopped
-
-        self._stage.wire.say(explain(error), "console" if type(error) is Stopped else "important")
+        self._stage.wire.say(explain(error), "important")
         self._stage.stop("pause")
 
     def _ask(self, error: Exception, again: Callable[[], Answer], is_step: bool) -> Json:
@@ -113,13 +111,14 @@ class Running:
         stage.loop.afterwards(ask)
         return said()
 
-    def run(self) -> Answer:
-        """From the cursor, on a fork, up to a breakpoint or the end."""
+    def run(self, *, is_step: bool = False) -> Answer:
+        """Run from the cursor, on a fork, up to a breakpoint or the end."""
         self._stage.require_rest()
         mode = self._session.state.mode
         if isinstance(mode, Paused) and mode.place != self._stage.here.place:
             self._session.engine.stop()
-        return self.start(lambda: self._session.runs.run(Goal("continue")), self._halted)
+        begin = partial(self._session.runs.run, Goal("continue"))
+        return self.start(begin, self._halted, is_step=is_step)
 
     def answer(self, position: Position, question: Interrupt, value: Any) -> Answer:
         self._stage.require_rest()
@@ -159,7 +158,7 @@ class Running:
 
         def forked(_: object) -> Json:
             what = printable(f"{format_path(path)} is set on the fork {stage.here.thread}")
-            stage.wire.say(f"{what}. Nothing has run: type `run` to go on from here.")
+            stage.announce(f"{what}. Nothing has run yet. Continue (F5) runs the fork.")
             stage.jump(what)
             return result(stage.here)
 
@@ -189,7 +188,7 @@ class Running:
             lines += [f"  {format_path(c.path)}: {change_text(c)}" for c in verdict.changes[:50]]
             if len(verdict.changes) > 50:
                 lines.append(f"  … and {len(verdict.changes) - 50:,} more")
-            self._stage.wire.say("\n".join(map(printable, lines)))
+            self._stage.announce("\n".join(map(printable, lines)))
 
     def report(self, event: "Event") -> None:
         """On the run's own thread, so that a flood slows the run and builds no queue."""
@@ -200,7 +199,7 @@ class Running:
             category = "stderr" if event.stream in ("stderr", "log") else "stdout"
             wire.event("output", category=category, output=printable(event.text, lines=True))
         elif isinstance(event, Notice):
-            wire.say(advised(event.text, event.remedies))
+            self._stage.announce(advised(event.text, event.remedies))
         elif isinstance(event, Failure):
             wire.say(printable("\n".join(event.lines()), lines=True), "stderr")
         elif isinstance(event, Reused):

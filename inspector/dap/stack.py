@@ -13,7 +13,7 @@ from inspector.debugger.frames import Frame, caller_frames, next_frames, place_o
 from inspector.debugger.functions import heading
 from inspector.debugger.state import Visit
 from inspector.errors import Refusal
-from inspector.history import short_ids
+from inspector.history import History, short_ids
 from inspector.history.status import waiting_tasks
 from inspector.history.titles import opening_of
 from inspector.history.wording import names, step_place
@@ -77,11 +77,7 @@ class Stack:
         return self._handles[id] if id else next(iter(self.rows().values()))
 
     def _threads(self, _: Arguments) -> Json:
-        history = self._stage.here.history
-        name = short_ids([history.thread])[history.thread]
-        if name != history.thread:  # A UUID says nothing.
-            name += f" {one_line(opening_of(history, history.checkpoints), 60)}"
-        return {"threads": [{"id": THREAD, "name": printable(name)}]}
+        return {"threads": [{"id": THREAD, "name": thread_name(self._stage.here.history)}]}
 
     def _stack_trace(self, arguments: Arguments) -> Json:
         rows, start = list(self.rows().items()), arguments.get("startFrame") or 0
@@ -133,6 +129,18 @@ class Stack:
             raise Refusal("Nothing failed or asked at this step.")
         description = printable(text, lines=True)
         return {"exceptionId": printable(name), "description": description, "breakMode": "always"}
+
+
+def thread_name(history: History) -> str:
+    """Name a thread by its short id, and say what it is a fork of or how it begins."""
+    origin = history.origin
+    short = short_ids([history.thread, *([origin.thread] if origin else [])])
+    name = short[history.thread]
+    if origin:
+        name += f" (a fork of {short[origin.thread]})"
+    elif name != history.thread:  # A UUID says nothing.
+        name += f" {one_line(opening_of(history, history.checkpoints), 60)}"
+    return printable(name)
 
 
 def title(row: Row) -> str:

@@ -22,6 +22,7 @@ THREAD = 1
 """The only one. As threads, parallel tasks would seem able to move apart."""
 
 _STOPS_KEPT = 16
+_MOVES = ("next", "stepBack", "stepIn", "stepOut", "continue", "reverseContinue", "goto")
 
 
 class Client(NamedTuple):
@@ -65,6 +66,10 @@ class Stage:
         self.on_stop: list[Callable[[], object]] = []
         """Called just before the editor is told."""
         self._listings: dict[tuple[object, str], Listing] = {}
+        self._outgrown: deque[Listing] = deque(maxlen=_STOPS_KEPT)
+        """Earlier listings of threads that have grown, which an editor may still have open."""
+        self._last_stop: Json = {}
+        loop.on_refusal = self._repeat_stop
 
     def handles(self) -> Handles[Any]:
         handles: Handles[Any] = Handles()
@@ -82,16 +87,30 @@ class Stage:
         known = self._listings.get(key)
         if known and known.history is history:
             return known
-        listing = Listing(history)
+        listing = Listing(history, keeps_its_name=self.launch.dialogs)
         if known is None or history is self.here.history:
             self._listings[key] = listing
-            if known:
+            if known and known.reference == listing.reference:
                 self.wire.event("loadedSource", reason="changed", source=listing.source)
+            elif known:
+                self._outgrown.appendleft(known)
         return listing
 
     def listing_of(self, reference: object) -> Listing | None:
         self.listing()
-        return next((each for each in self._listings.values() if each.reference == reference), None)
+        known = (*self._listings.values(), *self._outgrown)
+        return next((each for each in known if each.reference == reference), None)
+
+    def announce(self, text: str) -> None:
+        """Say what the user must not miss. VS Code hides the console, so there it pops up."""
+        self.wire.say(text, "important" if self.launch.dialogs else "console")
+
+    def show(self, title: str, text: str) -> None:
+        """Give a long text to read: as a document in VS Code, and elsewhere in the console."""
+        if self.launch.dialogs:
+            self.wire.event("inspector/document", title=printable(title), text=text)
+        else:
+            self.wire.say(text)
 
     def line_in(self, line: int) -> int:
         return line + 1 - self.client.first_line
@@ -132,25 +151,30 @@ class Stage:
             for listener in self.on_stop:
                 listener()
             body: Json = {"description": one_line(description, 200)} if description else {}
-            self.wire.event(
-                "stopped", reason=reason, threadId=THREAD, allThreadsStopped=True, **body, **more
-            )
+            self._last_stop = {"reason": reason, "threadId": THREAD, "allThreadsStopped": True}
+            self._last_stop |= body | more
+            self.wire.event("stopped", **self._last_stop)
             self.session.keep_up()
 
         self.loop.afterwards(tell)
 
+    def _repeat_stop(self, refused: str) -> None:
+        """Stop again after a refused step. nvim-dap counts the thread as running until then."""
+        if refused in _MOVES and self._last_stop and not self.interrupt:
+            self.wire.event("stopped", **self._last_stop)
+
     def stop_at_the_end(self, reason: str, description: str = "") -> None:
-        """As `stop`; but where the run failed or asks, as at an exception."""
+        """As `stop`, but where the run failed or asks, give that as the reason."""
         if status := trouble_at(self.here):
-            verb, text = "Failed", status_detail(status, 2000)
+            reason, verb, text = "exception", "Failed", status_detail(status, 2000)
             if asked := status.interrupts:
                 from inspector.debugger.answers import question_text
 
-                verb = "Asks"
+                reason, verb = "question", "Asks"
                 text = printable(f"{status.node}: {'  '.join(map(question_text, asked[:5]))}")
             # VS Code leaves out its red box when the stop also opens the file.
             self.wire.say(f"{verb} in {text}", "console" if asked else "stderr")
-            self.stop("exception", f"{verb} in {status.node}", text=one_line(text, 200))
+            self.stop(reason, f"{verb} in {status.node}", text=one_line(text, 200))
         else:
             self.stop(reason, description)
 

@@ -7,6 +7,7 @@ from inspector.analysis.shape import Shape, observe, without_middleware
 from inspector.analysis.story.outline import Entry
 from inspector.dap.listing import Listing
 from inspector.dap.loop import Handler, Later
+from inspector.dap.stack import thread_name
 from inspector.dap.stage import Stage, trouble_at
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.folding import past_idle_hooks
@@ -38,6 +39,8 @@ class Views:
         status = trouble_at(here)
         self._stage.wire.event(
             "inspector/position",
+            title=thread_name(here.history),
+            isFork=here.history.origin is not None,
             step=_step(here),
             previous=_before(here.to(past_idle_hooks(*here))),
             asks=bool(status and status.interrupts),

@@ -46,7 +46,7 @@ def message_at(items: list[Value], position: int) -> Message:
     return message or Message("other", {"content": preview(item, 999)})
 
 
-def passages(message: Message) -> list[Passage]:
+def passages(message: Message, longest_call: int = _LONGEST_CALL) -> list[Passage]:
     """All that it holds, in the order of reading. Never empty."""
     if message.role == "remove":
         return [Passage("note", f"removes {message.id}")]
@@ -57,7 +57,7 @@ def passages(message: Message) -> list[Passage]:
         found.append(Passage("text", text))
     for call in message.tool_calls + message.invalid_calls:
         kind: Literal["call", "failure"] = "failure" if call.error else "call"
-        found.append(Passage(kind, f"→ {call_line(call, _LONGEST_CALL)}"))
+        found.append(Passage(kind, f"→ {call_line(call, longest_call)}"))
     if (artifact := message.artifact) is not None:
         found.append(Passage("note", f"artifact: {preview(artifact, _ARTIFACT)}"))
     if ending := message.ending:

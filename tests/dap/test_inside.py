@@ -53,6 +53,7 @@ def test_into_a_node_back_a_line_and_on_to_its_verdict(editor, demo_db):
     vs = editor(demo_db, "refund-4812", at=2, loadCode=True)
     with pytest.raises(Refused, match=r"Runs: coupon.*\n.*\nModels: answer from the recording"):
         vs.move("stepIn")
+    assert vs.event("stopped") == vs.first_stop
     vs.do("allow")
     assert (line(vs), vs.names()) == ('order = state["order"]', ["coupon", "in coupon · step 2"])
     vs.move("next")

@@ -198,11 +198,17 @@ def test_large_values_come_in_pages_and_a_scan_can_be_paused(editor, app):
 
 def test_it_follows_a_thread_that_grows(editor, app):
     database = app(COUNTER, {"n": 399})
-    vs = editor(database)
+    vs, neovim = editor(database, dialogs=True), editor(database)
+    vs_before, neovim_before = (each.frames()[0]["source"] for each in (vs, neovim))
+    neovim.request("setBreakpoints", source=neovim_before, breakpoints=[{"line": 2}])
     app(COUNTER, {"n": 1000})
-    while vs.evaluate("n")["result"] != "1001":
-        assert vs.event("stopped")["preserveFocusHint"]
-    assert vs.event("loadedSource")["reason"] == "changed"
+    for each in (vs, neovim):
+        while each.evaluate("n")["result"] != "1001":
+            assert each.event("stopped")["preserveFocusHint"]
+    assert vs.event("loadedSource")["source"] == vs_before == vs.frames()[0]["source"]
+    # Only VS Code reloads a listing, so the others get a new one.
+    assert neovim.frames()[0]["source"]["sourceReference"] != neovim_before["sourceReference"]
+    assert neovim.move("reverseContinue")["reason"] == "breakpoint"
 
 
 def test_bad_requests_are_refused_and_the_session_goes_on(editor, demo_template):

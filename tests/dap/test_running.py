@@ -36,6 +36,8 @@ def test_the_tour_from_the_failure_to_a_fork_that_succeeds(editor, demo_db):
     vs = editor(demo_db, "refund-4812", loadCode=True)
     top = vs.frames()[0]
     assert (Path(top["source"]["path"]), top["line"]) == (REFUND, line_of(REFUND, "def pay"))
+    in_the_caller = {"expression": "order.discount", "frameId": vs.frames()[-1]["id"]}
+    assert vs.request("inspector/blame", **in_the_caller)["steps"][0]["title"].endswith("coupon")
     source = {"path": str(REFUND)}
     points = [{"line": line_of(REFUND, "subtotal = ")}, {"line": 1}]
     found = vs.request("setBreakpoints", source=source, breakpoints=points)["breakpoints"]
@@ -48,9 +50,10 @@ def test_the_tour_from_the_failure_to_a_fork_that_succeeds(editor, demo_db):
         vs.request("setVariable", variablesReference=order, name=name, value=value)
         assert "fork" in vs.event("stopped")["description"]
     assert vs.type("[order.discount, order.coupon]") == '[0.2, "FALL"]'
-    assert "end" in vs.move("continue")["description"]
+    assert vs.request("threads")["threads"][0]["name"].endswith("(a fork of refund-4812-fork-1)")
     with pytest.raises(Refused, match="Runs: price, stock"):
-        vs.type("run")
+        vs.move("continue")
+    assert "fork" in vs.event("stopped")["description"]  # A refused step leaves it stopped.
     assert vs.do("allow")["reason"] == "breakpoint"
     assert vs.names()[0] == "before pay · checkout › step 1"
     assert vs.do("run")["description"].endswith("is done")
@@ -71,6 +74,7 @@ def test_answers_and_a_models_request(editor, demo_db):
     vs = editor(demo_db, "notice-7", dialogs=True)
     assert vs.names()[0].startswith("review asks")
     assert vs.event("inspector/position")["asks"]
+    assert vs.first_stop["reason"] == "question"
     assert "answer approve" in vs.type("answer")
     (question,) = vs.request("inspector/questions")["questions"]
     assert question["offers"][0]["label"] == "approve"
@@ -91,6 +95,10 @@ def test_answers_and_a_models_request(editor, demo_db):
     request = vs.variables(vs.scopes()["Model request"])
     assert request["source"]["value"] == "rebuilt"
     assert vs.values(request["messages"])["[0]"].startswith("system")
+    assert "── system\n" in vs.event("inspector/document")["text"]
+    vs.type("read")
+    said = vs.evaluate("messages[0].content", "clipboard")["result"]
+    assert vs.event("inspector/document")["text"].startswith(f"── human\n{said}")
 
 
 def test_nothing_is_imported_unasked_and_no_child_outlives_the_editor(editor, app, tmp_path):

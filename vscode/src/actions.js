@@ -2,18 +2,26 @@
 
 const vscode = require("vscode");
 const { pickThread } = require("./pickers");
-const { command, onEvent, onMove, position, required, tell } = require("./session");
+const { askUntilTaken, command, onEvent, onMove, position, required, tell } = require("./session");
 const { label, unlinked } = require("./text");
 
 const MOST_BUTTONS = 4;
 
 /**
- * @typedef {{label: string, asks: string, start: string, index?: number}} Offer
+ * @typedef {{label: string, asks: string, start: string, index?: number, isText?: boolean}} Offer
  * @typedef {{text: string, offers: Offer[]}} Question
  */
 
-/** @type {Offer} */
-const OTHER = { label: "", asks: "The answer, as text or JSON.", start: "" };
+/** @type {Offer[]} */
+const TYPED = [
+  {
+    label: "Answer with text…",
+    asks: "It is sent as text, just as typed.",
+    start: "",
+    isText: true,
+  },
+  { label: "Answer with JSON…", asks: 'Such as 4711, true or {"approved": true}.', start: "" },
+];
 
 /**
  * @param {{warning: string, facts: string[]}} consent
@@ -42,16 +50,14 @@ async function questionsOf(session) {
  * @param {Offer} offer
  */
 async function send(session, at, index, offer) {
-  const box = { prompt: offer.asks, value: offer.start, ignoreFocusOut: true };
-  const text = offer.asks ? await vscode.window.showInputBox(box) : "";
-  if (text === undefined) return;
-  const answer = {
-    ...at?.step,
-    question: index,
-    offer: offer.index,
-    text,
-  };
-  await session.customRequest("inspector/answer", answer);
+  const press = (/** @type {string} */ typed) =>
+    session.customRequest("inspector/answer", {
+      ...at?.step,
+      question: index,
+      offer: offer.index,
+      text: offer.isText ? JSON.stringify(typed) : typed,
+    });
+  await (offer.asks ? askUntilTaken({ prompt: offer.asks, value: offer.start }, press) : press(""));
 }
 
 async function answer() {
@@ -59,8 +65,8 @@ async function answer() {
   const questions = await questionsOf(session);
   if (!questions.length) throw new Error("Nothing is asked at this step.");
   const items = questions.flatMap(({ text, offers }, index) =>
-    [...offers, OTHER].map((offer) => ({
-      label: label(offer === OTHER ? "Type an answer…" : offer.label),
+    [...offers, ...TYPED].map((offer) => ({
+      label: label(offer.label),
       detail: questions.length > 1 ? label(text) : undefined,
       index,
       offer,
@@ -86,9 +92,10 @@ async function offerAnswers(at, session) {
   if (!first) return;
   const fits = !others.length && first.offers.length <= MOST_BUTTONS;
   const buttons = (fits ? first.offers : []).map((offer) => ({ title: label(offer.label), offer }));
-  const more = { title: buttons.length ? "Other…" : "Answer…", offer: OTHER };
+  /** @type {{title: string, offer?: Offer}} */
+  const more = { title: buttons.length ? "Other…" : "Answer…" };
   const choice = await vscode.window.showInformationMessage(unlinked(first.text), ...buttons, more);
-  if (choice) await (fits ? send(session, at, 0, choice.offer) : answer());
+  if (choice) await (choice.offer ? send(session, at, 0, choice.offer) : answer());
 }
 
 async function openThread() {
@@ -97,33 +104,18 @@ async function openThread() {
   if (thread !== undefined) await tell(`thread ${thread}`, session);
 }
 
-/** @param {{variable: {evaluateName: string}}} clicked */
-function blame({ variable }) {
-  return tellAndShow(`blame ${variable.evaluateName}`);
-}
-
-/**
- * For a command that answers in the console.
- * @param {string} line
- */
-async function tellAndShow(line) {
-  vscode.debug.activeDebugConsole.appendLine(`> ${line}`);
-  await tell(line);
-  await vscode.commands.executeCommand("workbench.panel.repl.view.focus");
-}
-
 function register() {
   const { executeCommand } = vscode.commands;
   return [
-    ...["run", "request", "load"].map((name) => command(name, () => tell(name))),
+    ...["run", "verify", "read", "prompt", "request", "load"].map((name) =>
+      command(name, () => tell(name)),
+    ),
     // VS Code has these two, but neither in its palette nor on a key.
     ...["stepBack", "reverseContinue"].map((name) =>
       command(name, () => executeCommand(`workbench.action.debug.${name}`)),
     ),
-    command("verify", () => tellAndShow("verify")),
     command("answer", answer),
     command("thread", openThread),
-    command("blame", blame),
     onEvent("consent", askConsent),
     onEvent("position", offerAnswers),
     onMove(() => executeCommand("setContext", "inspector.asks", position()?.asks)),

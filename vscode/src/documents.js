@@ -1,9 +1,10 @@
-// The state at two steps, in VS Code's own diff editor.
+// Read-only documents: the state at two steps in the diff editor, and long texts to read whole.
 
 const vscode = require("vscode");
-const { command, position, required } = require("./session");
+const { command, onEvent, position, required } = require("./session");
 
 const SCHEME = "langgraph-state";
+const TEXT_SCHEME = "langgraph-text";
 
 /** @typedef {import("./session").Step} Step */
 
@@ -30,8 +31,28 @@ function show(before, after) {
   return vscode.commands.executeCommand("vscode.diff", ...sides, title, { preview: false });
 }
 
+/** @type {Map<string, string>} */
+const texts = new Map();
+let shown = 0;
+
+/** @param {{title: string, text: string}} document */
+async function showText({ title, text }) {
+  const query = String(++shown);
+  texts.set(query, text);
+  const path = `/${title.replaceAll("/", " ")}.langgraph-text`;
+  const uri = vscode.Uri.from({ scheme: TEXT_SCHEME, path, query });
+  await vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Beside });
+}
+
 function register() {
   return [
+    onEvent("document", showText),
+    vscode.workspace.registerTextDocumentContentProvider(TEXT_SCHEME, {
+      provideTextDocumentContent: ({ query }) => texts.get(query),
+    }),
+    vscode.workspace.onDidCloseTextDocument(({ uri }) => {
+      if (uri.scheme === TEXT_SCHEME) texts.delete(uri.query);
+    }),
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, { provideTextDocumentContent }),
     command("diff", (/** @type {import("./steps").Row | undefined} */ row) => {
       const here = position();

@@ -4,9 +4,12 @@ const path = require("node:path");
 const vscode = require("vscode");
 const { askToLoadCode, pickDatabase, pickThread } = require("./pickers");
 const { findProgram, sayHowToInstall } = require("./program");
-const { TYPE, command, complain } = require("./session");
+const { TYPE, active, command, complain } = require("./session");
 
 const BLANK = { type: TYPE, request: "launch", name: "Recorded run" };
+
+/** @type {Set<string>} The ids of the sessions in which something runs. */
+const running = new Set();
 
 /** @param {vscode.Uri} [file] */
 async function debug(file) {
@@ -19,7 +22,11 @@ async function debug(file) {
   }
   const folder =
     (file && vscode.workspace.getWorkspaceFolder(file)) ?? vscode.workspace.workspaceFolders?.[0];
-  await vscode.debug.startDebugging(folder, { ...BLANK, database: file?.fsPath });
+  const earlier = active();
+  if (!(await vscode.debug.startDebugging(folder, { ...BLANK, database: file?.fsPath }))) return;
+  // VS Code keeps a stopped session in front of a new one. One that runs is left to finish.
+  if (earlier && !running.has(earlier.id)) await vscode.debug.stopDebugging(earlier);
+  await vscode.commands.executeCommand("workbench.debug.action.focusVariablesView");
 }
 
 /**
@@ -47,6 +54,14 @@ function register() {
       resolveDebugConfiguration: (_, given) => ({ ...BLANK, ...given }),
       resolveDebugConfigurationWithSubstitutedVariables: (folder, given) =>
         complete(folder, given).catch(complain),
+    }),
+    vscode.debug.registerDebugAdapterTrackerFactory(TYPE, {
+      createDebugAdapterTracker: ({ id }) => ({
+        onDidSendMessage({ event }) {
+          if (event === "continued") running.add(id);
+          if (event === "stopped" || event === "terminated") running.delete(id);
+        },
+      }),
     }),
     vscode.debug.registerDebugAdapterDescriptorFactory(TYPE, {
       createDebugAdapterDescriptor({ workspaceFolder, configuration: { env } }) {

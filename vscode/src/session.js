@@ -7,7 +7,8 @@ const TYPE = "inspector";
 
 /**
  * @typedef {{thread: string, checkpoint: string, name: string}} Step
- * @typedef {{step: Step, previous: Step | null, asks: boolean, failed: boolean}} Position
+ * @typedef {{title: string, isFork: boolean, step: Step, previous: Step | null, asks: boolean,
+ *   failed: boolean}} Position
  */
 
 /** @type {WeakMap<vscode.DebugSession, Position>} */
@@ -31,14 +32,40 @@ function position() {
   return session && positions.get(session);
 }
 
+/** @param {vscode.DebugSession} session */
+function selectedFrame(session) {
+  const item = vscode.debug.activeStackItem;
+  return item?.session.id === session.id && "frameId" in item ? item.frameId : undefined;
+}
+
 /**
- * As if typed in the console.
+ * Runs a command as if it were typed in the console, in the selected frame.
  * @param {string} line
  */
 async function tell(line, session = required()) {
-  const asked = { expression: `:${line}`, context: "repl" };
+  const asked = { expression: `:${line}`, context: "repl", frameId: selectedFrame(session) };
   const { result } = await session.customRequest("evaluate", asked);
-  if (result) vscode.debug.activeDebugConsole.appendLine(result);
+  if (result) vscode.window.showInformationMessage(unlinked(result));
+}
+
+/**
+ * Asks for a text and hands it to `use`. If that fails, the box comes back with the text in it.
+ * @param {vscode.InputBoxOptions} box
+ * @param {(text: string) => Thenable<unknown>} use
+ * @returns {Promise<void>}
+ */
+async function askUntilTaken(box, use) {
+  const value = await vscode.window.showInputBox({ ...box, ignoreFocusOut: true });
+  if (value === undefined) return;
+  try {
+    await use(value);
+  } catch (error) {
+    const prompt = unlinked(/** @type {Error} */ (error).message);
+    await askUntilTaken(
+      { ...box, value, valueSelection: [value.length, value.length], prompt },
+      use,
+    );
+  }
 }
 
 /** @param {Error} error */
@@ -87,6 +114,7 @@ const onMove = moved.event;
 module.exports = {
   TYPE,
   active,
+  askUntilTaken,
   command,
   complain,
   onEvent,
@@ -94,5 +122,6 @@ module.exports = {
   position,
   register,
   required,
+  selectedFrame,
   tell,
 };

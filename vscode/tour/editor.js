@@ -57,7 +57,9 @@ async function openEditor(home, vsix, folder) {
   });
 
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-  const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, locale: "en-US" });
+  const permissions = ["clipboard-read", "clipboard-write"];
+  const viewport = { width: 1280, height: 860 };
+  const page = await browser.newPage({ viewport, locale: "en-US", permissions });
   page.setDefaultTimeout(PATIENCE_MS);
   await page.goto(`${url}/?folder=${encodeURIComponent(folder)}`);
   return { browser, page };

@@ -14,8 +14,14 @@ const MARKUP_GRAPH = `
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
+class State(MessagesState):
+    answer: object
+
+def ask(state):
+    return {"answer": interrupt(${JSON.stringify(MARKUP)})}
+
 name = ${JSON.stringify(MARKUP.replace(":", " "))}
-builder = StateGraph(MessagesState).add_node(name, lambda _: interrupt(${JSON.stringify(MARKUP)}))
+builder = StateGraph(State).add_node(name, ask)
 graph = builder.add_edge(START, name).compile()
 `;
 
@@ -42,6 +48,9 @@ async function tour(page) {
     page.locator(`.debug-toolbar [aria-label^="${name}"]`);
   const graph = page.frameLocator("iframe.webview").frameLocator("#active-frame");
   const line = (/** @type {string} */ hasText) => page.locator(".view-line", { hasText }).first();
+  const box = page.locator(".quick-input-box input");
+  const status = (/** @type {string} */ hasText) =>
+    page.locator(".statusbar-item", { hasText }).waitFor();
   const { keyboard } = page;
   let taken = 0;
 
@@ -54,7 +63,7 @@ async function tour(page) {
   /** @param {string} title */
   async function palette(title) {
     await keyboard.press("F1");
-    await page.locator(".quick-input-box input").fill(`>${title}`);
+    await box.fill(`>${title}`);
     await choice(title).click();
   }
 
@@ -87,6 +96,15 @@ async function tour(page) {
       .waitFor();
   }
 
+  /** @type {(shown: RegExp, path: string, typed: string) => Promise<void>} */
+  async function setValue(shown, path, typed) {
+    await variable(shown).click();
+    await keyboard.press("F2");
+    await page.locator(".quick-input-title", { hasText: `Set ${path}` }).waitFor();
+    await keyboard.type(typed);
+    await keyboard.press("Enter");
+  }
+
   const database = row(".explorer-folders-view", /^demo\.db$/);
   await rightClick(database, "Debug Recorded Run");
   await button("Manage Workspace Trust").waitFor();
@@ -117,11 +135,12 @@ async function tour(page) {
   await keyboard.press("Shift+Alt+F5");
   await stopped("before fraud");
   await rightClick(variable(/^discount =\s*20/), "Who Set This Value?");
-  await row(".repl", "order.discount: 0.0 → 20").waitFor();
+  await choice("order.discount: 0.0 → 20").waitFor();
   await shoot("blame");
+  await keyboard.press("Escape");
   await palette("Remove All Breakpoints");
 
-  await keyboard.press("Shift+F10");
+  await keyboard.press("Control+F10"); // Variables has the focus, and takes Shift+F10 for its menu.
   await stopped("before price");
   await palette("LangGraph: Show What This Step Changed");
   await page.locator(".monaco-diff-editor .view-line", { hasText: /"discount":.20/ }).waitFor();
@@ -161,23 +180,46 @@ async function tour(page) {
   await row(".part.panel", /^3\s+coupon/).click();
   await stopped("before price");
   await unfold(/^order =/);
-  await rightClick(variable(/^discount =\s*20/), "Set Value");
-  await page.locator(".debug-variables input").fill("0.2");
+  await setValue(/^discount =\s*20/, "order.discount", "0,2");
+  await page.getByText("is not JSON").first().waitFor();
+  assert.equal(await box.inputValue(), "0,2");
+  await box.fill("0.2");
   await keyboard.press("Enter");
   await variable(/^discount =\s*0\.2/).waitFor();
-  await tool("Run From Here").click();
+  await status("(a fork of refund-4812)");
+  await shoot("edited");
+  await keyboard.press("F5");
   await stopped("the end");
   await variable(/^receipt =\s*"refunded 96\.00/).waitFor();
   await shoot("fork");
 
+  // The failure is inside a subgraph, and the value is mended in its caller.
   await palette("LangGraph: Open Another Thread");
+  await row(".quick-input-widget", "the bank refused").click();
+  await stopped("pay failed");
+  await row(".debug-call-stack", "in checkout").click();
+  await unfold(/^order =/);
+  await rightClick(variable(/^total =\s*-2280/), "Who Set This Value?");
+  await choice("price").waitFor();
+  await keyboard.press("Escape");
+  await setValue(/^total =\s*-2280/, "order.total", "50");
+  await status("(a fork of refund-4812)");
+  await keyboard.press("F5");
+  await variable(/^receipt =\s*"refunded 50\.00/).waitFor();
+  await shoot("subgraph");
+
+  await palette("View: Show Explorer");
+  await rightClick(database, "Debug Recorded Run");
   await choice("notice-7").click();
+  await choice("Load the graph's code").click();
   await stopped("review asks");
+  await status("notice-7");
   await button("approve").waitFor();
   await variable(/^topic =/).waitFor();
-  await page.getByText("Asks in review").first().waitFor();
+  assert.equal(await page.locator(".exception-widget").count(), 0);
   await shoot("question");
   await button("approve").click();
+  await page.getByRole("button", { name: "Run", exact: true }).click();
   await variable(/^outcome =\s*"published"/).waitFor();
   await tool("Stop").click();
 
@@ -199,6 +241,20 @@ async function tour(page) {
   await keyboard.press("Shift+Alt+F5");
   await page.getByText("this step has a breakpoint").first().waitFor();
   await shoot("listing");
+
+  await keyboard.press("F5");
+  await stopped("asks");
+  await palette("LangGraph: Read the Conversation");
+  await line("── human").waitFor();
+  await shoot("conversation");
+  await palette("LangGraph: Answer the Interrupt");
+  await choice("Answer with text").click();
+  await page.getByText("It is sent as text").first().waitFor();
+  await keyboard.type("4711");
+  await keyboard.press("Enter");
+  await page.getByRole("button", { name: "Run", exact: true }).click();
+  await variable(/^answer =\s*"4711"/).waitFor();
+  await shoot("answered");
 }
 
 async function main() {
