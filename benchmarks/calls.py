@@ -22,7 +22,15 @@ from inspector.analysis.calls.captured import CallKeeper
 from inspector.history import History
 from inspector.protocol.calls import Begun, Caller, Ended, Sent
 from inspector.protocol.rows import Blob
-from inspector.replay import Experiment, RecordedTask, Replayer, recorded_tasks
+from inspector.replay import (
+    Experiment,
+    Job,
+    LocalRunner,
+    RecordedTask,
+    recorded_tasks,
+    run_trials,
+)
+from inspector.replay.calls.rebuilding import rebuild
 from inspector.sources import open_database, parse_address
 from tests.support.models import ModelServer
 
@@ -66,20 +74,22 @@ def recorded(folder: Path, messages: int, wait: float) -> tuple[RecordedTask, fl
     return recorded_tasks(history, ["ask"])[0], app.before_the_call[-1]
 
 
-def rebuilds(folder: Path, replayer: Replayer) -> Iterator[list[str]]:
+def rebuilds(folder: Path, runner: LocalRunner) -> Iterator[list[str]]:
     for messages, wait in ((10, 0), (200, 0), (200, RETRIEVAL)):
         task, own = recorded(folder, messages, wait)
-        assert replayer.rebuild(task).calls[0].source == "rebuilt"
-        taken = statistics.median(seconds(lambda t=task: replayer.rebuild(t)) for _ in range(RUNS))
+        assert rebuild(runner, task, Job()).calls[0].source == "rebuilt"
+        taken = statistics.median(
+            seconds(lambda t=task: rebuild(runner, t, Job())) for _ in range(RUNS)
+        )
         name = f"a rebuilt request: {messages} messages, a node of {own * 1000:.0f} ms"
         yield [name, f"{taken * 1000:.0f} ms", f"{(2 * own + REPAINT) * 1000:.0f} ms"]
 
 
-def trials(folder: Path, replayer: Replayer, server: ModelServer) -> list[str]:
+def trials(folder: Path, runner: LocalRunner, server: ModelServer) -> list[str]:
     task, _ = recorded(folder, 2, 0)
     server.script = lambda _: time.sleep(WAIT) or "It is on its way."
-    replayer.trials(Experiment([task], JOBS, JOBS))
-    taken = seconds(lambda: replayer.trials(Experiment([task], TRIALS, JOBS)))
+    run_trials(runner, Experiment([task], JOBS, JOBS), Job())
+    taken = seconds(lambda: run_trials(runner, Experiment([task], TRIALS, JOBS), Job()))
     name = f"{TRIALS} trials in {JOBS} jobs, on a server that waits {WAIT:.0f} s"
     return [name, f"{taken:.1f} s", f"{1.5 * WAIT * TRIALS / JOBS:.1f} s"]
 
@@ -106,8 +116,8 @@ def main() -> None:
         folder = Path(name)
         (folder / "asking.py").write_text(server.client_source("openai") + GRAPH, encoding="utf-8")
         sys.path.append(name)
-        with Replayer("asking.py:builder", folder=folder) as replayer:
-            rows = [*rebuilds(folder, replayer), trials(folder, replayer, server), captured(folder)]
+        with LocalRunner("asking.py:builder", folder=folder) as runner:
+            rows = [*rebuilds(folder, runner), trials(folder, runner, server), captured(folder)]
     print_table(("", "measured", "target"), rows)
 
 

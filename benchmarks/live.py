@@ -17,7 +17,17 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from benchmarks.timing import measure, print_table
 from inspector.history import History
-from inspector.replay import Replayer, RunOptions, Start, Stored, recorded_tasks
+from inspector.replay import (
+    Attempt,
+    Job,
+    LocalRunner,
+    OneTask,
+    RunOptions,
+    Start,
+    Steps,
+    Stored,
+    recorded_tasks,
+)
 from inspector.sources import open_database
 
 STEPS = 60
@@ -54,7 +64,7 @@ def langgraph_steps(db: Path, thread: str, messages: int) -> float:
         return statistics.median(seconds(step) for _ in range(STEPS))
 
 
-def live_steps(replayer: Replayer, history: History) -> tuple[float, float]:
+def live_steps(runner: LocalRunner, history: History) -> tuple[float, float]:
     """From one pause to the next, and the median of the first steps of new forks."""
     start, pauses = Start(history, history.branch()[2]), []
 
@@ -65,24 +75,27 @@ def live_steps(replayer: Replayer, history: History) -> tuple[float, float]:
     def first_step() -> float:
         pauses.clear()
         began = time.perf_counter()
-        replayer.resume(start, RunOptions(tokens=True), on_checkpoint=lambda s: not pause(s))
+        runner.run(
+            Attempt(start, Steps(on_checkpoint=lambda s: not pause(s))),
+            Job(RunOptions(tokens=True)),
+        )
         return pauses[0] - began
 
-    replayer.resume(start, RunOptions(tokens=True), on_checkpoint=pause)
+    runner.run(Attempt(start, Steps(on_checkpoint=pause)), Job(RunOptions(tokens=True)))
     paused = statistics.median(later - earlier for earlier, later in pairwise(pauses))
     return paused, statistics.median(first_step() for _ in range(RELOADS))
 
 
-def step_rows(db: Path, replayer: Replayer) -> Iterator[list[str]]:
+def step_rows(db: Path, runner: LocalRunner) -> Iterator[list[str]]:
     for messages in CONVERSATIONS:
         native = langgraph_steps(db, str(messages), messages)
         with open_database(str(db)) as opened:
-            ours, first = live_steps(replayer, History(opened, str(messages)))
+            ours, first = live_steps(runner, History(opened, str(messages)))
         cells = [f"{each * 1000:.1f} ms" for each in (native, ours, first)]
         yield [f"{messages:,}", *cells[:2], f"{ours / native:.2f}", cells[2]]
 
 
-def reload_row(db: Path, file: Path, replayer: Replayer) -> list[str]:
+def reload_row(db: Path, file: Path, runner: LocalRunner) -> list[str]:
     with open_database(str(db)) as opened:
         history = History(opened, str(CONVERSATIONS[0]))
         task = recorded_tasks(history)[0]
@@ -90,8 +103,8 @@ def reload_row(db: Path, file: Path, replayer: Replayer) -> list[str]:
         def save_and_diff(version: int) -> float:
             began = time.perf_counter()
             file.write_text(GRAPH.replace("version 0", f"version {version}"))
-            replayer.reload(history)
-            (change, *_) = replayer.verify(task).changes
+            runner.describe(history, Job(), fresh=True)
+            (change, *_) = runner.run(OneTask(task).attempt(), Job()).changes
             assert f"version {version}" in repr(change.new)
             return time.perf_counter() - began
 
@@ -109,14 +122,14 @@ def main() -> None:
         file, db = Path(folder, "talk.py"), Path(folder, "state.db")
         file.write_text(GRAPH)
         sys.path.insert(0, folder)
-        with Replayer("talk.py:builder", sys.executable, Path(folder)) as replayer:
+        with LocalRunner("talk.py:builder", sys.executable, Path(folder)) as runner:
             print_table(
                 ["messages", "LangGraph's step", "live step", "ratio", "fork and first step"],
-                step_rows(db, replayer),
+                step_rows(db, runner),
             )
             print_table(
                 ["importing the graph", "save to new diff", "ratio"],
-                [reload_row(db, file, replayer)],
+                [reload_row(db, file, runner)],
             )
 
 

@@ -24,18 +24,21 @@ from inspector.replay import (
     Assignment,
     Event,
     Experiment,
+    Job,
+    LocalRunner,
     ModelChanges,
     Notice,
+    OneTask,
     Output,
     RecordedTask,
-    Replayer,
     RunOptions,
-    Variant,
     Verdict,
     recorded_tasks,
+    run_trials,
 )
-from inspector.replay.runs.choices import choices_in
-from inspector.sources import open_database, parse_file
+from inspector.replay.calls.rebuilding import rebuild_all
+from inspector.replay.tasks.choices import choices_in
+from inspector.sources import open_source, parse_address, parse_file
 from inspector.storage.sql.call_file import RECORDED_RUNS
 from inspector.values import MISSING, format_path, parse_path, to_json
 from inspector.values.expected import Writes
@@ -136,8 +139,8 @@ class NodeFailed(Exception):
 class Thread:
     """As it was when it was asked for."""
 
-    def __init__(self, history: History, replayer: Replayer) -> None:
-        self._history, self._replayer = history, replayer
+    def __init__(self, history: History, runner: LocalRunner) -> None:
+        self._history, self._runner = history, runner
         self.id = history.thread
 
     @property
@@ -188,7 +191,9 @@ class Thread:
             context=context, config=config or {}, recorded_replies=recorded_replies
         )
         ignored = [parse_path(path) for path in ignore]
-        verdict = self._replayer.verify(self._task(node, at, send), options, _echo, ignored=ignored)
+        verdict = self._runner.run(
+            OneTask(self._task(node, at, send), ignored).attempt(), Job(options, _echo)
+        )
         if verdict.failure:
             raise NodeFailed(verdict.failure.traceback or verdict.failure.summary)
         return Replayed(*_compared(verdict))
@@ -209,14 +214,12 @@ class Thread:
     ) -> list[Trial]:
         """`replay`, many times; with another system prompt, parameters, or values by path."""
         assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
-        variant = Variant(assignments, ModelChanges(system, params or {}))
-        options = RunOptions(context=context, config=config or {})
-        experiment = Experiment([self._task(node, at, send)], repeat, jobs, variant, None, options)
+        models = ModelChanges(system, params or {})
+        job = Job(RunOptions(context=context, config=config or {}), _echo)
+        experiment = Experiment([self._task(node, at, send)], repeat, jobs, assignments, models)
         return [
             Trial(*_compared(verdict), number, outcome, verdict.failure and verdict.failure.summary)
-            for verdict, number, _, _, outcome, _ in self._replayer.trials(
-                experiment, on_event=_echo
-            )
+            for verdict, number, _, _, outcome, _ in run_trials(self._runner, experiment, job)
         ]
 
     def calls(
@@ -233,7 +236,7 @@ class Thread:
         calls = calls_of(self._history, nodes, start)
         if rebuild:
             options = RunOptions(context=context, config=config or {})
-            tasks = self._replayer.rebuild_all(self._history, nodes, start, options, _echo)
+            tasks = rebuild_all(self._runner, self._history, nodes, start, Job(options, _echo))
             calls = (call for task in tasks for call in task.calls)
         documents = list(map(call_document, calls))
         for warning in dict.fromkeys(text for each in documents for text in each["warnings"]):
@@ -260,9 +263,9 @@ class Database:
     """Read-only. Close it, or use it in a `with`, to end the process that replays nodes."""
 
     def __init__(
-        self, target: str, replayer: Replayer, headers: Mapping[str, str] | None = None
+        self, target: str, runner: LocalRunner, headers: Mapping[str, str] | None = None
     ) -> None:
-        self._db, self._replayer = open_database(target, headers), replayer
+        self._db, self._runner = open_source(parse_address(target, headers), live=True), runner
 
     def threads(self, status: str | None = None) -> list[str]:
         """Their ids, newest first."""
@@ -271,10 +274,10 @@ class Database:
         return [thread.id for thread in list_threads(self._db, status=status)]
 
     def thread(self, id: str) -> Thread:
-        return Thread(History(self._db, find_thread(self._db, id)), self._replayer)
+        return Thread(History(self._db, find_thread(self._db, id)), self._runner)
 
     def close(self) -> None:
-        self._replayer.close()
+        self._runner.close()
         self._db.close()
 
     def __enter__(self) -> Self:
@@ -296,7 +299,7 @@ def open(
 
     `headers` are for an Agent Server.
     """
-    return Database(os.fspath(target), Replayer(graph, python, Path(project or "")), headers)
+    return Database(os.fspath(target), LocalRunner(graph, python, Path(project or "")), headers)
 
 
 def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change]]:

@@ -78,13 +78,14 @@ def _rebuilt(
     history: History, at: Checkpoint | None, flags: dict[str, Any]
 ) -> tuple[list[ModelCall], bool]:
     from inspector.cli.run_output import report
+    from inspector.replay.calls.rebuilding import rebuild_all
 
-    replayer, options = shared.open_replayer(flags), shared.read_run_options(flags)
+    runner, job = shared.open_runner(flags), shared.read_job(flags, shared.once(report))
     notice(
         "Rebuilding with today's code. Each task runs up to its call, which is not sent; a node"
         " that uses a provider's own client is not stopped."
     )
-    tasks = list(replayer.rebuild_all(history, flags["nodes"], at, options, shared.once(report)))
+    tasks = list(rebuild_all(runner, history, flags["nodes"], at, job))
     calls = [call for task in tasks for call in task.calls]
     if not (calls or flags["nodes"]):
         notice("No node was seen to have a chat model. Name one to run it: --node NODE")

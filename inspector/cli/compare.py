@@ -26,9 +26,7 @@ from inspector.cli.options import (
 from inspector.cli.output import paint, print_json, print_lines, print_table
 from inspector.errors import Refusal
 from inspector.history import History, find_thread
-from inspector.history.with_forks import WithForks
 from inspector.history.wording import what_happened
-from inspector.storage import place_of_forks
 
 
 @click.command("compare")
@@ -51,8 +49,6 @@ def command(
       inspector compare state.db shipping-1 shipping-2
     """
     db = open_for_command(target)
-    if (place := place_of_forks(db.address, False)) != db.address:
-        db = click.get_current_context().with_resource(WithForks(db, place))
     left, right = (Run(History(db, find_thread(db, name))) for name in (first, second))
     ends = compare_ends(left, right, internal=internal)
     if ends.problem:

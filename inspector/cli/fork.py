@@ -16,7 +16,8 @@ from inspector.cli.output import print_json, print_lines
 from inspector.cli.run_output import next_nodes, report
 from inspector.history import resolve
 from inspector.replay import Start
-from inspector.replay.runs.starting import fork_document
+from inspector.replay.results import fork_document
+from inspector.sources.runners import runner_for
 from inspector.values import printable
 
 
@@ -43,7 +44,7 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
     edits = shared.read_edits(flags)
     where, models = shared.read_where(flags), shared.read_model_changes(flags)
     start = Start(history, checkpoint, edits, flags["as_node"], where, models=models)
-    fork = shared.open_replayer(flags).fork(start, shared.read_run_options(flags), report)
+    fork = runner_for(start, shared.open_runner(flags)).fork(start, shared.read_job(flags, report))
     if as_json:
         print_json(fork_document(fork))
         return

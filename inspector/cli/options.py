@@ -10,7 +10,7 @@ from inspector.cli.headers import given_headers, header_option
 from inspector.cli.output import notice
 from inspector.errors import Refusal
 from inspector.history import STATUSES, History, find_thread
-from inspector.sources import open_database, parse_address
+from inspector.sources import open_source, parse_address
 from inspector.storage import Database, SqliteAddress
 from inspector.values.secrets import reveal
 
@@ -21,7 +21,8 @@ REF_HELP = "a checkpoint id, its short form, a step number, head or head~N"
 
 def open_for_command(target: str) -> Database:
     """The database, closed when the command ends."""
-    db = click.get_current_context().with_resource(open_database(target, given_headers()))
+    address = parse_address(target, given_headers())
+    db = click.get_current_context().with_resource(open_source(address))
     for text in db.notices():
         notice(text)
     return db

@@ -14,7 +14,8 @@ from inspector.cli.options import (
 )
 from inspector.cli.run_output import print_outcome, report
 from inspector.history import resolve
-from inspector.replay import Start
+from inspector.replay import Attempt, Start
+from inspector.sources.runners import runner_for
 
 
 @click.command("resume")
@@ -63,5 +64,5 @@ def command(
         in_place,
         shared.read_model_changes(flags),
     )
-    options = shared.read_run_options(flags)
-    print_outcome(shared.open_replayer(flags).resume(start, options, report), as_json)
+    attempt, job = Attempt(start, shared.read_reach(flags)), shared.read_job(flags, report)
+    print_outcome(runner_for(start, shared.open_runner(flags)).run(attempt, job), as_json)

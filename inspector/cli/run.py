@@ -26,6 +26,7 @@ def command(target: str, as_json: bool, **flags: Any) -> None:
     Example:
       inspector run state.db --graph agent.py:graph --input '{"topic": "tides"}'
     """
-    options, where = shared.read_run_options(flags), shared.read_where(flags)
-    outcome = shared.open_replayer(flags).run(parse_address(target), options, where, report)
+    job, where = shared.read_job(flags, report), shared.read_where(flags)
+    address, reach = parse_address(target), shared.read_reach(flags)
+    outcome = shared.open_runner(flags).start_thread(address, where, reach, job)
     print_outcome(outcome, as_json)

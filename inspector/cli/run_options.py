@@ -13,14 +13,16 @@ from inspector.errors import Refusal
 from inspector.replay import (
     Assignment,
     Event,
+    Job,
+    LocalRunner,
     ModelChanges,
     Notice,
     OnEvent,
-    Replayer,
     RunOptions,
+    Steps,
     Where,
 )
-from inspector.replay.requests import strict_json
+from inspector.replay.job import strict_json
 from inspector.sources import parse_address
 from inspector.values import MISSING, parse_path
 
@@ -155,8 +157,6 @@ def read_run_options(flags: Flags) -> RunOptions:
         answer=given("answer"),
         answers={id: read_value(value) for id, value in answers},
         input=given("input"),
-        steps=flags.get("steps"),
-        until=flags.get("until"),
         context=given("context"),
         config=dict(_pair(text, "--config KEY=VALUE") for text in flags["config"]),
         recursion_limit=flags.get("recursion_limit"),
@@ -166,9 +166,17 @@ def read_run_options(flags: Flags) -> RunOptions:
     )
 
 
-def open_replayer(flags: Flags) -> Replayer:
-    """Its child is ended when the command is."""
-    return click.get_current_context().with_resource(Replayer(flags["graph"], flags["python"]))
+def read_job(flags: Flags, on_event: OnEvent) -> Job:
+    return Job(read_run_options(flags), on_event)
+
+
+def read_reach(flags: Flags) -> Steps:
+    return Steps(flags["steps"], flags["until"])
+
+
+def open_runner(flags: Flags) -> LocalRunner:
+    """Return the runner for `--graph` and `--python`. Its child ends when the command does."""
+    return click.get_current_context().with_resource(LocalRunner(flags["graph"], flags["python"]))
 
 
 def once(report: OnEvent) -> OnEvent:

@@ -21,7 +21,7 @@ from inspector.replay import (
     Output,
     Reused,
 )
-from inspector.replay.runs.documents import outcome_document
+from inspector.replay.results import outcome_document
 from inspector.values import printable
 
 

@@ -64,10 +64,10 @@ def command(
     history = open_thread(target, thread)
     checkpoint = resolve(history, at)
     if graph is not None:
-        from inspector.replay import Replayer
+        from inspector.replay import LocalRunner
 
-        with Replayer(graph, python) as replayer:
-            replayer.settle(history, checkpoint)
+        with LocalRunner(graph, python) as runner:
+            runner.settle(history, checkpoint)
     if path is not None:
         print_json(to_json(_value_at(history, checkpoint, path)))
     elif as_json:

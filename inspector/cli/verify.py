@@ -29,12 +29,12 @@ from inspector.replay import (
     RecordedTask,
     Stopped,
     Trial,
-    Variant,
     recorded_tasks,
+    run_trials,
 )
-from inspector.replay.runs.pytest_file import check_test_path
-from inspector.replay.runs.recorded import tasks_of_threads
-from inspector.replay.runs.trials import numbered, trial_document, what_it_did
+from inspector.replay.experiments import numbered, trial_document, what_it_did
+from inspector.replay.tasks.pytest_file import check_test_path, write_test
+from inspector.replay.tasks.recorded import tasks_of_threads
 from inspector.values import parse_path
 
 _COUNT = click.IntRange(min=1)
@@ -93,12 +93,14 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         _tasks(target, thread, flags),
         flags["repeat"],
         flags["jobs"],
-        Variant(shared.read_edits(flags), shared.read_model_changes(flags)),
+        shared.read_edits(flags),
+        shared.read_model_changes(flags),
         None if flags["expect"] is None else Expression(flags["expect"]),
-        shared.read_run_options(flags),
         [*map(parse_path, flags["ignore"])],
+        _prompt if flags["pdb"] else None,
     )
-    replayer, say = shared.open_replayer(flags), shared.once(report)
+    runner, say = shared.open_runner(flags), shared.once(report)
+    job = shared.read_job(flags, say)
     many_threads, counted = thread is None, experiment.repeat > 1
     if counted or many_threads:
         notice(_forecast(experiment))
@@ -117,9 +119,7 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
             sys.stdout.flush()
 
     try:
-        trials = replayer.trials(
-            experiment, on_trial, say, prompt=_prompt if flags["pdb"] else None
-        )
+        trials = run_trials(runner, experiment, job, on_trial)
         if len(trials) < experiment.count:
             raise Stopped
     except (KeyboardInterrupt, Stopped):
@@ -129,7 +129,8 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         raise
     if file := flags["write_test"]:
         verdicts = [trial.verdict for trial in trials]
-        notice(f"Wrote {file} and {replayer.write_test(verdicts, file, accept=flags['accept'])}.")
+        database = write_test(verdicts, file, runner.python, accept=flags["accept"])
+        notice(f"Wrote {file} and {database}.")
     _print(trials, experiment, many_threads, as_json)
     if not all(t.verdict.result == "same" if t.expected is None else t.expected for t in trials):
         exit_failing()

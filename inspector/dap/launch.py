@@ -13,7 +13,7 @@ from inspector.debugger.session import Session
 from inspector.debugger.state import Settings
 from inspector.errors import Refusal
 from inspector.history import find_thread
-from inspector.sources import parse_address
+from inspector.sources import open_source, parse_address
 from inspector.values import MISSING
 
 
@@ -52,8 +52,9 @@ def open_session(launch: Launch, resources: ExitStack) -> Session:
         os.chdir(launch.cwd or ".")
     except OSError as error:
         raise Refusal(f"The folder {launch.cwd} cannot be used: {error.strerror}.") from None
-    db = resources.enter_context(parse_address(launch.database).open())
     into = parse_address(launch.into) if launch.into else None
+    address = parse_address(launch.database)
+    db = resources.enter_context(open_source(address, into, write=launch.write, live=True))
     graph, python = launch.graph or None, launch.python or None
     settings = Settings(graph, python, into, launch.write, keep_marks=False)
     session = resources.enter_context(Session(db, settings))

@@ -168,7 +168,7 @@ class Running:
         from inspector.replay import NoGraph
 
         try:
-            return bool(self._session.code.replayer.find(self._session.code.subject))
+            return bool(self._session.code.runner.find(self._session.code.subject))
         except NoGraph:
             return False
 

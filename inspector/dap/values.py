@@ -156,7 +156,7 @@ def in_full(value: Value) -> str:
 
 def read_typed(text: str, instead_of: Value = MISSING) -> Any:
     """JSON, or a literal as Python writes it. Bare words are text, unless they replace no text."""
-    from inspector.replay.requests import strict_json
+    from inspector.replay.job import strict_json
 
     text = text.strip()
     for read in (strict_json, lambda t: strict_json(json.dumps(ast.literal_eval(t)))):

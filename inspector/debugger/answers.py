@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from inspector.debugger.position import Position, rerun_point
 from inspector.errors import Refusal
 from inspector.history import Interrupt
-from inspector.replay.runs.approvals import Approval, as_approval
+from inspector.replay.runners.answering import Approval, as_approval
 from inspector.values import one_line, opened, preview, to_json
 from inspector.values.messages import ToolCall
 from inspector.values.text import call_line

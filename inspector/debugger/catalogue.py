@@ -32,8 +32,6 @@ class Catalogue:
     def close(self) -> None:
         for db in self._opened:
             db.close()
-        if isinstance(db := self._board.state.db, WithForks):
-            db.close()
 
     def note_stored(self, address: Address, thread: str) -> None:
         """Have a thread that the session has just made among its own, wherever it went."""
@@ -42,9 +40,8 @@ class Catalogue:
 
     def _connect_again(self) -> Database:
         db = self._board.state.db
-        self._opened.append(source := db.address.open())
-        if isinstance(db, WithForks):
-            self._opened.append(db.beside(source))
+        source = db.address.open()
+        self._opened.append(db.beside(source) if isinstance(db, WithForks) else source)
         return self._opened[-1]
 
     def list_newest(self) -> Listing:

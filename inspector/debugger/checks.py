@@ -13,7 +13,8 @@ from inspector.debugger.origins import departure
 from inspector.debugger.state import Board
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.replay import Cancel, RecordedTask, Verdict
+from inspector.replay import Cancel, OneTask, RecordedTask, Verdict
+from inspector.replay.tasks.pytest_file import write_test
 
 
 class Checks:
@@ -53,16 +54,15 @@ class Checks:
     def _work(
         self, tasks: Sequence[RecordedTask], prompt: Callable[[str], str | None] | None
     ) -> Callable[[Cancel], list[Verdict]]:
-        options, tell = self._engine.options, self._board.tell
+        attempts = [OneTask(task, prompt=prompt).attempt() for task in tasks]
         return lambda cancel: [
-            self._code.replayer.verify(task, options, tell, prompt=prompt, cancel=cancel)
-            for task in tasks
+            self._code.runner.run(attempt, self._engine.job(cancel)) for attempt in attempts
         ]
 
     def write_test(self, verdicts: Sequence[Verdict], file: Path) -> Path:
         """It expects what today's code wrote. Gives the database that is written beside it."""
         differs = any(verdict.result == "different" for verdict in verdicts)
-        return self._code.replayer.write_test(verdicts, file, accept=differs)
+        return write_test(verdicts, file, self._code.python, accept=differs)
 
 
 def facts_of(tasks: Sequence[RecordedTask]) -> Facts:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from inspector.cancel import Cancel, Stopped
 from inspector.debugger.follow import file_events
 from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Chore, Reloaded, Settings, Trouble
@@ -16,7 +17,7 @@ from inspector.errors import Refusal
 
 if TYPE_CHECKING:
     from inspector.history import History
-    from inspector.replay import Cancel, GraphInfo, Replayer
+    from inspector.replay import GraphInfo, LocalRunner
     from inspector.storage import Address
 
 _Stamp = tuple[int, int]
@@ -33,7 +34,7 @@ class Code:
         self.generation = 0
         """Grows with each reload."""
         self._wanted = settings.load_code or settings.graph is not None
-        self._replayer: Replayer | None = None
+        self._runner: LocalRunner | None = None
         self._loading = threading.Lock()
         self._read_at: int | None = None
         """No child's code is older than this. None while there has been no child."""
@@ -44,13 +45,13 @@ class Code:
         self._settled: Position | None = None
 
     @property
-    def replayer(self) -> "Replayer":
+    def runner(self) -> "LocalRunner":
         """To run anything with it, call `bring_up_to_date` first."""
-        from inspector.replay import Replayer
+        from inspector.replay import LocalRunner
 
         with self._board.lock:
-            self._replayer = self._replayer or Replayer(self.graph_name, self.python)
-            return self._replayer
+            self._runner = self._runner or LocalRunner(self.graph_name, self.python)
+            return self._runner
 
     @property
     def subject(self) -> "History | Address":
@@ -58,19 +59,19 @@ class Code:
         return state.position.history if state.position else state.db.address
 
     def close(self) -> None:
-        if self._replayer:
-            self._replayer.close()
+        if self._runner:
+            self._runner.close()
 
     def choose(self, graph: str | None, python: str | None) -> None:
         """Use another graph or interpreter from now on. Whatever runs is ended."""
         self.close()
         with self._exclusively(None):
             self.graph_name, self.python = graph, python
-            self._replayer, self._read_at, self._stamps = None, None, {}
+            self._runner, self._read_at, self._stamps = None, None, {}
             self._next_generation()
             self._show(None, "ready")
 
-    def load(self, cancel: "Cancel | None" = None) -> "GraphInfo":
+    def load(self, cancel: Cancel | None = None) -> "GraphInfo":
         """The open thread's graph, as it is saved. This imports the user's code."""
         with self._exclusively(cancel):
             return self._fetch(cancel, anew=self.is_stale())
@@ -82,7 +83,7 @@ class Code:
     def is_stale(self) -> bool:
         return any(_stamp(file) != stamp for file, stamp in self._stamps.items())
 
-    def bring_up_to_date(self, cancel: "Cancel | None" = None) -> None:
+    def bring_up_to_date(self, cancel: Cancel | None = None) -> None:
         """Waits for a reload under way, and makes one if a save has gone unnoticed so far."""
         with self._exclusively(cancel):
             if not self._stamps:
@@ -117,7 +118,7 @@ class Code:
         self._board.jobs.start(Chore.LOAD, self.load, failed=failed)
 
     @contextmanager
-    def _exclusively(self, cancel: "Cancel | None") -> Iterator[None]:
+    def _exclusively(self, cancel: Cancel | None) -> Iterator[None]:
         while not self._loading.acquire(timeout=_CANCEL_SECONDS):
             if cancel:
                 cancel.check()
@@ -126,16 +127,16 @@ class Code:
         finally:
             self._loading.release()
 
-    def _fetch(self, cancel: "Cancel | None", *, anew: bool) -> "GraphInfo":
-        from inspector.replay import Cancel, Stopped
+    def _fetch(self, cancel: Cancel | None, *, anew: bool) -> "GraphInfo":
+        from inspector.replay import Job
 
         before, began = self._board.state, time.time_ns()
         stamps = {file: _stamp(file) for file in self._stamps} if anew else self._stamps
         self._read_at = self._read_at or began
         self._show(before.graph, "loading")
         try:
-            fetch = self.replayer.reload if anew else self.replayer.describe
-            graph = fetch(self.subject, self._board.tell, cancel=cancel or Cancel())
+            job = Job(on_event=self._board.tell, cancel=cancel or Cancel())
+            graph = self.runner.describe(self.subject, job, fresh=anew)
         except Stopped:
             self._show(before.graph, before.code)
             raise
@@ -183,7 +184,7 @@ class Code:
         history, checkpoint = position
         both_sides = filter(None, (checkpoint, history.parent(checkpoint)))
         with suppress(Refusal):  # The value keeps its mark as rebuilt.
-            if True in [self.replayer.settle(history, side) for side in both_sides]:
+            if True in [self.runner.settle(history, side) for side in both_sides]:
                 self._board.update(lambda state: replace(state, revision=state.revision + 1))
 
 

@@ -9,7 +9,7 @@ from inspector.debugger.code import Code
 from inspector.debugger.state import Board, Chore, Paused, Recorded, Running
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.replay import Cancel, Plan, RunOptions
+from inspector.replay import Cancel, Job, Plan, RunOptions
 
 T = TypeVar("T")
 
@@ -50,6 +50,10 @@ class Engine:
         """The context and config of every run."""
         self._stop: Callable[[], object] = lambda: None
 
+    def job(self, cancel: Cancel | None = None, **changes: Any) -> Job:
+        """Return a job with the session's options, or some changed, whose events are its news."""
+        return Job(replace(self.options, **changes), self._board.tell, cancel or Cancel())
+
     def idle_mode(self) -> Recorded | Paused:
         mode = self._board.state.mode
         if self._board.state.inside:
@@ -63,7 +67,7 @@ class Engine:
         future: Future[Any] = Future()
 
         def refuse() -> None:
-            project, graph = self._code.replayer.find(self._code.subject), self._board.state.graph
+            project, graph = self._code.runner.find(self._code.subject), self._board.state.graph
             label = graph.label if graph else project.label
             raise NeedsConsent({**facts(), "Code": label, "Python": project.python})
 

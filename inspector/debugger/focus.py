@@ -7,7 +7,7 @@ from inspector.debugger.stepping import previous
 from inspector.debugger.tools import tools_called
 from inspector.history import graph_path
 from inspector.history.channels import START
-from inspector.replay.runs.recorded import RecordedTask, tasks_from
+from inspector.replay.tasks.recorded import RecordedTask, tasks_from
 
 
 def tasks_in_focus(position: Position, node: str | None = None) -> list[RecordedTask]:

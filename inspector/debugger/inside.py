@@ -37,7 +37,7 @@ from inspector.protocol.tracing import (
     Way,
     Wishes,
 )
-from inspector.replay import Cancel, RecordedTask, Stopped, Verdict
+from inspector.replay import Cancel, Job, OneTask, RecordedTask, Stopped, Verdict
 from inspector.values import MISSING, Value
 
 Arrival = Stand | Verdict | None
@@ -137,8 +137,8 @@ class Inside:
 
         def work(cancel: Cancel) -> Verdict:
             talk.keep_sources(board.state.graph.files if board.state.graph else ())
-            verify = self._code.replayer.verify
-            return verify(_with_a_result(task), options, board.tell, lines=talk, cancel=cancel)
+            attempt = OneTask(_with_a_result(task), lines=talk).attempt()
+            return self._code.runner.run(attempt, Job(options, board.tell, cancel))
 
         with board.lock:
             run = self._engine.start(facts, work, talk.hang_up, "lines")

@@ -7,11 +7,10 @@ from collections.abc import Callable, Collection, Iterable
 from enum import Enum
 from typing import Any, TypeVar
 
+from inspector.cancel import Cancel
 from inspector.pacing import be_patient
 
 T = TypeVar("T")
-
-Cancelled = threading.Event
 
 _GRACE_SECONDS = 0.3
 
@@ -36,7 +35,7 @@ class Jobs:
         self._lock = threading.Lock()
         self._waiting: dict[Enum, Callable[[], None]] = {}
         self._running: set[Enum] = set()
-        self._newest: dict[Enum, Cancelled] = {}
+        self._newest: dict[Enum, Cancel] = {}
         self._undelivered: Counter[Enum] = Counter()
         self._posted: set[Callable[[], object]] = set()
         self._closed = False
@@ -52,7 +51,7 @@ class Jobs:
     ) -> None:
         """Without `overtake`, the job in hand still delivers, so a held key keeps painting."""
 
-        def job(cancelled: Cancelled) -> None:
+        def job(cancelled: Cancel) -> None:
             result = work()
             self._deliver(lane, cancelled, done, result)
 
@@ -61,7 +60,7 @@ class Jobs:
     def stream(
         self,
         lane: Enum,
-        work: Callable[[Cancelled], Iterable[T]],
+        work: Callable[[Cancel], Iterable[T]],
         some: Callable[[list[T]], object] = lambda _: None,
         done: Callable[[], object] = lambda: None,
         failed: Callable[[Exception], None] | None = None,
@@ -70,7 +69,7 @@ class Jobs:
     ) -> None:
         """`some` gets all that was found since its last call."""
 
-        def job(cancelled: Cancelled) -> None:
+        def job(cancelled: Cancel) -> None:
             found: list[T] = []
 
             def flush() -> None:
@@ -92,7 +91,7 @@ class Jobs:
 
     def call(self, lane: Enum, callback: Callable[..., object], *args: Any) -> None:
         """Post a callback, from any thread."""
-        self._deliver(lane, Cancelled(), callback, *args)
+        self._deliver(lane, Cancel(), callback, *args)
 
     def call_once(self, lane: Enum, callback: Callable[[], object]) -> None:
         """As `call`, unless it is posted already: a flood of news then builds no queue."""
@@ -137,7 +136,7 @@ class Jobs:
     def _submit(
         self,
         lane: Enum,
-        job: Callable[[Cancelled], None],
+        job: Callable[[Cancel], None],
         failed: Callable[[Exception], None] | None,
         overtake: bool,
     ) -> None:
@@ -148,7 +147,7 @@ class Jobs:
         with self._lock:
             cancelled = self._newest.get(lane)
             if cancelled is None or cancelled.is_set():  # Jobs in a queue are cancelled together.
-                cancelled = self._newest[lane] = Cancelled()
+                cancelled = self._newest[lane] = Cancel()
 
         def guarded() -> None:
             try:
@@ -173,7 +172,7 @@ class Jobs:
             job()
 
     def _deliver(
-        self, lane: Enum, cancelled: Cancelled, callback: Callable[..., object], *args: Any
+        self, lane: Enum, cancelled: Cancel, callback: Callable[..., object], *args: Any
     ) -> None:
         def take() -> None:
             try:

@@ -16,6 +16,7 @@ from inspector.debugger.state import Board
 from inspector.errors import Refusal
 from inspector.history.channels import START
 from inspector.replay import Cancel, Fork
+from inspector.replay.calls.rebuilding import rebuild_all
 
 _REBUILDING: Facts = {
     "Runs": "this step's nodes, each up to its model call",
@@ -38,9 +39,7 @@ class Models:
 
     def _rebuild(self, start: Position, cancel: Cancel) -> Sequence[ModelCall]:
         history, at = start
-        every = self._code.replayer.rebuild_all(
-            history, (), at, self._engine.options, self._board.tell, cancel=cancel
-        )
+        every = rebuild_all(self._code.runner, history, (), at, self._engine.job(cancel))
         # Those of its subgraphs follow, and belong to other steps.
         own = islice(every, sum(task.name != START for task in history.tasks(at)))
         calls = [call for rebuilt in own for call in rebuilt.calls]

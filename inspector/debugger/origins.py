@@ -5,7 +5,7 @@ from contextlib import suppress
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history import History
-from inspector.replay.runs.recorded import RecordedTask, tasks_from
+from inspector.replay.tasks.recorded import RecordedTask, tasks_from
 
 
 def departure(start: Position) -> list[tuple[RecordedTask, RecordedTask]]:

@@ -27,23 +27,27 @@ from inspector.debugger.state import (
 from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.replay import (
+    TO_THE_END,
     Assignment,
+    Attempt,
     Began,
     Cancel,
     Event,
     Fork,
+    Job,
     ModelChanges,
-    OnEvent,
     Outcome,
     Plan,
     RunOptions,
     Start,
     Started,
+    Steps,
     Stored,
     Verdict,
     Where,
 )
-from inspector.replay.planning import new_thread_name
+from inspector.replay.planning import new_thread_name, plan_new
+from inspector.sources.runners import runner_for
 from inspector.storage import Address
 from inspector.values import Path
 
@@ -111,8 +115,7 @@ class Runs:
         start = Start(position.history, at, assignments, as_node, where, models=models)
         if edits or as_node:
             self._code.bring_up_to_date(cancel)
-        options, tell = self._engine.options, self._board.tell
-        fork = self._code.replayer.fork(start, options, tell, cancel=cancel or Cancel())
+        fork = runner_for(start, self._code.runner).fork(start, self._engine.job(cancel))
         self._go_to_fork(fork.destination, fork.thread, at.id if at and not as_node else None)
         return fork
 
@@ -123,7 +126,7 @@ class Runs:
         self._engine.idle_mode()
         self._code.bring_up_to_date(cancel)
         where = replace(self._where, name=name)
-        outcome = self._code.replayer.fork_trial(verdict, where, self._board.tell, cancel=cancel)
+        outcome = self._code.runner.fork_trial(verdict, where, self._engine.job(cancel))
         self._go_to_fork(outcome.destination, outcome.thread, None)
         return outcome
 
@@ -143,8 +146,8 @@ class Runs:
             self._engine.idle_mode()
             position = self._board.state.here
             if not self._engine.agreed:
-                start = self._start_at(position)
-                return self._engine.ask_consent(lambda: plan_facts(self._code.replayer.plan(start)))
+                options = self._engine.options
+                return self._engine.ask_consent(lambda: plan_facts(self._plan(position, options)))
             self._release()
             self._board.set_mode(paused := Paused(position.place))
         return finished(paused)
@@ -176,17 +179,16 @@ class Runs:
 
     def new_thread(self, given: Any) -> Future[Halt]:
         """Of the open thread's graph."""
-        replayer, subject = self._code.replayer, self._code.subject
+        runner, subject = self._code.runner, self._code.subject
         options, where = replace(self._engine.options, input=given), self._where
         named, address = replace(where, name=self._next_name), self._board.state.db.address
         if self._engine.agreed:  # Until then it keeps the name that consent is asked for.
             self._next_name = new_thread_name()
         return self._launch(
             self._usual_goal(),
-            lambda: replayer.plan_run(address, options, named),
-            lambda run, heard: replayer.run(
-                subject, options, named, heard, run.pacer.on_checkpoint, cancel=run.cancel
-            ),
+            options,
+            lambda: plan_new(address, options, named),
+            lambda reach, job: runner.start_thread(subject, named, reach, job),
         )
 
     def pause(self) -> bool:
@@ -215,18 +217,23 @@ class Runs:
     def _start_at(self, position: Position) -> Start:
         return Start(position.history, rerun_point(position), where=self._where)
 
+    def _plan(self, position: Position, options: RunOptions) -> Plan:
+        start = self._start_at(position)
+        return runner_for(start, self._code.runner).plan(Attempt(start, TO_THE_END), Job(options))
+
     def _resume(self, position: Position, goal: Goal, options: RunOptions) -> Future[Halt]:
-        replayer = self._code.replayer
-        return self._launch(
-            goal,
-            lambda: replayer.plan(self._start_at(position), options),
-            lambda run, heard: replayer.resume(
-                self._start_at(position), options, heard, run.pacer.on_checkpoint, cancel=run.cancel
-            ),
-        )
+        def call(reach: Steps, job: Job) -> Outcome:
+            start = self._start_at(position)
+            return runner_for(start, self._code.runner).run(Attempt(start, reach), job)
+
+        return self._launch(goal, options, lambda: self._plan(position, options), call)
 
     def _launch(
-        self, goal: Goal, plan: Callable[[], Plan], call: Callable[[_Run, OnEvent], Outcome]
+        self,
+        goal: Goal,
+        options: RunOptions,
+        plan: Callable[[], Plan],
+        call: Callable[[Steps, Job], Outcome],
     ) -> Future[Halt]:
         board, run = self._board, _Run(self._engine.options)
         run.pacer = Pacer(
@@ -238,7 +245,8 @@ class Runs:
         def work() -> None:
             self._code.bring_up_to_date(run.cancel)
             run.generation = self._code.generation
-            self._ended(run, call(run, lambda event: self._heard(run, event)))
+            job = Job(options, lambda event: self._heard(run, event), run.cancel)
+            self._ended(run, call(Steps(on_checkpoint=run.pacer.on_checkpoint), job))
 
         def failed(error: Exception) -> None:
             with board.lock:
@@ -289,7 +297,7 @@ class Runs:
             return
         reading = self._cursor.read(stored.thread, stored.id)
         with self._board.lock:
-            if run is self._run and not run.cancel.is_set:
+            if run is self._run and not run.cancel.is_set():
                 self._board.update(lambda s: replace(s, waited=s.waited | {stored.id}))
                 self._arrive(reading, paused := Paused(reading.position.place, reason))
                 halt.set_result(paused)
@@ -318,11 +326,11 @@ class Runs:
         is_stored = self._board.state.db.links(outcome.thread, 1)
         reading = self._cursor.read(outcome.thread) if is_stored else None
         self._catalogue.refresh(reread=False)
-        if not run.cancel.is_set:
+        if not run.cancel.is_set():
             self._code.load_quietly()  # A node may have imported more files, to be watched.
         with self._board.lock:
             self._run = None
-            goes_on = outcome.status != "done" and not run.cancel.is_set
+            goes_on = outcome.status != "done" and not run.cancel.is_set()
             if reading is None:
                 self._board.set_mode(Recorded())
             elif goes_on and self._board.state.is_live:

@@ -8,8 +8,7 @@ from inspector.debugger.code import Code
 from inspector.debugger.cursor import Cursor
 from inspector.debugger.marks import Marks
 from inspector.debugger.state import Board, Chore, Listener, Paused, Settings, State
-from inspector.history.with_forks import WithForks
-from inspector.storage import Database, place_of_forks
+from inspector.storage import Database
 from inspector.values import Value
 
 if TYPE_CHECKING:
@@ -40,8 +39,8 @@ class Session:
     """
 
     def __init__(self, db: Database, settings: Settings = _DEFAULTS) -> None:
-        place = settings.into or place_of_forks(db.address, settings.write)
-        self._board = Board(db if place == db.address else WithForks(db, place))
+        """Open `db` with `open_source(..., live=True)`, so that it shows the forks made here."""
+        self._board = Board(db)
         self._settings = settings
         self.cursor = Cursor(self._board)
         self.catalogue = Catalogue(self._board, self.cursor)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inspector.analysis.story.subagents import tool_calls_of
 from inspector.debugger.position import Position
-from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import children, lookup, opened
 from inspector.values.messages import as_message
 

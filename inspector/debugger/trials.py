@@ -16,8 +16,8 @@ from inspector.debugger.origins import departure
 from inspector.debugger.position import Position
 from inspector.debugger.state import Board
 from inspector.errors import Refusal
-from inspector.replay import Cancel, Event, Experiment, Notice, RecordedTask, Trial
-from inspector.replay.runs.recorded import tasks_from
+from inspector.replay import Cancel, Event, Experiment, Job, Notice, RecordedTask, Trial, run_trials
+from inspector.replay.tasks.recorded import tasks_from
 
 
 class Arm(NamedTuple):
@@ -62,9 +62,7 @@ class Trials:
         """The state's `trials` fill in as they finish. A stop keeps those."""
         expected = Expression(expect) if expect else None
         options = replace(self._engine.options, tokens=False)
-        experiments = [
-            Experiment([arm.task], repeat, jobs, expect=expected, options=options) for arm in arms
-        ]
+        experiments = [Experiment([arm.task], repeat, jobs, expect=expected) for arm in arms]
         counted, notices = list(arms), dict[str, None]()
 
         def heard(event: Event) -> None:
@@ -86,7 +84,7 @@ class Trials:
                     counted[at] = counted[at]._replace(trials=(*counted[at].trials, trial))
                     show()
 
-                self._code.replayer.trials(experiment, count, heard, cancel=cancel)
+                run_trials(self._code.runner, experiment, Job(options, heard, cancel), count)
             return show()
 
         facts = {**facts_of([arms[0].task]), "Times": f"{repeat * len(arms):,}"}

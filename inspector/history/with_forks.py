@@ -14,10 +14,7 @@ from inspector.storage.store import Store
 
 
 class WithForks(Database):
-    """The other place may not exist yet. What it holds of other sources is left out.
-
-    Closing it leaves the source open.
-    """
+    """The other place may not exist yet. What it holds of other sources is left out."""
 
     def __init__(self, source: Database, place: Address, made: set[str] | None = None) -> None:
         super().__init__(source.address)
@@ -120,6 +117,7 @@ class WithForks(Database):
         return token, self._listed[0]
 
     def close(self) -> None:
+        self._source.close()
         if self._forks:
             self._forks.close()
 

@@ -1,12 +1,12 @@
-"""Forks, and the parent's side of the child process that runs the user's graph.
+"""Forks, runs and experiments, and the parent's side of the child process that has the graph.
 
-`Replayer` is the way in. The commands, the screen and `inspector.api` all use it.
+A `Runner` is the way in: give it an `Attempt` and a `Job`. Every front end does.
 """
 
 from inspector.analysis.calls import ModelChanges
+from inspector.cancel import Cancel
 from inspector.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
 from inspector.replay.calls.rebuilding import Rebuilt
-from inspector.replay.cancel import Cancel
 from inspector.replay.events import (
     Began,
     Event,
@@ -23,21 +23,41 @@ from inspector.replay.events import (
     Stopped,
     Stored,
 )
+from inspector.replay.experiments import (
+    Budget,
+    Experiment,
+    Group,
+    Trial,
+    group_trials,
+    run_attempts,
+    run_trials,
+)
 from inspector.replay.forks.exporting import export
+from inspector.replay.job import (
+    TO_THE_END,
+    Assignment,
+    Attempt,
+    Job,
+    RunOptions,
+    Start,
+    Steps,
+    Where,
+)
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import ExactState, GraphInfo
 from inspector.replay.process.project import NoGraph, Project
-from inspector.replay.replayer import Replayer
-from inspector.replay.requests import Assignment, RunOptions, Start, Variant, Where
-from inspector.replay.runs.recorded import RecordedTask, recorded_tasks
-from inspector.replay.runs.run import Outcome
-from inspector.replay.runs.starting import Fork
-from inspector.replay.runs.trials import Experiment, Group, Trial, group_trials
-from inspector.replay.runs.verifying import Verdict
+from inspector.replay.results import Fork, Outcome
+from inspector.replay.runners.local import LocalRunner
+from inspector.replay.runners.runner import Runner
+from inspector.replay.tasks.recorded import RecordedTask, recorded_tasks
+from inspector.replay.tasks.verifying import OneTask, Verdict
 
 __all__ = [
+    "TO_THE_END",
     "Assignment",
+    "Attempt",
     "Began",
+    "Budget",
     "Cancel",
     "DeclaredEdge",
     "DeclaredNode",
@@ -50,31 +70,36 @@ __all__ = [
     "Frame",
     "GraphInfo",
     "Group",
+    "Job",
     "LoadFailure",
+    "LocalRunner",
     "ModelChanges",
     "NeedsContext",
     "NoGraph",
     "Notice",
     "OnCheckpoint",
     "OnEvent",
+    "OneTask",
     "Outcome",
     "Output",
     "Plan",
     "Project",
     "Rebuilt",
     "RecordedTask",
-    "Replayer",
     "Reused",
     "RunOptions",
+    "Runner",
     "Start",
     "Started",
+    "Steps",
     "Stopped",
     "Stored",
     "Trial",
-    "Variant",
     "Verdict",
     "Where",
     "export",
     "group_trials",
     "recorded_tasks",
+    "run_attempts",
+    "run_trials",
 ]

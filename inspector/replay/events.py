@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from inspector.cancel import Stopped as Stopped
 from inspector.errors import Refusal, Remedy
 from inspector.protocol.reports import Failure as Failure
 from inspector.protocol.reports import Frame as Frame
@@ -83,10 +84,3 @@ class Broke(Refusal):
 
 class NeedsContext(Refusal):
     """The graph's context has required fields, and none was given."""
-
-
-class Stopped(Refusal):
-    """The work was cancelled, or the user quit the debugger."""
-
-    def __init__(self) -> None:
-        super().__init__("Stopped.")

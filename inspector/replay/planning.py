@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Origin, graph_path
 from inspector.history.channels import START
+from inspector.replay.forks.in_memory import MemoryAddress
 from inspector.replay.forks.selection import check_runnable
-from inspector.replay.requests import RunOptions, Start, Where
+from inspector.replay.job import RunOptions, Start, Where
 from inspector.storage import Address, Database, place_of_forks
 from inspector.storage.writing import NameTaken
 from inspector.values import MISSING
@@ -30,10 +31,12 @@ class Plan(NamedTuple):
     """None for a new thread, and for one that is continued in place."""
     next: tuple[str, ...] = ()
     """What runs first, unless an input or `as_node` decides otherwise."""
+    keep: bool = True
+    """False where the destination is memory."""
 
 
-def plan_start(start: Start, options: RunOptions | None) -> Plan:
-    """Without `options` it is a fork that does not run."""
+def plan_start(start: Start, options: RunOptions | None, *, keep: bool = True) -> Plan:
+    """Plan a run from `start`; or without `options`, a fork that does not run."""
     history, where = start.history, start.where
     tip = start.at or history.head
     check_runnable(history, history.stack(tip))
@@ -41,6 +44,9 @@ def plan_start(start: Start, options: RunOptions | None) -> Plan:
         check_options(options, start)
     upcoming = history.step(tip).next if start.at else history.status().next
     first = tuple("/".join([*graph_path(tip.ns), node]) for node in upcoming if node != START)
+    if not keep:
+        name = choose_name(history.db.address, None, history.thread, history.db)
+        return Plan(name, MemoryAddress(history.db), Origin(history.thread, tip.id), first, keep)
     if options and _stays_in_place(start):
         return Plan(history.thread, history.db.address, None, first)
     destination = choose_destination(history.db.address, where)
@@ -94,8 +100,7 @@ def _stays_in_place(start: Start) -> bool:
     address = start.history.db.address
     writable = address.takes_threads(where.write)
     if not start.in_place:
-        edited = start.edits or start.as_node or start.models
-        return bool(start.history.origin and writable and not (elsewhere or edited))
+        return start.continues_a_fork and writable and not elsewhere
     if elsewhere:
         raise Refusal(
             "A run in place continues the thread's own head.",

@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from inspector.cancel import Cancel
 from inspector.errors import Refusal
 from inspector.protocol.code import Setup
 from inspector.protocol.requests import Request
 from inspector.protocol.savers import Counted, ListThreads, ReadThread
-from inspector.replay.cancel import Cancel
 from inspector.replay.events import Broke, LoadFailure, ignore
 from inspector.replay.process.child import Child
 from inspector.replay.process.given import KeptRun

@@ -47,10 +47,6 @@ class Address(ABC):
     def writer(self) -> "Writer":
         raise self._takes_no_threads()
 
-    def host(self) -> object:
-        """For a place that runs graphs itself, what makes forks there: a `replay.hosting.Host`."""
-        return None
-
     def exists(self) -> bool:
         """False only for a file that its writer would create."""
         return True

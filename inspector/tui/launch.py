@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from inspector.errors import Refusal
 from inspector.history import History, find_thread, resolve
 from inspector.signals import ending_by
-from inspector.sources import parse_address
+from inspector.sources import open_source, parse_address
 from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
@@ -40,7 +40,9 @@ def rest_the_collector() -> None:
 def open_screen(source: Address | str, options: Options | None = None) -> None:
     rest_the_collector()
     options = options or Options()
-    with (parse_address(source) if isinstance(source, str) else source).open() as db:
+    with open_for_screen(
+        parse_address(source) if isinstance(source, str) else source, options
+    ) as db:
         options = _with_known_place(db, options)
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise Refusal(
@@ -59,6 +61,11 @@ def open_screen(source: Address | str, options: Options | None = None) -> None:
             _give_back_large_rows()
             with ending_by(lambda: _leave(app)):
                 app.run()
+
+
+def open_for_screen(address: Address, options: Options) -> Database:
+    into = None if options.into is None else parse_address(options.into)
+    return open_source(address, into, write=options.write, live=True)
 
 
 def _give_back_large_rows() -> None:

@@ -14,7 +14,9 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.cli import run_options
 from inspector.history import History
-from inspector.replay import Replayer
+from inspector.replay import (
+    LocalRunner,
+)
 from inspector.sources import open_database
 from tests.support.commands import run_command
 
@@ -172,20 +174,20 @@ def apps_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_replayer(apps_folder):
-    with Replayer(folder=apps_folder) as replayer:
-        yield replayer
+def shared_runner(apps_folder):
+    with LocalRunner(folder=apps_folder) as runner:
+        yield runner
 
 
 @pytest.fixture
-def warm(shared_replayer, monkeypatch):
-    """The shared replayer, which commands that run in this process then use too."""
+def warm(shared_runner, monkeypatch):
+    """The shared runner, which commands that run in this process then use too."""
 
     def reuse(flags):
-        shared_replayer.graph, shared_replayer.python = flags["graph"], flags["python"]
-        return shared_replayer
+        shared_runner.graph, shared_runner.python = flags["graph"], flags["python"]
+        return shared_runner
 
-    monkeypatch.setattr(run_options, "open_replayer", reuse)
+    monkeypatch.setattr(run_options, "open_runner", reuse)
     return reuse({"graph": None, "python": None})
 
 

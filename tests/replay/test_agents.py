@@ -6,7 +6,13 @@ import pytest
 from langgraph.types import Command
 
 from inspector import api
-from inspector.replay import RunOptions, Start
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    RunOptions,
+    Start,
+)
 
 AGENT = """
     import uuid
@@ -95,7 +101,9 @@ def test_the_api_tells_a_node_from_its_namesake_in_the_subagent(agent):
 def test_watching_tokens_does_not_cost_a_fake_model_its_tool_calls(agent, warm):
     history = agent.history()
 
-    outcome = warm.resume(Start(history, history.branch()[1]), RunOptions(tokens=True))
+    outcome = warm.run(
+        Attempt(Start(history, history.branch()[1]), TO_THE_END), Job(RunOptions(tokens=True))
+    )
 
     assert outcome.status == "interrupted"
 

@@ -5,7 +5,13 @@ import json
 import pytest
 from langgraph.types import Command
 
-from inspector.replay import RunOptions, Start
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    RunOptions,
+    Start,
+)
 
 ONE = "builder = chain(ask=lambda s: {'log': [interrupt('sure?')]}, end=logs('end'))"
 THREE_IN_A_ROW = "builder = chain(ask=lambda s: {'log': [interrupt(q) for q in 'ABC']})"
@@ -113,9 +119,9 @@ def test_a_question_comes_with_its_schema_and_a_wrong_answer_can_be_retried(make
     app = make_app("builder = chain(ask=lambda s: {'n': interrupt('?', response_schema=int)})")
     app.record({"log": []})
 
-    asked = warm.resume(Start(app.history()))
+    asked = warm.run(Attempt(Start(app.history()), TO_THE_END), Job())
     fork = asked.thread
-    wrong = warm.resume(Start(app.history(fork)), RunOptions(answer="many"))
+    wrong = warm.run(Attempt(Start(app.history(fork)), TO_THE_END), Job(RunOptions(answer="many")))
 
     assert [question.schema for question in asked.interrupts] == [{"type": "integer"}]
     assert wrong.failure.type == "ValidationError"

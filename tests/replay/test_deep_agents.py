@@ -2,6 +2,7 @@
 
 import pytest
 
+from inspector.replay import Job
 from inspector.storage import SqliteAddress
 from tests.support.models import ModelServer, Reply
 
@@ -108,14 +109,16 @@ def test_a_subagent_is_told_from_its_siblings_and_edited_by_its_own_schema(deep)
 def test_a_librarys_node_leads_to_the_users_own_line(deep, warm, graph, path, agents, expected):
     warm.graph = f"{deep.file}:{graph}"
 
-    node = warm.describe(SqliteAddress(deep.db)).shape.node_at(path.split("/"), agents)
+    node = warm.describe(SqliteAddress(deep.db), Job()).shape.node_at(path.split("/"), agents)
 
     assert (node.file, node.users) == (str(deep.file), True)
     assert expected in deep.file.read_text().splitlines()[node.line - 1]
 
 
 def test_the_users_tools_come_before_the_librarys(deep, warm):
-    tools = warm.describe(SqliteAddress(deep.db)).shape.node_at(["tools"] * 2, ["scout"]).tools
+    tools = (
+        warm.describe(SqliteAddress(deep.db), Job()).shape.node_at(["tools"] * 2, ["scout"]).tools
+    )
 
     lines = [deep.file.read_text().splitlines()[line - 1] for _, line in tools.values()]
     assert lines[0].startswith("@tool")

@@ -8,7 +8,11 @@ from contextlib import closing
 import pytest
 
 from inspector.history import Edit
-from inspector.replay import Assignment, Start
+from inspector.replay import (
+    Assignment,
+    Job,
+    Start,
+)
 from inspector.values import MISSING, to_json
 
 ROUTED = """
@@ -113,7 +117,7 @@ def test_a_value_as_show_prints_it_can_be_set_again(typed, warm):
     history = typed.history()
     edits = [Assignment((c,), value) for c, value in to_json(history.values(history.head)).items()]
 
-    fork = warm.fork(Start(history, edits=edits))
+    fork = warm.fork(Start(history, edits=edits), Job())
 
     assert typed.state(fork.thread).values == typed.state("t").values
 
@@ -413,7 +417,7 @@ def test_the_exact_state_has_what_only_the_graph_knows(make_app, warm):
     app.record({"n": 1})
     history = app.history()
 
-    state = warm.state(history, history.branch()[0])
+    state = warm.state(history, history.branch()[0], Job())
 
     assert state == ({"log": []}, ["__start__"])
     assert "log" not in history.values(history.branch()[0])

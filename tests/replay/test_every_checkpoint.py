@@ -4,7 +4,16 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.history import History
-from inspector.replay import RunOptions, Start, Where, recorded_tasks
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    OneTask,
+    RunOptions,
+    Start,
+    Where,
+    recorded_tasks,
+)
 from inspector.sources import open_database
 from inspector.storage import SqliteAddress
 from inspector.values import to_json
@@ -50,15 +59,16 @@ def test_resuming(sample, elsewhere, demo_db, tmp_path, warm, rows):
         if (steps := limit(sample, history, checkpoint)) is False:
             continue
         start = Start(history, checkpoint, where=Where(into=SqliteAddress(stored_in)))
-        outcome = warm.resume(start, RunOptions(recursion_limit=steps))
+        outcome = warm.run(Attempt(start, TO_THE_END), Job(RunOptions(recursion_limit=steps)))
         while answers := {
             asked.id: sample.answers[question]
             for asked in outcome.interrupts
             if (question := asked.value["question"]) in sample.answers
         }:
             with open_database(stored_in) as db:
-                outcome = warm.resume(
-                    Start(History(db, outcome.thread)), RunOptions(answers=answers)
+                outcome = warm.run(
+                    Attempt(Start(History(db, outcome.thread)), TO_THE_END),
+                    Job(RunOptions(answers=answers)),
                 )
         assert (outcome.failure and outcome.failure.type) == sample.raises
         assert outcome.status == ("error" if sample.raises else sample.status)
@@ -83,7 +93,7 @@ def test_plain_langgraph_continues_a_fork(sample, demo_db, warm):
         for checkpoint in history.checkpoints:
             if (steps := limit(sample, history, checkpoint)) is False:
                 continue
-            fork = warm.fork(Start(history, checkpoint))
+            fork = warm.fork(Start(history, checkpoint), Job())
             assert list(fork.next) == history.step(checkpoint).next
             config = {"configurable": {"thread_id": fork.thread}, "recursion_limit": steps or 25}
             try:
@@ -99,7 +109,7 @@ def test_a_fork_shows_its_whole_past(sample, demo_db, tmp_path, warm):
     with open_database(str(demo_db)) as db:
         history = History(db, sample.thread)
         for into in (demo_db, tmp_path / "other.db"):
-            fork = warm.fork(Start(history, where=Where(into=SqliteAddress(into))))
+            fork = warm.fork(Start(history, where=Where(into=SqliteAddress(into))), Job())
             forked = History(open_database(str(into)), fork.thread)
             assert forked.origin == (sample.thread, history.head.id)
             assert forked.status() == history.status()
@@ -111,6 +121,6 @@ def test_a_fork_shows_its_whole_past(sample, demo_db, tmp_path, warm):
 def test_every_task_verifies_on_the_code_that_recorded_it(sample, demo_template, warm):
     with open_database(str(demo_template)) as db:
         for task in recorded_tasks(History(db, sample.thread)):
-            verdict = warm.verify(task)
+            verdict = warm.run(OneTask(task).attempt(), Job())
             failed = task.task.error and not task.task.finished
             assert verdict.result == ("failed" if failed else "same"), (task.path, verdict.changes)

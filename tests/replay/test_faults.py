@@ -12,7 +12,12 @@ from pathlib import Path
 import pytest
 
 from inspector.errors import Refusal
-from inspector.replay import Start
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    Start,
+)
 from inspector.storage import SqliteAddress
 from tests.support.commands import INSPECTOR
 
@@ -149,7 +154,10 @@ def test_a_busy_app_never_finds_the_database_locked(make_app, warm):
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(keep_writing)
         try:
-            outcomes = [warm.resume(Start(history, history.branch()[1])) for _ in range(15)]
+            outcomes = [
+                warm.run(Attempt(Start(history, history.branch()[1]), TO_THE_END), Job())
+                for _ in range(15)
+            ]
         finally:
             done.set()
 
@@ -163,7 +171,7 @@ def test_forks_made_at_once_each_get_a_name(make_app, warm):
     history = app.history()
 
     with ThreadPoolExecutor(8) as pool:
-        names = list(pool.map(lambda _: warm.fork(Start(history)).thread, range(8)))
+        names = list(pool.map(lambda _: warm.fork(Start(history), Job()).thread, range(8)))
 
     assert sorted(names) == [f"t-fork-{n}" for n in range(1, 9)]
 

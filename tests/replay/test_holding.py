@@ -6,7 +6,13 @@ from contextlib import closing
 
 import pytest
 
-from inspector.replay import RunOptions, Start, Started
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    Start,
+    Started,
+)
 
 DELTAS = """
     from langgraph.channels import DeltaChannel
@@ -45,7 +51,7 @@ def resume_while(warm, app, start, meanwhile):
             meanwhile()
             app.flag("go")
 
-    return warm.resume(start, RunOptions(), on_event)
+    return warm.run(Attempt(start, TO_THE_END), Job(on_event=on_event))
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -73,7 +79,9 @@ def test_a_finished_sibling_waits_for_its_step_in_the_apps_thread(make_app, warm
             app.record(None)
             app.flag("go")
 
-    outcome = warm.resume(Start(app.history(), in_place=True), RunOptions(), on_event)
+    outcome = warm.run(
+        Attempt(Start(app.history(), in_place=True), TO_THE_END), Job(on_event=on_event)
+    )
 
     assert outcome.status == "error"
     assert not any("inspector" in item for item in app.state("t").values["log"])
@@ -85,7 +93,7 @@ def test_of_two_resumes_of_one_fork_the_later_stores_nothing(make_app, warm, row
 
     def the_other_finishes():
         app.flag("go")
-        assert warm.resume(Start(app.history(fork))).status == "done"
+        assert warm.run(Attempt(Start(app.history(fork)), TO_THE_END), Job()).status == "done"
         left.append(rows(app.db))
 
     outcome = resume_while(warm, app, Start(app.history(fork)), the_other_finishes)
@@ -101,7 +109,7 @@ def test_a_thread_that_moved_on_before_the_run_is_refused(make_app, warm, rows):
     before = rows(app.db)
 
     with pytest.raises(Exception, match="Another program has added"):
-        warm.resume(Start(stale, in_place=True))
+        warm.run(Attempt(Start(stale, in_place=True), TO_THE_END), Job())
 
     assert rows(app.db) == before
 

@@ -10,7 +10,18 @@ from textwrap import dedent
 import pytest
 
 from inspector.errors import Refusal
-from inspector.replay import LoadFailure, NoGraph, Replayer, RunOptions, Start
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    LoadFailure,
+    LocalRunner,
+    NoGraph,
+    RunOptions,
+    Start,
+    Steps,
+    Where,
+)
 from inspector.storage import SqliteAddress
 
 BUILDER = "builder = chain(a=logs('a'), b=logs('b'))\n"
@@ -193,23 +204,23 @@ def test_a_project_with_env_dependencies_and_several_graphs(project, inspector, 
 
 def test_a_save_is_reloaded_and_a_syntax_error_harms_nothing(project):
     def greeting():
-        return replayer.run(SqliteAddress("state.db"), RunOptions(input={"text": ""})).values[
-            "text"
-        ]
+        return runner.start_thread(
+            SqliteAddress("state.db"), Where(), TO_THE_END, Job(RunOptions(input={"text": ""}))
+        ).values["text"]
 
     helpers = project / "lib/helpers.py"
-    with Replayer("greeter") as replayer:
-        info = replayer.describe(SqliteAddress("state.db"))
+    with LocalRunner("greeter") as runner:
+        info = runner.describe(SqliteAddress("state.db"), Job())
         assert {helpers, project / ".env", project / "langgraph.json"} <= set(info.files)
 
         helpers.write_text("def shout(text:\n")
         with pytest.raises(LoadFailure) as failure:
-            replayer.reload(SqliteAddress("state.db"))
+            runner.describe(SqliteAddress("state.db"), Job(), fresh=True)
         assert failure.value.failure.users_frame[:2] == (str(helpers), 1)
         assert greeting() == "안녕!"
 
         helpers.write_text("def shout(text):\n    return text + '?'\n")
-        replayer.reload(SqliteAddress("state.db"))
+        runner.describe(SqliteAddress("state.db"), Job(), fresh=True)
         assert greeting() == "안녕?"
 
 
@@ -230,12 +241,12 @@ def test_finding_says_what_is_missing(project, graph, python, config, expected):
         (project / "langgraph.json").write_text(config)
 
     with pytest.raises(Refusal, match=expected):
-        Replayer(graph, python).find(SqliteAddress("state.db"))
+        LocalRunner(graph, python).find(SqliteAddress("state.db"))
 
 
 def test_the_interpreter_is_the_projects_then_the_active_one_then_ours(project, monkeypatch):
     def found():
-        return Replayer("greeter").find(SqliteAddress("state.db")).python
+        return LocalRunner("greeter").find(SqliteAddress("state.db")).python
 
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(variable, raising=False)
@@ -268,7 +279,7 @@ def test_the_interpreter_of_a_workspace_a_plain_venv_or_conda(
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "conda"))
 
-    found = Replayer("agent.py", folder=member).find(SqliteAddress(member / "state.db"))
+    found = LocalRunner("agent.py", folder=member).find(SqliteAddress(member / "state.db"))
 
     assert found.python == (str(tmp_path / python) if expected else sys.executable)
     assert any("own Python" in notice.text for notice in found.notices) is not expected
@@ -278,7 +289,7 @@ def test_the_interpreter_of_a_workspace_a_plain_venv_or_conda(
 def test_the_colon_of_a_drive_parts_no_name(tmp_path, text, name):
     (tmp_path / "langgraph.json").write_text(json.dumps({"graphs": {"a": text, "b": "m:g"}}))
 
-    graphs = Replayer(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db")).graphs
+    graphs = LocalRunner(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db")).graphs
 
     assert (Path(graphs["a"].file).name, graphs["a"].name) == ("g.py", name)
     assert (graphs["b"].file, graphs["b"].module, graphs["b"].name) == (None, "m", "g")
@@ -295,7 +306,7 @@ def test_an_interpreter_without_langgraph(project, inspector):
 
 def test_with_no_code_to_be_found(tmp_path):
     with pytest.raises(NoGraph, match="Name the graph"):
-        Replayer(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db"))
+        LocalRunner(folder=tmp_path).find(SqliteAddress(tmp_path / "state.db"))
 
 
 def test_the_description_has_edges_subgraphs_source_lines_and_schemas(make_app, warm):
@@ -314,7 +325,7 @@ def test_the_description_has_edges_subgraphs_source_lines_and_schemas(make_app, 
         builder.add_conditional_edges("first", lambda s: "on", {"on": "sub", "off": END})
     """)
 
-    info = warm.describe(SqliteAddress(app.db))
+    info = warm.describe(SqliteAddress(app.db), Job())
 
     first = info.shape.nodes["first"]
     assert app.file.read_text().splitlines()[first.line - 1] == "async def first(state):"
@@ -363,10 +374,10 @@ def test_a_script_with_a_nested_class(make_app):
     app = make_app(source.replace(": Order", ": Shop.Order"))
     subprocess.run([sys.executable, app.file, app.db], check=True)
 
-    with Replayer(app.target) as replayer:
+    with LocalRunner(app.target) as runner:
         history = app.history()
         start = Start(history, history.checkpoints[2])
-        assert replayer.resume(start).values == {"order": {"total": 4}}
+        assert runner.run(Attempt(start, TO_THE_END), Job()).values == {"order": {"total": 4}}
 
 
 def test_strict_mode_still_loads_the_graphs_own_classes(make_app, monkeypatch):
@@ -374,11 +385,13 @@ def test_strict_mode_still_loads_the_graphs_own_classes(make_app, monkeypatch):
     app.record({"order": {"total": 1}}, raises=AttributeError)
     monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
 
-    with Replayer(app.target) as strict:
-        thread = strict.run(
-            SqliteAddress(app.db), RunOptions(input={"order": {"total": 1}}, steps=1)
+    with LocalRunner(app.target) as strict:
+        thread = strict.start_thread(
+            SqliteAddress(app.db), Where(), Steps(1), Job(RunOptions(input={"order": {"total": 1}}))
         ).thread
-        assert strict.resume(Start(app.history(thread))).values == {"order": {"total": 4}}
+        assert strict.run(Attempt(Start(app.history(thread)), TO_THE_END), Job()).values == {
+            "order": {"total": 4}
+        }
 
 
 def test_a_file_alone_names_its_graph_unless_it_has_several(make_app, inspector):

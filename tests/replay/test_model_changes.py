@@ -10,7 +10,13 @@ from contextlib import closing
 import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from inspector.replay import Replayer, Start
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    LocalRunner,
+    Start,
+)
 from tests.replay import model_apps
 from tests.replay.model_apps import AGENT, ASK, QUERY
 
@@ -135,8 +141,8 @@ def test_nothing_of_an_encrypted_threads_calls_is_in_the_clear(make_app, monkeyp
         graph.invoke(ASK, {"configurable": {"thread_id": "t"}}, durability="sync")
 
     fork = app.command("fork", "--at", "0", "--system", "Whisper.").json["thread"]
-    with Replayer(app.target) as with_the_key:
-        with_the_key.resume(Start(app.history(fork)))
+    with LocalRunner(app.target) as with_the_key:
+        with_the_key.run(Attempt(Start(app.history(fork)), TO_THE_END), Job())
 
     assert app.command("calls", thread=fork).json[0]["messages"][0]["content"] == "Whisper."
     assert b"Whisper" not in b"".join(f.read_bytes() for f in app.db.parent.glob("state.db*"))

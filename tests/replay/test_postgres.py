@@ -6,7 +6,14 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from inspector.history import History
-from inspector.replay import Replayer, Start, Where
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    LocalRunner,
+    Start,
+    Where,
+)
 from inspector.sources import open_database, parse_address
 from sample_graphs.catalogue import SAMPLES
 from sample_graphs.recorder import load_graph, record
@@ -105,12 +112,16 @@ def test_forks_to_and_from_a_server_reach_the_original_result(
             with open_database(source) as db:
                 history = History(db, thread)
                 for checkpoint in history.checkpoints[1::2]:
-                    fork = warm.resume(
-                        Start(
-                            history,
-                            checkpoint,
-                            where=Where(None, into and parse_address(into), True),
-                        )
+                    fork = warm.run(
+                        Attempt(
+                            Start(
+                                history,
+                                checkpoint,
+                                where=Where(None, into and parse_address(into), True),
+                            ),
+                            TO_THE_END,
+                        ),
+                        Job(),
                     ).thread
                     assert (
                         values(sample.graph, server if into == postgres_url else local, fork)
@@ -123,9 +134,11 @@ def test_encrypted_values_on_a_server(server, postgres_url, monkeypatch):
     server.serde = EncryptedSerializer.from_pycryptodome_aes()
     record(BY_THREAD["weather-1"], server)
 
-    with open_database(postgres_url) as db, Replayer() as replayer:
+    with open_database(postgres_url) as db, LocalRunner() as runner:
         history = History(db, "weather-1")
-        fork = replayer.resume(Start(history, history.branch()[2], where=Where(write=True))).thread
+        fork = runner.run(
+            Attempt(Start(history, history.branch()[2], where=Where(write=True)), TO_THE_END), Job()
+        ).thread
 
     assert values("agent", server, fork) == values("agent", server, "weather-1")
     tags = run_sql(

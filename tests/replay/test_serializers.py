@@ -7,8 +7,18 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from inspector.history import History
-from inspector.replay import Replayer, RunOptions, Start, recorded_tasks
-from inspector.replay.requests import Assignment
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    LocalRunner,
+    OneTask,
+    RunOptions,
+    Start,
+    Where,
+    recorded_tasks,
+)
+from inspector.replay.job import Assignment
 from inspector.sources import open_database
 from inspector.storage import SqliteAddress
 from inspector.values import to_json
@@ -27,10 +37,12 @@ def test_an_encrypted_thread_stays_encrypted(make_app, monkeypatch, rows, inspec
     monkeypatch.setenv("LANGGRAPH_AES_KEY", KEY)
     history = app.history()
 
-    with Replayer(app.target) as replayer:
+    with LocalRunner(app.target) as runner:
         start = Start(history, history.branch()[2], [Assignment(("log", 0), "hush-new")])
-        fork = replayer.resume(start).thread
-        replayer.run(SqliteAddress(app.db), RunOptions(input={"log": ["hush-run"]}))
+        fork = runner.run(Attempt(start, TO_THE_END), Job()).thread
+        runner.start_thread(
+            SqliteAddress(app.db), Where(), TO_THE_END, Job(RunOptions(input={"log": ["hush-run"]}))
+        )
     inspector_process("fork", app.db, "t", "--set", "log[0]=hush-unchecked", "--name", "unchecked")
 
     with app.graph(serde=serde) as graph:
@@ -83,17 +95,18 @@ def old_db(old_recordings, old_python):
 def test_what_langgraph_1_0_recorded(sample, upgraded, old_db, old_python, warm):
     warm.python = None if upgraded else old_python
     history = History(old_db, sample.thread)
-    assert warm.describe(history).langgraph.startswith("1.0.") != upgraded
+    assert warm.describe(history, Job()).langgraph.startswith("1.0.") != upgraded
 
     for checkpoint in history.checkpoints[1::2]:
-        outcome = warm.resume(Start(history, checkpoint))
+        outcome = warm.run(Attempt(Start(history, checkpoint), TO_THE_END), Job())
         while answers := {
             asked.id: sample.answers[question]
             for asked in outcome.interrupts
             if (question := asked.value["question"]) in sample.answers
         }:
-            outcome = warm.resume(
-                Start(History(old_db, outcome.thread)), RunOptions(answers=answers)
+            outcome = warm.run(
+                Attempt(Start(History(old_db, outcome.thread)), TO_THE_END),
+                Job(RunOptions(answers=answers)),
             )
         fork = History(old_db, outcome.thread)
         assert outcome.status == sample.status
@@ -101,7 +114,7 @@ def test_what_langgraph_1_0_recorded(sample, upgraded, old_db, old_python, warm)
         assert reached.keys() == expected.keys()
         assert upgraded or reached == expected
     finished = [each for each in recorded_tasks(history) if not each.task.error]
-    assert {warm.verify(each).result for each in finished} == {"same"}
+    assert {warm.run(OneTask(each).attempt(), Job()).result for each in finished} == {"same"}
 
 
 def test_edits_stops_and_answers_under_langgraph_1_0(make_app, old_python):

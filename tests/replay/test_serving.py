@@ -10,7 +10,19 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.store.sqlite import SqliteStore
 
 from inspector.history import History
-from inspector.replay import Notice, Output, Replayer, RunOptions, Start, Where, recorded_tasks
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    LocalRunner,
+    Notice,
+    OneTask,
+    Output,
+    RunOptions,
+    Start,
+    Where,
+    recorded_tasks,
+)
 from inspector.storage import SqliteAddress
 from tests.replay.conftest import PRELUDE
 
@@ -74,8 +86,8 @@ def server(tmp_path_factory):
         store={"index": {"dims": 2, "embed": "./src/graphs.py:embed"}},
         checkpointer={"serde": {"pickle_fallback": True}},
     )
-    with Replayer(folder=folder) as replayer:
-        yield replayer
+    with LocalRunner(folder=folder) as runner:
+        yield runner
 
 
 def served(server, graph, db, **options):
@@ -129,8 +141,8 @@ def test_a_store_of_the_projects_own(tmp_path):
     own = {"path": "./src/graphs.py:open_store"}
     write_project(tmp_path, source, graphs={"g": "./src/graphs.py:graph"}, store=own)
 
-    with Replayer(folder=tmp_path) as replayer:
-        assert served(replayer, "g", tmp_path / "state.db") == {"log": ["own"]}
+    with LocalRunner(folder=tmp_path) as runner:
+        assert served(runner, "g", tmp_path / "state.db") == {"log": ["own"]}
 
 
 def test_an_apps_factory_keeps_its_own_defaults(make_app):
@@ -206,7 +218,9 @@ def test_a_run_that_goes_on_keeps_what_it_put_in_the_store(make_app, warm):
     """)
     app.command("run", "--input", "{}", "--name", "t", "--steps", 1)
 
-    assert warm.resume(Start(app.history(), in_place=True)).values["n"] == 1
+    assert (
+        warm.run(Attempt(Start(app.history(), in_place=True), TO_THE_END), Job()).values["n"] == 1
+    )
 
 
 def test_a_context_that_the_source_kept_is_used(make_app, warm):
@@ -229,7 +243,7 @@ def test_a_context_that_the_source_kept_is_used(make_app, warm):
         )
     events = []
 
-    outcome = warm.resume(Start(app.history()), on_event=events.append)
+    outcome = warm.run(Attempt(Start(app.history()), TO_THE_END), Job(on_event=events.append))
 
     assert outcome.values["log"] == ["north", ["a"]]
     assert not [e for e in events if isinstance(e, Notice) and "context" in e.text]
@@ -342,10 +356,10 @@ def test_the_debugger_stops_in_a_graph_that_is_installed(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
     address, events = SqliteAddress(tmp_path / "state.db"), []
 
-    with Replayer("shop.graph:graph", folder=tmp_path) as replayer:
-        thread = replayer.run(address, RunOptions(input={})).thread
+    with LocalRunner("shop.graph:graph", folder=tmp_path) as runner:
+        thread = runner.start_thread(address, Where(), TO_THE_END, Job(RunOptions(input={}))).thread
         with address.open() as db:
             (task,) = recorded_tasks(History(db, thread))
-            replayer.verify(task, on_event=events.append, prompt=lambda _: "c")
+            runner.run(OneTask(task, prompt=lambda _: "c").attempt(), Job(on_event=events.append))
 
     assert any("pay()" in event.text for event in events if isinstance(event, Output))

@@ -6,7 +6,20 @@ import threading
 import pytest
 
 from inspector.errors import Refusal
-from inspector.replay import Failure, Output, RunOptions, Start, Started, Stored, Where
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Cancel,
+    Failure,
+    Job,
+    Output,
+    RunOptions,
+    Start,
+    Started,
+    Steps,
+    Stored,
+    Where,
+)
 from inspector.storage import SqliteAddress
 from tests.support.commands import is_gone
 
@@ -53,14 +66,19 @@ def test_until_stops_before_a_node_inside_a_subgraph(make_app, source, node):
 def test_a_run_can_be_ended_and_taken_up_at_every_checkpoint(make_app, warm, source):
     app = make_app(source)
     never = lambda stored: False  # noqa: E731
-    outcome = warm.run(
-        SqliteAddress(app.db), RunOptions(input={"log": []}), Where("t"), on_checkpoint=never
+    outcome = warm.start_thread(
+        SqliteAddress(app.db),
+        Where("t"),
+        Steps(on_checkpoint=never),
+        Job(RunOptions(input={"log": []})),
     )
 
     stops = 1
     while outcome.stopped:
         assert outcome.status == "pending"
-        outcome = warm.resume(Start(app.history(), in_place=True), on_checkpoint=never)
+        outcome = warm.run(
+            Attempt(Start(app.history(), in_place=True), Steps(on_checkpoint=never)), Job()
+        )
         stops += 1
 
     assert (outcome.status, app.calls()) == ("done", ["a", "x", "y"])
@@ -81,7 +99,9 @@ def test_the_hook_sees_each_step_stored_and_nothing_after_it_begun(make_app, war
         seen.append((stored.path, stored.next, app.calls()))
         return True
 
-    warm.resume(Start(app.history(), app.history().branch()[1]), on_checkpoint=pause)
+    warm.run(
+        Attempt(Start(app.history(), app.history().branch()[1]), Steps(on_checkpoint=pause)), Job()
+    )
 
     assert seen == [
         ((), ["sub"], ["a"]),
@@ -166,8 +186,11 @@ def test_prints_logs_and_tokens_come_by_node(make_app, warm):
     """)
     events = []
 
-    outcome = warm.run(
-        SqliteAddress(app.db), RunOptions(input={}, tokens=True), on_event=events.append
+    outcome = warm.start_thread(
+        SqliteAddress(app.db),
+        Where(),
+        TO_THE_END,
+        Job(RunOptions(input={}, tokens=True), events.append),
     )
 
     said = [event for event in events if isinstance(event, Output)]
@@ -205,7 +228,9 @@ def test_a_failure_marks_the_users_frames(make_app, warm):
     """)
     events = []
 
-    outcome = warm.run(SqliteAddress(app.db), RunOptions(input={}), on_event=events.append)
+    outcome = warm.start_thread(
+        SqliteAddress(app.db), Where(), TO_THE_END, Job(RunOptions(input={}), events.append)
+    )
 
     failure = outcome.failure
     assert [event for event in events if isinstance(event, Failure)] == [failure]
@@ -242,14 +267,19 @@ def test_a_node_that_hangs_is_stopped_from_another_thread(make_app, warm):
 
         builder = chain(a=logs("a"), hang=hang)
     """)
-    pids = []
+    pids, cancel = [], Cancel()
 
     def stop_when_it_hangs(event):
         if isinstance(event, Output):
             pids.append(int(event.text))
-            threading.Thread(target=warm.stop).start()
+            threading.Thread(target=cancel.set).start()
 
-    outcome = warm.run(SqliteAddress(app.db), RunOptions(input={}), on_event=stop_when_it_hangs)
+    outcome = warm.start_thread(
+        SqliteAddress(app.db),
+        Where(),
+        TO_THE_END,
+        Job(RunOptions(input={}), stop_when_it_hangs, cancel=cancel),
+    )
 
     assert (outcome.stopped, outcome.status, outcome.failure) == (True, "pending", None)
     assert (outcome.ran, outcome.values) == (["a"], {"log": ["a"]})
@@ -264,7 +294,9 @@ def test_a_run_ends_when_the_app_moves_its_thread_on(make_app, warm):
         if isinstance(event, Stored):
             app.record({"log": ["the app's"]})
 
-    outcome = warm.resume(Start(app.history(), in_place=True), on_event=meddle)
+    outcome = warm.run(
+        Attempt(Start(app.history(), in_place=True), TO_THE_END), Job(on_event=meddle)
+    )
 
     assert "Another program" in outcome.failure.summary
     assert "the app's" in app.state("t").values["log"]
@@ -276,7 +308,7 @@ def test_the_plan_says_what_will_run_and_where(make_app, warm):
     history = app.history()
     app.calls()
 
-    plan = warm.plan(Start(history, history.by_id[app.before("y")]))
+    plan = warm.plan(Attempt(Start(history, history.by_id[app.before("y")]), TO_THE_END), Job())
 
     assert (plan.next, app.calls()) == (("sub/y",), [])
     assert (plan.thread, plan.origin.thread) == ("t-fork-1", "t")
@@ -303,5 +335,5 @@ def test_a_thread_that_moved_on_since_it_was_read_is_not_run_in_place(make_app, 
     app.record(None)
 
     with pytest.raises(Refusal, match="Another program"):
-        warm.resume(Start(outdated, in_place=True))
+        warm.run(Attempt(Start(outdated, in_place=True), TO_THE_END), Job())
     assert app.calls() == []

@@ -7,7 +7,14 @@ import threading
 
 import pytest
 
-from inspector.replay import Cancel, Output, RunOptions
+from inspector.replay import (
+    TO_THE_END,
+    Cancel,
+    Job,
+    Output,
+    RunOptions,
+    Where,
+)
 from inspector.storage import SqliteAddress
 from tests.support.commands import INSPECTOR, is_gone, posix_only
 
@@ -50,7 +57,9 @@ def test_a_cancel_ends_the_run_and_what_it_started(make_app, warm, work):
             threading.Timer(0.3, cancel.set).start()
 
     options = RunOptions(input={}, recursion_limit=10**9)
-    outcome = warm.run(SqliteAddress(app.db), options, on_event=cancel_once_busy, cancel=cancel)
+    outcome = warm.start_thread(
+        SqliteAddress(app.db), Where(), TO_THE_END, Job(options, cancel_once_busy, cancel=cancel)
+    )
 
     assert (outcome.stopped, outcome.status, outcome.ran[0]) == (True, "pending", "a")
     assert [is_gone(pid) for pid in pids] == [True] * 3

@@ -16,10 +16,13 @@ from inspector.replay import (
     Assignment,
     Cancel,
     Experiment,
+    Job,
     ModelChanges,
-    Variant,
+    OneTask,
+    Where,
     group_trials,
     recorded_tasks,
+    run_trials,
 )
 from tests.replay import model_apps
 from tests.replay.model_apps import PAGE, QUERY
@@ -134,7 +137,9 @@ def test_jobs_run_side_by_side_and_a_stop_keeps_what_has_finished(agent, server,
         if len(seen) == 2:
             cancel.set()
 
-    trials = warm.trials(Experiment(first_step(agent), repeat=9, jobs=2), on_trial, cancel=cancel)
+    trials = run_trials(
+        warm, Experiment(first_step(agent), repeat=9, jobs=2), Job(cancel=cancel), on_trial
+    )
     released.set()
 
     assert [(trial.number, trial.outcome) for trial in trials] == [(1, 1), (2, 1)]
@@ -143,11 +148,13 @@ def test_jobs_run_side_by_side_and_a_stop_keeps_what_has_finished(agent, server,
 def test_any_outcome_can_become_a_fork(agent, server, warm):
     script, server.script = server.script, in_turn(PAGE, PAGE, QUERY)
     edit = Assignment(("messages", 0, "content"), "Why is the cart slow?")
-    variant = Variant([edit], ModelChanges(system="Think."))
-    rare = group_trials(warm.trials(Experiment(first_step(agent), 3, variant=variant)))[1]
+    models = ModelChanges(system="Think.")
+    rare = group_trials(
+        run_trials(warm, Experiment(first_step(agent), 3, edits=[edit], models=models), Job())
+    )[1]
     server.script = script
 
-    fork = warm.fork_trial(rare.trials[0].verdict)
+    fork = warm.fork_trial(rare.trials[0].verdict, Where(), Job())
 
     assert (fork.status, fork.next, len(server.requests)) == ("pending", ["tools"], 3)
     (call,) = calls_of(agent.history(fork.thread))
@@ -169,7 +176,9 @@ def test_a_fork_of_one_send_keeps_what_the_others_wrote(make_app, warm):
     app.record({})
     app.flag("mended")
 
-    fork = warm.fork_trial(warm.verify(recorded_tasks(app.history(), ["work"])[1]))
+    fork = warm.fork_trial(
+        warm.run(OneTask(recorded_tasks(app.history(), ["work"])[1]).attempt(), Job())
+    )
 
     assert (fork.values["log"], app.calls()) == ([1, 20, 3], ["work"])
 

@@ -9,7 +9,13 @@ from langgraph_sdk import get_sync_client
 from inspector import api
 from inspector.errors import Refusal
 from inspector.history import History, resolve
-from inspector.replay import Replayer, RunOptions, Start
+from inspector.replay import (
+    TO_THE_END,
+    Attempt,
+    Job,
+    LocalRunner,
+    Start,
+)
 from inspector.sources import open_database
 from inspector.sources.server import database, fetching
 from tests.support.dev_server import (
@@ -108,7 +114,7 @@ def test_a_local_fork_runs_with_the_runs_context(dev_server, ask, project):
 
 def test_a_local_run_is_refused_where_the_json_has_lost_something(dev_server, tangled, project):
     threads = dev_server.threads | tangled
-    with open_database(dev_server.url) as db, Replayer() as replayer:
+    with open_database(dev_server.url) as db, LocalRunner() as runner:
         for name, at, cause in [
             ("order", "1", "quote held a Quote"),
             ("unbounded", "1", "best held infinity or NaN"),
@@ -119,7 +125,7 @@ def test_a_local_run_is_refused_where_the_json_has_lost_something(dev_server, ta
         ]:
             history = History(db, threads[name])
             with pytest.raises(Refusal, match=cause):
-                replayer.resume(Start(history, resolve(history, at)), RunOptions())
+                runner.run(Attempt(Start(history, resolve(history, at)), TO_THE_END), Job())
 
 
 def test_with_write_it_runs_on_a_copy_there(dev_server, inspector, ask):

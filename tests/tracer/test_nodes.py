@@ -16,7 +16,7 @@ from inspector.debugger.session import Session
 from inspector.debugger.state import Settings
 from inspector.errors import Refusal
 from inspector.protocol.tracing import LineBreak, Spot, Stand
-from inspector.replay.runs.recorded import recorded_tasks
+from inspector.replay.tasks.recorded import recorded_tasks
 from inspector.sources import open_database
 from tests.support.models import ModelServer, Reply
 

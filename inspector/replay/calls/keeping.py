@@ -12,7 +12,7 @@ from inspector.history import History
 from inspector.replay.calls.replies import RecordedReplies
 from inspector.replay.calls.steering import Made, Steering, system_prompt
 from inspector.replay.events import Notice, OnEvent
-from inspector.replay.requests import Start
+from inspector.replay.job import Start
 from inspector.storage import Address
 
 
@@ -29,12 +29,15 @@ class RunModels(Steering):
         earlier: Sequence[Made] = (),
     ) -> None:
         """`earlier` are calls that the run does not make, since it takes their task's writes."""
-        super().__init__(on_event, self._keep, changes, recording, recorded_replies)
+        super().__init__(on_event, self._note, changes, recording, recorded_replies)
         self._keeper: CallKeeper | None = None
         self._earlier = earlier
+        self.tokens = 0, 0
+        """Those that models have read and written for this run."""
 
-    def start(self, address: Address, thread: str, *, encrypted: bool) -> None:
-        self._keeper = CallKeeper(address, thread, time.time_ns() // 10**6, encrypted=encrypted)
+    def start(self, address: Address, thread: str, *, encrypted: bool, keep: bool) -> None:
+        if keep:
+            self._keeper = CallKeeper(address, thread, time.time_ns() // 10**6, encrypted=encrypted)
         for made in self._earlier:
             self._keep(made)
         if self.recorded_replies and self.recording:
@@ -45,6 +48,11 @@ class RunModels(Steering):
         """The graph's own saver may encrypt a thread that is new."""
         if self._keeper:
             self._keeper.encrypted = True
+
+    def _note(self, made: Made) -> None:
+        if not made.answered_by and (reply := made.reply):
+            self.tokens = self.tokens[0] + reply.usage.read, self.tokens[1] + reply.usage.written
+        self._keep(made)
 
     def _keep(self, made: Made) -> None:
         if not (self._keeper and made.begun.caller):

@@ -12,14 +12,13 @@ from inspector.history.channels import START
 from inspector.protocol.calls import Begun, Decision, ModelListener
 from inspector.replay.calls.replies import RecordedReplies, reply_fields
 from inspector.replay.calls.steering import NO_REPLY, CutShort, another_model
-from inspector.replay.cancel import Cancel
-from inspector.replay.events import Failure, Notice, OnEvent
+from inspector.replay.events import Failure, Notice
 from inspector.replay.forks.selection import made_call
+from inspector.replay.job import Job
 from inspector.replay.process.graphs import Teller
 from inspector.replay.process.launcher import Launcher
-from inspector.replay.requests import RunOptions
-from inspector.replay.runs.alone import run_alone
-from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.tasks.alone import run_alone
+from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import format_path
 
 _FAR_OFF = 2.5
@@ -57,20 +56,22 @@ class _Rebuilder(ModelListener):
 def rebuild(
     launcher: Launcher,
     task: RecordedTask,
-    options: RunOptions,
-    on_event: OnEvent,
-    cancel: Cancel | None,
+    job: Job,
     *,
     only_a_model: bool = False,
 ) -> Rebuilt:
-    """With `only_a_model`, a node whose code refers to no chat model is not run."""
+    """Run a task up to its last known model call, and send nothing.
+
+    With `only_a_model`, a node whose code refers to no chat model is not run.
+    """
+    options, on_event = job.options, job.on_event
     known = [c for c in calls_from(task.history, task.checkpoint) if c.task == task.task.id]
 
     def attempt(placeholders: frozenset[str]) -> Rebuilt:
         listener, rebuilder = Teller(on_event), _Rebuilder(task)
         listener.models = rebuilder
         with launcher.code(
-            task.history, on_event, cancel, at=task.checkpoint, placeholders=placeholders
+            task.history, job, at=task.checkpoint, placeholders=placeholders
         ) as code:
             result = run_alone(code, task, options, listener, only_a_model=only_a_model)
         calls = [_as_rebuilt(task, call, recorded) for call, recorded in rebuilder.reached]
@@ -142,9 +143,7 @@ def rebuild_all(
     history: History,
     nodes: Sequence[str],
     at: Checkpoint | None,
-    options: RunOptions,
-    on_event: OnEvent,
-    cancel: Cancel | None,
+    job: Job,
 ) -> Iterator[Rebuilt]:
     """Only a node that is named, or that is known or seen to have a model, is run."""
     check_nodes(history, nodes)
@@ -161,7 +160,7 @@ def rebuild_all(
             if not each.due or (encloses and not calls) or (doubted and task.path in without_model):
                 yield Rebuilt(calls)
                 continue
-            rebuilt = rebuild(launcher, task, options, on_event, cancel, only_a_model=doubted)
+            rebuilt = rebuild(launcher, task, job, only_a_model=doubted)
             if rebuilt.skipped:
                 without_model.add(task.path)
             yield rebuilt

@@ -11,7 +11,7 @@ from inspector.analysis.calls.listing import checkpoints_of
 from inspector.history import Checkpoint, History, graph_path
 from inspector.protocol.calls import Begun, Position, forces_a_tool
 from inspector.protocol.rows import Json
-from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import to_json
 
 _NEARBY_CHECKPOINTS = 30

@@ -11,7 +11,7 @@ from inspector.protocol.calls import Begun, Decision, Ended, ModelListener, Sent
 from inspector.protocol.rows import Json
 from inspector.replay.calls.replies import RecordedReplies, reply_fields
 from inspector.replay.events import Notice, OnEvent
-from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import Cell
 from inspector.values.messages import Message, as_message
 

@@ -16,8 +16,8 @@ from inspector.protocol.rows import Json, Place
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.forks.packing import joined, split
 from inspector.replay.forks.selection import Selection, read_rows, read_writes, whole_past
+from inspector.replay.job import Start
 from inspector.replay.planning import Plan, choose_name
-from inspector.replay.requests import Start
 from inspector.storage import Address
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
 from inspector.values import MISSING, Cell, format_path, to_json
@@ -84,7 +84,7 @@ def store(
     writes = {**rows.writes, **{write_key(write): write for write in written}}
     kept = [write for key, write in writes.items() if key not in dropped]
     past = []
-    if plan.destination != history.db.address:
+    if plan.keep and plan.destination != history.db.address:
         past = [c for c in whole_past(history, rows.live.values()) if c.id not in checkpoints]
     oldest = min(
         [c.id for c in past if not c.ns] + [r.id for r in checkpoints.values() if not r.ns]
@@ -118,6 +118,8 @@ def store(
             writer.hold(name, max(r.id for r in checkpoints.values() if not r.ns))
             break
 
+    if not plan.keep:
+        return name
     # A task that starts again makes its calls again. The rest of the past stays with the origin.
     tasks, whole = {(write.checkpoint, write.task) for write in kept}, {each.id for each in past}
     try:

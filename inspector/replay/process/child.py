@@ -5,12 +5,12 @@ import time
 from collections import Counter
 from typing import TypeVar
 
+from inspector.cancel import Cancel
 from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy
 from inspector.protocol.questions import Asked, Listener, Reply, Writes
 from inspector.protocol.reports import Broken, Ending, Refused, Report, Result
 from inspector.protocol.requests import Request
-from inspector.replay.cancel import Cancel
 from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
 from inspector.replay.process.pipes import Pipes
 from inspector.replay.process.project import Launch

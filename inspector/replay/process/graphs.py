@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from inspector.cancel import Cancel
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
+from inspector.protocol.abilities import ALL_ABILITIES, Ability
 from inspector.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
 from inspector.protocol.questions import Listener
 from inspector.protocol.reports import Report
@@ -21,13 +23,12 @@ from inspector.protocol.requests import (
     RunRequest,
 )
 from inspector.protocol.rows import Json
-from inspector.replay.cancel import Cancel
 from inspector.replay.events import Notice, OnEvent
+from inspector.replay.job import RunOptions
 from inspector.replay.process.child import Child
 from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.project import Project
-from inspector.replay.requests import RunOptions
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
@@ -85,6 +86,11 @@ class Code:
     """Its database's long-term memory is read for a graph that has no store."""
     at: Checkpoint | None = None
     """Where the call starts, if not at the subject's head."""
+
+    @property
+    def takes(self) -> frozenset[Ability]:
+        """What the child is able to do."""
+        return ALL_ABILITIES
 
     @cached_property
     def _kept(self) -> KeptRun:

@@ -11,8 +11,8 @@ from typing import Self
 from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
 from inspector.replay.calls.keys import Placeholders
-from inspector.replay.cancel import Cancel
-from inspector.replay.events import Notice, OnEvent
+from inspector.replay.events import Notice
+from inspector.replay.job import Job
 from inspector.replay.planning import recorded_settings
 from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.graphs import Code, choose_graph
@@ -45,8 +45,7 @@ class Launcher:
     def code(
         self,
         subject: History | Address,
-        on_event: OnEvent,
-        cancel: Cancel | None,
+        job: Job,
         *,
         at: Checkpoint | None = None,
         fresh: bool = False,
@@ -54,6 +53,7 @@ class Launcher:
         placeholders: frozenset[str] = frozenset(),
     ) -> Iterator[Code]:
         """For this package's own use. `placeholders` are variables to set to a key that is none."""
+        on_event = job.on_event
         history = None if isinstance(subject, Address) else subject
         settings = recorded_settings(history, at or history.head) if history else {}
         try:
@@ -72,16 +72,8 @@ class Launcher:
         keys = ((name, "placeholder") for name in sorted(placeholders))
         launch = launch._replace(variables=(*launch.variables, *keys))
         with self._pool.child(launch, fresh=fresh) as child:
-            code = Code(child, on_event, cancel or Cancel(), project, None, settings, subject, at)
+            code = Code(child, on_event, job.cancel, project, None, settings, subject, at)
             yield replace(code, name=choose_graph(code, history)) if project else code
-
-    def stop(self) -> None:
-        """End whatever is running, even a node that hangs. Stored steps stay.
-
-        A run returns an outcome that is `stopped`, once its hook has returned. Other calls raise
-        `Stopped`. The next call starts a new child.
-        """
-        self._pool.stop()
 
     def close(self) -> None:
         self._pool.close()

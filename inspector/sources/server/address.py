@@ -49,11 +49,6 @@ class ServerAddress(Address):
 
         return ServerDatabase(self)
 
-    def host(self) -> object:
-        from inspector.sources.server.running import ServerHost
-
-        return ServerHost()
-
 
 def _invalid() -> Refusal:
     return Refusal(

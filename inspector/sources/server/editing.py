@@ -11,7 +11,7 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import Origin
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.events import Notice, OnEvent
-from inspector.replay.requests import Assignment, Start
+from inspector.replay.job import Assignment, Start
 from inspector.sources.server.answers import UNFINISHED, State
 from inspector.sources.server.client import Client
 from inspector.sources.server.fetching import read_states

@@ -122,7 +122,7 @@ class Answering(Launching):
 
 
 def _question_text(question: Interrupt) -> list[Span]:
-    from inspector.replay.runs.approvals import as_approval
+    from inspector.replay.runners.answering import as_approval
 
     value = to_json(question.value)
     spans: list[Span] = []

@@ -17,10 +17,10 @@ from inspector.replay.calls.steering import NO_REPLY, CutShort
 from inspector.replay.events import Failure, Stopped
 from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
+from inspector.replay.job import Assignment, RunOptions, Start
 from inspector.replay.process.child import ChildDied
 from inspector.replay.process.graphs import Code
-from inspector.replay.requests import Assignment, RunOptions, Start
-from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.tasks.recorded import RecordedTask
 
 
 def run_alone(

@@ -1,14 +1,19 @@
-"""What a caller asks for: where to start, what to change, and how to run."""
+"""What a caller asks of a runner: where to start, what to change, how far to go, and how."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from inspector.analysis.calls import ModelChanges
+from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History
+from inspector.replay.events import OnCheckpoint, OnEvent, ignore
+from inspector.replay.results import Outcome
 from inspector.storage import Address
 from inspector.values import MISSING, Path
+
+R = TypeVar("R")
 
 
 class Assignment(NamedTuple):
@@ -33,6 +38,8 @@ class Where:
 
 @dataclass(frozen=True)
 class Start:
+    """The checkpoint that a fork or a run starts from, and what is changed there."""
+
     history: History
     at: Checkpoint | None = None
     """Run this checkpoint's step again. None continues the head, with its finished tasks kept."""
@@ -48,13 +55,44 @@ class Start:
     models: ModelChanges = field(default_factory=ModelChanges)
     """A fork notes these, and they hold whenever it is resumed."""
 
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return self.at or self.history.head
+
+    @property
+    def continues_a_fork(self) -> bool:
+        """Whether it is the unchanged head of a fork, which needs no fork of its own."""
+        changed = self.edits or self.as_node or self.models
+        return bool(self.history.origin) and not (self.at or changed)
+
+
+class Reach(Generic[R]):
+    """How far an attempt runs: `Steps` or `OneTask`. `R` is the type of its result."""
+
 
 @dataclass(frozen=True)
-class Variant:
-    """What is changed for a task that runs alone."""
+class Steps(Reach[Outcome]):
+    """Run until the graph ends, asks or fails, or until one of these limits stops it."""
 
-    edits: Sequence[Assignment] = ()
-    models: ModelChanges = field(default_factory=ModelChanges)
+    count: int | None = None
+    """Stop after this many steps of the root graph."""
+    until: str | None = None
+    """Stop when this node is next: `name`, or `outer/name` inside a subgraph."""
+    on_checkpoint: OnCheckpoint | None = None
+    """Called after each checkpoint is stored, in subgraphs too. To step, block in it."""
+
+
+TO_THE_END = Steps()
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[R]):
+    """One way to run from one checkpoint."""
+
+    start: Start
+    reach: Reach[R]
+    keep: bool = True
+    """False runs it in memory, and stores nothing. One task is never kept."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +104,6 @@ class RunOptions:
     answers: Mapping[str, Any] = field(default_factory=dict)
     """By interrupt id, or its unambiguous start."""
     input: Any = MISSING
-    steps: int | None = None
-    """Stop after this many steps of the root graph."""
-    until: str | None = None
-    """Stop when this node is next: `name`, or `outer/name` inside a subgraph."""
     context: Any = MISSING
     config: Mapping[str, Any] = field(default_factory=dict)
     """`configurable` values, over those that the recording kept."""
@@ -82,6 +116,16 @@ class RunOptions:
     """Answer each model call from the recording, and send nothing."""
     tokens: bool = False
     """Report the text of chat models as `Output`: as it comes, where they stream."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to run, who hears of it and what stops it. One job can serve many attempts."""
+
+    options: RunOptions = RunOptions()
+    on_event: OnEvent = ignore
+    """Called on the thread that asked for the work."""
+    cancel: Cancel = field(default_factory=Cancel)
 
 
 def strict_json(text: str) -> Any:

@@ -15,8 +15,8 @@ from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER
 from inspector.replay.forks.exporting import copy_rows, refuse_existing
 from inspector.replay.forks.selection import select
-from inspector.replay.runs.choices import choices_in
-from inspector.replay.runs.verifying import Verdict
+from inspector.replay.tasks.choices import choices_in
+from inspector.replay.tasks.verifying import Verdict
 from inspector.storage import SqliteAddress
 from inspector.storage.writing import FullRow
 from inspector.values import MISSING, format_path

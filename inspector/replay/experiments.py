@@ -1,53 +1,129 @@
-"""Running recorded tasks many times, side by side, and counting what comes of them."""
+"""Running many attempts side by side, within a budget; and counting what trials of a task did."""
 
 import json
-import queue
 import re
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
 
+from inspector.analysis.calls import ModelChanges
 from inspector.analysis.expressions.expression import STATE, Expression, ExpressionError
+from inspector.cancel import Cancel, Stopped
 from inspector.errors import Refusal, suggest
 from inspector.history import History
 from inspector.history.channels import INTERRUPT
-from inspector.replay.cancel import Cancel
-from inspector.replay.events import LoadFailure, NeedsContext, OnEvent, Stopped
-from inspector.replay.process.launcher import Launcher
+from inspector.replay.events import Event, LoadFailure, NeedsContext
+from inspector.replay.job import Assignment, Attempt, Job
 from inspector.replay.process.project import NoGraph
-from inspector.replay.requests import RunOptions, Variant
-from inspector.replay.runs.choices import choices_in, choices_line
-from inspector.replay.runs.recorded import RecordedTask
-from inspector.replay.runs.verifying import GOTO, SENT, Verdict, refused, verdict_document, verify
+from inspector.replay.results import Outcome
+from inspector.replay.runners.runner import Runner
+from inspector.replay.tasks.choices import choices_in, choices_line
+from inspector.replay.tasks.recorded import RecordedTask
+from inspector.replay.tasks.verifying import GOTO, SENT, OneTask, Verdict, refused, verdict_document
 from inspector.values import Path, one_line, preview, to_json
 from inspector.values.generated import every_id
 from inspector.values.sameness import essence
 
+R = TypeVar("R", Verdict, Outcome)
+
 MOST_JOBS = 32
+
+
+@dataclass
+class Budget:
+    """How much an experiment may spend, and how much it has. Several can share one.
+
+    A run's tokens are known only when it ends, so those under way can go past that limit.
+    """
+
+    most_runs: int | None = None
+    most_tokens: int | None = None
+    runs: int = 0
+    tokens: int = 0
+
+    @property
+    def is_spent(self) -> bool:
+        limits = (self.most_runs, self.runs), (self.most_tokens, self.tokens)
+        return any(most is not None and spent >= most for most, spent in limits)
+
+
+def run_attempts(
+    runner: Runner,
+    attempts: Iterable[Attempt[R]],
+    job: Job,
+    at_once: int = 1,
+    budget: Budget | None = None,
+) -> Generator[tuple[Attempt[R], Future[R]], None, None]:
+    """Run attempts, and yield each as it ends, with a future that has its result or its error.
+
+    The next is taken only when it can start, so a search may choose it by what it has seen.
+    Closing the generator stops those that are under way.
+    """
+    budget, due = budget or Budget(), iter(attempts)
+    news: SimpleQueue[Event | Future[R]] = SimpleQueue()
+    own = Job(job.options, news.put, Cancel())
+    running: dict[Future[R], Attempt[R]] = {}
+    with ThreadPoolExecutor(at_once) as pool, job.cancel.stopping(own.cancel.set):
+        try:
+            while True:
+                while len(running) < at_once and not budget.is_spent and not own.cancel.is_set():
+                    if (attempt := next(due, None)) is None:
+                        break
+                    budget.runs += 1
+                    if at_once > 1:
+                        future = pool.submit(runner.run, attempt, own)
+                    else:  # A debugger's prompt needs the caller's thread.
+                        future = _run_here(runner, attempt, job)
+                    running[future] = attempt
+                    future.add_done_callback(news.put)
+                if not running:
+                    break
+                if not isinstance(item := news.get(), Future):
+                    job.on_event(item)
+                    continue
+                budget.tokens += 0 if item.exception() else sum(item.result().tokens)
+                yield running.pop(item), item
+        finally:
+            own.cancel.set()
+    job.cancel.check()
+
+
+def _run_here(runner: Runner, attempt: Attempt[R], job: Job) -> Future[R]:
+    future: Future[R] = Future()
+    try:
+        future.set_result(runner.run(attempt, job))
+    except Refusal as refusal:
+        future.set_exception(refusal)
+    return future
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """Recorded tasks, each to be run alone a number of times, with the same changes."""
+
     tasks: Sequence[RecordedTask]
     repeat: int = 1
     jobs: int = 1
     """How many run at once, each in a child of its own."""
-    variant: Variant = field(default_factory=Variant)
+    edits: Sequence[Assignment] = ()
+    models: ModelChanges = field(default_factory=ModelChanges)
     expect: Expression | None = None
     """Over a task's writes, by channel."""
-    options: RunOptions = field(default_factory=RunOptions)
     ignored: Sequence[Path] = ()
+    prompt: Callable[[str], str | None] | None = None
+    """As in `OneTask`, and for one job only."""
 
     def __post_init__(self) -> None:
         if self.repeat < 1 or not 1 <= self.jobs <= MOST_JOBS:
             raise Refusal(f"Trials need a repeat of 1 or more, and 1 to {MOST_JOBS} jobs.")
         if self.expect and self.tasks:
             _check_spelling(self.expect, self.tasks[0].history)
-        if (node := self.variant.models.node) and not any(
+        if (node := self.models.node) and not any(
             each.is_named([node]) for task in self.tasks for each in (task, *task.inner())
         ):
             raise Refusal(f"None of the tasks to run is of a node {node!r}, or has one inside.")
@@ -141,90 +217,50 @@ def _writes(verdict: Verdict) -> Hashable:
 
 
 def run_trials(
-    launcher: Launcher,
+    runner: Runner,
     experiment: Experiment,
-    on_trial: Callable[[Trial], None],
-    on_event: OnEvent,
-    cancel: Cancel | None,
-    prompt: Callable[[str], str | None] | None = None,
+    job: Job,
+    on_trial: Callable[[Trial], None] = lambda _: None,
 ) -> list[Trial]:
+    """Run an experiment, and return its trials by task and number. `on_trial` gets each at once.
+
+    After a stop, those that had finished are returned.
+    """
+    numbers: dict[int, tuple[RecordedTask, int]] = {}
+
+    def attempts() -> Iterable[Attempt[Verdict]]:
+        for task in experiment.tasks:
+            reach = OneTask(task, experiment.ignored, experiment.prompt)
+            for number in range(1, experiment.repeat + 1):
+                attempt = reach.attempt(experiment.edits, experiment.models)
+                numbers[id(attempt)] = task, number
+                yield attempt
+
     finished = []
-    sides = _side_by_side(launcher, experiment, cancel or Cancel(), on_event, prompt)
-    with suppress(Stopped), closing(sides):
-        for trial in sides:
-            finished.append(trial)
-            on_trial(trial)
+    ended = run_attempts(runner, attempts(), job, max(min(experiment.jobs, experiment.count), 1))
+    with suppress(Stopped), closing(ended):
+        for attempt, future in ended:
+            task, number = numbers.pop(id(attempt))
+            finished.append(_judged(experiment, _verdict(experiment, task, future, job), number))
+            on_trial(finished[-1])
     return numbered(experiment, finished)
 
 
-def _side_by_side(
-    launcher: Launcher,
-    experiment: Experiment,
-    cancel: Cancel,
-    on_event: OnEvent,
-    prompt: Callable[[str], str | None] | None,
-) -> Generator[Trial, None, None]:
-    """Each as it ends. Events are passed on by the calling thread."""
-    if experiment.jobs == 1 or experiment.count == 1:
-        for index in range(experiment.count):
-            yield _trial(launcher, experiment, index, on_event, cancel, prompt)
-        return
-    due, own = iter(range(experiment.count)), Cancel()
-    news: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def work() -> None:
-        try:
-            for index in due:
-                news.put(_trial(launcher, experiment, index, news.put, own, None))
-        except BaseException as error:
-            news.put(error)
-            own.set()
-        finally:
-            news.put(None)
-
-    jobs = [threading.Thread(target=work) for _ in range(min(experiment.jobs, experiment.count))]
-    working, errors = len(jobs), []
-    with cancel.stopping(own.set):
-        for job in jobs:
-            job.start()
-        try:
-            while working:
-                if (item := news.get()) is None:
-                    working -= 1
-                elif isinstance(item, BaseException):
-                    errors.append(item)
-                elif isinstance(item, Trial):
-                    yield item
-                else:
-                    on_event(item)
-        finally:
-            own.set()
-            for job in jobs:
-                job.join()
-    if errors:
-        raise errors[0]
-
-
-def _trial(
-    launcher: Launcher,
-    experiment: Experiment,
-    index: int,
-    on_event: OnEvent,
-    cancel: Cancel,
-    prompt: Callable[[str], str | None] | None,
-) -> Trial:
-    cancel.check()
-    task, number = experiment.tasks[index // experiment.repeat], index % experiment.repeat + 1
-    options, variant, ignored = experiment.options, experiment.variant, experiment.ignored
+def _verdict(
+    experiment: Experiment, task: RecordedTask, future: Future[Verdict], job: Job
+) -> Verdict:
     try:
-        verdict = verify(launcher, task, options, on_event, variant, ignored, prompt, cancel)
+        return future.result()
     except (Stopped, LoadFailure, NeedsContext, NoGraph):
         raise
     except Refusal as refusal:
         # Among many threads, one that cannot be run, or that an edit does not fit, is one row.
         if experiment.tasks[0].history is experiment.tasks[-1].history:
             raise
-        verdict = refused(task, refusal, options)
+        return refused(task, refusal, job.options)
+
+
+def _judged(experiment: Experiment, verdict: Verdict, number: int) -> Trial:
     if experiment.expect is None or verdict.failure:
         return Trial(verdict, number, None if experiment.expect is None else False)
     try:

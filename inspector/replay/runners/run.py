@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from inspector.errors import Refusal, Remedy
-from inspector.history import History, Interrupt, Origin, Status
-from inspector.history.channels import START
+from inspector.history import History, Status
+from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
 from inspector.protocol.questions import (
     Go,
     Listener,
@@ -25,37 +24,21 @@ from inspector.replay.events import (
     Began,
     Failure,
     Notice,
-    OnCheckpoint,
     Reused,
     Stopped,
     Stored,
 )
+from inspector.replay.forks.forking import in_form
+from inspector.replay.job import Steps
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
-from inspector.replay.requests import RunOptions
-from inspector.replay.runs.reuse import Reusable
-from inspector.replay.runs.storing import RunStore
-from inspector.storage import Address, WriteRow
-from inspector.storage.writing import DatabaseLost, ThreadLost, Writer
-from inspector.values import Cell, Value
+from inspector.replay.results import Outcome
+from inspector.replay.runners.reuse import Reusable
+from inspector.storage import WriteRow
+from inspector.storage.writing import DatabaseLost, FullRow, ThreadLost, WriteKey, Writer, write_key
+from inspector.values import Cell
 
-
-class Outcome(NamedTuple):
-    thread: str
-    destination: Address
-    origin: Origin | None
-    """Where this call forked from, if it did."""
-    status: str
-    """`done`, `interrupted`, `error` or `pending`."""
-    ran: list[str]
-    """The root graph's nodes that this call finished."""
-    next: Sequence[str]
-    values: dict[str, Value]
-    interrupts: Sequence[Interrupt]
-    failure: Failure | None
-    reused: list[Reused]
-    stopped: bool
-    """Whether a limit, the pause hook or `stop` ended it."""
+_ERROR_INDEX = -1
 
 
 @dataclass
@@ -65,8 +48,7 @@ class Run(Listener):
     code: Code
     plan: Plan
     writer: Writer
-    options: RunOptions
-    on_checkpoint: OnCheckpoint | None
+    reach: Steps
     store_start: Callable[[RowChanges], str]
     """Takes the child's changes to the rows, stores them, and returns the thread's name."""
     calls: RunModels
@@ -129,13 +111,15 @@ class Run(Listener):
         self.code.cancel.check()
         thread = self.store_start(ready.changes)
         self._store = RunStore(self.writer, thread, self.earlier, shared=self.shared)
-        self.calls.start(self.plan.destination, thread, encrypted=self._encrypted)
+        self.calls.start(
+            self.plan.destination, thread, encrypted=self._encrypted, keep=self.plan.keep
+        )
         self.on_event(Began(thread, self.plan.destination))
         if self._is_until(ready.next):
             self._stopped = True
             self.on_event(
                 Notice(
-                    f"{self.options.until} is next already. Run one step.", (Remedy("steps", "1"),)
+                    f"{self.reach.until} is next already. Run one step.", (Remedy("steps", "1"),)
                 )
             )
         return Go(thread, not self._stopped)
@@ -166,14 +150,14 @@ class Run(Listener):
             self._ran += stored.ran
         self.on_event(stored)
         upcoming = [[*stored.path, node] for node in stored.next]
-        if self._steps == self.options.steps or self._is_until(upcoming):
+        if self._steps == self.reach.count or self._is_until(upcoming):
             self._stopped = True
-        if not self._stopped and self.on_checkpoint:
-            self._stopped = not self.on_checkpoint(stored)
+        if not self._stopped and self.reach.on_checkpoint:
+            self._stopped = not self.reach.on_checkpoint(stored)
         return not self._stopped
 
     def _is_until(self, paths: Sequence[Sequence[str]]) -> bool:
-        return any(self.options.until in (path[-1], "/".join(path)) for path in paths)
+        return any(self.reach.until in (path[-1], "/".join(path)) for path in paths)
 
     def reuse(self, task: Reuse) -> RecordedWrites | None:
         assert self._store and self.recording
@@ -220,4 +204,67 @@ class Run(Listener):
             failure=failure,
             reused=self._reused,
             stopped=self._stopped and name != "done",
+            tokens=self.calls.tokens,
         )
+
+
+class RunStore:
+    """The writer refuses each change once anyone else has touched the thread.
+
+    The app knows nothing of that. So in a thread that is `shared` with it, a task's writes wait
+    for their checkpoint or the run's end: a step that loses the race leaves nothing behind.
+    """
+
+    def __init__(
+        self, writer: Writer, thread: str, earlier: Sequence[WriteRow], *, shared: bool
+    ) -> None:
+        self._writer, self.thread, self._shared = writer, thread, shared
+        self._waiting: list[WriteRow] = []
+        self._advanced: set[str] = set()
+        marks = () if shared else (w for w in earlier if w.channel in (ERROR, INTERRUPT))
+        self._stale = {write_key(write): write for write in marks}
+
+    def add_writes(self, rows: Sequence[WriteRow]) -> None:
+        for row in rows:
+            self._stale.pop(write_key(row), None)
+        self._waiting += rows
+        if not self._shared:
+            self._store()
+
+    def add_checkpoint(self, row: FullRow) -> None:
+        self._store(row)
+        self._advanced.add(row.ns)
+
+    def finish(self, *, stopped: bool) -> None:
+        self._store()
+        # Questions and errors, as repeated above a subgraph that has since got past them.
+        passed = [
+            key
+            for key, write in self._stale.items()
+            if stopped and any(write.task in ns for ns in self._advanced)
+        ]
+        if passed:
+            self._writer.change(self.thread, dropped=passed)
+
+    def _store(self, row: FullRow | None = None) -> None:
+        due: list[WriteRow] = []
+        waiting, self._waiting = self._waiting, []
+        for write in waiting:
+            is_due = row is None or write.ns.startswith(row.ns)
+            (due if is_due else self._waiting).append(write)
+        if row or due:
+            checkpoints = list(in_form([row] if row else [], self._writer))
+            self._writer.change(self.thread, checkpoints, due, self._old_errors(due))
+
+    def _old_errors(self, rows: Sequence[WriteRow]) -> list[WriteKey]:
+        """Only the order of rows tells a task's last attempt, and a replaced row keeps its place.
+
+        Beside its old error, a task's new question would not count as open either.
+        """
+        handled = {row.task for row in rows if row.channel == HANDLED}
+        return [
+            (row.ns, row.checkpoint, row.task, _ERROR_INDEX)
+            for row in rows
+            if row.channel == ERROR
+            or (row.channel == INTERRUPT and not self._shared and row.task not in handled)
+        ]

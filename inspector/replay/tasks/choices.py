@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inspector.history.channels import ERROR, INTERRUPT
-from inspector.replay.runs.verifying import GOTO, SENT
+from inspector.replay.tasks.verifying import GOTO, SENT
 from inspector.values import call_line, preview, printable, to_json
 from inspector.values.generated import no_ids
 from inspector.values.messages import ToolCall, as_message, messages_in

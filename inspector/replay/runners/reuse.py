@@ -1,17 +1,19 @@
-"""Taking a node's recorded writes wherever it gets the input that it had then."""
+"""Giving a task writes that are known already, from a recording or a trial, and not running it."""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, Protocol
 
 from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
 from inspector.protocol.questions import RecordedWrites, Reuse
+from inspector.replay.calls.steering import Made
 from inspector.replay.events import Reused
-from inspector.replay.runs.recorded import RecordedTask, recorded_tasks, task_input
+from inspector.replay.tasks.recorded import RecordedTask, recorded_tasks, task_input, tasks_from
+from inspector.replay.tasks.verifying import Verdict
 from inspector.values import Value, to_json
 from inspector.values.sameness import essence
 
@@ -32,6 +34,8 @@ class _Input(NamedTuple):
 
 
 class Recording:
+    """Gives a node its recorded writes wherever it gets the input that it had then."""
+
     def __init__(self, history: History, nodes: Sequence[str]) -> None:
         self._tasks: dict[tuple[str, ...], dict[Hashable, RecordedTask]] = defaultdict(dict)
         for task in recorded_tasks(history, nodes):
@@ -68,3 +72,32 @@ def _digested(given: Value, send_index: int | None) -> _Input:
     text = json.dumps(to_json(value), sort_keys=True)
     opaque = any(mark in text for mark in ('{"$unknown":', '{"$unreadable":', '"**********"'))
     return _Input(None if opaque else hashlib.sha256(text.encode()).hexdigest(), list(ids))
+
+
+class TriedStep:
+    """The task takes the trial's writes, and the others of its step their recorded ones."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        task = self._task = verdict.task
+        others = [each for each in tasks_from(task.history, task.checkpoint) if each.task.finished]
+        self.rows = {(each.path, each.send_index): each.task.rows for each in others}
+        self.rows[task.path, task.send_index] = list(verdict.rows)
+        self.nodes = ["/".join(path) for path, _ in self.rows]
+        self.calls = list(_calls_of(verdict))
+
+    def match(self, fork: History, asked: Reuse) -> Match | None:
+        task, rows = self._task, self.rows.get((asked.path, asked.send_index))
+        if not rows or asked.checkpoint != task.checkpoint.id:
+            return None
+        writes = [row for row in rows if row.channel not in CONTROL_WRITES]
+        reused = Reused("/".join(asked.path), task.step, task.checkpoint.id)
+        return Match(reused, RecordedWrites(writes, {}))
+
+
+def _calls_of(verdict: Verdict) -> Iterator[Made]:
+    """Under the task's own id, since a Send that runs alone has another."""
+    task = verdict.task
+    for made in verdict.made:
+        if caller := made.begun.caller:
+            caller = caller._replace(checkpoint=task.checkpoint.id, task=task.task.id)
+            yield made._replace(begun=made.begun._replace(caller=caller))

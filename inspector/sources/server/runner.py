@@ -2,62 +2,63 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
-from inspector.errors import Refusal, Remedy
+from inspector.errors import Refusal
 from inspector.history import History, Origin
 from inspector.history.channels import START
-from inspector.replay.cancel import Cancel
-from inspector.replay.events import Began, Failure, Notice, OnCheckpoint, OnEvent, Stopped, Stored
-from inspector.replay.hosting import Host
+from inspector.protocol.abilities import Ability
+from inspector.replay.events import Began, Failure, Notice, Stopped, Stored
+from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps
 from inspector.replay.planning import Plan, check_options, recorded_settings
 from inspector.replay.process.given import kept_run
-from inspector.replay.requests import RunOptions, Start
-from inspector.replay.runs.answering import match_answers
-from inspector.replay.runs.run import Outcome
-from inspector.replay.runs.starting import Fork
+from inspector.replay.results import Fork, Outcome
+from inspector.replay.runners.answering import match_answers
+from inspector.replay.runners.runner import refuse_what_is_not_taken
 from inspector.sources.server.client import Client
 from inspector.sources.server.database import ServerDatabase
 from inspector.sources.server.editing import Copy, make_copy
 from inspector.sources.server.fetching import read_thread
 from inspector.values import MISSING
 
+R = TypeVar("R")
+
+_LOCALLY = "Or do not write to the server, and the fork is made and run here."
 SHARED_STORE = (
     "This runs on the server, on a copy of the thread. The store is shared:"
     " what a node puts there, every thread sees."
 )
-_TAKEN = ("answer", "answers", "input", "steps", "until", "context", "config", "recursion_limit")
-_WITHOUT_EFFECT = ("awaited", "tokens")
 _SERVERS_OWN = ("langgraph_", "run_attempt", "created_by", "graph_id", "assistant_id")
 _LONGEST_REST = 1.0
 
 
-class ServerHost(Host):
-    def plan(self, start: Start, options: RunOptions) -> Plan:
-        _check(start, options)
-        history, at = start.history, start.at or start.history.head
+class ServerRunner:
+    """A `Runner` that has the server copy a thread and run the copy."""
+
+    takes: frozenset[Ability] = frozenset({"edits", "rerouting"})
+
+    def plan(self, attempt: Attempt[R], job: Job) -> Plan:
+        start = attempt.start
+        check_options(job.options, start)
+        refuse_what_is_not_taken(attempt, job, self.takes, "An Agent Server", _LOCALLY)
+        history, at = start.history, start.checkpoint
         upcoming = tuple(node for node in history.status(at).next if node != START)
-        if _stays_in_place(start):
+        if start.continues_a_fork:
             return Plan(history.thread, history.db.address, None, upcoming)
         return Plan("a copy", history.db.address, Origin(history.thread, at.id), upcoming)
 
-    def fork(self, start: Start, on_event: OnEvent) -> Fork:
-        _check(start, RunOptions())
-        history, at = start.history, start.at or start.history.head
-        thread = make_copy(_client(start), start, on_event).thread
+    def fork(self, start: Start, job: Job) -> Fork:
+        self.plan(Attempt(start, TO_THE_END), job)
+        history, origin = start.history, Origin(start.history.thread, start.checkpoint.id)
+        thread = make_copy(_client(start), start, job.on_event).thread
         upcoming = History(history.db, thread, newest=1).status().next
-        return Fork(thread, history.db.address, Origin(history.thread, at.id), upcoming)
+        return Fork(thread, history.db.address, origin, upcoming)
 
-    def resume(
-        self,
-        start: Start,
-        options: RunOptions,
-        on_event: OnEvent,
-        on_checkpoint: OnCheckpoint | None,
-        cancel: Cancel,
-    ) -> Outcome:
-        plan, client = self.plan(start, options), _client(start)
+    def run(self, attempt: Attempt[R], job: Job) -> R:
+        start, reach, options, on_event = attempt.start, attempt.reach, job.options, job.on_event
+        plan, client = self.plan(attempt, job), _client(start)
+        assert isinstance(reach, Steps)
         answers = match_answers(start, options).answers
         if answers and len(answers.by_id) > 1 and (start.at or start.edits):
             raise Refusal(
@@ -66,7 +67,7 @@ class ServerHost(Host):
             )
         settings = _settings(start, options)
         on_event(Notice(SHARED_STORE))
-        cancel.check()
+        job.cancel.check()
         copy = make_copy(client, start, on_event) if plan.origin else Copy(plan.thread, False)
         on_event(Began(copy.thread, plan.destination))
         given: dict[str, Any] = {"input": None if options.input is MISSING else options.input}
@@ -74,37 +75,12 @@ class ServerHost(Host):
             only = next(iter(answers.by_id.values()))
             given = {"command": {"resume": only if copy.moved else dict(answers.by_id)}}
         plan = plan._replace(thread=copy.thread)
-        return _Run(start, plan, options, settings, on_event, on_checkpoint, cancel).go(given)
+        return cast(R, _ServerRun(start, plan, reach, settings, job).go(given))
 
 
 def _client(start: Start) -> Client:
     assert isinstance(start.history.db, ServerDatabase)
     return start.history.db.client
-
-
-def _stays_in_place(start: Start) -> bool:
-    return bool(start.history.origin) and not (start.at or start.edits or start.as_node)
-
-
-def _check(start: Start, options: RunOptions) -> None:
-    check_options(options, start)
-    locally = "Or do not write to the server, and the fork is made in a local file."
-    if start.in_place and not _stays_in_place(start):
-        raise Refusal("On an Agent Server only a copy is changed.", "Run it on a fork.")
-    if start.where.name is not None:
-        raise Refusal("An Agent Server names its threads itself.", f"Give no name. {locally}")
-    if start.at and start.at.ns:
-        raise Refusal(
-            "A fork on the server starts in the root graph.",
-            "Without writing to the server, a local fork starts anywhere. Or choose a root step.",
-            Remedy("at"),
-        )
-    usual = RunOptions()
-    if replace(options, **{n: getattr(usual, n) for n in (*_TAKEN, *_WITHOUT_EFFECT)}) != usual:
-        raise Refusal(
-            "The server runs its own code, so nothing can be reused or changed in a model call.",
-            f"Leave that out. {locally}",
-        )
 
 
 def _settings(start: Start, options: RunOptions) -> dict[str, Any]:
@@ -128,22 +104,20 @@ def _settings(start: Start, options: RunOptions) -> dict[str, Any]:
 
 
 @dataclass
-class _Run:
-    """To be stepped, it is a run of the server's for each step of the root graph."""
+class _ServerRun:
+    """One run on the server; or, to be stepped, one for each step of the root graph."""
 
     start: Start
     plan: Plan
-    options: RunOptions
+    reach: Steps
     settings: dict[str, Any]
-    on_event: OnEvent
-    on_checkpoint: OnCheckpoint | None
-    cancel: Cancel
+    job: Job
     ran: list[str] = field(default_factory=list)
     steps: int = 0
     stopped: bool = False
 
     def go(self, given: dict[str, Any]) -> Outcome:
-        is_stepped = bool(self.options.steps or self.options.until or self.on_checkpoint)
+        is_stepped = self.reach != TO_THE_END
         body = self.settings | ({"interrupt_after": "*"} if is_stepped else {})
         history = self._history()
         while True:
@@ -165,7 +139,7 @@ class _Run:
         path, rest = f"{path}/{run['run_id']}", 0.05
         try:
             while run["status"] in ("pending", "running"):
-                self.cancel.check()
+                self.job.cancel.check()
                 time.sleep(rest := min(rest * 1.3, _LONGEST_REST))
                 run = client.read(path, dict[str, Any])
         except (Stopped, KeyboardInterrupt) as stop:
@@ -189,10 +163,10 @@ class _Run:
             if step.source == "loop" and step.ran != [START]:
                 self.steps += 1
                 self.ran += step.ran
-            self.on_event(stored)
-            self.stopped |= self.steps == self.options.steps or self.options.until in step.next
-            if self.on_checkpoint and not self.stopped:
-                self.stopped = not self.on_checkpoint(stored)
+            self.job.on_event(stored)
+            self.stopped |= self.steps == self.reach.count or self.reach.until in step.next
+            if self.reach.on_checkpoint and not self.stopped:
+                self.stopped = not self.reach.on_checkpoint(stored)
 
     def _outcome(self, history: History, ending: str) -> Outcome:
         status, failure = history.status(), None

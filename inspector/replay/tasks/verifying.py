@@ -3,9 +3,10 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inspector.analysis.calls import ModelCall, request_changes
+from inspector.analysis.calls import ModelCall, ModelChanges, request_changes
 from inspector.analysis.calls.model import request_of
 from inspector.analysis.diff.checkpoints import changed_in_place
 from inspector.analysis.diff.values import Change, change_document, diff_values
@@ -29,14 +30,12 @@ from inspector.protocol.tracing import LineListener
 from inspector.replay.calls.keeping import changes_for
 from inspector.replay.calls.replies import RecordedReplies
 from inspector.replay.calls.steering import Made, Steering
-from inspector.replay.cancel import Cancel
 from inspector.replay.events import Failure, OnEvent
-from inspector.replay.process.graphs import Teller
-from inspector.replay.process.launcher import Launcher
+from inspector.replay.job import Assignment, Attempt, Job, Reach, RunOptions, Start
+from inspector.replay.process.graphs import Code, Teller
 from inspector.replay.process.project import Project
-from inspector.replay.requests import RunOptions, Start, Variant
-from inspector.replay.runs.alone import run_alone
-from inspector.replay.runs.recorded import RecordedTask
+from inspector.replay.tasks.alone import run_alone
+from inspector.replay.tasks.recorded import RecordedTask
 from inspector.storage import WriteRow
 from inspector.values import Cell, Path, Value, format_path, opened, to_json
 from inspector.values.generated import every_id, ids_in, known_ids, no_ids, without_generated
@@ -65,7 +64,8 @@ class Verdict(NamedTuple):
     project: Project | None = None
     graph: str = ""
     ignored: Sequence[Path] = ()
-    variant: Variant = Variant()
+    start: Start | None = None
+    """With the edits and the changes to the model that it ran with."""
     written: Mapping[str, Value] = {}
     """Today's writes by channel, with nothing left out."""
     rows: Sequence[WriteRow] = ()
@@ -140,38 +140,44 @@ class _Prompter(Teller):
         return self._read_line(prompt.text)
 
 
-def verify(
-    launcher: Launcher,
-    task: RecordedTask,
-    options: RunOptions,
-    on_event: OnEvent,
-    variant: Variant,
-    ignored: Sequence[Path],
-    prompt: Callable[[str], str | None] | None,
-    cancel: Cancel | None,
-    lines: LineListener | None = None,
-) -> Verdict:
-    def attempt(placeholders: frozenset[str]) -> Verdict:
-        made: list[Made] = []
-        recording = RecordedReplies.of_task(task)
-        changes = changes_for(Start(task.history, task.checkpoint, models=variant.models), on_event)
-        steering = Steering(on_event, made.append, changes, recording, options.recorded_replies)
-        listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
-        listener.models, listener.lines = steering, lines or listener.lines
-        pdb, traced = prompt is not None, lines is not None
-        with launcher.code(
-            task.history, on_event, cancel, at=task.checkpoint, placeholders=placeholders
-        ) as code:
-            sent = run_alone(code, task, options, listener, variant.edits, pdb=pdb, traced=traced)
-        steering.finish(whole=bool(variant.models) and not sent.failure)
-        assert code.name
-        return _compared(task, sent, options, ignored)._replace(
-            project=code.project, graph=code.name, variant=variant, made=made
-        )
+@dataclass(frozen=True)
+class OneTask(Reach[Verdict]):
+    """Run one recorded task again, alone and in memory, and compare what it writes."""
 
-    if not options.recorded_replies:
-        return attempt(frozenset())
-    return launcher.placeholders.attempt(attempt, lambda verdict: verdict.failure, on_event)
+    task: RecordedTask
+    ignored: Sequence[Path] = ()
+    """A difference at these paths does not count."""
+    prompt: Callable[[str], str | None] | None = None
+    """Stop in Python's debugger at the node's first line, and read its commands with this.
+
+    The debugger prints as `Output`. None from it, like `q`, raises `Stopped`.
+    """
+    lines: LineListener | None = None
+    """Stop our own tracer at that line, and let this command it."""
+
+    def attempt(
+        self, edits: Sequence[Assignment] = (), models: ModelChanges | None = None
+    ) -> Attempt[Verdict]:
+        """The attempt that runs this task from its own checkpoint, with these changes."""
+        history, at, _ = self.task
+        return Attempt(Start(history, at, edits, models=models or ModelChanges()), self, keep=False)
+
+
+def verify(code: Code, start: Start, reach: OneTask, job: Job) -> Verdict:
+    """Have the child run the task, and compare its writes with the recorded ones."""
+    task, prompt, options, on_event = reach.task, reach.prompt, job.options, job.on_event
+    made: list[Made] = []
+    recording, changes = RecordedReplies.of_task(task), changes_for(start, on_event)
+    steering = Steering(on_event, made.append, changes, recording, options.recorded_replies)
+    listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
+    listener.models, listener.lines = steering, reach.lines or listener.lines
+    pdb, traced = prompt is not None, reach.lines is not None
+    sent = run_alone(code, task, options, listener, start.edits, pdb=pdb, traced=traced)
+    steering.finish(whole=bool(start.models) and not sent.failure)
+    assert code.name
+    return _compared(task, sent, options, reach.ignored)._replace(
+        project=code.project, graph=code.name, start=start, made=made
+    )
 
 
 def refused(task: RecordedTask, refusal: Refusal, options: RunOptions) -> Verdict:

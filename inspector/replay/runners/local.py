@@ -1,0 +1,271 @@
+"""The runner that runs the user's graph in a child process on this machine."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TypeVar, cast
+
+from inspector.analysis.calls.captured import forget_calls
+from inspector.errors import Refusal, Remedy
+from inspector.history import Checkpoint, History
+from inspector.history.channels import CONTROL_WRITES
+from inspector.protocol.abilities import ALL_ABILITIES
+from inspector.protocol.code import Given
+from inspector.protocol.requests import (
+    Describe,
+    EditRequest,
+    ReadState,
+    RowChanges,
+    Rows,
+    RunRequest,
+)
+from inspector.protocol.rows import Place
+from inspector.replay.calls.keeping import RunModels, changes_for
+from inspector.replay.calls.replies import RecordedReplies
+from inspector.replay.events import Failure, Notice, OnEvent, Reused
+from inspector.replay.forks import forking
+from inspector.replay.forks.selection import select
+from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
+from inspector.replay.planning import Plan, plan_new, plan_start
+from inspector.replay.process.graphs import Code, ExactState, GraphInfo
+from inspector.replay.process.launcher import Launcher, address_of
+from inspector.replay.process.project import describe_target
+from inspector.replay.results import Fork, Outcome
+from inspector.replay.runners.answering import match_answers
+from inspector.replay.runners.reuse import Recording, Reusable, TriedStep
+from inspector.replay.runners.run import Run
+from inspector.replay.runners.runner import refuse_what_is_not_taken
+from inspector.replay.tasks.verifying import OneTask, Verdict, verify
+from inspector.storage import Address
+from inspector.values import MISSING, Cell
+
+R = TypeVar("R")
+
+
+class LocalRunner(Launcher):
+    """A `Runner` whose child process stays warm until `close`.
+
+    While a run is paused, other calls get a child of their own.
+    """
+
+    takes = ALL_ABILITIES
+
+    def describe(self, subject: History | Address, job: Job, *, fresh: bool = False) -> GraphInfo:
+        """Load the graph, unless it is loaded, and describe it. Raises `LoadFailure`.
+
+        `fresh` reads the code anew. If that fails, the earlier code stays loaded.
+        """
+        with self.code(subject, job, fresh=fresh) as code:
+            assert code.project and code.name
+            described = code.call(Describe(code.setup(RunOptions())))
+        return GraphInfo(
+            label=describe_target(code.project.graphs[code.name]),
+            python=code.project.python,
+            langgraph=described.langgraph,
+            shape=described.shape,
+            input_schema=described.input_schema,
+            context_schema=described.context_schema,
+            files=[*map(Path, described.files), *code.project.settings_files],
+        )
+
+    def state(self, history: History, checkpoint: Checkpoint, job: Job) -> ExactState:
+        """Return a checkpoint as the graph reads it, with its own reducers and defaults."""
+        rows = select(history, checkpoint, keep_results=False).for_child(history.thread)
+        with self.code(history, job, at=checkpoint) as code:
+            at = Place(checkpoint.ns, checkpoint.id)
+            state = code.call(ReadState(code.setup(RunOptions()), rows, at))
+        values = {name: Cell(*blob).value for name, blob in state.values.items()}
+        return ExactState(values, state.next)
+
+    def settle(self, history: History, checkpoint: Checkpoint) -> bool:
+        """Make `history` give exact values there, and say whether any was only rebuilt before."""
+        if doubtful := bool(history.rebuilt(checkpoint)):
+            history.settle(checkpoint, self.state(history, checkpoint, Job()).values)
+        return doubtful
+
+    def plan(self, attempt: Attempt[R], job: Job) -> Plan:
+        return plan_start(attempt.start, job.options, keep=attempt.keep)
+
+    def fork(self, start: Start, job: Job) -> Fork:
+        history, plan = start.history, plan_start(start, None)
+        rows = select(history, start.checkpoint, keep_results=start.at is None)
+        changes = RowChanges()
+        if start.as_node:
+            rows.forget_failures(history, errors_too=False)
+        if start.edits or start.as_node:
+            with self._code_for(
+                Attempt(start, TO_THE_END), job, optional=not start.as_node
+            ) as code:
+                held = rows.for_child(plan.thread, forking.replaced_channels(start))
+                departure = forking.departure(start, rows)
+                changes = code.call(EditRequest(code.setup(job.options), held, departure))
+        job.cancel.check()
+        with plan.destination.writer() as writer:
+            thread = forking.store(start, plan, rows, changes, writer, job.on_event)
+            with plan.destination.open() as db:
+                stored = History(db, thread, newest=2)
+                ns = start.at.ns if start.at else ""
+                tip = max(checkpoint for checkpoint in stored.checkpoints if checkpoint.ns == ns)
+                upcoming = stored.status(tip).next
+        assert plan.origin
+        return Fork(thread, plan.destination, plan.origin, upcoming)
+
+    def run(self, attempt: Attempt[R], job: Job) -> R:
+        if isinstance(attempt.reach, OneTask):
+            return cast(R, self._run_task(cast(Attempt[Verdict], attempt), job))
+        return cast(R, self._run_steps(cast(Attempt[Outcome], attempt), job))
+
+    def start_thread(
+        self, subject: History | Address, where: Where, reach: Steps, job: Job
+    ) -> Outcome:
+        """Run a new thread from the job's input: in a database, or with the graph of a thread."""
+        plan = plan_new(address_of(subject), job.options, where)
+        with self.code(subject, job) as code, plan.destination.writer() as out:
+            request = RunRequest(
+                setup=code.setup(job.options),
+                rows=Rows(plan.thread, forking.holds_encrypted_threads(plan.destination)),
+                departure=None,
+                given=Given(job.options.input),
+                until=reach.until,
+                reuse=(),
+            )
+
+            def claim_name(_: RowChanges) -> str:
+                out.create_thread(plan.thread, (), ())
+                out.hold(plan.thread, None)
+                with suppress(Refusal):  # Its first call says so.
+                    forget_calls(plan.destination, plan.thread)
+                return plan.thread
+
+            return Run(code, plan, out, reach, claim_name, RunModels(job.on_event)).go(request)
+
+    def fork_trial(self, verdict: Verdict, where: Where, job: Job) -> Outcome:
+        """Store a fork that stands just after a trial's step, with its edits, changes and writes.
+
+        Of the other tasks in that step, only one that had not finished is run.
+        """
+        start, ns = verdict.start, verdict.task.checkpoint.ns
+        if verdict.failure or all(row.channel in CONTROL_WRITES for row in verdict.rows):
+            raise Refusal(
+                "That trial failed, asked or handed off, so it has no writes for a fork to take.",
+                "Resume from its checkpoint instead.",
+            )
+        assert start
+        step = TriedStep(verdict)
+        # Replies that it did not take are not for the calls that follow.
+        models = replace(start.models, replies=start.models.replies[: len(verdict.made)])
+        one_step = Steps(on_checkpoint=lambda stored: stored.ns != ns)
+        quiet = Job(
+            replace(verdict.options, reuse=step.nodes),
+            lambda event: None if isinstance(event, Reused) else job.on_event(event),
+            job.cancel,
+        )
+        start = replace(start, where=where, models=models)
+        return self._run_steps(Attempt(start, one_step), quiet, step)
+
+    @contextmanager
+    def _code_for(
+        self,
+        attempt: Attempt[R],
+        job: Job,
+        placeholders: frozenset[str] = frozenset(),
+        *,
+        optional: bool = False,
+    ) -> Iterator[Code]:
+        """Lend a child for an attempt, or refuse what that child cannot do."""
+        history, at = attempt.start.history, attempt.start.at
+        with self.code(history, job, at=at, optional=optional, placeholders=placeholders) as code:
+            refuse_what_is_not_taken(attempt, job, code.takes, "This graph's worker")
+            yield code
+
+    def _with_keys(
+        self, work: Callable[[frozenset[str]], R], failure: Callable[[R], Failure | None], job: Job
+    ) -> R:
+        """Do the work. If no model will be asked, placeholders stand in for missing keys."""
+        if job.options.recorded_replies:
+            return self.placeholders.attempt(work, failure, job.on_event)
+        return work(frozenset())
+
+    def _run_task(self, attempt: Attempt[Verdict], job: Job) -> Verdict:
+        def work(placeholders: frozenset[str]) -> Verdict:
+            assert isinstance(attempt.reach, OneTask)
+            with self._code_for(attempt, job, placeholders) as code:
+                return verify(code, attempt.start, attempt.reach, job)
+
+        return self._with_keys(work, lambda verdict: verdict.failure, job)
+
+    def _run_steps(
+        self, attempt: Attempt[Outcome], job: Job, tried: TriedStep | None = None
+    ) -> Outcome:
+        start, reach, options, on_event = attempt.start, attempt.reach, job.options, job.on_event
+        assert isinstance(reach, Steps)
+        history, plan = start.history, self.plan(attempt, job)
+        asked = match_answers(start, options)
+        askers = asked.answers.askers if asked.answers else ()
+        ours = bool(plan.origin or history.origin)
+        recorded = cache(lambda: _origin_of(start, plan))
+        reusable: Reusable | None = tried
+        if options.reuse and not tried:
+            reusable = Recording(recorded(), options.reuse)
+        _warn_of_idle_run(start, options, on_event)
+        models = RunModels(
+            on_event,
+            changes_for(start, on_event),
+            RecordedReplies(recorded, start.checkpoint),
+            recorded_replies=options.recorded_replies,
+            earlier=tried.calls if tried else (),
+        )
+
+        def work(placeholders: frozenset[str]) -> Outcome:
+            with (
+                plan.destination.writer() as out,
+                self._code_for(attempt, job, placeholders) as code,
+            ):
+                if not plan.origin:
+                    out.hold(plan.thread, history.head.id)
+                rows = select(history, asked.tip, keep_results=start.at is None, asking=askers)
+                if plan.origin or options.input is MISSING:
+                    rows.forget_failures(history, errors_too=ours)
+                request = RunRequest(
+                    setup=code.setup(options),
+                    rows=rows.for_child(plan.thread, forking.replaced_channels(start)),
+                    departure=forking.departure(start, rows),
+                    given=asked.answers if options.input is MISSING else Given(options.input),
+                    until=reach.until,
+                    reuse=options.reuse,
+                    recorded_nodes=sorted({call.node for call in history.all_calls}),
+                    changed_node=start.models.node,
+                )
+                return Run(
+                    code,
+                    plan,
+                    out,
+                    reach,
+                    lambda changes: forking.store(start, plan, rows, changes, out, on_event),
+                    models,
+                    reusable,
+                    earlier=list(rows.writes.values()),
+                    shared=not ours,
+                ).go(request)
+
+        return self._with_keys(work, lambda _: None, job)
+
+
+def _origin_of(start: Start, plan: Plan) -> History:
+    """The recording that a run departs from."""
+    history, origin = start.history, start.history.origin
+    if origin and not plan.origin and history.db.links(origin.thread, 1):
+        return History(history.db, origin.thread)
+    return history
+
+
+def _warn_of_idle_run(start: Start, options: RunOptions, on_event: OnEvent) -> None:
+    status = start.history.status(start.at)
+    if options.input is not MISSING:
+        if status.next and not start.at:
+            on_event(Notice(f"The new turn drops what was next: {', '.join(status.next)}."))
+    elif status.name == "done" and not start.as_node and not (start.at and start.at.ns):
+        remedies = Remedy("at"), Remedy("input")
+        on_event(Notice("Nothing is next here. Go back, or start a new turn.", remedies))

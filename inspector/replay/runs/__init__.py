@@ -1,1 +1,0 @@
-"""Running a graph on, or one recorded task again."""

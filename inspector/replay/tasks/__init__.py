@@ -1,0 +1,1 @@
+"""Recorded tasks: finding them, running one again by itself, and comparing what it writes."""
