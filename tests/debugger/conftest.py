@@ -4,7 +4,7 @@ import pytest
 
 from inspector.debugger.session import Session
 from inspector.debugger.state import Settings
-from inspector.sources import open_database
+from inspector.sources import open_source, parse_address
 
 
 @pytest.fixture
@@ -13,8 +13,9 @@ def start():
     with ExitStack() as stack:
 
         def start(database, thread=None, at=None, **settings):
-            db = stack.enter_context(open_database(str(database)))
-            session = stack.enter_context(Session(db, Settings(**settings)))
+            address, given = parse_address(str(database)), Settings(**settings)
+            db = stack.enter_context(open_source(address, given.into, write=given.write, live=True))
+            session = stack.enter_context(Session(db, given))
             session.start(thread, at)
             return session
 

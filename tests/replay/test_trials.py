@@ -177,7 +177,9 @@ def test_a_fork_of_one_send_keeps_what_the_others_wrote(make_app, warm):
     app.flag("mended")
 
     fork = warm.fork_trial(
-        warm.run(OneTask(recorded_tasks(app.history(), ["work"])[1]).attempt(), Job())
+        warm.run(OneTask(recorded_tasks(app.history(), ["work"])[1]).attempt(), Job()),
+        Where(),
+        Job(),
     )
 
     assert (fork.values["log"], app.calls()) == ([1, 20, 3], ["work"])

@@ -9,8 +9,8 @@ from textual.events import Key
 from textual.keys import _character_to_key
 from textual.widgets import Input
 
-from inspector.sources import open_database
-from inspector.tui.launch import Options, application
+from inspector.sources import parse_address
+from inspector.tui.launch import Options, application, open_for_screen
 
 
 class Screen:
@@ -123,7 +123,8 @@ class Screen:
 @asynccontextmanager
 async def opened(database, thread=None, *, size=(160, 48), **options):
     gc.set_threshold(20_000)  # As the program does.
-    with open_database(str(database)) as db, application(db, Options(thread, **options)) as app:
+    address, given = parse_address(str(database)), Options(thread, **options)
+    with open_for_screen(address, given) as db, application(db, given) as app:
         async with app.run_test(size=size, notifications=True) as pilot:
             screen = Screen(pilot)
             await screen.settle()
