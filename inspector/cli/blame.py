@@ -1,11 +1,9 @@
 """`inspector blame`."""
 
-from collections.abc import Iterator
-
 import click
 
-from inspector.analysis.diff.blame import Blame, blame, blame_document
-from inspector.cli.diff import change_lines, full_option, place
+from inspector.analysis.diff.blame import blame, blame_document
+from inspector.cli.diff import full_option
 from inspector.cli.options import (
     at_option,
     database_argument,
@@ -13,10 +11,11 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.output import note_rebuilt, notice, paint, print_json_list, print_lines
-from inspector.history import History, resolve
-from inspector.history.wording import names
+from inspector.cli.output import note_rebuilt, notice, print_json_list, print_lines
+from inspector.cli.painting import row_lines
+from inspector.history import resolve
 from inspector.values import parse_path
+from inspector.views.change import blame_rows
 
 
 @click.command("blame")
@@ -46,16 +45,9 @@ def command(target: str, thread: str, path: str, at: str | None, full: bool, as_
     if as_json:
         print_json_list(map(blame_document, entries), batch=8)
     elif first := next(entries, None):
-        print_lines(_lines(history, first, full))
-        print_lines(line for entry in entries for line in _lines(history, entry, full))
+        print_lines(row_lines(blame_rows(history, first, full=full)))
+        print_lines(
+            row_lines(row for each in entries for row in blame_rows(history, each, full=full))
+        )
     else:
         notice(f"{path} has no value on the way to this checkpoint. Try another with --at.")
-
-
-def _lines(history: History, entry: Blame, full: bool, depth: int = 0) -> Iterator[str]:
-    by = paint(names(entry.by), "magenta")
-    yield f"{'  ' * depth}{paint(place(history, entry.checkpoint), bold=True)}  {by}".rstrip()
-    changes = [c if c.by != entry.by else c._replace(by=()) for c in entry.changes]
-    yield from change_lines(changes, full=full, depth=depth + 1)
-    for inner in entry.inside:
-        yield from _lines(history, inner, full, depth + 2)

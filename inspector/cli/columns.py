@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 
 from inspector.analysis.side_by_side import Parting
-from inspector.cli.outline import ROLE_COLOURS
 from inspector.cli.output import paint, terminal_width
 from inspector.history.wording import counted
 from inspector.values import printable
 from inspector.values.conversation import Passage, passages
 from inspector.values.messages import Message
 
+ROLE_COLOURS = {"human": "blue", "ai": "green", "tool": "magenta"}
 _MOST_LINES = 6
 _MOST_PAIRS = 30
 _ROLE = 7

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import click
 
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_document
-from inspector.analysis.diff.lines import LONGEST, MARKS, Line, bracketed, describe, worth_reading
 from inspector.analysis.diff.values import Change
 from inspector.cli.options import (
     REF_HELP,
@@ -15,14 +14,12 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.output import paint, print_json, print_lines
+from inspector.cli.output import print_json, print_lines
+from inspector.cli.painting import row_lines
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, resolve
-from inspector.history.wording import counted, names, step_place
-from inspector.values import printable
-
-_COLOURS = {"added": "green", "removed": "red", "changed": "yellow", "moved": "cyan"}
-_MARK_COLOURS = {MARKS[kind]: colour for kind, colour in _COLOURS.items()}
+from inspector.history import resolve
+from inspector.views.change import change_rows, diff_rows, place
+from inspector.views.rows import heading
 
 full_option = click.option("--full", is_flag=True, help="Shorten nothing that came or went.")
 
@@ -62,40 +59,13 @@ def command(
         print_json(diff_document(diff))
         return
     title = f"{place(history, old) if old else 'nothing'} → {place(history, new)}"
-    print_lines([paint(title, bold=True)])
-    print_lines(diff_lines(diff, full=full))
-
-
-def place(history: History, checkpoint: Checkpoint) -> str:
-    where = step_place(checkpoint, history.record(checkpoint).step)
-    return printable(f"{where} ({checkpoint.short})")
-
-
-def diff_lines(diff: Diff, *, full: bool) -> Iterator[str]:
-    yield from change_lines(diff.changes, full=full)
-    if diff.rebuilt:
-        yield paint(f"  rebuilt from writes: {names(diff.rebuilt)}", dim=True)
-    if not diff.changes:
-        yield "  no changes"
-    elif diff.unchanged:
-        yield paint(f"  {counted(len(diff.unchanged), 'channel')} unchanged", dim=True)
+    print_lines(row_lines([heading(title)]))
+    print_lines(row_lines(diff_rows(diff, full=full)))
 
 
 def change_lines(changes: Iterable[Change], *, full: bool = False, depth: int = 0) -> Iterator[str]:
-    for change in worth_reading(list(changes)):
-        by = paint(f"(by {names(change.by)})", "magenta") if change.by else ""
-        for line in describe(change, None if full else LONGEST):
-            mark = paint(line.mark or " ", _MARK_COLOURS.get(line.mark))
-            parts = [paint(line.label, "cyan"), _painted(line), "" if line.depth else by]
-            yield f"{'  ' * (depth + line.depth)}{mark} {'  '.join(filter(None, parts))}"
+    return row_lines(change_rows(changes, full=full), depth)
 
 
-def _painted(line: Line) -> str:
-    return "".join(
-        paint(
-            bracketed(segment) if line.words else segment.text,
-            _COLOURS.get(segment.kind),
-            dim=segment.kind == "elided",
-        )
-        for segment in line.segments
-    )
+def diff_lines(diff: Diff, *, full: bool) -> Iterator[str]:
+    return row_lines(diff_rows(diff, full=full))

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
-from inspector.analysis.story.outline import Entry, outline, told_document
-from inspector.analysis.story.subagents import subagent
-from inspector.analysis.story.summary import changed_nothing, describe, summarize, walk_to_summarize
+from inspector.analysis.story.outline import told_document
+from inspector.analysis.story.summary import summarize, walk_to_summarize
 from inspector.cli.options import (
     database_argument,
     internal_option,
@@ -18,16 +17,16 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import print_json_list, print_lines, print_table
 from inspector.cli.show import state_lines
-from inspector.history import Checkpoint, History, Step
+from inspector.history import History
 from inspector.history.documents import state_document, step_document
 from inspector.history.wording import (
-    STATUS_MARKS,
     located,
     names,
-    status_detail,
     step_number,
     what_happened,
 )
+from inspector.views.rows import plain
+from inspector.views.timeline import ToldStep, branch_spans, thread_rows, told_steps
 
 _GUIDE = "│ "
 
@@ -76,71 +75,29 @@ def _documents(history: History) -> Iterator[dict[str, Any]]:
         yield step_document(history, checkpoint, step) | told_document(history, checkpoint, step)
 
 
-class _Told(NamedTuple):
-    entry: Entry
-    step: Step
-    branches_off: str
-
-
-def _told(history: History) -> Iterator[_Told]:
-    entries = outline(history)
-    latest: dict[str, str] = {}
-    line = walk_to_summarize(history, (entry.checkpoint for entry in entries))
-    for entry, checkpoint in zip(entries, line, strict=True):
-        fork = latest.get(checkpoint.ns) != checkpoint.parent and history.parent(checkpoint)
-        latest[checkpoint.ns] = checkpoint.id
-        yield _Told(
-            entry, history.step(checkpoint), f" (branches off {fork.short})" if fork else ""
-        )
-
-
 def _rows(history: History) -> Iterator[tuple[str, ...]]:
-    """One for each checkpoint, for programs to read."""
-    for entry, step, branches_off in _told(history):
-        checkpoint = entry.checkpoint
-        said = [_heading(history, entry), _summary(history, entry, step), _ending(history, entry)]
+    """Yield a row for every checkpoint, for programs to read."""
+    for told in told_steps(history):
+        checkpoint, step = told.checkpoint, told.step
+        is_in_heading = told.heading and step.source == "input"
+        summary = "" if is_in_heading else summarize(history, checkpoint, step).text
+        said = filter(None, [plain(told.heading), summary, plain(told.ending)])
         yield (
-            *_place(checkpoint, step),
-            located(checkpoint, what_happened(step)) + branches_off,
+            *_place(told),
+            f"{located(checkpoint, what_happened(step))} {plain(branch_spans(told))}".rstrip(),
             names(step.next),
             " ".join([*step.changed, f"[{step.problem}]"] if step.problem else step.changed),
-            _GUIDE * (entry.depth - bool(entry.begins)) + "  ".join(filter(None, said)),
+            _GUIDE * (told.depth - bool(told.heading)) + "  ".join(said),
         )
 
 
 def _rows_to_read(history: History, unfolded: bool) -> Iterator[tuple[str, ...]]:
-    for entry, step, branches_off in _told(history):
-        checkpoint, guides = entry.checkpoint, _GUIDE * entry.depth
-        if heading := _heading(history, entry):
-            yield "", "", "", guides.removesuffix(_GUIDE) + heading
-        if unfolded or branches_off or not changed_nothing(history, checkpoint, step):
-            said = summarize(history, checkpoint, step).text
-            yield *_place(checkpoint, step), guides + f"{branches_off} {said}".lstrip()
-        if ending := _ending(history, entry):
-            yield "", "", "", guides + ending
+    for row in thread_rows(history, unfolded=unfolded):
+        yield (
+            *(_place(row.item) if row.item else ("", "", "")),
+            _GUIDE * row.depth + plain(row.spans),
+        )
 
 
-def _place(checkpoint: Checkpoint, step: Step) -> tuple[str, str, str]:
-    return checkpoint.short, step_number(step.number), (step.time or "")[11:19]
-
-
-def _summary(history: History, entry: Entry, step: Step) -> str:
-    """A subagent's heading has its input already."""
-    is_told = entry.begins and step.source == "input"
-    return "" if is_told else summarize(history, entry.checkpoint, step).text
-
-
-def _heading(history: History, entry: Entry) -> str:
-    if not entry.begins:
-        return ""
-    return "▸ " + "".join(text for text, _ in describe(subagent(history, entry.begins)))
-
-
-def _ending(history: History, entry: Entry) -> str:
-    """How a branch stands, unless it simply ended."""
-    if history.children(entry.checkpoint):
-        return ""
-    status = history.status(entry.checkpoint)
-    if status.name == "done":
-        return ""
-    return f"{STATUS_MARKS[status.name]} {status.name}  {status_detail(status)}".rstrip()
+def _place(told: ToldStep) -> tuple[str, str, str]:
+    return told.checkpoint.short, step_number(told.step.number), (told.step.time or "")[11:19]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from inspector.cli.output import paint, terminal_width
+from inspector.cli.painting import cut_lines, text_lines
 from inspector.history.wording import counted
 from inspector.values import (
     MAX_DEPTH,
@@ -11,7 +12,6 @@ from inspector.values import (
     Unreadable,
     Value,
     children,
-    message_line,
     one_line,
     opened,
     preview,
@@ -20,7 +20,6 @@ from inspector.values import (
 )
 from inspector.values.conversation import (
     Summary,
-    answer_in,
     is_conversation,
     message_at,
     summary_in,
@@ -29,18 +28,11 @@ from inspector.values.files import files_in, todos_in
 from inspector.values.messages import Message, as_message
 from inspector.values.model import TOO_DEEP
 from inspector.values.paths import key_text
-
-ROLE_COLOURS = {"human": "blue", "ai": "green", "tool": "magenta"}
-_NEWEST = 12
+from inspector.views.conversation import answer_rows, brief_row, brief_rows
 
 
 def answer_lines(values: Mapping[str, Value]) -> Iterator[str]:
-    """The reply that ends the conversation, whole, if one does."""
-    if answer := answer_in(values):
-        ending = paint(f" [{answer.ending}]", "red") if answer.ending else ""
-        yield paint("answer", dim=True) + ending
-        lines = printable(answer.text.strip(), lines=True).split("\n")
-        yield from (f"  {line}".rstrip() for line in lines)
+    return text_lines(answer_rows(values))
 
 
 def values_lines(
@@ -96,7 +88,7 @@ def _in_short(name: str, value: Value, depth: int) -> list[str]:
     if is_conversation(value):
         return list(_conversation(name, value, depth, None))
     if isinstance(value, Obj) and (message := as_message(value)):
-        return [f"{label}: {_said(message, _room(depth, len(name) + 2))}"]
+        return [_message(name, message, depth)]
     if files := files_in(value):
         sizes = {file.path: file.extent for file in files}
         return [f"{label}: {counted(len(files), 'file')}"] + [
@@ -114,28 +106,13 @@ def _in_short(name: str, value: Value, depth: int) -> list[str]:
 def _conversation(
     name: str, items: list[Value], depth: int, summary: Summary | None
 ) -> Iterator[str]:
-    """The first message and the newest ones."""
     if len(items) == 1:
-        said = _said(message_at(items, 0), _room(depth, len(name) + 2))
-        yield f"{_label(name, depth)}: {said}"
+        yield _message(name, message_at(items, 0), depth)
         return
     yield f"{_label(name, depth)}: {counted(len(items), 'message')}"
-    indent, digits = "  " * (depth + 1), len(str(len(items) - 1))
-    start = len(items) - _NEWEST if len(items) > _NEWEST + 2 else 1
-    for at in (0, *range(start, len(items))):
-        if at == start > 1:
-            yield indent + paint(f"… {start - 1:,} more (show --full has everything)", dim=True)
-            if summary and 1 < summary.position <= start:
-                yield indent + paint(f"── {summary.note}", "yellow")
-        said = _said(message_at(items, at), _room(depth + 1, digits + 1))
-        yield f"{indent}{paint(f'{at:>{digits}}', dim=True)} {said}"
-        if summary and at + 1 == summary.position:
-            yield indent + paint(f"── {summary.note}", "yellow")
+    yield from cut_lines(brief_rows(items, summary, "show --full has everything"), depth + 1)
 
 
-def _said(message: Message, room: int) -> str:
-    name = f"{one_line(message.name, 30)}: " if message.name and message.role == "tool" else ""
-    line = message_line(message, max(room - 7 - len(name), 20))
-    is_bad = message.failed or message.ending or message.invalid_calls
-    role = paint(f"{message.role:6}", ROLE_COLOURS.get(message.role))
-    return f"{role} {paint(name, dim=True)}{paint(line, 'red') if is_bad else line}"
+def _message(name: str, message: Message, depth: int) -> str:
+    (said,) = cut_lines([brief_row(message)], taken=2 * depth + len(name) + 2)
+    return f"{_label(name, depth)}: {said}"

@@ -9,7 +9,6 @@ import click
 
 from inspector.analysis.problems import (
     KINDS,
-    MARKS,
     Group,
     Groups,
     Problem,
@@ -28,19 +27,18 @@ from inspector.cli.options import (
 from inspector.cli.output import (
     exit_failing,
     notice,
-    paint,
     print_json,
     print_lines,
     print_table,
     terminal_width,
 )
+from inspector.cli.painting import row_lines
 from inspector.cli.progress import Meter
 from inspector.history.tree import SHORT_ID
-from inspector.history.wording import counted
 from inspector.storage import Database
 from inspector.values import printable
-
-_COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
+from inspector.views.problem import group_rows, problem_rows, tally_text
+from inspector.views.rows import Row, note, plain
 
 
 @click.command("problems")
@@ -86,7 +84,7 @@ def command(
         _print(wanted())
     if not as_json:
         sys.stdout.flush()
-        notice(_summary(tally))
+        notice(tally_text(tally))
     if tally["error"] or tally["warning"]:
         exit_failing()
 
@@ -103,7 +101,7 @@ def _swept(db: Database) -> Iterator[Problem]:
 def _print(problems: Iterable[Problem]) -> None:
     if sys.stdout.isatty():
         for problem in problems:
-            print_lines(_paragraph(problem, _place(problem), problem.message))
+            print_lines(_paragraph(problem_rows(problem)))
     elif rows := [
         (p.severity, p.kind, p.thread, p.checkpoint[-SHORT_ID:], p.message, p.mend)
         for p in problems
@@ -120,7 +118,9 @@ def _print_groups(groups: list[Group], as_json: bool) -> None:
         print_json(list(map(group_document, groups)))
     elif sys.stdout.isatty():
         for group in groups:
-            print_lines(_paragraph(group.newest[0], group.tally, group.message, examples(group)))
+            print_lines(
+                _paragraph([*group_rows(group), note(f"In {examples(group)}", "", depth=1)])
+            )
     elif rows := [
         (str(g.count), g.newest[0].severity, g.newest[0].kind, g.message, examples(g))
         for g in groups
@@ -128,27 +128,12 @@ def _print_groups(groups: list[Group], as_json: bool) -> None:
         print_table(("count", "severity", "kind", "message", "threads"), rows)
 
 
-def _place(problem: Problem) -> str:
-    step = "" if problem.step is None else f"step {problem.step}, "
-    where = paint(f"{step}at {printable(problem.checkpoint[-SHORT_ID:])}", dim=True)
-    return f"{printable(problem.thread)}  {where}"
-
-
-def _paragraph(problem: Problem, heading: str, message: str, threads: str = "") -> list[str]:
-    def wrapped(text: str) -> list[str]:
-        return [f"  {line}" for line in textwrap.wrap(text, max(terminal_width() - 2, 20))]
-
-    kind = paint(f"{MARKS[problem.severity]} {problem.kind}", _COLOURS[problem.severity], bold=True)
-    return [
-        f"{kind}  {heading}",
-        *wrapped(message),
-        *(paint(line, dim=True) for line in wrapped(problem.mend)),
-        *wrapped(threads and f"In {printable(threads)}"),
-        "",
-    ]
-
-
-def _summary(tally: Counter[str]) -> str:
-    nouns = {"error": "error", "warning": "warning", "info": "note"}
-    parts = [counted(tally[severity], noun) for severity, noun in nouns.items() if tally[severity]]
-    return f"{', '.join(parts) or 'No problems found'}."
+def _paragraph(rows: Iterable[Row]) -> Iterator[str]:
+    width = max(terminal_width() - 2, 20)
+    for row in rows:
+        if row.wraps:
+            lines = textwrap.wrap(printable(plain(row.spans)), width)
+            yield from row_lines(row._replace(spans=[(line, row.spans[0][1])]) for line in lines)
+        else:
+            yield from row_lines([row])
+    yield ""

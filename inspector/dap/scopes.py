@@ -5,7 +5,6 @@ from functools import partial
 
 from inspector.analysis.calls import ModelCall
 from inspector.analysis.diff.checkpoints import diff_step
-from inspector.analysis.diff.lines import worth_reading
 from inspector.analysis.diff.values import Change
 from inspector.dap.stage import Stage
 from inspector.dap.values import Branch, Listed, Variables
@@ -17,6 +16,7 @@ from inspector.debugger.position import Position
 from inspector.history.channels import SENDS
 from inspector.history.wording import counted, names
 from inspector.values import MISSING, Unreadable, format_path, preview, printable
+from inspector.views.change import change_gist, worth_reading
 
 _MOST_CHANGES = 1000
 
@@ -97,11 +97,7 @@ class Scopes:
 
 
 def change_text(change: Change) -> str:
-    if change.kind == "changed":
-        return f"{preview(change.old, 60)} → {preview(change.new, 60)}"
-    if change.kind == "moved":
-        return f"moved from {printable(format_path(change.old_path))}"
-    return f"+ {preview(change.new, 120)}" if change.kind == "added" else f"- {preview(change.old)}"
+    return printable(change_gist(change))
 
 
 def _note(name: str, text: str) -> Json:

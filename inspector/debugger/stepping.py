@@ -79,6 +79,10 @@ def branch_through(history: History, at: Checkpoint) -> list[Checkpoint]:
     return line[::-1]
 
 
+def leads_to_head(history: History, at: Checkpoint) -> bool:
+    return branch_through(history, at)[-1] == history.head
+
+
 def _followers(history: History, at: Checkpoint) -> list[Checkpoint]:
     call = history.call_of(at)
     return [child for child in history.children(at) if history.call_of(child) is call]

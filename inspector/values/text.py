@@ -1,7 +1,7 @@
 """Values as one line of text that is safe to print."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from inspector.values.decode import opened
 from inspector.values.messages import REMOVE_ALL, Message, ToolCall, as_message
@@ -26,9 +26,12 @@ def printable(text: str, *, lines: bool = False) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def preview(value: Value, width: int = 80) -> str:
-    """At most `width` characters, ending in … if cut. Its cost does not grow with the value."""
-    return _cut(_pieces(value, width), width)
+def preview(value: Value, width: int = 80, *, raw: bool = False) -> str:
+    """At most `width` characters, ending in … if cut. Its cost does not grow with the value.
+
+    A `raw` one keeps its line breaks, and is not yet printable.
+    """
+    return _cut(_pieces(value, width), width, raw)
 
 
 def call_line(call: ToolCall, width: int = 80) -> str:
@@ -51,11 +54,12 @@ def one_line(text: str, width: int = 80) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def _cut(pieces: Iterator[str], width: int) -> str:
+def _cut(pieces: Iterator[str], width: int, raw: bool = False) -> str:
     text = ""
+    escaped: Callable[[str], str] = masked if raw else printable
     try:
         for piece in pieces:
-            text += printable(piece[: width + _PAST_THE_CUT])
+            text += escaped(piece[: width + _PAST_THE_CUT])
             if len(text) > width:
                 return text[: width - 1] + "…"
     except RecursionError:  # The width bounds the depth, unless it is in the hundreds.

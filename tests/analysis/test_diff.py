@@ -5,10 +5,11 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from inspector.analysis.diff.lines import bracketed, describe
 from inspector.analysis.diff.values import diff_values
 from inspector.analysis.rereading import Rereader
+from inspector.cli.painting import row_lines
 from inspector.values import MISSING, Cell, format_path, same, to_json
+from inspector.views.change import change_rows
 from tests.analysis.recording import damage
 
 
@@ -20,14 +21,9 @@ def summary(old, new):
     return [(c.kind, format_path(c.path)) for c in diff_values(stored(old), stored(new), ("x",))]
 
 
-def plain_text(line):
-    return "".join(bracketed(part) if line.words else part.text for part in line.segments)
-
-
 def lines(old, new, **options):
     changes = diff_values(stored(old), stored(new), ("x",))
-    described = [line for change in changes for line in describe(change, **options)]
-    return [f"{line.mark} {line.label} {plain_text(line)}" for line in described]
+    return [line.strip() for line in row_lines(change_rows(changes, **options))]
 
 
 def applied(value, changes, depth=0):
@@ -135,7 +131,7 @@ def test_nesting_past_the_limit_is_one_change():
 def test_a_replaced_message_is_described_by_its_fields():
     old = AIMessage("", id="a", tool_calls=[{"name": "pay", "args": {"sum": 5}, "id": "c"}])
     new = AIMessage("", id="a", tool_calls=[{"name": "pay", "args": {"sum": 50}, "id": "c"}])
-    assert lines([old], [new]) == ["~ x[0] AIMessage", "~ tool_calls[0].args.sum 5 → 50"]
+    assert lines([old], [new]) == ["~ x[0]  AIMessage", "~ tool_calls[0].args.sum  5 → 50"]
 
 
 def test_a_description_holds_no_control_codes():
@@ -148,7 +144,7 @@ def test_a_cut_in_what_was_added_is_counted():
     (line,) = lines({}, {"k": "a" * 5000 + "z"})
     assert "…3,003 more added…" in line
     assert line.endswith('az"')
-    assert "…" not in lines({}, {"k": "a" * 5000}, longest=None)[0]
+    assert "…" not in lines({}, {"k": "a" * 5000}, full=True)[0]
 
 
 def test_rereading_gives_what_decoding_gives():

@@ -3,12 +3,12 @@ import random
 import pytest
 
 from inspector.analysis.diff import words as module
-from inspector.analysis.diff.lines import bracketed
 from inspector.analysis.diff.words import word_diff
+from inspector.views.change import bracketed
 
 
 def marked(old, new, context=40):
-    return "".join(map(bracketed, word_diff(old, new, context)))
+    return "".join(bracketed((text, kind)) for kind, text in word_diff(old, new, context))
 
 
 def side(segments, kind):

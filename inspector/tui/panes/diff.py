@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_step
-from inspector.analysis.diff.lines import LONGEST, MARKS, describe, worth_reading
 from inspector.analysis.diff.values import Change
 from inspector.debugger.position import Position
 from inspector.history.wording import (
@@ -18,14 +17,10 @@ from inspector.history.wording import (
 from inspector.tui.lines import Row
 from inspector.tui.panes.pane import Pane, View, hint, paragraph
 from inspector.tui.spans import Span, wrap
-from inspector.values import MISSING
+from inspector.views import change
 
 _FIRST_ROWS = 400
 _MORE = "more"
-_KINDS = {"added": "good", "removed": "bad", "changed": "warn", "moved": "accent"}
-_MARK_ROLES = {MARKS[kind]: role for kind, role in _KINDS.items()}
-_SEGMENTS = {"same": "", "elided": "dim", "added": "good", "removed": "bad"}
-_WORDS = {**_SEGMENTS, "added": "added", "removed": "removed"}
 _WAYS_ON = {
     "error": "p steps back, r runs it again",
     "interrupted": "a answers",
@@ -114,21 +109,10 @@ def _ending(position: Position, width: int) -> list[Row]:
 def change_rows(
     changes: Iterable[Change], width: int, *, whole: bool = False, position: Position | None = None
 ) -> Iterator[Row]:
-    for change in worth_reading(list(changes)):
-        by = names(change.by)
-        aside = min(len(by) + 1, width // 3) if by else 0
-        # A removed item's place now belongs to another.
-        gone = change.kind == "removed" and change.in_list
-        path = change.new_path[:-1] if gone else change.path
-        value = change.old if change.new is MISSING else change.new
-        for number, line in enumerate(describe(change, None if whole else LONGEST)):
-            roles = _WORDS if line.words else _SEGMENTS
-            spans: list[Span] = [(f"{line.label}  ", "key")] if line.label else []
-            spans += [(segment.text, roles[segment.kind]) for segment in line.segments]
-            indent = "  " * line.depth
-            first = [(f"{indent}{line.mark or ' '} ", _MARK_ROLES.get(line.mark, ""))]
-            for at, text in enumerate(wrap(spans, width - aside, [(indent + "    ", "")], first)):
-                row = Row(text, path=path, value=value, position=position)
-                if not number and not at:
-                    row.key, row.right = change.path, [(by, "node")] if by else ()
-                yield row
+    for row in change.change_rows(changes, full=whole):
+        indent = "  " * row.depth
+        spans = [(change.bracketed(span), span[1]) for span in (*row.spans, ("  ", ""), *row.right)]
+        for at, text in enumerate(
+            wrap(spans, width, [(indent + "    ", "")], [(indent, ""), *row.lead])
+        ):
+            yield Row(text, (), None if at else row.key, row.path, row.value, position=position)

@@ -1,0 +1,161 @@
+"""A model call: what the model was sent, what each part takes of its context, and its reply."""
+
+import json
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from inspector.analysis.calls import ContextPart, ModelCall, context_parts, request_document
+from inspector.history.wording import counted
+from inspector.values import Value, message_line, one_line, preview
+from inspector.values.conversation import message_at
+from inspector.values.messages import Message
+from inspector.views.conversation import ROLES, passage_rows
+from inspector.views.rows import GIST, Fold, Row, Span, Spans, more, note, spaced
+
+PartKind = Literal["call", "system", "parameters", "tools", "message", "reply", "error"]
+
+
+class CallPart(NamedTuple):
+    """The item of each of a call's rows."""
+
+    call: ModelCall
+    kind: PartKind
+
+
+def call_place(call: ModelCall) -> Spans:
+    """Return `model  from step 1 (a563985)`."""
+    return [(f"{call.node}  from step {call.step}", "bold"), (f" ({call.checkpoint.short})", "")]
+
+
+def call_heading(call: ModelCall) -> Row:
+    """Return the model, what the call took, and how its request is known."""
+    usage = call.usage
+    facts: list[tuple[str | None, str]] = [
+        (call.agent, "node"),
+        (call.purpose, "dim"),
+        (call.model, "bold"),
+        (f"{usage.read:,} in, {usage.written:,} out" * bool(usage.read or usage.written), "dim"),
+        (None if call.seconds is None else f"{call.seconds:.1f} s", "dim"),
+        ("rebuilt from today's code" if call.source == "rebuilt" else call.source, "keyword"),
+        (f"{' and '.join(call.changed)} by you" if call.changed else None, "keyword"),
+        ("recorded reply" if call.replayed else None, "keyword"),
+    ]
+    return Row(
+        spaced(*([(fact, role)] for fact, role in facts if fact)),
+        [(f"{usage.cached:,} cached", "dim")] if usage.cached else (),
+        wraps=True,
+        value=request_document(call.request) if call.request else call.model,
+        item=CallPart(call, "call"),
+    )
+
+
+def request_rows(call: ModelCall, newest: int = 12) -> Iterator[Row]:
+    """Yield a row for each part of the request, if that is known.
+
+    Each leads with its label, has its tokens at the right, and folds its whole text. All but the
+    `newest` messages are folded together.
+    """
+    if not (request := call.request):
+        return
+    parts = context_parts(call)
+    system, tools, messages = (
+        [part for part in parts if part.kind == kind] for kind in ("system", "tool", "message")
+    )
+    settings, item = request.parameters, CallPart(call, "parameters")
+    listed = (preview(settings, GIST) if settings else "the default parameters"), "dim"
+    yield _labelled(item, ("with", "key"), listed, (), settings, _text(item, _json(settings)))
+    text, item = request.system, CallPart(call, "system")
+    said = (one_line(text, GIST), "") if system else ("no system prompt", "dim")
+    yield _labelled(item, ("system", ROLES["system"]), said, system, text, _text(item, text))
+    if tools:
+        item, values = CallPart(call, "tools"), [tool.value for tool in tools]
+        listed = ", ".join(tool["name"] for tool in values), "node"
+        each = Fold(partial(_tool_rows, item, tools))
+        yield _labelled(item, ("tools", "key"), listed, tools, values, each)
+    first = len(messages) - newest if len(messages) > newest + 1 else 0
+    if first:
+        earlier = partial(_message_rows, call, messages, range(first))
+        row = more(counted(first, "earlier message"), "earlier", earlier)
+        yield row._replace(right=_tokens(messages[:first]), item=CallPart(call, "message"))
+    yield from _message_rows(call, messages, range(first, len(messages)))
+
+
+def reply_rows(call: ModelCall) -> Iterator[Row]:
+    """Yield the reply and the error, as far as the call has them. The reply's fold starts open."""
+    item = CallPart(call, "reply")
+    if message := call.message:
+        whole = _passages(item, message)._replace(open=True)
+        said = message_line(message, GIST), ""
+        yield _labelled(item, ("reply", ROLES["ai"]), said, (), call.reply, whole)
+    elif call.reply is not None:
+        said = preview(call.reply, GIST), ""
+        yield _labelled(item, ("reply", ROLES["ai"]), said, (), call.reply, None)
+    if call.error:
+        row = _labelled(item, ("error", "bad"), (call.error, "bad"), (), call.error, None)
+        yield row._replace(wraps=True, key="error")
+
+
+def _labelled(
+    item: CallPart,
+    label: Span,
+    said: Span,
+    takes: Sequence[ContextPart],
+    value: Value,
+    fold: Fold | None,
+    key: Hashable = None,
+) -> Row:
+    edited = [("✎ ", "keyword")] * (item.kind in item.call.changed)
+    return Row(
+        [*edited, said],
+        _tokens(takes),
+        [(f"{label[0]:7} ", label[1])],
+        fold=fold,
+        key=(item.kind, key),
+        value=value,
+        item=item,
+    )
+
+
+def _tokens(parts: Sequence[ContextPart]) -> Spans:
+    return [(f"~{sum(part.tokens for part in parts):,}", "dim")] if parts else ()
+
+
+def _text(item: CallPart, text: str) -> Fold:
+    is_short = len(text) <= GIST and (item.kind == "parameters" or "\n" not in text)
+    return _fold(lambda: [note(text, "", value=text, item=item)], is_short)
+
+
+def _passages(item: CallPart, message: Message) -> Fold:
+    def rows() -> Iterator[Row]:
+        return (row._replace(item=item) for row in passage_rows(message))
+
+    text = message.text
+    hides = message.reasoning or message.artifact is not None or (text and message.tool_calls)
+    return _fold(rows, not hides and len(text) <= GIST and "\n" not in text)
+
+
+def _fold(rows: Callable[[], Iterable[Row]], repeats: bool) -> Fold:
+    return Fold(rows, spans=(), repeats=repeats)
+
+
+def _tool_rows(item: CallPart, tools: Sequence[ContextPart]) -> Iterator[Row]:
+    for part in tools:
+        tool = part.value
+        about = tool["description"] or ""
+        whole = _text(item, f"{about}\n{_json(tool['parameters'])}")
+        said = one_line(about, GIST), "dim"
+        yield _labelled(item, (tool["name"], "node"), said, [part], tool, whole, tool["name"])
+
+
+def _message_rows(call: ModelCall, parts: Sequence[ContextPart], among: range) -> Iterator[Row]:
+    values, item = [part.value for part in parts], CallPart(call, "message")
+    for at in among:
+        message = message_at(values, at)
+        label, said = (message.role, ROLES.get(message.role, "")), message_line(message, GIST)
+        whole = _passages(item, message)
+        yield _labelled(item, label, (said, ""), [parts[at]], values[at], whole, at)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=1)

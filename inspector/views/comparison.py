@@ -1,0 +1,81 @@
+"""Two runs side by side: their steps, their conversations, and how their final states differ."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from inspector.analysis import compare
+from inspector.analysis.side_by_side import Parting, SideBySide
+from inspector.history.wording import counted, what_happened
+from inspector.values.messages import Message
+from inspector.views.change import change_rows, diff_rows
+from inspector.views.conversation import ROLES, passage_rows
+from inspector.views.rows import BLANK, Fold, Row, heading, note
+
+_MOST_LINES = 6
+_MOST_PAIRS = 30
+_ROLE = 7
+
+
+def end_rows(ends: SideBySide, titles: tuple[str, str], *, full: bool = False) -> Iterator[Row]:
+    """Yield what the user changed of the model calls, the conversations, and the other values."""
+    yield from change_rows(ends.of_calls, full=full)
+    for parting in ends.conversations:
+        yield BLANK
+        yield from _parting_rows(parting, titles, full)
+        if change := parting.first_change:
+            yield note("the first difference")
+            yield from change_rows([change], full=full)
+    if ends.others.changes or not ends.conversations:
+        what = "The other values at the end" if ends.conversations else "At the end"
+        yield from (BLANK, heading(f"{what}, {' → '.join(titles)}"))
+        yield from diff_rows(ends.others, full=full)
+
+
+def _parting_rows(parting: Parting, titles: tuple[str, str], full: bool) -> Iterator[Row]:
+    total, shared = max(len(parting.left), len(parting.right)), parting.shared
+    digits = len(str(total))
+
+    def pairs(start: int, stop: int | None) -> Iterator[Row]:
+        for pair in islice(parting.pairs(), start, stop):
+            mark, role = ("=", "dim") if pair.alike else ("≠", "warn")
+            message = pair.right or pair.left
+            yield Row(
+                lead=[(f"{mark} {pair.position:>{digits}} ", role)],
+                columns=[_cell(side, full) for side in (pair.left, pair.right)],
+                key=(parting.channel, pair.position),
+                value=message and message.fields,
+            )
+
+    same = f"after {counted(shared, 'message')} alike" if shared else "from the start"
+    yield Row([(parting.channel, "key"), (f"  {same}", "dim")])
+    yield Row(lead=[(" " * (digits + 3), "")], columns=[[note(title, "bold")] for title in titles])
+    yield from pairs(0, None if full else _MOST_PAIRS)
+    if not full and (rest := total - shared - _MOST_PAIRS) > 0:
+        fold = Fold(lambda: pairs(_MOST_PAIRS, None), replaces=True)
+        yield Row([(f"… {rest:,} more", "dim")], depth=1, key=(parting.channel, "more"), fold=fold)
+
+
+def _cell(message: Message | None, full: bool) -> list[Row]:
+    if message is None:
+        return []
+    speaker = [(f"{message.role[: _ROLE - 1]:{_ROLE}}", ROLES.get(message.role, ""))]
+    return [
+        row._replace(lead=[(" " * _ROLE, "")] if number else speaker)
+        for number, row in enumerate(passage_rows(message, None if full else _MOST_LINES))
+    ]
+
+
+def divergence(step: int | None) -> str:
+    return "The runs do not diverge." if step is None else f"They diverge at step {step}."
+
+
+def step_cells(row: compare.Row) -> tuple[str, str, str]:
+    """Return who ran in one step of each run, and what differs after it."""
+    what = ", ".join(["(nodes)"] * row.nodes_differ + list(row.channels))
+    return _ran(row.left), _ran(row.right), f"◀ {what}" if row.diverges else what
+
+
+def _ran(side: compare.Side | None) -> str:
+    if side and side.step.problem:
+        return f"{what_happened(side.step)} [{side.step.problem}]"
+    return what_happened(side.step) if side else ""
