@@ -11,6 +11,7 @@ from inspector.history.status import STATUSES, Status
 from inspector.history.tasks import NULL_TASK, Interrupt, Task, Write
 from inspector.history.threads import Thread, describe_threads, list_threads
 from inspector.history.tree import Call, Checkpoint, graph_path
+from inspector.history.turns import Question, Turn, TurnEnding, ending_at, turn_at, turns
 
 __all__ = [
     "NULL_TASK",
@@ -22,17 +23,23 @@ __all__ = [
     "History",
     "Interrupt",
     "Origin",
+    "Question",
     "Record",
     "Status",
     "Step",
     "Task",
     "Thread",
+    "Turn",
+    "TurnEnding",
     "Write",
     "describe_threads",
+    "ending_at",
     "find_thread",
     "graph_path",
     "is_internal",
     "list_threads",
     "resolve",
     "short_ids",
+    "turn_at",
+    "turns",
 ]

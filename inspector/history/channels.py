@@ -8,6 +8,7 @@ from inspector.protocol.channels import ERROR as ERROR
 from inspector.protocol.channels import HANDLED as HANDLED
 from inspector.protocol.channels import INTERRUPT as INTERRUPT
 from inspector.protocol.channels import JOIN as JOIN
+from inspector.protocol.channels import PREVIOUS as PREVIOUS
 from inspector.protocol.channels import RESUME as RESUME
 from inspector.protocol.channels import RETURN as RETURN
 from inspector.protocol.channels import SENDS as SENDS
@@ -21,7 +22,7 @@ NOT_NODES = frozenset({"__input__", INTERRUPT, "__snapshot_bumps__"})
 """Keys of `versions_seen` that name no node."""
 
 _EDGE_PREFIXES = ("branch:", "start:", JOIN)
-_INTERNAL = CONTROL_WRITES | {START, SENDS, "__previous__", "__no_writes__", "__scheduled__"}
+_INTERNAL = CONTROL_WRITES | {START, SENDS, PREVIOUS, "__no_writes__", "__scheduled__"}
 
 
 @lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ from inspector.history.history import History, Step
 from inspector.history.tasks import Interrupt, Task
 from inspector.history.threads import Thread
 from inspector.history.tree import Checkpoint
+from inspector.history.turns import ending_at
 from inspector.values import to_json
 
 Document = dict[str, Any]
@@ -36,6 +37,7 @@ def interrupt_documents(interrupts: Iterable[Interrupt]) -> list[Document]:
 def step_document(history: History, checkpoint: Checkpoint, step: Step | None = None) -> Document:
     step = step or history.step(checkpoint)
     status = None if history.children(checkpoint) else history.status(checkpoint)
+    ending = ending_at(history, checkpoint)
     return {
         "id": checkpoint.id,
         "ns": checkpoint.ns,
@@ -49,6 +51,8 @@ def step_document(history: History, checkpoint: Checkpoint, step: Step | None = 
         "problem": step.problem,
         "status": status.name if status else None,
         "error": status.error if status else None,
+        "turn": history.turn_number(checkpoint),
+        "ending": ending.name if ending else None,
     }
 
 

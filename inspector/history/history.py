@@ -9,7 +9,7 @@ from inspector.history.channels import START
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
 from inspector.history.reader import Reader
 from inspector.history.rebuilding import Rebuilder
-from inspector.history.record import Record, version_number
+from inspector.history.record import Record, read_metadata, version_number
 from inspector.history.status import Status, status_of
 from inspector.history.tasks import CALL, Task, tasks_at
 from inspector.history.tree import Call, Checkpoint, graph_path
@@ -27,6 +27,7 @@ from inspector.values import MISSING, Cell, Obj, Path, Unreadable, Value, lookup
 _WIRING_WITNESSES = 50
 _SETTLED_CHECKPOINTS = 16
 _CALLERS = 8
+_FEW_STEPS = 4
 
 
 class Step(NamedTuple):
@@ -53,6 +54,7 @@ class History(Reader):
         self._callers: SizedCache[dict[str, Task]] = SizedCache(_CALLERS)
         self._sends: SizedCache[list[Obj]] = SizedCache(0)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
+        self._turn_numbers: dict[str, int] = {}
 
     def step(self, checkpoint: Checkpoint) -> Step:
         record = self.record(checkpoint)
@@ -164,12 +166,52 @@ class History(Reader):
         return self._is_unapplied(checkpoint, self.tasks(checkpoint))
 
     def _is_unapplied(self, checkpoint: Checkpoint, tasks: Sequence[Task]) -> bool:
-        if self.children(checkpoint):
+        if not any(task.wrote for task in tasks) or self.goes_on(checkpoint):
             return any(task.due and task.due.spent for task in tasks)
-        return is_unapplied(self.db, checkpoint.key, self.record(checkpoint), tasks)
+        record, abandoned = self.record(checkpoint), bool(self.children(checkpoint))
+        return is_unapplied(self.db, checkpoint.key, record, tasks, abandoned=abandoned)
+
+    def turn_number(self, checkpoint: Checkpoint) -> int:
+        """Return which turn of its branch a checkpoint is in, from 1. See `turns`."""
+        root = self.stack(checkpoint)[0] if checkpoint.ns else checkpoint
+        if root.id not in self._turn_numbers:
+            self._number_turns(root)
+        return max(self._turn_numbers[root.id], 1)
+
+    def _number_turns(self, tip: Checkpoint) -> None:
+        """Count the inputs down to `tip`. Updates before the first input count as turn 0."""
+        line, numbers = [tip], self._turn_numbers
+        while (parent := self.parent(line[-1])) and parent.id not in numbers:
+            line.append(parent)
+        # Metadata is small, and shows of most steps that they simply follow their parent.
+        rows = self.db.metadata([c.key for c in line]) if len(line) > _FEW_STEPS else ()
+        known = {key[2]: meta for key, data in rows if (meta := read_metadata(data))}
+        for at in reversed(line):
+            parent = self.parent(at)
+            own, above = known.get(at.id), known.get(at.parent or "")
+            if own and above and type(above.step) is int and own.step == above.step + 1:
+                begins = own.source == "input"
+            else:
+                begins = self.record(at).takes_input(parent and self.record(parent))
+            was_pruned = not parent and self.record(at).source == "loop"
+            numbers[at.id] = (numbers[parent.id] if parent else 0) + (begins or was_pruned)
+
+    def begins_turn(self, checkpoint: Checkpoint) -> bool:
+        """Whether it is the first checkpoint of a turn of the root graph."""
+        parent = self.parent(checkpoint)
+        return checkpoint.ns == self.head.ns and (
+            not parent or self.turn_number(parent) != self.turn_number(checkpoint)
+        )
+
+    def goes_on(self, checkpoint: Checkpoint) -> bool:
+        """Whether its run went on from it: it has a child that is no new input."""
+        children = self.children(checkpoint)
+        record = self.record(checkpoint)
+        is_seed = record.source == "update" and not record.nodes() and not checkpoint.ns
+        return any(is_seed or not self.record(child).takes_input(record) for child in children)
 
     def status(self, checkpoint: Checkpoint | None = None) -> Status:
-        """How the run stands at the end of a branch, by default the head."""
+        """How the run stands at the end of a turn or a branch, by default the head."""
         end = checkpoint or self.head
         tasks, readable = self.tasks(end), tells_next(self.record(end))
         return status_of(tasks, readable=readable, unapplied=self._is_unapplied(end, tasks))

@@ -53,8 +53,13 @@ def _all_wrote(tasks: Sequence[Task]) -> bool:
     return bool(due) and all(t.id in mended if t.handled else t.wrote for t in due)
 
 
-def is_unapplied(db: Database, key: Key, record: Record, tasks: Sequence[Task]) -> bool:
-    """Whether every task finished, and still no checkpoint came of their writes."""
+def is_unapplied(
+    db: Database, key: Key, record: Record, tasks: Sequence[Task], *, abandoned: bool = False
+) -> bool:
+    """Whether every task finished, and still no checkpoint came of their writes.
+
+    `abandoned` says that a new turn has begun from the checkpoint, so no run is still saving it.
+    """
     if any(task.due and task.due.spent for task in tasks):
         return True
     return (
@@ -62,7 +67,7 @@ def is_unapplied(db: Database, key: Key, record: Record, tasks: Sequence[Task]) 
         and not any(_stopped_the_step(task) for task in tasks if task.name != CALL)
         # LangGraph's own channels refuse nothing, so without others the run was only stopped.
         and any(not write.internal for task in tasks for write in task.writes)
-        and stays_last(db, key, record)
+        and (abandoned or stays_last(db, key, record))
     )
 
 

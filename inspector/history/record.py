@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from inspector.history.channels import NOT_NODES, SENDS, is_internal
+from inspector.history.channels import END, NOT_NODES, PREVIOUS, SENDS, START, is_internal
 from inspector.history.times import time_in
 from inspector.pacing import give_way
 from inspector.storage import CheckpointRow, Database
 from inspector.values import MISSING, Cell, Obj, Unreadable, Value, opened
+from inspector.values.chat import conversations_in
 from inspector.values.decode import decode, decrypt, tag_problem
 
 Version = str | int | float
@@ -215,16 +216,36 @@ class Record:
         """Whether it is the very next step. `durability="exit"` stores one checkpoint for many."""
         return parent.step is not None and self.step == parent.step + 1
 
+    def takes_input(self, parent: "Record | None") -> bool:
+        """Whether it holds a new input, or under exit durability a whole run on one."""
+        if self.source != "loop":
+            return self.source == "input"
+        stored = version_number(parent.versions.get(START)) if parent else 0
+        taken = (seen.get(START) for node, seen in self.seen.items() if node not in NOT_NODES)
+        return not (parent and (self.follows(parent) or not parent.readable)) and any(
+            version_number(version) > stored for version in taken
+        )
+
     def nodes(self) -> list[str]:
         """The nodes that have run so far in this graph."""
         return [node for node, seen in self.seen.items() if seen and node not in NOT_NODES]
 
     def hides(self, channel: str) -> bool:
         """Whether a channel is LangGraph's and not the user's."""
+        if channel == PREVIOUS:
+            return not self._has_saved_conversation()
         if is_internal(channel):
             return True
         names_a_node = self.v < 3 and channel in self.seen
         return names_a_node and (channel not in self.held or self.cell(channel).value == channel)
+
+    def _has_saved_conversation(self) -> bool:
+        """Whether `entrypoint.final` saved messages beside the result, which LangGraph hides."""
+        if PREVIOUS not in self.held:
+            return False
+        saved = self.cell(PREVIOUS)
+        is_result = END in self.held and saved.same(self.cell(END))
+        return not is_result and bool(conversations_in({PREVIOUS: saved.value}))
 
     def deltas(self) -> list[str]:
         """The unstored DeltaChannels that its metadata counts. `History.deltas` knows them all."""

@@ -21,6 +21,8 @@ class Status(NamedTuple):
     """The questions that are still open."""
     unapplied: bool = False
     """Every task finished, and LangGraph could not apply their writes. It stores no error then."""
+    cancelled: bool = False
+    """Its error says only that its caller stopped the run, which is no node's fault."""
 
 
 DONE = Status("done")
@@ -38,7 +40,7 @@ def status_of(tasks: Sequence[Task], *, readable: bool = True, unapplied: bool =
     if waiting:
         return Status("interrupted", due, waiting[0].name, error, _distinct_questions(waiting))
     if failed:
-        return Status("error", due, failed[0].name, error)
+        return Status("error", due, failed[0].name, error, cancelled=failed[0].cancelled)
     return Status("pending", due) if due or not readable else DONE
 
 

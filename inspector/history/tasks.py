@@ -30,7 +30,7 @@ INPUT = "(input)"
 UNKNOWN = "(unknown)"
 CALL = "(@task)"
 
-_CANCELLED = ("CancelledError(", "AbortError:", "Error: Abort")
+_CANCELLED = ("CancelledError(", "KeyboardInterrupt(", "AbortError:", "Error: Abort")
 _channel = attrgetter("channel")
 _applied_order = attrgetter("path", "task", "idx")
 

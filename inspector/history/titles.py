@@ -11,7 +11,7 @@ from inspector.history.record import Record, glance_at, read_metadata
 from inspector.history.tree import Checkpoint
 from inspector.storage import Database, ThreadKey
 from inspector.values import MISSING, Obj, Unreadable, Value, one_line, opened, preview
-from inspector.values.messages import as_message, message_object
+from inspector.values.chat import user_words
 from inspector.values.secrets import mask_config
 
 _WIDTH = 120
@@ -47,9 +47,9 @@ def openings(db: Database, keys: Sequence[ThreadKey]) -> dict[str, Opening]:
                 continue
             if START in record.held:
                 given = record.cell(START).value
-            elif said := first_said(_state(record)):
+            elif said := user_words(_state(record)):
                 given = {"messages": said}
-        text = "" if given is MISSING else first_said(given) or _in_short(given, chats=False)
+        text = "" if given is MISSING else user_words(given) or _in_short(given, chats=False)
         found[row.thread] = Opening(text or looks.at(row.thread), origin)
     return {key.thread: found.get(key.thread) or Opening(looks.at(key.thread)) for key in keys}
 
@@ -107,35 +107,10 @@ def _opening_along(history: History, line: Sequence[Checkpoint]) -> _Found:
     for checkpoint in line[:_OPENING_STEPS]:
         cell = history.cell(checkpoint, START)
         given = cell.value if cell else history.values(checkpoint)
-        if text := first_said(given) or (_in_short(given, chats=False) if cell else ""):
+        if text := user_words(given) or (_in_short(given, chats=False) if cell else ""):
             return _Found(text, checkpoint.id)
         fallback = fallback or _in_short(given, chats=True)
     return _Found(fallback, line[_OPENING_STEPS - 1].id if len(line) >= _OPENING_STEPS else None)
-
-
-def first_said(given: Value) -> str:
-    """The first words of a user in an input or a state; empty if there are none."""
-    given = opened(given)
-    is_state = isinstance(given, dict) and ("messages" in given or not as_message(given))
-    if is_state and (said := _said_in(given.get("messages"), shorthand=True)):
-        return said
-    for value in given.values() if is_state else [given]:
-        if said := _said_in(value, shorthand=False):
-            return said
-    return ""
-
-
-def _said_in(value: Value, *, shorthand: bool) -> str:
-    """With `shorthand`, bare text is a user's message, as it is to LangChain."""
-    value = opened(value)
-    is_list = isinstance(value, list) and not (len(value) == 2 and message_object(value))
-    for item in value[:_OPENING_ITEMS] if is_list else [value]:
-        if shorthand and isinstance(item, str):
-            return item
-        message = as_message(message_object(item) if type(item) is list else item)
-        if message and message.role == "human" and (text := message.text.strip()):
-            return text
-    return ""
 
 
 def _in_short(given: Value, *, chats: bool) -> str:

@@ -8,10 +8,19 @@ from inspector.history.history import Step
 from inspector.history.status import Status
 from inspector.history.times import parse_time as parse_time
 from inspector.history.tree import Checkpoint, graph_path
+from inspector.history.turns import TurnEnding
 from inspector.values import preview, printable
 
 STATUS_MARKS = {"done": "✓", "interrupted": "‖", "error": "✗", "pending": "…"}
 STATUS_ROLES = {"done": "good", "interrupted": "warn", "error": "bad", "pending": "accent"}
+ENDING_MARKS = {"answered": "✓", "asked": "‖", "failed": "✗", "cancelled": "■", "cut short": "…"}
+ENDING_ROLES = {
+    "answered": "good",
+    "asked": "warn",
+    "failed": "bad",
+    "cancelled": "dim",
+    "cut short": "accent",
+}
 
 
 def names(nodes: Iterable[str]) -> str:
@@ -56,9 +65,17 @@ def status_detail(status: Status, width: int = 200) -> str:
     if status.interrupts:
         more = f" (+{len(status.interrupts) - 1} more)" if len(status.interrupts) > 1 else ""
         return f"{printable(status.node or '')}: {preview(status.interrupts[0].value, width)}{more}"
+    if status.cancelled:
+        return printable(f"cancelled while {status.node} ran")
     if status.error is not None:
         return printable(f"{status.node}: {shortened(status.error, width)}")
     return f"next: {names(status.next)}" if status.next else ""
+
+
+def ending_text(ending: TurnEnding, width: int = 200) -> str:
+    """Return how a turn ended, such as `✗ failed  pay: TimeoutError()`."""
+    detail = status_detail(ending.status, width).removeprefix("cancelled ")
+    return f"{ENDING_MARKS[ending.name]} {ending.name}  {detail}".rstrip()
 
 
 def duration(seconds: float) -> str:

@@ -2,6 +2,8 @@
 
 START = "__start__"
 END = "__end__"
+PREVIOUS = "__previous__"
+"""What an entrypoint saved for its next call."""
 SENDS = "__pregel_tasks"
 ERROR = "__error__"
 INTERRUPT = "__interrupt__"

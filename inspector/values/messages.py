@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from inspector.values.compare import same
 from inspector.values.content import (
     CALL_BLOCKS,
     Part,
@@ -149,6 +150,10 @@ class Message(NamedTuple):
         return self._reported("model_name", "model", "model_id", "modelVersion")
 
     @property
+    def provider(self) -> str | None:
+        return self._reported("model_provider")
+
+    @property
     def finish_reason(self) -> str | None:
         """In the provider's own word."""
         metadata = field(self.fields, "response_metadata")
@@ -198,6 +203,18 @@ class Message(NamedTuple):
         )
 
     @property
+    def cache_writes(self) -> int:
+        """How many of its input tokens were stored in the provider's cache, at a higher price."""
+        details = field(field(self.fields, "usage_metadata"), "input_token_details")
+        own = field(field(self.fields, "response_metadata"), "usage")
+        by_lifetime = ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
+        return (
+            _count(details, "cache_creation")
+            or sum(_count(details, name) for name in by_lifetime)
+            or _count(own, "cache_creation_input_tokens")
+        )
+
+    @property
     def tokens(self) -> tuple[int, int]:
         """Input and output tokens."""
         # Asked of every message in a database, so the usual case takes the short way.
@@ -243,6 +260,15 @@ def messages_in(value: Value) -> Iterator[Message]:
     if isinstance(value, Obj) and value.type == "Overwrite":
         value = opened(value.get("value"))
     return filter(None, map(as_message, value if isinstance(value, list) else [value]))
+
+
+def is_same_message(one: Message, other: Message) -> bool:
+    """Compare by id, or by role and content where one has no id."""
+    if one.id and other.id:
+        return one.id == other.id
+    return (one.role, one.answers) == (other.role, other.answers) and all(
+        same(one.fields.get(name), other.fields.get(name)) for name in ("content", "tool_calls")
+    )
 
 
 def _text_or_none(value: Value) -> str | None:

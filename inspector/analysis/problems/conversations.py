@@ -7,10 +7,11 @@ from typing import NamedTuple
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.wording import located
-from inspector.values import Value, same
+from inspector.values import Value
 from inspector.values.messages import (
     Message,
     as_message,
+    is_same_message,
     message_object,
     messages_in,
     text_as_message,
@@ -91,14 +92,6 @@ def source_of(history: History, end: Checkpoint, channel: str, message: Message)
             names.discard(START)
     given = names == {START} or history.record(start).source != "loop"
     return Source(start, names.pop() if len(names) == 1 and not given else None, given)
-
-
-def is_same_message(one: Message, other: Message) -> bool:
-    if one.id and other.id:
-        return one.id == other.id
-    return (one.role, one.answers) == (other.role, other.answers) and all(
-        same(one.fields.get(name), other.fields.get(name)) for name in ("content", "tool_calls")
-    )
 
 
 def tool_of(result: Message, messages: list[Message]) -> str:
