@@ -15,7 +15,7 @@ MANUAL = Path(__file__).parents[2] / "docs/editors.md"
 def test_from_the_failure_to_a_fork_that_succeeds(demo_db, tmp_path):
     setup = re.search(r"```lua\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.S)[1]
     tour = Path(__file__).with_name("neovim_tour.lua").read_text(encoding="utf-8")
-    plugin = "vim.opt.rtp:append(vim.env.INSPECTOR_NVIM_DAP)\n"
+    plugin = "vim.opt.rtp:append(vim.env.INSPECTOR_NVIM_DAP)\nvim.cmd.runtime('plugin/dap.lua')\n"
     (script := tmp_path / "tour.lua").write_text(plugin + setup + tour, encoding="utf-8")
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 
