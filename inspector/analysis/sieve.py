@@ -9,7 +9,8 @@ from itertools import chain
 from inspector.errors import Refusal
 from inspector.history.record import is_plainly_readable
 from inspector.storage import Database
-from inspector.storage.sql.call_file import CallFile, call_files
+from inspector.storage.sql.call_file import CallFile
+from inspector.storage.sql.call_places import call_files
 
 # Where a value's text may be put together from stored parts, or has escapes in JSON.
 _SEAMS = re.compile(r"""[\s/\\"'(),;`\x00-\x1f]+""")

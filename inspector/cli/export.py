@@ -2,9 +2,10 @@
 
 import click
 
-from inspector.cli.options import database_argument, json_option, open_thread, thread_argument
-from inspector.cli.output import print_json, print_lines
-from inspector.replay import export
+from inspector.cli.options import database_argument, open_thread, output_options, thread_argument
+from inspector.cli.output import notice, print_json, print_lines
+from inspector.debugger.saved import bookmark_notes
+from inspector.replay.forks.exporting import export
 from inspector.sources import parse_file
 from inspector.values import printable
 
@@ -13,18 +14,24 @@ from inspector.values import printable
 @database_argument
 @thread_argument
 @click.argument("file", type=click.Path())
-@json_option
+@output_options
 def command(target: str, thread: str, file: str, as_json: bool) -> None:
-    """Copy one thread, whole, to a new SQLite file.
+    """Copy a thread to one new SQLite file, without its secrets.
 
-    The inspector and LangGraph both open it. A fork takes its past along.
+    The file also holds the thread's origin and forks, its model calls, tracebacks and context, and
+    your bookmarks. The inspector and LangGraph both open it.
 
     \b
     Example:
       inspector export state.db refund-4812 bug.db
     """
-    count = export(open_thread(target, thread), parse_file(file))
+    history = open_thread(target, thread)
+    done = export(history, parse_file(file), bookmarks=bookmark_notes(history.opened_in))
+    if done.withheld:
+        notice("Its secrets are left out. To keep them: --reveal")
     if as_json:
-        print_json({"thread": thread, "database": file, "checkpoints": count})
+        print_json({"thread": history.thread, "database": file, **done._asdict()})
     else:
-        print_lines([printable(f"{file} holds {thread}, with {count:,} checkpoints.")])
+        others = f", and its relatives {', '.join(done.threads[1:])}" if done.threads[1:] else ""
+        held = f"{history.thread}, with {done.checkpoints:,} checkpoints{others}"
+        print_lines([printable(f"{file} holds {held}.")])

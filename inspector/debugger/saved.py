@@ -1,14 +1,17 @@
 """Breakpoints, watches and bookmarks, kept for each database in the user's state folder."""
 
 import os
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 from platformdirs import user_state_path
 
 from inspector.errors import Refusal
+from inspector.history.notes import Notes
 from inspector.storage import Database
 
 VERSION = 1
@@ -55,6 +58,8 @@ class Saved(msgspec.Struct, frozen=True):
     breakpoints: tuple[Breakpoint, ...] = ()
     watches: tuple[str, ...] = ()
     bookmarks: tuple[Bookmark, ...] = ()
+    taken: tuple[Bookmark, ...] = ()
+    """Those that came with an export, so that one which was removed does not come back."""
 
 
 class _Versioned(msgspec.Struct):
@@ -67,6 +72,23 @@ def saved_file(db: Database) -> Path:
 
 
 def load(db: Database) -> Saved:
+    """Return what the user has saved for a database, with the bookmarks that came inside it."""
+    saved = _read(db)
+    with suppress(Refusal):  # The model calls, which are in the same file, say what is wrong.
+        sent = [Bookmark(*mark) for mark in Notes(db.address).bookmarks()]
+        if new := [mark for mark in sent if mark not in saved.taken]:
+            own = {mark.place for mark in saved.bookmarks}
+            added = [mark for mark in new if mark.place not in own]
+            return replace(saved, bookmarks=(*saved.bookmarks, *added), taken=tuple(sent))
+    return saved
+
+
+def bookmark_notes(db: Database) -> list[tuple[str, str, str]]:
+    """Return the bookmarks as an export takes them: each one's thread, checkpoint and note."""
+    return [(mark.thread, mark.checkpoint, mark.note) for mark in load(db).bookmarks]
+
+
+def _read(db: Database) -> Saved:
     path = saved_file(db)
     try:
         data = path.read_bytes()

@@ -29,7 +29,7 @@ def find_thread(db: Database, name: str) -> str:
     found = [key.thread for key in known if key.thread.startswith(start)]
     # A fork's name begins with its origin's id, and must not make that ambiguous.
     found = [id for id in found if _parts(id)[1] == ending] or [
-        id for id in found if id.startswith(name)
+        id for id in found if id.startswith(name) and _parts(id)[0] != name
     ]
     if len(found) == 1:
         return found[0]

@@ -7,30 +7,43 @@ from typing import Any
 from inspector.errors import Refusal
 from inspector.protocol.reports import Failure, Frame
 from inspector.storage import Address
-from inspector.storage.sql.call_file import CallFile, call_files
+from inspector.storage.sql.call_file import CallFile
+from inspector.storage.sql.call_places import call_files
+from inspector.values.secrets import masked, masked_error
 
-FAILURE, RUN = "failure", "run"
+FAILURE, RUN, BOOKMARK = "failure", "run", "bookmark"
 
 
 class Notes:
-    """By the id of a task or a checkpoint, which no other run has."""
+    """Finds notes by the id of a task or a checkpoint, which no other run has."""
 
     def __init__(self, address: Address) -> None:
         self._files = call_files(address)
 
     def failure(self, id: str) -> Failure | None:
-        """The last exception of a task, or the one that ended a run at a checkpoint."""
+        """Return the last exception of a task, or the one that ended a run at a checkpoint."""
         try:
             noted = self._find(FAILURE, [id])
         except Refusal:  # The stored error is still shown, and `calls` names the file.
             return None
         if noted is None:
             return None
+        for text in (noted["message"], *noted["causes"]):
+            masked_error(text)
+        noted = masked(noted)
         return Failure(**{**noted, "frames": [Frame(**frame) for frame in noted["frames"]]})
 
     def run(self, checkpoint_ids: Iterable[str]) -> Any:
-        """What a run was given, for the first of these checkpoints that began one."""
+        """Return what a run was given, for the first of these checkpoints that began one."""
         return self._find(RUN, list(checkpoint_ids)) if self._files else None
+
+    def bookmarks(self) -> list[tuple[str, str, str]]:
+        """Return those that came with an export: each one's thread, checkpoint and text."""
+        if not self._files:
+            return []
+        with CallFile(self._files[0]) as file:
+            notes = file.notes(BOOKMARK)
+        return [(n.thread or "", n.checkpoint or "", str(json.loads(n.json))) for n in notes]
 
     def _find(self, kind: str, ids: Sequence[str]) -> Any:
         for path in self._files:

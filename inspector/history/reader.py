@@ -102,7 +102,7 @@ class Reader(Tree):
 
     def _keep(self, row: CheckpointRow) -> Record:
         record = Record(self.db, row)
-        remember_state(record)
+        remember_state(record, nested=row.id == self.head.id)
         self._records.put(row.id, record, record.size + _RECORD_OVERHEAD)
         return record
 

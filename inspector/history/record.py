@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from inspector.history.channels import END, NOT_NODES, PREVIOUS, SENDS, START, is_internal
+from inspector.history.secrets import remember_settings
 from inspector.history.times import time_in
 from inspector.pacing import give_way
 from inspector.storage import CheckpointRow, Database
@@ -67,6 +68,7 @@ _decode_metadata = msgspec.json.Decoder(Metadata).decode
 
 def read_metadata(data: bytes) -> Metadata | None:
     """None if it is damaged."""
+    remember_settings(data)
     try:
         return _decode_metadata(data)
     except (ValueError, RecursionError):

@@ -1,22 +1,34 @@
 """Finding the secrets that a thread holds, so that they are masked wherever it quotes them."""
 
-import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from inspector.values import Cell, to_json
+from inspector.history.channels import ERROR, INTERRUPT, START
+from inspector.protocol.rows import Json, WriteRow
+from inspector.values import Cell, Secret, opened, to_json
 from inspector.values.decode import decode
-from inspector.values.secrets import mask_config
+from inspector.values.secrets import (
+    SECRET_CLASS,
+    WITHHELD,
+    mask_config,
+    masked_error,
+    may_name_a_secret,
+    remember_in_state,
+    split_secrets,
+)
 
 if TYPE_CHECKING:
+    from inspector.history.history import History
     from inspector.history.record import Record
 
+BOOKKEEPING = {"source", "step", "parents", "writes", "counters_since_delta_snapshot", "thread_id"}
+"""The keys of a checkpoint's metadata that are no setting of the user's."""
+
 _ONLY_BOOKKEEPING_BYTES = 50
-_BOOKKEEPING = {"source", "step", "parents", "writes", "counters_since_delta_snapshot", "thread_id"}
-_SECRET_CLASS = re.compile(rb"Secret(?:Str|Bytes|\[)|_secret_value")
 # A secret has a channel to itself, or shares one with other settings. A conversation is larger.
 _SMALL_BYTES = 4096
 _settings = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -27,11 +39,11 @@ def remember_settings(metadata: bytes) -> None:
     if len(metadata) > _ONLY_BOOKKEEPING_BYTES:
         try:
             for name, stored in _settings(metadata).items():
-                if name not in _BOOKKEEPING:
+                if name not in BOOKKEEPING:
                     _remember_setting(name, bytes(stored))
         except (ValueError, RecursionError):  # Python writes NaN, which strict JSON lacks.
             if isinstance(whole := decode("json", metadata), dict):
-                mask_config({name: whole[name] for name in whole.keys() - _BOOKKEEPING})
+                mask_config({name: whole[name] for name in whole.keys() - BOOKKEEPING})
 
 
 @lru_cache(maxsize=256)
@@ -39,17 +51,63 @@ def _remember_setting(name: str, stored: bytes) -> None:
     mask_config(decode("json", stored), name)
 
 
-def remember_state(record: "Record", *, thoroughly: bool = False) -> None:
-    """Remember each `SecretStr` in a checkpoint's small channels, or `thoroughly` in all."""
+def remember_state(record: "Record", *, nested: bool = False, large: bool = False) -> None:
+    """Remember the secrets that a checkpoint's small channels hold, by their type or their name.
+
+    With `nested`, the names inside each value count too, and with `large`, every channel.
+    """
     for name, stored in record.held.items():
         is_cell = type(stored) is Cell
-        wanted = thoroughly or (stored.size if is_cell else len(stored)) < _SMALL_BYTES
-        if wanted and (is_cell or _SECRET_CLASS.search(stored)):
-            remember_cell(record.cell(name))
+        if large or (stored.size if is_cell else len(stored)) < _SMALL_BYTES:
+            by_name = nested or name == START or may_name_a_secret(name)
+            if by_name or is_cell or SECRET_CLASS.search(stored):
+                _remember_cell(record.cell(name), name, by_name=by_name)
 
 
-def remember_cell(cell: Cell) -> None:
-    """Remember each `SecretStr` in a stored value. Decoding one is what remembers it."""
-    if (payload := cell.payload) and _SECRET_CLASS.search(payload[1]):
+def _remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:
+    if (payload := cell.payload) and SECRET_CLASS.search(payload[1]):
         with suppress(RecursionError):
-            to_json(cell.value)
+            to_json(cell.value)  # Decoding one is what remembers it.
+    if by_name and cell.size < _SMALL_BYTES:
+        remember_in_state(cell.value, name, opened)
+
+
+def remember_thread(history: "History") -> None:
+    """Remember every secret of a thread. Call it before all of the thread is copied or written."""
+    for checkpoint in history.walk(history.checkpoints, writes=True):
+        remember_state(history.record(checkpoint), nested=True, large=True)
+        for row in history.write_rows(checkpoint):
+            cell = Cell(row.type, row.value)
+            _remember_cell(cell, row.channel, by_name=True)
+            if row.channel == ERROR:
+                masked_error(str(cell.value))
+                history.notes.failure(row.task)
+        if not history.children(checkpoint):
+            history.notes.failure(checkpoint.id)
+
+
+def storable_run(run: Json) -> Json:
+    """Return what a run was given without its secrets, whose paths are added to `withheld`."""
+    kept, withheld = split_secrets({key: run[key] for key in ("context", "config") if key in run})
+    rest: dict[str, Any] = {key: run[key] for key in run if key not in ("context", "config")}
+    return kept | rest | ({"withheld": [*run.get("withheld", ()), *withheld]} if withheld else {})
+
+
+def withheld_channels(record: "Record", writes: Iterable[WriteRow]) -> dict[str, str]:
+    """Return the channels in which an export has replaced a secret, each with that reason."""
+    cells = [(name, record.cell(name)) for name in record.held]
+    cells += [(w.channel, Cell(*w.blob)) for w in writes if w.channel not in (ERROR, INTERRUPT)]
+    reason = "a secret in it was left out of this copy"
+    return {name: reason for name, cell in cells if _holds_withheld(cell)}
+
+
+def _holds_withheld(cell: Cell) -> bool:
+    if payload := cell.payload:
+        return WITHHELD.encode() in bytes(payload[1])
+    waiting = [cell.value]  # Of a pickled checkpoint, a channel has no bytes of its own.
+    for item in waiting:  # Grows as it goes.
+        if isinstance(item, dict | list):
+            waiting += item.values() if isinstance(item, dict) else item
+        elif WITHHELD in str(item.hidden if isinstance(item, Secret) else item):
+            return True
+    return False

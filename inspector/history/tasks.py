@@ -20,11 +20,13 @@ from inspector.history.channels import (
     is_internal,
 )
 from inspector.history.record import Record
+from inspector.history.secrets import remember_state
 from inspector.history.task_ids import HANDLING, PULL, PUSH, earliest_id, handler_id, possible_ids
 from inspector.history.wiring import Due, Wiring, due_tasks, is_unseen
 from inspector.protocol.channels import NULL_TASK as NULL_TASK
 from inspector.storage import WriteRow
 from inspector.values import Cell, Value, opened, preview
+from inspector.values.secrets import masked_error
 
 INPUT = "(input)"
 UNKNOWN = "(unknown)"
@@ -116,7 +118,7 @@ class Task:
     @property
     def error(self) -> str | None:
         """It stays on record after a retry has succeeded."""
-        return next(map(_error_text, self._control(ERROR)), None)
+        return next((masked_error(_error_text(error)) for error in self._control(ERROR)), None)
 
     @property
     def handled(self) -> bool:
@@ -157,6 +159,8 @@ def tasks_at(
     grouped: dict[str, list[WriteRow]] = {}
     for row in sorted(rows, key=_applied_order):
         grouped.setdefault(row.task, []).append(row)
+        if row.channel in (ERROR, INTERRUPT):  # The list of threads shows these, and no state.
+            remember_state(record, nested=True)
     by_path = {rows[0].path: id for id, rows in grouped.items() if rows[0].path}
     known = grouped.keys() | {id for _, id in callers} if callers else grouped.keys()
 

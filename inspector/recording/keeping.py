@@ -12,7 +12,8 @@ from inspector.protocol.sightings import CallSeen, FailureSeen, SavedRunSeen, Si
 from inspector.recording.filing import run_note
 from inspector.replay.calls.steering import system_prompt
 from inspector.storage import SqliteAddress
-from inspector.storage.sql.call_file import CallFile, calls_path
+from inspector.storage.sql.call_file import NoteRow
+from inspector.storage.sql.call_places import open_for_writing
 
 
 class Keeping:
@@ -29,9 +30,9 @@ class Keeping:
                 notes.append((RUN, seen.checkpoint, run_note(seen.run, None)))
                 self.saved_runs += 1
         if notes:
-            with CallFile(calls_path(self._address), write=True) as file, file.changing():
+            with open_for_writing(self._address) as file, file.changing():
                 for kind, id, note in notes:
-                    file.add_note(kind, id, json.dumps(note))
+                    file.add_note(NoteRow(kind, id, json.dumps(note)))
         self._store_calls([seen for seen in batch if isinstance(seen, CallSeen)])
 
     def _store_calls(self, calls: Sequence[CallSeen]) -> None:

@@ -47,17 +47,17 @@ class Text(str):
 class Secret:
     """A value that can be compared, but not shown."""
 
-    __slots__ = ("_hidden",)
+    __slots__ = ("hidden",)
     MASK: Final = "**********"
 
     def __init__(self, hidden: Value) -> None:
-        self._hidden = hidden
+        self.hidden = hidden
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Secret) and bool(self._hidden == other._hidden)
+        return isinstance(other, Secret) and bool(self.hidden == other.hidden)
 
     def __hash__(self) -> int:
-        return hash(repr(self._hidden))
+        return hash(repr(self.hidden))
 
     def __repr__(self) -> str:
         return self.MASK

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -18,6 +18,11 @@ from urllib.parse import quote, unquote
 from inspector.values.model import MAX_DEPTH, Obj, Secret, Value
 
 T = TypeVar("T")
+
+WITHHELD = "[withheld secret]"
+"""Stands for a secret in what is stored. No run starts from a value that holds it."""
+SECRET_CLASS = re.compile(rb"Secret(?:Str|Bytes|\[)|_secret_value")
+"""Finds the names under which LangGraph stores pydantic's secrets."""
 
 _SECRET_NAME = re.compile(
     r"secret|passw(or)?d|passphrase|credential|authorization|cookie|bearer|token(?!s|iz)"
@@ -42,8 +47,9 @@ _SECRET_TEXT = re.compile(
     r"|://[^/@\s:]{0,200}:(?!\d+/)([^@\s]{1,200})@|PRIVATE KEY-----\s*([^-]*[^-\s])"
 )
 # Masking a word, a short number or a stand-in wherever it occurs would spoil what is around it.
-_LIKE_ANY_TEXT = re.compile(r".{0,5}|[^\W\d_]{0,11}|[\d.]{0,7}|[*x.…]*|[<{$].*[>}]", re.DOTALL)
+_LIKE_ANY_TEXT = re.compile(r".{0,5}|[^\W\d_]{0,11}|[\d.]{0,7}|[*x.…]*|[\[<{$].*[\]>}]", re.DOTALL)
 _START = 6
+_SHORTEST_IN_STATE = 12
 _FEW = 64
 
 _known: set[str] = set()
@@ -134,6 +140,25 @@ def mask_config(value: Value, name: str = "", depth: int = 0) -> Value:
     return value
 
 
+def may_name_a_secret(name: str) -> bool:
+    return _kind_of_name(name)[0]
+
+
+def remember_in_state(value: Value, name: str, opened: Callable[[Value], Value]) -> None:
+    """Remember the secrets among the fields of a state, other than in its lists.
+
+    A state is data, in which `token` or `cookie` may mean anything. So a short text or a few words
+    are not taken for a secret here, and nor is what is only called a key.
+    """
+    waiting = [(name, value)]
+    for name, item in waiting:  # Grows as it goes.
+        if isinstance(item := opened(item), dict):
+            waiting += [(str(key), inner) for key, inner in item.items()]
+        elif isinstance(item, str) and len(item) >= _SHORTEST_IN_STATE:
+            is_named = may_name_a_secret(name) and not _WORDS.fullmatch(item) and " " not in item
+            remember(secret_parts(name if is_named else "", item))
+
+
 def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
     """Return settings for storing: less each key whose value has anything that would be masked."""
     return split_secrets(config)[0]
@@ -164,41 +189,34 @@ def masked_error(text: str) -> str:
     return masked(text)
 
 
-def masked(value: T, also: Sequence[re.Pattern[str]] = ()) -> T:
-    """Return a text or JSON data with each remembered secret in it replaced by the mask.
-
-    The matches of `also` are replaced too, even while secrets are revealed.
-    """
-    if not also and (not _known or is_revealed()):
-        return value
-    result: T = _masked(value, also)
+def masked(value: T, mask: str = Secret.MASK) -> T:
+    """Return a text or JSON data with each remembered secret in it replaced by the mask."""
+    result: T = _masked(value, mask) if _known and not is_revealed() else value
     return result
 
 
-def _masked(value: Any, also: Sequence[re.Pattern[str]]) -> Any:
+def _masked(value: Any, mask: str) -> Any:
     if isinstance(value, str):
-        text = value if is_revealed() else _masked_text(value)
-        for pattern in also:
-            text = pattern.sub(lambda found: found[0] and Secret.MASK, text)
-        return text
+        return _masked_text(value, mask)
     if isinstance(value, dict):
-        return {_masked(key, ()): _masked(item, also) for key, item in value.items()}
+        return {_masked(key, mask): _masked(item, mask) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_masked(item, also) for item in value]
+        return [_masked(item, mask) for item in value]
     return value
 
 
-def _masked_text(text: str) -> str:
+def _masked_text(text: str, mask: str) -> str:
     if len(_lengths) <= _FEW:
         starts: Iterable[str] = [start for start in tuple(_lengths) if start in text]
     else:
         starts = {text[at : at + _START] for at in range(len(text))} & _lengths.keys()
     if not starts:
         return text
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for begin, end in sorted(span for start in starts for span in _quotations(text, start)):
         if begin >= done:
-            pieces += text[done:begin], Secret.MASK
+            pieces += text[done:begin], mask
         done = max(done, end)
     return "".join([*pieces, text[done:]]) if pieces else text
 

@@ -23,7 +23,8 @@ def test_a_fork_takes_its_past_along(demo_db, tmp_path, inspector, warm):
 
     inspector("export", demo_db, "fixed", file)
 
-    (thread,) = inspector("threads", file, "--json").json
+    thread, origin = inspector("threads", file, "--json").json
+    assert origin["thread"] == "refund-4812"
     assert (thread["status"], thread["forked_from"]["thread"]) == ("done", "refund-4812")
     assert inspector("history", file, "fixed", "--json") == inspector(
         "history", demo_db, "fixed", "--json"

@@ -5,7 +5,7 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
@@ -15,9 +15,11 @@ from inspector.history import Checkpoint, History, graph_path
 from inspector.protocol.calls import Begun, Ended
 from inspector.protocol.rows import Blob
 from inspector.storage import Address
-from inspector.storage.sql.call_file import CallFile, CallRow, call_files, calls_path
+from inspector.storage.sql.call_file import CallFile, CallRow
+from inspector.storage.sql.call_places import call_files, calls_path, open_for_writing
 from inspector.values import Cell, Unreadable, Value
 from inspector.values.decode import KEY_VARIABLE, decrypt, encrypt
+from inspector.values.secrets import masked_error
 
 _DIGEST_BYTES = 12
 
@@ -25,10 +27,19 @@ _DIGEST_BYTES = 12
 class CallKeeper:
     """Stores the calls of one run. The file is made with the first."""
 
-    def __init__(self, address: Address, thread: str, run: int, *, encrypted: bool) -> None:
-        self._path, self._thread, self._run = calls_path(address), thread, run
+    def __init__(
+        self,
+        address: Address,
+        thread: str,
+        run: int,
+        *,
+        encrypted: bool,
+        file: CallFile | None = None,
+    ) -> None:
+        """Give `file` where the address's file is open already."""
+        self._address, self._thread, self._run = address, thread, run
         self.encrypted = encrypted
-        self._file: CallFile | None = None
+        self._file = file
 
     def keep(
         self,
@@ -54,7 +65,7 @@ class CallKeeper:
             "changed": changed,
             "replayed": replayed,
         }
-        file = self._file = self._file or CallFile(self._path, write=True)
+        file = self._file = self._file or open_for_writing(self._address)
         # Without a key, a digest would confirm a guess at an encrypted message.
         key = os.environ[KEY_VARIABLE].encode()[:64] if self.encrypted else b""
 
@@ -101,8 +112,13 @@ class CapturedCalls:
             self._files = files.pop_all()
 
     def starting_at(self, checkpoint: Checkpoint) -> list[ModelCall]:
-        calls = [call for reader in self._readers for call in reader.starting_at(checkpoint)]
-        return sorted(calls, key=lambda call: call.run)
+        # An export and the recording that it was made from both hold the same call.
+        found = {
+            (row.run, row.number, row.task): (reader, row)
+            for reader in reversed(self._readers)
+            for row in reader.rows_at(checkpoint)
+        }
+        return [found[key][0].call(checkpoint, found[key][1]) for key in sorted(found)]
 
     def first_seen(self) -> Iterator[tuple[str, Value]]:
         """For a search: each distinct part once, after the checkpoint where it was first sent."""
@@ -121,13 +137,12 @@ class _Reader:
         self._history, self._file = history, file
         self._values: dict[int, Value] = {}
 
-    def starting_at(self, checkpoint: Checkpoint) -> list[ModelCall]:
-        rows = self._file.calls(checkpoint.owner, checkpoint.id)
-        return [self._call(checkpoint, row) for row in rows]
+    def rows_at(self, checkpoint: Checkpoint) -> Sequence[CallRow]:
+        return self._file.calls(checkpoint.owner, checkpoint.id)
 
     def first_seen(self) -> Iterator[tuple[str, Value]]:
         seen: set[int | None] = {None}
-        for row in sorted(_rows(self._history, self._file), key=lambda row: row.checkpoint):
+        for row in sorted(call_rows(self._history, self._file), key=lambda row: row.checkpoint):
             if row.head not in seen and isinstance(head := self._value(row.head, json.loads), dict):
                 tools = {tool["name"]: tool for tool in head["tools"]}
                 yield row.checkpoint, {"tools": tools, "parameters": head["parameters"]}
@@ -143,7 +158,7 @@ class _Reader:
                     value = self._value(part, json.loads if name == "error" else None)
                     yield row.checkpoint, {name: value}
 
-    def _call(self, checkpoint: Checkpoint, row: CallRow) -> ModelCall:
+    def call(self, checkpoint: Checkpoint, row: CallRow) -> ModelCall:
         step, above = self._history.record(checkpoint).step, graph_path(checkpoint.ns)
         head = self._value(row.head, json.loads)
         if isinstance(head, Unreadable):
@@ -160,7 +175,7 @@ class _Reader:
             "captured",
             Request(head["model"], messages, head["tools"], head["parameters"]),
             reply=self._value(row.reply) if row.reply else None,
-            error=str(self._value(row.error, json.loads)) if row.error else None,
+            error=masked_error(str(self._value(row.error, json.loads))) if row.error else None,
             seconds=None if row.milliseconds is None else row.milliseconds / 1000,
             agent=head["agent"],
             purpose=head["purpose"],
@@ -196,10 +211,10 @@ def copy_calls(
     """Give a thread that was just stored these calls of `history`, and no others. Counts them."""
     forget_calls(destination, thread)
     count = 0
-    for path in call_files(history.db.address):
+    for path in reversed(call_files(history.db.address)):
         with CallFile(path) as source:
-            rows = [row._replace(thread=thread) for row in _rows(history, source) if wanted(row)]
-            if rows:
+            found = call_rows(history, source)
+            if rows := [row._replace(thread=thread) for row in found if wanted(row)]:
                 with CallFile(calls_path(destination), write=True) as target, target.changing():
                     target.add_copies(source, rows)
         count += len(rows)
@@ -208,12 +223,30 @@ def copy_calls(
 
 def forget_calls(address: Address, thread: str) -> None:
     """For a new thread: one that was deleted may have had its name."""
-    if os.path.exists(path := calls_path(address)):
-        with CallFile(path, write=True) as file, file.changing():
-            file.forget(thread)
+    if os.path.exists(calls_path(address)):
+        with open_for_writing(address) as file:
+            file.forget({thread: None})
 
 
-def _rows(history: History, file: CallFile) -> Iterator[CallRow]:
+def changed_part(tag: str, data: bytes, change: Callable[[str, bytes], bytes]) -> bytes:
+    """Return the bytes of a stored part, which is not encrypted, after a change to its content."""
+    if isinstance(blob := _unpacked(Blob(tag, data)), Unreadable):
+        return b""
+    changed = change(*blob)
+    return data if changed == blob.data else zlib.compress(changed, 1)
+
+
+def remember_call_errors(history: History) -> None:
+    """Remember each key that a provider quoted as it refused one of a thread's calls."""
+    for path in call_files(history.db.address):
+        with suppress(Refusal), CallFile(path) as file:
+            for id in {row.error for row in call_rows(history, file) if row.error}:
+                if not isinstance(blob := _unpacked(file.part(id)), Unreadable):
+                    masked_error(str(json.loads(blob.data)))
+
+
+def call_rows(history: History, file: CallFile) -> Iterator[CallRow]:
+    """Yield the calls that a file holds of a thread's checkpoints, a fork's past included."""
     for owner in {checkpoint.owner for checkpoint in history.checkpoints}:
         for row in file.calls(owner):
             if (checkpoint := history.by_id.get(row.checkpoint)) and checkpoint.owner == owner:

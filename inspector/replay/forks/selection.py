@@ -11,6 +11,7 @@ from itertools import groupby, pairwise
 from inspector.errors import Refusal, Remedy
 from inspector.history import NULL_TASK, Call, Checkpoint, History, Task
 from inspector.history.channels import ERROR, INTERRUPT, RESUME
+from inspector.history.secrets import withheld_channels
 from inspector.history.task_ids import is_javascript
 from inspector.protocol.requests import Rows, Unapplied
 from inspector.replay.forks.failures import failed_attempts, unapplied_steps
@@ -104,6 +105,7 @@ def select(
         if end.id not in chosen.checkpoints:
             raise Refusal(f"Checkpoint {end.id} has been deleted.", "Open the thread again.")
         chosen.checkpoints[end.id] = repair_joins(history, end, chosen.checkpoints[end.id])
+        chosen.unknown |= withheld_channels(history.record(end), writes if end == tip else ())
         chosen.unknown |= history.lost(end)
     return chosen
 

@@ -1,17 +1,17 @@
 """Writing to the tables of LangGraph's SQLite savers."""
 
 import os
-import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from inspector.errors import Refusal, Remedy
 from inspector.storage.database import WriteRow
+from inspector.storage.new_files import create_private, draft_beside
 from inspector.storage.sql.sqlite_file import connect
 from inspector.storage.sql.writing import SqlWriter
 from inspector.storage.writing import DatabaseLost, FullRow, WriteKey
@@ -81,30 +81,26 @@ class SqliteWriter(SqlWriter):
         if self._inodes or self._path.exists():
             super().create_thread(thread, checkpoints, writes)
             return
-        draft = self._path.with_name(f".inspector-{secrets.token_hex(6)}.tmp")
         try:
-            with SqliteWriter(draft, self.label) as first:
-                first._connect("rwc")
-                SqlWriter.create_thread(first, thread, checkpoints, writes)
-                first._connection.execute("PRAGMA journal_mode=WAL")
-            linked = self._link(draft)
-            self._connect("rwc")
-            if not linked:
-                with closing(connect(draft, "immutable=1", 0)) as made:
-                    rows = starmap(FullRow, made.execute(_ALL_CHECKPOINTS))
-                    super().create_thread(
-                        thread, rows, starmap(WriteRow, made.execute(_ALL_WRITES))
-                    )
+            with draft_beside(self._path) as draft:
+                with SqliteWriter(draft, self.label) as first:
+                    first.create_thread(thread, checkpoints, writes)
+                    first._connection.execute("PRAGMA journal_mode=WAL")
+                linked = self._link(draft)
+                create_private(self._path)
+                self._connect("rwc")
+                if not linked:
+                    with closing(connect(draft, "immutable=1", 0)) as made:
+                        rows = starmap(FullRow, made.execute(_ALL_CHECKPOINTS))
+                        stored = starmap(WriteRow, made.execute(_ALL_WRITES))
+                        super().create_thread(thread, rows, stored)
         except (sqlite3.Error, OSError) as error:
             raise self._refusal(error) from None
-        finally:
-            with suppress(OSError):
-                draft.unlink()
 
     def _link(self, draft: Path) -> bool:
         """Not if another program was first, the disk has no links, or an earlier log lies there.
 
-        SQLite discards such a log only when it creates the file itself.
+        SQLite discards such a log only when it finds the file empty.
         """
         if any(os.path.exists(f"{self._path}{log}") for log in ("-wal", "-journal")):
             return False
