@@ -33,8 +33,10 @@ class Server(NamedTuple):
     store: Target | None = None
     """A store of the project's own."""
     search_index: Json | None = None
-    """The store's. Its `embed` is a model's name, or a `Target`."""
+    """The store's index, as `langgraph.json` has it."""
     serde: Json | None = None
+    embed: Target | None = None
+    """The index's embedding function, where it names one of the project's own."""
 
 
 Purpose = Literal["describe", "read", "edit", "run", "verify"]

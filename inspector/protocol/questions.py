@@ -8,7 +8,7 @@ from .calls import Begun, Decision, Ended, ModelListener
 from .memory import Memory, Remembered
 from .reports import Report
 from .requests import RowChanges
-from .rows import FullRow, WriteRow
+from .rows import FullRow, Returned, WriteRow
 from .tracing import Answer, Command, LineListener, Wishes
 
 R = TypeVar("R")
@@ -26,7 +26,8 @@ class Asked(NamedTuple):
 
 class Reply(NamedTuple):
     ticket: int
-    value: Any
+    to: str
+    value: Returned
 
 
 class Go(NamedTuple):

@@ -1,9 +1,10 @@
 """What the child tells while it works, and the ways in which a request ends."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .refusal import Remedy
+from .rows import Returned
 
 
 class Notice(NamedTuple):
@@ -78,8 +79,8 @@ class Failure(NamedTuple):
 
 
 class Result(NamedTuple):
-    value: Any
-    """Of the type that its request names."""
+    to: str
+    value: Returned
 
 
 class Refused(NamedTuple):

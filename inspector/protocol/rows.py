@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 Json = dict[str, Any]
 """Data whose keys are the user's or LangGraph's, such as a config or a schema."""
+
+Returned = Annotated[Any, "returned"]
+"""A value of the type that is returned by the request or question named in the field `to`."""
 
 WriteKey = tuple[str, str, str, int]
 """A write's namespace, checkpoint, task and index."""

@@ -26,7 +26,7 @@ class Spot(NamedTuple):
     """The number of an expression's result, at which `path` starts instead."""
 
 
-class Go(NamedTuple):
+class Advance(NamedTuple):
     way: Way
     breakpoints: Sequence[LineBreak] = ()
 
@@ -50,7 +50,7 @@ class Assign(NamedTuple):
     source: str
 
 
-Command = Go | Open | Evaluate | Assign
+Command = Advance | Open | Evaluate | Assign
 
 
 class Wishes(NamedTuple):
@@ -95,7 +95,7 @@ class Stand(NamedTuple):
     """The exception that left the node from here."""
 
 
-class Rows(NamedTuple):
+class ShownRows(NamedTuple):
     rows: Sequence[Shown]
 
 
@@ -104,7 +104,9 @@ class Declined(NamedTuple):
     unknown_name: bool = False
 
 
-Answer = Stand | Rows | Declined
+Go = Advance
+Rows = ShownRows
+Answer = Stand | ShownRows | Declined
 
 
 class LineListener:

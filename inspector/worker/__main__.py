@@ -17,7 +17,8 @@ def main() -> None:
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
 
-    link = importlib.import_module(f"{PACKAGE}.worker.link").Link()
+    links = importlib.import_module(f"{PACKAGE}.worker.link")
+    link = links.Link(links.introduction())
     try:
         server = importlib.import_module(f"{PACKAGE}.worker.server")
     except ImportError as error:

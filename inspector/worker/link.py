@@ -3,12 +3,15 @@
 import contextlib
 import itertools
 import os
+import platform
 import queue
 import threading
 import time
+from importlib import metadata
 from typing import Any, NoReturn, TypeVar
 
 from ..protocol.framing import CHUNK, GREETING, take_messages, write_message
+from ..protocol.handshake import PROTOCOL_VERSION, Hello
 from ..protocol.questions import Asked, Question, Reply, Writes
 from ..protocol.refusal import Refusal, Remedy
 from ..protocol.reports import Ending, Notice, Output, Refused, Report
@@ -18,15 +21,25 @@ R = TypeVar("R")
 _AWAIT_END_SECONDS = 5
 
 
+def introduction() -> Hello:
+    """Return this worker's handshake. It imports no LangGraph, so the parent has it at once."""
+    libraries = {"python": platform.python_version()}
+    for name in ("langgraph", "langchain-core"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            libraries[name] = metadata.version(name)
+    return Hello(PROTOCOL_VERSION, "Python", libraries, frozenset())
+
+
 class Link:
     """Takes standard input and output for itself. The user's code gets none, and the error pipe."""
 
-    def __init__(self) -> None:
+    def __init__(self, hello: Hello) -> None:
         self._incoming, self._outgoing = os.dup(0), os.dup(1)
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         os.write(self._outgoing, GREETING)
+        write_message(self._outgoing, hello)
         self._process = os.getpid()
         self._sending = threading.RLock()
         self._requests: queue.SimpleQueue[Request[Any]] = queue.SimpleQueue()

@@ -69,7 +69,7 @@ def serve(link: Link) -> None:
 
 def _answer(link: Link, request: Request[Any]) -> None:
     try:
-        link.send(Result(_handlers[type(request)](link, request)))
+        link.send(Result(type(request).__name__, _handlers[type(request)](link, request)))
     except Refusal as refusal:
         link.refuse(refusal)
     except loading.LoadFailed as failed:

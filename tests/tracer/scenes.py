@@ -15,10 +15,10 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from inspector.protocol.tracing import (
+    Advance,
     Assign,
     Declined,
     Evaluate,
-    Go,
     LineBreak,
     Open,
     Spot,
@@ -64,7 +64,7 @@ class Walk:
 
     def go(self, way, *breakpoints):
         self.breakpoints = breakpoints
-        self.stand = self.ask(Go(way, breakpoints))
+        self.stand = self.ask(Advance(way, breakpoints))
         self.pause = False
         return self.line
 

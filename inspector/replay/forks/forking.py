@@ -33,7 +33,7 @@ def departure(start: Start, rows: Selection) -> Departure:
     at = start.at or start.history.head
     edits = [
         Edit(
-            path,
+            tuple(part if isinstance(part, int | float | None) else str(part) for part in path),
             format_path(path),
             None if value is MISSING else Given(value),
             merge=bool(start.as_node),

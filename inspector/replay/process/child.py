@@ -8,6 +8,7 @@ from typing import TypeVar
 from inspector.cancel import Cancel
 from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy
+from inspector.protocol.handshake import Hello
 from inspector.protocol.questions import Asked, Listener, Reply, Writes
 from inspector.protocol.reports import Broken, Ending, Refused, Report, Result
 from inspector.protocol.requests import Request
@@ -49,6 +50,11 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    def hello(self, cancel: Cancel) -> Hello:
+        """Return what the worker says of itself, waiting for it to start."""
+        with cancel.stopping(self.stop):
+            return self._pipes.hello.result()
+
     def call(self, request: Request[R], listener: Listener, cancel: Cancel) -> R:
         with cancel.stopping(self.stop):
             try:
@@ -85,7 +91,8 @@ class Child:
 
     def _pass_on(self, message: Report | Writes | Asked, listener: Listener) -> None:
         if isinstance(message, Asked):
-            self._pipes.send(Reply(message.ticket, message.question.put_to(listener)))
+            ticket, question = message
+            self._pipes.send(Reply(ticket, type(question).__name__, question.put_to(listener)))
         elif isinstance(message, Writes):
             listener.writes(message)
         else:

@@ -13,9 +13,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, InvalidStateError
 from pathlib import Path
 
+from inspector.errors import Refusal
 from inspector.protocol.framing import CHUNK, GREETING, take_messages, write_message
+from inspector.protocol.handshake import PROTOCOL_VERSION, Hello
 from inspector.protocol.reports import Ending, Output
 from inspector.replay.process.family import Family
 from inspector.replay.process.inbox import Inbox
@@ -33,6 +36,7 @@ class Pipes:
 
     def __init__(self, launch: Launch, died: Callable[[int, str], Exception]) -> None:
         self.inbox = Inbox()
+        self.hello: Future[Hello] = Future()
         self._died = died
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._last_words = ""
@@ -84,17 +88,25 @@ class Pipes:
                     self._printed(before)
                 received += data
                 for message in take_messages(received):
+                    if not self.hello.done():
+                        self.hello.set_result(_understood(message))
+                        continue
                     if isinstance(message, Ending):
                         self._catch_up_with_prints()
                     self.inbox.put(message)
         except Exception as fault:
-            self.inbox.put(fault)
+            self._fail(fault)
         finally:
             self.process.stdout.close()
             os.close(self._printing)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(_GRACE_SECONDS)
         self.family.end()  # Alive or not, it can say no more.
+
+    def _fail(self, error: Exception) -> None:
+        self.inbox.put(error)
+        with contextlib.suppress(InvalidStateError):
+            self.hello.set_exception(error)
 
     def _catch_up_with_prints(self) -> None:
         """Once a mark has come through their pipe, so has all that was printed before it."""
@@ -123,9 +135,18 @@ class Pipes:
         for reader in self._readers:
             reader.join(_GRACE_SECONDS)
         self._ended = True
-        self.inbox.put(self._died(status, self._last_words))
+        self._fail(self._died(status, self._last_words))
         with self._sending:
             self.process.stdin.close()
+
+
+def _understood(first: object) -> Hello:
+    if isinstance(first, Hello) and first.protocol == PROTOCOL_VERSION:
+        return first
+    raise Refusal(
+        f"The worker does not speak version {PROTOCOL_VERSION} of the inspector's protocol.",
+        "If the inspector was upgraded while it ran, start it again.",
+    )
 
 
 def _started(work: Callable[[], None]) -> threading.Thread:

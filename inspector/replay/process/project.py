@@ -230,8 +230,7 @@ class _Config:
     def server(self) -> Server:
         places = [place for place in self.graphs.values() if not _is_javascript(place)]
         store, index = self.section("store").get("path"), dict(self.section("store", "index"))
-        if ".py:" in str(index.get("embed")):
-            index["embed"] = _target(index["embed"], self.root, must_exist=False)
+        embed = str(index.get("embed"))
         if store and ":" not in str(store):
             store = ":".join(str(store).rsplit(".", 1))
         return Server(
@@ -240,6 +239,7 @@ class _Config:
             store=_target(str(store), self.root, must_exist=False) if store else None,
             search_index=index or None,
             serde=self.section("checkpointer", "serde") or None,
+            embed=_target(embed, self.root, must_exist=False) if ".py:" in embed else None,
         )
 
     def _import_path(self) -> list[str]:

@@ -145,8 +145,8 @@ def _projects_store(target: Target, setup: Setup) -> Loaded:
 
 def _search_index(setup: Setup) -> Any:
     index = setup.server.search_index
-    if index and isinstance(index.get("embed"), Target):
-        return {**index, "embed": _named(index["embed"], setup)[0].graph}
+    if index and setup.server.embed:
+        return {**index, "embed": _named(setup.server.embed, setup)[0].graph}
     return index
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
-from ...protocol.tracing import Assign, Declined, Evaluate, Open, Rows, Shown, Spot
+from ...protocol.tracing import Assign, Declined, Evaluate, Open, Shown, ShownRows, Spot
 from .members import kind_of, members, size_of
 from .past import Level, Moment, Past
 from .pictures import Camera, Picture, label, summary, type_name
@@ -47,13 +47,13 @@ class Looking:
     def is_live(self, moment: Moment) -> bool:
         return moment is self._now and bool(self._frames)
 
-    def answer(self, command: Open | Evaluate | Assign) -> Rows | Declined:
+    def answer(self, command: Open | Evaluate | Assign) -> ShownRows | Declined:
         try:
             if isinstance(command, Open):
-                return Rows(self.rows(*command))
+                return ShownRows(self.rows(*command))
             if isinstance(command, Evaluate):
-                return Rows(self._evaluate(*command))
-            return Rows([self._assign(*command)])
+                return ShownRows(self._evaluate(*command))
+            return ShownRows([self._assign(*command)])
         except _Cannot as error:
             return Declined(*error.args)
         except NotKept as error:

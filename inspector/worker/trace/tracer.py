@@ -10,15 +10,15 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ...protocol.tracing import (
+    Advance,
     Answer,
     Assign,
     Command,
     Evaluate,
-    Go,
     Line,
     Open,
     Reason,
-    Rows,
+    ShownRows,
     Spot,
     Stand,
     Wishes,
@@ -256,13 +256,13 @@ class Tracer:
         answer: Answer = self._described(here, looking, reason, note)
         while True:
             command = self._wait(answer)
-            if not isinstance(command, Go):
+            if not isinstance(command, Advance):
                 before = [level.picture for level in now.top.outwards()]
                 with events.deaf():
                     answer = looking.answer(command)
                 if frames and (typed := _typed(command)):
                     self._picture_anew(now, frames, returned)
-                    is_set = isinstance(answer, Rows) and (
+                    is_set = isinstance(answer, ShownRows) and (
                         type(command) is Assign or not answer.rows
                     )
                     if is_set or before != [level.picture for level in now.top.outwards()]:
@@ -318,7 +318,7 @@ class Tracer:
             moment.number,
             reason,
             stack,
-            listed.rows if isinstance(listed, Rows) else (),
+            listed.rows if isinstance(listed, ShownRows) else (),
             live=looking.is_live(moment),
             first=moment.number == 1 and moment.lines == 1,
             note=". ".join(filter(None, [returned, moment.note, note])),

@@ -1,0 +1,16 @@
+"""The first message of every worker, in which it says what it is and what it can do."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+PROTOCOL_VERSION = 1
+
+
+class Hello(NamedTuple):
+    protocol: int
+    language: str
+    """Its name as users write it, such as `Python`."""
+    libraries: Mapping[str, str]
+    """The versions of its runtime and of LangGraph's packages, by name."""
+    takes: frozenset[str]
+    """The features that it has. The parent refuses the others by name."""
