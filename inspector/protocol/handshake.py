@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from .abilities import Ability
+
 PROTOCOL_VERSION = 1
 
 
@@ -12,5 +14,5 @@ class Hello(NamedTuple):
     """Its name as users write it, such as `Python`."""
     libraries: Mapping[str, str]
     """The versions of its runtime and of LangGraph's packages, by name."""
-    takes: frozenset[str]
-    """The features that it has. The parent refuses the others by name."""
+    takes: frozenset[Ability]
+    """What it can do. The parent refuses the rest by name."""

@@ -10,6 +10,7 @@ import time
 from importlib import metadata
 from typing import Any, NoReturn, TypeVar
 
+from ..protocol.abilities import ALL_ABILITIES
 from ..protocol.framing import CHUNK, GREETING, take_messages, write_message
 from ..protocol.handshake import PROTOCOL_VERSION, Hello
 from ..protocol.questions import Asked, Question, Reply, Writes
@@ -27,7 +28,7 @@ def introduction() -> Hello:
     for name in ("langgraph", "langchain-core"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             libraries[name] = metadata.version(name)
-    return Hello(PROTOCOL_VERSION, "Python", libraries, frozenset())
+    return Hello(PROTOCOL_VERSION, "Python", libraries, ALL_ABILITIES)
 
 
 class Link:

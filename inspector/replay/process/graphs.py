@@ -10,7 +10,7 @@ from inspector.cancel import Cancel
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
-from inspector.protocol.abilities import ALL_ABILITIES, Ability
+from inspector.protocol.abilities import Ability
 from inspector.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
 from inspector.protocol.questions import Listener
 from inspector.protocol.reports import Report
@@ -90,7 +90,7 @@ class Code:
     @property
     def takes(self) -> frozenset[Ability]:
         """What the child is able to do."""
-        return ALL_ABILITIES
+        return self.child.hello(self.cancel).takes
 
     @cached_property
     def _kept(self) -> KeptRun:
