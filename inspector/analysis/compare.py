@@ -18,7 +18,7 @@ class Side(NamedTuple):
     step: Step
 
 
-class Row(NamedTuple):
+class StepPair(NamedTuple):
     """One step number. A side is None where that run has no such step."""
 
     step: int
@@ -46,7 +46,7 @@ class Run(NamedTuple):
         return self.tip or self.history.head
 
 
-def compare_steps(left: Run, right: Run) -> Iterator[Row]:
+def compare_steps(left: Run, right: Run) -> Iterator[StepPair]:
     """Oldest first. What a run generates, such as ids and usage, is no difference."""
     ones, others = left.history.branch(left.end), right.history.branch(right.end)
     shared = {c.id for c in ones[: shared_steps(left.history, ones, right.history, others)]}
@@ -64,7 +64,7 @@ def compare_steps(left: Run, right: Run) -> Iterator[Row]:
                 channels = gists.differing(*(history.cells(at) for history, at in both))
                 nodes_differ = one.step.ran != other.step.ran and all(starmap(_knows_ran, both))
         differs = nodes_differ or bool(channels)
-        yield Row(number, one, other, nodes_differ, channels, differs and not diverged)
+        yield StepPair(number, one, other, nodes_differ, channels, differs and not diverged)
         diverged |= differs
         a, b = next(lefts, None) if one else a, next(rights, None) if other else b
 
@@ -74,7 +74,7 @@ def _knows_ran(history: History, checkpoint: Checkpoint) -> bool:
     return parent is None or history.record(parent).readable
 
 
-def first_divergence(left: Run, right: Run) -> Row | None:
+def first_divergence(left: Run, right: Run) -> StepPair | None:
     return next((row for row in compare_steps(left, right) if row.diverges), None)
 
 
@@ -90,7 +90,7 @@ def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
     return ends._replace(changes=(*of_calls, *ends.changes))
 
 
-def comparison_document(divergence: Row | None, ends: Diff) -> dict[str, Any]:
+def comparison_document(divergence: StepPair | None, ends: Diff) -> dict[str, Any]:
     return {
         "diverged_at": divergence.step if divergence else None,
         "changes": [change_document(change) for change in ends.changes],

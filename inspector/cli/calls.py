@@ -1,21 +1,18 @@
 """`inspector calls`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from inspector.analysis.calls import (
-    ContextPart,
     ModelCall,
     call_document,
     calls_of,
-    context_parts,
     previous_call,
     request_changes,
 )
 from inspector.cli import run_options as shared
-from inspector.cli.diff import change_lines
 from inspector.cli.options import (
     REF_HELP,
     database_argument,
@@ -23,12 +20,15 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.output import exit_failing, notice, paint, print_json_list, print_lines
+from inspector.cli.output import exit_failing, notice, print_json_list, print_lines
+from inspector.cli.painting import cut, painted, row_lines, text_lines
 from inspector.history import Checkpoint, History, resolve
-from inspector.values import message_line, one_line, preview, printable
-from inspector.values.messages import as_message
+from inspector.views.call import call_heading, call_place, reply_rows, request_rows
+from inspector.views.change import change_rows
+from inspector.views.rows import Row, plain, spaced
 
 _WIDTH = 84
+_TEXT_COLUMN = 19
 _LAST_MESSAGES = 4
 
 
@@ -93,71 +93,34 @@ def _rebuilt(
 
 
 def _heading(call: ModelCall) -> str:
-    usage = call.usage
-    facts = [
-        call.agent,
-        call.purpose,
-        call.model,
-        f"{usage.read:,} in, {usage.written:,} out" if usage.read or usage.written else None,
-        None if call.seconds is None else f"{call.seconds:.1f} s",
-        "rebuilt from today's code" if call.source == "rebuilt" else call.source,
-        f"{' and '.join(call.changed)} by you" if call.changed else None,
-        "recorded reply" if call.replayed else None,
-    ]
-    place = paint(printable(f"{call.node}  from step {call.step}"), bold=True)
-    return f"{place} ({call.checkpoint.short})  {printable('  '.join(filter(None, facts)))}"
+    return painted(spaced(call_place(call), call_heading(call).spans))
 
 
 def _lines(call: ModelCall, *, whole: bool) -> Iterator[str]:
     yield _heading(call)
-    if request := call.request:
-        if request.parameters:
-            yield _row("with", preview(request.parameters, _WIDTH))
-        yield from _request_lines(context_parts(call), whole=whole)
-    if message := call.message:
-        yield _row("reply", message_line(message, _WIDTH))
-        yield from _text(message.text) if whole and len(message.text) > _WIDTH else ()
-    elif call.reply is not None:
-        yield _row("reply", preview(call.reply, _WIDTH))
-    if call.error:
-        yield _row("error", paint(printable(call.error), "red"))
+    for row in (*request_rows(call, _LAST_MESSAGES), *reply_rows(call)):
+        yield from _part_lines(row, whole)
 
 
-def _request_lines(parts: list[ContextPart], *, whole: bool) -> Iterator[str]:
-    tools = [part for part in parts if part.kind == "tool"]
-    messages = [part for part in parts if part.kind == "message"]
-    for part in (part for part in parts if part.kind == "system"):
-        yield from _message_lines(part, whole=whole)
-    for part in tools if whole else ():
-        yield _row("tool", printable(part.value["name"]), part.tokens)
-        yield from _text(part.value["description"])
-    if tools and not whole:
-        names = ", ".join(part.value["name"] for part in tools)
-        yield _row("tools", one_line(names, _WIDTH), sum(part.tokens for part in tools))
-    if earlier := [] if whole else messages[:-_LAST_MESSAGES]:
-        yield _row("…", f"{len(earlier):,} earlier", sum(part.tokens for part in earlier))
-    for part in messages[len(earlier) :]:
-        yield from _message_lines(part, whole=whole)
-
-
-def _message_lines(part: ContextPart, *, whole: bool) -> Iterator[str]:
-    if (message := as_message(part.value)) is None:
-        yield _row("?", preview(part.value, _WIDTH))
-    elif whole and (len(message.text) > _WIDTH or "\n" in message.text):
-        calls = message_line(message, _WIDTH) if message.tool_calls else ""
-        yield _row(message.role, calls, part.tokens)
-        yield from _text(message.text)
-    else:
-        yield _row(message.role, message_line(message, _WIDTH), part.tokens)
-
-
-def _row(label: str, text: str, tokens: int | None = None) -> str:
-    count = "" if tokens is None else f"~{tokens:,}"
-    return f"  {paint(f'{label:6} {count:>8}', dim=True)}  {text}".rstrip()
-
-
-def _text(text: str) -> Iterable[str]:
-    return (f"{'':19}{line}" for line in printable(text, lines=True).splitlines())
+def _part_lines(row: Row, whole: bool) -> Iterator[str]:
+    """Yield a part of a call in three columns: its label, its tokens, and what it says."""
+    fold, said = row.fold, row.spans
+    opens = whole and fold and not (fold.repeats and len(plain(said)) <= _WIDTH)
+    inner = list(fold.rows()) if fold and opens else []
+    if fold and inner and fold.replaces:
+        yield from (line for part in inner for line in _part_lines(part, whole))
+        return
+    if not row.lead:  # It stands for earlier messages.
+        row, said = row._replace(lead=[("…", "")]), [(plain(said).removeprefix("… "), "")]
+    if fold and inner and fold.spans is not None:
+        said = fold.spans
+    margin = f"{plain(row.lead).rstrip():6} {plain(row.right):>8}"
+    yield painted([(f"  {margin}  ", "dim"), *(said if row.wraps else cut(said, _WIDTH))]).rstrip()
+    for part in inner:
+        if part.lead:
+            yield from _part_lines(part, whole)
+        else:
+            yield from text_lines([part._replace(lead=[(" " * _TEXT_COLUMN, "")])])
 
 
 def _differences(history: History, calls: list[ModelCall]) -> Iterator[str]:
@@ -171,6 +134,6 @@ def _differences(history: History, calls: list[ModelCall]) -> Iterator[str]:
         elif not (call.request and previous.request):
             yield f"  {'the previous' if call.request else 'its'} request is not known"
         elif changes := request_changes(previous.request, call.request):
-            yield from change_lines(changes, depth=1)
+            yield from row_lines(change_rows(changes), depth=1)
         else:
             yield "  the same request"

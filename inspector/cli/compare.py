@@ -1,21 +1,16 @@
 """`inspector compare`."""
 
-from collections.abc import Iterator, Sequence
-
 import click
 
 from inspector.analysis.compare import (
-    Row,
     Run,
-    Side,
     compare_ends,
     compare_steps,
     comparison_document,
     first_divergence,
 )
-from inspector.analysis.side_by_side import SideBySide, headings, side_by_side
-from inspector.cli.columns import parting_lines
-from inspector.cli.diff import change_lines, diff_lines, full_option
+from inspector.analysis.side_by_side import headings, side_by_side
+from inspector.cli.diff import full_option
 from inspector.cli.options import (
     complete_thread,
     database_argument,
@@ -23,10 +18,11 @@ from inspector.cli.options import (
     open_for_command,
     output_options,
 )
-from inspector.cli.output import paint, print_json, print_lines, print_table
+from inspector.cli.output import print_json, print_lines, print_table
+from inspector.cli.painting import row_lines
 from inspector.errors import Refusal
 from inspector.history import History, find_thread
-from inspector.history.wording import what_happened
+from inspector.views.comparison import divergence, end_rows, step_cells
 
 
 @click.command("compare")
@@ -58,35 +54,7 @@ def command(
         return
     rows = list(compare_steps(left, right))
     titles = headings(left, right)
-    print_table(("step", *titles, "differs"), _table(rows))
+    print_table(("step", *titles, "differs"), ((str(row.step), *step_cells(row)) for row in rows))
     parted = next((row.step for row in rows if row.diverges), None)
-    verdict = "The runs do not diverge." if parted is None else f"They diverge at step {parted}."
-    print_lines(["", verdict])
-    print_lines(_end_lines(side_by_side(left, right, ends), titles, full))
-
-
-def _end_lines(ends: SideBySide, titles: tuple[str, str], full: bool) -> Iterator[str]:
-    yield from change_lines(ends.of_calls, full=full)
-    for parting in ends.conversations:
-        yield ""
-        yield from parting_lines(parting, titles, full=full)
-        if change := parting.first_change:
-            yield paint("the first difference", dim=True)
-            yield from change_lines([change], full=full)
-    if ends.others.changes or not ends.conversations:
-        yield ""
-        what = "The other values at the end" if ends.conversations else "At the end"
-        yield paint(f"{what}, {' → '.join(titles)}", bold=True)
-        yield from diff_lines(ends.others, full=full)
-
-
-def _table(rows: Sequence[Row]) -> Iterator[tuple[str, ...]]:
-    for row in rows:
-        what = ", ".join(["(nodes)"] * row.nodes_differ + list(row.channels))
-        yield str(row.step), _ran(row.left), _ran(row.right), f"◀ {what}" if row.diverges else what
-
-
-def _ran(side: Side | None) -> str:
-    if side and side.step.problem:
-        return f"{what_happened(side.step)} [{side.step.problem}]"
-    return what_happened(side.step) if side else ""
+    print_lines(["", divergence(parted)])
+    print_lines(row_lines(end_rows(side_by_side(left, right, ends), titles, full=full)))

@@ -1,11 +1,8 @@
 """`inspector diff`."""
 
-from collections.abc import Iterable, Iterator
-
 import click
 
-from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_document
-from inspector.analysis.diff.values import Change
+from inspector.analysis.diff.checkpoints import diff_checkpoints, diff_document
 from inspector.cli.options import (
     REF_HELP,
     database_argument,
@@ -18,7 +15,7 @@ from inspector.cli.output import print_json, print_lines
 from inspector.cli.painting import row_lines
 from inspector.errors import Refusal
 from inspector.history import resolve
-from inspector.views.change import change_rows, diff_rows, place
+from inspector.views.change import diff_rows, place
 from inspector.views.rows import heading
 
 full_option = click.option("--full", is_flag=True, help="Shorten nothing that came or went.")
@@ -61,11 +58,3 @@ def command(
     title = f"{place(history, old) if old else 'nothing'} → {place(history, new)}"
     print_lines(row_lines([heading(title)]))
     print_lines(row_lines(diff_rows(diff, full=full)))
-
-
-def change_lines(changes: Iterable[Change], *, full: bool = False, depth: int = 0) -> Iterator[str]:
-    return row_lines(change_rows(changes, full=full), depth)
-
-
-def diff_lines(diff: Diff, *, full: bool) -> Iterator[str]:
-    return row_lines(diff_rows(diff, full=full))

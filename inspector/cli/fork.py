@@ -13,12 +13,13 @@ from inspector.cli.options import (
     thread_argument,
 )
 from inspector.cli.output import print_json, print_lines
-from inspector.cli.run_output import next_nodes, report
+from inspector.cli.run_output import report
 from inspector.history import resolve
 from inspector.replay import Start
 from inspector.replay.results import fork_document
 from inspector.sources.runners import runner_for
 from inspector.values import printable
+from inspector.views.outcome import node_names
 
 
 @click.command("fork")
@@ -50,4 +51,4 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
         return
     short = (checkpoint or history.head).short
     made = f"{fork.thread} in {fork.destination.label}, forked from {history.thread} at {short}"
-    print_lines([printable(made), f"next: {next_nodes(fork.next)}"])
+    print_lines([printable(made), f"next: {node_names(fork.next)}"])

@@ -26,7 +26,13 @@ from inspector.history.wording import (
     what_happened,
 )
 from inspector.views.rows import plain
-from inspector.views.timeline import ToldStep, branch_spans, thread_rows, told_steps
+from inspector.views.timeline import (
+    ToldStep,
+    branch_spans,
+    is_idle_middleware,
+    thread_rows,
+    told_steps,
+)
 
 _GUIDE = "│ "
 
@@ -66,7 +72,7 @@ def command(
         print_table(header, _rows_to_read(history, unfolded))
     else:
         columns = "id", "step", "time (UTC)", "ran", "next", "changed", "summary"
-        print_table(columns, _rows(history))
+        print_table(columns, _rows(history, unfolded))
 
 
 def _documents(history: History) -> Iterator[dict[str, Any]]:
@@ -75,9 +81,11 @@ def _documents(history: History) -> Iterator[dict[str, Any]]:
         yield step_document(history, checkpoint, step) | told_document(history, checkpoint, step)
 
 
-def _rows(history: History) -> Iterator[tuple[str, ...]]:
-    """Yield a row for every checkpoint, for programs to read."""
+def _rows(history: History, unfolded: bool) -> Iterator[tuple[str, ...]]:
+    """Yield a row for each checkpoint, for programs to read."""
     for told in told_steps(history):
+        if not unfolded and is_idle_middleware(history, told):
+            continue
         checkpoint, step = told.checkpoint, told.step
         is_in_heading = told.heading and step.source == "input"
         summary = "" if is_in_heading else summarize(history, checkpoint, step).text

@@ -39,7 +39,8 @@ def row_lines(rows: Iterable[Row], depth: int = 0) -> Iterator[str]:
         if row.columns:
             yield from _side_by_side(row)
         else:
-            yield _margin(row, depth) + painted(spaced(row.spans, row.right))
+            way = " (--full shows everything)" if row.fold and row.fold.replaces else ""
+            yield _margin(row, depth) + painted([*spaced(row.spans, row.right), (way, "dim")])
 
 
 def cut_lines(rows: Iterable[Row], depth: int = 0, taken: int = 0) -> Iterator[str]:

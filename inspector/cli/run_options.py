@@ -1,6 +1,5 @@
 """The options that the commands which fork or run a graph share, and how they are read."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,16 +21,11 @@ from inspector.replay import (
     Steps,
     Where,
 )
-from inspector.replay.job import strict_json
 from inspector.sources import parse_address
 from inspector.values import MISSING, parse_path
+from inspector.values.typed import split_assignment, strict_json
 
 Flags = dict[str, Any]
-
-# The first `=` that is not inside a quoted key.
-_ASSIGNMENT = re.compile(
-    r"""((?:\[\s*"(?:[^"\\]|\\.)*"\s*\]|\['[^']*'\]|[^=])*+)=(.*)""", re.DOTALL
-)
 
 
 def _group(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -118,9 +112,8 @@ def read_value(text: str, only: tuple[type, ...] = (object,)) -> Any:
 
 
 def _pair(text: str, form: str) -> tuple[str, Any]:
-    if not (match := _ASSIGNMENT.fullmatch(text)):
-        raise Refusal(f"{text!r} has no `=`.", f"Write {form}.")
-    return match[1].strip(), read_value(match[2])
+    name, value = split_assignment(text, form)
+    return name, read_value(value)
 
 
 def read_edits(flags: Flags) -> list[Assignment]:

@@ -1,10 +1,9 @@
 """What the commands that fork or run a graph print: events as they come, and the outcome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from inspector.cli.outline import answer_lines, outline, values_lines
 from inspector.cli.output import (
-    STATUS_COLOURS,
     exit_failing,
     notice,
     paint,
@@ -12,7 +11,7 @@ from inspector.cli.output import (
     print_lines,
     with_flags,
 )
-from inspector.history.wording import names
+from inspector.cli.painting import row_lines
 from inspector.replay import (
     Event,
     Failure,
@@ -22,7 +21,7 @@ from inspector.replay import (
     Reused,
 )
 from inspector.replay.results import outcome_document
-from inspector.values import printable
+from inspector.views.outcome import outcome_rows, reused_line
 
 
 def report(event: Event) -> None:
@@ -35,7 +34,7 @@ def report(event: Event) -> None:
     elif isinstance(event, Failure):
         notice("\n".join(event.lines()))
     elif isinstance(event, Reused):
-        notice(f"{event.node} is not run: its recorded writes from step {event.step} are reused.")
+        notice(reused_line(event))
 
 
 def print_outcome(outcome: Outcome, as_json: bool) -> None:
@@ -48,18 +47,10 @@ def print_outcome(outcome: Outcome, as_json: bool) -> None:
 
 
 def _outcome_lines(outcome: Outcome) -> Iterator[str]:
-    status = paint(outcome.status, STATUS_COLOURS[outcome.status], bold=True)
-    yield f"{status}  {printable(f'{outcome.thread} in {outcome.destination.label}')}"
-    yield f"ran: {names(outcome.ran) or 'nothing'}   next: {next_nodes(outcome.next)}"
-    if failure := outcome.failure:
-        yield printable(f"{failure.node}: {failure.summary}" if failure.node else failure.summary)
+    yield from row_lines(outcome_rows(outcome))
     for question in outcome.interrupts:
         yield from outline(f"asks ({question.id})", question.value, 0)
     if not (outcome.failure or outcome.interrupts):
         yield from answer_lines(outcome.values)
     yield paint("values", dim=True)
     yield from values_lines(outcome.values, full=False)
-
-
-def next_nodes(nodes: Sequence[str]) -> str:
-    return names(nodes) or "nothing"

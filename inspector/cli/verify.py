@@ -19,8 +19,8 @@ from inspector.cli.options import (
     output_options,
 )
 from inspector.cli.output import exit_failing, notice, paint, print_json, print_lines
+from inspector.cli.painting import row_lines
 from inspector.cli.run_output import report
-from inspector.cli.verify_output import group_lines, total_line, trial_lines, verdict_lines
 from inspector.errors import Refusal
 from inspector.history import Filter, resolve
 from inspector.replay import (
@@ -36,6 +36,7 @@ from inspector.replay.experiments import numbered, trial_document, what_it_did
 from inspector.replay.tasks.pytest_file import check_test_path, write_test
 from inspector.replay.tasks.recorded import tasks_of_threads
 from inspector.values import parse_path
+from inspector.views.verdict import group_rows, total_row, trial_rows, verdict_rows
 
 _COUNT = click.IntRange(min=1)
 
@@ -115,7 +116,7 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         elif trial.verdict.failure:
             report(trial.verdict.failure)
         if not (as_json or counted):
-            print_lines(verdict_lines(trial, thread=many_threads))
+            print_lines(row_lines(verdict_rows(trial.verdict, trial.expected, thread=many_threads)))
             sys.stdout.flush()
 
     try:
@@ -196,10 +197,10 @@ def _print(trials: list[Trial], experiment: Experiment, many_threads: bool, as_j
         print_json([trial_document(trial) for trial in trials])
         return
     if experiment.repeat > 1:
-        print_lines(trial_lines(trials, thread=many_threads))
+        print_lines(row_lines(trial_rows(trials, thread=many_threads)))
     if many_threads:
-        print_lines([paint("All threads", bold=True), *group_lines(trials)])
-    print_lines([total_line(trials)])
+        print_lines([paint("All threads", bold=True), *row_lines(group_rows(trials))])
+    print_lines(row_lines([total_row(trials)]))
 
 
 def _prompt(text: str) -> str | None:

@@ -14,7 +14,6 @@ from inspector.dap.loop import Answer, Handler, Later
 from inspector.dap.reading import blame_text, blamed_steps, requests_text, value_text
 from inspector.dap.running import Running, said
 from inspector.dap.stage import Stage
-from inspector.dap.values import read_typed
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import Offer, offers, open_questions, question_text
 from inspector.debugger.calls import known_calls
@@ -24,6 +23,7 @@ from inspector.errors import Refusal, suggest
 from inspector.history import find_thread, resolve
 from inspector.history.wording import counted
 from inspector.values import parse_path, printable
+from inspector.values.typed import read_typed, split_assignment
 
 if TYPE_CHECKING:
     from inspector.replay import Verdict
@@ -111,9 +111,8 @@ class Console:
         return Later(work, opened)
 
     def _set(self, text: str, frame: Frame) -> Later:
-        if not (parts := re.fullmatch(r"((?:[^=\[]|\[[^\]]*\])+)=(.+)", text, re.DOTALL)):
-            raise Refusal("Write it as `set PATH = VALUE`.")
-        return self._running.edit(frame.position, parse_path(parts[1]), parts[2], lambda _: said())
+        path, value = split_assignment(text, "it as `set PATH = VALUE`")
+        return self._running.edit(frame.position, parse_path(path), value, lambda _: said())
 
     def _answer(self, text: str, _: Frame) -> Answer:
         position = self._stage.here

@@ -91,8 +91,8 @@ class Inside:
                 stage.announce(printable(f"{arrival.note}."))
 
     def _finished(self, verdict: "Verdict") -> None:
-        from inspector.debugger.checks import verdict_line
         from inspector.replay.calls.steering import NO_REPLY
+        from inspector.views.verdict import verdict_line
 
         self._running.say_verdicts([verdict])
         if verdict.failure and verdict.failure.type == NO_REPLY:

@@ -63,8 +63,7 @@ class Moving:
             at, places = places[0], self._cursor.step("back" if move == "back" else "over")
         note = "" if places else _NOWHERE[move]
         if len(places) > 1:
-            newest = max(places, key=lambda place: stepping.branch_through(history, place)[-1])
-            self._cursor.move(history.thread, self._cursor.way_back_from(at) or newest.id)
+            self._cursor.move(history.thread, self._cursor.likeliest(at, history, places).id)
             note = f"On one of {len(places)} branches"
         self._stage.stop("step", note)
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from inspector.dap.loop import Answer, Later, advised, explain
 from inspector.dap.scopes import change_text
 from inspector.dap.stage import Stage
-from inspector.dap.values import read_typed
 from inspector.dap.wire import Json
 from inspector.debugger.frames import deepest_stop
 from inspector.debugger.live import Goal
@@ -16,8 +15,9 @@ from inspector.debugger.position import Position
 from inspector.debugger.state import Paused
 from inspector.errors import Refusal
 from inspector.history import Interrupt
-from inspector.history.wording import names
 from inspector.values import Path, format_path, printable
+from inspector.values.typed import read_typed
+from inspector.views.outcome import outcome_line, reused_line
 
 if TYPE_CHECKING:
     from inspector.debugger.runs import Halt
@@ -133,12 +133,7 @@ class Running:
             return
         stage, history = self._stage, self._stage.here.history
         self._session.cursor.move(history.thread, deepest_stop(history, history.head).id)
-        if halt.status == "done":
-            ending = f"{halt.thread} is done"
-        elif halt.failure:
-            ending = f"{halt.thread} failed: {halt.failure.summary}"
-        else:
-            ending = f"{halt.thread} stopped before {names(halt.next) or 'its first step'}"
+        ending, _ = outcome_line(halt)
         stage.wire.say(printable(f"{ending}."))
         stage.stop_at_the_end("pause" if halt.stopped else "step", ending)
 
@@ -181,7 +176,7 @@ class Running:
         raise Refusal("That value belongs to an earlier stop.")
 
     def say_verdicts(self, verdicts: "Sequence[Verdict]") -> None:
-        from inspector.debugger.checks import verdict_line
+        from inspector.views.verdict import verdict_line
 
         for verdict in verdicts:
             lines = [f"{verdict_line(verdict).removesuffix('.')}.", *filter(None, [verdict.reason])]
@@ -203,4 +198,4 @@ class Running:
         elif isinstance(event, Failure):
             wire.say(printable("\n".join(event.lines()), lines=True), "stderr")
         elif isinstance(event, Reused):
-            wire.say(printable(f"{event.node} is not run: its recorded writes are reused."))
+            wire.say(printable(reused_line(event)))

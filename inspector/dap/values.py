@@ -1,10 +1,9 @@
 """Values as an editor's variables, a page at a time; and what the user types in their place."""
 
-import ast
 import json
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from inspector.dap.stage import Handles, Stage
 from inspector.dap.wire import Arguments, Json
@@ -152,24 +151,3 @@ def in_full(value: Value) -> str:
     if isinstance(value, str):
         return str(value)
     return json.dumps(to_json(value), ensure_ascii=False, indent=2)
-
-
-def read_typed(text: str, instead_of: Value = MISSING) -> Any:
-    """JSON, or a literal as Python writes it. Bare words are text, unless they replace no text."""
-    from inspector.replay.job import strict_json
-
-    text = text.strip()
-    for read in (strict_json, lambda t: strict_json(json.dumps(ast.literal_eval(t)))):
-        try:
-            value = read(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        # To Python, `1,5` is a pair.
-        if not isinstance(value, list) or text.startswith(("[", "(")):
-            return value
-    takes_text = instead_of is MISSING or instead_of is None or isinstance(instead_of, str)
-    if text.endswith("…") and text.startswith(("{", "[", '"')):
-        raise Refusal("That is only the start of the value.", "Type all of it, or set a part.")
-    if text.startswith(("{", "[", '"')) or not takes_text:
-        raise Refusal(f"{preview(text, 40)} is not JSON.", "Put text in double quotes.")
-    return text

@@ -68,13 +68,3 @@ class Checks:
 def facts_of(tasks: Sequence[RecordedTask]) -> Facts:
     what = names("/".join(task.path) for task in tasks)
     return {"Runs": f"{what}, with its recorded input", "Stores": "nothing"}
-
-
-def verdict_line(verdict: Verdict) -> str:
-    node = "/".join(verdict.task.path)
-    if verdict.failure:
-        return f"{node} failed: {verdict.failure.summary}"
-    if not (verdict.task.task.rows or verdict.task.task.handed_off):
-        return f"{node} ran, and the recording has no result to compare"
-    told = "did as it was recorded" if verdict.result == "same" else "differs from the recording"
-    return f"{node}{', changed by hand,' * bool(verdict.by_hand)} {told}"

@@ -1,6 +1,7 @@
 """Opening a thread, and moving through its recording. Nothing here runs the user's code."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -96,9 +97,11 @@ class Cursor:
                 self.move(state.here.thread, places[0].id)
         return places
 
-    def way_back_from(self, checkpoint: Checkpoint) -> str | None:
-        """The child that the cursor last stood on: of several branches, the likeliest."""
-        return self._came_from.get(checkpoint.id)
+    def likeliest(self, at: Checkpoint, history: History, ways: Sequence[Checkpoint]) -> Checkpoint:
+        """Choose among the branches from `at`: the last one taken, or else the newest."""
+        came_from = self._came_from.get(at.id)
+        known = next((way for way in ways if way.id == came_from), None)
+        return known or max(ways, key=lambda way: stepping.branch_through(history, way)[-1])
 
     def to_front(self) -> None:
         """To where the live run is, or else to the head."""

@@ -164,8 +164,7 @@ class Inside:
         history, at = task.history, task.checkpoint
         ways, here = stepping.step_over(history, at), self._board.state.position
         if ways and not (here and here.checkpoint in ways):
-            newest = max(ways, key=lambda way: stepping.branch_through(history, way)[-1])
-            self._cursor.move(history.thread, self._cursor.way_back_from(at) or newest.id)
+            self._cursor.move(history.thread, self._cursor.likeliest(at, history, ways).id)
 
     def _standing(self) -> tuple[_Conversation, Stand]:
         visit = self._board.state.inside

@@ -1,9 +1,8 @@
 """What a caller asks of a runner: where to start, what to change, how far to go, and how."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from inspector.analysis.calls import ModelChanges
 from inspector.cancel import Cancel
@@ -126,12 +125,3 @@ class Job:
     on_event: OnEvent = ignore
     """Called on the thread that asked for the work."""
     cancel: Cancel = field(default_factory=Cancel)
-
-
-def strict_json(text: str) -> Any:
-    """What a user typed. `NaN` and `Infinity` raise ValueError like any other word."""
-
-    def refuse(constant: str) -> NoReturn:
-        raise ValueError(f"{constant} is no number")
-
-    return json.loads(text, parse_constant=refuse)

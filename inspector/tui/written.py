@@ -7,7 +7,7 @@ from inspector.errors import Refusal
 
 
 def read_json(text: str) -> Any:
-    from inspector.replay.job import strict_json
+    from inspector.values.typed import strict_json
 
     try:
         return strict_json(text)

@@ -64,7 +64,8 @@ def request_rows(call: ModelCall, newest: int = 12) -> Iterator[Row]:
     )
     settings, item = request.parameters, CallPart(call, "parameters")
     listed = (preview(settings, GIST) if settings else "the default parameters"), "dim"
-    yield _labelled(item, ("with", "key"), listed, (), settings, _text(item, _json(settings)))
+    whole = _text(item, _json(settings))._replace(repeats=True)
+    yield _labelled(item, ("with", "key"), listed, (), settings, whole)
     text, item = request.system, CallPart(call, "system")
     said = (one_line(text, GIST), "") if system else ("no system prompt", "dim")
     yield _labelled(item, ("system", ROLES["system"]), said, system, text, _text(item, text))
@@ -122,7 +123,7 @@ def _tokens(parts: Sequence[ContextPart]) -> Spans:
 
 
 def _text(item: CallPart, text: str) -> Fold:
-    is_short = len(text) <= GIST and (item.kind == "parameters" or "\n" not in text)
+    is_short = len(text) <= GIST and "\n" not in text
     return _fold(lambda: [note(text, "", value=text, item=item)], is_short)
 
 

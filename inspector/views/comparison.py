@@ -69,7 +69,7 @@ def divergence(step: int | None) -> str:
     return "The runs do not diverge." if step is None else f"They diverge at step {step}."
 
 
-def step_cells(row: compare.Row) -> tuple[str, str, str]:
+def step_cells(row: compare.StepPair) -> tuple[str, str, str]:
     """Return who ran in one step of each run, and what differs after it."""
     what = ", ".join(["(nodes)"] * row.nodes_differ + list(row.channels))
     return _ran(row.left), _ran(row.right), f"◀ {what}" if row.diverges else what

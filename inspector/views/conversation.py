@@ -5,11 +5,20 @@ from functools import partial
 from typing import NamedTuple
 
 from inspector.history.wording import counted
-from inspector.values import Path, Value, call_line, message_line, one_line, opened, preview
+from inspector.values import (
+    Path,
+    Value,
+    call_line,
+    format_path,
+    message_line,
+    one_line,
+    opened,
+    preview,
+)
+from inspector.values.chat import conversations_in
 from inspector.values.conversation import (
     Summary,
     answer_in,
-    is_conversation,
     message_at,
     passages,
     summary_in,
@@ -34,17 +43,18 @@ class _Placed(NamedTuple):
 
 def conversation_rows(values: Mapping[str, Value]) -> Iterator[Row]:
     """Yield each conversation in a state. All but the newest messages are folded."""
-    lists = {name: value for name, value in values.items() if is_conversation(value)}
-    for number, (channel, items) in enumerate(lists.items()):
+    lists = conversations_in(values)
+    for number, (path, items) in enumerate(lists.items()):
         if number:
             yield BLANK
         if len(lists) > 1:
-            yield Row([(channel, "bold key")], path=(channel,), value=items)
-        yield from _newest(channel, items, summary_in(values, channel), len(items), _NEWEST)
+            yield Row([(format_path(path), "bold key")], path=path, value=items)
+        summary = summary_in(values, path[0]) if len(path) == 1 else None
+        yield from _newest(path, items, summary, len(items), _NEWEST)
 
 
 def _newest(
-    channel: str, items: list[Value], summary: Summary | None, stop: int, count: int
+    channel: Path, items: list[Value], summary: Summary | None, stop: int, count: int
 ) -> Iterator[Row]:
     start = max(stop - count, 0)
     while start and (first := as_message(items[start])) and first.answers:
@@ -59,13 +69,13 @@ def _newest(
 
 
 def message_rows(
-    channel: str, items: list[Value], among: range, summary: Summary | None = None
+    channel: Path, items: list[Value], among: range, summary: Summary | None = None
 ) -> Iterator[Row]:
     """Yield some of a channel's messages, with a blank row between them.
 
     A message's first row names its speaker, and has the `Message` as its item.
     """
-    placed = [_Placed((channel, at), message_at(items, at)) for at in among]
+    placed = [_Placed((*channel, at), message_at(items, at)) for at in among]
     # Models reuse call ids, so a result belongs to the nearest call before it.
     callers: dict[str | None, Path] = {}
     results: dict[tuple[Path, str | None], _Placed] = {}

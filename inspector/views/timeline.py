@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from inspector.analysis.costs import call_tokens
 from inspector.analysis.edited import edited_at
+from inspector.analysis.shape import is_hook
 from inspector.analysis.story.outline import outline
 from inspector.analysis.story.subagents import calls_that_made, subagent
 from inspector.analysis.story.summary import (
@@ -18,7 +19,7 @@ from inspector.analysis.story.summary import (
 from inspector.debugger import stepping
 from inspector.debugger.position import Position
 from inspector.debugger.timeline import step_tokens
-from inspector.history import Checkpoint, History, Status, Step
+from inspector.history import Checkpoint, History, Status, Step, ending_at
 from inspector.history.times import seconds_between
 from inspector.history.wording import (
     STATUS_MARKS,
@@ -45,7 +46,7 @@ class ToldStep(NamedTuple):
     branches_off: Checkpoint | None
     """Its parent, where that is not the step listed before it."""
     ending: Spans
-    """How its branch stands, if it is the last of one that did not simply end."""
+    """Why the run stopped here, if it is the last of a turn or a branch that did not simply end."""
 
 
 def told_steps(history: History) -> Iterator[ToldStep]:
@@ -90,12 +91,21 @@ def step_spans(summary: Summary) -> list[Span]:
 
 
 def _standing(history: History, at: Checkpoint) -> Spans:
-    if history.children(at) or (status := history.status(at)).name == "done":
+    if history.children(at) and not ending_at(history, at):
+        return ()
+    if (status := history.status(at)).name == "done":
         return ()
     role = STATUS_ROLES[status.name]
-    return spaced(
-        [(f"{STATUS_MARKS[status.name]} {status.name}", role)], [(status_detail(status), role)]
-    )
+    mark = [(f"{STATUS_MARKS[status.name]} {status.name}", role)]
+    return spaced(mark, [(status_detail(status), role)])
+
+
+def is_idle_middleware(history: History, told: ToldStep) -> bool:
+    """Return whether only middleware ran in a step, and left nothing to tell."""
+    is_hooks = bool(told.step.ran) and all(map(is_hook, told.step.ran))
+    if not is_hooks or told.heading or told.branches_off or told.ending:
+        return False
+    return changed_nothing(history, told.checkpoint, told.step)
 
 
 class StepDetail(NamedTuple):

@@ -15,8 +15,8 @@ from inspector.tui.controls.control import Screen
 from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, StepChoice, prompt
 from inspector.tui.lanes import Lane
-from inspector.tui.panes.ways import TO_HEAD, describe_way
 from inspector.tui.spans import Spans
+from inspector.views.timeline import way_spans
 
 if TYPE_CHECKING:
     from inspector.debugger.breakpoints import Stop
@@ -70,22 +70,23 @@ class Stepping(Launching):
         else:
             question = "Which subgraph?" if move == "into" else "Which branch?"
             cut = f" The first {_MOST_CHOICES:,} of {len(places):,}" * (len(places) > _MOST_CHOICES)
-            self._choose(question + cut, position, places[:_MOST_CHOICES])
+            self._choose(question + cut, move, position, places[:_MOST_CHOICES])
 
-    def _choose(self, question: str, position: Position, places: list[Checkpoint]) -> None:
+    def _choose(
+        self, question: str, move: Move, position: Position, places: list[Checkpoint]
+    ) -> None:
         cursor = self.session.cursor
-        came_from = cursor.way_back_from(position.checkpoint)
+        history, start = position
+        likeliest = 0 if move == "into" else places.index(cursor.likeliest(start, history, places))
 
         def ask(options: list[Spans]) -> None:
             def accept(at: int) -> None:
                 cursor.move(position.thread, places[at].id)
 
-            ways = [at for at, place in enumerate(places) if place.id == came_from]
-            ways += [at for at, spans in enumerate(options) if TO_HEAD in spans]
-            self.screen.ask(StepChoice(question, options, accept, preferred=next(iter(ways), 0)))
+            self.screen.ask(StepChoice(question, options, accept, preferred=likeliest))
 
         def describe() -> list[Spans]:
-            return [describe_way(position, place) for place in position.history.walk(places)]
+            return [way_spans(position, place) for place in position.history.walk(places)]
 
         self.jobs.start(Lane.CHOICES, describe, ask)
 

@@ -6,7 +6,6 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import TYPE_CHECKING
 
-from inspector.debugger.checks import verdict_line
 from inspector.debugger.inside import Arrival, AtCheckpoint, NotStanding
 from inspector.debugger.session import Session
 from inspector.debugger.tools import tools_called
@@ -22,6 +21,7 @@ from inspector.tui.panes.findings import verdict_rows
 from inspector.tui.panes.locals import Local
 from inspector.tui.spans import Spans
 from inspector.values import preview
+from inspector.views.verdict import verdict_line
 
 if TYPE_CHECKING:
     from inspector.replay import RecordedTask, Verdict
