@@ -142,11 +142,12 @@ def _fold(rows: Callable[[], Iterable[Row]], repeats: bool) -> Fold:
 
 def _tool_rows(item: CallPart, tools: Sequence[ContextPart]) -> Iterator[Row]:
     for part in tools:
-        tool = part.value
-        about = tool["description"] or ""
-        whole = _text(item, f"{about}\n{_json(tool['parameters'])}")
-        said = one_line(about, GIST), "dim"
-        yield _labelled(item, (tool["name"], "node"), said, [part], tool, whole, tool["name"])
+        tool, name = part.value, part.value["name"]
+        about, takes = tool["description"] or "", json.dumps(tool["parameters"], ensure_ascii=False)
+        inside = [note(about, "", value=tool, item=item), note(takes, value=tool, item=item)]
+        whole = Fold(inside.copy, spans=[(name, "node")])
+        row = _labelled(item, ("tool", "key"), (name, "node"), [part], tool, whole, name)
+        yield row._replace(spans=[*row.spans, (f"  {one_line(about, GIST)}", "dim")])
 
 
 def _message_rows(call: ModelCall, parts: Sequence[ContextPart], among: range) -> Iterator[Row]:

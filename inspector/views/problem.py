@@ -27,10 +27,11 @@ def _finding(problem: Problem, where: Spans, message: str) -> Iterator[Row]:
     role = SEVERITY_ROLES[problem.severity]
     lead = [(f"{MARKS[problem.severity]} ", role)]
     spans = spaced([(problem.kind, f"bold {role}")], where)
-    yield Row(spans, lead=lead, value=message, item=problem)
-    yield note(message, "", depth=1, value=message, item=problem)
+    place = problem.thread, problem.checkpoint
+    yield Row(spans, lead=lead, value=message, place=place, item=problem)
+    yield note(message, "", depth=1, value=message, place=place, item=problem)
     if problem.mend:
-        yield note(problem.mend, depth=1, value=problem.mend, item=problem)
+        yield note(problem.mend, depth=1, value=problem.mend, place=place, item=problem)
 
 
 def tally_text(severities: Counter[str]) -> str:

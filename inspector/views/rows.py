@@ -59,6 +59,8 @@ class Row(NamedTuple):
     node: str | None = None
     position: Position | None = None
     """The step that it leads to, or is about."""
+    place: tuple[str, str] | None = None
+    """The thread and the checkpoint id that it leads to, where that thread has not been read."""
     item: Any = None
     """Whatever else it stands for. Each view says what."""
 
