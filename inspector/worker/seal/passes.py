@@ -3,21 +3,32 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass
+class _Pass:
+    """It expires, since an asyncio task that is started under it keeps a copy of the context."""
+
+    valid: bool = True
+
 
 # Not a host or a socket: another request on the same connection must still be stopped.
-_passing: ContextVar[bool] = ContextVar("passing_the_seal", default=False)
+_held: ContextVar[tuple[_Pass, ...]] = ContextVar("passes", default=())
 
 
 @contextmanager
 def passing() -> Iterator[None]:
     """Let this thread or asyncio task act, as for a model's request or a read of the store."""
-    token = _passing.set(True)
+    own = _Pass()
+    token = _held.set((*_held.get(), own))
     try:
         yield
     finally:
-        _passing.reset(token)
+        own.valid = False
+        _held.reset(token)
 
 
 def has_pass() -> bool:
     """Return whether the running code is inside `passing`."""
-    return _passing.get()
+    return any(each.valid for each in _held.get())
