@@ -16,7 +16,7 @@ from inspector.analysis.sweep import Cancelled, Progress, history_if_there, neve
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
-from inspector.history.deltas import Grown
+from inspector.history.deltas import NEEDS_REDUCER, Grown
 from inspector.history.folding import fold
 from inspector.storage import Database
 from inspector.values import (
@@ -99,6 +99,10 @@ def search_thread(
     return _Search(history, _needle(text)).run(cancelled)
 
 
+def _needs_reducer(cell: Cell) -> bool:
+    return type(cell) is Cell and not cell.size and cell.value is NEEDS_REDUCER
+
+
 def _needle(text: str) -> str:
     if not text:
         raise Refusal("There is nothing to search for.", "Give a word or a phrase.")
@@ -125,6 +129,7 @@ class _Search:
         self._told: set[Hashable] = set()
         self._texts: set[int] = set()
         self._looked_at: set[int] = set()
+        self._unknown: set[str] = set()
         self._latest: dict[str, tuple[Cell, Value]] = {}
         self._readers: dict[str, Rereader] = defaultdict(Rereader)
 
@@ -148,6 +153,7 @@ class _Search:
             if checkpoint.id in self._copied:
                 self._pass_over(checkpoint)
             cells = history.cells(checkpoint).items()
+            self._unknown.update(name for name, cell in cells if _needs_reducer(cell))
             matches = [match for name, cell in cells for match in self._in_channel(name, cell)]
             self._texts.update(hash(match.text) for match in matches)
             yield from self._never_in_state(held_back.pop(checkpoint.parent, ()))
@@ -206,6 +212,9 @@ class _Search:
             if row.channel in _OUTCOMES
             or (is_end and not is_internal(row.channel) and not record.hides(row.channel))
         ]
+        if self._unknown and (parent := history.parent(checkpoint)):  # Only the writes are known.
+            rows = (row for row in history.write_rows(parent) if row.channel in self._unknown)
+            cells += [(row.channel, Cell(row.type, row.value), False) for row in rows]
         cells += [(MODEL, Cell.of(part), False) for part in self._sent.pop(checkpoint.id, ())]
         for name, cell, in_state in cells:
             for match in self._in(cell.value, MISSING, (name,), (name,)):

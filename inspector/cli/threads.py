@@ -78,7 +78,7 @@ def _row(thread: Thread) -> tuple[str, ...]:
     detail = _with_origin(thread.origin and thread.origin.thread, _detail(thread))
     return (
         thread.id,
-        thread.status.name,
+        thread.status.label,
         updated,
         str(thread.checkpoints or "?"),
         detail,
@@ -101,7 +101,7 @@ def _rows_to_read(db: Database, listed: Sequence[tuple[Thread, str]]) -> Iterato
     ended = [t for at, t in enumerate(threads) if t.status.name == "done" and _is_checked(at, t)]
     warnings = {problem.thread: problem.message for problem in worst_problems(db, ended)}
     for thread, detail in listed:
-        status = _WARNED if thread.id in warnings else thread.status.name
+        status = _WARNED if thread.id in warnings else thread.status.label
         yield short[thread.id], status, age(thread.updated), thread.title or ""
         origin = thread.origin and short[thread.origin.thread]
         if detail := _with_origin(origin, warnings.get(thread.id, detail)):

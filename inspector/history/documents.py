@@ -26,6 +26,7 @@ def thread_document(thread: Thread) -> Document:
         "forked_from": thread.origin._asdict() if thread.origin else None,
         "node": status.node,
         "problem": thread.problem,
+        "may_be_paused": bool(status.may_be_paused_after),
         "title": thread.title,
     }
 

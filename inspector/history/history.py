@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from inspector.history.cache import SizedCache
 from inspector.history.channels import START
+from inspector.history.old_edges import edges_elsewhere
 from inspector.history.outcomes import is_unapplied, mark_failures, may_have_handed_off
 from inspector.history.reader import Reader
 from inspector.history.rebuilding import Rebuilder
 from inspector.history.record import Record, read_metadata, version_number
 from inspector.history.status import Status, status_of
-from inspector.history.tasks import CALL, Task, tasks_at
+from inspector.history.tasks import CALL, Task, run_error, tasks_at
 from inspector.history.tree import Call, Checkpoint, graph_path
 from inspector.history.wiring import (
     Wiring,
     due_tasks,
     is_self_describing,
     nodes_that_ran,
-    tells_next,
 )
 from inspector.storage import Database
 from inspector.values import MISSING, Cell, Obj, Path, Unreadable, Value, lookup
@@ -213,14 +213,20 @@ class History(Reader):
     def status(self, checkpoint: Checkpoint | None = None) -> Status:
         """How the run stands at the end of a turn or a branch, by default the head."""
         end = checkpoint or self.head
-        tasks, readable = self.tasks(end), tells_next(self.record(end))
-        return status_of(tasks, readable=readable, unapplied=self._is_unapplied(end, tasks))
+        tasks, noted = self.tasks(end), run_error(self.write_rows(end))
+        unapplied = self._is_unapplied(end, tasks)
+        status = status_of(self.record(end), tasks, unapplied=unapplied, noted=noted)
+        # Only at the head does a pause matter. Elsewhere the thread has gone on.
+        return status if end == self.head else status._replace(may_be_paused_after=None)
 
     def wiring(self, ns: str) -> Wiring:
         path = graph_path(ns)
         if path not in self._wirings:
             ends = self._ends_by_graph[path][-_WIRING_WITNESSES:]
-            self._wirings[path] = Wiring(map(self.record, self.walk(ends)))
+            head = self.record(self.head)
+            looks_done = not path and head.v < 3 and not self.write_rows(self.head)
+            elsewhere = edges_elsewhere(self.db, head) if looks_done else ()
+            self._wirings[path] = Wiring(map(self.record, self.walk(ends)), elsewhere)
         return self._wirings[path]
 
     @cached_property

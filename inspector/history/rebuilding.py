@@ -1,4 +1,8 @@
-"""Which channels are DeltaChannels, and their values, from the writes since a snapshot."""
+"""Which channels are DeltaChannels, and their values, from the writes since a snapshot.
+
+A reducer is not stored. The usual one is applied to messages and files, and to other values only
+where a snapshot of the thread shows that it gives the right result. All else is unknown.
+"""
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator
@@ -6,8 +10,10 @@ from collections.abc import Hashable, Iterator
 from inspector.history.cache import SizedCache
 from inspector.history.channels import is_internal
 from inspector.history.deltas import (
+    NEEDS_REDUCER,
     Grown,
     after_write,
+    overwritten_with,
     rebuilt_from,
     with_text_as_said,
     without_snapshot_wrapper,
@@ -15,17 +21,23 @@ from inspector.history.deltas import (
 from inspector.history.reader import Reader
 from inspector.history.record import Record
 from inspector.history.tree import Checkpoint, graph_path
-from inspector.values import MISSING, Cell, Unreadable
+from inspector.values import MISSING, Cell, Unreadable, Value, same
+from inspector.values.files import files_in
 from inspector.values.messages import as_message, messages_in
 
 PRUNED = Unreadable("its earlier steps are missing")
 
 _ENTRY_OVERHEAD = 400
 _STEPS_TO_A_REPLY = 30
+# Messages and files have well-known reducers, so a snapshot to check them by is not sought far.
+_STEPS_TO_A_SNAPSHOT = 200
 
 
 class Rebuilder:
-    def __init__(self) -> None:
+    def __init__(self, *, guessing: bool = False) -> None:
+        """With `guessing`, the usual reducers are applied to any channel."""
+        self._guessing = guessing
+        self._has_usual_reducer: dict[tuple[tuple[str, ...], str], bool] = {}
         self._rebuilt: SizedCache[Cell] = SizedCache(16 << 20)
         self._snapshots: dict[str, Cell] = {}
         self._verdicts: dict[Hashable, bool] = {}
@@ -94,11 +106,35 @@ class Rebuilder:
             if said and _holds_messages(history, child, channel, cell):
                 value = said
             cell = after_write(cell, value, chat=chat)
+            if not self._guessing and not self._is_known(history, child, channel, value, cell):
+                cell = Cell.of(NEEDS_REDUCER)
             size += write.size
         if not writes and _was_written(history.record(child), history.record(parent), channel):
             cell = Cell.of(PRUNED)
         self._rebuilt.put((child.id, channel), cell, size + _pointers(cell, before))
         return cell
+
+    def _is_known(
+        self, history: Reader, at: Checkpoint, channel: str, write: Value, result: Cell
+    ) -> bool:
+        """Whether what the usual reducer made of a write is the value that the run had."""
+        key = graph_path(at.ns), channel
+        if self._has_usual_reducer.get(key) or overwritten_with(write) is not MISSING:
+            return True
+        value = (
+            result.by_position[: min(result.length, 1)]
+            if isinstance(result, Grown)
+            else result.value
+        )
+        if isinstance(value, Unreadable) or not value:
+            return True
+        if key not in self._has_usual_reducer:
+            is_usual = bool(any(messages_in(value)) or files_in(value))
+            line = [c for c in history.checkpoints if graph_path(c.ns) == key[0]]
+            near = line[:_STEPS_TO_A_SNAPSHOT] if is_usual else line
+            checks = set(_checks(history, near, channel))
+            self._has_usual_reducer[key] = all(checks) and (is_usual or bool(checks))
+        return self._has_usual_reducer[key]
 
     def _back_to_rebuilt(
         self, history: Reader, start: Checkpoint, channel: str
@@ -107,6 +143,41 @@ class Rebuilder:
         while at:
             yield at
             at = None if (at.id, channel) in self._rebuilt else history.parent(at)
+
+
+def _checks(history: Reader, line: list[Checkpoint], channel: str) -> Iterator[bool]:
+    """Yield whether the usual reducer agrees with each snapshot that can tell."""
+    guesser = Rebuilder(guessing=True)
+    for at in history.walk(line):
+        record, parent = history.record(at), history.parent(at)
+        if not parent or channel not in record.held or not record.cell(channel).is_snapshot():
+            continue
+        if history.edits(at) or history.children(parent)[0] != at:
+            continue
+        before, writes = guesser.cell(history, parent, channel), _writes(history, parent, channel)
+        stored = _without_ids(without_snapshot_wrapper(record.cell(channel).value))
+        if not before.value or any(isinstance(v, Unreadable) for v in (before.value, stored)):
+            continue
+        if not writes:  # Exit durability leaves out those of the run that ends in a snapshot.
+            held = _without_ids(before.value)
+            if (
+                isinstance(stored, list)
+                and len(stored) > len(held)
+                and same(stored[: len(held)], held)
+            ):
+                yield True
+        elif all(overwritten_with(write.value) is MISSING for write in writes):
+            guess = guesser._step(history, parent, at, channel, before)
+            yield same(_without_ids(guess.value), stored)
+
+
+def _without_ids(value: Value) -> Value:
+    """The usual reducers give ids to messages, and drop the files that a write deletes."""
+    if isinstance(value, list):
+        return [[m.role, m.text] if (m := as_message(item)) else item for item in value]
+    if isinstance(value, dict) and (files := files_in(value)):
+        return sorted(file.path for file in files)
+    return value
 
 
 def _writes(history: Reader, start: Checkpoint, channel: str) -> list[Cell]:

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inspector.history.tasks import NULL_TASK, Interrupt, Task
+from inspector.history.old_edges import may_be_paused_after
+from inspector.history.record import Record
+from inspector.history.tasks import NULL_TASK, UNEXPLAINED, Interrupt, Task
+from inspector.history.wiring import tells_next
 
 STATUSES = ("done", "interrupted", "error", "pending")
 
@@ -23,25 +26,43 @@ class Status(NamedTuple):
     """Every task finished, and LangGraph could not apply their writes. It stores no error then."""
     cancelled: bool = False
     """Its error says only that its caller stopped the run, which is no node's fault."""
+    may_be_paused_after: str | None = None
+    """Before LangGraph 0.4, a run that is paused after this node has the rows of a finished one."""
+
+    @property
+    def label(self) -> str:
+        """Its name, with a question mark where that is in doubt."""
+        return f"{self.name}?" if self.may_be_paused_after else self.name
 
 
 DONE = Status("done")
 
 
-def status_of(tasks: Sequence[Task], *, readable: bool = True, unapplied: bool = False) -> Status:
-    """A checkpoint that is not `readable` may have next nodes, so it is never called done."""
+def status_of(
+    record: Record, tasks: Sequence[Task], *, unapplied: bool = False, noted: str | None = None
+) -> Status:
+    """Return how a run stands, given the tasks that start from its last checkpoint.
+
+    `noted` is the error that a server has for the run, which counts where no task has one.
+    """
     if unapplied:
-        return _unapplied([task for task in tasks if task.wrote and task.id != NULL_TASK])
+        found = _unapplied([task for task in tasks if task.wrote and task.id != NULL_TASK])
+        return found if noted in (None, UNEXPLAINED) else found._replace(error=noted)
     if any(task.handed_off for task in tasks):
         return DONE
     waiting, failed = waiting_tasks(tasks), failed_tasks(tasks)
     due = [t.name for t in tasks if t.due and not t.finished] or [t.name for t in tasks if t.due]
-    error = failed[0].error if failed else None
+    error = failed[0].error if failed else noted
     if waiting:
         return Status("interrupted", due, waiting[0].name, error, _distinct_questions(waiting))
     if failed:
         return Status("error", due, failed[0].name, error, cancelled=failed[0].cancelled)
-    return Status("pending", due) if due or not readable else DONE
+    if noted is not None:
+        return Status("error", due, due[0] if len(set(due)) == 1 else None, noted)
+    if due or not tells_next(record):  # What cannot be read may start a node.
+        return Status("pending", due)
+    last = may_be_paused_after(record)
+    return Status("done", may_be_paused_after=last) if last else DONE
 
 
 def _unapplied(tasks: Sequence[Task]) -> Status:

@@ -31,6 +31,9 @@ from inspector.values.secrets import masked_error
 INPUT = "(input)"
 UNKNOWN = "(unknown)"
 CALL = "(@task)"
+SERVERS_TASK = "00000000-0000-0000-0000-00000000dead"
+"""Under this id a source gives an error that an Agent Server noted of a run, and no task stored."""
+UNEXPLAINED = "The server says that the run failed."
 
 _CANCELLED = ("CancelledError(", "KeyboardInterrupt(", "AbortError:", "Error: Abort")
 _channel = attrgetter("channel")
@@ -161,6 +164,7 @@ def tasks_at(
         grouped.setdefault(row.task, []).append(row)
         if row.channel in (ERROR, INTERRUPT):  # The list of threads shows these, and no state.
             remember_state(record, nested=True)
+    grouped.pop(SERVERS_TASK, None)
     by_path = {rows[0].path: id for id, rows in grouped.items() if rows[0].path}
     known = grouped.keys() | {id for _, id in callers} if callers else grouped.keys()
 
@@ -201,6 +205,12 @@ def tasks_at(
     if strays:
         _name_handlers(record, tasks)
     return list(tasks.values())
+
+
+def run_error(rows: Iterable[WriteRow]) -> str | None:
+    """Return the error that an Agent Server noted of the run that ended at these rows."""
+    noted = (Cell(row.type, row.value).value for row in rows if row.task == SERVERS_TASK)
+    return next(map(_error_text, noted), None)
 
 
 def _spent(record: Record, wiring: Wiring, strays: Sequence[Task]) -> list[tuple[Due, str]]:

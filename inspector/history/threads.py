@@ -12,12 +12,13 @@ from inspector.history.channels import INTERRUPT
 from inspector.history.filters import ANY, Filter
 from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.history import History
+from inspector.history.old_edges import edges_elsewhere
 from inspector.history.origins import confirmed
 from inspector.history.outcomes import is_unapplied, mark_failures
 from inspector.history.record import Record, read_metadata, time_if_idle
 from inspector.history.spread import Cancelled, spread
 from inspector.history.status import DONE, Status, status_of
-from inspector.history.tasks import tasks_at
+from inspector.history.tasks import run_error, tasks_at
 from inspector.history.times import is_before, time_in
 from inspector.history.titles import Opening, openings
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
@@ -181,10 +182,11 @@ def _busy(rows: Iterable[CheckpointRow], idle: dict[str, str]) -> Iterator[list[
 
 
 def _status(db: Database, key: Key, record: Record, writes: Sequence[WriteRow]) -> Status:
-    readable = tells_next(record)
     if not writes and is_self_describing(record):
-        due = due_tasks(record, None)
-        return Status("pending", [task.name for task in due]) if due or not readable else DONE
-    tasks = tasks_at(record, Wiring([record]), writes)
+        due = [task.name for task in due_tasks(record, None)]
+        return Status("pending", due) if due or not tells_next(record) else DONE
+    wiring = Wiring([record], () if writes else edges_elsewhere(db, record))
+    tasks = tasks_at(record, wiring, writes)
     mark_failures(db, key, record, tasks)
-    return status_of(tasks, readable=readable, unapplied=is_unapplied(db, key, record, tasks))
+    unapplied = is_unapplied(db, key, record, tasks)
+    return status_of(record, tasks, unapplied=unapplied, noted=run_error(writes))

@@ -21,9 +21,12 @@ class Due(NamedTuple):
 class Wiring:
     """What the checkpoints of one graph have shown of the channels that start each node."""
 
-    def __init__(self, records: Iterable[Record]) -> None:
+    def __init__(self, records: Iterable[Record], edges: Iterable[tuple[str, str]] = ()) -> None:
+        """`edges` are known from elsewhere: each is a channel, and the node that it starts."""
         self._listeners: dict[str, dict[str, None]] = {}
         self._triggers: dict[str, set[str]] = {}
+        for channel, node in edges:
+            self._add(channel, node)
         for record in records:
             for node, seen in record.seen.items():
                 if node not in NOT_NODES:

@@ -68,7 +68,9 @@ def status_detail(status: Status, width: int = 200) -> str:
     if status.cancelled:
         return printable(f"cancelled while {status.node} ran")
     if status.error is not None:
-        return printable(f"{status.node}: {shortened(status.error, width)}")
+        return printable(": ".join(filter(None, (status.node, shortened(status.error, width)))))
+    if last := status.may_be_paused_after:
+        return printable(f"or paused after {last}: before LangGraph 0.4 the rows are the same")
     return f"next: {names(status.next)}" if status.next else ""
 
 

@@ -7,13 +7,13 @@ import msgspec
 
 from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER, MARKER_VERSION
+from inspector.history.tasks import SERVERS_TASK, UNEXPLAINED
 from inspector.history.times import parse_time
 from inspector.storage import Key, WriteRow
 from inspector.values import Value, to_json
 
 Entry = Mapping[str, Any]
 
-_SERVERS_TASK = "00000000-0000-0000-0000-00000000dead"
 # What the server says of an exception whose text it keeps from clients.
 _WITHHELD = "An internal error occurred"
 
@@ -53,7 +53,7 @@ class Runs:
             return None
         kind, message = (_inside(self._failed[thread], "error", k) for k in ("error", "message"))
         if not isinstance(kind, str):
-            return "The server says that the run failed."
+            return UNEXPLAINED
         return f"{kind}({message!r})" if isinstance(message, str) and message != _WITHHELD else kind
 
     def marker(self, run_id: object) -> dict[str, Any]:
@@ -83,7 +83,7 @@ class Runs:
 def error_write(key: Key, error: str) -> WriteRow:
     """For an error that the server noted and no task stored."""
     stored = msgspec.msgpack.encode(error.encode(errors="replace").decode())
-    return WriteRow(*key, _SERVERS_TASK, "", -1, ERROR, "msgpack", stored)
+    return WriteRow(*key, SERVERS_TASK, "", -1, ERROR, "msgpack", stored)
 
 
 def utc_time(time: Value) -> str:

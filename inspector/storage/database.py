@@ -98,6 +98,11 @@ class Database(ABC):
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
         """The writes of tasks that started from these checkpoints, in the order of `keys`."""
 
+    @property
+    def underlying(self) -> "Database":
+        """The database that this is a short-lived view of, or else itself."""
+        return self
+
     def holder(self, thread: str) -> "Database":
         """Where this reads several databases as one, that which has the thread's rows."""
         return self

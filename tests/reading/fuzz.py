@@ -59,7 +59,7 @@ def read(data):
     nodes_that_ran(record, record)
     for channel in ("__interrupt__", "__error__"):
         write = WriteRow(*KEY, "task", "", 0, channel, tag, blob)
-        status_detail(status_of(tasks_at(record, Wiring([record]), [write])))
+        status_detail(status_of(record, tasks_at(record, Wiring([record]), [write])))
 
 
 def write_seeds(folder):

@@ -106,3 +106,15 @@ def test_every_checkpoint_prints_as_text(case, corpus, inspector):
         whole = inspector("history", target, name, "--full", "--internal").stdout
         assert len(table.splitlines()) == len(thread["checkpoints"]) + 1
         assert all(checkpoint["id"] in whole for checkpoint in thread["checkpoints"])
+
+
+@pytest.mark.parametrize("case", ["py-0.2.20", "py-0.3.21"])
+def test_an_old_thread_that_may_be_paused_is_not_simply_called_done(case, corpus, inspector):
+    rows = {row["thread"]: row for row in inspector("threads", corpus(case), "--json").json}
+    # Another thread of the same graph shows the edge that this one is paused on.
+    paused = rows["interrupt_before"]
+    assert (paused["status"], paused["next"]) == ("pending", ["deploy"])
+    assert inspector("show", corpus(case), "interrupt_before", "--json").json["next"] == ["deploy"]
+    assert rows["linear"]["may_be_paused"]
+    assert rows["conditional_loop"]["may_be_paused"] == (case != "py-0.2.20")  # It names routers.
+    assert "done?" in inspector("threads", corpus(case), "--contains", "linear").stdout

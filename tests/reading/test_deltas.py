@@ -54,7 +54,9 @@ def test_branches_that_put_one_id_in_different_places_do_not_disturb_each_other(
 def test_bare_text_is_a_users_message_only_among_messages(
     reducer, given, reply, tmp_path, inspector
 ):
-    channel = DeltaChannel(lambda held, writes: reduce(reducer, writes, held or []))
+    channel = DeltaChannel(
+        lambda held, writes: reduce(reducer, writes, held or []), snapshot_frequency=3
+    )
 
     class State(TypedDict):
         messages: Annotated[list, channel]
@@ -90,3 +92,23 @@ def test_a_write_does_not_open_the_earlier_messages(monkeypatch):
     )
     assert after[500] is before.value[501]
     assert len(seen) < 20
+
+
+@pytest.mark.parametrize("item", [str, AIMessage])
+@pytest.mark.parametrize("frequency", [3, 1000])
+def test_a_reducer_of_the_users_own_is_never_guessed_at(item, frequency, tmp_path, inspector):
+    def last_two(held, writes):
+        return [*(held or []), *(item for write in writes for item in write)][-2:]
+
+    class State(TypedDict):
+        log: Annotated[list, DeltaChannel(last_two, snapshot_frequency=frequency)]
+
+    steps = ({name: {"log": [item(f"note {name}")]}} for name in "abcd")
+    record(tmp_path / "state.db", stages(State, *steps), {})
+    shown = inspector("show", tmp_path / "state.db", "t", "--json").json
+
+    if item is AIMessage and frequency == 1000:  # Nothing shows that it is not the usual one.
+        assert shown["rebuilt"] == ["log"]
+    else:
+        assert "reducer" in shown["values"]["log"]["$unknown"]
+    assert inspector("search", tmp_path / "state.db", "note d", "--json").json

@@ -14,6 +14,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
 from inspector.history import History, list_threads
+from inspector.history.deltas import NEEDS_REDUCER
 from inspector.history.outcomes import applied_early
 from inspector.sources import open_database
 
@@ -210,7 +211,8 @@ def test_a_delta_channel_needs_no_counters(journal, which):
         + which.replace("source", "json_extract(CAST(metadata AS TEXT), '$.source')")
     )
     with reading(journal) as history:
-        assert history.values(history.head) == {"total": 2, "log": ["in", "a", "b"]}
+        assert history.values(history.head) == {"total": 2, "log": NEEDS_REDUCER}
+        assert history.rebuilt(history.head) == ["log"]
         assert history.lost(history.head) == {}
 
 

@@ -28,6 +28,10 @@ class Prefetched(Database):
         self.held_writes: dict[Key, list[WriteRow]] = defaultdict(list)
         self._stray: list[Key] | None = None
 
+    @property
+    def underlying(self) -> Database:
+        return self._db
+
     def whole_thread(self, thread: str) -> list[Stored] | None:
         found: list[Stored] = []
         for id, ns, parent in self.held_links.get(thread, ()):
