@@ -103,7 +103,7 @@ def captured(folder: Path) -> list[str]:
         reply = Blob(*serde.dumps_typed(written["messages"][0]))
         caller = Caller(f"{step:036}", f"{step:036}", ("think",), ())
         begun = Begun(step, caller, None, None, Sent("model", messages, [], {}))
-        keeper.keep(begun, Ended(step, None, reply, None, 1), 0)
+        keeper.keep(begun, Ended(step, None, reply, None, 1))
         messages.append(reply)
     keeper.close()
     size, distinct = (folder / "long.db.calls").stat().st_size, sum(len(m.data) for m in messages)

@@ -1,24 +1,69 @@
-"""A call of a chat model: what it was sent, who made it, and what is to be done about it."""
+"""A call of a model: what it was sent, who made it, and what is to be done about it.
+
+The child asks twice. As a call begins, a `Decision` may change it. Once its request is known, a
+`Ruling` lets that out, answers it or stops it. Only the parent reads a provider's body.
+"""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .rows import Blob, Json
 
 Position = tuple[tuple[str, int | None], ...]
 """The node and the Send of a task, after those of the tasks that enclose it."""
 
-CONNECTION_SETTING = re.compile(
-    r"header|secret|passw|credential|authori[sz]ation|cookie|(^|_)(auth|token)$|api[-_]?key"
-    r"|(access|private|subscription)[-_]key|^key$|^(base|api)_url$|api_base$|endpoint$|proxy"
-    r"|(^|_)client$|^extra_query$|^max_retries$|timeout$",
-    re.IGNORECASE,
+Kind = Literal["chat", "token count", "embedding"]
+
+ENDPOINTS: Sequence[tuple[Kind, str, str]] = (
+    ("token count", r"/messages/count_tokens|/responses/input_tokens", "model"),
+    ("token count", r":countTokens", "contents|generateContentRequest"),
+    ("token count", r"/model/.+/count-tokens", "input"),
+    ("token count", r"/count-tokens:rawPredict", "messages"),
+    ("embedding", r"/deployments/[^/]+/embeddings", "input"),
+    ("embedding", r"/embed(dings)?", "model input|prompt|texts"),
+    ("embedding", r":(embedContent|batchEmbedContents)", "content|requests"),
+    ("embedding", r"/models/[^/]*embedding[^/]*:predict", "instances"),
+    ("embedding", r"/model/.*embed.*/invoke", "inputText|inputImage|texts"),
+    ("chat", r"/chat/completions", "messages"),
+    ("chat", r"/(messages|api/chat)", "model messages"),
+    ("chat", r"/responses(/compact)?", "model input|instructions|previous_response_id"),
+    ("chat", r"/(completions|api/generate)", "model prompt"),
+    ("chat", r":(generateContent|streamGenerateContent)", "contents"),
+    ("chat", r":(rawPredict|streamRawPredict)", "messages"),
+    ("chat", r"/model/.+/converse(-stream)?", "messages|promptVariables"),
+    ("chat", r"/model/.+/invoke(-with-response-stream)?", "messages|prompt|inputText"),
 )
-"""The names of settings that say how a model is reached. They are no part of a request."""
+"""A model's request is a POST whose path ends so, and whose body has these keys. `|` is "or"."""
+
+
+class HttpRequest(NamedTuple):
+    """A request as it leaves, without its host, query and headers, which may hold keys."""
+
+    path: str
+    body: Json
+
+    @property
+    def kind(self) -> Kind | None:
+        """What it asks of a model, or None where it is no request that `ENDPOINTS` knows."""
+        for kind, ending, keys in ENDPOINTS:
+            if re.search(f"({ending})/?$", self.path) and all(
+                self.body.keys() & set(choice.split("|")) for choice in keys.split()
+            ):
+                return kind
+        return None
+
+
+class HttpResponse(NamedTuple):
+    status: int
+    content_type: str
+    data: bytes
+    """Its whole body, also of a stream, and not compressed."""
 
 
 class Sent(NamedTuple):
+    """A request as LangChain has it, before a provider's client makes a body of it."""
+
     model: str | None
     messages: Sequence[Blob]
     tools: Sequence[Json]
@@ -27,9 +72,14 @@ class Sent(NamedTuple):
 
 
 def forces_a_tool(parameters: Json) -> bool:
-    choice = parameters.get("tool_choice")
-    kind = choice.get("type") if isinstance(choice, dict) else choice
-    return kind not in (None, False, "auto", "none")
+    """Return whether the model must call a tool, in LangChain's words or any provider's."""
+    config = parameters.get("toolConfig")
+    config = config if isinstance(config, dict) else {}
+    choice = parameters.get("tool_choice") or config.get("toolChoice")
+    choice = choice or config.get("functionCallingConfig")
+    if isinstance(choice, dict):
+        choice = choice.get("type") or choice.get("mode") or next(iter(choice), None)
+    return bool(choice) and str(choice).lower() not in ("auto", "none", "validated")
 
 
 class Caller(NamedTuple):
@@ -48,26 +98,61 @@ class Begun(NamedTuple):
     agent: str | None
     """The name that its agent was given. Subagents share one path."""
     purpose: str | None
-    """Where middleware makes it for its own ends, such as `summarization`."""
-    sent: Sent
+    """Middleware's own end, such as `summarization`; or a `Kind` other than `chat`."""
+    sent: Sent | None
+    """None where the code uses a provider's own client."""
 
 
 class Decision(NamedTuple):
     system: str | None = None
     parameters: Json | None = None
+    sends: bool = True
+    """If not, the child learns the request without sending it, and asks for a ruling at once."""
+    uncached: bool = False
+    """Whether the model must be asked even where a cache has a reply."""
+
+
+class Outgoing(NamedTuple):
+    """The request of a call that has begun, with the decided changes."""
+
+    number: int
+    sent: Sent | None
+    """Where the decision changed it."""
+    http: HttpRequest | None
+    """None where there is none to be had, as of a model that runs in the process."""
+
+
+class Ruling(NamedTuple):
+    """At most one of `reply`, `response`, `stop` and `refusal` is given. Then nothing is sent."""
+
+    request: HttpRequest | None = None
+    """To send in place of the one that the client made."""
     reply: Json | None = None
-    """The fields of a message that stands in for the model's. Then nothing is sent."""
+    """The fields of a message that stands in for a LangChain model's."""
+    choices: Json | None = None
+    """With `reply`: what `Ended.choices` had."""
+    response: HttpResponse | None = None
+    """To hand to the client as the provider's."""
     stop: str | None = None
-    """Why the task must end here, with nothing sent."""
+    """Why the task must end here, for want of a recorded reply."""
+    refusal: str | None = None
+    """Why it must end here, since the user's change cannot be made."""
 
 
 class Ended(NamedTuple):
     number: int
-    sent: Sent | None
+    sent: Sent | None = None
     """Where a decision changed it."""
-    reply: Blob | None
-    error: str | None
-    seconds: float
+    reply: Blob | None = None
+    """The message that a LangChain model gave."""
+    error: str | None = None
+    seconds: float = 0
+    http: HttpRequest | None = None
+    """What left, unless a ruling was asked for it."""
+    response: HttpResponse | None = None
+    """What came back, where no message was made of it."""
+    choices: Json | None = None
+    """Where LangChain gave several: the `others` after the first, and the `llm_output`."""
 
 
 class ModelListener:
@@ -75,6 +160,9 @@ class ModelListener:
 
     def begun(self, call: Begun) -> Decision:
         return Decision()
+
+    def ready(self, call: Outgoing) -> Ruling:
+        return Ruling()
 
     def ended(self, call: Ended) -> None:
         pass

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from .calls import Begun, Decision, Ended, ModelListener
+from .calls import Begun, Decision, Ended, ModelListener, Outgoing, Ruling
 from .memory import Memory, Remembered
 from .reports import Report
 from .requests import RowChanges
@@ -130,12 +130,22 @@ class Namespaces(Question[Sequence[tuple[str, ...]]]):
 
 @dataclass(frozen=True)
 class CallBegun(Question[Decision]):
-    """A chat model is about to be called."""
+    """A model is about to be called."""
 
     call: Begun
 
     def put_to(self, listener: "Listener") -> Decision:
         return listener.models.begun(self.call)
+
+
+@dataclass(frozen=True)
+class CallReady(Question[Ruling]):
+    """This is a call's request: may it leave?"""
+
+    call: Outgoing
+
+    def put_to(self, listener: "Listener") -> Ruling:
+        return listener.models.ready(self.call)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from inspector.analysis.calls.captured import CallKeeper
 from inspector.history.notes import FAILURE, RUN, failure_note
 from inspector.protocol.sightings import CallSeen, FailureSeen, SavedRunSeen, Sighting
 from inspector.recording.filing import run_note
-from inspector.replay.calls.steering import system_prompt
 from inspector.storage import SqliteAddress
 from inspector.storage.sql.call_file import NoteRow
 from inspector.storage.sql.call_places import open_for_writing
@@ -40,9 +39,7 @@ class Keeping:
             keeper = CallKeeper(self._address, thread, run, encrypted=False)
             with closing(keeper):
                 for call in own:
-                    keeper.keep(
-                        call.begun, call.ended, len(system_prompt(call.begun.sent).messages)
-                    )
+                    keeper.keep(call.begun, call.ended)
 
     def _thread(self, call: CallSeen) -> str:
         assert call.begun.caller

@@ -12,7 +12,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from inspector.analysis.calls import ModelChanges
-from inspector.analysis.expressions.expression import STATE, Expression, ExpressionError
+from inspector.analysis.expressions.expression import STATE, Expression
 from inspector.cancel import Cancel, Stopped
 from inspector.errors import Refusal, suggest
 from inspector.history import History
@@ -23,6 +23,7 @@ from inspector.replay.process.project import NoGraph
 from inspector.replay.results import Outcome
 from inspector.replay.runners.runner import Runner
 from inspector.replay.tasks.choices import choices_in, choices_line
+from inspector.replay.tasks.expecting import REQUEST, judge
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.replay.tasks.verifying import GOTO, SENT, OneTask, Verdict, refused, verdict_document
 from inspector.values import Path, one_line, preview, to_json
@@ -136,7 +137,7 @@ class Experiment:
 
 def _check_spelling(expect: Expression, history: History) -> None:
     """Today's code may write a channel that the recording lacks, so only a near miss is refused."""
-    known = [*history.record(history.head).versions, GOTO, SENT, INTERRUPT, STATE]
+    known = [*history.record(history.head).versions, GOTO, SENT, INTERRUPT, REQUEST, STATE]
     for name in sorted(expect.names.difference(known)):
         if get_close_matches(name, known, cutoff=0.85):
             raise Refusal(f"There is no channel {name!r}.", suggest(name, known))
@@ -178,7 +179,7 @@ def trial_document(trial: Trial) -> dict[str, Any]:
         "expected": trial.expected,
         "group": trial.group,
         "did": what_it_did(trial.verdict),
-        "replies": [to_json(made.reply.fields) for made in trial.verdict.made if made.reply],
+        "replies": [to_json(m.reply.fields) for m in trial.verdict.made if m.is_chat and m.reply],
     }
 
 
@@ -261,12 +262,9 @@ def _verdict(
 
 
 def _judged(experiment: Experiment, verdict: Verdict, number: int) -> Trial:
-    if experiment.expect is None or verdict.failure:
-        return Trial(verdict, number, None if experiment.expect is None else False)
-    try:
-        return Trial(verdict, number, bool(experiment.expect.over(verdict.written)))
-    except ExpressionError as error:
-        return Trial(verdict, number, False, str(error))
+    if experiment.expect is None:
+        return Trial(verdict, number)
+    return Trial(verdict, number, *judge(experiment.expect, verdict))
 
 
 def numbered(experiment: Experiment, finished: Sequence[Trial]) -> list[Trial]:

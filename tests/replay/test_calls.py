@@ -294,14 +294,14 @@ builder = chain(MessagesState, ask=lambda state: {"messages": [model.invoke(stat
     (call,) = outcome.json
     assert (call["source"], call["reply"], len(call["messages"])) == ("captured", None, 1)
     assert "401" in call["error"]
-    assert call["parameters"] == {"extra_body": {"top_k": 2}}
+    assert call["parameters"] == {"top_k": 2}
     assert "hush" not in outcome.stdout
     assert "not-a-real-key" not in outcome.stdout
 
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
-    [("PRAGMA user_version = 2", "A newer inspector"), ("DROP TABLE calls", "cannot be used")],
+    [("PRAGMA user_version = 99", "A newer inspector"), ("DROP TABLE calls", "cannot be used")],
 )
 def test_a_file_of_calls_that_cannot_be_used_is_named_and_stops_no_run(agent, damage, cause):
     agent.resume("--at", "0")

@@ -9,11 +9,20 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
-from inspector.analysis.calls.model import ModelCall, Request
+from inspector.analysis.calls.bodies import (
+    SplitBody,
+    join_body,
+    read_messages,
+    read_request,
+    read_system,
+    split_body,
+)
+from inspector.analysis.calls.model import ModelCall, Request, system_prompt
+from inspector.analysis.calls.responses import read_response
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path
-from inspector.protocol.calls import Begun, Ended
-from inspector.protocol.rows import Blob
+from inspector.protocol.calls import Begun, Ended, HttpRequest, HttpResponse, Sent
+from inspector.protocol.rows import Blob, Json
 from inspector.storage import Address
 from inspector.storage.sql.call_file import CallFile, CallRow
 from inspector.storage.sql.call_places import call_files, calls_path, open_for_writing
@@ -45,26 +54,25 @@ class CallKeeper:
         self,
         begun: Begun,
         ended: Ended,
-        system_count: int,
         *,
         changed: Sequence[str] = (),
         replayed: bool = False,
+        borrowed: bool = False,
     ) -> None:
-        """The first `system_count` of its messages are the system prompt."""
+        """Store a call: its body if it has one, and otherwise LangChain's view of it."""
         assert begun.caller
         if self.encrypted and not os.environ.get(KEY_VARIABLE):
             raise Refusal(f"The thread is encrypted, and {KEY_VARIABLE} is not set.")
-        sent = ended.sent or begun.sent
-        head = {
-            "node": begun.caller.path[-1],
-            "agent": begun.agent,
-            "purpose": begun.purpose,
-            "model": sent.model,
-            "tools": sent.tools,
-            "parameters": sent.parameters,
-            "changed": changed,
-            "replayed": replayed,
+        head, system, messages = _request_parts(begun, ended)
+        head |= {"node": begun.caller.path[-1], "agent": begun.agent, "purpose": begun.purpose}
+        head |= {"changed": changed, "replayed": replayed}
+        reply = ended.reply or (ended.response and _response_part(ended.response))
+        rare = {
+            "borrowed": borrowed,
+            "choices": ended.choices,
+            "response": reply is not ended.reply,
         }
+        head |= {name: value for name, value in rare.items() if value}
         file = self._file = self._file or open_for_writing(self._address)
         # Without a key, a digest would confirm a guess at an encrypted message.
         key = os.environ[KEY_VARIABLE].encode()[:64] if self.encrypted else b""
@@ -81,9 +89,9 @@ class CallKeeper:
                 number=begun.number,
                 task=begun.caller.task,
                 head=add(_json(head)),
-                system=file.add_chain(map(add, sent.messages[:system_count])),
-                messages=file.add_chain(map(add, sent.messages[system_count:])),
-                reply=add(ended.reply) if ended.reply else None,
+                system=file.add_chain(map(add, system)),
+                messages=file.add_chain(map(add, messages)),
+                reply=add(reply) if reply else None,
                 error=add(_json(ended.error)) if ended.error else None,
                 milliseconds=round(ended.seconds * 1000),
             )
@@ -100,6 +108,34 @@ class CallKeeper:
 
 def _json(value: Any) -> Blob:
     return Blob("json", json.dumps(value).encode())
+
+
+def _request_parts(begun: Begun, ended: Ended) -> tuple[Json, Sequence[Blob], Sequence[Blob]]:
+    """Return what seldom changes of a request, its system prompt, and its other messages."""
+    if ended.http:
+        split = split_body(ended.http.body)
+        head = {"path": ended.http.path, "body": split.rest, "listed": split.listed}
+        return head, [*map(_json, split.system)], [*map(_json, split.conversation)]
+    sent = ended.sent or begun.sent or Sent(None, (), (), {})
+    count = len(system_prompt(sent).messages)
+    head = {"model": sent.model, "tools": sent.tools, "parameters": sent.parameters}
+    return head, sent.messages[:count], sent.messages[count:]
+
+
+def _response_part(response: HttpResponse) -> Blob:
+    """As text, so that an export can mask what is in it."""
+    try:
+        text, encoding = response.data.decode(), "utf-8"
+    except UnicodeDecodeError:
+        text, encoding = response.data.decode("latin-1"), "latin-1"
+    fields = {"status": response.status, "content_type": response.content_type}
+    return _json({**fields, "text": text, "encoding": encoding})
+
+
+def _read_response_part(data: bytes) -> HttpResponse:
+    kept = json.loads(data)
+    body = kept["text"].encode(kept["encoding"], errors="replace")
+    return HttpResponse(kept["status"], kept["content_type"], body)
 
 
 class CapturedCalls:
@@ -136,6 +172,7 @@ class _Reader:
     def __init__(self, history: History, file: CallFile) -> None:
         self._history, self._file = history, file
         self._values: dict[int, Value] = {}
+        self._messages: dict[int, list[Value]] = {}
 
     def rows_at(self, checkpoint: Checkpoint) -> Sequence[CallRow]:
         return self._file.calls(checkpoint.owner, checkpoint.id)
@@ -143,9 +180,11 @@ class _Reader:
     def first_seen(self) -> Iterator[tuple[str, Value]]:
         seen: set[int | None] = {None}
         for row in sorted(call_rows(self._history, self._file), key=lambda row: row.checkpoint):
-            if row.head not in seen and isinstance(head := self._value(row.head, json.loads), dict):
-                tools = {tool["name"]: tool for tool in head["tools"]}
-                yield row.checkpoint, {"tools": tools, "parameters": head["parameters"]}
+            if not isinstance(head := self._value(row.head, json.loads), dict):
+                continue
+            if row.head not in seen and (request := self._request(head, row._replace(messages=0))):
+                tools = {tool["name"]: tool for tool in request.tools}
+                yield row.checkpoint, {"tools": tools, "parameters": request.parameters}
             seen.add(row.head)
             for name, parts in (
                 ("system", self._file.chain(row.system)),
@@ -155,8 +194,42 @@ class _Reader:
             ):
                 for part in (part for part in parts if part not in seen):
                     seen.add(part)
-                    value = self._value(part, json.loads if name == "error" else None)
-                    yield row.checkpoint, {name: value}
+                    for value in self._searched(head, name, part):
+                        yield row.checkpoint, {name: value}
+
+    def _searched(self, head: Json, name: str, part: int) -> list[Value]:
+        if name == "reply":
+            return [self._reply(head, part)[0]]
+        if name == "error" or "body" not in head:
+            return [self._value(part, json.loads if name == "error" else None)]
+        item = self._value(part, json.loads)
+        is_prompt = name == "system" and not (isinstance(item, dict) and "content" in item)
+        return read_system(item) if is_prompt else read_messages(item)
+
+    def _request(self, head: Json, row: CallRow) -> Request | None:
+        chains = self._file.chain(row.system), self._file.chain(row.messages)
+        if "body" not in head:
+            messages = [self._value(part) for chain in chains for part in chain]
+            return Request(head["model"], messages, head["tools"], head["parameters"])
+        system, talk = ([self._value(part, json.loads) for part in chain] for chain in chains)
+        if any(isinstance(item, Unreadable) for item in (*system, *talk)):
+            return None
+        body = join_body(SplitBody(head["body"], system, talk, head["listed"] or not talk))
+        return read_request(HttpRequest(head["path"], body), self._read_item)
+
+    def _read_item(self, item: Value) -> list[Value]:
+        """Each item is kept in `_values`, so its identity stands for it."""
+        if id(item) not in self._messages:
+            self._messages[id(item)] = read_messages(item)
+        return self._messages[id(item)]
+
+    def _reply(self, head: Json, part: int | None) -> tuple[Value, HttpResponse | None]:
+        if part is None or not head.get("response"):
+            return None if part is None else self._value(part), None
+        response = self._value(part, _read_response_part)
+        if isinstance(response, Unreadable):
+            return response, None
+        return read_response(response), response
 
     def call(self, checkpoint: Checkpoint, row: CallRow) -> ModelCall:
         step, above = self._history.record(checkpoint).step, graph_path(checkpoint.ns)
@@ -165,23 +238,25 @@ class _Reader:
             tasks = self._history.tasks(checkpoint)
             node = next((task.name for task in tasks if task.id == row.task), "?")
             return ModelCall(checkpoint, step, row.task, (*above, node), "captured", None, head)
-        parts = [*self._file.chain(row.system), *self._file.chain(row.messages)]
-        messages = [self._value(part) for part in parts]
+        reply, response = self._reply(head, row.reply)
         return ModelCall(
             checkpoint,
             step,
             row.task,
             (*above, head["node"]),
             "captured",
-            Request(head["model"], messages, head["tools"], head["parameters"]),
-            reply=self._value(row.reply) if row.reply else None,
+            self._request(head, row),
+            reply=reply,
             error=masked_error(str(self._value(row.error, json.loads))) if row.error else None,
             seconds=None if row.milliseconds is None else row.milliseconds / 1000,
             agent=head["agent"],
             purpose=head["purpose"],
             changed=head["changed"],
             replayed=head["replayed"],
+            borrowed=head.get("borrowed", False),
             run=row.run,
+            response=response,
+            choices=head.get("choices"),
         )
 
     def _value(self, id: int, read: Callable[[bytes], Value] | None = None) -> Value:

@@ -10,8 +10,8 @@ from inspector.analysis.diff.values import Change
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER_VERSION, USER
-from inspector.protocol.calls import CONNECTION_SETTING
 from inspector.protocol.rows import Json
+from inspector.protocol.settings import CONNECTION_SETTING
 from inspector.values import MISSING, Path, Unknown, Unreadable, Value
 from inspector.values.decode import decrypt, encrypt
 

@@ -1,5 +1,6 @@
 """A thread's calls: those that were captured, and those that a stored reply tells of."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from inspector.analysis.calls.captured import CapturedCalls
@@ -9,10 +10,14 @@ from inspector.history import Checkpoint, History, Task, graph_path
 from inspector.history.channels import SENDS, START
 from inspector.history.tasks import CALL
 from inspector.values import Cell, Packed, Value, opened
-from inspector.values.messages import Message, as_message, messages_in
+from inspector.values.content import field
+from inspector.values.messages import Message, as_message, message_object, messages_in
 
 _MODEL_NODES = ("model", "agent")
 _FURTHEST_BACK = 200
+SUMMARY = "summarization"
+# What Deep Agents and LangChain put around a model's summary.
+_IN_SUMMARY = re.compile(r"<summary>\n(.+)\n</summary>|conversation to date:\n\n(.+)", re.DOTALL)
 
 
 def calls_of(
@@ -74,6 +79,10 @@ def calls_from(
         if (task.due or task.handles) and task.name != START and task.id not in answered:
             path = (*graph_path(checkpoint.ns), task.name)
             calls += [
+                ModelCall(checkpoint, step, task.id, path, "stored", None, reply, purpose=SUMMARY)
+                for reply in _stored_summaries(history, checkpoint, task)
+            ]
+            calls += [
                 ModelCall(checkpoint, step, task.id, path, "stored", None, reply.fields)
                 for reply in _stored_replies(history, checkpoint, task, tasks)
             ]
@@ -123,6 +132,30 @@ def _stored_replies(
         return []
     held = [cell for at in (checkpoint, *ends) for cell in history.cells(at).values()]
     return [reply for reply in replies.values() if not any(_holds(c, reply) for c in held)]
+
+
+def _stored_summaries(history: History, checkpoint: Checkpoint, task: Task) -> Iterator[Value]:
+    """Yield the reply from which middleware made each new summary that a task wrote."""
+    for write in task.writes:
+        payload = write.cell.payload
+        if write.channel == SENDS or (payload and SUMMARY.encode() not in bytes(payload[1])):
+            continue
+        value = write.cell.value
+        for message in messages_in(field(value, "summary_message") or value):
+            found = _IN_SUMMARY.search(message.text) if message.is_summary else None
+            if found and _is_new(history, checkpoint, task, message):
+                yield message_object({"role": "ai", "content": found[1] or found[2]})
+
+
+def _is_new(history: History, checkpoint: Checkpoint, task: Task, summary: Message) -> bool:
+    """A subgraph hands back the summaries that it made, and a node may pass on an old one."""
+    if any(call.task == task.id or call.node == task.name for call in history.calls(checkpoint)):
+        return False
+    values = (cell.value for cell in history.cells(checkpoint).values())
+    held = (
+        each for value in values for each in messages_in(field(value, "summary_message") or value)
+    )
+    return not any(each.is_summary and each.text == summary.text for each in held)
 
 
 def _is_from_a_model(message: Message, node: str) -> bool:

@@ -1,16 +1,20 @@
-"""A call of a chat model, and its JSON."""
+"""A call of a model, and its JSON."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from inspector.history import Checkpoint
-from inspector.protocol.calls import Sent
+from inspector.protocol.calls import HttpRequest, HttpResponse, Sent
 from inspector.protocol.rows import Json
 from inspector.values import Cell, Value, to_json
 from inspector.values.messages import Message, Usage, as_message
 
 Source = Literal["captured", "rebuilt", "stored"]
+NO_CHAT = ("token count", "embedding")
+"""The purposes of requests that ask for no reply in words."""
 
 # What providers put around a model's name: a route to it, a date or an alias.
 _AROUND_NAME = re.compile(
@@ -25,6 +29,35 @@ class Request(NamedTuple):
     tools: Sequence[Json]
     """Each has `name`, `description` and `parameters`."""
     parameters: Json
+    http: HttpRequest | None = None
+    """What the rest was read from. None where it is LangChain's view, since no body is known."""
+
+    @property
+    def names_its_model(self) -> bool:
+        """False where `model` is the user's own name for one, such as an Azure deployment."""
+        is_deployed = self.http and "/deployments/" in self.http.path
+        return bool(self.model) and not is_deployed and not str(self.model).startswith("arn:")
+
+    @property
+    def text(self) -> str:
+        """All that the model can read in it: the messages with their tool calls, and the tools."""
+        tools = (json.dumps(tool, ensure_ascii=False) for tool in self.tools)
+        return "\n".join([*self.texts(), *tools])
+
+    def texts(self, start: int = 0) -> Iterator[str]:
+        """Yield the words and the tool calls of each message, alike for every provider."""
+        for message in filter(None, map(as_message, self.messages[start:])):
+            if text := message.text:
+                yield text
+            for call in message.tool_calls:
+                arguments = json.dumps(to_json(call.args), ensure_ascii=False, sort_keys=True)
+                yield f"{call.name} {arguments}"
+
+    def as_words(self) -> "Request":
+        """Return what can be compared between a body and LangChain's view: the words and tools."""
+        system = [{"role": "system", "content": self.system}]
+        tools = [{"name": tool["name"]} for tool in self.tools]
+        return Request(None, [*system, *self.texts(self.system_count)], tools, {})
 
     @property
     def system_count(self) -> int:
@@ -44,8 +77,15 @@ def _is_system(message: Message | None) -> bool:
 
 
 def request_of(sent: Sent) -> Request:
+    """Return LangChain's view of a request, with its messages decoded."""
     messages = [Cell(*blob).value for blob in sent.messages]
     return Request(sent.model, messages, sent.tools, sent.parameters)
+
+
+def system_prompt(sent: Sent) -> Request:
+    """Return a request of the system messages alone. The others are not decoded."""
+    prompt = takewhile(_is_system, (as_message(Cell(*blob).value) for blob in sent.messages))
+    return Request(sent.model, [message.fields for message in prompt if message], (), {})
 
 
 class ModelCall(NamedTuple):
@@ -69,9 +109,19 @@ class ModelCall(NamedTuple):
     """What the user changed of it: `system`, `parameters`, `reply`."""
     replayed: bool = False
     """Whether its reply was taken from a recording."""
+    borrowed: bool = False
+    """Whether that reply was given to another request."""
     warnings: Sequence[str] = ()
     run: int = 0
     """Tells apart the attempts of a task that ran again."""
+    response: HttpResponse | None = None
+    """What a provider's own client received, or the error that a provider sent."""
+    choices: Json | None = None
+    """The other replies, where a LangChain model was asked for several."""
+
+    @property
+    def is_chat(self) -> bool:
+        return self.purpose not in NO_CHAT
 
     @property
     def node(self) -> str:
@@ -84,8 +134,11 @@ class ModelCall(NamedTuple):
     @property
     def model(self) -> str | None:
         """The one that was asked for, or else the one that replied."""
-        asked = self.request.model if self.request else None
-        return asked or (message.model if (message := self.message) else None)
+        request = self.request
+        if request and request.names_its_model:
+            return request.model
+        replied = message.model if (message := self.message) else None
+        return replied or (request.model if request else None)
 
     @property
     def usage(self) -> Usage:
@@ -106,6 +159,7 @@ def request_document(request: Request) -> dict[str, Any]:
         "messages": to_json(list(request.messages)),
         "tools": request.tools,
         "parameters": request.parameters,
+        "http": request.http._asdict() if request.http else None,
     }
 
 

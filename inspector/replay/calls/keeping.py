@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 from inspector.analysis.calls import ModelCall, ModelChanges, noted_changes
@@ -9,11 +10,14 @@ from inspector.analysis.calls.captured import CallKeeper, CapturedCalls
 from inspector.analysis.calls.listing import checkpoints_of
 from inspector.errors import Refusal
 from inspector.history import History
+from inspector.replay.calls.made import Made
 from inspector.replay.calls.replies import RecordedReplies
-from inspector.replay.calls.steering import Made, Steering, system_prompt
+from inspector.replay.calls.steering import Steering, no_longer_made
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import Start
 from inspector.storage import Address
+
+_MOST_NAMED = 3
 
 
 class RunModels(Steering):
@@ -32,6 +36,7 @@ class RunModels(Steering):
         super().__init__(on_event, self._note, changes, recording, recorded_replies)
         self._keeper: CallKeeper | None = None
         self._earlier = earlier
+        self._opened = ExitStack()
         self.tokens = 0, 0
         """Those that models have read and written for this run."""
 
@@ -41,8 +46,17 @@ class RunModels(Steering):
         for made in self._earlier:
             self._keep(made)
         if self.recorded_replies and self.recording:
-            with address.open() as db:
-                self.recording.pass_over(History(db, thread))
+            db = self._opened.enter_context(address.open())
+            self.recording.follow(lambda: History(db, thread))
+
+    def finish(self, *, whole: bool) -> None:
+        super().finish(whole=whole)
+        if whole and self.recorded_replies and self.recording:
+            unasked = self.recording.unasked()
+            for call in unasked[:_MOST_NAMED]:
+                self.on_event(Notice(no_longer_made(call)))
+            if more := unasked[_MOST_NAMED:]:
+                self.on_event(Notice(f"{len(more)} more of the recorded calls were not made."))
 
     def note_encryption(self) -> None:
         """The graph's own saver may encrypt a thread that is new."""
@@ -61,15 +75,17 @@ class RunModels(Steering):
             self._keeper.keep(
                 made.begun,
                 made.ended,
-                len(system_prompt(made.sent).messages),
                 changed=made.changed,
                 replayed=made.answered_by is not None,
+                borrowed=made.is_borrowed,
             )
         except Refusal as refusal:
-            self.close()
+            self._keeper.close()
+            self._keeper = None
             self.on_event(Notice(f"{refusal.cause} So this run's model calls are not kept."))
 
     def close(self) -> None:
+        self._opened.close()
         if self._keeper:
             self._keeper.close()
         self._keeper = None

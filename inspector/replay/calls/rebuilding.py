@@ -1,16 +1,18 @@
 """The request that today's code makes of a recorded task's input. Nothing is sent."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from inspector.analysis.calls import ModelCall, calls_from, request_changes
+from inspector.analysis.calls import ModelCall, calls_from
 from inspector.analysis.calls.context import estimated_parts
 from inspector.analysis.calls.listing import check_nodes, checkpoints_of, is_within
-from inspector.analysis.calls.model import request_of, same_model
+from inspector.analysis.calls.model import same_model
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
-from inspector.protocol.calls import Begun, Decision, ModelListener
-from inspector.replay.calls.replies import RecordedReplies, reply_fields
+from inspector.protocol.calls import Begun, Decision, Ended, ModelListener, Outgoing, Ruling
+from inspector.replay.calls.made import Made
+from inspector.replay.calls.replies import RecordedReplies, answer_with
 from inspector.replay.calls.steering import NO_REPLY, CutShort, another_model
 from inspector.replay.events import Failure, Notice
 from inspector.replay.forks.selection import made_call
@@ -23,6 +25,9 @@ from inspector.values import format_path
 
 _FAR_OFF = 2.5
 _FEW_TOKENS = 500
+_TOO_FEW_REPLIES = (
+    "This task makes more calls than it stored replies, so it is not known which call each answers."
+)
 
 
 class Rebuilt(NamedTuple):
@@ -33,21 +38,36 @@ class Rebuilt(NamedTuple):
 
 
 class _Rebuilder(ModelListener):
-    """Answers a call only where the recording has a later one to reach."""
+    """Answers a call only where that may lead to another one."""
 
-    def __init__(self, task: RecordedTask) -> None:
-        self._task = task
+    def __init__(self, task: RecordedTask, *, may_act: bool) -> None:
+        self._may_act = may_act
         self._recording = RecordedReplies.of_task(task)
-        self.reached: list[tuple[Begun, ModelCall | None]] = []
+        self._begun: dict[int, Begun] = {}
+        self.reached: list[Made] = []
+        self.is_checking = False
+        """Whether all replies are given, and the task runs on only to show that it asks no more."""
+        self.has_more_calls = False
 
     def begun(self, call: Begun) -> Decision:
-        if call.caller and call.caller.position:
-            return Decision(stop="Another task calls a model first.")
-        recorded = self._recording.take(call)
-        self.reached.append((call, recorded))
-        if recorded and self._recording.left_for(call):
-            return Decision(reply=reply_fields(recorded))
-        return Decision(stop="The request is rebuilt.")
+        self._begun[call.number] = call
+        return Decision(sends=False)
+
+    def ready(self, call: Outgoing) -> Ruling:
+        made = Made(self._begun[call.number], Ended(call.number, http=call.http))
+        if made.begun.caller and made.begun.caller.position:
+            return Ruling(stop="Another task calls a model first.")
+        if self.is_checking:
+            self.has_more_calls = not made.begun.purpose
+            return Ruling(stop="The request is rebuilt.")
+        recorded = self._recording.take(made)
+        self.reached.append(replace(made, answered_by=recorded))
+        if recorded and not self._recording.left_for(made):
+            # A task with more calls than stored replies may have stored those of its last calls.
+            self.is_checking = not (recorded.request or recorded.purpose or self._may_act)
+        if recorded and (self.is_checking or self._recording.left_for(made)):
+            return answer_with(recorded, made)
+        return Ruling(stop="The request is rebuilt.")
 
     def cornered(self, reason: str) -> None:
         raise CutShort(reason)
@@ -68,16 +88,23 @@ def rebuild(
     known = [c for c in calls_from(task.history, task.checkpoint) if c.task == task.task.id]
 
     def attempt(placeholders: frozenset[str]) -> Rebuilt:
-        listener, rebuilder = Teller(on_event), _Rebuilder(task)
+        listener, rebuilder = (
+            Teller(on_event),
+            _Rebuilder(task, may_act=bool(getattr(options, "allow", ()))),
+        )
         listener.models = rebuilder
         with launcher.code(
             task.history, job, at=task.checkpoint, placeholders=placeholders
         ) as code:
             result = run_alone(code, task, options, listener, only_a_model=only_a_model)
-        calls = [_as_rebuilt(task, call, recorded) for call, recorded in rebuilder.reached]
-        taken = [recorded for _, recorded in rebuilder.reached]
+        reached = rebuilder.reached
+        calls = [_as_rebuilt(task, made) for made in reached]
+        if rebuilder.has_more_calls:
+            reached, calls = [], [calls[0]._replace(reply=None, warnings=[_TOO_FEW_REPLIES])]
+        taken = [made.answered_by for made in reached]
         missed = [call for call in known if call not in taken and (call.message or not calls)]
-        stopped = calls and result.failure and result.failure.type == NO_REPLY
+        is_cut = result.failure and result.failure.type == NO_REPLY
+        stopped = calls and (is_cut or rebuilder.is_checking)
         return Rebuilt([*calls, *missed], None if stopped else result.failure, result.skipped)
 
     rebuilt = launcher.placeholders.attempt(attempt, lambda done: done.failure, on_event)
@@ -93,46 +120,44 @@ def _remark(rebuilt: Rebuilt) -> str | None:
             f"it failed before {'its next' if reached else 'any'} call: {rebuilt.failure.summary}"
         )
     if not reached and not rebuilt.skipped:
-        return (
-            "it ran to its end with no call of a LangChain chat model. If it uses a provider's"
-            " own client, that call was real."
-        )
+        return "it ran to its end with no call of a model."
     return None
 
 
-def _as_rebuilt(task: RecordedTask, call: Begun, recorded: ModelCall | None) -> ModelCall:
-    failed = task.task.error if task.task.failed and not recorded else None
+def _as_rebuilt(task: RecordedTask, made: Made) -> ModelCall:
+    call, recorded = made.begun, made.answered_by
+    failed = recorded.error if recorded else task.task.error if task.task.failed else None
     rebuilt = ModelCall(
         task.checkpoint,
         task.step,
         task.task.id,
         task.path,
         "rebuilt",
-        request_of(call.sent),
+        made.request,
         reply=recorded.reply if recorded else None,
         error=failed,
         agent=call.agent,
         purpose=call.purpose,
     )
     if recorded:
-        return rebuilt._replace(warnings=list(_signs_of_change(rebuilt, recorded)))
+        return rebuilt._replace(warnings=list(_signs_of_change(made, recorded)))
     if not task.task.finished:
         return rebuilt
     unanswered = "No reply to this call is recorded, so a later call of its task cannot be reached."
     return rebuilt._replace(warnings=[unanswered])
 
 
-def _signs_of_change(rebuilt: ModelCall, recorded: ModelCall) -> Iterator[str]:
-    assert rebuilt.request
-    asked, replied = rebuilt.request.model, recorded.model
-    if asked and replied and not same_model(asked, replied):
-        yield another_model(rebuilt.node, asked, replied)
+def _signs_of_change(made: Made, recorded: ModelCall) -> Iterator[str]:
+    request = made.request
+    asked, replied = request.model, recorded.model
+    if asked and replied and request.names_its_model and not same_model(asked, replied):
+        yield another_model(made.node, asked, replied)
     if recorded.request:
-        if changes := request_changes(recorded.request, rebuilt.request):
+        if changes := made.request_changes:
             places = ", ".join(dict.fromkeys(format_path(change.path[:1]) for change in changes))
             yield f"The captured request differs in: {places}."
         return
-    size, counted = sum(p.tokens for p in estimated_parts(rebuilt.request)), recorded.usage.read
+    size, counted = sum(p.tokens for p in estimated_parts(request)), recorded.usage.read
     low, high = sorted((size, counted))
     if counted and high > low * _FAR_OFF + _FEW_TOKENS:
         yield f"This request has about {size:,} tokens, and the recorded reply counts {counted:,}."

@@ -4,13 +4,14 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple, Protocol
 
 from inspector.history import History
 from inspector.history.channels import CONTROL_WRITES
 from inspector.protocol.questions import RecordedWrites, Reuse
-from inspector.replay.calls.steering import Made
+from inspector.replay.calls.made import Made
 from inspector.replay.events import Reused
 from inspector.replay.tasks.recorded import RecordedTask, recorded_tasks, task_input, tasks_from
 from inspector.replay.tasks.verifying import Verdict
@@ -100,4 +101,4 @@ def _calls_of(verdict: Verdict) -> Iterator[Made]:
     for made in verdict.made:
         if caller := made.begun.caller:
             caller = caller._replace(checkpoint=task.checkpoint.id, task=task.task.id)
-            yield made._replace(begun=made.begun._replace(caller=caller))
+            yield replace(made, begun=made.begun._replace(caller=caller))

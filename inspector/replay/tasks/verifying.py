@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inspector.analysis.calls import ModelCall, ModelChanges, request_changes
-from inspector.analysis.calls.model import request_of
+from inspector.analysis.calls import ModelCall, ModelChanges
 from inspector.analysis.diff.checkpoints import changed_in_place
 from inspector.analysis.diff.values import Change, change_document, diff_values
 from inspector.errors import Refusal
@@ -28,8 +27,9 @@ from inspector.protocol.requests import (
 from inspector.protocol.rows import Json
 from inspector.protocol.tracing import LineListener
 from inspector.replay.calls.keeping import changes_for
+from inspector.replay.calls.made import Made
 from inspector.replay.calls.replies import RecordedReplies
-from inspector.replay.calls.steering import Made, Steering
+from inspector.replay.calls.steering import Steering, no_longer_made
 from inspector.replay.events import Failure, OnEvent
 from inspector.replay.job import Assignment, Attempt, Job, Reach, RunOptions, Start
 from inspector.replay.process.graphs import Code, Teller
@@ -70,6 +70,10 @@ class Verdict(NamedTuple):
     """Today's writes by channel, with nothing left out."""
     rows: Sequence[WriteRow] = ()
     made: Sequence[Made] = ()
+    unanswered: Sequence[Made] = ()
+    """The calls at which it was stopped, for want of a recorded reply."""
+    unasked: Sequence[ModelCall] = ()
+    """Under recorded replies: the captured calls that it no longer makes."""
     seconds: float = 0
     in_place: Sequence[Path] = ()
     """Where it is not the same: what no stored write explains, around its step."""
@@ -94,17 +98,21 @@ class Verdict(NamedTuple):
     @property
     def request_changes(self) -> list[Change]:
         """From the captured requests whose replies it took, to today's."""
-        return [
-            change
-            for made in self.made
-            if made.answered_by and made.answered_by.request
-            for change in request_changes(made.answered_by.request, request_of(made.sent))
-        ]
+        return [change for made in self.made for change in made.request_changes]
+
+    @property
+    def request_text(self) -> str | None:
+        """All the text that it sent, or would have sent, to chat models. None if it asks none."""
+        chats = [made for made in (*self.made, *self.unanswered) if made.is_chat]
+        return "\n".join(made.request.text for made in chats) if chats else None
 
     @property
     def reason(self) -> str | None:
         if self.by_hand:
             return f"This is not the code's own result: you ran {'; '.join(self.by_hand)[:200]}."
+        if self.unasked:
+            more = f" So it is with {len(self.unasked) - 1} more." if self.unasked[1:] else ""
+            return no_longer_made(self.unasked[0]) + more
         if not self.in_place:
             return None
         return (
@@ -168,16 +176,23 @@ def verify(code: Code, start: Start, reach: OneTask, job: Job) -> Verdict:
     task, prompt, options, on_event = reach.task, reach.prompt, job.options, job.on_event
     made: list[Made] = []
     recording, changes = RecordedReplies.of_task(task), changes_for(start, on_event)
-    steering = Steering(on_event, made.append, changes, recording, options.recorded_replies)
+    steering = Steering(
+        on_event, made.append, changes, recording, options.recorded_replies, uncached=True
+    )
     listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
     listener.models, listener.lines = steering, reach.lines or listener.lines
     pdb, traced = prompt is not None, reach.lines is not None
     sent = run_alone(code, task, options, listener, start.edits, pdb=pdb, traced=traced)
     steering.finish(whole=bool(start.models) and not sent.failure)
     assert code.name
-    return _compared(task, sent, options, reach.ignored)._replace(
+    verdict = _compared(task, sent, options, reach.ignored)._replace(
         project=code.project, graph=code.name, start=start, made=made
     )
+    if options.recorded_replies and verdict.result in ("same", "different"):
+        # A check that is gone may leave the writes as they were.
+        unasked = recording.unasked()
+        return verdict._replace(result="different", unasked=unasked) if unasked else verdict
+    return verdict._replace(unanswered=steering.unanswered)
 
 
 def refused(task: RecordedTask, refusal: Refusal, options: RunOptions) -> Verdict:

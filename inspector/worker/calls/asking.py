@@ -5,22 +5,34 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
+from typing import NoReturn
 
-from ...protocol.calls import Begun, Caller, Ended
-from ...protocol.questions import CallBegun, CallEnded, Cornered
+from ...protocol.calls import Begun, Caller, Decision, Ended, HttpRequest, Outgoing, Ruling, Sent
+from ...protocol.questions import CallBegun, CallEnded, CallReady, Cornered
 from ..internals import Task
-from ..internals.models import ChatCall, watch_models
+from ..internals.models import ChatCall, origin
 from ..link import Link
 from . import changing
-from .capturing import describe, reporting_end
+from .capturing import Observation, describe, purpose_of, watch_calls
 from .catching import would_be_caught
+from .threads import inherited
+from .wire import Leaving, Route, keep_to_watched_clients, unsent_request
 
 _caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
+_inherited_caller = inherited(_caller)
 
 
-class NoRecordedReply(BaseException):
+class CallStopped(BaseException):
     """No `Exception`, so that no retry, fallback or `except Exception` acts on it."""
+
+
+class NoRecordedReply(CallStopped):
+    pass
+
+
+class ChangeRefused(CallStopped):
+    pass
 
 
 class RunCalls:
@@ -33,7 +45,7 @@ class RunCalls:
         self._numbers = itertools.count()
         self._enclosing: dict[Caller, Caller | None] = {}
         self._open = False
-        self.stop: NoRecordedReply | None = None
+        self.stop: CallStopped | None = None
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -60,45 +72,109 @@ class RunCalls:
             self._enclosing.pop(caller, None)
 
     def _find_caller(self) -> Caller | None:
-        """A thread that the user's code started does not know its task."""
-        if caller := _caller.get():
-            return caller
+        """A thread that outlives the task which started it does not know whom it serves."""
         running = dict(self._enclosing)
+        if (caller := _inherited_caller()) and (_caller.get() or caller in running):
+            return caller
         innermost = running.keys() - running.values()
         return innermost.pop() if len(innermost) == 1 else None
 
-    @contextlib.contextmanager
-    def around(self, call: ChatCall) -> Iterator[None]:
+    def _is_watching(self) -> bool:
         left_over = threading.current_thread() is not threading.main_thread()
         if self.stop and (self._open or left_over):
             raise self.stop
-        if not self._open:
-            yield
-            return
-        number, sent = next(self._numbers), describe(call)
-        begun = Begun(number, self._find_caller(), *call.origin(), sent)
-        decision = self._link.ask(CallBegun(begun))
-        if decision.stop is not None:
-            self.stop = NoRecordedReply(decision.stop)
-            if would_be_caught():
-                self._link.ask(Cornered(decision.stop))
-            raise self.stop
-        if decision.system is not None:
-            changing.replace_system(call, decision.system)
-        for name, value in (decision.parameters or {}).items():
-            changing.set_parameter(call, name, value)
-        changed = describe(call) if decision.system is not None or decision.parameters else None
+        return self._open
 
+    def _begin(self, call: ChatCall | None, kind: str | None = None) -> tuple[Begun, Decision]:
+        agent, purpose = origin(call)
+        sent = describe(call) if call else None
+        begun = Begun(next(self._numbers), self._find_caller(), agent, kind or purpose, sent)
+        return begun, self._link.ask(CallBegun(begun))
+
+    def _rule(self, outgoing: Outgoing) -> Ruling:
+        ruling = self._link.ask(CallReady(outgoing))
+        if ruling.stop is not None:
+            self._halt(NoRecordedReply(ruling.stop))
+        if ruling.refusal is not None:
+            self._halt(ChangeRefused(ruling.refusal))
+        return ruling
+
+    def _halt(self, stop: CallStopped) -> NoReturn:
+        self.stop = stop
+        if would_be_caught():
+            self._link.ask(Cornered(str(stop)))
+        raise stop
+
+    def _observe(self, begun: Begun, call: ChatCall | None, changed: Sent | None) -> Observation:
         def report(ended: Ended) -> None:
             if self._open:
-                self._link.ask(CallEnded(ended._replace(sent=changed)))
+                self._link.ask(CallEnded(ended._replace(sent=changed, http=None)))
 
-        with reporting_end(call, number, report):
-            if decision.reply is not None:
-                changing.give_reply(call, sent, decision.reply)
+        return Observation(begun.number, call, report)
+
+    @contextlib.contextmanager
+    def around(self, call: ChatCall) -> Iterator[None]:
+        """Watch the call of a LangChain model."""
+        if not self._is_watching():
             yield
+            return
+        begun, decision = self._begin(call)
+        changed = self._change(call, decision)
+        ruling = None
+        if not decision.sends:
+            ruling = self._rule(Outgoing(begun.number, changed, _request_of(call)))
+        seen = self._observe(begun, call, changed)
+
+        def on_request(leaving: Leaving) -> Route:
+            ruled = ruling or self._rule(Outgoing(begun.number, changed, leaving.http))
+            return seen.watch(leaving)._replace(request=ruled.request, response=ruled.response)
+
+        try:
+            with seen.lasting(on_request):
+                if ruling and ruling.reply is not None:
+                    assert begun.sent
+                    changing.give_reply(call, begun.sent, ruling.reply, ruling.choices)
+                yield
+        except Exception:
+            if self.stop:  # LangChain makes another error of one that is raised inside it.
+                raise self.stop from None
+            raise
+
+    def _change(self, call: ChatCall, decision: Decision) -> Sent | None:
+        call.uncached = decision.uncached
+        if decision.system is not None:
+            changing.replace_system(call, decision.system)
+        try:
+            changing.set_parameters(call, decision.parameters or {})
+        except ValueError as error:
+            self._halt(ChangeRefused(changing.invalid_parameters(call, error)))
+        return describe(call) if decision.system is not None or decision.parameters else None
+
+    def own_request(self, leaving: Leaving) -> Route | None:
+        """Watch a request that no LangChain chat model makes."""
+        if not self._is_watching():
+            return None
+        begun, _ = self._begin(None, purpose_of(leaving))
+        ruling = self._rule(Outgoing(begun.number, None, leaving.http))
+        route = self._observe(begun, None, None).watch(leaving)
+        return route._replace(request=ruling.request, response=ruling.response)
+
+
+def _request_of(call: ChatCall) -> HttpRequest | None:
+    """Return the request that a call would send. A model in this process would really run."""
+    if not call.has_http_client():
+        return None
+    streams = call.streams or getattr(call.model, "streaming", None) is True
+    # A client may refuse one way, as Anthropic's does a long reply that is not streamed.
+    ways = (partial(call.ask_provider, streams=way) for way in (streams, not streams))
+    return next(filter(None, map(unsent_request, ways)), None)
 
 
 @cache
 def _install() -> None:
-    watch_models(lambda call: RunCalls.newest.around(call))  # type: ignore[union-attr]
+    def newest() -> RunCalls:
+        assert RunCalls.newest
+        return RunCalls.newest
+
+    watch_calls(lambda call: newest().around(call), lambda leaving: newest().own_request(leaving))
+    keep_to_watched_clients()

@@ -3,23 +3,25 @@
 import contextlib
 import itertools
 import json
-import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_function
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretStr
 
-from ...protocol.calls import CONNECTION_SETTING, Begun, Ended, Sent
+from ...protocol.calls import Begun, Ended, HttpRequest, HttpResponse, Sent
 from ...protocol.rows import Blob, Json
-from ..internals.models import ChatCall, running_task, watch_models
+from ...protocol.settings import read_tools, without_connection_settings
+from ..internals.models import ChatCall, Watcher, enclosing_call, origin, running_task, watch_models
+from .threads import watch_threads
+from .wire import Leaving, Route, WireWatcher, watch_wire
 
 _SHOWN_APART = {"_type", "model", "model_name", "tools", "stream", "streaming", "stream_usage"}
-_SCHEMAS = ("parameters", "input_schema", "parameters_json_schema", "inputSchema")
-_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]*@|\?.*")
+_CONVERSATIONS = {"messages", "contents", "input", "prompt"}
+_FIRST_ERROR_STATUS = 400
 _SHORTEST_KEY = 8
 _serde = JsonPlusSerializer()
 
@@ -31,55 +33,139 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
     """
     numbers = itertools.count()
 
+    def begin(call: ChatCall | None, kind: str | None = None) -> Observation | None:
+        if (task := running_task()) is None:
+            return None
+        agent, purpose = origin(call)
+        begun = Begun(next(numbers), task[1], agent, kind or purpose, None)
+
+        def report(ended: Ended) -> None:
+            sent = describe(call) if call and not ended.http else None
+            keep(task[0], begun._replace(sent=sent), ended)
+
+        return Observation(begun.number, call, report, ignored=(Exception,))
+
     @contextlib.contextmanager
-    def watcher(call: ChatCall) -> Iterator[None]:
-        begun = None
+    def around(call: ChatCall) -> Iterator[None]:
+        seen = None
         with contextlib.suppress(Exception):
-            if task := running_task():
-                thread, begun = (
-                    task[0],
-                    Begun(next(numbers), task[1], *call.origin(), describe(call)),
-                )
-        if begun is None:
-            yield
-            return
-        with reporting_end(call, begun.number, lambda ended: keep(thread, begun, ended), Exception):
+            seen = begin(call)
+        with seen.lasting(seen.watch) if seen else contextlib.nullcontext():
             yield
 
-    return watch_models(watcher)
+    def own_request(leaving: Leaving) -> Route | None:
+        with contextlib.suppress(Exception):
+            seen = begin(None, purpose_of(leaving))
+            return seen.watch(leaving) if seen else None
+        return None
+
+    return watch_calls(around, own_request)
 
 
-@contextlib.contextmanager
-def reporting_end(
-    call: ChatCall, number: int, report: Callable[[Ended], None], *ignored: type[Exception]
-) -> Iterator[None]:
-    """`ignored` are faults of the report itself, which are not to reach the caller."""
-    started, error = time.perf_counter(), None
-    try:
-        yield
-    except GeneratorExit:  # Its reader has had enough of a stream.
-        raise
-    except BaseException as raised:
-        error = _error_text(raised, call)
-        raise
-    finally:
-        with contextlib.suppress(*ignored):
-            reply = None if call.reply is None or error else _message_blob(call.reply)
-            report(Ended(number, None, reply, error, time.perf_counter() - started))
+def watch_calls(around: Watcher, own_request: WireWatcher) -> Callable[[], None]:
+    """Watch LangChain's chat models, and all other model requests. Returns the undoing."""
+
+    def on_request(leaving: Leaving) -> Route | None:
+        call, kind = enclosing_call(), leaving.http.kind
+        # A chat model's request is known by where it is made, whatever its provider's path.
+        is_chat = kind == "chat" or (not kind and leaving.http.body.keys() & _CONVERSATIONS)
+        if call and call.on_request and is_chat:
+            route: Route = call.on_request(leaving)
+            return route
+        return own_request(leaving) if kind else None
+
+    undoing = contextlib.ExitStack()
+    for undo in (watch_models(around), watch_wire(on_request), watch_threads()):
+        undoing.callback(undo)
+    return undoing.close
+
+
+def purpose_of(leaving: Leaving) -> str | None:
+    return None if leaving.http.kind == "chat" else leaving.http.kind
+
+
+class Observation:
+    """What is seen of one call, which is reported as it ends.
+
+    A LangChain model's call ends with `lasting`, and any other with its response.
+    """
+
+    def __init__(
+        self,
+        number: int,
+        call: ChatCall | None,
+        report: Callable[[Ended], None],
+        ignored: tuple[type[Exception], ...] = (),
+    ) -> None:
+        """`ignored` are faults of the report itself, which are not to reach the caller."""
+        self._number, self._call, self._report, self._ignored = number, call, report, ignored
+        self._started = time.perf_counter()
+        self._keys = _keys_of(call) if call else []
+        self._http: HttpRequest | None = None
+        self._response: HttpResponse | None = None
+
+    def watch(self, leaving: Leaving) -> Route:
+        """Let a request go out. A client that tries again sends the same, so the first counts."""
+        self._http = self._http or leaving.http
+        self._keys += leaving.keys
+        return Route(done=self._answered)
+
+    def _answered(self, response: HttpResponse | None, error: BaseException | None) -> None:
+        self._response = response
+        if self._call is None:
+            self._end(error)
+
+    @contextlib.contextmanager
+    def lasting(self, on_request: WireWatcher) -> Iterator[None]:
+        assert self._call
+        self._call.on_request, error = on_request, None
+        try:
+            yield
+        except GeneratorExit:  # Its reader has had enough of a stream.
+            raise
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            self._call.on_request = None
+            self._end(error)
+
+    def _end(self, error: BaseException | None) -> None:
+        with contextlib.suppress(*self._ignored):
+            call, response = self._call, self._response
+            text = _error_text(error, self._keys) if error else None
+            if response and response.status >= _FIRST_ERROR_STATUS:
+                said = _without_keys(response.data.decode(errors="replace"), self._keys)
+                response = response._replace(data=said.encode())
+                text = text or f"HTTP {response.status}: {said}"
+            elif call or error:
+                response = None
+            seconds = time.perf_counter() - self._started
+            ended = Ended(self._number, None, None, text, seconds, self._http, response)
+            if call and call.reply is not None and not error:
+                ended = ended._replace(reply=_message_blob(call.reply), choices=_choices(call))
+            self._report(ended)
+
+
+def _choices(call: ChatCall) -> Json | None:
+    if not call.other_choices:
+        return None
+    return {"others": _plain(list(call.other_choices)), "llm_output": _plain(call.llm_output)}
 
 
 def describe(call: ChatCall) -> Sent:
+    """Return a call's request as LangChain has it."""
     messages = [_message_blob(message) for message in call.messages]
     try:
         return Sent(call.model_name(), messages, *_tools_and_parameters(call))
     except Exception as error:  # A model of an unusual make is still to be called.
-        return Sent(None, messages, [], {"$unreadable": _error_text(error, call)})
+        return Sent(None, messages, [], {"$unreadable": _error_text(error, _keys_of(call))})
 
 
 def _tools_and_parameters(call: ChatCall) -> tuple[list[Json], Json]:
     settings = call.settings()
     settings = {**(settings.pop("model_kwargs", None) or {}), **settings}
-    tools = [tool for each in settings.get("tools") or () for tool in _tools(each)]
+    tools = read_tools([_tool_as_json(each) for each in settings.get("tools") or ()])
     parameters = {
         name: value
         for name, value in settings.items()
@@ -87,7 +173,8 @@ def _tools_and_parameters(call: ChatCall) -> tuple[list[Json], Json]:
     }
     if isinstance(schema := parameters.get("response_format"), type):
         parameters["response_format"] = _response_format(schema)
-    return tools, json.loads(_without_keys(json.dumps(_public(parameters)), call))
+    public = json.dumps(without_connection_settings(_plain(parameters)))
+    return tools, json.loads(_without_keys(public, _keys_of(call)))
 
 
 def _message_blob(message: Any) -> Blob:
@@ -97,14 +184,19 @@ def _message_blob(message: Any) -> Blob:
         return Blob(*_serde.dumps_typed(_plain(message)))
 
 
-def _error_text(error: BaseException, call: ChatCall) -> str:
+def _error_text(error: BaseException, keys: Sequence[str]) -> str:
     """A provider may quote the key that it turned down."""
-    return _without_keys(f"{type(error).__name__}: {error}".removesuffix(": "), call)
+    return _without_keys(f"{type(error).__name__}: {error}".removesuffix(": "), keys)
 
 
-def _without_keys(text: str, call: ChatCall) -> str:
-    for value in vars(call.model).values():
-        if isinstance(value, SecretStr) and len(key := value.get_secret_value()) >= _SHORTEST_KEY:
+def _keys_of(call: ChatCall) -> list[str]:
+    secrets = (value for value in vars(call.model).values() if isinstance(value, SecretStr))
+    return [secret.get_secret_value() for secret in secrets]
+
+
+def _without_keys(text: str, keys: Sequence[str]) -> str:
+    for key in keys:
+        if len(key) >= _SHORTEST_KEY:
             text = text.replace(key, "**********")
     return text
 
@@ -126,20 +218,6 @@ def _plain(value: Any) -> Any:
     return json.loads(text, parse_constant=str)
 
 
-def _public(settings: Json) -> Any:
-    def kept(value: Any) -> Any:
-        if isinstance(value, list):
-            return [kept(item) for item in value]
-        if isinstance(value, str) and re.match(r"\w+://\S+$", value):
-            return _IN_ADDRESS.sub("", value)
-        # In a schema, `password` names a field.
-        if not isinstance(value, dict) or "properties" in value:
-            return value
-        return {k: kept(item) for k, item in value.items() if not CONNECTION_SETTING.search(k)}
-
-    return kept(_plain({k: v for k, v in settings.items() if not CONNECTION_SETTING.search(k)}))
-
-
 def _response_format(schema: type) -> Json:
     """As OpenAI's client makes it of a class."""
     if (openai := sys.modules.get("openai")) and issubclass(schema, BaseModel):
@@ -151,16 +229,6 @@ def _response_format(schema: type) -> Json:
     return {"type": "json_schema", "json_schema": described}
 
 
-def _tools(tool: Any) -> list[Json]:
-    """From any provider's form. One that the provider runs has its settings as `parameters`."""
-    if not isinstance(tool, dict):
-        declares = hasattr(tool, "function_declarations")
-        tool = _plain(tool) if declares else convert_to_openai_function(tool)
-    if declared := tool.get("function_declarations"):
-        return [each for function in declared for each in _tools(function)]
-    tool = tool.get("function") or tool.get("toolSpec") or tool
-    schema = next((_plain(tool[key]) for key in _SCHEMAS if tool.get(key) is not None), None)
-    if schema is None:
-        schema = _public({k: v for k, v in tool.items() if k not in ("name", "description")})
-    name = tool.get("name") or tool.get("type") or next(iter(tool), "")
-    return [{"name": name, "description": tool.get("description") or "", "parameters": schema}]
+def _tool_as_json(tool: Any) -> Any:
+    is_declared = isinstance(tool, dict) or hasattr(tool, "function_declarations")
+    return _plain(tool if is_declared else convert_to_openai_function(tool))

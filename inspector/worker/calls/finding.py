@@ -1,8 +1,9 @@
-"""Whether a node's code refers to a chat model, told without running it."""
+"""Whether a node's code refers to a chat model or a provider's client, told without running it."""
 
 import contextlib
 import functools
 import inspect
+import re
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -15,6 +16,10 @@ from langgraph.pregel import Pregel
 from ..graph.ownership import is_users
 
 _MAKERS = {"init_chat_model", "with_structured_output", "bind_tools"}
+_PROVIDERS = ("openai", "anthropic", "google.genai", "ollama", "groq", "mistralai", "litellm")
+_CLIENT = re.compile(
+    r"(OpenAI|Anthropic(Bedrock|Vertex|Foundry)?|Client|Groq|Mistral|BedrockRuntime)$"
+)
 _MOST_OBJECTS = 2000
 
 
@@ -28,10 +33,21 @@ def refers_to_a_model(node: Any) -> bool:
         seen[id(item)] = item
         if _is(item, BaseChatModel) or (_is(item, type) and issubclass(item, BaseChatModel)):
             return True
+        if _is_providers_client(item):
+            return True
         if _is(item, FunctionType) and _MAKERS & _names(item.__code__):
             return True
         waiting += _referred_to(item)
     return False
+
+
+def _is_providers_client(item: Any) -> bool:
+    """Return whether it is a provider's package, its client, or the class of that."""
+    if _is(item, ModuleType):
+        return item.__name__ in _PROVIDERS
+    kind = item if _is(item, type) else type(item)
+    is_theirs = str(kind.__module__).startswith((*_PROVIDERS, "botocore"))
+    return is_theirs and bool(_CLIENT.search(kind.__name__))
 
 
 def _is(item: Any, *kinds: type) -> bool:

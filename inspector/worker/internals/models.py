@@ -5,25 +5,31 @@ import contextlib
 import functools
 import json
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseChatModel, chat_models
 from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_message
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
 
 from ...protocol.calls import Caller
+from ..calls.threads import inherited
 from . import node_path
 
 _FOR_TRACING = ("callbacks", "tags", "metadata", "run_name", "run_id", "run_manager", "config")
 # A model may be made of others, and one way in may lead to another. Only the outermost counts.
-_inside: ContextVar[bool] = ContextVar("inside_a_model", default=False)
+_inside: "ContextVar[ChatCall | None]" = ContextVar("inside_a_model", default=None)
+_config = inherited(var_child_runnable_config)
+_enclosing = inherited(_inside)
+_HTTP_CLIENTS = ("openai.", "anthropic.", "google.genai.", "botocore.", "ollama.", "groq.", "httpx")
 
 
 @dataclass
@@ -35,8 +41,15 @@ class ChatCall:
     options: dict[str, Any]
     """Bound tools and other arguments for the provider."""
     metadata: Mapping[str, Any]
+    streams: bool
     stand_in: AIMessage | None = None
     """The reply to give without asking the model."""
+    other_choices: Sequence[AIMessage] = ()
+    llm_output: Any = None
+    """These two go with the stand-in, or with the reply, where several choices were asked for."""
+    uncached: bool = False
+    on_request: Any = None
+    """While the call lasts: a watcher of the wire, for the request that it makes."""
     reply: Any = field(default=None, init=False)
 
     def settings(self) -> dict[str, Any]:
@@ -47,20 +60,67 @@ class ChatCall:
         name = self.model._get_ls_params(**self.options).get("ls_model_name")
         return name or getattr(self.model, "model_id", None)
 
-    def origin(self) -> tuple[str | None, str | None]:
-        """The name of its agent, and the purpose for which middleware makes it."""
-        agent, purpose = (self.metadata.get(key) for key in ("lc_agent_name", "lc_source"))
-        return agent and str(agent), purpose and str(purpose)
+    def has_http_client(self) -> bool:
+        """Return whether the model is known to do no more than make a request that we can see."""
+        for name in ("root_client", "client", "_client"):
+            with contextlib.suppress(Exception):
+                if type(getattr(self.model, name)).__module__.startswith(_HTTP_CLIENTS):
+                    return True
+        return False
 
-    def answerer(self, *, streams: bool) -> Any:
+    def ask_provider(self, *, streams: bool) -> None:
+        """Have the model make its request, with no callback, cache or rate limiter."""
+        messages = vars(chat_models)["_normalize_messages"](self.messages)
+        options = {k: v for k, v in self.options.items() if "structured_output_format" not in k}
+        with _entered(self):
+            if streams:
+                next(iter(self.model._stream(messages, **options)), None)
+            else:
+                self.model._generate(messages, **options)
+
+    def answerer(self) -> Any:
+        """Return the model that is to be called."""
         if self.stand_in is None:
-            return self.model
+            return _uncached(self.model) if self.uncached else self.model
         return _StandIn(
-            reply=self.stand_in,
+            call=self,
             cache=False,
-            disable_streaming=not streams,
+            disable_streaming=not self.streams,
             callbacks=self.model.callbacks,
         )
+
+    def note_result(self, result: Any) -> None:
+        self.reply, *others = [each.message for each in result.generations[0]] or [None]
+        self.other_choices, self.llm_output = others, result.llm_output
+
+
+def _uncached(model: Any) -> Any:
+    has_cache = model.cache not in (None, False) or (model.cache is None and get_llm_cache())
+    return model.model_copy(update={"cache": False}) if has_cache else model
+
+
+def _inner(model: Any) -> Any:
+    """Return what to call for a model that another one is made of."""
+    outer = _inside.get()
+    return _uncached(model) if outer and outer.uncached else model
+
+
+def enclosing_call() -> ChatCall | None:
+    """Return the call of a LangChain model that the running code is part of."""
+    return _enclosing()
+
+
+def origin(call: ChatCall | None) -> tuple[str | None, str | None]:
+    """Return the name of a call's agent, and the purpose for which middleware makes it."""
+    metadata = call.metadata if call else _metadata()
+    agent, purpose = (metadata.get(key) for key in ("lc_agent_name", "lc_source"))
+    return agent and str(agent), purpose and str(purpose)
+
+
+def _metadata() -> dict[str, Any]:
+    config = ensure_config(_config())
+    # A wrapper that is given metadata hides the node's, which its callbacks still have.
+    return {**getattr(config["callbacks"], "metadata", {}), **config["metadata"]}
 
 
 Watcher = Callable[[ChatCall], AbstractContextManager[None]]
@@ -70,23 +130,36 @@ Watcher = Callable[[ChatCall], AbstractContextManager[None]]
 class _StandIn(BaseChatModel):
     """Goes through LangChain's own code, so that callbacks and parsers see what they expect."""
 
-    reply: Any
+    call: Any
 
     @property
     def _llm_type(self) -> str:
         return "stand-in"
 
     def _generate(self, *_: Any, **__: Any) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=self.reply)])
+        choices = [
+            ChatGeneration(message=each, generation_info=dict(each.response_metadata) or None)
+            for each in (self.call.stand_in, *self.call.other_choices)
+        ]
+        return ChatResult(generations=choices)
+
+    def _combine_llm_outputs(self, _: Any) -> Any:
+        """LangChain put the output of a call with one choice into that choice's metadata."""
+        if self.call.other_choices:
+            return self.call.llm_output
+        with contextlib.suppress(KeyError):  # A reply by hand has no counts.
+            return self.call.model._combine_llm_outputs([self.call.stand_in.response_metadata])
+        return {}
 
     def _stream(self, *_: Any, **__: Any) -> Iterator[ChatGenerationChunk]:
-        calls = [(call, json.dumps(call["args"])) for call in self.reply.tool_calls]
-        calls += [(call, call["args"]) for call in self.reply.invalid_tool_calls]
+        reply = self.call.stand_in
+        calls = [(call, json.dumps(call["args"])) for call in reply.tool_calls]
+        calls += [(call, call["args"]) for call in reply.invalid_tool_calls]
         pieces = [
             tool_call_chunk(name=call["name"], args=arguments, id=call["id"], index=index)
             for index, (call, arguments) in enumerate(calls)
         ]
-        fields = {k: v for k, v in vars(self.reply).items() if k != "type" and "calls" not in k}
+        fields = {k: v for k, v in vars(reply).items() if k != "type" and "calls" not in k}
         chunk = AIMessageChunk(**fields, tool_call_chunks=pieces, chunk_position="last")
         yield ChatGenerationChunk(message=chunk)
 
@@ -98,7 +171,7 @@ def made_up_id() -> str:
 
 def running_task() -> tuple[str, Caller] | None:
     """The thread and the task whose code is running, as LangGraph's config tells them."""
-    settings = ensure_config().get("configurable", {})
+    settings = (_config() or {}).get("configurable", {})
     ns, _, own = str(settings.get("checkpoint_ns", "")).rpartition("|")
     if not (checkpoint := settings.get("checkpoint_map", {}).get(ns)):
         return None
@@ -125,22 +198,19 @@ def watch_models(watcher: Watcher) -> Callable[[], None]:
 
 
 @contextlib.contextmanager
-def _entered() -> Iterator[None]:
-    token = _inside.set(True)
+def _entered(call: ChatCall) -> Iterator[None]:
+    token = _inside.set(call)
     try:
         yield
     finally:
         _inside.reset(token)
 
 
-def _call_of(model: Any, messages: Any, arguments: dict[str, Any]) -> ChatCall:
+def _call_of(model: Any, messages: Any, arguments: dict[str, Any], *, streams: bool) -> ChatCall:
     """Takes the provider's arguments out of `arguments`, and leaves those for tracing."""
     options = {key: arguments.pop(key) for key in list(arguments) if key not in _FOR_TRACING}
     given = arguments.get("metadata") or (arguments.get("config") or {}).get("metadata") or {}
-    config = ensure_config()
-    # A wrapper that is given metadata hides the node's, which its callbacks still have.
-    metadata = {**getattr(config["callbacks"], "metadata", {}), **config["metadata"], **given}
-    return ChatCall(model, list(messages), options, metadata)
+    return ChatCall(model, list(messages), options, {**_metadata(), **given}, streams)
 
 
 def _each_prompt(messages: Any, arguments: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -160,17 +230,17 @@ def _joined(model: Any, results: list[Any]) -> Any:
 
 def _generate(original: Any, watcher: Watcher) -> Any:
     def one(self: Any, prompt: Any, rest: dict[str, Any]) -> Any:
-        call = _call_of(self, prompt, rest)
-        with watcher(call), _entered():
-            result = original(call.answerer(streams=False), [call.messages], **rest, **call.options)
-            call.reply = next((each.message for each in result.generations[0]), None)
+        call = _call_of(self, prompt, rest, streams=False)
+        with watcher(call), _entered(call):
+            result = original(call.answerer(), [call.messages], **rest, **call.options)
+            call.note_result(result)
         return result
 
     def generate(
         self: Any, messages: Any, stop: Any = None, callbacks: Any = None, **given: Any
     ) -> Any:
         if _inside.get() or not messages:
-            return original(self, messages, stop, callbacks, **given)
+            return original(_inner(self), messages, stop, callbacks, **given)
         prompts = _each_prompt(messages, {**given, "stop": stop, "callbacks": callbacks})
         return _joined(self, [one(self, *each) for each in prompts])
 
@@ -179,18 +249,18 @@ def _generate(original: Any, watcher: Watcher) -> Any:
 
 def _agenerate(original: Any, watcher: Watcher) -> Any:
     async def one(self: Any, prompt: Any, rest: dict[str, Any]) -> Any:
-        call = _call_of(self, prompt, rest)
-        with watcher(call), _entered():
-            model = call.answerer(streams=False)
+        call = _call_of(self, prompt, rest, streams=False)
+        with watcher(call), _entered(call):
+            model = call.answerer()
             result = await original(model, [call.messages], **rest, **call.options)
-            call.reply = next((each.message for each in result.generations[0]), None)
+            call.note_result(result)
         return result
 
     async def agenerate(
         self: Any, messages: Any, stop: Any = None, callbacks: Any = None, **given: Any
     ) -> Any:
         if _inside.get() or not messages:
-            return await original(self, messages, stop, callbacks, **given)
+            return await original(_inner(self), messages, stop, callbacks, **given)
         prompts = _each_prompt(messages, {**given, "stop": stop, "callbacks": callbacks})
         calls = [one(self, *each) for each in prompts]
         return _joined(self, await asyncio.gather(*calls)) if calls[1:] else await calls[0]
@@ -204,11 +274,11 @@ def _whole(chunks: list[Any]) -> Any:
     return message_chunk_to_message(chunks[0]) if chunks else None
 
 
-def _pulled(items: Iterator[Any], kept: list[Any]) -> Iterator[Any]:
+def _pulled(call: ChatCall, items: Iterator[Any], kept: list[Any]) -> Iterator[Any]:
     """Between two items the caller's code runs, whose own calls count."""
     with contextlib.closing(items):  # type: ignore[type-var]
         while True:
-            with _entered():
+            with _entered(call):
                 item = next(items, None)
             if item is None:
                 return
@@ -216,10 +286,10 @@ def _pulled(items: Iterator[Any], kept: list[Any]) -> Iterator[Any]:
             yield item
 
 
-async def _apulled(items: Any, kept: list[Any]) -> AsyncIterator[Any]:
+async def _apulled(call: ChatCall, items: Any, kept: list[Any]) -> AsyncIterator[Any]:
     async with contextlib.aclosing(items):
         while True:
-            with _entered():
+            with _entered(call):
                 item = await anext(items, None)
             if item is None:
                 return
@@ -233,11 +303,11 @@ def _stream(original: Any, watcher: Watcher) -> Any:
             yield from original(self, input, config, **given)
             return
         rest, chunks = {**given, "config": config}, list[Any]()
-        call = _call_of(self, self._convert_input(input).to_messages(), rest)
+        call = _call_of(self, self._convert_input(input).to_messages(), rest, streams=True)
         with watcher(call):
-            model = call.answerer(streams=True)
+            items = original(call.answerer(), call.messages, **rest, **call.options)
             try:
-                yield from _pulled(original(model, call.messages, **rest, **call.options), chunks)
+                yield from _pulled(call, items, chunks)
             finally:
                 call.reply = _whole(chunks)
 
@@ -251,11 +321,11 @@ def _astream(original: Any, watcher: Watcher) -> Any:
                 yield chunk
             return
         rest, chunks = {**given, "config": config}, list[Any]()
-        call = _call_of(self, self._convert_input(input).to_messages(), rest)
+        call = _call_of(self, self._convert_input(input).to_messages(), rest, streams=True)
         with watcher(call):
-            items = original(call.answerer(streams=True), call.messages, **rest, **call.options)
+            items = original(call.answerer(), call.messages, **rest, **call.options)
             try:
-                async for chunk in _apulled(items, chunks):
+                async for chunk in _apulled(call, items, chunks):
                     yield chunk
             finally:
                 call.reply = _whole(chunks)
@@ -270,12 +340,12 @@ def _events(original: Any, watcher: Watcher) -> Any:
         if _inside.get():
             yield from original(self, messages, stream=stream, **rest)
             return
-        call = _call_of(self, messages, rest)
+        call = _call_of(self, messages, rest, streams=True)
         with watcher(call):
-            model = call.answerer(streams=True)
+            model = call.answerer()
             items = original(model, call.messages, stream=stream, **rest, **call.options)
             last = []
-            for event in _pulled(items, []):
+            for event in _pulled(call, items, []):
                 # Its reader does not ask for more after the event that ends the message.
                 last = [event] if stream.done else []
                 if not last:
@@ -292,11 +362,11 @@ def _aevents(original: Any, watcher: Watcher) -> Any:
             async for event in original(self, messages, stream=stream, **rest):
                 yield event
             return
-        call = _call_of(self, messages, rest)
+        call = _call_of(self, messages, rest, streams=True)
         with watcher(call):
-            model = call.answerer(streams=True)
+            model = call.answerer()
             items = original(model, call.messages, stream=stream, **rest, **call.options)
-            async for event in _apulled(items, []):
+            async for event in _apulled(call, items, []):
                 yield event
             call.reply = stream.output_message
 

@@ -51,7 +51,7 @@ NEEDS = [
     *_rows(Feature.RUNNING, "langgraph.checkpoint.base.id", "_last_v6_timestamp"),
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._get_invocation_params"),
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._get_ls_params BaseChatModel._convert_input"),
-    *_rows(Feature.MODELS, _CHAT, "BaseChatModel._combine_llm_outputs"),
+    *_rows(Feature.MODELS, _CHAT, "BaseChatModel._combine_llm_outputs _normalize_messages"),
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._iter_v2_events", since="1.4"),
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._aiter_v2_events", since="1.4"),
     *_rows(Feature.RECORDING, "langgraph._internal._typing", "MISSING"),
