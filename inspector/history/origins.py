@@ -15,6 +15,16 @@ def marked_metadata(db: Database, key: Key) -> Metadata | None:
     return next((read_metadata(data) for _, data in db.metadata([key], MARKER)), None)
 
 
+def forks_by_origin(db: Database) -> dict[str, list[str]]:
+    """Return the forks, newest first, under the name that each gives for its origin."""
+    forks: dict[str, list[str]] = {}
+    firsts = [(key.thread, "", key.first) for key in db.thread_keys() if key.first]
+    for key, metadata in db.metadata(firsts, MARKER):
+        if origin := origin_of(read_metadata(metadata)):
+            forks.setdefault(origin.thread, []).append(key[0])
+    return forks
+
+
 def confirmed(db: Database, fork: str, origin: Origin) -> Origin:
     """The origin as noted, or under a name that leads to no unrelated thread."""
     return traced(db, fork, origin)[0]

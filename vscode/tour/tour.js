@@ -198,6 +198,7 @@ async function tour(page) {
   await row(".quick-input-widget", "the bank refused").click();
   await stopped("pay failed");
   await row(".debug-call-stack", "in checkout").click();
+  await variable(/^restock =/).waitFor();
   await unfold(/^order =/);
   await rightClick(variable(/^total =\s*-2280/), "Who Set This Value?");
   await choice("price").waitFor();

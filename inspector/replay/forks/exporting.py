@@ -11,15 +11,15 @@ from inspector.analysis.calls.captured import call_rows, changed_part, remember_
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
-from inspector.history.forks import MARKER, MARKER_VERSION, origin_of
+from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.notes import BOOKMARK, FAILURE, RUN
-from inspector.history.record import read_metadata
+from inspector.history.origins import forks_by_origin
 from inspector.history.secrets import BOOKKEEPING, remember_thread, storable_run
 from inspector.protocol.rows import Blob, Json
 from inspector.replay.forks.forking import with_origin
 from inspector.replay.forks.packing import joined
 from inspector.replay.forks.selection import read_rows, read_writes
-from inspector.storage import Database, SqliteAddress, WriteRow
+from inspector.storage import SqliteAddress, WriteRow
 from inspector.storage.new_files import refuse_existing as refuse_existing
 from inspector.storage.new_files import whole_file
 from inspector.storage.sql.call_file import CallFile, NoteRow
@@ -101,7 +101,7 @@ def _relatives(history: History) -> Iterator[History]:
     while at.origin and at.origin.thread not in seen and db.links(at.origin.thread, 1):
         seen.add(at.origin.thread)
         yield (at := History(db, at.origin.thread, inherit=False))
-    forks, waiting = _forks_by_origin(db), [history.thread]
+    forks, waiting = forks_by_origin(db), [history.thread]
     for thread in waiting:  # Grows as it goes.
         for fork in (History(db, name, inherit=False) for name in forks.get(thread, ())):
             # A deleted thread may have had the name that this one has now.
@@ -109,15 +109,6 @@ def _relatives(history: History) -> Iterator[History]:
                 seen.add(fork.thread)
                 waiting.append(fork.thread)
                 yield fork
-
-
-def _forks_by_origin(db: Database) -> dict[str, list[str]]:
-    forks: dict[str, list[str]] = {}
-    firsts = [(key.thread, "", key.first) for key in db.thread_keys() if key.first]
-    for key, metadata in db.metadata(firsts, MARKER):
-        if origin := origin_of(read_metadata(metadata)):
-            forks.setdefault(origin.thread, []).append(key[0])
-    return forks
 
 
 def _copy(
