@@ -14,8 +14,7 @@ from markupsafe import Markup
 from inspector.debugger.position import Position
 from inspector.history.wording import counted
 from inspector.values import Packed, Path, Value, children, format_path, opened, preview
-from inspector.values.conversation import summary_in
-from inspector.values.messages import as_message
+from inspector.values.conversation import message_at, summary_in
 from inspector.values.model import MAX_DEPTH
 from inspector.views.conversation import message_rows
 from inspector.views.rows import GIST, Row, Spans, heading, note
@@ -41,16 +40,12 @@ class Fragments:
         self._clean = clean
         self.numbers: dict[Markup, int] = {}
         self._known: dict[Hashable, int] = {}
+        self._is_result: dict[int, bool] = {}
         helpers = {"text": self._text, "link": link, "fragment": self.rows}
         self.paint: Any = templates.get_template("rows.html").make_module(helpers)
 
     def _add(self, markup: Markup) -> int:
         return self.numbers.setdefault(markup, len(self.numbers))
-
-    def _once(self, key: Hashable, make: Callable[[], int]) -> int:
-        if key not in self._known:
-            self._known[key] = make()
-        return self._known[key]
 
     def joined(self, numbers: Sequence[int]) -> int:
         """Return one fragment that holds these in order.
@@ -65,7 +60,9 @@ class Fragments:
     def _group(self, numbers: tuple[int, ...]) -> int:
         if len(numbers) == 1:
             return numbers[0]
-        return self._once(numbers, lambda: self._add(self.paint.uses(numbers)))
+        if numbers not in self._known:
+            self._known[numbers] = self._add(self.paint.uses(numbers))
+        return self._known[numbers]
 
     def _text(self, raw: str) -> str | Markup:
         text = self._clean(raw)
@@ -81,10 +78,12 @@ class Fragments:
         return self.joined([self._value(name, value, 0) for name, value in values.items()])
 
     def _value(self, label: str, value: Value, depth: int) -> int:
-        if isinstance(value, Packed | str):
-            key = (value.code, bytes(value.data)) if isinstance(value, Packed) else value
-            return self._once((label, type(value), key), lambda: self._tree(label, value, depth))
-        return self._tree(label, value, depth)
+        if not isinstance(value, (Packed, str)):
+            return self._tree(label, value, depth)
+        key = label, value if isinstance(value, str) else (value.code, bytes(value.data))
+        if (number := self._known.get(key)) is None:
+            number = self._known[key] = self._tree(label, value, depth)
+        return number
 
     def _tree(self, label: str, value: Value, depth: int) -> int:
         value, lead = opened(value), [(f"{label} ", "key")] * bool(label)
@@ -106,40 +105,31 @@ class Fragments:
                 parts.append(self.rows([heading(format_path(path))]))
             if len(path) == 1 and (summary := summary_in(values, path[0])):
                 parts.append(self.rows([note(summary.note, "warn")]))
-            said = [self._exchange(items, among) for among in self._exchanges(items)]
+            said = list(self._exchanges(items))
             if earlier := said[:-_NEWEST_MESSAGES]:
                 row = Row([("earlier messages", "dim")])
                 parts.append(self._add(self.paint.fold(row, self.joined(earlier), False, False)))
             parts.append(self.joined(said[len(earlier) :]))
         return self.joined(parts)
 
-    def _exchanges(self, items: list[Value]) -> Iterator[range]:
-        """Yield the places of each message together with the tool results that follow it."""
-        start = 0
-        for at, item in enumerate(items):
-            if at and not self._is_result(item):
-                yield range(start, at)
-                start = at
-        if items:
-            yield range(start, len(items))
-
-    def _is_result(self, item: Value) -> bool:
-        def read() -> int:
-            return bool((message := as_message(item)) and message.answers)
-
-        return bool(self._once(("result", self._value("", item, 1)), read))
-
-    def _exchange(self, items: list[Value], among: range) -> int:
-        def paint() -> int:
-            return self._add(self.paint.message(self.rows(message_rows("", items, among))))
-
-        messages = tuple(self._value("", items[at], 1) for at in among)
-        return self._once(("exchange", among.start, messages), paint)
+    def _exchanges(self, items: list[Value]) -> Iterator[int]:
+        """Yield a fragment for each message together with the tool results that follow it."""
+        numbers, start = [self._value("", item, 1) for item in items], 0
+        for at, number in enumerate(numbers):
+            if number not in self._is_result:
+                self._is_result[number] = bool(message_at(items, at).answers)
+        for end in range(1, len(items) + 1):
+            if end == len(items) or not self._is_result[numbers[end]]:
+                if (key := ("exchange", start, *numbers[start:end])) not in self._known:
+                    rows = self.rows(message_rows((), items, range(start, end)))
+                    self._known[key] = self._add(self.paint.message(rows))
+                yield self._known[key]
+                start = end
 
 
 def _leaf(value: Value) -> Spans:
     if isinstance(value, str):
-        return [('"', "dim"), (value, "string"), ('"', "dim")]
+        return [(value, "quoted")]
     return [(preview(value, _UNCUT), "number" if isinstance(value, int | float) else "keyword")]
 
 

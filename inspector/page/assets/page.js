@@ -13,6 +13,7 @@ const fragments = [...byId("fragments").children].map((template) => template.con
 const steps = [...byId("steps").querySelectorAll("a")];
 const figures = [...document.querySelectorAll("figure")];
 const [pane, search] = [byId("pane"), byId("search")];
+const used = (placeholder) => placeholder.dataset.use.match(/\d+/g) ?? [];
 const names = (text) => text.split("\n");
 
 let current = steps.length - 1;
@@ -23,10 +24,10 @@ const folds = new Map();
 /** Puts the shared fragments in their places. Those in a closed fold wait until it opens. */
 function fill(root) {
   for (const child of [...root.children]) {
-    if (child.dataset.use) {
-      const copy = fragments[child.dataset.use].cloneNode(true);
-      fill(copy);
-      child.replaceWith(copy);
+    if ("use" in child.dataset) {
+      const copies = used(child).map((number) => fragments[number].cloneNode(true));
+      copies.forEach(fill);
+      child.replaceWith(...copies);
     } else {
       fill(child.localName === "details" && !child.open ? child.firstElementChild : child);
     }
@@ -129,7 +130,7 @@ function findSteps() {
   const known = new Map();
   const within = (root) =>
     root.textContent.toLowerCase().includes(wanted) ||
-    [...root.querySelectorAll("[data-use]")].some(({ dataset }) => has(dataset.use));
+    [...root.querySelectorAll("[data-use]")].flatMap(used).some(has);
   function has(number) {
     if (!known.has(number)) known.set(number, within(fragments[number]));
     return known.get(number);
