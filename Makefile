@@ -69,6 +69,7 @@ vsix: vscode/node_modules/installed
 docs: .venv/installed-dev
 	$(BIN)/python -m docs.make_keys
 	$(BIN)/python -m docs.make_screenshot
+	$(BIN)/python -m docs.make_example
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from inspector.analysis.compare import Run, compare_ends, first_divergence
+from inspector.analysis.costs import thread_costs
 from inspector.analysis.problems import thread_problems
 from inspector.analysis.side_by_side import headings, side_by_side
 from inspector.debugger import saved
@@ -13,7 +14,7 @@ from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history import History, Turn, turns
 from inspector.history.origins import forks_by_origin
-from inspector.history.wording import ENDING_ROLES, counted, ending_text
+from inspector.history.wording import ENDING_ROLES, counted, duration, ending_text
 from inspector.values import MISSING, preview
 from inspector.views.change import place
 from inspector.views.comparison import divergence, end_rows
@@ -41,6 +42,7 @@ def finding(history: History, users_note: str, results: Sequence[Section]) -> It
         ("Problems", _problems(history)),
         *(("The fork beside its origin", _fork(*pair)) for pair in _forks(history)),
         *results,
+        ("Time and cost", _costs(history)),
     ]
     return (Section(title, listed) for title, rows in parts if (listed := list(rows)))
 
@@ -85,6 +87,17 @@ def _problems(history: History) -> Iterator[Row]:
         yield from (first._replace(position=Position(history, at) if at else None), *rest)
     if (left_out := len(problems) - _MOST_PROBLEMS) > 0:
         yield note(f"… and {counted(left_out, 'more problem')}")
+
+
+def _costs(history: History) -> Iterator[Row]:
+    def taken(seconds: float, tokens: int) -> str:
+        return duration(seconds) + f", {counted(tokens, 'token')}" * bool(tokens)
+
+    costs = thread_costs(history)
+    yield note(f"{taken(costs.seconds, costs.input_tokens + costs.output_tokens)} in all", "")
+    for node in costs.nodes:
+        right = [(taken(node.seconds + node.shared_seconds, node.tokens), "dim")]
+        yield Row([(node.label, "node"), (f" ×{node.visits:,}", "dim")], right, depth=1)
 
 
 def _forks(history: History) -> Iterator[tuple[History, History]]:

@@ -135,7 +135,7 @@ def test_no_piece_of_a_secret_or_of_a_redacted_text_is_left(chat, inspector, tmp
 
 
 def test_a_bad_pattern_or_a_name_in_use_writes_nothing(demo_template, inspector, tmp_path):
-    words = "export", demo_template, "refund-4812", file := tmp_path / "bug.html"
+    words = "export", demo_template, "refund-4812", (file := tmp_path / "bug.html")
     assert "not a regular expression" in inspector(*words, "--redact=(").stderr
     assert not file.exists()
     file.write_text("mine")
