@@ -21,7 +21,7 @@ DEFAULT_HANDLER = "__default_error_handler__"
 NOT_NODES = frozenset({"__input__", INTERRUPT, "__snapshot_bumps__"})
 """Keys of `versions_seen` that name no node."""
 
-_EDGE_PREFIXES = ("branch:", "start:", JOIN)
+_EDGE_PREFIXES = ("branch:", "start:", f"{START}:", JOIN)
 _INTERNAL = CONTROL_WRITES | {START, SENDS, PREVIOUS, "__no_writes__", "__scheduled__"}
 
 

@@ -17,6 +17,9 @@ Bytes = bytes | msgspec.Raw
 
 KEY_VARIABLE = "LANGGRAPH_AES_KEY"
 
+UNSERIALIZED = Unreadable("LangGraph.js could not serialize it, and stored only a note of that")
+_GAVE_UP = "[unable to serialize, circular reference is too complex to analyze]"
+
 _TAGS = frozenset({"msgpack", "json", "pickle", "bytes", "bytearray", "null"})
 _unpack = msgspec.msgpack.Decoder().decode
 # A blob does not say which it was. The one that last worked comes first, and encrypts.
@@ -32,7 +35,8 @@ def decode(tag: str, data: Bytes) -> Value:
         if tag == "msgpack":
             return opened(_from_msgpack(data))
         if tag == "json":
-            return json.loads(bytes(data), object_hook=_from_json_object)
+            value = json.loads(bytes(data), object_hook=_from_json_object)
+            return UNSERIALIZED if value == _GAVE_UP else value
         if tag == "pickle":
             from inspector.values.inert_pickle import read_pickle
 
@@ -165,7 +169,14 @@ def _from_json_object(item: dict[str, Any]) -> Value:
         return conceal(path)
     args, fields = item.get("args") or [], item.get("kwargs") or {}
     if kind == "constructor" and isinstance(path, list) and path and isinstance(fields, dict):
-        fields = {name: field for name, field in fields.items() if field is not MISSING}
+        fields = _without_undefined(fields)
         module = ".".join(map(str, path[:-1]))
         return construct(module, str(path[-1]), args if isinstance(args, list) else [args], fields)
     return item
+
+
+def _without_undefined(value: Any) -> Any:
+    """As LangChain.js loads an object. Kept, such keys would show as a change at the next turn."""
+    if type(value) is dict:
+        return {key: _without_undefined(item) for key, item in value.items() if item is not MISSING}
+    return [_without_undefined(item) for item in value] if type(value) is list else value

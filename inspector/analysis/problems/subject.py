@@ -7,10 +7,12 @@ from functools import cached_property
 
 from inspector.analysis.problems.conversations import Conversation, conversations_at
 from inspector.analysis.problems.ends import End, Failure, failures, open_ends
+from inspector.analysis.problems.javascript import in_javascript
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.sweep import Cancelled
 from inspector.history import Checkpoint, History
 from inspector.history.cache import SizedCache
+from inspector.history.task_ids import is_javascript
 from inspector.history.times import parse_time
 from inspector.values import printable
 
@@ -86,6 +88,10 @@ class Subject:
             time.sleep(0.05)
         return False
 
+    @cached_property
+    def _is_javascript(self) -> bool:
+        return is_javascript(self.history.record(self.history.checkpoints[0]))
+
     def problem(
         self,
         at: Checkpoint,
@@ -107,7 +113,7 @@ class Subject:
             at.id,
             record.step,
             printable(message),
-            printable(mend),
+            printable(in_javascript(mend) if self._is_javascript else mend),
             tuple(dict.fromkeys(nodes)),
             tuple(channels),
             printable(cause or message),

@@ -7,7 +7,13 @@ from inspector.history.channels import SENDS
 from inspector.sources.mirror import newest_links
 from inspector.sources.paging import in_fitting_pages
 from inspector.sources.redis.address import CHECKPOINTS, WRITES, RedisAddress
-from inspector.sources.redis.documents import Document, checkpoint_row, parent_of, write_row
+from inspector.sources.redis.documents import (
+    Document,
+    checkpoint_row,
+    parent_of,
+    values_kept_apart,
+    write_row,
+)
 from inspector.sources.redis.keys import Keyspace, ThreadKeys
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import Link
@@ -58,7 +64,14 @@ class RedisDatabase(Database):
         held = self._held(keys)
         named = [(key, name) for key in keys if (name := held[key[0]].checkpoints.get(key[1:]))]
         for key, document in self._documents(named):
+            self._add_values_kept_apart(key, document)
             yield checkpoint_row(key, document, self._old_sends(key, document))
+
+    def _add_values_kept_apart(self, key: Key, document: Document) -> None:
+        names = values_kept_apart(key, document)
+        for channel, blob in zip(names, self._keys.read(list(names.values()))[0], strict=True):
+            if isinstance(blob, dict) and "value" in blob:
+                document["checkpoint"]["channel_values"][channel] = blob["value"]
 
     def _old_sends(self, key: Key, document: Document) -> list[WriteRow]:
         """Before format 4, they are only among the parent's writes."""

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import msgpack
 
 from inspector.history.channels import ERROR
+from inspector.history.task_ids import is_javascript_time
 from inspector.sources import objects
 from inspector.storage import BlobRow, CheckpointRow, Key, WriteRow
 from inspector.storage.database import UNKNOWN
@@ -23,12 +24,36 @@ _MOVED = {
     "langchain.schema.document": "langchain_core.documents",
     "langchain.schema.agent": "langchain_core.agents",
 }
+_UNDEFINED = {"lc": 2, "type": "undefined"}
 _MESSAGES = ("langchain.schema.messages", "langchain_core.messages")
 
 
 def parent_of(stored: object, id: str) -> str | None:
     """Older savers gave a first checkpoint itself for a parent."""
     return stored if isinstance(stored, str) and stored not in ("", _NO_ID, id) else None
+
+
+def _is_javascript(document: Document) -> bool:
+    return is_javascript_time(str(document["checkpoint"].get("ts")))
+
+
+def values_kept_apart(key: Key, document: Document) -> dict[str, bytes]:
+    """Return the Redis key of each channel that the checkpoint's own document leaves out.
+
+    LangGraph.js's saver puts there only the channels that the last step wrote.
+    """
+    match document:
+        case {"checkpoint": {"channel_values": dict(held), "channel_versions": dict(versions)}}:
+            return {
+                name: f"checkpoint_blob:{key[0]}:{key[1]}:{name}:{version}".encode(errors="replace")
+                for name, version in versions.items()
+                if name not in held and _is_javascript(document)
+            }
+    return {}
+
+
+def _as_json(value: Any) -> tuple[str, bytes]:
+    return "json", msgspec.json.encode(value)
 
 
 def checkpoint_row(key: Key, document: Document, sends: Sequence[WriteRow]) -> CheckpointRow:
@@ -39,7 +64,8 @@ def checkpoint_row(key: Key, document: Document, sends: Sequence[WriteRow]) -> C
         blobs = []
         for name, value in envelope["channel_values"].items():
             version = str(envelope["channel_versions"].get(name, ""))
-            tag, data = _packed(value, f"{name} {version}")
+            is_json = _is_javascript(document)
+            tag, data = _as_json(value) if is_json else _packed(value, f"{name} {version}")
             blobs.append(BlobRow(name, version, tag, len(data), data))
     except DAMAGE:
         return CheckpointRow(*key, _FOREIGN, b"", metadata)
@@ -51,6 +77,10 @@ def checkpoint_row(key: Key, document: Document, sends: Sequence[WriteRow]) -> C
 def write_row(key: Key, document: Document) -> WriteRow:
     task, path, channel = (str(document.get(f) or "") for f in ("task_id", "task_path", "channel"))
     idx = idx if isinstance(idx := document.get("idx"), int) else 0
+    if "global_idx" in document or "value" in document:  # LangGraph.js's saver wrote it.
+        return WriteRow(
+            *key, task, path, idx, channel, *_as_json(document.get("value", _UNDEFINED))
+        )
     try:
         tag, data = str(document["type"]), b64decode(document["blob"], validate=True)
         if tag == "json":

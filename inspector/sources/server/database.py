@@ -143,9 +143,9 @@ class ServerDatabase(Database):
         room = newest and max(newest - len({*roots, *(state.id for state in new)}), 0)
         is_whole = pulled.is_whole
         if not is_whole and room != 0:
-            before = {"before": {"configurable": {"checkpoint_id": roots[0]}}} if roots else {}
+            before = roots[0] if roots else None
             states = read_states(
-                self.client, thread, "", min(room or STATES_PAGE, STATES_PAGE), **before
+                self.client, thread, "", min(room or STATES_PAGE, STATES_PAGE), before
             )
             older = list(islice(states, room))
             is_whole = not room or len(older) < room or older[-1].parent is None

@@ -35,21 +35,42 @@ def read_runs(client: Client, thread: str) -> Iterator[dict[str, Any]]:
 
 
 def read_states(
-    client: Client, thread: str, ns: str = "", size: int = _FIRST_PAGE, **body: Any
+    client: Client,
+    thread: str,
+    ns: str = "",
+    size: int = _FIRST_PAGE,
+    before: str | None = None,
+    **body: Any,
 ) -> Iterator[State]:
     """Newest first. A page is asked for only when the one before is used up."""
     if ns:
         body["checkpoint"] = {"checkpoint_ns": ns}
     seen: set[str] = set()
     while True:
-        page = client.read(f"/threads/{thread}/history", list[State], {**body, "limit": size})
+        page = _read_page(client, thread, {**body, "limit": size}, before)
         new = [state for state in page if state.id and state.id not in seen]
         yield from new
         if len(page) < size or not new:
             return
         seen.update(state.id for state in new)
-        body["before"] = {"configurable": {"checkpoint_id": new[-1].id}}
+        before = new[-1].id
         size = min(max(size * 4, _FIRST_PAGE), _LARGEST_PAGE)
+
+
+def _read_page(
+    client: Client, thread: str, body: dict[str, Any], before: str | None
+) -> list[State]:
+    path = f"/threads/{thread}/history"
+    if before is None:
+        return client.read(path, list[State], body)
+    try:
+        config = {"configurable": {"checkpoint_id": before}}
+        return client.read(path, list[State], {**body, "before": config})
+    except ServerSaid as said:
+        if said.status != 400:
+            raise
+    # The JavaScript server takes only an id.
+    return client.read(path, list[State], {**body, "before": before})
 
 
 class Subgraphs:

@@ -5,6 +5,7 @@ The ids are real. Versions, and the channels that start nodes, are made up from 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -150,7 +151,7 @@ class ServerRows:
         after = self._step_after(state)
         for task in tasks:
             writes = list(enumerate(self._results(state, task, after)))
-            stops = [(-1, (ERROR, task.error))] if task.error else []
+            stops = [(-1, (ERROR, _error(task.error)))] if task.error else []
             if asked := [objects.question(q) for q in task.interrupts or () if isinstance(q, dict)]:
                 stops.append((-3, (INTERRUPT, asked)))
             # In the order of their storing, as far as the thread's status tells it.
@@ -180,6 +181,14 @@ class ServerRows:
             routes = self._triggers(after, then.tasks)
             writes += [(SENDS, send) for send in routes.pop(SENDS, ())] + list(routes.items())
         return writes or [(_NO_WRITES, None)]
+
+
+def _error(error: Any) -> Any:
+    """The JavaScript server gives the name and the message of an error as JSON, in a text."""
+    if isinstance(error, str) and error.startswith("{"):
+        with suppress(ValueError):
+            return msgspec.json.decode(error)
+    return error
 
 
 def _channels(values: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-_OURS = Path(os.path.realpath(__file__)).parents[1]
+_OURS = Path(os.path.realpath(__file__)).parents[2]
 _STANDARD_LIBRARY = Path(os.path.realpath(sysconfig.get_path("stdlib")))
 _INSTALLED = ("site-packages", "dist-packages")
 _FRAMEWORKS = ("langgraph", "langchain", "langsmith", "deepagents", "typing_extensions", "pydantic")

@@ -7,7 +7,7 @@ import traceback
 from ...protocol.reports import Failure, Frame
 from ..graph.ownership import is_users
 
-_OURS = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+_OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))) + os.sep
 _STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib"))
 
 

@@ -14,7 +14,7 @@ from inspector.history import Checkpoint, History, Record, is_internal
 from inspector.history.wording import counted
 from inspector.storage import WriteRow
 from inspector.values import Cell, Unreadable, Value, opened
-from inspector.values.decode import Bytes
+from inspector.values.decode import UNSERIALIZED, Bytes
 from inspector.values.lost import Lost
 
 _EXTENSION_CODES = range(8)
@@ -96,12 +96,21 @@ def _unreadable(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
             "unreadable",
             "warning",
             f"{what} cannot be read in full{where}: {rows.reason}.",
-            "Until then, only metadata can be shown and checked."
-            if rows.reason.startswith("encrypted")
-            else "The other rows are not affected. If this is a copy, copy it again.",
+            _mend(rows.reason),
             channels=channels,
             cause=f"Rows cannot be read in full: {rows.reason.partition(' (')[0]}.",
         )
+
+
+def _mend(reason: str) -> str:
+    if reason == UNSERIALIZED.reason:
+        return (
+            "A BigInt anywhere in the state does that, and so does a toJSON that throws. Store it"
+            " as text. The thread cannot be resumed from these checkpoints."
+        )
+    if reason.startswith("encrypted"):
+        return "Until then, only metadata can be shown and checked."
+    return "The other rows are not affected. If this is a copy, copy it again."
 
 
 def _spoilt_channels(record: Record) -> dict[str, str]:
