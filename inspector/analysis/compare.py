@@ -1,14 +1,14 @@
 """Two runs, step by step and at their ends."""
 
-from collections.abc import Hashable, Iterator
-from itertools import starmap
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count, starmap
+from typing import Any, Literal, NamedTuple
 
 from inspector.analysis.calls.changes import changes_between
 from inspector.analysis.diff.alignment import fingerprint
 from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, shared_steps
-from inspector.analysis.diff.values import change_document
-from inspector.history import Checkpoint, History, Step
+from inspector.analysis.diff.values import Change, change_document
+from inspector.history import Checkpoint, History, Step, graph_path
 from inspector.values import Cell, Packed, Value
 from inspector.values.sameness import alike, essence
 
@@ -29,10 +29,22 @@ class StepPair(NamedTuple):
     """Those whose values differ."""
     diverges: bool
     """True for the first row that differs."""
+    inside: bool = False
+    """Whether the runs part inside a subgraph of this step, though it ends alike."""
 
     @property
     def differs(self) -> bool:
-        return self.nodes_differ or bool(self.channels)
+        return self.nodes_differ or bool(self.channels) or self.inside
+
+
+class FirstDifference(NamedTuple):
+    """The step, at any depth, after which two runs first differ."""
+
+    step: int
+    within: tuple[str, ...]
+    """The nodes whose subgraph it is in."""
+    ran: tuple[Sequence[str], Sequence[str]]
+    changes: Sequence[Change]
 
 
 class Run(NamedTuple):
@@ -53,20 +65,67 @@ def compare_steps(left: Run, right: Run) -> Iterator[StepPair]:
     lefts, rights = _sides(left.history, ones), _sides(right.history, others)
     gists, diverged = _Gists(), False
     a, b = next(lefts, None), next(rights, None)
+    before: list[Side | None] = [None, None]
+    lag = 0  # How far the right run's numbers are ahead, by updates that only it has.
     while a or b:
-        number = min(entry[0] for entry in (a, b) if entry)
-        one, other = (entry[1] if entry and entry[0] == number else None for entry in (a, b))
-        nodes_differ, channels = not (one and other), tuple[str, ...]()
-        if one and other and one.checkpoint.id not in shared:
-            both = (left.history, one.checkpoint), (right.history, other.checkpoint)
+        if a and b and (extra := _extra_update(a[1].step, b[1].step)):
+            one, other = (a[1], None) if extra == "left" else (None, b[1])
+            number, nodes_differ = (a if one else b)[0], False
+            lag += 1 if extra == "right" else -1
+            held = one or before[0], other or before[1]
+        else:
+            number = min([*([a[0]] if a else []), *([b[0] - lag] if b else [])])
+            one = a[1] if a and a[0] == number else None
+            other = b[1] if b and b[0] - lag == number else None
+            nodes_differ, held = not (one and other), (one, other)
+        channels, inside = tuple[str, ...](), False
+        if (
+            held[0]
+            and held[1]
+            and not all(side.checkpoint.id in shared for side in filter(None, held))
+        ):
+            both = (left.history, held[0].checkpoint), (right.history, held[1].checkpoint)
             # What cannot be read is not known to differ. Who ran is told by the parent too.
             if all(history.record(at).readable for history, at in both):
                 channels = gists.differing(*(history.cells(at) for history, at in both))
-                nodes_differ = one.step.ran != other.step.ran and all(starmap(_knows_ran, both))
-        differs = nodes_differ or bool(channels)
-        yield StepPair(number, one, other, nodes_differ, channels, differs and not diverged)
+                if one and other:
+                    nodes_differ = one.step.ran != other.step.ran and all(starmap(_knows_ran, both))
+                    is_open = not (diverged or nodes_differ or channels)
+                    inside = is_open and bool(_parting_inside(*starmap(Run, both)))
+        differs = nodes_differ or bool(channels) or inside
+        yield StepPair(number, one, other, nodes_differ, channels, differs and not diverged, inside)
         diverged |= differs
+        before = [one or before[0], other or before[1]]
         a, b = next(lefts, None) if one else a, next(rights, None) if other else b
+
+
+def _extra_update(one: Step, other: Step) -> Literal["left", "right"] | None:
+    """Tell which side is an update that comes before the other's step, and not in its place."""
+    if one.source == "update" and other.source == "loop" and one.next == other.ran:
+        return "left"
+    if other.source == "update" and one.source == "loop" and other.next == one.ran:
+        return "right"
+    return None
+
+
+def _parting_inside(left: Run, right: Run) -> "FirstDifference | None":
+    """Return where the subgraphs that made the two runs' last checkpoints part, if they do."""
+    ones, others = _subgraph_runs(left), _subgraph_runs(right)
+    found = (first_difference(run, others[key]) for key, run in ones.items() if key in others)
+    return next(filter(None, found), None)
+
+
+def _subgraph_runs(run: Run) -> dict[Hashable, Run]:
+    """By their node, its Send, and their number among that task's."""
+    history, found = run.history, dict[Hashable, Run]()
+    parent = history.parent(run.end)
+    for call in history.calls(parent) if parent else ():
+        task = history.calling_task(call)
+        ends = [each for each in call.checkpoints if each.id < run.end.id]
+        if task and task.due and ends:
+            keys = ((task.name, task.due.send, number) for number in count())
+            found[next(key for key in keys if key not in found)] = Run(history, ends[-1])
+    return found
 
 
 def _knows_ran(history: History, checkpoint: Checkpoint) -> bool:
@@ -78,14 +137,36 @@ def first_divergence(left: Run, right: Run) -> StepPair | None:
     return next((row for row in compare_steps(left, right) if row.diverges), None)
 
 
+def first_difference(left: Run, right: Run) -> FirstDifference | None:
+    """Return what differs where the runs part. Their ends may have lost all trace of it."""
+    last: list[Side | None] = [None, None]
+    for row in compare_steps(left, right):
+        one, other = last = [row.left or last[0], row.right or last[1]]
+        if not row.diverges:
+            continue
+        ran = row.left.step.ran if row.left else (), row.right.step.ran if row.right else ()
+        changes: Sequence[Change] = ()
+        if one and other and not row.nodes_differ:
+            at = Run(left.history, one.checkpoint), Run(right.history, other.checkpoint)
+            if row.left and row.right and (inner := _parting_inside(*at)):
+                return inner
+            changes = _essential_diff(*at).changes
+        return FirstDifference(row.step, graph_path(left.end.ns), ran, changes)
+    return None
+
+
+def _essential_diff(left: Run, right: Run, *, internal: bool = False) -> Diff:
+    return diff_checkpoints(
+        left.history, left.end, right.end, right.history, internal=internal, essential=True
+    )
+
+
 def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
     """The diff from the end of one run to the end of the other, ignoring what the rows do.
 
     What the user changed of the model's calls comes first.
     """
-    ends = diff_checkpoints(
-        left.history, left.end, right.end, right.history, internal=internal, essential=True
-    )
+    ends = _essential_diff(left, right, internal=internal)
     of_calls = changes_between(left.history, left.end, right.history, right.end)
     return ends._replace(changes=(*of_calls, *ends.changes))
 
@@ -120,8 +201,8 @@ class _Gists:
         )
 
     def _alike(self, channel: str, one: Cell | None, other: Cell | None) -> bool:
-        if not (one and other):
-            return False
+        if not (one and other):  # Savers differ in whether they store a list that is empty.
+            return [cell.value for cell in (one, other) if cell] == [[]]
         if one.same(other):
             return True
         a, b = one.value, other.value

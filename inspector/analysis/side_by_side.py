@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from inspector.analysis.calls.changes import MODEL
-from inspector.analysis.compare import Run
+from inspector.analysis.compare import FirstDifference, Run, first_difference
 from inspector.analysis.diff.alignment import common_head
 from inspector.analysis.diff.checkpoints import Diff
 from inspector.analysis.diff.values import Change
@@ -59,6 +59,7 @@ class Parting(NamedTuple):
 class SideBySide(NamedTuple):
     of_calls: list[Change]
     """What the user changed of the model's calls, which is the cause of the rest."""
+    first: FirstDifference | None
     conversations: list[Parting]
     others: Diff
     """The other values' changes, without what a run generates."""
@@ -77,7 +78,11 @@ def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
     shown = {parting.channel for parting in partings}
     others = [_as_compared(change) for change in ends.changes if change.path[0] not in shown]
     rebuilt = tuple(channel for channel in ends.rebuilt if channel not in shown)
-    return SideBySide(of_calls, partings, ends._replace(changes=tuple(others), rebuilt=rebuilt))
+    if first := first_difference(left, right):
+        first = first._replace(changes=list(map(_as_compared, first.changes)))
+    return SideBySide(
+        of_calls, first, partings, ends._replace(changes=tuple(others), rebuilt=rebuilt)
+    )
 
 
 def headings(left: Run, right: Run) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from inspector.analysis import compare
 from inspector.analysis.side_by_side import Parting, SideBySide
-from inspector.history.wording import counted, what_happened
+from inspector.history.wording import counted, names, what_happened
 from inspector.values.messages import Message
 from inspector.views.change import change_rows, diff_rows
 from inspector.views.conversation import ROLES, passage_rows
@@ -17,18 +17,32 @@ _ROLE = 7
 
 
 def end_rows(ends: SideBySide, titles: tuple[str, str], *, full: bool = False) -> Iterator[Row]:
-    """Yield what the user changed of the model calls, the conversations, and the other values."""
+    """Yield the changes to model calls, the first difference, and how the two ends differ."""
     yield from change_rows(ends.of_calls, full=full)
+    if ends.first:
+        yield from _first_rows(ends.first, titles, full)
+    shown = [(change.old, change.new) for change in ends.first.changes] if ends.first else []
     for parting in ends.conversations:
         yield BLANK
         yield from _parting_rows(parting, titles, full)
-        if change := parting.first_change:
-            yield note("the first difference")
-            yield from change_rows([change], full=full)
+        if (change := parting.first_change) and (change.old, change.new) not in shown:
+            yield note("the first of these that differs")
+            yield from change_rows([change._replace(by=())], full=full)
     if ends.others.changes or not ends.conversations:
         what = "The other values at the end" if ends.conversations else "At the end"
         yield from (BLANK, heading(f"{what}, {' → '.join(titles)}"))
         yield from diff_rows(ends.others, full=full)
+
+
+def _first_rows(
+    first: compare.FirstDifference, titles: tuple[str, str], full: bool
+) -> Iterator[Row]:
+    within = f" of {'/'.join(first.within)}" if first.within else ""
+    yield heading(f"The first difference, at step {first.step}{within}")
+    if not first.changes:
+        for title, ran in zip(titles, first.ran, strict=True):
+            yield note(f"{title} ran {names(ran) or 'nothing'}", "", depth=1)
+    yield from change_rows(first.changes, full=full)
 
 
 def _parting_rows(parting: Parting, titles: tuple[str, str], full: bool) -> Iterator[Row]:
@@ -71,7 +85,9 @@ def divergence(step: int | None) -> str:
 
 def step_cells(row: compare.StepPair) -> tuple[str, str, str]:
     """Return who ran in one step of each run, and what differs after it."""
-    what = ", ".join(["(nodes)"] * row.nodes_differ + list(row.channels))
+    what = ", ".join(
+        ["(nodes)"] * row.nodes_differ + ["(in a subgraph)"] * row.inside + list(row.channels)
+    )
     return _ran(row.left), _ran(row.right), f"◀ {what}" if row.diverges else what
 
 

@@ -159,3 +159,24 @@ def test_in_every_release_the_changes_chain_from_nothing_to_the_value(corpus, ca
                         assert same(entry.new, value), (thread, path)
                         value = entry.old
                     assert value is MISSING, (thread, path)
+
+
+def test_it_goes_through_a_subgraphs_door(db):
+    inner = stages(State, {"pay": {"log": ["paid"]}}).compile()
+    record(
+        db,
+        stages(
+            State,
+            {"look_up": {"order": {"rate": 19}}},
+            {"whole": inner},
+            {"part": lambda state: inner.invoke({"order": {"rate": 7}})},
+        ),
+        {},
+    )
+
+    with open_database(str(db)) as opened_db:
+        history = History(opened_db, "t")
+        ends = [call.checkpoints[-1] for call in sorted(history.all_calls, key=lambda c: c.node)]
+        found = [[(e.by, e.new) for e in blame(history, ("order", "rate"), at)] for at in ends]
+
+    assert found == [[(("part",), 7)], [(("look_up",), 19)]]

@@ -2,7 +2,7 @@ import uuid
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import add_messages
 
 from inspector.analysis.compare import Run, compare_steps
@@ -98,3 +98,23 @@ def test_a_damaged_step_is_named_and_is_no_divergence(db, inspector):
 def test_an_unknown_thread_is_refused(inspector, demo_template):
     outcome = inspector("compare", demo_template, "shipping-1", "shiping-2", "--json")
     assert (outcome.status, outcome.stdout) == (2, "")
+
+
+def clearing(result):
+    def clear(state):
+        return {"messages": [RemoveMessage(message.id) for message in state["messages"]]}
+
+    return stages(State, {"tool": {"messages": [AIMessage(result)]}}, {"clear": clear})
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_first_difference_is_shown_though_the_messages_were_cleared(db, inspector, nested):
+    for thread, result in (("a", "30 days"), ("b", "180 days")):
+        builder = stages(State, {"sub": clearing(result).compile()}) if nested else clearing(result)
+        record(db, builder, {"note": "n"}, thread=thread)
+
+    text = inspector("compare", db, "a", "b").stdout
+
+    assert f"The first difference, at step 1{' of sub' * nested}" in text
+    assert "180" in text
+    assert inspector("compare", db, "a", "b", "--json").json["diverged_at"] == 1

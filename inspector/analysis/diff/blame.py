@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from inspector.analysis.diff.alignment import align, common_head, identity
@@ -14,7 +14,7 @@ from inspector.analysis.rereading import Rereader, channel_at, grown_by
 from inspector.analysis.sweep import Cancelled, never
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, graph_path
-from inspector.history.channels import START
+from inspector.history.channels import SENDS, START
 from inspector.history.deltas import Grown
 from inspector.history.forks import USER
 from inspector.history.tasks import UNKNOWN
@@ -80,7 +80,7 @@ def blame(
                 f"There is no {format_path(path)} at step {record.step}.",
                 "Start at a checkpoint that holds that item, or blame its list.",
             )
-    return _Blamer(history, cancelled).along(history.branch(at), trail)
+    return _Blamer(history, cancelled).outwards(at, trail)
 
 
 class _Item(NamedTuple):
@@ -206,6 +206,33 @@ def _is_before_additions(trail: _Trail, old: Cell | None, new: Cell | None) -> b
 class _Blamer:
     def __init__(self, history: History, cancelled: Cancelled) -> None:
         self._history, self._cancelled = history, cancelled
+
+    def outwards(self, at: Checkpoint, trail: _Trail) -> Iterator[Blame]:
+        """Follow a value back from `at`, and on into the graph that handed it to a subgraph."""
+        for entry in self.along(self._history.branch(at), trail):
+            is_handed_in = entry.checkpoint.ns and entry.by == (START,)
+            yield from self._through_door(entry) if is_handed_in else [entry]
+
+    def _through_door(self, entry: Blame) -> Iterator[Blame]:
+        """Yield the callers' steps that made what a subgraph was given."""
+        history, channel = self._history, entry.path[:1]
+        call, caller = history.call_of(entry.checkpoint), history.caller(entry.checkpoint)
+        if not (call and caller and (task := history.calling_task(call))):
+            yield entry
+            return
+        inner, outer = (history.value_at(at, channel) for at in (entry.checkpoint, caller))
+        trail = _followed(_trail(inner, entry.path), inner, outer)
+        if entry.new is not MISSING and same(_value(outer, trail), entry.new):
+            # A subgraph that keeps its state has a past of its own, which comes next.
+            steps = self.outwards(caller, trail)
+            yield from steps if entry.old is MISSING else islice(steps, 1)
+            return
+        # The state around it has no such value, so it was made for this call.
+        by: tuple[str, ...] = (task.name,)
+        if task.due and task.due.send is not None:
+            senders = (maker.name for maker in history.makers(caller) if maker.has(SENDS))
+            by = tuple(dict.fromkeys(senders)) or by
+        yield entry._replace(by=by, changes=tuple(c._replace(by=by) for c in entry.changes))
 
     def along(self, line: Sequence[Checkpoint], trail: _Trail) -> Iterator[Blame]:
         """`line` is oldest first, and `trail` leads into its last checkpoint."""
