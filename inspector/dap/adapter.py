@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 from inspector.dap.breakpoints import FILTERS, Breakpoints
 from inspector.dap.console import Console
-from inspector.dap.inside import Inside
+from inspector.dap.extension import ExtensionRequests
+from inspector.dap.inside import NodeStepping
 from inspector.dap.inspecting import Inspecting
-from inspector.dap.launch import Launch, open_session, read_launch
-from inspector.dap.locals import Locals
-from inspector.dap.loop import Later, Loop, explain
+from inspector.dap.launch import LaunchArguments, open_session, read_launch
+from inspector.dap.locals import FrameVariables
+from inspector.dap.loop import Later, RequestLoop, explain
 from inspector.dap.moving import Moving
-from inspector.dap.running import Running
+from inspector.dap.running import RunControl
 from inspector.dap.stack import Stack
-from inspector.dap.stage import Client, Stage
-from inspector.dap.views import Views
+from inspector.dap.stage import EditorTraits, Stage
 from inspector.dap.wire import Arguments, Json, Wire
 from inspector.debugger.session import Session
 from inspector.debugger.state import Changed, News, Reloaded, State, Trouble
@@ -37,8 +37,8 @@ _SUPPORTED = (
 
 
 def serve() -> None:
-    """On standard input and output, until the editor disconnects or dies."""
-    loop = Loop(Wire.on_standard_streams())
+    """Serve on standard input and output, until the editor disconnects or dies."""
+    loop = RequestLoop(Wire.on_standard_streams())
     # A scan on another thread would otherwise hold each request up many times over.
     sys.setswitchinterval(0.001)
     with ExitStack() as resources, ending_by(loop.end):
@@ -54,16 +54,16 @@ def serve() -> None:
 
 
 class Adapter:
-    def __init__(self, loop: Loop, resources: ExitStack) -> None:
+    def __init__(self, loop: RequestLoop, resources: ExitStack) -> None:
         self._loop, self._resources = loop, resources
-        self._client = Client()
+        self._client = EditorTraits()
         self._stage: Stage | None = None
         self._is_launched = self._is_configured = False
 
     def initialize(self, arguments: Arguments) -> Json:
         if arguments.get("pathFormat", "path") != "path":
             raise Refusal("Files must be named by their paths, not by URIs.")
-        self._client = Client(
+        self._client = EditorTraits(
             int(arguments.get("linesStartAt1", True)),
             int(arguments.get("columnsStartAt1", True)),
             bool(arguments.get("supportsVariablePaging")),
@@ -90,9 +90,9 @@ class Adapter:
         self._is_launched = True
         return Later(work, self._opened)
 
-    def _prepare(self, session: Session, launch: Launch) -> Stage:
+    def _prepare(self, session: Session, launch: LaunchArguments) -> Stage:
         stage = Stage(self._loop, session, launch, self._client)
-        stack, running = Stack(stage), Running(stage)
+        stack, running = Stack(stage), RunControl(stage)
         console = Console(stage, running)
         inspecting = Inspecting(stage, stack, running, console)
         breakpoints = Breakpoints(stage, inspecting.variables)
@@ -101,11 +101,11 @@ class Adapter:
         if launch.loads_code:
             stage.wire.say("Importing the graph …")
             running.load_if_possible()
-        inside = Inside(stage, stack, running)
+        inside = NodeStepping(stage, stack, running)
         moving = Moving(stage, stack, breakpoints, inside, running)
-        for part in (stack, console, inspecting, breakpoints, moving, Views(stage)):
+        for part in (stack, console, inspecting, breakpoints, moving, ExtensionRequests(stage)):
             self._loop.handlers.update(part.handlers)
-        for layer in (inside, Locals(stage, stack, inspecting.variables, console)):
+        for layer in (inside, FrameVariables(stage, stack, inspecting.variables, console)):
             self._loop.handlers.update(layer.taking_over(self._loop.handlers))
         return stage
 
@@ -132,7 +132,7 @@ class Adapter:
 class _Follower:
     """Tells the editor of what it did not ask for: new steps, saved code, a lost database."""
 
-    def __init__(self, stage: Stage, running: Running, breakpoints: Breakpoints) -> None:
+    def __init__(self, stage: Stage, running: RunControl, breakpoints: Breakpoints) -> None:
         self._stage, self._running, self._breakpoints = stage, running, breakpoints
         self._graph: GraphInfo | None = None
         self._is_posted = False

@@ -10,7 +10,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from inspector.analysis.expressions.expression import Expression
-from inspector.dap.listing import Listing
+from inspector.dap.listing import ThreadListing
 from inspector.dap.loop import Handler, explain
 from inspector.dap.stage import Stage
 from inspector.dap.values import Variables, state_path
@@ -77,7 +77,7 @@ class Breakpoints:
         }
 
     def keep_up(self) -> None:
-        """Another thread, new steps or saved code can each change what a breakpoint means."""
+        """Resolve the breakpoints again after a change of thread, new steps or saved code."""
         state = self._stage.session.state
         history, graph = self._resolved_for
         if history is state.here.history and graph is state.graph:
@@ -134,7 +134,9 @@ class Breakpoints:
             each.resolve()
         return self._replace(("lines", key), wanted)
 
-    def _in_listing(self, reference: int, set_in: Listing | None, line: int) -> list[Breakpoint]:
+    def _in_listing(
+        self, reference: int, set_in: ThreadListing | None, line: int
+    ) -> list[Breakpoint]:
         if not (listing := self._stage.listing_of(reference) or set_in):
             raise Refusal("This is the listing of another thread.")
         if not (checkpoint := listing.checkpoint_at(line)):

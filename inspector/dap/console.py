@@ -12,7 +12,7 @@ from inspector.analysis.sweep import Cancelled
 from inspector.dap.launch import to_the_end
 from inspector.dap.loop import Answer, Handler, Later
 from inspector.dap.reading import blame_text, blamed_steps, requests_text, value_text
-from inspector.dap.running import Running, said
+from inspector.dap.running import RunControl, said
 from inspector.dap.stage import Stage
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import Offer, offers, open_questions, question_text
@@ -36,7 +36,7 @@ class _Command(NamedTuple):
 
 
 class Console:
-    def __init__(self, stage: Stage, running: Running) -> None:
+    def __init__(self, stage: Stage, running: RunControl) -> None:
         self._stage, self._session, self._running = stage, stage.session, running
         self._commands = {
             "blame": _Command(self._blame, "PATH", "list the steps that changed a value"),
@@ -60,7 +60,10 @@ class Console:
         }
 
     def command(self, line: str, frame: Frame) -> Callable[[], Answer] | None:
-        """None for an expression. A colon tells a command from a channel of the same name."""
+        """Return the command that a line names, or None if the line is an expression.
+
+        A leading colon tells a command from a channel of the same name.
+        """
         name, rest = (*line.removeprefix(":").split(maxsplit=1), "", "")[:2]
         if not line.startswith(":") and (name not in self._commands or _reads_state(line, frame)):
             return None
@@ -135,7 +138,7 @@ class Console:
         return self._running.answer(position, question, read_typed(text))
 
     def _questions(self, _: Arguments) -> Json:
-        """For buttons, which then send `inspector/answer`."""
+        """List the open questions and their offers, for buttons that send `inspector/answer`."""
         questions = [
             {
                 "text": question_text(question),
@@ -150,7 +153,7 @@ class Console:
         return {"questions": questions}
 
     def _press(self, arguments: Arguments) -> Answer:
-        """A question and an offer by their indexes; with no offer, `text` is the answer."""
+        """Answer a question with an offer, both by index. With no offer, `text` is the answer."""
         position, text = self._stage.here, arguments.get("text") or ""
         if (arguments["thread"], arguments["checkpoint"]) != position.place:
             raise Refusal("That was asked at another step.", "Go back there to answer it.")

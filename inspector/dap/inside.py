@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from inspector.dap.loop import Answer, Handler, Later, explain
-from inspector.dap.running import Running
+from inspector.dap.running import RunControl
 from inspector.dap.stack import Stack
 from inspector.dap.stage import Stage
 from inspector.dap.wire import Arguments, Json
@@ -27,14 +27,14 @@ _WAYS: dict[str, Way] = {
 }
 
 
-class Inside:
-    def __init__(self, stage: Stage, stack: Stack, running: Running) -> None:
+class NodeStepping:
+    def __init__(self, stage: Stage, stack: Stack, running: RunControl) -> None:
         self._stage, self._session = stage, stage.session
         self._stack, self._running = stack, running
         stage.on_stop.append(self._leave_if_elsewhere)
 
     def taking_over(self, outside: Mapping[str, Handler]) -> dict[str, Handler]:
-        """Handlers that leave a request to those of the recording unless a node is entered."""
+        """Return handlers that act inside an entered node, and otherwise call those outside."""
 
         def either(inside: Handler, otherwise: Handler, arguments: Arguments) -> Answer:
             return (inside if self._session.state.inside else otherwise)(arguments)
@@ -50,7 +50,7 @@ class Inside:
 
     @property
     def can_enter(self) -> bool:
-        """If not, Step Into keeps to the recording."""
+        """Whether Step Into may run a node's code. If not, it keeps to the recording."""
         launch = self._stage.launch
         return bool(self._session.state.graph or launch.allow_run or launch.dialogs)
 

@@ -8,7 +8,7 @@ from inspector.analysis.expressions.expression import Expression
 from inspector.dap.console import Console
 from inspector.dap.loop import Answer, Handler, Later
 from inspector.dap.reading import blamed_steps
-from inspector.dap.running import Running
+from inspector.dap.running import RunControl
 from inspector.dap.scopes import Scopes
 from inspector.dap.stack import Stack
 from inspector.dap.stage import Stage
@@ -22,7 +22,7 @@ _TYPED_PATH = re.compile(r"""(?:([^\W\d]\w*(?:\.\w+|\[[^][]*\])*)\.)?(\w*)$""")
 
 
 class Inspecting:
-    def __init__(self, stage: Stage, stack: Stack, running: Running, console: Console) -> None:
+    def __init__(self, stage: Stage, stack: Stack, running: RunControl, console: Console) -> None:
         self._stage, self._stack, self._running, self._console = stage, stack, running, console
         self.variables = Variables(stage)
         self._scopes = Scopes(stage, self.variables)

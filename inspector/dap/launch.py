@@ -17,7 +17,7 @@ from inspector.sources import open_source, parse_address
 from inspector.values import MISSING
 
 
-class Launch(msgspec.Struct, frozen=True, rename="camel"):
+class LaunchArguments(msgspec.Struct, frozen=True, rename="camel"):
     database: str
     thread: str | None = None
     at: str | int | None = None
@@ -39,15 +39,15 @@ class Launch(msgspec.Struct, frozen=True, rename="camel"):
         return bool(self.graph or self.load_code or self.allow_run)
 
 
-def read_launch(arguments: Json) -> Launch:
+def read_launch(arguments: Json) -> LaunchArguments:
     try:
-        return msgspec.convert(arguments, Launch)
+        return msgspec.convert(arguments, LaunchArguments)
     except msgspec.ValidationError as error:
         raise Refusal(f"The launch configuration is wrong: {error}.") from None
 
 
-def open_session(launch: Launch, resources: ExitStack) -> Session:
-    """On the thread's head, or on the task that failed or asks there. Nothing is imported yet."""
+def open_session(launch: LaunchArguments, resources: ExitStack) -> Session:
+    """Open a session at the thread's head, or at the task that failed or asks. No code runs."""
     try:
         os.chdir(launch.cwd or ".")
     except OSError as error:

@@ -9,16 +9,16 @@ from inspector.analysis.story.subagents import subagent
 from inspector.analysis.story.summary import summarize, walk_to_summarize
 from inspector.analysis.sweep import Cancelled
 from inspector.dap.wire import Json
-from inspector.history import Checkpoint, History, short_ids
+from inspector.history import Checkpoint, History, ending_at, short_ids
 from inspector.history.channels import START
-from inspector.history.wording import STATUS_MARKS, names, status_detail, step_number
+from inspector.history.wording import STATUS_MARKS, ending_text, names, status_detail, step_number
 from inspector.values import printable
 
 MIME_TYPE = "text/x-langgraph-run"
 
 
-class Listing:
-    """Lines count from 1."""
+class ThreadListing:
+    """A thread's steps as the lines of a document, counted from 1."""
 
     def __init__(self, history: History, *, keeps_its_name: bool) -> None:
         """`keeps_its_name` is for an editor that reloads a listing when told that it has grown."""
@@ -52,7 +52,7 @@ class Listing:
         return "".join(lines)
 
     def row(self, entry: Entry) -> tuple[str, str]:
-        """What happened, `3  coupon: order.discount 0 → 20`, and what follows, `▸ price`."""
+        """Return what happened, `3  coupon: order.discount 0 → 20`, and what follows, `▸ price`."""
         history, at = self.history, entry.checkpoint
         step, parent = history.step(at), history.parent(at)
         notes = []
@@ -63,7 +63,9 @@ class Listing:
         if edited := edited_at(history, at):
             notes.append(f"[✎ {', '.join(edited)}]")
         ahead = f"▸ {names(step.next)}" if set(step.next) - {START} else ""
-        if not history.children(at) and (status := history.status(at)).name != "pending":
+        if (ending := ending_at(history, at)) and ending.status.name != "pending":
+            ahead = ending_text(ending)
+        elif not history.children(at) and (status := history.status(at)).name != "pending":
             ahead = f"{STATUS_MARKS[status.name]} {status_detail(status) or status.name}"
         told = " ".join([summarize(history, at, step).text, *notes])
         return printable(f"{step_number(step.number):>2}  {told}".rstrip()), printable(ahead)

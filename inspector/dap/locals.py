@@ -25,24 +25,24 @@ _REQUESTS = ("scopes", "variables", "evaluate", "setVariable", "setExpression")
 
 @dataclass(frozen=True)
 class _Members:
-    """Those of a value in the child, from `start` up to `stop`."""
+    """The members of a value in the worker, from `start` up to `stop`."""
 
     spot: Spot
     start: int
     stop: int
 
     def __call__(self) -> list[Json]:
-        """It shares its numbers with the recording's variables, and has none of those."""
+        """Return nothing. Being callable lets it take a number among the recording's variables."""
         return []
 
 
-class Locals:
+class FrameVariables:
     def __init__(self, stage: Stage, stack: Stack, variables: Variables, console: Console) -> None:
         self._stage, self._session, self._stack = stage, stage.session, stack
         self._variables, self._console = variables, console
 
     def taking_over(self, outside: Mapping[str, Handler]) -> dict[str, Handler]:
-        """Handlers that leave to those of the recording what is about no Python frame."""
+        """Return handlers that answer for a Python frame, and otherwise call those outside."""
         own = (self._scopes, self._page, self._evaluate, self._set_variable, self._set_expression)
         pairs = zip(_REQUESTS, own, strict=True)
         return {name: partial(handler, outside[name]) for name, handler in pairs}
@@ -116,7 +116,7 @@ class Locals:
         )
 
     def _is_command(self, text: str) -> bool:
-        """A local goes before a command of its name, which a colon still reaches."""
+        """Return whether a line is a command. Without a colon, a local of that name wins."""
         visit, word = self._session.state.inside, re.match(r"(\w+)(?:$|\s+[^\s=])", text)
         names = {row.name for row in visit.stand.locals} if visit and visit.stand else set()
         return text.startswith(":") or bool(word and word[1] in {*self._console.names} - names)

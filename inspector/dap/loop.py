@@ -30,7 +30,7 @@ Answer = Json | Later | None
 Handler = Callable[[Arguments], Answer]
 
 
-class Loop:
+class RequestLoop:
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
         self.handlers: dict[str, Handler] = {"cancel": self._cancel}
@@ -42,7 +42,7 @@ class Loop:
         self._broken: Refusal | None = None
 
     def serve(self, handlers: Mapping[str, Handler]) -> None:
-        """Until `end`, or until the editor goes."""
+        """Answer requests until `end` is called or the editor goes."""
         self.handlers.update(handlers)
         threading.Thread(target=self._read, daemon=True).start()
         while True:
@@ -61,11 +61,11 @@ class Loop:
         self._queue.put(None)
 
     def post(self, job: Callable[[], object]) -> None:
-        """From any thread."""
+        """Queue a job for the loop's thread. Any thread may call this."""
         self._queue.put(job)
 
     def afterwards(self, job: Callable[[], object]) -> None:
-        """Once the request in hand has its response, and before the next is looked at."""
+        """Run a job after the current request has its response, and before the next request."""
         self._afterwards.append(job)
 
     def background(
@@ -151,7 +151,7 @@ def explain(error: Exception) -> str:
 
 
 def advised(text: str, remedies: tuple[Remedy, ...]) -> str:
-    """Advice, followed by the launch arguments that carry it out."""
+    """Return the advice, followed by the launch arguments that carry it out."""
     named = [f'"{remedy.option}"' for remedy in remedies if remedy.option in _SETTINGS]
     where = f" See {' and '.join(named)} in the launch configuration." if named else ""
     return printable(text + where, lines=True)

@@ -6,11 +6,11 @@ from functools import partial
 
 from inspector.analysis.story.subagents import subagent
 from inspector.dap.breakpoints import Breakpoints
-from inspector.dap.inside import Inside
+from inspector.dap.inside import NodeStepping
 from inspector.dap.launch import to_the_end
 from inspector.dap.loop import Answer, Handler, explain
-from inspector.dap.running import Running
-from inspector.dap.stack import Row, Stack, title
+from inspector.dap.running import RunControl
+from inspector.dap.stack import Stack, StackRow, title
 from inspector.dap.stage import Handles, Stage
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger import stepping
@@ -34,7 +34,12 @@ _NOWHERE = {
 
 class Moving:
     def __init__(
-        self, stage: Stage, stack: Stack, breakpoints: Breakpoints, inside: Inside, running: Running
+        self,
+        stage: Stage,
+        stack: Stack,
+        breakpoints: Breakpoints,
+        inside: NodeStepping,
+        running: RunControl,
     ) -> None:
         self._inside, self._running = inside, running
         self._stage, self._stack, self._breakpoints = stage, stack, breakpoints
@@ -73,7 +78,7 @@ class Moving:
             raise Refusal("That step is in another thread.")
         self._stage.stop(reason)
 
-    def _ways_in(self, row: Row) -> dict[str, Callable[[], Answer]]:
+    def _ways_in(self, row: StackRow) -> dict[str, Callable[[], Answer]]:
         position, ways = row.frame.position, {}
         for number, call in enumerate(row.frame.calls, 1):
             start = position.to(stepping.entry(position.history, call))
@@ -86,7 +91,7 @@ class Moving:
     def _may_run(self) -> bool:
         return bool(self._stage.session.state.graph) and self._stage.session.engine.agreed
 
-    def _own_code(self, row: Row) -> dict[str, Callable[[], Answer]]:
+    def _own_code(self, row: StackRow) -> dict[str, Callable[[], Answer]]:
         if not (self._inside.can_enter and (task := row.frame.recorded)):
             return {}
         label = f"{title(row._replace(is_caller=True)).removeprefix('in ')}: its code"
@@ -106,7 +111,7 @@ class Moving:
         self._step("over")
         return None
 
-    def _next_rows(self) -> list[Row]:
+    def _next_rows(self) -> list[StackRow]:
         return [row for row in self._stack.rows().values() if not (row.label or row.is_caller)]
 
     def _step_in_targets(self, _: Arguments) -> Json:
@@ -174,7 +179,7 @@ class Moving:
         return {"targets": targets}
 
     def _visits(self, file: str, line: int) -> list[Checkpoint]:
-        """Where the line's node is next. Of very many, those nearest to the cursor."""
+        """Return the steps at which the line's node is next: at most those nearest the cursor."""
         graph, (history, here) = self._stage.session.state.graph, self._stage.here
         points = BreakpointSet(breakpoints_at(graph, file, line) if graph else ())
         order = stepping.execution_order(history, here) if points.points else [here]
@@ -188,7 +193,7 @@ class Moving:
         self._go(self._stack.row(arguments["frameId"]).frame.position, "restart")
 
     def _restart(self, _: Arguments) -> None:
-        """A new launch would leave the fork that the user has made."""
+        """Go to the open thread's end. Launching again would leave the user's fork."""
         self._stage.require_rest()
         to_the_end(self._stage.session)
         self._stage.set_off()

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from inspector.dap.loop import Answer, Later, advised, explain
-from inspector.dap.scopes import change_text
 from inspector.dap.stage import Stage
 from inspector.dap.wire import Json
 from inspector.debugger.frames import deepest_stop
@@ -18,6 +17,7 @@ from inspector.history import Interrupt
 from inspector.values import Path, format_path, printable
 from inspector.values.typed import read_typed
 from inspector.views.outcome import outcome_line, reused_line
+from inspector.views.plain_text import plain_lines
 
 if TYPE_CHECKING:
     from inspector.debugger.runs import Halt
@@ -25,13 +25,15 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_LINES_IN_A_NOTICE = 8
+
 
 def said(text: str = "") -> Json:
-    """As the result of a line in the console."""
+    """Return a text as the result of a line in the console."""
     return {"result": printable(text, lines=True), "variablesReference": 0}
 
 
-class Running:
+class RunControl:
     def __init__(self, stage: Stage) -> None:
         self._stage, self._session = stage, stage.session
         self.may_import = stage.launch.loads_code
@@ -67,7 +69,7 @@ class Running:
     def start(
         self, begin: Callable[[], Future[T]], done: Callable[[T], object], *, is_step: bool = False
     ) -> Answer:
-        """The editor sees it running until `done` stops the stage. First, consent is asked for."""
+        """Ask for consent, then begin a run. The editor shows it running until `done` stops it."""
         stage, engine = self._stage, self._session.engine
         stage.require_rest()
         future = begin()
@@ -168,7 +170,7 @@ class Running:
             return False
 
     def _on_the_stack(self, position: Position) -> Position:
-        """An editor may still name a value by its place before the last edit, which must stay."""
+        """Return the same step on the open thread, which an earlier edit may have forked."""
         here = self._stage.here
         for at in here.history.stack(here.checkpoint):
             if at.id == position.checkpoint.id:
@@ -176,17 +178,16 @@ class Running:
         raise Refusal("That value belongs to an earlier stop.")
 
     def say_verdicts(self, verdicts: "Sequence[Verdict]") -> None:
-        from inspector.views.verdict import verdict_line
+        from inspector.views.verdict import verdict_rows
 
         for verdict in verdicts:
-            lines = [f"{verdict_line(verdict).removesuffix('.')}.", *filter(None, [verdict.reason])]
-            lines += [f"  {format_path(c.path)}: {change_text(c)}" for c in verdict.changes[:50]]
-            if len(verdict.changes) > 50:
-                lines.append(f"  … and {len(verdict.changes) - 50:,} more")
-            self._stage.announce("\n".join(map(printable, lines)))
+            lines = list(plain_lines(verdict_rows(verdict), partial(printable, lines=True)))
+            self._stage.announce("\n".join(lines[:_LINES_IN_A_NOTICE]))
+            if lines[_LINES_IN_A_NOTICE:]:
+                self._stage.show("Verdict", "\n".join(lines))
 
     def report(self, event: "Event") -> None:
-        """On the run's own thread, so that a flood slows the run and builds no queue."""
+        """Pass on a run's event. This is on the run's thread, so a flood slows the run."""
         from inspector.replay import Failure, Notice, Output, Reused
 
         wire = self._stage.wire

@@ -7,7 +7,7 @@ from inspector.analysis.calls import ModelCall
 from inspector.analysis.diff.checkpoints import diff_step
 from inspector.analysis.diff.values import Change
 from inspector.dap.stage import Stage
-from inspector.dap.values import Branch, Listed, Variables
+from inspector.dap.values import Container, Listed, Variables
 from inspector.dap.wire import Json
 from inspector.debugger.calls import known_calls
 from inspector.debugger.folding import past_idle_hooks
@@ -22,7 +22,7 @@ _MOST_CHANGES = 1000
 
 
 class Scopes:
-    """Their names never vary: an editor highlights what differs under the same name."""
+    """Lists a frame's scopes. Their names are fixed, so that an editor highlights changes."""
 
     def __init__(self, stage: Stage, variables: Variables) -> None:
         self._stage, self._variables = stage, variables
@@ -31,30 +31,30 @@ class Scopes:
         position, task = frame
         history, at = position
         problem = None if history.record(at).readable else history.record(at).problem
-        scopes: dict[str, Branch | Listed] = {
-            "State": Branch({"checkpoint": Unreadable(problem)})
+        scopes: dict[str, Container | Listed] = {
+            "State": Container({"checkpoint": Unreadable(problem)})
             if problem
-            else Branch(history.values(at), position),
+            else Container(history.values(at), position),
             "Changed": partial(self._changes, position),
         }
         if task and task.due and task.due.send is not None:
             path = (SENDS, task.due.send, "arg")
             sent = history.value_at(at, path)
             is_map = isinstance(sent, dict)
-            scopes["Sent"] = Branch(sent, position, path) if is_map else Branch({"arg": sent})
+            scopes["Sent"] = Container(sent, position, path) if is_map else Container({"arg": sent})
         if task and frame.recorded:
             known = known_calls(position, self._stage.session.state.rebuilt)
             if calls := [call for call in known if call.task == task.id]:
                 scopes["Model request"] = partial(self._calls, calls)
         if task and task.interrupts:
-            scopes["Question"] = Branch({"asks": task.interrupts[0].value})
+            scopes["Question"] = Container({"asks": task.interrupts[0].value})
         if task and (writes := [write for write in task.writes if not write.internal]):
             scopes["Will write"] = lambda: (
                 self._variables.variable(write.channel, write.cell.value) for write in writes
             )
         return [self.scope(name, content) for name, content in scopes.items()]
 
-    def scope(self, name: str, content: Branch | Listed) -> Json:
+    def scope(self, name: str, content: Container | Listed) -> Json:
         reference = self._variables.handles.add(content)
         return {"name": name, "variablesReference": reference, "expensive": False}
 

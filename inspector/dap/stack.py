@@ -21,7 +21,7 @@ from inspector.protocol.tracing import Line, Spot
 from inspector.values import one_line, printable
 
 
-class Row(NamedTuple):
+class StackRow(NamedTuple):
     frame: Frame
     label: str = ""
     """Set on a row that only heads those under it."""
@@ -34,8 +34,8 @@ class Row(NamedTuple):
 class Stack:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._handles: Handles[Row] = stage.handles()
-        self._rows: dict[int, Row] | None = None
+        self._handles: Handles[StackRow] = stage.handles()
+        self._rows: dict[int, StackRow] | None = None
         stage.on_stop.append(self._forget)
         self.handlers: dict[str, Handler] = {
             "threads": self._threads,
@@ -54,26 +54,29 @@ class Stack:
         place = visit and (visit.task.history.thread, visit.task.checkpoint.id)
         return visit if place == self._stage.here.place else None
 
-    def rows(self) -> dict[int, Row]:
-        """By id. Those stay the same for as long as the stop lasts."""
+    def rows(self) -> dict[int, StackRow]:
+        """Return the rows of the call stack by id. The ids last as long as the stop."""
         if self._rows is None:
             position = self._stage.shown or self._stage.here
             first, *others = next_frames(position)
-            rows = [Row(first)]
+            rows = [StackRow(first)]
             if (visit := self.visit) and (stand := visit.stand):
                 own = Frame(position, visit.task.task)
                 lines = enumerate(stand.stack)
-                rows = [Row(own, spot=Spot(stand.moment, at), line=line) for at, line in lines]
-                rows.append(Row(own, is_caller=True))
+                rows = [StackRow(own, spot=Spot(stand.moment, at), line=line) for at, line in lines]
+                rows.append(StackRow(own, is_caller=True))
             elif others:
-                rows += [Row(first, "in parallel"), *map(Row, others)]
+                rows += [StackRow(first, "in parallel"), *map(StackRow, others)]
             if callers := caller_frames(position):
-                rows += [Row(first, "called from"), *(Row(f, is_caller=True) for f in callers)]
+                rows += [
+                    StackRow(first, "called from"),
+                    *(StackRow(f, is_caller=True) for f in callers),
+                ]
             self._rows = {self._handles.add(row): row for row in rows}
         return self._rows
 
-    def row(self, id: int | None = None) -> Row:
-        """By default, the top one."""
+    def row(self, id: int | None = None) -> StackRow:
+        """Return the row with that id, or else the top one."""
         return self._handles[id] if id else next(iter(self.rows().values()))
 
     def _threads(self, _: Arguments) -> Json:
@@ -84,7 +87,7 @@ class Stack:
         page = rows[start : start + (arguments.get("levels") or len(rows))]
         return {"stackFrames": [self._document(*each) for each in page], "totalFrames": len(rows)}
 
-    def _document(self, id: int, row: Row) -> Json:
+    def _document(self, id: int, row: StackRow) -> Json:
         stage, (history, at) = self._stage, row.frame.position
         if row.label:
             return {"id": id, "name": row.label, "line": 0, "column": 0} | {
@@ -143,7 +146,7 @@ def thread_name(history: History) -> str:
     return printable(name)
 
 
-def title(row: Row) -> str:
+def title(row: StackRow) -> str:
     (history, at), task = row.frame
     if task is None:
         return "a subgraph's caller" if row.is_caller else "the end"

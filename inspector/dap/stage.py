@@ -5,9 +5,9 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from inspector.dap.launch import Launch
-from inspector.dap.listing import Listing
-from inspector.dap.loop import Loop
+from inspector.dap.launch import LaunchArguments
+from inspector.dap.listing import ThreadListing
+from inspector.dap.loop import RequestLoop
 from inspector.dap.wire import Json
 from inspector.debugger.position import Position
 from inspector.debugger.session import Session
@@ -19,14 +19,14 @@ from inspector.values import one_line, printable
 T = TypeVar("T")
 
 THREAD = 1
-"""The only one. As threads, parallel tasks would seem able to move apart."""
+"""The one thread's id. As threads, parallel tasks would seem able to move apart."""
 
 _STOPS_KEPT = 16
 _MOVES = ("next", "stepBack", "stepIn", "stepOut", "continue", "reverseContinue", "goto")
 
 
-class Client(NamedTuple):
-    """What `initialize` said."""
+class EditorTraits(NamedTuple):
+    """What the editor said of itself in `initialize`."""
 
     first_line: int = 1
     first_column: int = 1
@@ -35,7 +35,10 @@ class Client(NamedTuple):
 
 
 class Handles(Generic[T]):
-    """No number is used twice. An editor asks about earlier stops too, so the last few are kept."""
+    """Numbers the things that an editor can ask about, and never uses a number twice.
+
+    An editor asks about earlier stops too, so those of the last few stops are kept.
+    """
 
     def __init__(self) -> None:
         self._numbers = count(1)
@@ -56,7 +59,9 @@ class Handles(Generic[T]):
 
 
 class Stage:
-    def __init__(self, loop: Loop, session: Session, launch: Launch, client: Client) -> None:
+    def __init__(
+        self, loop: RequestLoop, session: Session, launch: LaunchArguments, client: EditorTraits
+    ) -> None:
         self.loop, self.wire = loop, loop.wire
         self.session, self.launch, self.client = session, launch, client
         self.shown: Position | None = None
@@ -65,8 +70,8 @@ class Stage:
         """While the editor is told that something runs, this pauses it."""
         self.on_stop: list[Callable[[], object]] = []
         """Called just before the editor is told."""
-        self._listings: dict[tuple[object, str], Listing] = {}
-        self._outgrown: deque[Listing] = deque(maxlen=_STOPS_KEPT)
+        self._listings: dict[tuple[object, str], ThreadListing] = {}
+        self._outgrown: deque[ThreadListing] = deque(maxlen=_STOPS_KEPT)
         """Earlier listings of threads that have grown, which an editor may still have open."""
         self._last_stop: Json = {}
         loop.on_refusal = self._repeat_stop
@@ -80,14 +85,14 @@ class Stage:
     def here(self) -> Position:
         return self.session.state.here
 
-    def listing(self, history: History | None = None) -> Listing:
-        """By default, of the open thread."""
+    def listing(self, history: History | None = None) -> ThreadListing:
+        """Return a thread's listing, by default the open thread's."""
         history = history or self.here.history
         key = history.db, history.thread
         known = self._listings.get(key)
         if known and known.history is history:
             return known
-        listing = Listing(history, keeps_its_name=self.launch.dialogs)
+        listing = ThreadListing(history, keeps_its_name=self.launch.dialogs)
         if known is None or history is self.here.history:
             self._listings[key] = listing
             if known and known.reference == listing.reference:
@@ -96,7 +101,7 @@ class Stage:
                 self._outgrown.appendleft(known)
         return listing
 
-    def listing_of(self, reference: object) -> Listing | None:
+    def listing_of(self, reference: object) -> ThreadListing | None:
         self.listing()
         known = (*self._listings.values(), *self._outgrown)
         return next((each for each in known if each.reference == reference), None)
@@ -127,7 +132,7 @@ class Stage:
         self.set_off()
 
     def set_off(self) -> None:
-        """Before a stop that no step asked for, or VS Code keeps the old reason.
+        """Tell the editor that the thread runs, so that it takes the reason of the next stop.
 
         It goes ahead of the response: VS Code drops the reason of a stop that follows it directly.
         """
@@ -138,7 +143,7 @@ class Stage:
         self.stop("goto", description, **more)
 
     def invalidate(self, area: str) -> None:
-        """The stop is the same, but its lines or its values are not."""
+        """Have the editor read this stop's `stacks` or `variables` again."""
         if self.client.invalidates:
             self.wire.event("invalidated", areas=[area], threadId=THREAD)
 

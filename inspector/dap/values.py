@@ -31,7 +31,7 @@ _WIDTH = 120
 _LONGEST_TEXT = 1000
 
 
-class Branch(NamedTuple):
+class Container(NamedTuple):
     """A list, a map or an object; or the members of one from `start` up to `stop`."""
 
     value: Value
@@ -49,14 +49,14 @@ Listed = Callable[[], Iterable[Json]]
 class Variables:
     def __init__(self, stage: Stage) -> None:
         self._pages = stage.client.pages
-        self.handles: Handles[Branch | Listed] = stage.handles()
+        self.handles: Handles[Container | Listed] = stage.handles()
 
     def described(self, value: Value, position: Position | None = None, path: Path = ()) -> Json:
-        """The keys that a variable and the result of an expression share."""
+        """Return the keys that a variable and the result of an expression share."""
         value = opened(value)
         found: Json = {"type": _type_of(value), "variablesReference": 0}
         if isinstance(value, dict | list) and value:
-            found["variablesReference"] = self.handles.add(Branch(value, position, path))
+            found["variablesReference"] = self.handles.add(Container(value, position, path))
             if isinstance(value, list) and self._pages:
                 found["indexedVariables"] = len(value)
         if position is None:
@@ -74,10 +74,12 @@ class Variables:
     def page(self, arguments: Arguments) -> Json:
         parent = self.handles[arguments["variablesReference"]]
         start, count = arguments.get("start") or 0, arguments.get("count") or None
-        is_indexed = isinstance(parent, Branch) and isinstance(parent.value, list) and self._pages
+        is_indexed = (
+            isinstance(parent, Container) and isinstance(parent.value, list) and self._pages
+        )
         if arguments.get("filter") == ("named" if is_indexed else "indexed"):
             return {"variables": []}
-        if not isinstance(parent, Branch):
+        if not isinstance(parent, Container):
             return {"variables": list(islice(parent(), start, count and start + count))}
         start += parent.start
         stop = len(parent.value) if parent.stop is None else parent.stop
@@ -90,8 +92,8 @@ class Variables:
         ]
         return {"variables": variables}
 
-    def _ranges(self, parent: Branch, start: int, stop: int) -> list[Json]:
-        """Editors page only lists, and some not even those."""
+    def _ranges(self, parent: Container, start: int, stop: int) -> list[Json]:
+        """Split many members into ranges, since editors page only lists, and some not those."""
         size = PAGE
         while size * PAGE < stop - start:
             size *= PAGE
@@ -107,9 +109,9 @@ class Variables:
         ]
 
     def place_of(self, reference: int, name: str) -> tuple[Position, Path]:
-        """Where in the state the member of that name is."""
+        """Return where in the state the member of that name is."""
         parent = self.handles[reference]
-        if not (isinstance(parent, Branch) and parent.position):
+        if not (isinstance(parent, Container) and parent.position):
             raise Refusal("This value is not part of the state.", "Use the one under State.")
         for member in members(parent.value, start=parent.start, stop=parent.stop):
             if printable(member.label) == name:
@@ -123,7 +125,7 @@ def expression_for(path: Path) -> str:
 
 
 def state_path(position: Position, expression: str) -> Path | None:
-    """If the expression only names a value of the state."""
+    """Return the path that an expression names in the state, or None if it does more."""
     history, at = position
     try:
         path = parse_path(expression)
@@ -139,7 +141,7 @@ def _type_of(value: Value) -> str:
 
 
 def shown(value: Value) -> str:
-    """Text is quoted as `read_typed` reads it, since an editor offers this line for editing."""
+    """Return a value on one line. Text is quoted, since an editor offers the line for editing."""
     if type(value := opened(value)) is not str:
         return preview(value, _WIDTH)
     quoted = printable(json.dumps(value[:_LONGEST_TEXT], ensure_ascii=False))

@@ -23,7 +23,7 @@ class Arguments(dict[str, Any]):
 
 
 class Wire:
-    """Any thread may send."""
+    """Reads an editor's requests, and sends it messages from any thread."""
 
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing = incoming, outgoing
@@ -32,7 +32,7 @@ class Wire:
 
     @classmethod
     def on_standard_streams(cls) -> "Wire":
-        """It takes them for itself: no stray print, and no child, can then reach the editor."""
+        """Take over the standard streams, so that no stray print or child reaches the editor."""
         incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
@@ -40,7 +40,7 @@ class Wire:
         return cls(incoming, outgoing)
 
     def requests(self) -> Iterator[Json]:
-        """Until the editor goes. After a broken frame, nothing tells where the next begins."""
+        """Yield requests until the editor goes. A broken frame ends them with a refusal."""
         while (size := self._size()) is not None:
             if len(data := self._incoming.read(size)) < size:
                 return
@@ -82,7 +82,7 @@ class Wire:
         self._send({"type": "event", "event": name, "body": body})
 
     def say(self, text: str, category: str = "console") -> None:
-        """A line for the console. What is `important` becomes a notification."""
+        """Print a line in the console. What is `important` also becomes a notification."""
         text = _unlinked(text) if category == "important" else text
         self.event("output", category=category, output=f"{text}\n")
 
@@ -94,5 +94,5 @@ class Wire:
 
 
 def _unlinked(text: str) -> str:
-    """In a notification, VS Code makes a link of `[text](command:…)`, which a click would run."""
+    """Break up `[text](command:…)`, which a VS Code notification would run on a click."""
     return text.replace("](", "] (")

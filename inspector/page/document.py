@@ -24,7 +24,7 @@ from inspector.history.wording import (
     step_number,
     step_place,
 )
-from inspector.page.drawing import HEIGHT, Drawing, draw
+from inspector.page.drawing import HEIGHT, GraphLayout, draw
 from inspector.page.finding import Section
 from inspector.page.fragments import Fragments
 from inspector.values import one_line
@@ -100,7 +100,7 @@ def _asset(name: str) -> Markup:
 
 def _drawing(
     history: History, path: tuple[str, ...], clean: Callable[[str], str]
-) -> Drawing | None:
+) -> GraphLayout | None:
     shape = without_middleware(observe(history, path), lambda _: False)
     labels = {n.name: shortened(clean(n.name).strip("_"), _LONGEST_LABEL) for n in shape.nodes}
     return draw(shape, labels) if len(labels) <= _MOST_NODES else None

@@ -10,7 +10,7 @@ HEIGHT = 28
 _LETTER, _PADDING, _ACROSS, _DOWN, _BOW = 7.3, 22, 16, 30, 22
 
 
-class Box(NamedTuple):
+class NodeBox(NamedTuple):
     name: str
     label: str
     x: float
@@ -27,20 +27,20 @@ class Arrow(NamedTuple):
     conditional: bool
 
 
-class Drawing(NamedTuple):
-    boxes: list[Box]
+class GraphLayout(NamedTuple):
+    boxes: list[NodeBox]
     arrows: list[Arrow]
     left: float
     width: float
     height: int
 
 
-def draw(shape: Shape, labels: dict[str, str]) -> Drawing:
+def draw(shape: Shape, labels: dict[str, str]) -> GraphLayout:
     """Return a graph laid out in rows. An arrow that skips a row or leads back bows outwards."""
     sources = defaultdict(list)
     for edge in shape.edges:
         sources[edge.target].append(edge.source)
-    boxes: dict[str, Box] = {}
+    boxes: dict[str, NodeBox] = {}
 
     def above(name: str) -> float:
         return fmean([boxes[source].x for source in sources[name] if source in boxes] or [0])
@@ -50,7 +50,9 @@ def draw(shape: Shape, labels: dict[str, str]) -> Drawing:
         widths = {name: len(labels[name]) * _LETTER + _PADDING for name in sorted(row, key=above)}
         x = -(sum(widths.values()) + _ACROSS * (len(row) - 1)) / 2
         for name, width in widths.items():
-            boxes[name] = Box(name, labels[name], x + width / 2, number * (HEIGHT + _DOWN), width)
+            boxes[name] = NodeBox(
+                name, labels[name], x + width / 2, number * (HEIGHT + _DOWN), width
+            )
             x += width + _ACROSS
     arrows = [
         Arrow(e.source, e.target, _path(boxes, boxes[e.source], boxes[e.target]), e.conditional)
@@ -59,7 +61,7 @@ def draw(shape: Shape, labels: dict[str, str]) -> Drawing:
     ]
     reach = max((abs(box.x) + box.width / 2 for box in boxes.values()), default=0) + 2 * _BOW
     height = len(rows) * (HEIGHT + _DOWN) - _DOWN
-    return Drawing(list(boxes.values()), arrows, -reach, 2 * reach, height)
+    return GraphLayout(list(boxes.values()), arrows, -reach, 2 * reach, height)
 
 
 def _rows(shape: Shape, sources: dict[str, list[str]]) -> list[list[str]]:
@@ -73,7 +75,7 @@ def _rows(shape: Shape, sources: dict[str, list[str]]) -> list[list[str]]:
     return [rows[level] for level in sorted(rows)]
 
 
-def _path(boxes: dict[str, Box], start: Box, end: Box) -> str:
+def _path(boxes: dict[str, NodeBox], start: NodeBox, end: NodeBox) -> str:
     if end.y - start.y == HEIGHT + _DOWN:
         top, middle = start.y + HEIGHT, start.y + HEIGHT + _DOWN / 2
         return _curve(start.x, top, start.x, middle, end.x, middle, end.x, end.y)

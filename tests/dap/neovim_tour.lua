@@ -41,7 +41,7 @@ reach("before price", typed("set order.discount = 0.2"))
 reach("before price", dap.continue)
 reach("the end", typed("allow"))
 assert(vim.wait(10000, function()
-  return pcall(line_under_the_arrow) and line_under_the_arrow():find("done") ~= nil
+  return pcall(line_under_the_arrow) and line_under_the_arrow():find("answered") ~= nil
 end), "the arrow is not on the fork's last step")
 
 local receipt

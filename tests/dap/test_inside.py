@@ -78,7 +78,7 @@ def test_into_a_node_back_a_line_and_on_to_its_verdict(editor, demo_db):
     assert vs.type("PERCENT_OFF") == "{'SPRING': 20}"
     assert "look_up" in vs.type("blame order.id")
     assert vs.move("next")["description"] == "coupon, changed by hand, differs from the recording"
-    assert "order.discount: 20 → 0.2" in vs.output
+    assert "order.discount  20 → 0.2" in vs.output
     assert vs.names()[0] == "before price · step 3"
 
     targets = vs.request("stepInTargets", frameId=vs.frames()[0]["id"])["targets"]
@@ -119,7 +119,7 @@ def test_breakpoints_a_restart_on_saved_code_and_a_pause(editor, app, tmp_path):
     vs.move("restartFrame", frameId=vs.frames()[0]["id"])
     assert line(vs).startswith("total, many")
     vs.move("continue")
-    assert "total: 12 → 180" in vs.output
+    assert "total  12 → 180" in vs.output
 
     (tmp_path / "hang").touch()
     vs.move("stepBack")

@@ -25,7 +25,7 @@ _PROGRAM = (
 
 
 def words(command: str, arguments: Sequence[str | None], **options: Any) -> list[str]:
-    """Spelled so that no text of the agent's can be taken for an option."""
+    """Return a command's words, so spelled that no text of the agent's becomes an option."""
 
     def flags() -> Iterator[str]:
         for name, given in options.items():
@@ -38,7 +38,10 @@ def words(command: str, arguments: Sequence[str | None], **options: Any) -> list
 
 
 async def call(command: list[str], offset: int | None = 0) -> str:
-    """Without an `offset` the command acts, so it runs to its end and has no second page."""
+    """Run a command, and return a page of its output.
+
+    With None for `offset` the command acts, so it runs to its end and has no second page.
+    """
     pipe = subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-c", _PROGRAM, stdin=pipe, stdout=pipe, stderr=pipe
@@ -73,7 +76,7 @@ def _with_next_offset(text: str, offset: int) -> str:
 
 
 async def _page_of(stream: asyncio.StreamReader, offset: int) -> str:
-    """From `offset` on, and a little over a page if there is that much."""
+    """Read from `offset` on: a little over a page, if there is that much."""
     decode, text = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
     while len(text) <= PAGE and (data := await stream.read(1 << 16)):
         read = decode(data)

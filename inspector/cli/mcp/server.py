@@ -179,7 +179,7 @@ def _running_tools(db: str, code: Mapping[str, str | None]) -> list[Callable[...
 
 
 def _json(value: Any) -> str | None:
-    """Always as JSON, so that `@FILE` is text and reads no file."""
+    """Return a value as JSON, so that `@FILE` is text and reads no file."""
     return None if value is None else json.dumps(value)
 
 

@@ -1,11 +1,11 @@
-"""Requests of our own, for an extension's timeline, diff and graph."""
+"""The requests that only our VS Code extension makes: its timeline, diff and graph."""
 
 import json
 from functools import lru_cache
 
 from inspector.analysis.shape import Shape, observe, without_middleware
 from inspector.analysis.story.outline import Entry
-from inspector.dap.listing import Listing
+from inspector.dap.listing import ThreadListing
 from inspector.dap.loop import Handler, Later
 from inspector.dap.stack import thread_name
 from inspector.dap.stage import Stage, trouble_at
@@ -22,7 +22,7 @@ _ROWS_AROUND = 50
 _MOST_NODES = 300
 
 
-class Views:
+class ExtensionRequests:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._observe = lru_cache(maxsize=8)(observe)
@@ -48,7 +48,7 @@ class Views:
         )
 
     def _timeline(self, _: Arguments) -> Later:
-        """The rows around the cursor, and the first and the last."""
+        """Return the rows around the cursor, and the first and the last."""
         listing, here = self._stage.listing(), self._stage.here.checkpoint
         entries, at = listing.entries, listing.line_of(here) - 1
         near = range(max(at - _ROWS_AROUND, 0), min(at + _ROWS_AROUND + 1, len(entries)))
@@ -139,7 +139,7 @@ def _before(position: Position) -> Json | None:
     return _step(position.to(parent)) if parent else None
 
 
-def _row(listing: Listing, entry: Entry) -> Json:
+def _row(listing: ThreadListing, entry: Entry) -> Json:
     position = Position(listing.history, entry.checkpoint)
     status, (text, ahead) = trouble_at(position), listing.row(entry)
     return _step(position) | {
