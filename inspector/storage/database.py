@@ -168,6 +168,10 @@ class Database(ABC):
         """Why what it shows may not be all that there is, each in a sentence or two."""
         return []
 
+    def run_notices(self, key: Key) -> list[str]:
+        """Say how a run from this checkpoint differs from one that the app's own saver resumes."""
+        return []
+
     def change_token(self) -> Hashable:
         """A cheap value that differs once anyone has written."""
         return None
