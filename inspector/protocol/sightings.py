@@ -1,20 +1,24 @@
 """What the recorder, inside the user's own program, tells the inspector through its spool."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .calls import Begun, Ended
 from .reports import Failure
 from .rows import FullRow, Json, WriteRow
 
-SPOOL_VARIABLE = "INSPECTOR_RECORD_SPOOL"
 TEST_VARIABLE = "PYTEST_CURRENT_TEST"
+
+SaverKind = Literal["none", "memory", "own", "encrypting"]
+"""`own` is a saver that lasts, and keeps the checkpoints. Of `encrypting`, nothing is recorded."""
 
 
 class GraphPlace(NamedTuple):
     file: str
     name: str
     python: str
+    digest: str = ""
+    """The SHA-256 of the file, in hex."""
 
 
 class RunSeen(NamedTuple):
@@ -25,10 +29,27 @@ class RunSeen(NamedTuple):
     given: Json
     """Its `context`, `config` and `recursion_limit`."""
     place: GraphPlace | None
+    unrecorded: Sequence[Sequence[str]] = ()
+    """The paths into `given` of the values that JSON cannot hold, which are left out."""
+    secret: Sequence[Sequence[str]] = ()
+    """The paths of the values whose type marks them as secrets."""
 
 
-class PythonSeen(NamedTuple):
-    has_langgraph: bool
+class LangGraphSeen(NamedTuple):
+    """A process has imported LangGraph."""
+
+    without_calls: str | None = None
+    """Why its model calls cannot be watched."""
+
+
+class RunBegan(NamedTuple):
+    """A root graph has made its first checkpoint."""
+
+    thread: str
+    checkpoint: str
+    saver: SaverKind
+    run: RunSeen | None
+    """Only with a saver of the program's own. Otherwise it comes with each checkpoint."""
 
 
 class CheckpointSeen(NamedTuple):
@@ -36,23 +57,22 @@ class CheckpointSeen(NamedTuple):
     """As the app names it. Several savers may use one name, and without a saver it may be empty."""
     row: FullRow
     run: RunSeen | None
+    saver: str = ""
+    """Tells the program's savers in memory from each other."""
 
 
 class WritesSeen(NamedTuple):
     rows: Sequence[WriteRow]
 
 
-class SavedRunSeen(NamedTuple):
-    """A run whose checkpoints go to a saver, and the first that it made."""
-
-    checkpoint: str
-    run: RunSeen
-
-
 class FailureSeen(NamedTuple):
-    id: str
-    """Of the task that raised, or of the checkpoint at which the run ended."""
+    thread: str
+    checkpoint: str
+    task: str | None
+    """None for the error that ended the run at that checkpoint."""
     failure: Failure
+    elsewhere: bool = False
+    """Whether the checkpoint goes to a saver of the program's own."""
 
 
 class CallSeen(NamedTuple):
@@ -61,6 +81,7 @@ class CallSeen(NamedTuple):
     """When its graph was called, in milliseconds."""
     begun: Begun
     ended: Ended
+    elsewhere: bool = False
 
 
-Sighting = PythonSeen | CheckpointSeen | WritesSeen | SavedRunSeen | FailureSeen | CallSeen
+Sighting = LangGraphSeen | RunBegan | CheckpointSeen | WritesSeen | FailureSeen | CallSeen

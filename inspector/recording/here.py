@@ -5,11 +5,10 @@ import sys
 from contextlib import ExitStack
 from typing import Self
 
-from inspector.protocol.sightings import PythonSeen
 from inspector.recording.recording import Recording
+from inspector.recording.spool import SpoolFolder
 from inspector.storage import SqliteAddress
-from inspector.worker.recorder.spool import Spool
-from inspector.worker.recorder.watcher import Watcher
+from inspector.worker.recorder.spool import Spool, start_watching
 
 
 class Recorder:
@@ -21,15 +20,14 @@ class Recorder:
         if Recorder._current:
             Recorder._current.close()
         self._undo = ExitStack()
-        recording = Recording(address, _say)
+        address.check_destination()
+        folder = SpoolFolder()
+        recording = Recording(address, folder, _say)
         self._undo.callback(_say_if_empty, recording)
         self._undo.callback(recording.close)
-        spool = Spool(str(recording.spool))
+        spool = Spool(str(folder.path))
         self._undo.callback(spool.close)
-        spool.send(PythonSeen(has_langgraph=True))
-        watcher = Watcher(spool)
-        self._undo.callback(watcher.remove)
-        watcher.install()
+        self._undo.callback(start_watching(spool))
         atexit.register(self.close)
         Recorder._current = self
 
@@ -46,8 +44,8 @@ class Recorder:
 
 
 def _say_if_empty(recording: Recording) -> None:
-    if not recording.has_threads:
-        _say(recording.summary())
+    for line in () if recording.has_threads else recording.summary():
+        _say(line)
 
 
 def _say(text: str) -> None:

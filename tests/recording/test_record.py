@@ -357,4 +357,4 @@ def test_the_file_grows_while_the_program_runs_and_a_signal_is_passed_on(project
         recorder.terminate()
 
         assert "Recorded 1 thread" in recorder.stderr.read()
-    assert recorder.returncode == 128 + signal.SIGTERM
+    assert recorder.returncode == -signal.SIGTERM

@@ -58,6 +58,7 @@ class CallKeeper:
         changed: Sequence[str] = (),
         replayed: bool = False,
         borrowed: bool = False,
+        clean: Callable[[Blob], Blob] = lambda blob: blob,
     ) -> None:
         """Store a call: its body if it has one, and otherwise LangChain's view of it."""
         assert begun.caller
@@ -77,7 +78,8 @@ class CallKeeper:
         # Without a key, a digest would confirm a guess at an encrypted message.
         key = os.environ[KEY_VARIABLE].encode()[:64] if self.encrypted else b""
 
-        def add(blob: Blob) -> int:
+        def add(given: Blob) -> int:
+            blob = clean(given)
             digest = hashlib.blake2b(blob.data, digest_size=_DIGEST_BYTES, key=key).digest()
             return file.add_part(digest, partial(self._packed, blob))
 

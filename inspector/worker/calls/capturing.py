@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_function
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretStr
 
 from ...protocol.calls import Begun, Ended, HttpRequest, HttpResponse, Sent
-from ...protocol.rows import Blob, Json
+from ...protocol.rows import Json
 from ...protocol.settings import read_tools, without_connection_settings
 from ..internals.models import ChatCall, Watcher, enclosing_call, origin, running_task, watch_models
+from ..recorder.inert import error_text, is_a
+from ..recorder.serializing import dump
 from .threads import watch_threads
 from .wire import Leaving, Route, WireWatcher, watch_wire
 
@@ -23,7 +24,6 @@ _SHOWN_APART = {"_type", "model", "model_name", "tools", "stream", "streaming", 
 _CONVERSATIONS = {"messages", "contents", "input", "prompt"}
 _FIRST_ERROR_STATUS = 400
 _SHORTEST_KEY = 8
-_serde = JsonPlusSerializer()
 
 
 def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], None]:
@@ -143,7 +143,7 @@ class Observation:
             seconds = time.perf_counter() - self._started
             ended = Ended(self._number, None, None, text, seconds, self._http, response)
             if call and call.reply is not None and not error:
-                ended = ended._replace(reply=_message_blob(call.reply), choices=_choices(call))
+                ended = ended._replace(reply=dump(call.reply), choices=_choices(call))
             self._report(ended)
 
 
@@ -155,7 +155,7 @@ def _choices(call: ChatCall) -> Json | None:
 
 def describe(call: ChatCall) -> Sent:
     """Return a call's request as LangChain has it."""
-    messages = [_message_blob(message) for message in call.messages]
+    messages = [dump(message) for message in call.messages]
     try:
         return Sent(call.model_name(), messages, *_tools_and_parameters(call))
     except Exception as error:  # A model of an unusual make is still to be called.
@@ -177,20 +177,14 @@ def _tools_and_parameters(call: ChatCall) -> tuple[list[Json], Json]:
     return tools, json.loads(_without_keys(public, _keys_of(call)))
 
 
-def _message_blob(message: Any) -> Blob:
-    try:
-        return Blob(*_serde.dumps_typed(message))
-    except Exception:  # A tool's artifact may be any object, and is not sent.
-        return Blob(*_serde.dumps_typed(_plain(message)))
-
-
 def _error_text(error: BaseException, keys: Sequence[str]) -> str:
     """A provider may quote the key that it turned down."""
-    return _without_keys(f"{type(error).__name__}: {error}".removesuffix(": "), keys)
+    said = f"{type(error).__name__}: {error_text(error, str)}"
+    return _without_keys(said.removesuffix(": "), keys)
 
 
 def _keys_of(call: ChatCall) -> list[str]:
-    secrets = (value for value in vars(call.model).values() if isinstance(value, SecretStr))
+    secrets = (value for value in vars(call.model).values() if is_a(value, SecretStr))
     return [secret.get_secret_value() for secret in secrets]
 
 

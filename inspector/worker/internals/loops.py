@@ -2,17 +2,26 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import wraps
 from typing import Any, Protocol
 
 from langgraph._internal import _constants as constants
 from langgraph._internal._typing import MISSING
 from langgraph.channels import UntrackedValue
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel, _algo, _loop
 
 from ...protocol.rows import Json
 from . import Write, delta_snapshot, is_delta_channel
+
+SNAPSHOT_CLASS = "langgraph.checkpoint.serde.types", "_DeltaSnapshot"
+
+
+def is_savers_pointer(cls: tuple[str, str]) -> bool:
+    """Return whether a class, by its module and name, stands for data that only a saver has."""
+    return cls[0] == SNAPSHOT_CLASS[0] and cls[1].startswith("_Transcript")
 
 
 class Loop:
@@ -24,8 +33,12 @@ class Loop:
         self.settings = loop.config["configurable"]
         self.is_root: bool = not loop.is_nested
         self.saver = loop.checkpointer
-        self.has_saver = bool(self.saver or self.settings.get(constants.CONFIG_KEY_CHECKPOINTER))
-        """Also where only an enclosing graph has one."""
+
+    @property
+    def calling_task(self) -> str | None:
+        """The id of the task that runs it, if it is a subgraph."""
+        task: str | None = self.settings.get(constants.CONFIG_KEY_TASK_ID)
+        return task
 
     @property
     def checkpoint_id(self) -> str:
@@ -39,11 +52,13 @@ class Loop:
     def context(self) -> Any:
         return getattr(self.settings.get(constants.CONFIG_KEY_RUNTIME), "context", None)
 
-    def checkpoint(self) -> Json:
-        """With the values, which LangGraph leaves out where there is no saver."""
+    def checkpoint(self, must_not_ask: Callable[[Any], bool], unknown: Any) -> Json:
+        """Return the checkpoint with the values, which LangGraph leaves out without a saver."""
         checkpoint, values = self.identity.checkpoint, {}
         for name, channel in self.identity.channels.items():
-            if name in checkpoint["channel_versions"]:
+            if name in checkpoint["channel_versions"] and must_not_ask(channel):
+                values[name] = unknown
+            elif name in checkpoint["channel_versions"]:
                 value = delta_snapshot(channel.get()) if is_delta_channel(channel) else None
                 if (value := channel.checkpoint() if value is None else value) is not MISSING:
                     values[name] = value
@@ -56,8 +71,9 @@ class Loop:
         task = getattr(self.identity, "tasks", {}).get(task_id)
         return _algo.task_path_str(task.path) if task else ""
 
-    def has_task(self, task_id: str) -> bool:
-        return task_id in getattr(self.identity, "tasks", ())
+    @staticmethod
+    def has_task(identity: Any, task_id: str | None) -> bool:
+        return task_id in getattr(identity, "tasks", ())
 
     def task_name(self, task_id: str) -> str | None:
         return getattr(getattr(self.identity, "tasks", {}).get(task_id), "name", None)
@@ -74,16 +90,36 @@ class LoopWatcher(Protocol):
 
     def ended(self, loop: Loop, error: BaseException | None) -> None: ...
 
+    def saver_put(self, saver: Any, config: Any, checkpoint: Any, metadata: Any) -> None: ...
 
-After = Callable[[Any, str, Callable[..., None]], None]
-"""Has a class's method followed by a function of the same arguments."""
+    def saver_wrote(
+        self, saver: Any, config: Any, writes: Sequence[Write], task_id: str, task_path: str
+    ) -> None: ...
 
 
-def watch_loops(watcher: LoopWatcher, after: After) -> None:
+def watch_loops(watcher: LoopWatcher, guard: Callable[..., None]) -> Callable[[], None]:
+    """Tell the watcher what graphs and savers in memory do, and return the undoing.
+
+    `guard` is given each function and its arguments to call, and must let no error out.
+    """
+    undo = ExitStack()
+
+    def after(owner: Any, name: str, watch: Callable[..., None]) -> None:
+        original = getattr(owner, name)
+
+        @wraps(original)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            result = original(*args, **kwargs)
+            guard(watch, *args, **kwargs)
+            return result
+
+        setattr(owner, name, watched)
+        undo.callback(setattr, owner, name, original)
+
     def began(loop: Any, *_: Any, **__: Any) -> None:
         watcher.began(Loop(loop), _calling_graph())
 
-    def made_checkpoint(loop: Any, metadata: Any) -> None:
+    def made_checkpoint(loop: Any, *_: Any, **__: Any) -> None:
         watcher.made_checkpoint(Loop(loop))
 
     def wrote(loop: Any, task_id: str, writes: Any, **_: Any) -> None:
@@ -92,11 +128,23 @@ def watch_loops(watcher: LoopWatcher, after: After) -> None:
     def ended(loop: Any, kind: Any, error: BaseException | None, traceback: Any) -> None:
         watcher.ended(Loop(loop), error)
 
+    def put(saver: Any, config: Any, checkpoint: Any, metadata: Any, *_: Any, **__: Any) -> None:
+        watcher.saver_put(saver, config, checkpoint, metadata)
+
+    def put_writes(saver: Any, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
+        watcher.saver_wrote(saver, config, writes, task_id, task_path)
+
+    loops = _loop.PregelLoop
+    # LangGraph has announced this new name.
+    on_exit = "_on_loop_exit" if hasattr(loops, "_on_loop_exit") else "_suppress_interrupt"
     after(Pregel, "validate", watcher.compiled)
-    after(_loop.PregelLoop, "__init__", began)
-    after(_loop.PregelLoop, "_put_checkpoint", made_checkpoint)
-    after(_loop.PregelLoop, "put_writes", wrote)
-    after(_loop.PregelLoop, "_suppress_interrupt", ended)
+    after(loops, "__init__", began)
+    after(loops, "_put_checkpoint", made_checkpoint)
+    after(loops, "put_writes", wrote)
+    after(loops, on_exit, ended)
+    after(InMemorySaver, "put", put)
+    after(InMemorySaver, "put_writes", put_writes)
+    return undo.close
 
 
 @contextmanager

@@ -1,13 +1,15 @@
 """Under which name a running graph can be loaded again."""
 
 import ast
+import hashlib
 import inspect
+import io
 import itertools
 import linecache
 import os
 import sys
 from collections.abc import Iterator
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -36,7 +38,7 @@ def note_makers(graph: Any) -> None:
     """The user's functions that are compiling a graph now, innermost first."""
     frames = (frame for frame in _stack() if is_users(frame.f_code.co_filename))
     named = ((frame.f_globals.get(frame.f_code.co_name), frame.f_code) for frame in frames)
-    found = [each for each, code in named if getattr(each, "__code__", None) is code]
+    found = [each for each, code in named if type(each) is FunctionType and each.__code__ is code]
     _makers.setdefault(_source(graph), found)
 
 
@@ -92,4 +94,9 @@ def _factory(source: Any) -> GraphPlace | None:
 
 
 def _place(file: str, name: str) -> GraphPlace | None:
-    return GraphPlace(os.path.abspath(file), name, sys.executable) if os.path.isfile(file) else None
+    try:
+        with io.FileIO(file) as source:  # Not by `open`, which a test may have replaced.
+            digest = hashlib.sha256(source.readall()).hexdigest()
+    except OSError:
+        return None
+    return GraphPlace(os.path.abspath(file), name, sys.executable, digest)

@@ -8,12 +8,16 @@ import contextlib
 import os
 import sys
 import threading
+from collections.abc import Callable
 
-from ...protocol.framing import write_message
+from ...protocol.framing import encode_message
+from ...protocol.refusal import Refusal
 from ...protocol.sightings import Sighting
+from ...protocol.spool import STOPPED
 
 _FILE_BYTES = 8 << 20
 _MOST_UNREAD_FILES = 64
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 class Spool:
@@ -23,8 +27,8 @@ class Spool:
         self.closed = False
 
     def _begin(self) -> None:
-        """Again after a fork, which may have copied the lock while it was held."""
-        self._lock = threading.Lock()
+        """Take a new name and lock: after a fork, the lock may have been copied while held."""
+        self._lock = threading.RLock()
         self._name = f"{os.getpid()}-{os.urandom(4).hex()}"
         self._number, self._size = -1, _FILE_BYTES
         self._process = os.getpid()
@@ -37,27 +41,51 @@ class Spool:
             return
         if self._process != os.getpid():
             self._begin()
+        message = memoryview(encode_message(sighting))
         try:
             with self._lock:
                 if self._size >= _FILE_BYTES:
                     self._next_file()
+                self._size += len(message)
                 # Not kept open: a program that closes its descriptors would give ours to a file.
-                with open(self._path(self._number), "ab", buffering=0) as file:
-                    write_message(file.fileno(), sighting)
-                    self._size = file.tell()
+                # And not by `open`, which a test may have replaced.
+                descriptor = os.open(self._path(self._number), _APPEND, 0o600)
+                try:
+                    while message:
+                        message = message[os.write(descriptor, message) :]
+                finally:
+                    os.close(descriptor)
         except OSError as error:
             self.give_up(str(error))
 
     def _next_file(self) -> None:
         self._number, self._size = self._number + 1, 0
-        if os.path.exists(self._path(self._number - _MOST_UNREAD_FILES)):
+        if os.access(self._path(self._number - _MOST_UNREAD_FILES), os.F_OK):
             raise OSError("the inspector no longer takes what is recorded")
 
     def give_up(self, reason: str) -> None:
         if not self.closed:
             self.closed = True
+            with contextlib.suppress(OSError):
+                os.mkdir(os.path.join(self._folder, STOPPED))
             with contextlib.suppress(Exception):
                 print(f"inspector: recording has stopped, since {reason}.", file=sys.stderr)
 
     def close(self) -> None:
         self.closed = True
+
+
+def start_watching(spool: Spool) -> Callable[[], None]:
+    """Send what this process's graphs do to the spool, or say why not. Returns the undoing."""
+    try:
+        from ..internals import needs
+
+        needs.require(needs.Feature.RECORDING)
+        from .watcher import Watcher
+
+        return Watcher(spool).install()
+    except Refusal as refusal:
+        spool.give_up(refusal.cause.removesuffix("."))
+    except Exception as error:
+        spool.give_up(f"it needs LangGraph 1.0 or newer ({error!r})")
+    return lambda: None

@@ -1,0 +1,111 @@
+"""Keeping the secrets that a run was given out of its recording."""
+
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from inspector.history.forks import MARKER, MARKER_VERSION
+from inspector.history.secrets import BOOKKEEPING, storable_run
+from inspector.protocol.rows import Blob, FullRow, Json, WriteRow
+from inspector.protocol.sightings import RunSeen
+from inspector.values.masked_blobs import Masker
+from inspector.values.secrets import always_masked, remember, secret_parts, split_secrets
+
+# Runs without a `thread_id` share one name, and each may have a token of its own.
+_MOST_FOR_A_THREAD = 256
+
+
+class Withholding:
+    """A secret that is left out is also taken out where it is quoted: no reader could find it."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, dict[bytes, None]] = defaultdict(dict)
+        self._masker = Masker()
+
+    def run_note(self, thread: str, run: RunSeen, home: Path | None) -> Json:
+        """Return what is kept of what a run was given, and of where its graph is.
+
+        The graph's file is named from `home`, so that the two can move together.
+        """
+        given = json.loads(json.dumps({key: each for key, each in run.given.items() if each}))
+        if run.secret:
+            given["withheld"] = [list(path) for path in run.secret]
+        for *above, name in run.secret:
+            _at(given, above).pop(name, None)
+        note = storable_run(given)
+        self._note(thread, run.given, note.get("withheld", ()))
+        if run.unrecorded:
+            note["unrecorded"] = run.unrecorded
+        if run.place:
+            file = Path(os.path.realpath(run.place.file))
+            shown = file.relative_to(home) if home and file.is_relative_to(home) else file
+            note |= {
+                "graph": f"{shown.as_posix()}:{run.place.name}",
+                "python": run.place.python,
+                "graph_digest": run.place.digest,
+                "graph_place": hashlib.sha256(os.fsencode(file)).hexdigest(),
+            }
+        return note
+
+    def row(self, thread: str, row: FullRow, run: Json | None) -> FullRow:
+        stored = row.read_metadata()
+        settings = {key: stored[key] for key in stored if key not in BOOKKEEPING}
+        kept, withheld = split_secrets(settings)
+        self._note(thread, settings, withheld)
+        metadata = {
+            key: kept.get(key, stored[key]) for key in stored if key in kept or key in BOOKKEEPING
+        }
+        if marker := {"run": run} if run is not None else {}:
+            metadata[MARKER] = {"v": MARKER_VERSION, **marker}
+        if withheld:
+            metadata[MARKER] = {"v": MARKER_VERSION, **marker, "withheld": withheld}
+        row = row.with_metadata(metadata)
+        if self._quotes(thread, row.checkpoint):
+            with always_masked():
+                return row._replace(checkpoint=self._masker.checkpoint(*row.blob))
+        return row
+
+    def write(self, write: WriteRow) -> WriteRow:
+        return write.holding(self.blob(write.thread, write.blob))
+
+    def blob(self, thread: str, blob: Blob) -> Blob:
+        if not self._quotes(thread, blob.data):
+            return blob
+        with always_masked():
+            return Blob(blob.type, self._masker.value(*blob))
+
+    def _quotes(self, thread: str, data: bytes) -> bool:
+        return any(text in data for text in self._texts.get(thread, ()))
+
+    def _note(self, thread: str, given: Json, paths: Sequence[Sequence[str]]) -> None:
+        for whole in (text for path in paths for text in _texts_in(_at(given, path))):
+            known = self._texts[thread]
+            parts = secret_parts("", whole)
+            remember(secrets := [whole, *parts])
+            known |= dict.fromkeys(_plainest_part(secret) for secret in secrets if secret)
+            for oldest in list(known)[:-_MOST_FOR_A_THREAD]:
+                del known[oldest]
+
+
+def _plainest_part(secret: str) -> bytes:
+    """Return the longest stretch of a secret that reads the same in JSON, a repr or an address."""
+    stretches = "".join(c if c.isascii() and (c.isalnum() or c in "-_.") else " " for c in secret)
+    return max(stretches.split(), key=len, default=secret).encode(errors="replace")
+
+
+def _at(value: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        value = value.get(key, {}) if isinstance(value, dict) else {}
+    return value
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
