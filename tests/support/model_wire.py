@@ -2,8 +2,10 @@
 
 import base64
 import json
+import struct
 import time
 import uuid
+import zlib
 
 
 def error(status, message):
@@ -173,6 +175,53 @@ def gemini(request, reply):
     pieces = parts(_halves(reply.text))
     events = [document([piece], last=False) for piece in pieces[:-1]]
     return document(parts([reply.text]), last=True), [*events, document(pieces[-1:], last=True)]
+
+
+def ollama(request, reply):
+    read, _, written = _tokens(request, reply)
+    calls = [{"function": {"name": name, "arguments": args}} for name, args in reply.calls]
+    end = {"done": True, "done_reason": "stop", "prompt_eval_count": read, "eval_count": written}
+
+    def document(**message):
+        said = {"role": "assistant", "content": "", **message}
+        return {"model": request.model, "message": said, "done": False}
+
+    events = [document(content=half) for half in _halves(reply.text)]
+    events += [document(tool_calls=[call]) for call in calls]
+    return document(content=reply.text, tool_calls=calls) | end, [*events, document() | end]
+
+
+def bedrock(request, reply):
+    read, _, written = _tokens(request, reply)
+    blocks = [{"text": reply.text}] if reply.text else []
+    for name, args in reply.calls:
+        blocks.append({"toolUse": {"toolUseId": _id("tooluse_"), "name": name, "input": args}})
+    end = {"stopReason": reply.stop or ("tool_use" if reply.calls else "end_turn")}
+    usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
+    measured = {"usage": usage, "metrics": {"latencyMs": 1}}
+    events = [("messageStart", {"role": "assistant"})]
+    for index, block in enumerate(blocks):
+        at, deltas = {"contentBlockIndex": index}, [{"text": h} for h in _halves(reply.text)]
+        if call := block.get("toolUse"):
+            start = {"toolUse": {"toolUseId": call["toolUseId"], "name": call["name"]}}
+            events.append(("contentBlockStart", at | {"start": start}))
+            deltas = [{"toolUse": {"input": half}} for half in _halves(_json(call["input"]))]
+        events += [("contentBlockDelta", at | {"delta": delta}) for delta in deltas]
+        events.append(("contentBlockStop", at))
+    whole = {"output": {"message": {"role": "assistant", "content": blocks}}, **end, **measured}
+    return whole, [*events, ("messageStop", end), ("metadata", measured)]
+
+
+def amazon_frame(name, fields):
+    """One event of Bedrock's binary stream."""
+    headers = b"".join(
+        bytes([len(key)]) + key + b"\x07" + struct.pack(">H", len(value)) + value
+        for key, value in ((b":event-type", name.encode()), (b":message-type", b"event"))
+    )
+    payload = json.dumps(fields).encode()
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _tokens(request, reply):

@@ -1,4 +1,4 @@
-"""A scripted server on loopback that the real OpenAI, Anthropic and Gemini clients can call.
+"""A scripted server on loopback that the providers' real clients can call.
 
 def script(request):
     if request.turns[-1].role == "tool":
@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from tests.support import model_wire
 
@@ -25,6 +26,18 @@ CLIENTS = {
     "responses": ("langchain_openai", "ChatOpenAI", {"model": "gpt-5", "use_responses_api": True}),
     "anthropic": ("langchain_anthropic", "ChatAnthropic", {"model": "claude-sonnet-4-5"}),
     "gemini": ("langchain_google_genai", "ChatGoogleGenerativeAI", {"model": "gemini-2.5-pro"}),
+    "azure": ("langchain_openai", "AzureChatOpenAI", {"azure_deployment": "prod-chat"}),
+    "bedrock": ("langchain_aws", "ChatBedrockConverse", {"model": "us.amazon.nova-pro-v1:0"}),
+    "ollama": ("langchain_ollama", "ChatOllama", {"model": "llama3.1"}),
+}
+KEY = "not-a-real-key"
+# With both keys and a region, botocore looks for none anywhere else.
+AWS = {"region_name": "us-east-1", "aws_access_key_id": "none", "aws_secret_access_key": KEY}
+
+
+_COUNTED = {
+    "count_tokens": {"input_tokens": 42},
+    "embeddings": {"data": [{"index": 0, "embedding": [0.25, 0.5]}], "usage": {"prompt_tokens": 2}},
 }
 
 
@@ -66,6 +79,8 @@ class ModelServer:
 
     def __init__(self, script):
         self.script, self.requests = script, []
+        self.others = []
+        """The bodies of the requests for an embedding or a count of tokens."""
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -90,7 +105,12 @@ class ModelServer:
 
     def _client(self, api, options):
         module, name, arguments = CLIENTS[api]
-        reach = {"base_url": self.url, "api_key": "not-a-real-key", "max_retries": 0}
+        key = {"api_key": KEY, "max_retries": 0}
+        reach = {
+            "azure": {"azure_endpoint": self.url, "api_version": "2024-10-21", **key},
+            "bedrock": {"endpoint_url": self.url, **AWS},
+            "ollama": {"base_url": self.url},
+        }.get(api, {"base_url": self.url, **key})
         return module, name, arguments | reach | options
 
 
@@ -104,6 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if answer := _COUNTED.get(self.path.partition("?")[0].rpartition("/")[2]):
+            self.server.owner.others.append(body)
+            self._send(200, json.dumps(answer))
+            return
         request = _read(self.path, body, dict(self.headers))
         self.server.owner.requests.append(request)
         reply = self.server.owner.script(request)
@@ -112,13 +136,18 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.error[0], json.dumps(model_wire.error(*reply.error)))
             return
         whole, events = getattr(model_wire, request.api)(request, reply)
-        if request.streamed:
+        if request.streamed and request.api == "bedrock":
+            frames = b"".join(model_wire.amazon_frame(*event) for event in events)
+            self._send(200, frames, "application/vnd.amazon.eventstream")
+        elif request.streamed and request.api == "ollama":
+            self._send(200, "".join(f"{json.dumps(e)}\n" for e in events), "application/x-ndjson")
+        elif request.streamed:
             self._send(200, "".join(map(_event, events)), "text/event-stream")
         else:
             self._send(200, json.dumps(whole))
 
     def _send(self, status, text, kind="application/json"):
-        data = text.encode()
+        data = text.encode() if isinstance(text, str) else text
         try:
             self.send_response(status)
             self.send_header("content-type", kind)
@@ -137,7 +166,9 @@ def _event(event):
 def _read(path, body, headers):
     if "generatecontent" in path.lower():
         return _read_gemini(path, body, headers)
-    api = {"messages": "anthropic", "responses": "responses"}.get(
+    if "/converse" in path:
+        return _read_bedrock(path, body, headers)
+    api = {"messages": "anthropic", "responses": "responses", "chat": "ollama"}.get(
         path.partition("?")[0].rpartition("/")[2], "openai"
     )
     system, turns = [_text(body.get("system") or body.get("instructions"))], []
@@ -159,7 +190,8 @@ def _read(path, body, headers):
     form = body.get("response_format", {}).get("json_schema") or body.get("text", {}).get("format")
     schema, streamed = (form or {}).get("name"), bool(body.get("stream"))
     prompt = "\n".join(filter(None, system))
-    return Request(api, body["model"], streamed, prompt, turns, tools, schema, body, headers)
+    model = path.split("/")[3] if "/deployments/" in path else body["model"]
+    return Request(api, model, streamed, prompt, turns, tools, schema, body, headers)
 
 
 def _read_gemini(path, body, headers):
@@ -176,6 +208,17 @@ def _read_gemini(path, body, headers):
         each["name"] for tool in body.get("tools", []) for each in tool["functionDeclarations"]
     ]
     return Request("gemini", model, ":stream" in path, system, turns, tools, None, body, headers)
+
+
+def _read_bedrock(path, body, headers):
+    turns = []
+    for message in body["messages"]:
+        results = [block["toolResult"] for block in message["content"] if "toolResult" in block]
+        own = [Turn(message["role"], _text(message["content"]))]
+        turns += [Turn("tool", _text(result["content"])) for result in results] or own
+    tools = [tool["toolSpec"]["name"] for tool in body.get("toolConfig", {}).get("tools", [])]
+    model, system = unquote(path.split("/")[2]), _text(body.get("system"))
+    return Request("bedrock", model, "-stream" in path, system, turns, tools, None, body, headers)
 
 
 def _text(content):

@@ -177,6 +177,7 @@ def call_document(call: ModelCall) -> dict[str, Any]:
         "error": call.error,
         "seconds": call.seconds,
         "agent": call.agent,
+        "purpose": call.purpose,
         "changed": call.changed,
         "warnings": call.warnings,
     }

@@ -79,7 +79,7 @@ class _Reply:
         self._note(event)
         if isinstance(output := event.get("output"), list | dict):
             self._whole = output if isinstance(output, list) else [output["message"]]
-        elif event.get("role") == "assistant":
+        elif event.get("role") == "assistant" and "content" in event:
             self._whole = [event]
         elif choices := event.get("choices") or event.get("candidates"):
             if not choices[0].get("index"):

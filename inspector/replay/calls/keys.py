@@ -8,6 +8,11 @@ from inspector.replay.events import Failure, LoadFailure, Notice, OnEvent
 
 R = TypeVar("R")
 _KEY_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]*_API_KEY\b")
+_UNNAMED_KEYS = {
+    "Could not resolve authentication method": "ANTHROPIC_API_KEY",
+    "No API key was provided": "GEMINI_API_KEY",
+}
+"""What the clients say that do not name the variable."""
 
 
 class Placeholders:
@@ -32,10 +37,7 @@ class Placeholders:
                     raise
             else:
                 failure = failure_of(result)
-                # A tool's key is another matter: the tool would go on to use it.
-                if not (failure and any("chat_models" in frame.file for frame in failure.frames)):
-                    return result
-                if not (missed := _keys_named(failure) - names):
+                if not (failure and (missed := _keys_named(failure) - names)):
                     return result
             self._names |= missed
             listed = ", ".join(sorted(missed))
@@ -43,4 +45,5 @@ class Placeholders:
 
 
 def _keys_named(failure: Failure) -> frozenset[str]:
-    return frozenset(_KEY_VARIABLE.findall(failure.message))
+    unnamed = (name for words, name in _UNNAMED_KEYS.items() if words in failure.message)
+    return frozenset([*_KEY_VARIABLE.findall(failure.message), *unnamed])

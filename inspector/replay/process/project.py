@@ -18,6 +18,8 @@ from inspector.replay.process.interpreter import named_python, projects_python
 from inspector.storage import Address
 
 CONFIG_NAME = "langgraph.json"
+SCRIPT = "script:"
+"""Before a graph's place, it has that file loaded only up to its own first run of a graph."""
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 
 
@@ -159,6 +161,8 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _target(text: str, root: Path, must_exist: bool = True) -> Target:
+    if text.startswith(SCRIPT) and ".py:" in text:
+        return _target(text.removeprefix(SCRIPT), root)._replace(script=True)
     place, name = _split(text)
     if _is_javascript(text):
         raise Refusal(f"{text} is a JavaScript graph.", "Only Python graphs can be run.")

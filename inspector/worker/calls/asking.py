@@ -16,8 +16,9 @@ from ..link import Link
 from . import changing
 from .capturing import Observation, describe, purpose_of, watch_calls
 from .catching import would_be_caught
+from .clients import keep_to_watched_clients
 from .threads import inherited
-from .wire import Leaving, Route, keep_to_watched_clients, unsent_request
+from .wire import Leaving, Route, unsent_request
 
 _caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
 _inherited_caller = inherited(_caller)

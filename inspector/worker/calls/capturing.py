@@ -17,6 +17,7 @@ from ...protocol.settings import read_tools, without_connection_settings
 from ..internals.models import ChatCall, Watcher, enclosing_call, origin, running_task, watch_models
 from ..recorder.inert import error_text, is_a
 from ..recorder.serializing import dump
+from .clients import wrap_clients
 from .threads import watch_threads
 from .wire import Leaving, Route, WireWatcher, watch_wire
 
@@ -74,6 +75,7 @@ def watch_calls(around: Watcher, own_request: WireWatcher) -> Callable[[], None]
             return route
         return own_request(leaving) if kind else None
 
+    wrap_clients()
     undoing = contextlib.ExitStack()
     for undo in (watch_models(around), watch_wire(on_request), watch_threads()):
         undoing.callback(undo)
