@@ -16,5 +16,6 @@ def _apart_from_the_user(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
     monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home))
     monkeypatch.delenv("INSPECTOR_DEBUG_LOG", raising=False)
+    monkeypatch.delenv("INSPECTOR_ALLOW", raising=False)
     for secret in ("LANGGRAPH_AES_KEY", "INSPECTOR_API_KEY", "INSPECTOR_HEADERS"):
         monkeypatch.delenv(secret, raising=False)

@@ -46,6 +46,12 @@ code_options = _group(
     _option("--python", "PATH", "The interpreter to run it in; by default the project's .venv."),
     _option("--context", "VALUE", "The run's context, which LangGraph does not store."),
     _option("--config", "KEY=VALUE", "A configurable value. Repeatable.", multiple=True),
+    _option(
+        "--allow",
+        "WHAT",
+        "Let sealed code use this host, file, folder or program, or all. Repeatable.",
+        multiple=True,
+    ),
     click.option(
         "--async/--sync",
         "awaited",
@@ -155,6 +161,7 @@ def read_run_options(flags: Flags) -> RunOptions:
         recursion_limit=flags.get("recursion_limit"),
         awaited=flags["awaited"],
         reuse=flags.get("reuse", ()),
+        allow=flags["allow"],
         recorded_replies=flags.get("recorded_replies", False),
     )
 

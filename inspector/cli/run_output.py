@@ -12,7 +12,9 @@ from inspector.cli.output import (
     with_flags,
 )
 from inspector.cli.painting import row_lines
+from inspector.errors import Remedy
 from inspector.replay import (
+    Effect,
     Event,
     Failure,
     Notice,
@@ -37,12 +39,20 @@ def report(event: Event) -> None:
         notice(reused_line(event))
 
 
+def way_to_allow(effect: Effect | None) -> Notice:
+    assert effect
+    text = f"A task was stopped before it {effect.phrase}. Allow that, if it does no harm."
+    return Notice(text, (Remedy("allow", effect.target),))
+
+
 def print_outcome(outcome: Outcome, as_json: bool) -> None:
+    if outcome.effect:
+        report(way_to_allow(outcome.effect))
     if as_json:
         print_json(outcome_document(outcome))
     else:
         print_lines(_outcome_lines(outcome))
-    if outcome.status == "error":
+    if outcome.failure or outcome.status == "error":
         exit_failing()
 
 

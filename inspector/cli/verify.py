@@ -20,7 +20,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import exit_failing, notice, paint, print_json, print_lines
 from inspector.cli.painting import row_lines
-from inspector.cli.run_output import report
+from inspector.cli.run_output import report, way_to_allow
 from inspector.errors import Refusal
 from inspector.history import Filter, resolve
 from inspector.replay import (
@@ -32,7 +32,7 @@ from inspector.replay import (
     recorded_tasks,
     run_trials,
 )
-from inspector.replay.experiments import numbered, trial_document, what_it_did
+from inspector.replay.experiments import have_passed, numbered, trial_document, what_it_did
 from inspector.replay.tasks.pytest_file import check_test_path, write_test
 from inspector.replay.tasks.recorded import tasks_of_threads
 from inspector.values import parse_path
@@ -78,9 +78,9 @@ _COUNT = click.IntRange(min=1)
 def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> None:
     """Run recorded tasks again on today's code, and compare what they write.
 
-    Each runs alone, with the input that it had, and nothing is stored. The nodes really run:
-    models cost money, and tools act on the world. Exit status 1 unless all are the same, or
-    with --expect, unless all are as expected.
+    Each runs alone, with the input that it had, and nothing is stored. Models are asked, which
+    costs money. A task that would act in any other way is stopped first, unless you --allow it.
+    Exit status 1 unless all are the same, or with --expect, unless all are as expected.
 
     \b
     Examples:
@@ -111,9 +111,11 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         finished.append(trial)
         if trial.doubt:
             say(Notice(f"The expectation has no value, so it is not met: {trial.doubt}"))
+        if trial.verdict.result == "stopped":
+            say(way_to_allow(trial.verdict.effect))
         if counted or (many_threads and as_json):
             notice(f"{len(finished)} of {experiment.count}: {what_it_did(trial.verdict)}")
-        elif trial.verdict.failure:
+        elif trial.verdict.failure and not trial.verdict.effect:
             report(trial.verdict.failure)
         if not (as_json or counted):
             print_lines(row_lines(verdict_rows(trial.verdict, trial.expected, thread=many_threads)))
@@ -133,7 +135,7 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         database = write_test(verdicts, file, runner.python, accept=flags["accept"])
         notice(f"Wrote {file} and {database}.")
     _print(trials, experiment, many_threads, as_json)
-    if not all(t.verdict.result == "same" if t.expected is None else t.expected for t in trials):
+    if not have_passed(trials):
         exit_failing()
 
 
@@ -145,7 +147,7 @@ def _check(thread: str | None, flags: dict[str, Any]) -> None:
         raise Refusal("Which threads are meant?", "Give either THREAD or --threads N.")
     if bool(flags["nodes"]) == flags["every"]:
         raise Refusal(
-            "Nodes cost money and act on the world, so only those that you name are run.",
+            "Models cost money, so only those that you name are run.",
             "Give either --node NODE or --all.",
         )
     if thread is not None and (flags["match"] or given("status", "where", "since")):

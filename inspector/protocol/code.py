@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from .rows import Json
+from .seal import Permit
 
 MAIN = "__main__"
 """As the name in a recorded script, the first graph that it runs as a program."""
@@ -63,6 +64,7 @@ class Setup(NamedTuple):
     kept_context: Any = None
     """The recorded run's, where its source keeps one. `context` goes before it."""
     aes_mode: str = "EAX"
+    permit: Permit = Permit()
 
 
 class DeclaredNode(NamedTuple):

@@ -9,6 +9,7 @@ from .memory import Memory, Remembered
 from .reports import Report
 from .requests import RowChanges
 from .rows import FullRow, Returned, WriteRow
+from .seal import AskedCall, Effect
 from .tracing import Answer, Command, LineListener, Wishes
 
 R = TypeVar("R")
@@ -164,12 +165,65 @@ class Cornered(Question[None]):
         listener.models.cornered(self.reason)
 
 
+@dataclass(frozen=True)
+class Acting(Question[None]):
+    """The user's code is about to act, and waits. There is no reply: the parent ends the child."""
+
+    effect: Effect
+    replayable: Sequence[str]
+    """For `Permit.answered`: the tool calls that may be acting, and have a recorded result."""
+    loading: bool
+    left_over: bool
+    """Whether no task of this request has begun, so that it is a thread of an earlier one."""
+
+
+@dataclass(frozen=True)
+class RecordedResult(Question[RecordedWrites | None]):
+    """These tool calls were stopped: which writes hold their recorded results?"""
+
+    path: tuple[str, ...]
+    calls: Sequence[AskedCall]
+    whole_task: bool
+    """Whether they are to be all the writes of the task at `path`."""
+
+    def put_to(self, listener: "Listener") -> RecordedWrites | None:
+        return listener.tools.recorded_result(self)
+
+
+@dataclass(frozen=True)
+class Answered(Question[None]):
+    """These tool calls would have acted, and took their recorded results."""
+
+    node: str
+    calls: Sequence[AskedCall]
+    effect: Effect
+
+    @property
+    def sentence(self) -> str:
+        names = ", ".join(dict.fromkeys(call.name for call in self.calls))
+        return f"{names} {self.effect.phrase}, so it was given its recorded result."
+
+    def put_to(self, listener: "Listener") -> None:
+        listener.tools.answered(self)
+
+
+class ToolListener:
+    """The parent's side of stopped tool calls. This one has no recording."""
+
+    def recorded_result(self, asked: RecordedResult) -> RecordedWrites | None:
+        return None
+
+    def answered(self, answered: Answered) -> None:
+        pass
+
+
 class Listener:
     """The parent's side of one request. It overrides what that request can bring."""
 
     memory: Memory = Memory()
     models: ModelListener = ModelListener()
     lines: LineListener = LineListener()
+    tools: ToolListener = ToolListener()
 
     def tell(self, report: Report) -> None:
         raise NotImplementedError

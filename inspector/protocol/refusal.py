@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Option = Literal[
+    "allow",
     "answer",
     "answer-to",
     "as-node",

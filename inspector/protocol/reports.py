@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .refusal import Remedy
 from .rows import Returned
+from .seal import Effect
 
 
 class Notice(NamedTuple):
@@ -52,9 +53,13 @@ class Failure(NamedTuple):
     """The exceptions that it was raised from, or while handling."""
     ours: bool = False
     """Whether the inspector's own code raised it."""
+    effect: Effect | None = None
+    """Set where nothing was raised: the seal stopped the task before this act."""
 
     @property
     def summary(self) -> str:
+        if self.effect:
+            return self.message
         return f"{self.type}: {self.message}" if self.message else self.type
 
     @property
@@ -76,6 +81,11 @@ class Failure(NamedTuple):
                 yield f"    {frame.code}"
         yield self.summary
         yield from (f"caused by {cause}" for cause in self.causes)
+
+
+def stopped_by(effect: Effect, node: str | None = None) -> Failure:
+    """Return how a task or a run ends when the seal stops it."""
+    return Failure("Stopped", f"It {effect.phrase}.", node, effect=effect)
 
 
 class Result(NamedTuple):

@@ -139,6 +139,7 @@ class RunRequest(Request[RunResult]):
     """The nodes that ran a subgraph in the recording."""
     changed_node: str | None = None
     """The one whose model calls are to be changed."""
+    changes_models: bool = False
 
 
 class WantedTask(NamedTuple):

@@ -6,6 +6,7 @@ A `Runner` is the way in: give it an `Attempt` and a `Job`. Every front end does
 from inspector.analysis.calls import ModelChanges
 from inspector.cancel import Cancel
 from inspector.protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape
+from inspector.protocol.seal import Effect
 from inspector.replay.calls.rebuilding import Rebuilt
 from inspector.replay.events import (
     Began,
@@ -46,6 +47,7 @@ from inspector.replay.job import (
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import ExactState, GraphInfo
 from inspector.replay.process.project import NoGraph, Project
+from inspector.replay.process.sealing import NotAllowed
 from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.local import LocalRunner
 from inspector.replay.runners.runner import Runner
@@ -62,6 +64,7 @@ __all__ = [
     "DeclaredEdge",
     "DeclaredNode",
     "DeclaredShape",
+    "Effect",
     "Event",
     "ExactState",
     "Experiment",
@@ -76,6 +79,7 @@ __all__ = [
     "ModelChanges",
     "NeedsContext",
     "NoGraph",
+    "NotAllowed",
     "Notice",
     "OnCheckpoint",
     "OnEvent",

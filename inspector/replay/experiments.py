@@ -20,6 +20,7 @@ from inspector.history.channels import INTERRUPT
 from inspector.replay.events import Event, LoadFailure, NeedsContext
 from inspector.replay.job import Assignment, Attempt, Job
 from inspector.replay.process.project import NoGraph
+from inspector.replay.process.sealing import NotAllowed
 from inspector.replay.results import Outcome
 from inspector.replay.runners.runner import Runner
 from inspector.replay.tasks.choices import choices_in, choices_line
@@ -183,6 +184,16 @@ def trial_document(trial: Trial) -> dict[str, Any]:
     }
 
 
+def have_passed(trials: Sequence[Trial]) -> bool:
+    """Return whether all are as expected, or else the same, and some ran on today's code alone."""
+    if all(trial.verdict.result == "recorded" for trial in trials):
+        return False
+    return all(
+        trial.verdict.result in ("same", "recorded") if trial.expected is None else trial.expected
+        for trial in trials
+    )
+
+
 def group_trials(trials: Sequence[Trial]) -> list[Group]:
     """By what they did, the commonest first. They may be of several tasks, and still under way."""
     found = defaultdict(list)
@@ -252,7 +263,7 @@ def _verdict(
 ) -> Verdict:
     try:
         return future.result()
-    except (Stopped, LoadFailure, NeedsContext, NoGraph):
+    except (Stopped, LoadFailure, NeedsContext, NoGraph, NotAllowed):
         raise
     except Refusal as refusal:
         # Among many threads, one that cannot be run, or that an edit does not fit, is one row.

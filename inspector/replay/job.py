@@ -113,6 +113,8 @@ class RunOptions:
     """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
     recorded_replies: bool = False
     """Answer each model call from the recording, and send nothing."""
+    allow: Sequence[str] = ()
+    """The hosts, files, folders and programs that the seal lets through, or `all`."""
     tokens: bool = False
     """Report the text of chat models as `Output`: as it comes, where they stream."""
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from inspector.history import Interrupt, Origin
 from inspector.history.documents import interrupt_documents
+from inspector.protocol.questions import Answered
+from inspector.protocol.seal import Effect
 from inspector.replay.events import Failure, Reused
 from inspector.storage import Address
 from inspector.values import Value, to_json
@@ -25,7 +27,7 @@ class Outcome(NamedTuple):
     origin: Origin | None
     """Where this call forked from, if it did."""
     status: str
-    """`done`, `interrupted`, `error` or `pending`."""
+    """`done`, `interrupted`, `error`, `pending`, or `stopped` by the seal."""
     ran: list[str]
     """The root graph's nodes that this call finished."""
     next: Sequence[str]
@@ -37,6 +39,15 @@ class Outcome(NamedTuple):
     """Whether a limit, the pause hook or a `Cancel` ended it."""
     tokens: tuple[int, int] = (0, 0)
     """Those that models read and wrote for it, as far as they were seen."""
+    steps: int = 0
+    """Of the root graph."""
+    answered: Sequence[Answered] = ()
+    """The tool calls that would have acted, and took their recorded results."""
+
+    @property
+    def effect(self) -> Effect | None:
+        """The act that the seal stopped it before."""
+        return self.failure.effect if self.failure else None
 
 
 def fork_document(fork: Fork) -> dict[str, Any]:
@@ -60,4 +71,16 @@ def outcome_document(outcome: Outcome) -> dict[str, Any]:
         "forked_from": outcome.origin._asdict() if outcome.origin else None,
         "database": outcome.destination.label,
         "reused": [each._asdict() for each in outcome.reused],
+        **seal_document(outcome.effect, outcome.answered),
+    }
+
+
+def seal_document(effect: Effect | None, answered: Sequence[Answered]) -> dict[str, Any]:
+    return {
+        "effect": effect._asdict() if effect else None,
+        "recorded_tools": [
+            {"node": each.node, "tool": call.name, "id": call.id, "effect": each.effect._asdict()}
+            for each in answered
+            for call in each.calls
+        ],
     }

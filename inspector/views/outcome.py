@@ -18,7 +18,7 @@ _MOST_FRAMES = 20
 
 def outcome_rows(outcome: "Outcome") -> Iterator[Row]:
     """Yield a run's status and place, the nodes that ran and are next, and its error."""
-    status = outcome.status, f"bold {STATUS_ROLES[outcome.status]}"
+    status = outcome.status, f"bold {'warn' if outcome.effect else STATUS_ROLES[outcome.status]}"
     yield Row(spaced([status], [(f"{outcome.thread} in {outcome.destination.label}", "")]))
     yield Row([(f"ran: {node_names(outcome.ran)}   next: {node_names(outcome.next)}", "")])
     if outcome.failure:
@@ -30,6 +30,8 @@ def outcome_line(outcome: "Outcome") -> Span:
     thread = short_ids([outcome.thread])[outcome.thread]
     if outcome.status == "done":
         return f"{thread} is done", "good"
+    if outcome.effect:
+        return f"{thread} was stopped before it {outcome.effect.phrase}", "warn"
     if outcome.failure:
         return f"{thread} failed: {outcome.failure.summary}", "bad"
     return f"{thread} stopped before {names(outcome.next) or 'its first step'}", ""

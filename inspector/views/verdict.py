@@ -11,7 +11,13 @@ from inspector.views.change import change_rows
 from inspector.views.outcome import failure_rows
 from inspector.views.rows import Row, Spans, heading, indented, note, spaced
 
-RESULT_ROLES = {"same": "good", "different": "warn", "failed": "bad"}
+RESULT_ROLES = {
+    "same": "good",
+    "different": "warn",
+    "failed": "bad",
+    "stopped": "warn",
+    "recorded": "",
+}
 
 _EXPECTED = {None: ("", ""), True: ("as expected", ""), False: ("not as expected", "bad")}
 _WORDINGS_SHOWN = 3
@@ -32,7 +38,7 @@ def verdict_rows(
     result = f"{verdict.result:9}", RESULT_ROLES[verdict.result]
     spans = spaced([result], [(task_place(task, thread=thread), "")], [_EXPECTED[expected]])
     yield Row(spans, position=Position(task.history, task.checkpoint))
-    if verdict.failure and frames:
+    if verdict.failure and frames and not verdict.effect:
         yield from indented(failure_rows(verdict.failure))
     else:
         yield from [note(verdict.failure.summary, "", depth=1)] if verdict.failure else ()
@@ -41,6 +47,8 @@ def verdict_rows(
 
 
 def _remarks(verdict: Verdict) -> Iterator[Row]:
+    for each in verdict.answered:
+        yield note(each.sentence, "", depth=1)
     if verdict.reason:
         yield note(verdict.reason, "", depth=1)
     if changes := verdict.request_changes:
@@ -51,6 +59,10 @@ def _remarks(verdict: Verdict) -> Iterator[Row]:
 def verdict_line(verdict: Verdict) -> str:
     """Return the verdict as one sentence, without its full stop."""
     node = "/".join(verdict.task.path)
+    if verdict.effect and verdict.result == "stopped":
+        return f"{node} was stopped before it {verdict.effect.phrase}"
+    if verdict.result == "recorded":
+        return f"{node} would act, so it took its recorded result"
     if verdict.failure:
         return f"{node} failed: {verdict.failure.summary}"
     if not (verdict.task.task.rows or verdict.task.task.handed_off):

@@ -19,20 +19,15 @@ def main() -> None:
 
     links = importlib.import_module(f"{PACKAGE}.worker.link")
     link = links.Link(links.introduction())
+    needs = importlib.import_module(f"{PACKAGE}.worker.internals.needs")
     try:
-        server = importlib.import_module(f"{PACKAGE}.worker.server")
-    except ImportError as error:
+        needs.require_langgraph()
+        needs.require(needs.Feature.RUNNING)
+    except needs.Refusal as refusal:
         link.next_request()
-        refusals = importlib.import_module(f"{PACKAGE}.protocol.refusal")
-        link.refuse(
-            refusals.Refusal(
-                f"{sys.executable} cannot import LangGraph 1.0 or newer ({error}).",
-                "Upgrade its LangGraph, or name your project's interpreter.",
-                refusals.Remedy("python"),
-            )
-        )
+        link.refuse(refusal)
     else:
-        server.serve(link)
+        importlib.import_module(f"{PACKAGE}.worker.server").serve(link)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from ..protocol.rows import Blob, BlobRow, FullRow, WriteRow
 from ..protocol.savers import Counted, ListThreads, ReadThread, SavedThread
 from .graph import loading
 from .link import Link
+from .seal import guards
 
 _WRITER = JsonPlusSerializer(pickle_fallback=True)
 _savers: dict[Target, loading.Loaded] = {}
@@ -51,6 +52,7 @@ def read_thread(link: Link, request: ReadThread) -> SavedThread:
     return SavedThread(checkpoints, writes)
 
 
+@guards.loading(sealed=False)
 def _visit(setup: Setup, config: Any, take: Callable[[CheckpointTuple], None]) -> None:
     """Each listing is gone through to its end: a saver may hold a lock until then."""
     loaded = _saver(setup)

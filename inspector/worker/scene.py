@@ -21,6 +21,7 @@ from .graph.structure import all_graphs, subgraphs
 from .internals.building import NO_CACHE
 from .link import Link
 from .saver import RowSaver
+from .seal import guards
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Scene:
         STAND_IN.link = link
         dropped_keys.Watch.current = dropped_keys.Watch(link.notice)
         self.loaded = loaded = loaded_graph(setup, rows.thread) if setup.graph else None
+        if not setup.permit.acts:
+            guards.close()
         self.context: Any = None
         serde = choose_serializer(loaded and loaded.graph, setup, rows.encrypted)
         self.saver = RowSaver(serde, rows.thread)

@@ -1,13 +1,12 @@
 """The requests that the child answers, one at a time."""
 
-import sys
+import gc
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any, TypeVar
 
 from ..protocol.code import Description, Given
 from ..protocol.questions import Ready
-from ..protocol.refusal import Refusal, Remedy
+from ..protocol.refusal import Refusal
 from ..protocol.reports import Broken, Failure, Result
 from ..protocol.requests import (
     Answers,
@@ -33,12 +32,15 @@ from .edit.patch import Patch
 from .edit.rerouting import reroute
 from .edit.tool_calls import warn_of_shared_questions
 from .graph import fit, importing, loading, losses, structure
+from .internals import needs
 from .link import Link
 from .run import arguments, capture
 from .run.failures import failure
 from .run.lone_task import LoneTask
 from .run.supervisor import LiveRun, around_task
 from .scene import BoundGraph, Scene
+from .seal import guards, views
+from .seal.gate import SEAL
 
 Handler = TypeVar("Handler", bound=Callable[[Link, Any], Any])
 _handlers: dict[type, Callable[[Link, Any], Any]] = {}
@@ -54,17 +56,17 @@ _answers(savers.read_thread)
 
 
 def serve(link: Link) -> None:
-    if int(version("langgraph").partition(".")[0]) < 1:
-        link.next_request()
-        cause = f"{sys.executable} has LangGraph {version('langgraph')}, and a run needs 1.0."
-        link.refuse(Refusal(cause, "Upgrade it, or name another interpreter.", Remedy("python")))
-        return
     capture.capture_output(link)
     importing.ignore_cached_bytecode_of_users_files()
     internals.supervise_tasks(around_task)
     internals.allow_sync_durability_without_a_saver()
+    guards.install()
+    views.install()
+    gc.freeze()  # Neither the collector nor the search for open files need look at all that again.
     while True:
-        _answer(link, link.next_request())
+        request = link.next_request()
+        with SEAL.serving(link, request.setup.permit):
+            _answer(link, request)
 
 
 def _answer(link: Link, request: Request[Any]) -> None:
@@ -128,6 +130,10 @@ def _edit(link: Link, request: EditRequest) -> RowChanges:
 @_answers
 def _run(link: Link, request: RunRequest) -> RunResult:
     """Check and edit the rows, have the parent store them, and go on from there."""
+    if request.changes_models or not request.setup.permit.acts:
+        needs.require(needs.Feature.MODELS)
+    elif blind := needs.why_off(needs.Feature.MODELS):
+        link.notice(blind)
     scene = Scene(link, request.setup, request.rows)
     departure, given = request.departure, request.given
     if departure:
@@ -192,6 +198,7 @@ def _final_values(scene: Scene) -> dict[str, Blob] | None:
 
 @_answers
 def _verify(link: Link, request: Verify) -> TaskResult:
+    needs.require(needs.Feature.MODELS)
     scene = Scene(link, request.setup, request.rows)
     answers = [row for each in request.answers for row in (each.given, *each.last) if row]
     scene.admit([*request.recorded, *answers])

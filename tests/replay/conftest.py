@@ -23,7 +23,7 @@ from tests.support.commands import run_command
 OLD_PYTHON = Path(__file__).parents[2] / ".venvs/langgraph-1.0/bin/python"
 
 PRELUDE = '''\
-import asyncio, operator, os, sys, time
+import asyncio, logging, operator, os, sys, time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
@@ -40,9 +40,10 @@ class Log(TypedDict, total=False):
 
 
 def called(name):
-    """Leaves a trace outside the state, as a tool would."""
-    with Path(__file__).with_suffix(".calls").open("a") as file:
-        file.write(name + "\\n")
+    """Leaves a trace outside the state, in a log, which the seal lets through."""
+    log = logging.FileHandler(Path(__file__).with_suffix(".calls"))
+    log.emit(logging.makeLogRecord({"msg": name}))
+    log.close()
 
 
 def flag(name):

@@ -20,7 +20,7 @@ def test_children_used_side_by_side_stay_warm_within_a_bound(tmp_path, monkeypat
 
     def side_by_side(children):
         with ExitStack() as stack:
-            return {stack.enter_context(children.child(launch)) for _ in range(3)}
+            return {stack.enter_context(children.lease(launch, None)).child for _ in range(3)}
 
     with closing(pool.Pool()) as children:
         first = side_by_side(children)

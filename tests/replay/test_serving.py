@@ -92,7 +92,8 @@ def server(tmp_path_factory):
 
 def served(server, graph, db, **options):
     server.graph = graph
-    outcome = server.run(SqliteAddress(db), RunOptions(input={}, **options), Where(name=graph))
+    job = Job(RunOptions(input={}, **options))
+    outcome = server.start_thread(SqliteAddress(db), Where(name=graph), TO_THE_END, job)
     assert outcome.failure is None
     return outcome.values
 

@@ -19,6 +19,7 @@ from inspector.replay.forks.selection import made_call
 from inspector.replay.job import Job
 from inspector.replay.process.graphs import Teller
 from inspector.replay.process.launcher import Launcher
+from inspector.replay.process.sealing import Sealing
 from inspector.replay.tasks.alone import run_alone
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import format_path
@@ -88,13 +89,11 @@ def rebuild(
     known = [c for c in calls_from(task.history, task.checkpoint) if c.task == task.task.id]
 
     def attempt(placeholders: frozenset[str]) -> Rebuilt:
-        listener, rebuilder = (
-            Teller(on_event),
-            _Rebuilder(task, may_act=bool(getattr(options, "allow", ()))),
-        )
+        sealing = Sealing(job, launcher.folder, "sealed")
+        listener, rebuilder = Teller(on_event), _Rebuilder(task, may_act=bool(sealing.permit.allow))
         listener.models = rebuilder
         with launcher.code(
-            task.history, job, at=task.checkpoint, placeholders=placeholders
+            task.history, job, at=task.checkpoint, placeholders=placeholders, sealing=sealing
         ) as code:
             result = run_alone(code, task, options, listener, only_a_model=only_a_model)
         reached = rebuilder.reached
@@ -115,6 +114,8 @@ def rebuild(
 
 def _remark(rebuilt: Rebuilt) -> str | None:
     reached = [call for call in rebuilt.calls if call.source == "rebuilt"]
+    if rebuilt.failure and (effect := rebuilt.failure.effect):
+        return f"it was stopped before {'its next' if reached else 'any'} call: it {effect.phrase}."
     if rebuilt.failure:
         return (
             f"it failed before {'its next' if reached else 'any'} call: {rebuilt.failure.summary}"

@@ -9,9 +9,9 @@ from inspector.cancel import Cancel
 from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy
 from inspector.protocol.handshake import Hello
-from inspector.protocol.questions import Asked, Listener, Reply, Writes
+from inspector.protocol.questions import Acting, Asked, Listener, Reply, Writes
 from inspector.protocol.reports import Broken, Ending, Refused, Report, Result
-from inspector.protocol.requests import Request
+from inspector.protocol.requests import Describe, Request
 from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
 from inspector.replay.process.pipes import Pipes
 from inspector.replay.process.project import Launch
@@ -28,10 +28,18 @@ class ChildDied(Refusal):
         )
 
 
+class ChildActs(Exception):
+    """The seal holds the child before an act, and it has to be ended."""
+
+    def __init__(self, acting: Acting, *, left_over: bool) -> None:
+        self.acting, self.left_over = acting, left_over
+
+
 class Child:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.stopped = False
+        self._preparing = False
         try:
             self._pipes = Pipes(launch, self._death)
         except ValueError as error:
@@ -55,10 +63,20 @@ class Child:
         with cancel.stopping(self.stop):
             return self._pipes.hello.result()
 
+    def prepare(self, request: Describe) -> None:
+        """Have it load the graph now, and do not wait."""
+        self._pipes.send(request)
+        self._preparing = True
+
     def call(self, request: Request[R], listener: Listener, cancel: Cancel) -> R:
         with cancel.stopping(self.stop):
             try:
-                ending = self._converse(request, listener)
+                if self._preparing:  # If that failed, so will this request, and tell why.
+                    self._preparing = False
+                    self._hear_out(listener)
+                log.debug("child %d is asked %s", self._process.pid, type(request).__name__)
+                self._pipes.send(request)
+                ending = self._hear_out(listener)
             except BaseException:
                 self.close()  # It is in the middle of something that nobody will finish.
                 raise
@@ -69,10 +87,8 @@ class Child:
             self.close()  # It holds modules that the user is about to mend.
         raise self._refusal(ending)
 
-    def _converse(self, request: Request[R], listener: Listener) -> Ending:
+    def _hear_out(self, listener: Listener) -> Ending:
         began, heard = time.monotonic(), Counter[str]()
-        log.debug("child %d is asked %s", self._process.pid, type(request).__name__)
-        self._pipes.send(request)
         try:
             while True:
                 message = self._pipes.inbox.take()
@@ -84,6 +100,8 @@ class Child:
                 if isinstance(message, Ending):
                     _note_failure(message)
                     return message
+                if isinstance(message, Asked) and isinstance(acting := message.question, Acting):
+                    raise ChildActs(acting, left_over=acting.left_over and not heard["Ready"])
                 self._pass_on(message, listener)
         finally:
             took = time.monotonic() - began

@@ -16,6 +16,10 @@ class KeptRun(NamedTuple):
     recursion_limit: int | None = None
     graph: str | None = None
     """As `file.py:name`, where the run was recorded."""
+    graph_digest: str | None = None
+    """The SHA-256 of that file's bytes."""
+    graph_place: str | None = None
+    """The SHA-256 of its real path."""
     python: str | None = None
     unreadable: str | None = None
     """Why what a recording may have noted is not here."""

@@ -25,10 +25,12 @@ from inspector.protocol.requests import (
 from inspector.protocol.rows import Json
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import RunOptions
-from inspector.replay.process.child import Child
+from inspector.replay.process.child import Child, ChildActs
 from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.memory import DatabaseMemory
+from inspector.replay.process.pool import Lease
 from inspector.replay.process.project import Project
+from inspector.replay.process.sealing import NotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
@@ -75,7 +77,8 @@ class Teller(Listener):
 class Code:
     """A child and the graph that it is to use, for one call. With no project, it can only edit."""
 
-    child: Child
+    lease: Lease
+    sealing: Sealing
     on_event: OnEvent
     cancel: Cancel
     project: Project | None = None
@@ -86,6 +89,10 @@ class Code:
     """Its database's long-term memory is read for a graph that has no store."""
     at: Checkpoint | None = None
     """Where the call starts, if not at the subject's head."""
+
+    @property
+    def child(self) -> Child:
+        return self.lease.child
 
     @property
     def takes(self) -> frozenset[Ability]:
@@ -127,8 +134,20 @@ class Code:
         listener = listener or Teller(self.on_event)
         if self.subject is not None:
             listener.memory = DatabaseMemory(self.subject)
-        setup = request.setup._replace(purpose=_PURPOSES.get(type(request), "verify"))
-        return self.child.call(replace(request, setup=setup), listener, self.cancel)
+        listener.tools = self.sealing
+        purpose = _PURPOSES.get(type(request), "verify")
+        setup = request.setup._replace(purpose=purpose, permit=self.sealing.permit)
+        while True:
+            try:
+                return self.child.call(replace(request, setup=setup), listener, self.cancel)
+            except ChildActs as held:
+                if self.lease.use == "sealed" and not held.acting.loading:
+                    loading = Describe(setup._replace(purpose="describe"))
+                    self.lease.pool.expect_stops(self.child.launch, loading)
+                if not held.left_over:
+                    self.sealing.child_ended(held.acting)
+                    raise NotAllowed(held.acting) from None
+                self.lease.renew()
 
 
 def choose_graph(code: Code, history: History | None) -> str:

@@ -18,6 +18,7 @@ from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.graphs import Code, choose_graph
 from inspector.replay.process.pool import Pool
 from inspector.replay.process.project import Launch, NoGraph, Project, find_project
+from inspector.replay.process.sealing import Sealing
 from inspector.storage import Address
 
 
@@ -51,8 +52,12 @@ class Launcher:
         fresh: bool = False,
         optional: bool = False,
         placeholders: frozenset[str] = frozenset(),
+        sealing: Sealing | None = None,
     ) -> Iterator[Code]:
-        """For this package's own use. `placeholders` are variables to set to a key that is none."""
+        """Lend a child that has the code. Work that runs tasks must give its `sealing`.
+
+        `placeholders` are variables to set to a key that is none.
+        """
         on_event = job.on_event
         history = None if isinstance(subject, Address) else subject
         settings = recorded_settings(history, at or history.head) if history else {}
@@ -71,8 +76,9 @@ class Launcher:
         launch = project.launch if project else Launch(sys.executable, str(self.folder))
         keys = ((name, "placeholder") for name in sorted(placeholders))
         launch = launch._replace(variables=(*launch.variables, *keys))
-        with self._pool.child(launch, fresh=fresh) as child:
-            code = Code(child, on_event, job.cancel, project, None, settings, subject, at)
+        sealing = sealing or Sealing(job, self.folder)
+        with self._pool.lease(launch, sealing.use, fresh=fresh) as lease:
+            code = Code(lease, sealing, on_event, job.cancel, project, None, settings, subject, at)
             yield replace(code, name=choose_graph(code, history)) if project else code
 
     def close(self) -> None:

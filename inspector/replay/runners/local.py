@@ -32,11 +32,13 @@ from inspector.replay.planning import Plan, plan_new, plan_start
 from inspector.replay.process.graphs import Code, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher, address_of
 from inspector.replay.process.project import describe_target
+from inspector.replay.process.sealing import Sealing
 from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.answering import match_answers
 from inspector.replay.runners.reuse import Recording, Reusable, TriedStep
 from inspector.replay.runners.run import Run
 from inspector.replay.runners.runner import refuse_what_is_not_taken
+from inspector.replay.tasks.recorded import all_tasks
 from inspector.replay.tasks.verifying import OneTask, Verdict, verify
 from inspector.storage import Address
 from inspector.values import MISSING, Cell
@@ -122,7 +124,8 @@ class LocalRunner(Launcher):
     ) -> Outcome:
         """Run a new thread from the job's input: in a database, or with the graph of a thread."""
         plan = plan_new(address_of(subject), job.options, where)
-        with self.code(subject, job) as code, plan.destination.writer() as out:
+        sealing = Sealing(job, self.folder, "real", stores=True)
+        with self.code(subject, job, sealing=sealing) as code, plan.destination.writer() as out:
             request = RunRequest(
                 setup=code.setup(job.options),
                 rows=Rows(plan.thread, forking.holds_encrypted_threads(plan.destination)),
@@ -171,13 +174,18 @@ class LocalRunner(Launcher):
         attempt: Attempt[R],
         job: Job,
         placeholders: frozenset[str] = frozenset(),
+        sealing: Sealing | None = None,
         *,
         optional: bool = False,
     ) -> Iterator[Code]:
         """Lend a child for an attempt, or refuse what that child cannot do."""
         history, at = attempt.start.history, attempt.start.at
-        with self.code(history, job, at=at, optional=optional, placeholders=placeholders) as code:
+        with self.code(
+            history, job, at=at, optional=optional, placeholders=placeholders, sealing=sealing
+        ) as code:
             refuse_what_is_not_taken(attempt, job, code.takes, "This graph's worker")
+            for text in history.db.holder(history.thread).run_notices(attempt.start.checkpoint.key):
+                job.on_event(Notice(text))
             yield code
 
     def _with_keys(
@@ -189,30 +197,76 @@ class LocalRunner(Launcher):
         return work(frozenset())
 
     def _run_task(self, attempt: Attempt[Verdict], job: Job) -> Verdict:
+        reach = attempt.reach
+        assert isinstance(reach, OneTask)
+        task = reach.task
+        sealing = Sealing(job, self.folder, "sealed", recording=lambda: [task, *task.inner()])
+
         def work(placeholders: frozenset[str]) -> Verdict:
-            assert isinstance(attempt.reach, OneTask)
-            with self._code_for(attempt, job, placeholders) as code:
-                return verify(code, attempt.start, attempt.reach, job)
+            while True:
+                with self._code_for(attempt, job, placeholders, sealing) as code:
+                    verdict = verify(code, attempt.start, reach, job)
+                if not sealing.can_go_on():
+                    return verdict
 
         return self._with_keys(work, lambda verdict: verdict.failure, job)
 
     def _run_steps(
         self, attempt: Attempt[Outcome], job: Job, tried: TriedStep | None = None
     ) -> Outcome:
+        """Run on. If a tool call with a recorded result ends the child, go on in another."""
+        start, reach, plan = attempt.start, attempt.reach, self.plan(attempt, job)
+        assert isinstance(reach, Steps)
+        recorded = cache(lambda: _origin_of(start, plan))
+        sealing = Sealing(
+            job,
+            self.folder,
+            "real" if attempt.keep and not tried else "sealed",
+            stores=start.in_place or start.where.write,
+            announces=True,
+            recording=lambda: list(all_tasks(recorded())),
+        )
+        outcome = self._run_planned(attempt, job, plan, recorded, sealing, tried)
+        steps = 0
+        while sealing.can_go_on():
+            steps += outcome.steps
+            rest = replace(reach, count=reach.count and reach.count - steps)
+            going_on = replace(job.options, answer=MISSING, answers={}, input=MISSING)
+            with plan.destination.open() as db:
+                later = self._run_planned(
+                    Attempt(Start(History(db, outcome.thread)), rest, attempt.keep),
+                    replace(job, options=going_on),
+                    plan._replace(thread=outcome.thread, origin=None),
+                    recorded,
+                    sealing,
+                )
+            ran, reused = outcome.ran + later.ran, outcome.reused + later.reused
+            outcome = later._replace(origin=outcome.origin, ran=ran, reused=reused)
+        return outcome._replace(steps=steps + outcome.steps)
+
+    def _run_planned(
+        self,
+        attempt: Attempt[Outcome],
+        job: Job,
+        plan: Plan,
+        recorded: Callable[[], History],
+        sealing: Sealing,
+        tried: TriedStep | None = None,
+    ) -> Outcome:
         start, reach, options, on_event = attempt.start, attempt.reach, job.options, job.on_event
         assert isinstance(reach, Steps)
-        history, plan = start.history, self.plan(attempt, job)
+        history = start.history
         asked = match_answers(start, options)
         askers = asked.answers.askers if asked.answers else ()
         ours = bool(plan.origin or history.origin)
-        recorded = cache(lambda: _origin_of(start, plan))
         reusable: Reusable | None = tried
         if options.reuse and not tried:
             reusable = Recording(recorded(), options.reuse)
         _warn_of_idle_run(start, options, on_event)
+        changes = changes_for(start, on_event)
         models = RunModels(
             on_event,
-            changes_for(start, on_event),
+            changes,
             RecordedReplies(recorded, start.checkpoint),
             recorded_replies=options.recorded_replies,
             earlier=tried.calls if tried else (),
@@ -221,7 +275,7 @@ class LocalRunner(Launcher):
         def work(placeholders: frozenset[str]) -> Outcome:
             with (
                 plan.destination.writer() as out,
-                self._code_for(attempt, job, placeholders) as code,
+                self._code_for(attempt, job, placeholders, sealing) as code,
             ):
                 if not plan.origin:
                     out.hold(plan.thread, history.head.id)
@@ -237,13 +291,14 @@ class LocalRunner(Launcher):
                     reuse=options.reuse,
                     recorded_nodes=sorted({call.node for call in history.all_calls}),
                     changed_node=start.models.node,
+                    changes_models=bool(changes),
                 )
                 return Run(
                     code,
                     plan,
                     out,
                     reach,
-                    lambda changes: forking.store(start, plan, rows, changes, out, on_event),
+                    lambda made: forking.store(start, plan, rows, made, out, on_event),
                     models,
                     reusable,
                     earlier=list(rows.writes.values()),

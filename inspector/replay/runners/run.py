@@ -32,6 +32,7 @@ from inspector.replay.forks.forking import in_form
 from inspector.replay.job import Steps
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
+from inspector.replay.process.sealing import NotAllowed
 from inspector.replay.results import Outcome
 from inspector.replay.runners.reuse import Reusable
 from inspector.storage import WriteRow
@@ -75,6 +76,8 @@ class Run(Listener):
         except Refusal as refusal:
             if self._store is None:
                 raise
+            if isinstance(refusal, NotAllowed):
+                return self._outcome(refusal.failure, self._ran, None)
             self._stopped = isinstance(refusal, Stopped)
             failure = None if self._stopped else Failure("Aborted", self._aborted(refusal))
             return self._outcome(failure, self._ran, None)
@@ -186,7 +189,9 @@ class Run(Listener):
         except Refusal as refusal:  # Something is stored, so this is no refusal of the run.
             failure = failure or Failure("Aborted", self._aborted(refusal))
         name = "error" if failure else status.name
-        if failure:
+        if failure and failure.effect:
+            name = "stopped"
+        elif failure:
             self.on_event(failure)
         elif name == "error" and self._stopped:
             name = "pending"
@@ -205,6 +210,8 @@ class Run(Listener):
             reused=self._reused,
             stopped=self._stopped and name != "done",
             tokens=self.calls.tokens,
+            steps=self._steps,
+            answered=self.code.sealing.answers,
         )
 
 

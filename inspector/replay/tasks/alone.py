@@ -20,6 +20,7 @@ from inspector.replay.forks.selection import select
 from inspector.replay.job import Assignment, RunOptions, Start
 from inspector.replay.process.child import ChildDied
 from inspector.replay.process.graphs import Code
+from inspector.replay.process.sealing import NotAllowed
 from inspector.replay.tasks.recorded import RecordedTask
 
 
@@ -50,8 +51,12 @@ def run_alone(
     )
     try:
         result = code.call(request, listener)
-    except (ChildDied, CutShort) as end:
+    except (ChildDied, CutShort, NotAllowed) as end:
         stored = [Written(row.channel, row.blob) for row in request.recorded]
+        if isinstance(end, NotAllowed):
+            if end.loading:
+                raise
+            return TaskResult(stored, failure=end.failure._replace(node="/".join(task.path)))
         kind = NO_REPLY if isinstance(end, CutShort) else "Aborted"
         return TaskResult(stored, failure=Failure(kind, str(end)))
     if result.abandoned:

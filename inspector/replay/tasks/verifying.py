@@ -19,12 +19,13 @@ from inspector.history.channels import (
     edge_target,
     is_internal,
 )
-from inspector.protocol.questions import Prompt
+from inspector.protocol.questions import Answered, Prompt
 from inspector.protocol.requests import (
     TaskResult,
     Written,
 )
 from inspector.protocol.rows import Json
+from inspector.protocol.seal import Effect
 from inspector.protocol.tracing import LineListener
 from inspector.replay.calls.keeping import changes_for
 from inspector.replay.calls.made import Made
@@ -34,6 +35,7 @@ from inspector.replay.events import Failure, OnEvent
 from inspector.replay.job import Assignment, Attempt, Job, Reach, RunOptions, Start
 from inspector.replay.process.graphs import Code, Teller
 from inspector.replay.process.project import Project
+from inspector.replay.results import seal_document
 from inspector.replay.tasks.alone import run_alone
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.storage import WriteRow
@@ -55,7 +57,10 @@ class Verdict(NamedTuple):
 
     task: RecordedTask
     result: str
-    """`same`, `different` or `failed`."""
+    """`same`, `different`, `failed`, `stopped` by the seal, or `recorded`.
+
+    That last means the same, but only since a tool that would act took its recorded result.
+    """
     changes: list[Change]
     recorded: dict[str, Any]
     writes: dict[str, Any]
@@ -79,6 +84,15 @@ class Verdict(NamedTuple):
     """Where it is not the same: what no stored write explains, around its step."""
     by_hand: Sequence[str] = ()
     """What the user set or executed while stepping through it."""
+    answered: Sequence[Answered] = ()
+    """The tool calls that would have acted, and took their recorded results."""
+
+    @property
+    def effect(self) -> Effect | None:
+        """The act that it was stopped before, or for which a recorded result stands."""
+        if self.failure:
+            return self.failure.effect
+        return self.answered[0].effect if self.answered else None
 
     @property
     def calls(self) -> list[ModelCall]:
@@ -136,6 +150,7 @@ def verdict_document(verdict: Verdict) -> dict[str, Any]:
         "request_changes": [change_document(change) for change in verdict.request_changes],
         "tokens": dict(zip(("input", "output"), verdict.tokens, strict=True)),
         "seconds": round(verdict.seconds, 3),
+        **seal_document(verdict.effect, verdict.answered),
     }
 
 
@@ -188,7 +203,10 @@ def verify(code: Code, start: Start, reach: OneTask, job: Job) -> Verdict:
     verdict = _compared(task, sent, options, reach.ignored)._replace(
         project=code.project, graph=code.name, start=start, made=made
     )
-    if options.recorded_replies and verdict.result in ("same", "different"):
+    if answered := code.sealing.answers:  # Their tools' own model calls were not made either.
+        result = "recorded" if verdict.result == "same" else verdict.result
+        verdict = verdict._replace(result=result, answered=answered)
+    elif options.recorded_replies and verdict.result in ("same", "different"):
         # A check that is gone may leave the writes as they were.
         unasked = recording.unasked()
         return verdict._replace(result="different", unasked=unasked) if unasked else verdict
@@ -212,13 +230,15 @@ def _compared(
     found = diff_values(essence(recorded, every_id), essence(writes, every_id))
     changes = [] if failure else [change._replace(by=(task.task.name,)) for change in found]
     result = "failed" if failure else "different" if changes else "same"
+    if failure and failure.effect:
+        result = "stopped"
     return Verdict(task, result, changes, recorded, writes, failure, options)._replace(
         ignored=ignored,
         written=written,
         rows=sent.rows,
         seconds=sent.seconds,
         by_hand=sent.by_hand,
-        in_place=() if result == "same" else _changed_in_place(task),
+        in_place=() if result in ("same", "stopped") else _changed_in_place(task),
     )
 
 

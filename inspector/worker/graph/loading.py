@@ -16,6 +16,7 @@ from langgraph.store.base import BaseStore
 
 from ...protocol.code import Setup, Target
 from ...protocol.refusal import Refusal, suggest
+from ..seal import guards, views
 from . import dropped_keys, factories, places
 from .importing import import_target
 from .store import StandInStore
@@ -56,15 +57,20 @@ def loaded_graph(setup: Setup, thread: str | None = None) -> Loaded:
     if setup.purpose in ("run", "verify"):
         run = [(setup.graph, thread)] if setup.purpose == "run" else []
         if not run or run != _last_run:
+            views.start_afresh()
             STAND_IN.start_afresh(cache(partial(_search_index, setup)))
         _last_run[:] = run
     held = _graphs.get(setup.graph)
     if held is None or held.made_for not in (None, (setup, thread)):
-        if held:
-            with contextlib.suppress(Exception, asyncio.CancelledError):  # Its work is done.
+        if held:  # Its work is done.
+            with (
+                guards.loading(sealed=False),
+                contextlib.suppress(Exception, asyncio.CancelledError),
+            ):
                 LOOP.run_until_complete(_graphs.pop(setup.graph).opened.aclose())
         try:
-            _graphs[setup.graph] = _load(setup.graph, setup, thread)
+            with guards.loading(sealed=setup.graph.script):
+                _graphs[setup.graph] = _load(setup.graph, setup, thread)
         except BaseException as error:  # Also sys.exit() in a script.
             raise LoadFailed(error) from None
     return _graphs[setup.graph]

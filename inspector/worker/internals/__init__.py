@@ -37,6 +37,7 @@ class Task:
         self._settings = task.config["configurable"]
         self.id: str = task.id
         self.name: str = task.name
+        self.input: Any = task.input
         self.own_ns: str = self._settings["checkpoint_ns"]
         # An error handler's namespace lies under that of the task which failed.
         is_handler = "node_error_handler" in task.path[2:]
@@ -62,6 +63,8 @@ class Task:
         self._settings[constants.CONFIG_KEY_SCRATCHPAD].resume[:] = answers
 
     def finish_with(self, writes: Iterable[Write]) -> None:
+        """Have these be its writes, in place of any that it made."""
+        self._task.writes.clear()
         self._task.writes.extend(writes)
 
 

@@ -63,6 +63,12 @@ NEEDS = [
     ),
 ]
 
+ONLY_ASYNC = re.compile(
+    r"No synchronous function provided|does not support sync invocation"
+    r"|Synchronous implementation of \w+ is not available|Cannot invoke a coroutine function"
+)
+"""What LangGraph and LangChain raise when a part of a graph can only be awaited."""
+
 _TITLES = {"langgraph": "LangGraph", "langchain_core": "LangChain Core"}
 
 
@@ -77,6 +83,15 @@ def require(*features: Feature) -> None:
                 "Upgrade the inspector, or name an interpreter with an older release.",
                 Remedy("python"),
             )
+
+
+def why_off(feature: Feature) -> str | None:
+    """Return why a feature is off, for a caller that can do without it. None if it is on."""
+    try:
+        require(feature)
+    except Refusal as refusal:
+        return refusal.cause
+    return None
 
 
 def require_langgraph() -> None:

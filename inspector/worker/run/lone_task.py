@@ -19,6 +19,7 @@ from ..graph.places import node_code
 from ..internals import Task
 from ..internals.commands import writes_of_command
 from ..scene import Scene
+from ..seal.gate import SEAL
 from .debugging import Debugger, Stepper
 from .supervisor import Halt, Supervisor
 
@@ -53,6 +54,7 @@ class LoneTask(Supervisor):
                 f"{name}'s subgraph is built as its node runs, so that node runs up to the call."
             )
         self._drop_other_sends()
+        SEAL.patient = bool(self._debugger or self._stepper)
         started = time.perf_counter()
         failed = self.execute(view or self.scene.root, None)
         seconds = time.perf_counter() - started

@@ -2,9 +2,8 @@
 
 import asyncio
 import contextlib
-import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -16,24 +15,22 @@ from ...protocol.channels import (
     START,
 )
 from ...protocol.questions import Reuse, StepMade, Writes
-from ...protocol.reports import Failure, Started
+from ...protocol.reports import Failure, Started, stopped_by
 from ...protocol.rows import FullRow, WriteRow
+from ...protocol.seal import Effect
 from .. import internals
 from ..calls.asking import RunCalls
 from ..graph.fit import triggered_nodes
 from ..graph.loading import LOOP
 from ..graph.structure import needs_event_loop
-from ..internals import Task
+from ..internals import Task, needs
 from ..saver import Listener
 from ..scene import BoundGraph, Scene
 from .capture import end_lines, running_node
 from .failures import failure
 from .tokens import Tokens
+from .tool_results import SealedTask, loaded_writes
 
-_ONLY_ASYNC = re.compile(
-    r"No synchronous function provided|does not support sync invocation"
-    r"|Synchronous implementation of \w+ is not available|Cannot invoke a coroutine function"
-)
 _LATE_WRITES_SECONDS = 5
 
 
@@ -58,7 +55,7 @@ class Supervisor(Listener):
         forced = scene.setup.awaited
         self._awaited = needs_event_loop(scene.loaded) if forced is None else forced
         self._raised: list[tuple[BaseException, str, Task]] = []
-        self._warned: set[str] = set()
+        self._stopped: tuple[Effect, str] | None = None
         self._calls = RunCalls(scene.link)
 
     def admit(self, task: Task) -> bool:
@@ -75,8 +72,8 @@ class Supervisor(Listener):
     @contextlib.contextmanager
     def around(self, task: Task) -> Iterator[bool]:
         ours = task.saver is self.scene.saver and task.thread == self.scene.saver.thread
-        if not ours and task.saver:
-            self._warn_of_own_saver()
+        if self._stopped:
+            raise Halt
         if self._calls.stop:  # Not even an error handler runs because of that.
             raise Halt if ours else self._calls.stop
         wanted = self.admit(task) if ours else True
@@ -87,14 +84,17 @@ class Supervisor(Listener):
                 self.link.send(Started(name))
             is_node = ours and not task.is_call and self._is_stored(task)
             calling = self._calls.made_by(task, top=self.is_top(task))
-            with calling if is_node else contextlib.nullcontext():
-                yield wanted
+            with (
+                calling if is_node else contextlib.nullcontext(),
+                self._sealed(task, name, wanted) as runs,
+            ):
+                yield runs
         except (GraphBubbleUp, asyncio.CancelledError):
             raise
         except BaseException as error:
             unsupported = isinstance(error, (TypeError, NotImplementedError))
             undecided = not self._awaited and self.scene.setup.awaited is None
-            if unsupported and undecided and _ONLY_ASYNC.search(str(error)):
+            if unsupported and undecided and needs.ONLY_ASYNC.search(str(error)):
                 raise _NeedsEventLoop(name) from error
             self._raised.append((error, name, task))
             raise
@@ -108,19 +108,32 @@ class Supervisor(Listener):
         """Not in a subgraph with `checkpointer=False`. A first step may start before its row."""
         return not task.ns or task.step == 0 or self.scene.saver.holds(task.ns)
 
-    def _warn_of_own_saver(self) -> None:
-        node = running_node.get() or "A node"
-        if node not in self._warned:
-            self._warned.add(node)
-            self.link.notice(
-                f"{node} runs a graph under a thread id of its own. That run is no part of this"
-                " thread, and goes to that graph's checkpointer."
-            )
+    @contextlib.contextmanager
+    def _sealed(self, task: Task, name: str, wanted: bool) -> Iterator[bool]:
+        """A task that the seal stops takes its recorded result, or else halts the run."""
+        if self.scene.setup.permit.acts or not wanted:
+            yield wanted
+            return
+        sealed = SealedTask(self.scene, task)
+        if sealed.is_answered_already():
+            yield False
+        else:
+            with sealed.running():
+                yield True
+        if sealed.result is not None:
+            task.finish_with(sealed.result)
+        elif sealed.stopped_by:
+            if sealed.outermost:
+                self._stopped = self._stopped or (sealed.stopped_by, name)
+            raise Halt
 
     def execute(self, view: BoundGraph, graph_input: Any) -> Failure | None:
         """Run until the graph stops or is halted. Returns the failure, if there was one."""
-        with self._calls.watching():
+        blind = needs.why_off(needs.Feature.MODELS)
+        with contextlib.nullcontext() if blind else self._calls.watching():
             failed = self._execute(view, graph_input)
+        if self._stopped:
+            return stopped_by(*self._stopped)
         if stop := self._calls.stop:
             node = next((name for error, name, _ in self._raised if error is stop), None)
             return Failure(type(stop).__name__, str(stop), node)
@@ -206,12 +219,7 @@ class LiveRun(Supervisor):
         recorded = self.link.ask(Reuse(task.checkpoint, tuple(task.path), task.send_index, reads))
         if recorded is None:
             return True
-        self.scene.admit(recorded.writes)
-        writes = [(row.channel, self.scene.saver.value(row)) for row in recorded.writes]
-        for _, value in writes:
-            for item in value if isinstance(value, list) else [value]:
-                _translate_ids(item, recorded.ids)
-        task.finish_with(writes)
+        task.finish_with(loaded_writes(self.scene, recorded))
         return False
 
     def finished(self, task: Task) -> None:
@@ -254,11 +262,3 @@ class LiveRun(Supervisor):
         if not self.link.ask(step):
             self._halted_in.append(ns)
             raise Halt
-
-
-def _translate_ids(message: Any, ids: Mapping[str, str]) -> None:
-    """It may replace, remove or answer a message that has another id in this run."""
-    fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
-    for name in ("id", "tool_call_id"):
-        if isinstance(fields.get(name), str) and fields[name] in ids:
-            fields[name] = ids[fields[name]]

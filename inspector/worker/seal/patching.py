@@ -17,7 +17,7 @@ def when_imported(name: str, patch: Callable[[ModuleType], None]) -> None:
         patch(sys.modules[name])
         return
     if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _Finder)
     _waiting[name].append(patch)
 
 
@@ -26,7 +26,7 @@ class _Finder:
     def find_spec(name: str, *where: Any) -> Any:
         if name not in _waiting:
             return None
-        others = (finder for finder in sys.meta_path if finder is not _Finder)  # type: ignore[comparison-overlap]
+        others = (finder for finder in sys.meta_path if finder is not _Finder)
         spec: Any = next(filter(None, (finder.find_spec(name, *where) for finder in others)), None)
         if spec and spec.loader:
             spec.loader = _PatchingLoader(spec.loader)

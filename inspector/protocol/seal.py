@@ -1,0 +1,58 @@
+"""What a request may do outside the child's process, and what the seal stopped."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+Kind = Literal["network", "file", "process", "database"]
+ALL = "all"
+"""In `Permit.allow`, lets every act through."""
+
+_VERBS = {
+    "network": "connects to",
+    "file": "changes",
+    "process": "runs",
+    "database": "uses the database",
+}
+
+
+class Effect(NamedTuple):
+    """An act outside the process, which the user's code was about to do."""
+
+    kind: Kind
+    target: str
+    """A host, a path or a program. Allowing this word lets the act through."""
+    file: str | None
+    line: int | None
+
+    @property
+    def phrase(self) -> str:
+        """The act as it follows a subject: "connects to db.example.com, at rag.py:12"."""
+        place = f", at {os.path.basename(self.file)}:{self.line}" if self.file else ""
+        return f"{_VERBS[self.kind]} {self.target}{place}"
+
+
+class Permit(NamedTuple):
+    """The default permits nothing."""
+
+    acts: bool = False
+    """Whether it is a real run, which is not sealed."""
+    stores: bool = False
+    """Whether writes reach the graph's real store, and other threads of its checkpointer."""
+    allow: Sequence[str] = ()
+    """The hosts, files, folders and programs that the seal lets through."""
+    folder: str = ""
+    """What a path in `allow` is relative to."""
+    recorded_tools: bool = False
+    """Whether a tool call that is stopped gets its recorded result."""
+    answered: Mapping[str, Effect] = {}
+    """The tool calls that ended an earlier child, by key. They get that result without running."""
+
+
+class AskedCall(NamedTuple):
+    """A tool call, as the model made it."""
+
+    id: str
+    name: str
+    args: str
+    """As JSON, with sorted keys."""

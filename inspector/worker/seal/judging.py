@@ -1,0 +1,144 @@
+"""Judging an act: whether the user allowed it, whether it is housekeeping, and whose line it is."""
+
+import asyncio
+import contextlib
+import fnmatch
+import os
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from types import FrameType
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ...protocol.seal import ALL, Kind, Permit
+from ..graph.ownership import is_users
+
+# Each of these counts only between the act and the user's own line.
+_FREE = (
+    "importlib._bootstrap.",  # A library's own import is ordinary, however late it comes.
+    "_frozen_importlib.",
+    "platform.",
+    "uuid.",
+    "ctypes.util.",
+    "multiprocessing.resource_tracker.",
+    "tiktoken.load.",
+    "huggingface_hub.file_download.",
+    # Upkeep of connections.
+    "pymongo.periodic_executor.",
+    "psycopg_pool.",
+    # Fetching a token, as a model's client does before its request.
+    "azure.identity.",
+    "botocore.credentials.",
+    "botocore.tokens.",
+    "google.auth._default.",
+    "google.auth.compute_engine.",
+    "google.oauth2.",
+)
+_FREE_WITH_FILES = ("logging.", "loguru.", "structlog.", "tempfile.")
+_EXPORTERS = (
+    "ddtrace.internal.writer.",
+    "langfuse._task_manager.",
+    "langsmith._internal._background_thread.",
+    "mlflow.tracing.export.",
+    "opentelemetry.exporter.",
+    "posthog.request.",
+    "sentry_sdk.transport.",
+)
+_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+_WITH_TOOLS = ("langchain", "deepagents")
+
+
+class Stack(NamedTuple):
+    libraries: list[FrameType]
+    """The frames between an act and the user's line, innermost first."""
+    users: FrameType | None
+
+    @classmethod
+    def here(cls) -> "Stack":
+        libraries = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame and not is_users(frame.f_code.co_filename):
+            libraries.append(frame)
+            frame = frame.f_back
+        return cls(libraries, frame)
+
+    def passes_through(self, modules: tuple[str, ...]) -> bool:
+        return any(f"{_module(frame)}.".startswith(modules) for frame in self.libraries)
+
+    def is_housekeeping(self, kind: Kind) -> bool:
+        return self.passes_through(_FREE + _FREE_WITH_FILES if kind == "file" else _FREE)
+
+    def is_telemetry(self) -> bool:
+        return self.passes_through(_EXPORTERS)
+
+    def line(self) -> tuple[str | None, int | None]:
+        """Return the user's line that does the act, or waits for it, or else a library tool's."""
+        tools = (frame for frame in self.libraries if _module(frame).startswith(_WITH_TOOLS))
+        waiting = (frame for frame in _waiting_frames() if is_users(frame.f_code.co_filename))
+        frame = self.users or next(tools, None) or next(waiting, None)
+        return (frame.f_code.co_filename, frame.f_lineno) if frame else (None, None)
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _waiting_frames() -> Iterator[FrameType]:
+    """A queue's thread, or an asyncio task of a client's own, has no line of the node."""
+    loops = []
+    for innermost in sys._current_frames().values():
+        for frame, _ in traceback.walk_stack(innermost):
+            yield frame
+            if frame.f_code.co_name == "run_forever" and _module(frame).startswith("asyncio"):
+                loops.append(frame.f_locals["self"])
+    for task in (task for loop in loops for task in asyncio.all_tasks(loop)):
+        chain = []
+        waiting: object = task.get_coro()
+        while awaiting := getattr(waiting, "cr_frame", None):
+            chain.append(awaiting)
+            waiting = getattr(waiting, "cr_await", None)
+        yield from reversed(chain)
+
+
+class Allowance:
+    """What the user lets through, and the temporary paths that the code made itself."""
+
+    temporary: set[str] = set()
+    """Not the whole temporary folder, where a project may lie."""
+
+    def __init__(self, permit: Permit) -> None:
+        self.everything = ALL in permit.allow
+        self._words = {_host_of(word).lower() for word in permit.allow}
+        places = (os.path.join(permit.folder, os.path.expanduser(word)) for word in permit.allow)
+        self._paths = {os.path.realpath(place) for place in places}
+
+    def covers(self, kind: Kind, names: Sequence[str]) -> bool:
+        """`names` are those that one target goes by: a host's name and address, or a path."""
+        for name in names:
+            if os.path.isabs(name):
+                lineage = set(_lineage(os.path.realpath(name)))
+                if lineage & self._paths or (kind != "process" and lineage & self.temporary):
+                    return True
+            elif self._is_named(_LOOPBACK if name in _LOOPBACK else [name.lower()]):
+                return True
+        return False
+
+    def _is_named(self, names: Iterable[str]) -> bool:
+        return any(
+            name == word or (word.startswith("*.") and fnmatch.fnmatchcase(name, word))
+            for name in names
+            for word in self._words
+        )
+
+
+def _host_of(word: str) -> str:
+    with contextlib.suppress(ValueError):
+        return urlsplit(word).hostname or word if "://" in word else word
+    return word
+
+
+def _lineage(path: str) -> Iterator[str]:
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
