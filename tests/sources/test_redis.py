@@ -18,6 +18,7 @@ from langchain_core.documents import Document
 from langgraph.checkpoint.redis import RedisSaver
 from pydantic import SecretStr
 
+from inspector.history import History
 from inspector.sources import open_database
 from inspector.sources.redis import keys
 from tests.reading.conftest import sqlite  # noqa: F401
@@ -116,6 +117,10 @@ def test_odd_values_names_and_prefixes(client, sqlite, inspector):  # noqa: F811
     ours, theirs = (answer("show", db, thread)["values"]["value"] for db in (url, sqlite.target))
     assert ours.pop(4).items() <= theirs.pop(4).items()
     assert ours == theirs
+    with open_database(url) as db:
+        (notice,) = db.run_notices(History(db, thread).head.key)
+        assert notice.startswith("This run gets Parcel as an object")
+        assert db.run_notices(History(db, "user").head.key) == []
     assert PASSWORD not in inspector("history", url, thread, "--full").stdout
 
 

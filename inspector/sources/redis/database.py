@@ -10,6 +10,7 @@ from inspector.sources.redis.address import CHECKPOINTS, WRITES, RedisAddress
 from inspector.sources.redis.documents import (
     Document,
     checkpoint_row,
+    own_classes,
     parent_of,
     values_kept_apart,
     write_row,
@@ -110,6 +111,17 @@ class RedisDatabase(Database):
                 f" {self._keys.foreign:,}. saver:FILE.py:NAME reads any saver."
             )
         return said
+
+    def run_notices(self, key: Key) -> list[str]:
+        name = self._keys.of(key[0]).checkpoints.get(key[1:])
+        documents = self._documents([(key, name)] if name else [])
+        classes = sorted({each for _, found in documents for each in own_classes(found)})
+        notice = (
+            f"This run gets {', '.join(classes)} as an object. When your app resumes, RedisSaver"
+            " gives it a plain dict, unless the class is a dataclass or is in the serializer's"
+            " allowed_json_modules. So this run may pass where your app fails."
+        )
+        return [notice] if classes else []
 
     def change_token(self) -> Hashable:
         """An error, a question or an answer may replace an earlier one, and add no key."""

@@ -1,7 +1,7 @@
 """From RedisSaver's JSON to rows in LangGraph's usual encoding, which can be run from."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -25,6 +25,7 @@ _MOVED = {
     "langchain.schema.agent": "langchain_core.agents",
 }
 _UNDEFINED = {"lc": 2, "type": "undefined"}
+_LIBRARIES = ("langchain", "langgraph", "builtins", "pydantic")
 _MESSAGES = ("langchain.schema.messages", "langchain_core.messages")
 
 
@@ -89,6 +90,15 @@ def write_row(key: Key, document: Document) -> WriteRow:
     except (*DAMAGE, RecursionError):
         tag, data = _FOREIGN, b""
     return WriteRow(*key, task, path, idx, channel, tag, data)
+
+
+def own_classes(value: Any) -> Iterator[str]:
+    """Yield the name of each object in a document whose class is the app's, and no library's."""
+    match value:
+        case {"lc": 2, "id": [str(package), *_, str(name)], "kwargs": fields} if fields:
+            yield from () if package.startswith(_LIBRARIES) else (name,)
+    for item in value.values() if isinstance(value, dict) else value:
+        yield from own_classes(item) if isinstance(item, dict | list) else ()
 
 
 def _error(value: Any) -> Any:
