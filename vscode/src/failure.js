@@ -1,31 +1,36 @@
 // VS Code leaves out its red box when a stop also opens the file, until the frame is chosen again.
 
 const vscode = require("vscode");
-const { active, onMove, position } = require("./session");
+const { TYPE, active, position } = require("./session");
+
+const RETRY_MS = 300;
+const MOST_TRIES = 10;
 
 function register() {
-  /** @type {import("./session").Position | undefined} */
-  let shownAt;
+  /** @type {NodeJS.Timeout | undefined} */
+  let timer;
 
-  async function show() {
-    const [session, at, chosen] = [active(), position(), vscode.debug.activeStackItem];
-    if (!session || !at?.failed || at === shownAt || !chosen || !("frameId" in chosen)) return;
-    const asked = { threadId: chosen.threadId, levels: 1 };
-    const [top] = (await session.customRequest("stackTrace", asked)).stackFrames;
-    const source = vscode.debug.asDebugSourceUri(top.source, session);
-    const editors = vscode.window.visibleTextEditors;
-    const isOpen = editors.some(({ document }) => document.uri.path === source.path);
-    if (!isOpen || top.id !== chosen.frameId || at !== position() || at === shownAt) return;
-    shownAt = at;
-    await vscode.commands.executeCommand("workbench.action.debug.callStackTop");
+  /** @param {number} tries */
+  function chooseTopFrame(tries) {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      if (!active() || !tries) return;
+      if (position()?.failed) vscode.commands.executeCommand("workbench.action.debug.callStackTop");
+      chooseTopFrame(tries - 1);
+    }, RETRY_MS);
   }
 
-  // The session may end in the meantime.
-  const update = () => show().catch(() => {});
   return [
-    vscode.window.onDidChangeVisibleTextEditors(update),
-    vscode.debug.onDidChangeActiveStackItem(update),
-    onMove(update),
+    new vscode.Disposable(() => clearTimeout(timer)),
+    vscode.debug.registerDebugAdapterTrackerFactory(TYPE, {
+      createDebugAdapterTracker: () => ({
+        onDidSendMessage({ event, body, command }) {
+          if (event === "stopped") chooseTopFrame(body.reason === "exception" ? MOST_TRIES : 0);
+          // VS Code asks for this only when it draws the box.
+          if (command === "exceptionInfo") clearTimeout(timer);
+        },
+      }),
+    }),
   ];
 }
 
