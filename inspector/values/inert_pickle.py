@@ -1,63 +1,17 @@
 """Reading a pickle without importing or calling anything that it names."""
 
-import io
-import pickle
-from types import FunctionType
-from typing import Any, ClassVar, Self
+from typing import Any
 from uuid import UUID
 
 from inspector.values.decode import DAMAGE
 from inspector.values.model import MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
-from inspector.values.pickle_check import checked
+from inspector.values.pickle_machine import TOO_LARGE, Instance, Named, allowance, load
 from inspector.values.secrets import conceal
 
 # Python refuses to write a much longer integer as text.
 _MOST_BITS = 14_000
-
-
-class _Stub:
-    """Takes the place of every class and function, and notes what it is given."""
-
-    origin: ClassVar[tuple[str, str]]
-    args: tuple[Any, ...]
-    fields: dict[Any, Any]
-    members: list[Any]
-    state: Any
-
-    def __new__(cls, *args: Any, **fields: Any) -> Self:
-        self = super().__new__(cls)
-        self.args, self.fields, self.members, self.state = args, fields, [], None
-        return self
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self.fields[key] = value
-
-    def __call__(self, *args: Any) -> Self:  # A class method, such as ZoneInfo._unpickle.
-        self.args += args
-        return self
-
-    def extend(self, members: Any) -> None:
-        self.members.extend(members)
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        """Each answer is a new object, since a pickle can set attributes on what it is given."""
-        origin = "builtins" if module == "__builtin__" else module, name
-        stub: Any = type("Stub", (_Stub,), {"origin": origin})
-        if origin == ("_codecs", "encode"):  # How protocol 2 spells bytes.
-            return lambda text, how=None: (
-                str.encode(text, "latin-1") if how == "latin1" else stub(text, how)
-            )
-        if module == "__builtin__" and name == "bytes":
-            return lambda *args: stub(*args) if args else b""
-        if origin == ("collections", "defaultdict"):
-            return lambda *_: {}
-        return stub
+_DEAD_END = 100
 
 
 class Unpickled:
@@ -65,14 +19,11 @@ class Unpickled:
 
     def __init__(self, data: bytes) -> None:
         self._size = len(data)
-        try:
-            self.root = _Unpickler(io.BytesIO(checked(data))).load()
-        except (pickle.UnpicklingError, EOFError, BufferError, OverflowError) as error:
-            raise ValueError(error) from None
+        self.root = load(data)
 
     def value(self, part: Any) -> Value:
         try:
-            if isinstance(part, _Stub) and part.origin == ("uuid", "UUID"):  # There are many.
+            if isinstance(part, Instance) and part.origin == ("uuid", "UUID"):  # There are many.
                 return Text("UUID", str(UUID(int=part.state["int"])))
             return _Converter(self._size).convert(part, 0)
         except RecursionError:
@@ -88,21 +39,23 @@ def read_pickle(data: bytes) -> Value:
 
 class _Converter:
     def __init__(self, size: int) -> None:
-        # Shared references let a small pickle describe an enormous tree.
-        self._allowance = 100_000 + 20 * size
+        # Cycles let a small pickle describe an enormous tree, which no count beforehand shows.
+        self._allowance = allowance(size)
         self._enclosing: set[int] = set()
 
     def convert(self, value: Any, depth: int) -> Value:
         self._allowance -= 1
         if self._allowance < 0:
-            raise ValueError("it expands far beyond its size")
+            raise ValueError(TOO_LARGE)
         if isinstance(value, int) and value.bit_length() > _MOST_BITS:
             return Unreadable(f"an integer of more than {_MOST_BITS:,} bits")
         if value is None or isinstance(value, str | int | float | bytes):
             return value
         if depth > MAX_DEPTH // 2:
+            self._allowance -= _DEAD_END
             return TOO_DEEP
         if id(value) in self._enclosing:
+            self._allowance -= _DEAD_END
             return Unreadable("it contains itself")
         self._enclosing.add(id(value))
         try:
@@ -111,24 +64,23 @@ class _Converter:
             self._enclosing.discard(id(value))
 
     def _container(self, value: Any, depth: int) -> Value:
-        if isinstance(value, type | FunctionType):
-            return Text("class", ".".join(getattr(value, "origin", ())))
-        if isinstance(value, bytearray | memoryview):
-            return bytes(value)
+        if isinstance(value, Named):
+            return Text("class", ".".join(value.origin))
         if isinstance(value, dict):
             return {self._key(k, depth): self.convert(v, depth) for k, v in value.items()}
-        if isinstance(value, _Stub):
+        if isinstance(value, Instance):
             return self._instance(value, depth)
-        items = [self.convert(item, depth) for item in value]
-        if isinstance(value, set | frozenset):
-            return construct("builtins", type(value).__name__, [items], {})
-        return items
+        return [self.convert(item, depth) for item in value]
 
     def _key(self, key: Any, depth: int) -> Any:
         converted = self.convert(key, depth)
-        return repr(converted) if isinstance(converted, list | dict) else converted
+        if not isinstance(converted, list | dict):
+            return converted
+        text = repr(converted)  # A key within a key doubles the backslashes.
+        self._allowance -= len(text)
+        return text
 
-    def _instance(self, stub: _Stub, depth: int) -> Value:
+    def _instance(self, stub: Instance, depth: int) -> Value:
         (module, name), args = stub.origin, stub.args
         if name == "_reconstructor" and args and hasattr(args[0], "origin"):
             (module, name), args = args[0].origin, ()
@@ -164,7 +116,7 @@ class _Converter:
             dtype, data, shape, by_column = *args[:2], (), False
         else:
             return None
-        if not isinstance(data, bytes | bytearray):
+        if not isinstance(data, bytes):
             return None
         code, order = f"{dtype.state[1]}{dtype.args[0]}", "F" if by_column else "C"
         return array(code, self.convert(shape, depth), order, bytes(data))

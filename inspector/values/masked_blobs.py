@@ -184,8 +184,6 @@ class Masker:
     def _pickle(self, data: bytes) -> bytes:
         import pickletools
 
-        from inspector.values.pickle_check import checked
-
         if self.redact:
             raise Refusal(
                 "The thread holds a pickled value, in which nothing can be redacted.",
@@ -193,12 +191,11 @@ class Masker:
             )
         with always_masked():
             typed = set(_hidden_in(decode("pickle", data)))
-        data = checked(data)  # Without its frames, whose lengths would be wrong.
         opcodes: list[Any] = list(pickletools.genops(data))
         ends = [*(at for _, _, at in opcodes[1:]), len(data)]
         pieces = []
         for (opcode, given, at), end in zip(opcodes, ends, strict=True):
-            piece = data[at:end]
+            piece = b"" if opcode.name == "FRAME" else data[at:end]  # Its length would be wrong.
             if "UNICODE" in opcode.name or "BYTES" in opcode.name:
                 is_text = isinstance(given, str)
                 old = given.encode(errors="surrogatepass") if is_text else given

@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["inspector"]):
     from inspector.history.wiring import Wiring, nodes_that_ran
     from inspector.history.wording import status_detail
     from inspector.storage import CheckpointRow, WriteRow
-    from inspector.values import MISSING, Cell, inert_pickle, pickle_check, same, to_json  # noqa: F401
+    from inspector.values import MISSING, Cell, inert_pickle, pickle_machine, same, to_json  # noqa: F401
     from inspector.values.messages import messages_in
     from inspector.values.secrets import mask_config
 
