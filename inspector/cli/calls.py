@@ -16,13 +16,17 @@ from inspector.cli import run_options as shared
 from inspector.cli.options import (
     REF_HELP,
     database_argument,
+    open_for_command,
     open_thread,
     output_options,
     thread_argument,
 )
-from inspector.cli.output import exit_failing, notice, print_json_list, print_lines
+from inspector.cli.output import exit_failing, notice, print_json, print_json_list, print_lines
 from inspector.cli.painting import cut, painted, row_lines, text_lines
-from inspector.history import Checkpoint, History, resolve
+from inspector.errors import Refusal
+from inspector.history import Checkpoint, History, find_thread, resolve
+from inspector.storage.sql.call_places import forget_thread
+from inspector.values import printable
 from inspector.views.call import call_heading, call_place, reply_rows, request_rows
 from inspector.views.change import change_rows
 from inspector.views.rows import Row, plain, spaced
@@ -39,6 +43,7 @@ _LAST_MESSAGES = 4
 @click.option("--at", metavar="REF", help=f"Only the step that starts here, in full: {REF_HELP}.")
 @click.option("--rebuild", is_flag=True, help="Run each task up to its call. Nothing is sent.")
 @click.option("--diff", is_flag=True, help="What differs from the node's previous request.")
+@click.option("--forget", is_flag=True, help="Remove the thread's captured calls and tracebacks.")
 @shared.code_options
 @output_options
 def command(target: str, thread: str, at: str | None, as_json: bool, **flags: Any) -> None:
@@ -52,6 +57,11 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
       inspector calls state.db latest
       inspector calls state.db latest --at 2 --rebuild
     """
+    if flags["forget"]:
+        if at or flags["nodes"] or flags["rebuild"] or flags["diff"]:
+            raise click.UsageError("--forget removes all of a thread's calls, and shows none.")
+        _forget(target, thread, as_json=as_json)
+        return
     history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
     failed = False
@@ -72,6 +82,18 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
         notice(f"{known} Today's code can make the request: --rebuild")
     if failed:
         exit_failing()
+
+
+def _forget(target: str, name: str, *, as_json: bool) -> None:
+    """Take the name as it is given, since the app may have deleted the thread already."""
+    db = open_for_command(target)
+    thread = find_thread(db, name) if name == "latest" else name
+    if not (count := forget_thread(db.holder(thread).address, thread)) and not db.links(thread, 1):
+        raise Refusal(f"No call of a thread {thread!r} is kept.", "Give the thread's whole id.")
+    if as_json:
+        print_json({"thread": thread, "removed": count})
+    else:
+        print_lines([printable(f"Removed the captured calls of {thread}: {count:,}.")])
 
 
 def _rebuilt(

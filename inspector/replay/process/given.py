@@ -1,12 +1,18 @@
 """What a run was given that LangGraph does not store, where its source has kept it."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
+from inspector.protocol.code import Given, Setup
 from inspector.protocol.rows import Json
+from inspector.values import MISSING
+
+Paths = Sequence[Sequence[str]]
+"""Each begins with `context` or `config`."""
 
 
 class KeptRun(NamedTuple):
@@ -21,6 +27,10 @@ class KeptRun(NamedTuple):
     graph_place: str | None = None
     """The SHA-256 of its real path."""
     python: str | None = None
+    withheld: Paths = ()
+    """Where it had a secret, which was left out."""
+    unrecorded: Paths = ()
+    """Where it had a value that JSON cannot hold, such as a client."""
     unreadable: str | None = None
     """Why what a recording may have noted is not here."""
 
@@ -35,7 +45,82 @@ def kept_run(history: History, tip: Checkpoint) -> KeptRun:
         run = run or history.notes.run(at.id for at in _back_from(history, root)) or {}
     except Refusal as refusal:
         return KeptRun(unreadable=refusal.cause)
-    return KeptRun(**{name: run[name] for name in KeptRun._fields if run.get(name) is not None})
+    kept = KeptRun(**{name: run[name] for name in KeptRun._fields if run.get(name) is not None})
+    # An update has none of the run's settings.
+    own = next(
+        (at for at in _back_from(history, root) if history.record(at).source != "update"), root
+    )
+    settings = [["config", *path] for path in _marker(history, own).get("withheld", ())]
+    return kept._replace(withheld=[*kept.withheld, *settings])
+
+
+def completed(setup: Setup, kept: KeptRun) -> Setup:
+    """Return the setup for running a node, or refuse if it lacks a value that was left out.
+
+    What the user gives for such a value is added to the rest, which was kept.
+    """
+    if not (kept.withheld or kept.unrecorded):
+        return setup
+    left_out = {path[0] for path in (*kept.withheld, *kept.unrecorded)}
+    setup = setup._replace(config=_over(kept.config, dict(setup.config)))
+    if setup.context and "context" in left_out:
+        setup = setup._replace(context=Given(_over(kept.context, setup.context.value)))
+    given = {
+        "config": setup.config,
+        "context": setup.context.value if setup.context else setup.config,
+    }
+    lacking = [path for path in kept.withheld if _at(given, path) is MISSING]
+    if setup.context and setup.context.value is None:  # The user asks for a run without one.
+        lacking = [path for path in lacking if path[0] != "context"]
+    if lacking:
+        raise Refusal(
+            f"The run had a secret in {_named(lacking)}, which was left out of this database.",
+            "Give it again.",
+            *_remedies(lacking),
+        )
+    objects = [path for path in kept.unrecorded if path[0] == "context"]
+    if objects and not setup.context:
+        raise Refusal(
+            f"The run had an object in {_named(objects)}, which could not be recorded.",
+            "Give a value for it, or an empty context to use the default.",
+            Remedy("context", "{}"),
+        )
+    return setup
+
+
+def unrecorded_config(setup: Setup, kept: KeptRun) -> str | None:
+    """Return a sentence that names the config's objects which the run will lack, if any."""
+    given = {"config": setup.config}
+    lacking = [p for p in kept.unrecorded if p[0] == "config" and _at(given, p) is MISSING]
+    return f"{_named(lacking)} could not be recorded, so this run lacks it." if lacking else None
+
+
+def _over(kept: Any, given: Any) -> Any:
+    if not (isinstance(kept, dict) and isinstance(given, dict)):
+        return given
+    return kept | {key: _over(kept.get(key), value) for key, value in given.items()}
+
+
+def _at(value: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        value = value.get(key, MISSING) if isinstance(value, dict) else MISSING
+    return value
+
+
+def _named(paths: Paths) -> str:
+    return ", ".join(dict.fromkeys(".".join(path) for path in paths))
+
+
+def _remedies(paths: Paths) -> Iterator[Remedy]:
+    example: Json = {}
+    for path in paths:
+        nested: Any = "…"
+        for key in reversed(path):
+            nested = {key: nested}
+        example = _over(example, nested)
+    if "context" in example:
+        yield Remedy("context", json.dumps(example["context"], ensure_ascii=False))
+    yield from (Remedy("config", f"{key}=…") for key in example.get("config", ()))
 
 
 def _back_from(history: History, at: Checkpoint | None) -> Iterator[Checkpoint]:
@@ -45,6 +130,10 @@ def _back_from(history: History, at: Checkpoint | None) -> Iterator[Checkpoint]:
 
 
 def _in_metadata(history: History, checkpoint: Checkpoint) -> Json | None:
-    ours = history.record(checkpoint).metadata.get(MARKER)
-    run = ours.get("run") if isinstance(ours, dict) else None
+    run = _marker(history, checkpoint).get("run")
     return run if isinstance(run, dict) else None
+
+
+def _marker(history: History, checkpoint: Checkpoint) -> Json:
+    ours = history.record(checkpoint).metadata.get(MARKER)
+    return ours if isinstance(ours, dict) else {}
