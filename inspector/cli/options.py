@@ -57,6 +57,12 @@ def database_argument(command: F) -> F:
 
 
 thread_argument = click.argument("thread", shell_complete=complete_thread)
+allow_option = click.option(
+    "--allow",
+    metavar="WHAT",
+    multiple=True,
+    help="Let sealed code use this host, file, folder or program, or all. Repeatable.",
+)
 at_option = click.option("--at", metavar="REF", help=f"The checkpoint: {REF_HELP}.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 internal_option = click.option("--internal", is_flag=True, help="Include LangGraph's own channels.")

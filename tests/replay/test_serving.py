@@ -108,7 +108,7 @@ def test_a_lone_parameter_gets_the_config_and_src_shadows_no_library(server, tmp
 
 def test_a_server_runtime_has_the_store_the_context_and_the_purpose(server, tmp_path):
     values = served(server, "both", tmp_path / "state.db", config={"model": "big"}, context="ctx")
-    server.describe(SqliteAddress(tmp_path / "state.db"))
+    server.describe(SqliteAddress(tmp_path / "state.db"), Job())
 
     assert values == {"log": ["ctx", "big"]}
     calls = (server.folder / "src/graphs.calls").read_text().split()

@@ -1,11 +1,12 @@
 """`inspector mcp`: the commands as tools for a coding agent."""
 
+import os
 from importlib.util import find_spec
 
 import click
 
 from inspector.cli.headers import given_headers
-from inspector.cli.options import database_argument
+from inspector.cli.options import allow_option, database_argument
 from inspector.errors import Refusal
 from inspector.sources import open_database
 from inspector.sources.server.headers import hand_down
@@ -20,7 +21,10 @@ from inspector.sources.server.headers import hand_down
 @click.option(
     "--allow-run", is_flag=True, help="Also offer verify and resume, which run your nodes."
 )
-def command(target: str, graph: str | None, python: str | None, allow_run: bool) -> None:
+@allow_option
+def command(
+    target: str, graph: str | None, python: str | None, allow_run: bool, allow: tuple[str, ...]
+) -> None:
     """Serve the Model Context Protocol on standard input and output.
 
     A coding agent can then read runs, ask who set a value, and check its own fix. Nothing is ever
@@ -38,4 +42,6 @@ def command(target: str, graph: str | None, python: str | None, allow_run: bool)
     open_database(target).close()  # So that a wrong address fails now, and not at each call.
     from inspector.cli.mcp.server import make_server
 
-    make_server(target, {"graph": graph, "python": python} if allow_run else None).run()
+    os.environ.pop("INSPECTOR_ALLOW", None)  # It was set for the user's own work, not an agent's.
+    code = {"graph": graph, "python": python, "allow": list(allow)}
+    make_server(target, code if allow_run else None).run()

@@ -68,7 +68,7 @@ async def _report_progress(context: Context[Any, Any] | None) -> None:
         await context.report_progress(seconds, message=f"Working for {seconds} seconds.")
 
 
-def make_server(db: str, code: Mapping[str, str | None] | None) -> MCPServer:
+def make_server(db: str, code: Mapping[str, Any] | None) -> MCPServer:
     """Return the server. `code` names the graph; without it, no tool runs anything."""
     server = _Server("inspector", instructions=_INSTRUCTIONS, log_level="WARNING")
 
@@ -137,7 +137,7 @@ def _reading_tools(db: str) -> list[Callable[..., Any]]:
     return [threads, problems, history, show, diff, blame, search, calls]
 
 
-def _running_tools(db: str, code: Mapping[str, str | None]) -> list[Callable[..., Any]]:
+def _running_tools(db: str, code: Mapping[str, Any]) -> list[Callable[..., Any]]:
     async def verify(
         thread: Thread,
         node: str | None = None,
@@ -149,9 +149,9 @@ def _running_tools(db: str, code: Mapping[str, str | None]) -> list[Callable[...
         context: dict[str, Any] | None = None,
     ) -> str:
         """Run a node's recorded tasks (without `node`, all) again on the code as it is now, and
-        compare what they write. Nothing is stored, but tools and models really run, unless
-        `recorded_replies` answers the models. `repeat` runs trials, and `expect` is an expression
-        over a task's writes."""
+        compare what they write. Nothing is stored, and a task that would act is stopped. Models are
+        really asked, unless `recorded_replies` answers them. `repeat` runs trials, and `expect` is
+        an expression over a task's writes."""
         options = {"node": node, "all": node is None, "at": at, "set": _assignments(set)}
         trials = {"repeat": repeat, "expect": expect, "recorded_replies": recorded_replies}
         given = {"context": _json(context), **code}

@@ -1,5 +1,6 @@
 """Finding the user's graph and interpreter, without running anything."""
 
+import hashlib
 import json
 import os
 import re
@@ -82,7 +83,9 @@ def find_project(
     recorded = metadata.get("graph_id")
     python = python or _recorded_python(kept)
     is_served = config and recorded in config.graphs
-    if not (graph or is_served) and (script := _recorded_script(kept, folders[::-1])):
+    if not (graph or is_served) and (
+        script := _recorded_script(kept, folders[::-1], required=not config)
+    ):
         return _project({str(kept.graph): script[0]}, script[1], python, config)
     if graph and not (config and graph in config.graphs) and _is_place(graph):
         return _project({graph: _target(graph, folder)}, folder, python, config)
@@ -114,10 +117,33 @@ def _recorded_python(kept: KeptRun) -> str | None:
     return kept.python if is_python else None
 
 
-def _recorded_script(kept: KeptRun, folders: Sequence[Path]) -> tuple[Target, Path] | None:
+def _recorded_script(
+    kept: KeptRun, folders: Sequence[Path], *, required: bool
+) -> tuple[Target, Path] | None:
+    """Find the file that a recording names. A database may come from anyone, so it is checked."""
     file, _, name = str(kept.graph).rpartition(":")
-    found = next((folder for folder in folders if file and (folder / file).is_file()), None)
-    return (Target(str(found / file), None, name, script=True), found) if found else None
+    having = [folder for folder in folders if file and (folder / file).is_file()]
+    for folder in having:
+        if _is_as_recorded(folder / file, kept):
+            return Target(str(folder / file), None, name, script=True), folder
+    if having and required:
+        raise NoGraph(
+            f"The recording names {file}, and nothing shows that {_short(having[0] / file)} is"
+            " the file that it recorded.",
+            "If it is, name it.",
+            Remedy("graph", f"{SCRIPT}{_short(having[0] / file)}:{name}"),
+        )
+    return None
+
+
+def _is_as_recorded(file: Path, kept: KeptRun) -> bool:
+    """Return whether it lies where the recorded one did, edited or not, or has the same bytes."""
+    place = hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()
+    try:
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    except OSError:
+        return False
+    return place == kept.graph_place or digest == kept.graph_digest
 
 
 def _project(
