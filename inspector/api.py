@@ -21,7 +21,9 @@ from inspector.analysis.diff.checkpoints import diff_checkpoints
 from inspector.errors import Refusal, suggest
 from inspector.history import STATUSES, Checkpoint, History, find_thread, list_threads, resolve
 from inspector.replay import (
+    TO_THE_END,
     Assignment,
+    Attempt,
     Event,
     Experiment,
     Job,
@@ -32,11 +34,14 @@ from inspector.replay import (
     Output,
     RecordedTask,
     RunOptions,
+    Start,
     Verdict,
     recorded_tasks,
     run_trials,
 )
 from inspector.replay.calls.rebuilding import rebuild_all
+from inspector.replay.later_turns import ReplayedChat, chat_document, run_later_turns
+from inspector.replay.results import outcome_document
 from inspector.replay.tasks.choices import choices_in
 from inspector.sources import open_source, parse_address, parse_file
 from inspector.storage.sql.call_file import RECORDED_RUNS
@@ -53,9 +58,11 @@ __all__ = [
     "NodeFailed",
     "Refusal",
     "Replayed",
+    "Resumed",
     "Step",
     "Thread",
     "Trial",
+    "Turn",
     "open",
     "record",
 ]
@@ -130,6 +137,32 @@ class Trial(Replayed):
     outcome: int
     """Shared by the trials that wrote the same. 1 is the commonest."""
     error: str | None
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`recorded` and `now` are the turn's last reply, or else its output."""
+
+    number: int
+    input: Any
+    recorded: Any
+    now: Any
+    same: bool
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """How a run ended. `Database.thread` opens its `thread`."""
+
+    thread: str
+    status: str
+    values: dict[str, Any]
+    error: str | None
+    interrupts: list[dict[str, Any]]
+    turns: list[Turn]
+    """With `later_turns`, from the one in which the fork starts."""
+    stopped_because: str | None
+    """Why some later turns were not sent."""
 
 
 class NodeFailed(Exception):
@@ -222,6 +255,39 @@ class Thread:
             for verdict, number, _, _, outcome, _ in run_trials(self._runner, experiment, job)
         ]
 
+    def resume(
+        self,
+        at: Ref | None = None,
+        *,
+        edits: Mapping[str, Any] | None = None,
+        answer: Any = MISSING,
+        input: Any = MISSING,
+        later_turns: bool = False,
+        context: Any = MISSING,
+        config: Mapping[str, Any] | None = None,
+        recorded_replies: bool = False,
+        allow: Sequence[str] = (),
+    ) -> Resumed:
+        """Run on, on a fork that is stored, as `inspector resume` does. Tools act on the world."""
+        assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
+        start = Start(self._history, None if at is None else self._resolve(at), assignments)
+        options = RunOptions(
+            answer=answer,
+            input=input,
+            context=context,
+            config=config or {},
+            recorded_replies=recorded_replies,
+            allow=tuple(allow),
+        )
+        attempt, job = Attempt(start, TO_THE_END), Job(options, _echo)
+        if later_turns:
+            chat = run_later_turns(self._runner, attempt, job)
+        else:
+            chat = ReplayedChat(self._runner.run(attempt, job), [], 0, None)
+        found = outcome_document(chat.outcome) | chat_document(chat)
+        found["turns"] = [Turn(*turn.values()) for turn in found["turns"]]
+        return Resumed(*(found[field.name] for field in fields(Resumed)))
+
     def calls(
         self,
         node: str | None = None,
@@ -260,7 +326,7 @@ class Thread:
 
 
 class Database:
-    """Read-only. Close it, or use it in a `with`, to end the process that replays nodes."""
+    """Only `Thread.resume` writes to it. Close it, or use a `with`, to end the graph's process."""
 
     def __init__(
         self, target: str, runner: LocalRunner, headers: Mapping[str, str] | None = None

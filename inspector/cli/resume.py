@@ -12,9 +12,10 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
-from inspector.cli.run_output import print_outcome, report
+from inspector.cli.run_output import note_turn, print_chat, print_outcome, print_turn, report
 from inspector.history import resolve
 from inspector.replay import Attempt, Start
+from inspector.replay.later_turns import run_later_turns
 from inspector.sources.runners import runner_for
 
 
@@ -31,6 +32,11 @@ from inspector.sources.runners import runner_for
     metavar="NODE",
     multiple=True,
     help="Take this node's recorded writes wherever its input is the same. Repeatable.",
+)
+@click.option(
+    "--later-turns",
+    is_flag=True,
+    help="Then send the inputs that the thread got later, and its answers to the same questions.",
 )
 @shared.limit_options
 @shared.where_options
@@ -51,6 +57,7 @@ def command(
     Examples:
       inspector resume state.db refund-4812 --at 3 --set order.total=96
       inspector resume state.db notice-7 --answer approve
+      inspector resume state.db chat-3 --at 4 --later-turns
     """
     history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
@@ -65,4 +72,9 @@ def command(
         shared.read_model_changes(flags),
     )
     attempt, job = Attempt(start, shared.read_reach(flags)), shared.read_job(flags, report)
-    print_outcome(runner_for(start, shared.open_runner(flags)).run(attempt, job), as_json)
+    runner = runner_for(start, shared.open_runner(flags))
+    if flags["later_turns"]:
+        on_turn = note_turn if as_json else print_turn
+        print_chat(run_later_turns(runner, attempt, job, on_turn), as_json)
+    else:
+        print_outcome(runner.run(attempt, job), as_json)

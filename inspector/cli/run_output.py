@@ -1,6 +1,8 @@
 """What the commands that fork or run a graph print: events as they come, and the outcome."""
 
+import sys
 from collections.abc import Iterator
+from itertools import islice
 
 from inspector.cli.outline import answer_lines, outline, values_lines
 from inspector.cli.output import (
@@ -22,8 +24,11 @@ from inspector.replay import (
     Output,
     Reused,
 )
+from inspector.replay.later_turns import ReplayedChat, ReplayedTurn, chat_document
 from inspector.replay.results import outcome_document
+from inspector.views.later_turns import chat_line, turn_rows
 from inspector.views.outcome import outcome_rows, reused_line
+from inspector.views.rows import note
 
 
 def report(event: Event) -> None:
@@ -53,6 +58,29 @@ def print_outcome(outcome: Outcome, as_json: bool) -> None:
     else:
         print_lines(_outcome_lines(outcome))
     if outcome.failure or outcome.status == "error":
+        exit_failing()
+
+
+def print_turn(turn: ReplayedTurn) -> None:
+    print_lines(row_lines(turn_rows(turn)))
+    sys.stdout.flush()
+
+
+def note_turn(turn: ReplayedTurn) -> None:
+    notice(f"Turn {turn.number} is {'the same' if turn.same else 'different'}.")
+
+
+def print_chat(chat: ReplayedChat, as_json: bool) -> None:
+    """Print how a replay of later turns ended. Its turns were printed as they came."""
+    outcome = chat.outcome
+    if as_json:
+        print_json(outcome_document(outcome) | chat_document(chat))
+    else:
+        print_lines(["", *row_lines(islice(outcome_rows(outcome), 1))])
+        for question in outcome.interrupts:
+            print_lines(outline(f"asks ({question.id})", question.value, 0))
+        print_lines(row_lines([note(*chat_line(chat))]))
+    if outcome.status in ("error", "stopped"):
         exit_failing()
 
 

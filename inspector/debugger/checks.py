@@ -55,9 +55,14 @@ class Checks:
         self, tasks: Sequence[RecordedTask], prompt: Callable[[str], str | None] | None
     ) -> Callable[[Cancel], list[Verdict]]:
         attempts = [OneTask(task, prompt=prompt).attempt() for task in tasks]
-        return lambda cancel: [
-            self._code.runner.run(attempt, self._engine.job(cancel)) for attempt in attempts
-        ]
+        position = self._board.state.here
+
+        def work(cancel: Cancel) -> list[Verdict]:
+            verdicts = [self._code.runner.run(each, self._engine.job(cancel)) for each in attempts]
+            self._engine.note_tried(verdicts, position)
+            return verdicts
+
+        return work
 
     def write_test(self, verdicts: Sequence[Verdict], file: Path) -> Path:
         """It expects what today's code wrote. Gives the database that is written beside it."""

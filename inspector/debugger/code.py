@@ -71,6 +71,10 @@ class Code:
             self._next_generation()
             self._show(None, "ready")
 
+    def pick(self, name: str) -> None:
+        """Use this one of the project's graphs for the open thread, after `SeveralGraphs`."""
+        self.runner.choose(self.subject, name)
+
     def load(self, cancel: Cancel | None = None) -> "GraphInfo":
         """The open thread's graph, as it is saved. This imports the user's code."""
         with self._exclusively(cancel):

@@ -1,15 +1,16 @@
 """What all running of the user's code has in common: consent, one thing at a time, and stopping."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from inspector.debugger.code import Code
-from inspector.debugger.state import Board, Chore, Paused, Recorded, Running
+from inspector.debugger.position import Position
+from inspector.debugger.state import Board, Chore, Mend, Paused, Recorded, Running
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.replay import Cancel, Job, Plan, RunOptions
+from inspector.replay import Cancel, Job, Plan, RunOptions, Verdict
 
 T = TypeVar("T")
 
@@ -53,6 +54,20 @@ class Engine:
     def job(self, cancel: Cancel | None = None, **changes: Any) -> Job:
         """Return a job with the session's options, or some changed, whose events are its news."""
         return Job(replace(self.options, **changes), self._board.tell, cancel or Cancel())
+
+    def note_tried(self, verdicts: Sequence[Verdict], position: Position) -> None:
+        """Have a run from `position` go on from these results, if the step behind it differs."""
+        generation = self._code.generation
+        behind = [
+            each
+            for each in verdicts
+            if each.task.task.finished and each.task.checkpoint.id < position.checkpoint.id
+        ]
+        # A task that did not finish shows no difference. After a save, it probably has one.
+        unfinished = ("failed", "stopped") if generation else ()
+        differs = any(each.result in ("different", *unfinished) for each in behind)
+        mend = Mend(position.place, behind, generation) if differs else None
+        self._board.update(lambda state: replace(state, mend=mend))
 
     def idle_mode(self) -> Recorded | Paused:
         mode = self._board.state.mode

@@ -158,6 +158,7 @@ class Inside:
         else:
             if not run.result().failure:
                 self._move_past(talk.task)
+            self._engine.note_tried([run.result()], self._board.state.here)
             talk.end(run.result())
 
     def _move_past(self, task: RecordedTask) -> None:

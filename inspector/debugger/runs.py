@@ -4,18 +4,19 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspector.debugger.catalogue import Catalogue
 from inspector.debugger.code import Code
 from inspector.debugger.cursor import Cursor, Reading, arrived
 from inspector.debugger.engine import Engine, finished, plan_facts
 from inspector.debugger.live import Goal, Pacer
-from inspector.debugger.position import Position, rerun_point
+from inspector.debugger.position import Position, rerun_point, whole
 from inspector.debugger.state import (
     Board,
     Changed,
     Chore,
+    Mend,
     Mode,
     News,
     Paused,
@@ -26,6 +27,7 @@ from inspector.debugger.state import (
 )
 from inspector.errors import Refusal
 from inspector.history import Interrupt
+from inspector.history.wording import names
 from inspector.replay import (
     TO_THE_END,
     Assignment,
@@ -36,6 +38,7 @@ from inspector.replay import (
     Fork,
     Job,
     ModelChanges,
+    Notice,
     Outcome,
     Plan,
     RunOptions,
@@ -46,7 +49,8 @@ from inspector.replay import (
     Verdict,
     Where,
 )
-from inspector.replay.planning import new_thread_name, plan_new
+from inspector.replay.later_turns import RecordedChat, ReplayedTurn, run_later_turns
+from inspector.replay.planning import new_thread_name, plan_new, plan_start
 from inspector.sources.runners import runner_for
 from inspector.storage import Address
 from inspector.values import Path
@@ -55,6 +59,14 @@ Halt = Paused | Outcome
 """How a stretch of running ends. By then the cursor is there."""
 
 _LONGEST_REST = 2.0
+
+
+class LaterTurns(NamedTuple):
+    """The turns that a fork's origin had after the fork's last, and what they cost then."""
+
+    turns: int
+    tokens: int
+    dollars: float | None
 
 
 class NotAtFront(Refusal):
@@ -153,11 +165,16 @@ class Runs:
         return finished(paused)
 
     def run(self, goal: Goal) -> Future[Halt]:
-        """From the cursor, on a fork. In live mode, the cursor must be where the run is."""
+        """Run from the cursor, on a fork. In live mode, the cursor must be where the run is.
+
+        If the step behind the cursor was just seen to differ, the fork has today's output of it.
+        """
         with self._board.lock:
             mode, position, run = self._engine.idle_mode(), self._board.state.here, self._run
             if isinstance(mode, Paused) and mode.place != position.place:
                 raise NotAtFront
+            if mend := self._board.state.mend_here:
+                return self._run_mended(mend, goal)
             if not (run and self._is_current(run)):
                 return self._resume(position, goal, self._engine.options)
             run.halt, run.led_to = Future(), position.place
@@ -176,6 +193,36 @@ class Runs:
     def new_turn(self, position: Position, given: Any) -> Future[Halt]:
         root = position.to(position.history.stack(position.checkpoint)[0])
         return self._resume(root, self._usual_goal(), replace(self._engine.options, input=given))
+
+    def later_turns(self) -> LaterTurns | None:
+        """Return what there is to offer, if the open thread is a fork with turns left to send.
+
+        It reads and prices the origin, so call it in the background.
+        """
+        history = whole(self._board.state.here.history)
+        if not history.origin or not (chat := RecordedChat(history)).later:
+            return None
+        return LaterTurns(len(chat.later), *chat.cost)
+
+    def run_later_turns(self) -> Future[Halt]:
+        """Run the open fork on through its origin's later turns. `State.chat` fills in."""
+        board, history = self._board, whole(self._board.state.here.history)
+        position, turns = Position(history, history.head), list[ReplayedTurn]()
+
+        def show(turn: ReplayedTurn) -> None:
+            turns.append(turn)
+            board.update(lambda state: replace(state, chat=tuple(turns)))
+
+        def call(reach: Steps, job: Job) -> Outcome:
+            start = self._start_at(position)
+            board.update(lambda state: replace(state, chat=()))
+            runner = runner_for(start, self._code.runner)
+            chat = run_later_turns(runner, Attempt(start, reach), job, show)
+            board.update(lambda state: replace(state, chat=chat))
+            return chat.outcome
+
+        options = self._engine.options
+        return self._launch(Goal("end"), options, lambda: self._plan(position, options), call)
 
     def new_thread(self, given: Any) -> Future[Halt]:
         """Of the open thread's graph."""
@@ -227,6 +274,21 @@ class Runs:
             return runner_for(start, self._code.runner).run(Attempt(start, reach), job)
 
         return self._launch(goal, options, lambda: self._plan(position, options), call)
+
+    def _run_mended(self, mend: Mend, goal: Goal) -> Future[Halt]:
+        task, options = mend.verdicts[0].task, self._engine.options
+        start = Start(task.history, task.checkpoint, where=self._where)
+        nodes = names(each.task.task.name for each in mend.verdicts)
+
+        def call(reach: Steps, job: Job) -> Outcome:
+            job.on_event(Notice(f"This run has today's output of {nodes}, not the recorded one."))
+            if mend.generation == self._code.generation:
+                return self._code.runner.run_on_from(mend.verdicts, self._where, reach, job)
+            # The code was saved again, so what was seen is out of date too.
+            stale = [each._replace(rows=()) for each in mend.verdicts]
+            return self._code.runner.run_on_from(stale, self._where, reach, job)
+
+        return self._launch(goal, options, lambda: plan_start(start, options), call)
 
     def _launch(
         self,

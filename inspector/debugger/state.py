@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
     from inspector.debugger.trials import Tally
     from inspector.protocol.tracing import LineBreak, Stand
-    from inspector.replay import Event, GraphInfo, RecordedTask
+    from inspector.replay import Event, GraphInfo, RecordedTask, Verdict
+    from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
 
 
 class Settings(NamedTuple):
@@ -72,6 +73,16 @@ class Visit(NamedTuple):
     """Its files as they were when it began, since a save does not change what it runs."""
 
 
+class Mend(NamedTuple):
+    """A step behind the cursor that today's code was seen to do differently."""
+
+    place: tuple[str, str]
+    """Where the cursor stood, just after that step."""
+    verdicts: "Sequence[Verdict]"
+    generation: int
+    """Of the code that made them."""
+
+
 @dataclass(frozen=True)
 class State:
     db: Database
@@ -108,6 +119,9 @@ class State:
     rebuilt: "RebuiltCalls" = field(default_factory=dict)
     """The model calls that the loaded code was seen to make."""
     trials: "Tally | None" = None
+    mend: Mend | None = None
+    chat: "ReplayedChat | Sequence[ReplayedTurn]" = ()
+    """The later turns that were last run on a fork: those so far, and at the end the whole."""
     inside: Visit | None = None
     line_breaks: "tuple[LineBreak, ...]" = ()
     """Where stepping through a node stops. Lines move, so these are not saved."""
@@ -117,6 +131,12 @@ class State:
         if self.position is None:
             raise Refusal("No thread is open yet.")
         return self.position
+
+    @property
+    def mend_here(self) -> Mend | None:
+        """The mended step that a run from the cursor would go on from."""
+        is_here = self.mend and self.position and self.mend.place == self.position.place
+        return self.mend if is_here else None
 
     @property
     def family(self) -> Sequence[History]:

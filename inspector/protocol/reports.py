@@ -29,9 +29,6 @@ class Started(NamedTuple):
     node: str
 
 
-Report = Notice | Output | Started
-
-
 class Frame(NamedTuple):
     file: str
     line: int
@@ -39,6 +36,15 @@ class Frame(NamedTuple):
     code: str
     users: bool
     """Whether it is in the user's project, and not in a library."""
+
+
+class Whereabouts(NamedTuple):
+    """Where a slow request stands in the user's code: a line for each thread and coroutine."""
+
+    frames: Sequence[Frame]
+
+
+Report = Notice | Output | Started
 
 
 class Failure(NamedTuple):

@@ -82,6 +82,14 @@ class Routing(NamedTuple):
     writes: Sequence[WriteRow]
 
 
+class DueTask(NamedTuple):
+    """A task of the step that starts at a checkpoint."""
+
+    id: str
+    node: str
+    send_index: int | None
+
+
 class Departure(NamedTuple):
     """Where a fork or a run starts, and what is changed there."""
 
@@ -91,6 +99,7 @@ class Departure(NamedTuple):
     edits: Sequence[Edit]
     as_node: str | None
     last_step: Sequence[Routing]
+    tasks: Sequence[DueTask] = ()
 
 
 class EditMade(NamedTuple):
@@ -104,6 +113,8 @@ class RowChanges(NamedTuple):
     checkpoints: Sequence[FullRow] = ()
     writes: Sequence[WriteRow] = ()
     dropped: Sequence[WriteKey] = ()
+    restarted: Sequence[str] = ()
+    """The namespaces of the subgraphs that an edit starts again. Their rows are left out."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +150,10 @@ class RunRequest(Request[RunResult]):
     """The nodes that ran a subgraph in the recording."""
     changed_node: str | None = None
     """The one whose model calls are to be changed."""
+    stored_input: Blob | None = None
+    """The given input as a recording has it. It goes before the JSON."""
+    asked_at: float | None = None
+    """In seconds since 1970, when the stored questions were asked. None trusts their order."""
     changes_models: bool = False
 
 

@@ -45,7 +45,7 @@ from inspector.replay.job import (
     Where,
 )
 from inspector.replay.planning import Plan
-from inspector.replay.process.graphs import ExactState, GraphInfo
+from inspector.replay.process.graphs import ExactState, GraphInfo, SeveralGraphs
 from inspector.replay.process.project import NoGraph, Project
 from inspector.replay.process.sealing import NotAllowed
 from inspector.replay.results import Fork, Outcome
@@ -93,6 +93,7 @@ __all__ = [
     "Reused",
     "RunOptions",
     "Runner",
+    "SeveralGraphs",
     "Start",
     "Started",
     "Steps",

@@ -49,6 +49,11 @@ OnCheckpoint = Callable[[Stored], bool]
 """The run waits for as long as this takes, and goes on if it returns True."""
 
 
+NOTHING_NEXT = Notice(
+    "Nothing is next here. Go back, or start a new turn.", (Remedy("at"), Remedy("input"))
+)
+
+
 def ignore(event: Event) -> None:
     pass
 

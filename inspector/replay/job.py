@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from inspector.analysis.calls import ModelChanges
 from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History
+from inspector.protocol.rows import Blob
 from inspector.replay.events import OnCheckpoint, OnEvent, ignore
 from inspector.replay.results import Outcome
 from inspector.storage import Address
@@ -103,6 +104,8 @@ class RunOptions:
     answers: Mapping[str, Any] = field(default_factory=dict)
     """By interrupt id, or its unambiguous start."""
     input: Any = MISSING
+    stored_input: Blob | None = None
+    """That input as a recording has it, with its classes, for a runner that can load those."""
     context: Any = MISSING
     config: Mapping[str, Any] = field(default_factory=dict)
     """`configurable` values, over those that the recording kept."""

@@ -88,6 +88,10 @@ class HeldRows(Mapping[tuple[str, str], FullRow]):
         select = f"SELECT 1 FROM writes WHERE owner = ?{_AT} AND task = ? AND idx = ?"
         return bool(self._run(select, *write_key(write)))
 
+    def forget(self, ns: str) -> None:
+        for table in ("checkpoints", "writes"):
+            self._run(f"DELETE FROM {table} WHERE owner = ? AND ns = ?", ns)
+
     def drop(self, write: WriteRow) -> None:
         delete = f"DELETE FROM writes WHERE owner = ?{_AT} AND task = ? AND idx = ?"
         self._run(delete, *write_key(write))

@@ -15,7 +15,7 @@ from ..protocol.framing import CHUNK, GREETING, take_messages, write_message
 from ..protocol.handshake import PROTOCOL_VERSION, Hello
 from ..protocol.questions import Asked, Question, Reply, Writes
 from ..protocol.refusal import Refusal, Remedy
-from ..protocol.reports import Ending, Notice, Output, Refused, Report
+from ..protocol.reports import Ending, Notice, Output, Refused, Report, Whereabouts
 from ..protocol.requests import Request
 
 R = TypeVar("R")
@@ -48,7 +48,7 @@ class Link:
         self._tickets = itertools.count()
         threading.Thread(target=self._listen, name="inspector-link", daemon=True).start()
 
-    def send(self, message: Report | Writes | Asked | Ending) -> None:
+    def send(self, message: Report | Whereabouts | Writes | Asked | Ending) -> None:
         if os.getpid() != self._process:  # A fork of ours shares the pipe, but not the lock.
             if isinstance(message, Output):
                 os.write(2, message.text.encode(errors="replace"))

@@ -68,6 +68,11 @@ class RowSaver(BaseCheckpointSaver[Any]):
     def drop(self, write: WriteRow) -> None:
         self.rows.drop(write)
 
+    def forget(self, ns: str) -> None:
+        """Remove a subgraph's rows, so that it starts afresh."""
+        self.rows.forget(ns)
+        del self._newest[ns]
+
     def changes_from(self, seed: Rows, edits: Sequence[EditMade]) -> RowChanges:
         """The rows that are not those of `seed`, and the keys of its writes that are gone."""
         checkpoints = {(row.ns, row.id): row for row in seed.checkpoints}
@@ -78,6 +83,7 @@ class RowSaver(BaseCheckpointSaver[Any]):
             [row for place, row in self.rows.items() if row != checkpoints.get(place)],
             [row for key, row in held.items() if row != writes.get(key)],
             [key for key in writes if key not in held],
+            sorted({row.ns for row in seed.checkpoints} - self._newest.keys()),
         )
 
     def value(self, row: FullRow | WriteRow) -> Any:

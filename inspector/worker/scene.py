@@ -75,6 +75,13 @@ class Scene:
         assert self.loaded
         classes.adopt_classes((row.blob for row in rows), self.saver.serde, self.loaded)
 
+    def load(self, blob: Blob) -> Any:
+        """Return a stored value as the graph's own objects, or refuse it."""
+        assert self.loaded
+        classes.adopt_classes([blob], self.saver.serde, self.loaded)
+        classes.check_round_trip(blob, self.saver.serde)
+        return self.saver.serde.loads_typed(blob)
+
     def check_classes(self, departure: Departure | None = None) -> None:
         """Refuse where the state that a run starts from would lose an object's class."""
         for place in self.saver.newest().items():

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from ..protocol.code import Description, Given
@@ -30,7 +31,8 @@ from . import internals, savers
 from .edit import unapplied
 from .edit.patch import Patch
 from .edit.rerouting import reroute
-from .edit.tool_calls import warn_of_shared_questions
+from .edit.resending import resend
+from .edit.restarting import restart_stale_work
 from .graph import fit, importing, loading, losses, structure
 from .internals import needs
 from .link import Link
@@ -38,6 +40,7 @@ from .run import arguments, capture
 from .run.failures import failure
 from .run.lone_task import LoneTask
 from .run.supervisor import LiveRun, around_task
+from .run.watchdog import telling_whereabouts
 from .scene import BoundGraph, Scene
 from .seal import guards, views
 from .seal.gate import SEAL
@@ -71,7 +74,10 @@ def serve(link: Link) -> None:
 
 def _answer(link: Link, request: Request[Any]) -> None:
     try:
-        link.send(Result(type(request).__name__, _handlers[type(request)](link, request)))
+        debugged = isinstance(request, Verify) and (request.pdb or request.traced)
+        with nullcontext() if debugged else telling_whereabouts(link):
+            result = _handlers[type(request)](link, request)
+        link.send(Result(type(request).__name__, result))
     except Refusal as refusal:
         link.refuse(refusal)
     except loading.LoadFailed as failed:
@@ -139,29 +145,32 @@ def _run(link: Link, request: RunRequest) -> RunResult:
     if departure:
         _check(scene, request.rows, departure, new_turn=isinstance(given, Given))
     scene.context = arguments.choose_context(scene, required=True)
-    edits = _apply(scene, departure) if departure else []
+    edits = _apply(scene, departure, given) if departure else []
 
     if departure and not isinstance(given, Given):
         for step in request.rows.unapplied:
-            if not (departure.as_node and step.at == departure.at):
+            if scene.saver.holds(step.at.ns) and not (
+                departure.as_node and step.at == departure.at
+            ):
                 unapplied.run_refused_tasks_again(scene, step)
 
     names = list(filter(None, [request.until, *request.reuse, request.changed_node]))
     arguments.check_node_names(scene, names, request.recorded_nodes)
     graph_input, upcoming = None, []
-    if isinstance(given, Given):
+    if isinstance(given, Given) and request.stored_input:
+        graph_input = scene.load(request.stored_input)
+    elif isinstance(given, Given):
         graph_input = arguments.typed_input(scene, given.value)
     elif isinstance(given, Answers):
-        warn_of_shared_questions(scene, given.askers)
         graph_input = arguments.answering(scene, given)
     elif departure and request.until:
-        upcoming = fit.upcoming(scene, departure.live)
+        upcoming = fit.upcoming(scene, [ns for ns in departure.live if scene.saver.holds(ns)])
     if departure and not isinstance(given, Given) and not departure.as_node:
         fit.warn_of_skipped_nodes(scene, departure.at.ns, [r.node for r in departure.last_step])
 
     go = link.ask(Ready(scene.saver.changes_from(request.rows, edits), upcoming))
     scene.rename(go.thread)
-    live = LiveRun(scene, request.reuse)
+    live = LiveRun(scene, request.reuse, request.asked_at)
     failed = live.execute(scene.root, graph_input) if go.run else None
     return RunResult(failed, live.ran, _final_values(scene))
 
@@ -176,14 +185,18 @@ def _check(scene: Scene, rows: Rows, departure: Departure, *, new_turn: bool) ->
         fit.check_fit(scene, ns, continues=not (new_turn or rerouted))
 
 
-def _apply(scene: Scene, departure: Departure) -> list[EditMade]:
+def _apply(
+    scene: Scene, departure: Departure, given: Given | Answers | None = None
+) -> list[EditMade]:
     made = []
     if departure.edits:
-        patch = Patch(scene, departure.at)
-        made = patch.apply_all(departure.edits, follow_in_sends=not departure.as_node)
+        patch, unedited = Patch(scene, departure.at), scene.saver.rows[departure.at]
+        made = patch.apply_all(departure.edits)
         patch.store()
-        if not departure.as_node:
-            patch.warn_of_copies()
+        if not (departure.as_node or isinstance(given, Given)):  # Both drop the work that is due.
+            resend(scene, departure, patch, unedited)
+            askers = given.askers.values() if given else ()
+            restart_stale_work(scene, departure, patch, unedited, askers)
     if departure.as_node:
         reroute(scene, departure.at, departure.as_node, departure.last_step)
     return made

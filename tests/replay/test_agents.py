@@ -115,10 +115,10 @@ def test_a_pending_tool_call_that_is_edited_runs_with_the_new_arguments(agent):
     assert agent.calls() == []
 
 
-def test_an_edit_to_a_call_that_has_run_is_warned_of(agent):
+def test_an_edit_to_a_call_that_has_run_starts_it_again(agent):
     outcome = agent.command("fork", "--set", "messages[-1].tool_calls[0].args.deep=true")
 
-    assert "research has run already" in outcome.stderr
+    assert "tools starts again" in outcome.stderr
 
 
 def test_a_decision_can_be_given_as_a_word(agent):
@@ -126,19 +126,23 @@ def test_a_decision_can_be_given_as_a_word(agent):
     assert "decisions" in agent.refusal("resume", "--at", 1, "--answer", "yes")
 
 
-def test_tools_that_ask_within_one_task_are_warned_of(make_app):
+def test_tools_that_ask_within_one_task_get_their_own_answers(make_app):
     app = make_app("""
         from langchain_core.tools import tool
         from langgraph.prebuilt import ToolNode
 
         @tool(description="Ask.")
         def ask(what: str):
+            time.sleep(0.3 if (what == "a") == flag("swapped") else 0)
             return interrupt(what)
 
         calls = [{"name": "ask", "args": {"what": w}, "id": w} for w in "ab"]
         plan = lambda state: {"messages": [AIMessage("", tool_calls=calls)]}
         builder = chain(MessagesState, plan=plan, tools=ToolNode([ask]))
     """)
-    app.record({"messages": ["hi"]})
+    app.record({"messages": ["hi"]}, Command(resume="for a"))
+    app.flag("swapped")
 
-    assert "whichever asks first" in app.command("resume", "--answer", "yes").stderr
+    results = app.resume("--answer", "for b")["values"]["messages"][-2:]
+
+    assert [message["content"] for message in results] == ["for a", "for b"]

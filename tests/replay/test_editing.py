@@ -340,7 +340,7 @@ def test_as_node_inside_a_subgraph(make_app):
     assert result["values"] == {"log": ["first", "big", "last"], "n": 9}
 
 
-def test_a_send_holds_its_own_copy(make_app):
+def test_a_send_is_sent_again_or_edited_by_itself(make_app):
     app = make_app("""
         builder = chain(plan=logs("plan")).add_node("work", lambda arg: {"log": [arg["n"]]})
         builder.add_conditional_edges("plan", lambda s: [Send("work", {"n": s["n"]})] * 2)
@@ -348,8 +348,7 @@ def test_a_send_holds_its_own_copy(make_app):
     app.record({"n": 1})
 
     plain = app.command("resume", "--at", 1, "--set", "n=2")
-    assert plain.json["values"]["log"] == ["plan", 1, 1]
-    assert "their own copy" in plain.stderr
+    assert plain.json["values"]["log"] == ["plan", 2, 2]
     assert app.resume("--at", 1, "--set", "n=2", "--as-node", "plan")["values"]["log"] == [
         "plan",
         2,
@@ -357,21 +356,6 @@ def test_a_send_holds_its_own_copy(make_app):
     ]
     sent = app.resume("--at", 1, "--set", "__pregel_tasks[1].arg.n=3")
     assert (sent["ran"], sent["values"]["log"]) == (["work", "work"], ["plan", 1, 3])
-
-
-def test_an_edit_at_an_interrupt_keeps_the_question_and_the_paused_subgraph(make_app):
-    app = make_app("""
-        inner = chain(x=logs("x"), ask=lambda s: {"log": [interrupt("?"), s["n"]]}).compile()
-        builder = chain(sub=inner)
-    """)
-    (asked,) = app.record({"n": 1})["__interrupt__"]
-
-    fork = app.command("fork", "--set", "n=2")
-
-    assert f"--at {app.before('ask')}" in fork.stderr
-    assert app.state(fork.json["thread"]).interrupts == (asked,)
-    inside = app.resume("--at", app.before("ask"), "--set", "n=2", "--answer", "ok")
-    assert (inside["values"]["log"], app.calls()) == (["x", "ok", 2], [])
 
 
 def test_a_tool_call_of_an_agent_runs_with_edited_arguments(demo_db, inspector, warm):
@@ -423,14 +407,14 @@ def test_the_exact_state_has_what_only_the_graph_knows(make_app, warm):
     assert "log" not in history.values(history.branch()[0])
 
 
-def test_an_edit_that_a_finished_sibling_writes_over_is_reported(make_app):
+def test_an_edit_that_a_finished_sibling_wrote_over_starts_it_again(make_app):
     app = make_app("""
         builder = chain(ask=lambda s: {"log": [interrupt("?")]})
         builder.add_node("count", lambda s: {"n": 1}).add_edge(START, "count")
     """)
     app.record({})
 
-    assert "also writes n" in app.command("fork", "--set", "n=2").stderr
+    assert "count starts again" in app.command("fork", "--set", "n=2").stderr
 
 
 def test_reveal_puts_no_secret_in_the_note_of_an_edit(make_app):
@@ -450,7 +434,7 @@ def test_reveal_puts_no_secret_in_the_note_of_an_edit(make_app):
     assert history.edits(history.head) == [("key", "*" * 10, "*" * 10)]
 
 
-def test_an_edit_beside_finished_task_calls_is_warned_of(make_app):
+def test_an_edit_starts_finished_task_calls_again(make_app):
     app = make_app("""
         from langgraph.func import entrypoint, task
 
@@ -466,4 +450,6 @@ def test_an_edit_beside_finished_task_calls_is_warned_of(make_app):
     """)
     app.record({"n": 1})
 
-    assert "keep their results" in app.command("fork", "--set", "__start__.n=5").stderr
+    result = app.resume("--set", "__start__.n=5", "--answer", "yes")
+
+    assert result["values"]["__end__"] == [10, "yes"]

@@ -1,6 +1,8 @@
 """Storing a fork: the selected rows, with the edits and a note of their origin."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -11,7 +13,7 @@ from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.protocol.code import Given
-from inspector.protocol.requests import Departure, Edit, EditMade, Routing, RowChanges
+from inspector.protocol.requests import Departure, DueTask, Edit, EditMade, Routing, RowChanges
 from inspector.protocol.rows import Json, Place
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.forks.packing import joined, split
@@ -22,6 +24,9 @@ from inspector.storage import Address
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
 from inspector.values import MISSING, Cell, format_path, to_json
 from inspector.values.secrets import always_masked
+
+_RAN = "ran"
+"""In a fork's marker, when a step that had asked was last run."""
 
 
 def replaced_channels(start: Start) -> list[str]:
@@ -41,7 +46,23 @@ def departure(start: Start, rows: Selection) -> Departure:
         for path, value in start.edits
     ]
     last_step = [_routing(task) for task in _last_step(start.history, at)]
-    return Departure(Place(at.ns, at.id), list(rows.live), edits, start.as_node, last_step)
+    tasks = [DueTask(t.id, t.name, t.due.send) for t in start.history.tasks(at) if t.due]
+    return Departure(Place(at.ns, at.id), list(rows.live), edits, start.as_node, last_step, tasks)
+
+
+def asked_at(start: Start, rows: Selection) -> float | None:
+    """Return when the stored questions were last asked, or None if an edit may have changed them.
+
+    That is at their checkpoint, or when a run of ours last took that checkpoint up.
+    """
+    history = start.history
+    if start.edits or history.edits(start.checkpoint):
+        return None
+    records = [history.record(checkpoint) for checkpoint in rows.live.values()]
+    markers = [record.metadata.get(MARKER) for record in records]
+    ran = [marker.get(_RAN) for marker in markers if isinstance(marker, dict)]
+    made = [datetime.fromisoformat(record.time).timestamp() for record in records if record.time]
+    return max([*made, *(each for each in ran if isinstance(each, float))], default=None)
 
 
 def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
@@ -65,27 +86,42 @@ def store(
     changes: RowChanges,
     writer: Writer,
     on_event: OnEvent,
+    *,
+    runs: bool = False,
 ) -> str:
-    """Store a new fork, or the edits to a thread in place. Returns the thread's name."""
+    """Store a new fork, or the edits to a thread in place, and return the thread's name.
+
+    `runs` says that a run is about to go on from it.
+    """
     history = start.history
     changed = {row.id: row for row in changes.checkpoints}
     written, dropped = changes.writes, changes.dropped
     at = (start.at or history.head).id
     with always_masked():
         note = _note_of_edits(changes.edits, hide=rows.encrypted)
+    has_asked = any(task.interrupts for task in history.tasks(start.checkpoint))
+    if runs and has_asked and (plan.origin or history.origin):
+        changed[at] = _marked(changed.get(at, rows.checkpoints[at]), **{_RAN: time.time()})
     if plan.origin is None:
+        if changes.restarted:
+            raise Refusal(
+                "The edit starts a subgraph again, whose stored steps cannot be taken back.",
+                "Run it on a fork, or edit the value at the subgraph's own checkpoint.",
+            )
         if note:
             changed[at] = _marked(changed[at], edits=note)
         in_place = list(in_form(changed.values(), writer))
         writer.change(plan.thread, in_place, written, [*rows.forgotten, *dropped])
         return plan.thread
 
-    checkpoints = {**rows.checkpoints, **changed}
+    restarted = set(changes.restarted)
+    checkpoints = {id: r for id, r in (rows.checkpoints | changed).items() if r.ns not in restarted}
     writes = {**rows.writes, **{write_key(write): write for write in written}}
     kept = [write for key, write in writes.items() if key not in dropped]
     past = []
     if plan.keep and plan.destination != history.db.address:
-        past = [c for c in whole_past(history, rows.live.values()) if c.id not in checkpoints]
+        ends = [end for ns, end in rows.live.items() if ns not in restarted]
+        past = [c for c in whole_past(history, ends) if c.id not in checkpoints]
     oldest = min(
         [c.id for c in past if not c.ns] + [r.id for r in checkpoints.values() if not r.ns]
     )

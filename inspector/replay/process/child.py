@@ -10,7 +10,7 @@ from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy
 from inspector.protocol.handshake import Hello
 from inspector.protocol.questions import Acting, Asked, Listener, Reply, Writes
-from inspector.protocol.reports import Broken, Ending, Refused, Report, Result
+from inspector.protocol.reports import Broken, Ending, Refused, Report, Result, Whereabouts
 from inspector.protocol.requests import Describe, Request
 from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
 from inspector.replay.process.pipes import Pipes
@@ -39,6 +39,7 @@ class Child:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.stopped = False
+        self._whereabouts = Whereabouts(())
         self._preparing = False
         try:
             self._pipes = Pipes(launch, self._death)
@@ -77,8 +78,12 @@ class Child:
                 log.debug("child %d is asked %s", self._process.pid, type(request).__name__)
                 self._pipes.send(request)
                 ending = self._hear_out(listener)
-            except BaseException:
+            except BaseException as error:
                 self.close()  # It is in the middle of something that nobody will finish.
+                if isinstance(error, Stopped | KeyboardInterrupt):
+                    for at in self._whereabouts.frames:
+                        place = f"{at.file}:{at.line}, in {at.function}"
+                        listener.tell(Notice(f"It was stopped at {place}: {at.code}"))
                 raise
         if isinstance(ending, Result):
             result: R = ending.value
@@ -88,6 +93,7 @@ class Child:
         raise self._refusal(ending)
 
     def _hear_out(self, listener: Listener) -> Ending:
+        self._whereabouts = Whereabouts(())
         began, heard = time.monotonic(), Counter[str]()
         try:
             while True:
@@ -102,7 +108,10 @@ class Child:
                     return message
                 if isinstance(message, Asked) and isinstance(acting := message.question, Acting):
                     raise ChildActs(acting, left_over=acting.left_over and not heard["Ready"])
-                self._pass_on(message, listener)
+                if isinstance(message, Whereabouts):
+                    self._whereabouts = message
+                else:
+                    self._pass_on(message, listener)
         finally:
             took = time.monotonic() - began
             log.debug("child %d sent %s in %.3f s", self._process.pid, dict(heard), took)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from inspector.cancel import Cancel
-from inspector.errors import Refusal, Remedy
+from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.protocol.abilities import Ability
@@ -29,14 +29,16 @@ from inspector.replay.process.child import Child, ChildActs
 from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.pool import Lease
-from inspector.replay.process.project import Project
+from inspector.replay.process.project import NoGraph, Project
 from inspector.replay.process.sealing import NotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
+from inspector.values.messages import messages_in
 
 R = TypeVar("R")
 _LEAST_LIKENESS = 0.5
+_STEPS_FOR_TOOLS = 200
 _PURPOSES: dict[type, Purpose] = {
     Choose: "describe",
     Describe: "describe",
@@ -150,27 +152,54 @@ class Code:
                 self.lease.renew()
 
 
+class SeveralGraphs(NoGraph):
+    """The user must say which graph is meant. `names` are those to choose from."""
+
+    def __init__(self, cause: str, names: Sequence[str]) -> None:
+        super().__init__(cause, f"Name one of {', '.join(names)}.", Remedy("graph"))
+        self.names = names
+
+
 def choose_graph(code: Code, history: History | None) -> str:
+    """Return the name of the project's graph that has the thread's nodes, channels and tools."""
     assert code.project
     graphs = code.project.graphs
-    if len(graphs) == 1:
-        return next(iter(graphs))
     if history is None:
-        raise Refusal(
-            "The project has several graphs.", f"Name one of {', '.join(graphs)}.", Remedy("graph")
-        )
+        raise SeveralGraphs("The project has several graphs.", list(graphs))
     record = history.record(history.head)
     recorded = [*record.nodes(), *(channel for channel in record.versions if channel != START)]
     recorded = [name for name in recorded if name != START]
     likeness = code.call(Choose(code.setup(RunOptions()), graphs, recorded))
     best = max(likeness.values(), default=0)
     names = [name for name, score in likeness.items() if score == best > _LEAST_LIKENESS]
+    if len(names) > 1 and (called := _tools_called(history)):
+        known = {name: len(called & _tools_of(replace(code, name=name))) for name in names}
+        names = [name for name in names if known[name] == max(known.values())]
     if len(names) != 1:
-        raise Refusal(
-            f"{'Several' if names else 'None'} of the project's graphs fit {history.thread!r}.",
-            f"Name one of {', '.join(names or graphs)}.",
-            Remedy("graph"),
-        )
+        cause = f"{'Several' if names else 'None'} of the project's graphs fit {history.thread!r}."
+        raise SeveralGraphs(cause, names or list(graphs))
     if best < 1:
         code.on_event(Notice(f"No graph fits the thread exactly. The closest is used: {names[0]}."))
     return names[0]
+
+
+def _tools_called(history: History) -> set[str]:
+    """Return the tools that the thread's nodes asked for, also in messages that are gone since."""
+    line = history.walk(history.branch()[-_STEPS_FOR_TOOLS:], writes=True)
+    writes = (write for at in line for task in history.tasks(at) for write in task.writes)
+    values = [
+        *history.values(history.head).values(),
+        *(w.cell.value for w in writes if not w.internal),
+    ]
+    return {
+        call.name for value in values for each in messages_in(value) for call in each.tool_calls
+    }
+
+
+def _tools_of(code: Code) -> set[str]:
+    shapes, tools = [code.call(Describe(code.setup(RunOptions()))).shape], set[str]()
+    for shape in shapes:  # Grows as it goes.
+        for node in shape.nodes.values():
+            tools.update(node.tools)
+            shapes += filter(None, [node.subgraph])
+    return tools

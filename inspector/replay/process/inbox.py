@@ -6,9 +6,9 @@ from collections import deque
 from itertools import groupby
 
 from inspector.protocol.questions import Asked, Writes
-from inspector.protocol.reports import Ending, Notice, Output, Report
+from inspector.protocol.reports import Ending, Notice, Output, Report, Whereabouts
 
-Message = Report | Writes | Asked | Ending
+Message = Report | Whereabouts | Writes | Asked | Ending
 
 # Output is measured in characters. So much passes at once, and so much more each second.
 BURST = 2_000_000

@@ -33,6 +33,7 @@ class Launcher:
         self.placeholders = Placeholders()
         self._pool = Pool()
         self._told: set[Notice] = set()
+        self._chosen: dict[str | None, str] = {}
 
     def find(self, subject: History | Address) -> Project:
         """The code for a thread, or for a new thread in the database at that address."""
@@ -79,7 +80,19 @@ class Launcher:
         sealing = sealing or Sealing(job, self.folder)
         with self._pool.lease(launch, sealing.use, fresh=fresh) as lease:
             code = Code(lease, sealing, on_event, job.cancel, project, None, settings, subject, at)
-            yield replace(code, name=choose_graph(code, history)) if project else code
+            yield replace(code, name=self._graph_for(code, history)) if project else code
+
+    def choose(self, subject: History | Address, name: str) -> None:
+        """Use this one of the project's graphs for a thread and its forks, or for new threads."""
+        self._chosen[_family_of(subject)] = name
+
+    def _graph_for(self, code: Code, history: History | None) -> str:
+        assert code.project and code.subject
+        if len(code.project.graphs) == 1:
+            return next(iter(code.project.graphs))
+        if self._chosen.get(family := _family_of(code.subject)) not in code.project.graphs:
+            self._chosen[family] = choose_graph(code, history)
+        return self._chosen[family]
 
     def close(self) -> None:
         self._pool.close()
@@ -89,6 +102,14 @@ class Launcher:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _family_of(subject: History | Address) -> str | None:
+    """Return what a thread shares with its forks: the id of its first checkpoint."""
+    if isinstance(subject, Address):
+        return None
+    whole = subject if subject.complete else History(subject.opened_in, subject.thread)
+    return whole.checkpoints[0].id
 
 
 def address_of(subject: History | Address) -> Address:

@@ -1,6 +1,6 @@
 """The runner that runs the user's graph in a child process on this machine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from inspector.analysis.calls.captured import forget_calls
-from inspector.errors import Refusal, Remedy
+from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
-from inspector.history.channels import CONTROL_WRITES
 from inspector.protocol.abilities import ALL_ABILITIES
 from inspector.protocol.code import Given
 from inspector.protocol.requests import (
@@ -24,7 +23,7 @@ from inspector.protocol.requests import (
 from inspector.protocol.rows import Place
 from inspector.replay.calls.keeping import RunModels, changes_for
 from inspector.replay.calls.replies import RecordedReplies
-from inspector.replay.events import Failure, Notice, OnEvent, Reused
+from inspector.replay.events import NOTHING_NEXT, Failure, Notice, OnEvent, Reused
 from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
@@ -35,7 +34,7 @@ from inspector.replay.process.project import describe_target
 from inspector.replay.process.sealing import Sealing
 from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.answering import match_answers
-from inspector.replay.runners.reuse import Recording, Reusable, TriedStep
+from inspector.replay.runners.reuse import Recording, Reusable, TriedStep, has_writes
 from inspector.replay.runners.run import Run
 from inspector.replay.runners.runner import refuse_what_is_not_taken
 from inspector.replay.tasks.recorded import all_tasks
@@ -149,24 +148,40 @@ class LocalRunner(Launcher):
 
         Of the other tasks in that step, only one that had not finished is run.
         """
-        start, ns = verdict.start, verdict.task.checkpoint.ns
-        if verdict.failure or all(row.channel in CONTROL_WRITES for row in verdict.rows):
+        if not has_writes(verdict):
             raise Refusal(
                 "That trial failed, asked or handed off, so it has no writes for a fork to take.",
                 "Resume from its checkpoint instead.",
             )
-        assert start
-        step = TriedStep(verdict)
-        # Replies that it did not take are not for the calls that follow.
-        models = replace(start.models, replies=start.models.replies[: len(verdict.made)])
+        ns = verdict.task.checkpoint.ns
         one_step = Steps(on_checkpoint=lambda stored: stored.ns != ns)
+        job = replace(job, options=verdict.options)
+        return self.run_on_from([verdict], where, one_step, job, sealed=True)
+
+    def run_on_from(
+        self,
+        verdicts: Sequence[Verdict],
+        where: Where,
+        reach: Steps,
+        job: Job,
+        *,
+        sealed: bool = False,
+    ) -> Outcome:
+        """Run a fork in which tasks of one step take the writes that they made when tried alone.
+
+        The step's other tasks keep their recorded writes. A task that has none runs.
+        """
+        start, step = verdicts[0].start, TriedStep(verdicts)
+        assert start
+        # Replies that it did not take are not for the calls that follow.
+        models = replace(start.models, replies=start.models.replies[: len(verdicts[0].made)])
         quiet = Job(
-            replace(verdict.options, reuse=step.nodes),
+            replace(job.options, reuse=step.nodes),
             lambda event: None if isinstance(event, Reused) else job.on_event(event),
             job.cancel,
         )
         start = replace(start, where=where, models=models)
-        return self._run_steps(Attempt(start, one_step), quiet, step)
+        return self._run_steps(Attempt(start, reach), quiet, step, sealed=sealed)
 
     @contextmanager
     def _code_for(
@@ -212,7 +227,12 @@ class LocalRunner(Launcher):
         return self._with_keys(work, lambda verdict: verdict.failure, job)
 
     def _run_steps(
-        self, attempt: Attempt[Outcome], job: Job, tried: TriedStep | None = None
+        self,
+        attempt: Attempt[Outcome],
+        job: Job,
+        tried: TriedStep | None = None,
+        *,
+        sealed: bool = False,
     ) -> Outcome:
         """Run on. If a tool call with a recorded result ends the child, go on in another."""
         start, reach, plan = attempt.start, attempt.reach, self.plan(attempt, job)
@@ -221,7 +241,7 @@ class LocalRunner(Launcher):
         sealing = Sealing(
             job,
             self.folder,
-            "real" if attempt.keep and not tried else "sealed",
+            "real" if attempt.keep and not sealed else "sealed",
             stores=start.in_place or start.where.write,
             announces=True,
             recording=lambda: list(all_tasks(recorded())),
@@ -261,7 +281,7 @@ class LocalRunner(Launcher):
         ours = bool(plan.origin or history.origin)
         reusable: Reusable | None = tried
         if options.reuse and not tried:
-            reusable = Recording(recorded(), options.reuse)
+            reusable = Recording(recorded(), options, on_event)
         _warn_of_idle_run(start, options, on_event)
         changes = changes_for(start, on_event)
         models = RunModels(
@@ -291,6 +311,8 @@ class LocalRunner(Launcher):
                     reuse=options.reuse,
                     recorded_nodes=sorted({call.node for call in history.all_calls}),
                     changed_node=start.models.node,
+                    stored_input=options.stored_input,
+                    asked_at=forking.asked_at(start, rows),
                     changes_models=bool(changes),
                 )
                 return Run(
@@ -298,7 +320,7 @@ class LocalRunner(Launcher):
                     plan,
                     out,
                     reach,
-                    lambda made: forking.store(start, plan, rows, made, out, on_event),
+                    lambda made: forking.store(start, plan, rows, made, out, on_event, runs=True),
                     models,
                     reusable,
                     earlier=list(rows.writes.values()),
@@ -322,5 +344,4 @@ def _warn_of_idle_run(start: Start, options: RunOptions, on_event: OnEvent) -> N
         if status.next and not start.at:
             on_event(Notice(f"The new turn drops what was next: {', '.join(status.next)}."))
     elif status.name == "done" and not start.as_node and not (start.at and start.at.ns):
-        remedies = Remedy("at"), Remedy("input")
-        on_event(Notice("Nothing is next here. Go back, or start a new turn.", remedies))
+        on_event(NOTHING_NEXT)

@@ -10,9 +10,7 @@ from langgraph.channels import UntrackedValue
 from pydantic import BaseModel
 
 from ...protocol.channels import (
-    CONTROL_WRITES,
     NULL_TASK,
-    RETURN,
     SENDS,
     START,
 )
@@ -28,7 +26,7 @@ from ..scene import Scene
 from .assigning import assign
 from .call_copies import align_copies
 from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
-from .pending_calls import AGAIN, CallEdits
+from .pending_calls import CallEdits
 from .validity import check_state
 
 
@@ -37,9 +35,11 @@ class Patch:
         self._scene, self._place = scene, place
         self._saved = scene.saver.at(*place)
         self._stored = self._saved.checkpoint["channel_values"]
-        self._changed: dict[str, Any] = {}
+        self.changed: dict[str, Any] = {}
+        """The new value of each edited channel."""
+        self.before: dict[str, Any] = {}
         self._paths: list[tuple[Any, ...]] = []
-        self._calls = CallEdits(scene, place)
+        self.calls = CallEdits(scene, place)
         self._channels: Any = {}
         self._graph: Any = view.graph if (view := scene.view(place[0])) else None
         if self._graph is not None:
@@ -51,19 +51,21 @@ class Patch:
         elif scene.loaded:
             scene.link.notice("This subgraph is built as its node runs: no schema checks the edit.")
 
-    def apply_all(self, edits: Sequence[Edit], *, follow_in_sends: bool) -> list[EditMade]:
-        """A pending tool call that is edited in its message is edited in its Send too."""
+    def apply_all(self, edits: Sequence[Edit]) -> list[EditMade]:
+        """Make the edits, in order. Nothing is stored until `store`."""
         records = [self._apply(edit) for edit in edits]
-        if REVIEWERS_EDITS not in self._changed:
-            kept = self._calls.without_reviewers_edits(self._stored.get(REVIEWERS_EDITS))
+        if REVIEWERS_EDITS not in self.changed:
+            kept = self.calls.without_reviewers_edits(self._stored.get(REVIEWERS_EDITS))
             if kept is not None:
-                self._changed[REVIEWERS_EDITS] = kept
-        self._calls.overrule_answers()
-        if follow_in_sends and SENDS not in self._changed and self._stored.get(SENDS):
-            sends = self._calls.follow(self._stored[SENDS])
-            if sends is not None:
-                self._changed[SENDS] = sends
+                self.before[REVIEWERS_EDITS] = self._stored[REVIEWERS_EDITS]
+                self.changed[REVIEWERS_EDITS] = kept
+        self.calls.overrule_answers()
         return records
+
+    @property
+    def replaced(self) -> set[str]:
+        """The edited channels in which a write takes the place of the value."""
+        return {name for name in self.changed if name != SENDS and not self._reducer(name)}
 
     def _apply(self, edit: Edit) -> EditMade:
         path, label = self._redirected(edit.path), edit.label
@@ -86,12 +88,13 @@ class Patch:
 
         try:
             value = self._current(name, whole=not rest)
+            self.before.setdefault(name, value)
             edited = assign(value, self._type(name), rest, change)
             align_copies(value, edited)
-            self._changed[name] = self._tidy(name, edited)
+            self.changed[name] = self._tidy(name, edited)
         except Mismatch as mismatch:
             raise Refusal(f"{label} {mismatch}") from None
-        self._calls.note(value, self._changed[name], path)
+        self.calls.note(value, self.changed[name], path)
         self._paths.append(path)
         return EditMade(path, *sides)
 
@@ -106,8 +109,8 @@ class Patch:
         return (START, *path)
 
     def _current(self, name: str, whole: bool) -> Any:
-        if name in self._changed:
-            return self._changed[name]
+        if name in self.changed:
+            return self.changed[name]
         if name in (START, SENDS) and name in self._stored:
             return self._stored[name]
         if self._graph is None:
@@ -196,11 +199,11 @@ class Patch:
 
     def store(self) -> None:
         held = {n: c.get() for n, c in self._channels.items() if c.is_available()}
-        edited = {n: v for n, v in {**held, **self._changed}.items() if v is not ABSENT}
+        edited = {n: v for n, v in {**held, **self.changed}.items() if v is not ABSENT}
         check_state(self._graph, held, edited, self._paths)
         saver, checkpoint = self._scene.saver, self._saved.checkpoint
         versions, metadata = checkpoint["channel_versions"], self._saved.metadata
-        for name, value in self._changed.items():
+        for name, value in self.changed.items():
             # PostgreSQL keeps a value by its version, so an edited one needs a new version.
             versions[name] = saver.get_next_version(versions.get(name))
             if name in (counters := metadata.get(DELTA_COUNTERS) or {}):
@@ -214,7 +217,7 @@ class Patch:
             else:
                 self._stored[name] = value
         for write in saver.writes_at(self._place):
-            if write.task == NULL_TASK and write.channel in self._changed:
+            if write.task == NULL_TASK and write.channel in self.changed:
                 saver.drop(write)
         try:
             blob = saver.serde.dumps_typed(checkpoint)
@@ -228,35 +231,3 @@ class Patch:
         if self._scene.loaded:
             return internals.delta_snapshot(value)
         return inert.Opaque(inert.SNAPSHOT, value)
-
-    def warn_of_copies(self) -> None:
-        """Say where work that is under way will not see the edit, or will write over it."""
-        saver, notice = self._scene.saver, self._scene.link.notice
-        done = [w for w in saver.writes_at(self._place) if w.channel not in CONTROL_WRITES]
-        if SENDS not in self._changed and self._stored.get(SENDS):
-            notice(
-                "The next tasks were sent their own copy of the data, which the edit does not"
-                f" change. Edit {SENDS}[0].arg, or send them again.",
-                Remedy("as-node"),
-            )
-        if any(write.channel == RETURN for write in done):
-            notice(
-                "Finished @task calls keep their results, even if the edit changes their arguments."
-                " Run them again from their checkpoint.",
-                AGAIN,
-            )
-        rewritten = {write.channel for write in done} & self._changed.keys()
-        if replaced := sorted(name for name in rewritten if not self._reducer(name)):
-            notice(
-                f"A finished task of this step also writes {', '.join(replaced)}, after the edit."
-                " To keep the edit, run the whole step again.",
-                AGAIN,
-            )
-        for ns, newest in saver.newest().items():
-            begun = saver.parents(ns).get(self._place.ns) == self._place.id
-            if begun and not any(write.task in ns for write in done):
-                notice(
-                    f"The subgraph of {'/'.join(internals.node_path(ns))} has begun with its own"
-                    f" copy of the state. To edit that, start from its checkpoint.",
-                    Remedy("at", newest),
-                )

@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...protocol.channels import CONTROL_WRITES, ERROR, INTERRUPT, NULL_TASK, RESUME, SENDS
-from ...protocol.refusal import Refusal, Remedy
+from ...protocol.channels import INTERRUPT, RESUME, SENDS
+from ...protocol.refusal import Remedy
 from ...protocol.rows import Json, Place
 from ..graph import inert
 from ..internals.building import REVIEWERS_EDITS
 from ..scene import Scene
 from .call_copies import asks, calls_of, messages_in
-
-AGAIN = Remedy("at", "head")
 
 
 class CallEdits:
@@ -62,42 +60,35 @@ class CallEdits:
                     saver.add(writes=[given.holding(saver.serde.dumps_typed(answers))])
                     self._tell_overruled([call["name"]])
 
-    def follow(self, sends: list[Any]) -> list[Any] | None:
-        """The Sends with their calls as edited, or None where none of them has changed."""
-        if not self._after:
-            return None
-        notice, finished = self._scene.link.notice, self._finished_calls()
-        updated, dropped, emptied = [], [], []
-        for index, send in enumerate(sends):
-            self._overrule_in(_argument(send))
-            copies = _copies_in(send)
+    @property
+    def added(self) -> list[str]:
+        """The tools of the calls that the edits have added."""
+        return [call["name"] for id, call in self._after.items() if call and not self._before[id]]
+
+    def follow(self, sends: list[Any]) -> list[Any]:
+        """Return the Sends with their calls as edited, and without those that have none left."""
+        kept, updated, dropped = [], [], []
+        for send in sends:
+            self._overrule_in(argument_of(send))
+            copies, emptied = _copies_in(send), False
             for copy in [each for each in copies if self._is_edited(each)]:
                 if (call := self._after[copy["id"]]) is None:
                     dropped.append(copy["name"])
                     copies.remove(copy)
-                    emptied += [] if copies else [index]
-                elif copy["id"] in finished:
-                    name = call["name"]
-                    notice(f"{name} has run already. To see the edit, run the step again.", AGAIN)
+                    emptied = not copies
                 else:
                     updated.append(call["name"])
                     copy.update(name=call["name"], args=call["args"])
-        if emptied:
-            self._forget_tasks(emptied, len(sends))
-        self._tell(updated, dropped, nothing_left=len(emptied) == len(sends))
-        kept = [send for index, send in enumerate(sends) if index not in emptied]
-        return kept if updated or dropped else None
-
-    def _tell(self, updated: list[str], dropped: list[str], *, nothing_left: bool) -> None:
-        notice, route = self._scene.link.notice, Remedy("as-node")
+            kept += [] if emptied else [send]
+        notice = self._scene.link.notice
         if updated:
             notice(f"The pending call of {', '.join(updated)} gets the edit too.")
         if dropped:
             notice(f"The pending call of {', '.join(dropped)} is dropped too.")
-        if added := [c["name"] for id, c in self._after.items() if c and not self._before[id]]:
-            notice(f"No task was sent for {', '.join(added)}. To call it, route again.", route)
-        elif nothing_left:
-            notice("No call is left to run. To go on from the model's reply, route again.", route)
+        if not kept:
+            text = "No call is left to run. To go on from the model's reply, route again."
+            notice(text, Remedy("as-node"))
+        return kept
 
     def _is_edited(self, copy: Any) -> bool:
         return _is_call(copy) and self._before.get(copy["id"]) is not None
@@ -107,37 +98,6 @@ class CallEdits:
         state = argument.get("state") if isinstance(argument, dict) else None
         if isinstance(state, dict) and (edits := state.get(REVIEWERS_EDITS)):
             state[REVIEWERS_EDITS] = {id: e for id, e in edits.items() if id not in self._after}
-
-    def _finished_calls(self) -> set[Any]:
-        saver = self._scene.saver
-        writes = (w for w in saver.writes_at(self._place) if w.channel not in CONTROL_WRITES)
-        values = map(saver.value, writes)
-        results = (each for v in values for each in (v if isinstance(v, list) else [v]))
-        return {_fields(result).get("tool_call_id") for result in results}
-
-    def _forget_tasks(self, emptied: list[int], count: int) -> None:
-        """A task's id comes from its Send's place in the list, so later ones lose their work."""
-        saver, view = self._scene.saver, self._scene.view(self._place.ns)
-        writes = [write for write in saver.writes_at(self._place) if write.task != NULL_TASK]
-        inner = [
-            ns for ns in saver.newest() if saver.parents(ns).get(self._place.ns) == self._place.id
-        ]
-        if not (writes or inner):
-            return
-        tasks = view.graph.get_state(view.at(self._place.id)).tasks if view else ()
-        ids = {task.path[1]: task.id for task in tasks}
-        moved = {ids.get(index) for index in range(emptied[0], count)}
-        later = moved - {ids.get(index) for index in emptied}
-        worked = {write.task for write in writes if write.channel != ERROR}
-        if view is None or later & worked or any(str(id) in ns for id in moved for ns in inner):
-            raise Refusal(
-                "That call cannot be removed while its step is under way.",
-                "Remove it at the start of the step, which runs the other calls again.",
-                AGAIN,
-            )
-        for write in writes:
-            if write.task in moved:
-                saver.drop(write)
 
 
 def _held_calls(value: Any) -> dict[str, Json]:
@@ -149,15 +109,20 @@ def _sent_calls(sends: Any) -> dict[str, Json]:
     return {copy["id"]: copy for copy in copies if _is_call(copy)}
 
 
-def _argument(send: Any) -> Any:
+def argument_of(send: Any) -> Any:
     return send.body[2][1] if isinstance(send, inert.Opaque) else getattr(send, "arg", None)
 
 
 def _copies_in(send: Any) -> list[Any]:
     """An agent sends a call, a list of calls, or a map with the call under `tool_call`."""
-    argument = _argument(send)
+    argument = argument_of(send)
     held = argument.get("tool_call", argument) if isinstance(argument, dict) else argument
     return held if isinstance(held, list) else [held]
+
+
+def calls_in(send: Any) -> list[Json]:
+    """Return the tool calls that a Send carries."""
+    return [copy for copy in _copies_in(send) if _is_call(copy)]
 
 
 def _is_call(copy: Any) -> bool:

@@ -42,17 +42,26 @@ def reroute(scene: Scene, place: Place, node: str, last_step: Sequence[Routing])
             scene.saver.drop(write)
     graph = copy.copy(view.graph)
     graph.nodes = {**graph.nodes, node: internals.with_extra_writes(graph.nodes[node], carried)}
-    context = internals.typed_context(graph, scene.context)
-    settings = {**view.config["configurable"], **internals.runtime_settings(context, graph.store)}
-    config = {**view.config, "configurable": settings}
     original = scene.saver.rows[place]
     _empty_own_joins(scene, graph, place, node)
+    call_routers(scene, graph, place.ns, node)
+    scene.saver.add([original])
+
+
+def call_routers(scene: Scene, graph: Any, ns: str, node: str) -> None:
+    """Have `graph` store a checkpoint in which `node` has just run and returned nothing."""
+    view = scene.view(ns)
+    assert view
+    context = internals.typed_context(graph, scene.context)
+    settings = {**view.config["configurable"], **internals.runtime_settings(context, graph.store)}
+    if ns:
+        settings |= internals.subgraph_settings(graph.checkpointer, ns, scene.saver.parents(ns))
+    config = {**view.config, "configurable": settings}
     try:
         # The awaited form calls both kinds of router.
         LOOP.run_until_complete(graph.aupdate_state(config, {}, as_node=node))
     except Exception as error:
         raise Refusal(f"Routing from {node} failed: {reasons(error)}.") from None
-    scene.saver.add([original])
 
 
 def _other_work(

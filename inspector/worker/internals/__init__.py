@@ -1,6 +1,7 @@
 """Every private name of LangGraph that we lean on. tests/replay/test_internals.py pins each."""
 
 import inspect
+import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from importlib import import_module
@@ -58,9 +59,27 @@ class Task:
         """The node's name, after those of the nodes that enclose it."""
         return [*node_path(self.ns), self.name]
 
+    @property
+    def answers(self) -> list[Any]:
+        """What its calls of `interrupt()` will return, in order. This is LangGraph's own list."""
+        answers: list[Any] = self._settings[constants.CONFIG_KEY_SCRATCHPAD].resume
+        return answers
+
+    def watch_questions(self, asking: Callable[[int, Any], None]) -> None:
+        """Call `asking` with the number and the value of each question, before it is answered."""
+        scratchpad = self._settings[constants.CONFIG_KEY_SCRATCHPAD]
+        count = scratchpad.interrupt_counter
+
+        def counted() -> int:
+            index: int = count()
+            asking(index, sys._getframe(1).f_locals["value"])
+            return index
+
+        object.__setattr__(scratchpad, "interrupt_counter", counted)
+
     def answer_with(self, answers: Sequence[Any]) -> None:
         """Have its calls of `interrupt()` return these, in order."""
-        self._settings[constants.CONFIG_KEY_SCRATCHPAD].resume[:] = answers
+        self.answers[:] = answers
 
     def finish_with(self, writes: Iterable[Write]) -> None:
         """Have these be its writes, in place of any that it made."""

@@ -28,6 +28,7 @@ from ..saver import Listener
 from ..scene import BoundGraph, Scene
 from .capture import end_lines, running_node
 from .failures import failure
+from .questions import guard_answers
 from .tokens import Tokens
 from .tool_results import SealedTask, loaded_writes
 
@@ -194,9 +195,9 @@ def around_task(task: Task) -> contextlib.AbstractContextManager[bool]:
 class LiveRun(Supervisor):
     """Hands each row to the parent, and waits at each checkpoint until it is stored."""
 
-    def __init__(self, scene: Scene, reuse: Sequence[str]) -> None:
+    def __init__(self, scene: Scene, reuse: Sequence[str], asked_at: float | None) -> None:
         super().__init__(scene)
-        self._reuse = reuse
+        self._reuse, self._asked_at = reuse, asked_at
         self._halted_in: list[str] = []
         self._unreported: dict[str, Task] = {}
         self._reported = threading.Condition()
@@ -211,6 +212,7 @@ class LiveRun(Supervisor):
     def admit(self, task: Task) -> bool:
         if self._halted_in and not task.is_call:
             raise Halt
+        guard_answers(self.scene, task, self._asked_at)
         if task.is_call or not {task.name, "/".join(task.path)} & set(self._reuse):
             return True
         view = self.scene.view(task.ns)

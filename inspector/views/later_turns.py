@@ -1,0 +1,52 @@
+"""A chat's later turns on a fork: the offer to run them, and each reply, then and now."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from inspector.analysis.prices import dollars
+from inspector.history.wording import counted
+from inspector.values import Value, one_line, preview
+from inspector.views.rows import GIST, Row, Span, note
+
+if TYPE_CHECKING:
+    from inspector.debugger.runs import LaterTurns
+    from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
+
+_MOST_LINES = 6
+
+
+def offer_line(offer: "LaterTurns") -> str:
+    """Return how many turns the origin has left, and what they cost then, as a sentence."""
+    spent = [f"{offer.tokens:,} tokens" if offer.tokens else "", dollars(offer.dollars)]
+    cost = f", which took {' and '.join(filter(None, spent))}" if any(spent) else ""
+    return f"The original chat went on for {counted(offer.turns, 'more turn')}{cost}."
+
+
+def turn_rows(turn: "ReplayedTurn") -> Iterator[Row]:
+    """Yield a turn's input and its reply: once if it is the same, or else then and now."""
+    mark = ("= ", "dim") if turn.same else ("≠ ", "warn")
+    said = one_line(turn.said, GIST) if turn.said else preview(turn.input, GIST)
+    title = f"turn {turn.number}  ", "dim" if turn.same else "bold"
+    yield Row([title, (said, "")], lead=[mark], key=("turn", turn.number), value=turn.input)
+    if turn.same:
+        yield _reply_row("same", "dim", turn.now, 1)
+    else:
+        yield _reply_row("then", "bad", turn.recorded, _MOST_LINES)
+        yield _reply_row("now ", "good", turn.now, _MOST_LINES)
+
+
+def _reply_row(label: str, role: str, reply: Value, most: int) -> Row:
+    text = reply if isinstance(reply, str) else "nothing" if not reply else preview(reply, 2 * GIST)
+    return note(text, "", lead=[(f"{label}  ", role)], depth=1, most_lines=most, value=reply)
+
+
+def chat_line(chat: "ReplayedChat") -> Span:
+    """Return how many turns differ and why the replay stopped, and that sentence's role."""
+    numbers = [str(turn.number) for turn in chat.turns if not turn.same]
+    listed = f": {', '.join(numbers)}" if 0 < len(numbers) <= 10 else ""
+    differ = f"{len(numbers) or 'none'} with another reply{listed}."
+    text = f"{counted(len(chat.turns), 'turn')}, {differ}"
+    if not chat.why_stopped:
+        return text, "good"
+    left = f" Not sent: {counted(chat.left, 'turn')}." if chat.left else ""
+    return f"{text} {chat.why_stopped}{left}", "warn"

@@ -1,0 +1,218 @@
+"""What the user changed is what runs: edits reach work under way, and answers their question."""
+
+import json
+import os
+import threading
+import time
+
+import pytest
+
+from inspector.replay import (
+    TO_THE_END,
+    Cancel,
+    Job,
+    LocalRunner,
+    Notice,
+    RunOptions,
+    SeveralGraphs,
+    Where,
+)
+from inspector.storage import SqliteAddress
+
+BILL = """
+    class Bill(TypedDict, total=False):
+        rate: float
+        gross: float
+        note: str
+
+    class Payment(TypedDict, total=False):
+        rate: float
+        gross: float
+
+    def total(state):
+        called("total")
+        return {"gross": 100 * state["rate"]}
+
+    def charge(state):
+        return {"gross": state["gross"] + interrupt("Charge?")}
+
+    pay = chain(Payment, total=total, charge=charge).compile()
+    builder = chain(Bill, find=lambda state: {"rate": 19}, pay=pay)
+"""
+
+
+def test_a_begun_subgraph_starts_again_if_it_reads_the_edit(make_app, tmp_path):
+    app = make_app(BILL)
+    app.record({})
+
+    unread = app.resume("--set", "note=hi", "--answer", 1)
+    assert (unread["values"]["gross"], app.calls()) == (1901, [])
+
+    for where in ([], ["--into", tmp_path / "other.db"]):
+        fork = app.command("fork", "--set", "rate=2", *where)
+        assert "pay starts again" in fork.stderr
+        app.db, home = where[1] if where else app.db, app.db
+        assert app.resume(thread=fork.json["thread"])["status"] == "interrupted"
+        assert app.resume("--answer", 1, thread=fork.json["thread"])["values"]["gross"] == 201
+        app.db = home
+
+    assert "drops the question" in app.refusal("resume", "--set", "rate=2", "--answer", 1)
+    assert "on a fork" in app.refusal("resume", "--set", "rate=2", "--in-place")
+
+
+def test_sends_are_sent_again_and_only_those_that_changed_are_repeated(make_app):
+    app = make_app("""
+        class Reviews(Log, total=False):
+            reviews: list[str]
+
+        def rate(text):
+            called(text)
+            if text == "rate:bad":
+                raise ValueError(text)
+            return {"log": [text]}
+
+        builder = chain(Reviews, collect=lambda state: {}).add_node(rate)
+        builder.add_conditional_edges(
+            "collect", lambda state: [Send("rate", f"rate:{each}") for each in state["reviews"]]
+        )
+    """)
+    app.record({"reviews": ["a", "b", "bad"]}, raises=ValueError, max_concurrency=1)
+
+    mended = app.resume("--set", "reviews[2]=c", "--set", "reviews[0]=z", "--set", "reviews[3]=d")
+    assert mended["values"]["log"] == ["rate:z", "rate:b", "rate:c", "rate:d"]
+    assert sorted(app.calls()) == ["rate:c", "rate:d", "rate:z"]
+
+    assert app.resume("--unset", "reviews[2]")["values"]["log"] == ["rate:a", "rate:b"]
+    assert "another place" in app.refusal("resume", "--unset", "reviews[0]")
+    assert "no task at all" in app.refusal("resume", "--set", "reviews=[]")
+
+
+def test_sends_of_a_command_get_a_whole_channel_and_refuse_a_part(make_app):
+    app = make_app("""
+        class Trip(Log, total=False):
+            city: str
+
+        def plan(state):
+            return Command(goto=Send("work", {"n": state["n"], "text": f"Fly to {state['city']}"}))
+
+        builder = chain(Trip, plan=plan).add_node("work", lambda arg: {"log": [arg]})
+    """)
+    app.record({"n": 1, "city": "Oslo"})
+
+    assert app.resume("--at", 1, "--set", "n=2")["values"]["log"][0]["n"] == 2
+    assert "its own copy" in app.refusal("resume", "--at", 1, "--set", "city=Rome")
+
+
+ASKING = """
+    def ask(state):
+        return {"log": [{question: interrupt(question) for question in ORDER}]}
+
+    builder = chain(ask=ask)
+    ORDER = ["Keep a backup?", "Delete it?"]
+"""
+
+
+def answered(app, thread, *answers):
+    for answer in answers:
+        result = app.resume("--answer", answer, thread=thread)
+        thread = result["thread"]
+    return result
+
+
+def test_questions_that_changed_places_are_asked_anew(make_app):
+    from langgraph.types import Command
+
+    app = make_app(ASKING)
+    app.record({}, Command(resume="yes"))
+    right = [{"Keep a backup?": "yes", "Delete it?": "no"}]
+    assert answered(app, "t", "no")["values"]["log"] == right
+
+    swapped = app.changed('"Keep a backup?", "Delete it?"', '"Delete it?", "Keep a backup?"')
+    again = answered(swapped, "t", "no")
+    assert [question["value"] for question in again["interrupts"]] == ["Delete it?"]
+    assert answered(swapped, again["thread"], "no", "yes")["values"]["log"] == right
+
+    longer = app.changed('["Keep', '["Sure?", "Keep')
+    failed = answered(longer, "t", "no")
+    assert failed["error"].startswith("QuestionsChanged")
+    assert longer.resume(thread=failed["thread"])["interrupts"][0]["value"] == "Sure?"
+
+
+def test_a_question_that_is_worded_anew_each_time_can_be_answered(make_app):
+    app = make_app('builder = chain(ask=lambda state: {"log": [interrupt(time.time())]})')
+    app.record({})
+    assert answered(app, "t", "yes")["status"] == "done"
+
+    os.utime(app.file)
+    assert answered(app, "t", "lost", "yes")["values"]["log"] == ["yes"]
+
+
+def test_reuse_counts_the_config_as_input(make_app):
+    app = make_app("""
+        builder = chain(a=lambda state, config: {"n": config["configurable"]["rate"]})
+    """)
+    app.record({}, config={"rate": 7})
+
+    assert app.resume("--at", 0, "--reuse", "a", "--config", "rate=7")["reused"]
+    assert app.resume("--at", 0, "--reuse", "a", "--config", "rate=2")["values"]["n"] == 2
+
+
+@pytest.mark.parametrize(
+    "hang",
+    [
+        "def hang(state):\n    time.sleep(600)",
+        "async def hang(state):\n    await asyncio.sleep(600)",
+    ],
+)
+def test_a_stopped_run_says_where_it_stood(make_app, warm, hang, monkeypatch):
+    app = make_app(f"{hang}\nbuilder = chain(hang=hang)")
+    cancel, events = Cancel(), []
+
+    def stop_once_it_is_known():
+        while not any(
+            child._whereabouts.frames[0].function == "hang"
+            for child in warm._pool._busy
+            if child._whereabouts.frames
+        ):
+            time.sleep(0.05)
+        cancel.set()
+
+    threading.Thread(target=stop_once_it_is_known, daemon=True).start()
+    job = Job(RunOptions(input={}), events.append, cancel)
+    warm.start_thread(SqliteAddress(app.db), Where(), TO_THE_END, job)
+
+    (said,) = [
+        event.text for event in events if isinstance(event, Notice) and "stopped" in event.text
+    ]
+    assert app.file.name in said
+    assert "sleep(600)" in said
+
+
+def test_of_several_agents_the_one_with_the_threads_tools_is_taken(make_app, tmp_path):
+    app = make_app("""
+        from langgraph.prebuilt import ToolNode
+
+        def agent(name):
+            def tool():
+                "A tool."
+
+            tool.__name__ = name
+            call = lambda state: [dict(name=name, args={}, id="1")][: len(state["messages"]) - 1]
+            model = lambda state: {"messages": [AIMessage("", tool_calls=call(state))]}
+            return chain(MessagesState, model=model, tools=ToolNode([tool]))
+
+        mailer, builder = agent("mail"), agent("track")
+    """)
+    app.record({"messages": ["a", "b"]})
+    app.record({"messages": ["a"]}, thread="no-call")
+    graphs = {"mailer": f"{app.file}:mailer", "support": app.target}
+    (tmp_path / "langgraph.json").write_text(json.dumps({"graphs": graphs}))
+
+    with LocalRunner(folder=tmp_path) as runner:
+        assert runner.describe(app.history(), Job()).label.endswith(":builder")
+        with pytest.raises(SeveralGraphs) as several:
+            runner.describe(app.history("no-call"), Job())
+        assert several.value.names == ["mailer", "support"]
+        runner.choose(app.history("no-call"), "mailer")
+        assert runner.describe(app.history("no-call"), Job()).label.endswith(":mailer")
+        assert runner.describe(app.history(), Job()).label.endswith(":builder")
