@@ -9,7 +9,7 @@ from inspector.history.spread import Cancelled as Cancelled
 from inspector.history.spread import Work, spread
 from inspector.history.spread import never as never
 from inspector.storage import Database, WriteRow
-from inspector.storage.database import PAGE_ROWS, with_rows_at_hand
+from inspector.storage.database import PAGE_ROWS
 
 # Small, because the writes of a page are all in memory at once.
 _PAGE = 64
@@ -44,11 +44,16 @@ def stored_rows(history: History) -> Iterator[Rows]:
             yield Rows(history.by_id[row.id], Record(db, row), writes.get(row.id, ()))
 
 
-def every_thread(db: Database) -> Iterator[tuple[str, Database, Progress]]:
-    """The most recently written first, each with the view of `db` to read it through."""
-    sizes = db.thread_sizes()
-    for done, (thread, view) in enumerate(with_rows_at_hand(db, sizes), 1):
-        yield thread, view, Progress(done, len(sizes))
+def pages_of(sizes: Iterable[tuple[str, int]]) -> list[list[str]]:
+    """Group threads, given with their numbers of rows, into pages. A long one has its own."""
+    pages: list[list[str]] = []
+    rows = PAGE_ROWS
+    for thread, checkpoints in sizes:
+        if (rows := rows + checkpoints) > PAGE_ROWS or not pages:
+            pages.append([])
+            rows = checkpoints
+        pages[-1].append(thread)
+    return pages
 
 
 def sweep(
@@ -60,15 +65,9 @@ def sweep(
     processes may do the former: see `Work`.
     """
     sizes = db.thread_sizes()
-    pages: list[list[str]] = []
-    long, rows = set(), PAGE_ROWS
-    for thread, checkpoints in sizes:
-        if (rows := rows + checkpoints) > PAGE_ROWS:
-            pages.append([])
-            rows = checkpoints
-        pages[-1].append(thread)
-        if checkpoints > PAGE_ROWS:
-            long.add(len(pages) - 1)
+    pages = pages_of(sizes)
+    long_threads = {thread for thread, checkpoints in sizes if checkpoints > PAGE_ROWS}
+    long = {at for at, page in enumerate(pages) if page[0] in long_threads}
     done = 0
     for page, results in zip(pages, spread(db, work, pages, cancelled, long), strict=True):
         done += len(page)

@@ -14,10 +14,9 @@ from inspector.history.history import History
 from inspector.history.status import Status
 from inspector.history.tasks import NULL_TASK, Interrupt, Task
 from inspector.history.tree import Checkpoint
-from inspector.values import MISSING, Value, same
-from inspector.values.chat import conversations_in, user_words
-from inspector.values.conversation import message_at
-from inspector.values.messages import Message, is_same_message
+from inspector.values import MISSING, Value
+from inspector.values.chat import added_messages, conversations_in, user_words
+from inspector.values.messages import Message
 
 EndingName = Literal["answered", "asked", "failed", "cancelled", "cut short"]
 
@@ -87,7 +86,7 @@ class Turn:
         history, before = self._history, self._history.parent(self.first)
         for path, items in conversations_in(history.values(self.last)).items():
             held = history.value_at(before, path) if before else None
-            return _added(held if isinstance(held, list) else [], items)
+            return added_messages(held if isinstance(held, list) else [], items)
         return []
 
     @cached_property
@@ -115,7 +114,7 @@ class Turn:
         """Every interrupt of the turn, oldest first, with its answers."""
         history = self._history
         line = history.walk(self.checkpoints, writes=True)
-        return [question for at in line for question in _questions_at(history, at, set())]
+        return [question for at in line for question in questions_at(history, at)]
 
 
 def turns(history: History, tip: Checkpoint | None = None) -> list[Turn]:
@@ -147,18 +146,9 @@ def ending_of(status: Status) -> TurnEnding:
     return TurnEnding("cancelled" if status.cancelled else _BY_STATUS[status.name], status)
 
 
-def _added(before: list[Value], after: list[Value]) -> list[Message]:
-    """Return the messages that follow the last one which was there before."""
-    if before and len(after) >= len(before) and same(after[len(before) - 1], before[-1]):
-        return [message_at(after, at) for at in range(len(before), len(after))]
-    held = [message_at(before, at) for at in range(len(before))]
-    added = []
-    for at in reversed(range(len(after))):  # The list was trimmed, cleared or summarised.
-        message = message_at(after, at)
-        if any(is_same_message(message, old) for old in held):
-            break
-        added.append(message)
-    return added[::-1]
+def questions_at(history: History, checkpoint: Checkpoint) -> Iterator[Question]:
+    """Yield the interrupts of the tasks that started from a checkpoint, in subgraphs too."""
+    return _questions_at(history, checkpoint, set())
 
 
 def _questions_at(history: History, at: Checkpoint, visited: set[str]) -> Iterator[Question]:

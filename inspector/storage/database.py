@@ -213,21 +213,3 @@ def in_bounded_pages(
         # Keys that do not fit are sent in vain. Few distinct sizes keep statements cached.
         size = min(1 << covered.bit_length(), PAGE_ROWS)
         yield from rows
-
-
-def with_rows_at_hand(
-    db: Database, sizes: Sequence[tuple[str, int]]
-) -> Iterator[tuple[str, Database]]:
-    """Each thread, with a view of `db` that has read its rows ahead if they are few."""
-    pages: list[list[str]] = [[]]
-    rows = 0
-    for thread, checkpoints in sizes:
-        if rows + checkpoints > PAGE_ROWS:
-            pages.append([])
-            rows = 0
-        pages[-1].append(thread)
-        rows += checkpoints
-    long = {thread for thread, checkpoints in sizes if checkpoints > PAGE_ROWS}
-    for page in filter(None, pages):
-        view = db if page[0] in long else db.read_ahead(page)
-        yield from ((thread, view) for thread in page)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from inspector.protocol.channels import END, PREVIOUS
-from inspector.values.conversation import is_conversation
+from inspector.values.compare import same
+from inspector.values.conversation import is_conversation, message_at
 from inspector.values.decode import opened
-from inspector.values.messages import as_message, message_object
+from inspector.values.messages import Message, as_message, is_same_message, message_object
 from inspector.values.model import Value
 from inspector.values.paths import Path
 
@@ -27,6 +28,20 @@ def conversations_in(values: Mapping[str, Value]) -> dict[Path, list[Value]]:
             found.update({(name, key): item for key, item in inner if is_conversation(item)})
     order = sorted(found, key=lambda path: (path[0] == END, path[-1] != "messages"))
     return {path: found[path] for path in order}
+
+
+def added_messages(before: list[Value], after: list[Value]) -> list[Message]:
+    """Return the messages that follow the last one which a conversation held before."""
+    if not before or (len(after) >= len(before) and same(after[len(before) - 1], before[-1])):
+        return [message_at(after, at) for at in range(len(before), len(after))]
+    held = [message_at(before, at) for at in reversed(range(len(before)))]
+    added = []
+    for at in reversed(range(len(after))):  # The list was trimmed, cleared or summarised.
+        message = message_at(after, at)
+        if any(is_same_message(message, old) for old in held):
+            break
+        added.append(message)
+    return added[::-1]
 
 
 def user_words(given: Value, *, newest: bool = False) -> str:

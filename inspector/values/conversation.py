@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from inspector.values.content import field, text_field
 from inspector.values.decode import opened
-from inspector.values.messages import Message, as_message, message_object
+from inspector.values.messages import Message, as_message, message_object, text_as_message
 from inspector.values.model import Value
 from inspector.values.text import call_line, preview
 
@@ -41,7 +41,7 @@ def is_conversation(value: Value) -> bool:
 
 def message_at(items: list[Value], position: int) -> Message:
     """What is no message reads as one of the role `other`."""
-    item = items[position]
+    item = text_as_message(items[position])
     message = as_message(item) or as_message(message_object(item))
     return message or Message("other", {"content": preview(item, 999)})
 

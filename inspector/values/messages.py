@@ -265,7 +265,7 @@ def messages_in(value: Value) -> Iterator[Message]:
 def is_same_message(one: Message, other: Message) -> bool:
     """Compare by id, or by role and content where one has no id."""
     if one.id and other.id:
-        return one.id == other.id
+        return one.id == other.id and one.role == other.role
     return (one.role, one.answers) == (other.role, other.answers) and all(
         same(one.fields.get(name), other.fields.get(name)) for name in ("content", "tool_calls")
     )

@@ -43,6 +43,7 @@ def in_delta(node):
     return StateGraph(Delta).add_node("think", node).add_edge(START, "think")
 
 
+ANTHROPIC_RESULT = {"type": "tool_result", "tool_use_id": "a", "content": "sleet"}
 ASK = {"messages": [("user", "well?")]}
 
 
@@ -73,13 +74,13 @@ class TestToolCalls:
     @pytest.mark.parametrize(
         "update",
         [
-            {"messages": [user(), asks("a")]},
+            {"messages": [user(), asks("a", tool="FinalAnswer")]},
             {"messages": [user(), asks("a"), result("a"), user()]},
             {"log": [result("a"), result("b")]},
-            {"messages": [unparsed("a"), result("a"), asks("b")]},
-            {"messages": [asks("a"), HumanMessage([{"type": "tool_result", "tool_use_id": "a"}])]},
+            {"messages": [unparsed("a"), result("a"), asks("b"), result("b")]},
+            {"messages": [asks("a"), HumanMessage([ANTHROPIC_RESULT])]},
         ],
-        ids=["waits", "answered", "no conversation", "invalid call", "Anthropic's format"],
+        ids=["last word", "answered", "no conversation", "invalid call", "Anthropic's format"],
     )
     def test_near_misses(self, problems, update):
         assert problems(chain(write=update)) == []

@@ -1,29 +1,28 @@
 """The conversations in a checkpoint, and where each of their messages came from."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.wording import located
-from inspector.values import Value
-from inspector.values.messages import (
-    Message,
-    as_message,
-    is_same_message,
-    message_object,
-    messages_in,
-    text_as_message,
-)
+from inspector.values import Path, Value, format_path
+from inspector.values.chat import conversations_in
+from inspector.values.conversation import message_at
+from inspector.values.messages import Message, as_message, is_same_message, messages_in
 
 
 class Conversation(NamedTuple):
-    channel: str
+    path: Path
     messages: list[Message]
 
+    @property
+    def channel(self) -> str:
+        return format_path(self.path)
 
-class Source(NamedTuple):
+
+class Authorship(NamedTuple):
     """Where a message first stood, and the node that wrote it if that is known."""
 
     checkpoint: Checkpoint
@@ -36,71 +35,65 @@ class Source(NamedTuple):
         return [self.node] if self.node else []
 
     def place(self, channel: str) -> str:
-        """`from team › model`, or failing that `in messages`."""
+        """Return `from team › model`, or failing that `in messages`."""
         if self.node:
             return f"from {located(self.checkpoint, self.node)}"
         return f"in {located(self.checkpoint, channel)}"
 
 
+def message_lists(values: Mapping[str, Value]) -> dict[Path, list[Value]]:
+    """Return a state's conversations, and after them each channel that holds one message."""
+    alone = {(name,): [value] for name, value in values.items() if as_message(value)}
+    return {**conversations_in(values), **alone}
+
+
+def as_messages(items: Value) -> list[Message]:
+    """Return none unless every item is a message: with one unreadable, nothing can be said."""
+    messages = [message_at(items, at) for at in range(len(items))] if type(items) is list else []
+    return [] if any(message.role == "other" for message in messages) else messages
+
+
 def conversations_at(history: History, checkpoint: Checkpoint) -> Iterator[Conversation]:
-    for channel, cell in history.cells(checkpoint).items():
-        if messages := as_messages(cell.value):
-            yield Conversation(channel, messages)
+    for path, items in message_lists(history.values(checkpoint)).items():
+        if messages := as_messages(items):
+            yield Conversation(path, messages)
 
 
-def as_messages(value: Value) -> list[Message]:
-    """Empty unless every item is one: with an item unreadable, nothing can be said."""
-    items = value if isinstance(value, list) else [value]
-    messages = []
-    for item in items:
-        if type(item) is str and as_message(items[-1]):
-            item = text_as_message(item)
-        if (message := as_message(item) or as_message(message_object(item))) is None:
-            return []
-        messages.append(message)
-    return messages
-
-
-def first_where(
-    history: History, end: Checkpoint, holds: Callable[[Checkpoint], bool]
-) -> Checkpoint:
-    """Of the ancestors of `end`, the one since which something has been so."""
-    line = history.branch(end)
+def first_where(line: list[Checkpoint], holds: Callable[[Checkpoint], bool]) -> Checkpoint:
+    """Return the checkpoint since which something has been so, which it is at the last."""
     return line[bisect_left(line, True, hi=len(line) - 1, key=holds)]
 
 
-def source_of(history: History, end: Checkpoint, channel: str, message: Message) -> Source:
-    """It is followed down into the subgraph that made it."""
+def author_of(history: History, line: list[Checkpoint], path: Path, message: Message) -> Authorship:
+    """Trace a message that a run added to its state, down into the subgraph that made it."""
 
     def is_among(value: Value) -> bool:
-        return any(is_same_message(message, other) for other in messages_in(value))
+        items = reversed(value) if isinstance(value, list) else [value]
+        return any(is_same_message(message, other) for item in items for other in messages_in(item))
 
     def is_held(checkpoint: Checkpoint) -> bool:
-        return is_among(history.value_at(checkpoint, (channel,)))
+        return is_among(history.value_at(checkpoint, path))
 
-    start = first_where(history, end, is_held)
+    start = first_where(line, is_held)
     parent = history.parent(start)
     for call in history.calls(parent) if parent else ():
-        if is_held(last := call.checkpoints[-1]):
-            return source_of(history, last, channel, message)
-    makers = [t for t in history.makers(start) if any(w.channel == channel for w in t.writes)]
+        inner = is_held(call.checkpoints[-1]) and author_of(
+            history, call.checkpoints, path, message
+        )
+        if inner and not inner.given:
+            return inner
+    makers = [t for t in history.makers(start) if any(w.channel == path[0] for w in t.writes)]
     writers = [t for t in makers if any(is_among(w.cell.value) for w in t.writes)]
     names = {task.name for task in writers or makers}
     if not names and history.record(start).source == "loop":
-        names = set(history.step(start).ran)
+        names = set(history.ran(start))
         if len(names) > 1:  # One checkpoint for a whole run.
             names.discard(START)
     given = names == {START} or history.record(start).source != "loop"
-    return Source(start, names.pop() if len(names) == 1 and not given else None, given)
-
-
-def tool_of(result: Message, messages: list[Message]) -> str:
-    """A result need not carry its tool's name, but the call that it answers does."""
-    calls = (call for message in messages for call in message.tool_calls)
-    return result.name or next((c.name for c in calls if c.id == result.answers), "a tool")
+    return Authorship(start, names.pop() if len(names) == 1 and not given else None, given)
 
 
 def this_turn(messages: list[Message]) -> list[Message]:
-    """What follows the last thing that the user said."""
+    """Return what follows the last thing that the user said."""
     asked = (at for at in reversed(range(len(messages))) if messages[at].role == "human")
     return messages[next(asked, -1) + 1 :]

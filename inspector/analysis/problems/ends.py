@@ -6,7 +6,7 @@ from typing import NamedTuple
 from inspector.history import Call, Checkpoint, History, Record, Task
 from inspector.history.channels import END, INTERRUPT
 from inspector.history.status import failed_tasks, waiting_tasks
-from inspector.history.tasks import CALL
+from inspector.history.tasks import CALL, run_error
 from inspector.history.wording import counted, located, shortened
 from inspector.values import MAX_DEPTH
 
@@ -21,7 +21,7 @@ class End(NamedTuple):
     inner: dict[str, list["End"]]
     """By the id of each unfinished task, the ends of its subgraph calls, oldest first."""
     raised: str | None = None
-    """Of a subgraph, the error that its caller stored."""
+    """The error that a subgraph's caller stored, or that a server noted of the run."""
 
 
 class Failure(NamedTuple):
@@ -36,7 +36,7 @@ class Failure(NamedTuple):
 
 def open_ends(history: History, checkpoint: Checkpoint) -> Iterator[End]:
     """A checkpoint's own end first, and then those of the subgraphs under it."""
-    ends = [end_at(history, checkpoint)]
+    ends = [end_at(history, checkpoint, run_error(history.write_rows(checkpoint)))]
     for end in ends:  # Grows as it goes.
         yield end
         ends.extend(inner for calls in end.inner.values() for inner in calls)
@@ -105,6 +105,8 @@ def one_of_each(found: Iterable[Failure]) -> Iterator[tuple[Failure, str]]:
 
 
 def told(failure: Failure, tasks: int = 1) -> str:
+    if failure.task.cancelled:
+        return f"The run was cancelled while {failure.place} ran."
     times = f" in {counted(tasks, 'task')}" if tasks > 1 else ""
     when = " after it had written" if failure.task.wrote else ""
     return f"{failure.place} failed{times}{when}: {shortened(failure.error, LONGEST_ERROR)}"

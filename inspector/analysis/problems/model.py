@@ -40,8 +40,3 @@ def listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1:,} more"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
-
-
-def how_often(times: int) -> str:
-    """A sentence to add to a message, for what happened more than once."""
-    return f" That happened {times:,} times." if times > 1 else ""

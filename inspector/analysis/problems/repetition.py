@@ -8,6 +8,7 @@ from inspector.values import Unreadable, Value
 from inspector.values.generated import no_ids
 from inspector.values.messages import Message, ToolCall
 from inspector.values.sameness import alike
+from inspector.values.tools import tool_uses
 
 ROUNDS = 3
 
@@ -21,13 +22,11 @@ class Repeat(NamedTuple):
 
 def repeated_call(turn: list[Message]) -> Repeat | None:
     """One of the latest calls, if the turn has made it several times with the same arguments."""
-    requests = [calls for message in turn if (calls := message.tool_calls)]
-    results = {message.answers: message for message in turn if message.answers}
-    repeats = []
-    for call in requests[-1] if requests else ():
-        matches = ([other for other in calls if _same_call(call, other)] for calls in requests)
-        if len(made := [found[0] for found in matches if found]) >= ROUNDS:
-            answers = [results[c.id].fields.get("content") for c in made if c.id in results]
+    uses, repeats = [use for use in tool_uses(turn) if use.request], []
+    for call in (use.call for use in uses if use.request is uses[-1].request):
+        made = {id(use.request): use.result for use in uses if _same_call(call, use.call)}
+        if len(made) >= ROUNDS:
+            answers = [result.fields.get("content") for result in made.values() if result]
             # A poll may stand still for a while, so half of its results have to.
             latest = answers[-max(ROUNDS, len(answers) // 2) :]
             repeats.append(Repeat(call, len(made), all(_alike(latest[0], a) for a in latest)))

@@ -1,20 +1,34 @@
 """Runs every diagnosis over a thread, or over all of them."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 
 from inspector.analysis.problems import diagnoses
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import SEVERITIES, Problem
-from inspector.analysis.problems.stored import Page, end_pages, short_thread, step_pages
-from inspector.analysis.problems.subject import Subject
-from inspector.analysis.sweep import Cancelled, Progress, history_if_there, never, sweep, view_of
+from inspector.analysis.problems.stored import (
+    Pages,
+    end_pages,
+    last_checkpoints,
+    short_threads,
+    step_pages,
+)
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.sweep import (
+    Cancelled,
+    Progress,
+    history_if_there,
+    never,
+    pages_of,
+    sweep,
+    view_of,
+)
 from inspector.history import History, Thread
 from inspector.storage import Database
-from inspector.storage.database import with_rows_at_hand
 
 # How long a scan may wait, in all, to tell a run that has just stopped from one that goes on.
 _LONGEST_WAIT = 3.0
@@ -23,23 +37,21 @@ _DIAGNOSES: list[Diagnosis] = [
     import_module(f"{diagnoses.__name__}.{module.name}").DIAGNOSIS
     for module in iter_modules(diagnoses.__path__)
 ]
-_OF_ENDS = [diagnosis for diagnosis in _DIAGNOSES if diagnosis.looks_at == "ends"]
-_OF_STEPS = [diagnosis for diagnosis in _DIAGNOSES if diagnosis.looks_at == "steps"]
 
 KINDS = tuple(sorted({kind for diagnosis in _DIAGNOSES for kind in diagnosis.kinds}))
 
-_Leads = dict[Diagnosis, list[str]]
+_Leads = dict[Diagnosis, set[str]]
 
 
 def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[Problem]:
-    """First why the run stands where it does, which is quick; then what its past shows."""
+    """Yield first how the latest turn ended, which is quick, and then what the rest shows."""
     return _examined(Subject(history, cancelled, time.monotonic() + _LONGEST_WAIT))
 
 
 def database_problems(
     db: Database, cancelled: Cancelled = never
 ) -> Iterator[tuple[list[Problem], Progress]]:
-    """The problems of a few threads at a time, newest first. A fork's past is its origin's."""
+    """Yield the problems of a few threads at a time, newest first. A fork's past is left out."""
     work = partial(_page_problems, time.monotonic() + _LONGEST_WAIT)
     for problems, progress in sweep(db, work, cancelled):
         found = list(problems)
@@ -48,77 +60,86 @@ def database_problems(
         yield found, progress
 
 
+def worst_problems(
+    db: Database, threads: Iterable[Thread], cancelled: Cancelled = never
+) -> Iterator[Problem]:
+    """Yield the worst error or warning of each of these threads, to mark it in a list."""
+    for page in pages_of([(thread.id, thread.checkpoints) for thread in threads]):
+        found = sorted(_page_problems(0, db, page, cancelled), key=_rank)
+        if cancelled():
+            return
+        yield from {p.thread: p for p in reversed(found) if p.severity != "info"}.values()
+
+
 def _page_problems(
     deadline: float, db: Database, page: list[str], cancelled: Cancelled
 ) -> Iterator[Problem]:
     view = view_of(db, page)
+    rows, covered = short_threads(view, page)
+    leads = _leads([rows], cancelled)
     for thread in page:
-        yield from _own_problems(view, thread, cancelled, deadline)
+        is_clean = thread in covered and thread not in leads
+        if is_clean or not (history := history_if_there(view, thread, inherit=False)):
+            continue
+        found = list(_examined(Subject(history, cancelled, deadline), leads.get(thread)))
+        # The checkpoint that a fork copied says how the fork stands. The rest is the origin's.
+        copied = history.copied() if found else ()
+        for problem in found:
+            if (
+                problem.checkpoint not in copied
+                or problem.severity == "error"
+                or problem.kind == "waiting"
+            ):
+                yield problem
 
 
-def worst_problems(
-    db: Database, threads: Iterable[Thread], cancelled: Cancelled = never
-) -> Iterator[Problem]:
-    """The worst error or warning of each of these threads that has one, to mark it in a list."""
-    sizes = [(thread.id, thread.checkpoints) for thread in threads]
-    for thread, view in with_rows_at_hand(db, sizes):
-        found = _own_problems(view, thread, cancelled, deadline=0)
-        if cancelled():
-            return
-        if found and (worst := min(found, key=_rank)).severity != "info":
-            yield worst
+def _examined(subject: Subject, known: _Leads | None = None) -> Iterator[Problem]:
+    """Explain the leads at the latest turn's ends, and then the others. They may be `known`."""
+    history = subject.history
+    latest = {end.id: end for end in last_checkpoints(history) if subject.in_latest_turn(end)}
+    told: set[tuple[str, str]] = set()
+    for is_first, pages in (
+        (True, end_pages(history, latest.values())),
+        (False, step_pages(history)),
+    ):
+        leads = known or _leads(pages, subject.cancelled).get(history.thread, {})
+        found: list[Problem] = []
+        for diagnosis in filter(leads.__contains__, _DIAGNOSES):
+            is_of_ends = diagnosis.looks_at == "ends"
+            ids = [
+                id for id in sorted(leads[diagnosis]) if (is_of_ends and id in latest) == is_first
+            ]
+            if ids and not subject.cancelled():
+                found += diagnosis.explain(subject, [history.by_id[id] for id in ids])
+        yield from _each_once(found, told)
 
 
-def _own_problems(
-    view: Database, thread: str, cancelled: Cancelled, deadline: float
-) -> list[Problem]:
-    stages = None
-    if pages := short_thread(view, thread):
-        stages = _leads(_OF_ENDS, pages[:1], cancelled), _leads(_OF_STEPS, pages[1:], cancelled)
-        if not any(stages):
-            return []
-    if not (history := history_if_there(view, thread, inherit=False)):
-        return []
-    subject = Subject(history, cancelled, deadline)
-    if stages:
-        found = [problem for leads in stages for problem in _explained(subject, leads)]
-    else:
-        found = list(_examined(subject))
-    # The checkpoint that a fork copied says how the fork stands. All else in it is the origin's.
-    copied = history.copied() if found else ()
-    return [
-        problem
-        for problem in found
-        if problem.checkpoint not in copied
-        or problem.severity == "error"
-        or problem.kind == "waiting"
-    ]
-
-
-def _examined(subject: Subject) -> Iterator[Problem]:
-    for among, read in ((_OF_ENDS, end_pages), (_OF_STEPS, step_pages)):
-        pages = read(subject.history)
-        yield from _explained(subject, _leads(among, pages, subject.cancelled))
-
-
-def _leads(among: Sequence[Diagnosis], pages: Iterable[Page], cancelled: Cancelled) -> _Leads:
-    leads: _Leads = {}
-    for page in pages:
+def _leads(pages: Iterable[Pages], cancelled: Cancelled) -> dict[str, _Leads]:
+    """Return the checkpoints that the signs pick, by thread."""
+    leads: dict[str, _Leads] = defaultdict(lambda: defaultdict(set))
+    for steps, ends in pages:
         if cancelled():
             return {}
-        for diagnosis in among:
-            if found := diagnosis.sign(page):
-                leads.setdefault(diagnosis, []).extend(stored.record.id for stored in found)
+        for diagnosis in _DIAGNOSES:
+            for stored in diagnosis.sign(ends if diagnosis.looks_at == "ends" else steps):
+                leads[stored.thread][diagnosis].add(stored.record.id)
     return leads
 
 
-def _explained(subject: Subject, leads: _Leads) -> list[Problem]:
-    by_id = subject.history.by_id
-    found: list[Problem] = []
-    for diagnosis in _DIAGNOSES:
-        if diagnosis in leads and not subject.cancelled():
-            found += diagnosis.explain(subject, [by_id[id] for id in sorted(leads[diagnosis])])
-    return sorted(found, key=_rank)
+def _each_once(found: Sequence[Problem], told: set[tuple[str, str]]) -> Iterator[Problem]:
+    """Yield the worst problem of each cause that is not yet `told`, with how often it came."""
+    by_cause = defaultdict(list)
+    for problem in sorted(found, key=_rank):
+        is_one_of_a_kind = problem.kind == "waiting"  # Each needs an answer of its own.
+        by_cause[problem.kind, problem.message if is_one_of_a_kind else problem.cause].append(
+            problem
+        )
+    for cause, (problem, *others) in by_cause.items():
+        if cause not in told:
+            told.add(cause)
+            times = len({each.checkpoint for each in (problem, *others)})
+            how_often = f" That happened {times:,} times." if times > 1 else ""
+            yield replace(problem, message=problem.message + how_often)
 
 
 def _rank(problem: Problem) -> int:

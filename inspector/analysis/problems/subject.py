@@ -1,16 +1,18 @@
-"""The thread that is being examined, and what its diagnoses share."""
+"""What a diagnosis is, and the thread that it examines."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 from inspector.analysis.problems.conversations import Conversation, conversations_at
-from inspector.analysis.problems.ends import End, Failure, failures, open_ends
+from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.javascript import in_javascript
 from inspector.analysis.problems.model import Problem, Severity
+from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.sweep import Cancelled
-from inspector.history import Checkpoint, History
+from inspector.history import Checkpoint, History, turn_at
 from inspector.history.cache import SizedCache
 from inspector.history.task_ids import is_javascript
 from inspector.history.times import parse_time
@@ -24,22 +26,43 @@ _LONG_AGO = 3600
 _MESSAGE_OVERHEAD = 1500
 
 
+class Diagnosis(NamedTuple):
+    kinds: tuple[str, ...]
+    looks_at: Literal["ends", "steps"]
+    """`ends` are the last checkpoints of turns and of subgraph calls."""
+    sign: Callable[[Page], list[Stored]]
+    """Picks the checkpoints that deserve a closer look. It sees every thread, so it is quick."""
+    explain: Callable[["Subject", list[Checkpoint]], Iterable[Problem]]
+    """Is given those checkpoints, oldest first. It is not called if there are none."""
+
+
 class Subject:
     """Until `deadline`, on the monotonic clock, it may wait to see whether a run goes on."""
 
     def __init__(self, history: History, cancelled: Cancelled, deadline: float) -> None:
         self.history, self.cancelled, self._deadline = history, cancelled, deadline
         self._conversations: SizedCache[list[Conversation]] = SizedCache(16 << 20)
+        self._ends: SizedCache[list[End]] = SizedCache(0)
+        self._examined: set[Hashable] = set()
 
-    @cached_property
-    def ends(self) -> list[End]:
-        """The head's end first, and then those of the subgraph calls that have not returned."""
-        return list(open_ends(self.history, self.history.head))
+    def stops(self, ends: Iterable[Checkpoint]) -> list[Checkpoint]:
+        """Return the checkpoints at which these ends' turns stopped, without a fork's past."""
+        history = self.history
+        roots = dict.fromkeys(history.stack(end)[0] for end in ends)
+        own = (at for at in roots if at.owner == history.thread and at.ns == history.head.ns)
+        return [at for at in own if not history.goes_on(at)]
 
-    @cached_property
-    def failures(self) -> list[Failure]:
-        """Those that ended the run."""
-        return list(failures(self.ends[0]))
+    def ends(self, stop: Checkpoint) -> list[End]:
+        """Return a turn's own end, and then those of the subgraph calls that did not return."""
+        if (found := self._ends.get(stop.id)) is None:
+            self._ends.put(stop.id, found := list(open_ends(self.history, stop)), 1)
+        return found
+
+    def is_new(self, key: Hashable) -> bool:
+        """Return True the first time that it is asked about a key."""
+        was_seen = key in self._examined
+        self._examined.add(key)
+        return not was_seen
 
     def conversations(self, checkpoint: Checkpoint) -> list[Conversation]:
         if (found := self._conversations.get(checkpoint.id)) is None:
@@ -51,18 +74,11 @@ class Subject:
         return found
 
     def in_latest_turn(self, checkpoint: Checkpoint) -> bool:
-        return checkpoint.id >= self._turn_start.id
+        return checkpoint == self.history.head or self.history.stack(checkpoint)[0] in self._latest
 
     @cached_property
-    def _turn_start(self) -> Checkpoint:
-        history = self.history
-        for at in history.walk(reversed(history.branch())):
-            record, parent = history.record(at), history.parent(at)
-            if not parent or record.source == "input":
-                break
-            if not record.follows(history.record(parent)):  # One checkpoint for a whole turn.
-                break
-        return at
+    def _latest(self) -> set[Checkpoint]:
+        return set(turn_at(self.history, self.history.head).checkpoints)
 
     def has_stopped(self, patience: float = MOMENT) -> bool:
         """Whether the run failed, or has stored nothing for `patience` seconds.
@@ -70,7 +86,7 @@ class Subject:
         A database does not say that a run is alive. Only its silence says that it is not.
         """
         history = self.history
-        if self.failures:
+        if history.status().name == "error":
             return True
         if not (written := parse_time(history.record(history.checkpoints[-1]).time)):
             return True
@@ -103,9 +119,17 @@ class Subject:
         nodes: Iterable[str] = (),
         channels: Iterable[str] = (),
         cause: str | None = None,
+        fades: bool = False,
     ) -> Problem:
-        """Give a `cause` if the message has more of this thread's own than ids and numbers."""
-        record = self.history.record(at)
+        """Return a problem at a checkpoint. One that `fades` is only a note in an earlier turn.
+
+        Give a `cause` if the message has more of this thread's own than ids and numbers.
+        """
+        record, cause = self.history.record(at), cause or message
+        if fades and not self.in_latest_turn(at):
+            is_sentence = message.startswith(("A ", "An ", "The "))
+            message = f"Earlier, {message[0].lower() if is_sentence else message[0]}{message[1:]}"
+            severity = "info"
         return Problem(
             kind,
             severity,
@@ -116,6 +140,6 @@ class Subject:
             printable(in_javascript(mend) if self._is_javascript else mend),
             tuple(dict.fromkeys(nodes)),
             tuple(channels),
-            printable(cause or message),
+            printable(cause),
             record.time or None,
         )

@@ -157,7 +157,7 @@ class SqliteFile:
         self._locking = locking or self._has_log()
         self._opened_at = self._state()
         if not self._locking:
-            return _open(self._path, "immutable=1")
+            return _open(self._path, "mode=ro&immutable=1")
         try:
             return _open(self._path, "mode=ro")
         except sqlite3.OperationalError as error:

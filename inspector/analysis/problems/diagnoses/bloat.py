@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.sizes import Sizes, size_text
 from inspector.analysis.sweep import stored_rows
 from inspector.history import Checkpoint
@@ -17,12 +16,14 @@ _LARGE = 2_000_000
 _HUGE = 20_000_000
 _OVER_AND_OVER = 4
 _LEAST_SHARE = 0.25
+# A list of smaller items, such as an ordinary chat, grows in the way that LangGraph intends.
+_LARGE_ITEM = 20_000
 
 _ELSEWHERE = "keep large values in a file or the store, and only their keys in the state."
 
 
 def _is_large(page: Page) -> list[Stored]:
-    return [page[-1]] if page[-1].thread_bytes >= _LARGE else []
+    return [step for step in page if step.head and step.thread_bytes >= _LARGE]
 
 
 def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
@@ -36,6 +37,11 @@ def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem
         repeated = usage.stored >= max(_LARGE, _OVER_AND_OVER * usage.largest)
         if not usage.largest_at or share < _LEAST_SHARE or not (repeated or usage.stored >= _HUGE):
             continue
+        items = subject.history.value_at(usage.largest_at, (channel,))
+        is_ordinary = isinstance(items, list) and usage.largest < _LARGE_ITEM * len(items)
+        is_ordinary = is_ordinary and usage.largest >= 2 * usage.first and channel != SENDS
+        if is_ordinary and usage.stored < _HUGE:
+            continue
         if usage.largest >= 2 * usage.first:
             growth = f"It grew from {size_text(usage.first)} to {size_text(usage.largest)}"
             mend = f"Trim or summarise it, make it a DeltaChannel, or {_ELSEWHERE}"
@@ -47,7 +53,7 @@ def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem
         yield subject.problem(
             usage.largest_at,
             "bloat",
-            "warning",
+            "info" if is_ordinary else "warning",
             f"{channel} takes {size_text(usage.stored)}, {share:.0%} of this thread. {growth},"
             f" and is stored whole in {counted(usage.copies, 'checkpoint')}.",
             mend,

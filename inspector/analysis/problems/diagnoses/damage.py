@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import msgspec
 
 from inspector.analysis.problems.diagnoses.unstored import lost_checkpoints
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint, History, Record, is_internal
 from inspector.history.wording import counted
 from inspector.storage import WriteRow

@@ -1,13 +1,11 @@
 """`ended-early`: a route to a node that the graph does not have. LangGraph only logs it."""
 
-from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from inspector.analysis.problems.diagnosis import Diagnosis
-from inspector.analysis.problems.model import Problem, how_often
+from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint, History
 from inspector.history.channels import END, SENDS, edge_target
 from inspector.history.wording import located
@@ -67,30 +65,24 @@ def _idle_sends(history: History, at: Checkpoint, later: Checkpoint) -> Iterator
 
 def _dead_ends(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
-    first: dict[tuple[str, str], tuple[Checkpoint, str]] = {}
-    times: Counter[tuple[str, str]] = Counter()
     for at in history.walk(leads, writes=True):
         for node, target in dict.fromkeys(_ignored(history, at)):
-            first.setdefault(key := (located(at, node), target), (at, node))
-            times[key] += 1
-    for (place, target), (at, node) in first.items():
-        near = get_close_matches(target, history.record(at).nodes(), 1)
-        said = f"{place} routed to {target!r}, which is no node of its graph, so that path ended."
-        yield subject.problem(
-            at,
-            "ended-early",
-            "warning",
-            said + how_often(times[place, target]),
-            (f"Did you mean {near[0]!r}? " if near else "")
-            + "Route to a name that was given to add_node, or to END."
-            + (" For a node of the graph above, add graph=Command.PARENT." if at.ns else ""),
-            nodes=[node],
-            cause=said,
-        )
+            near = get_close_matches(target, history.record(at).nodes(), 1)
+            yield subject.problem(
+                at,
+                "ended-early",
+                "warning",
+                f"{located(at, node)} routed to {target!r}, which is no node of its graph, so that"
+                " path ended.",
+                (f"Did you mean {near[0]!r}? " if near else "")
+                + "Route to a name that was given to add_node, or to END."
+                + (" For a node of the graph above, add graph=Command.PARENT." if at.ns else ""),
+                nodes=[node],
+            )
     head = history.head
     idle = dict.fromkeys(_idle_sends(history, head, head)) if head in leads else ()
     for node, target in idle if idle and subject.has_stopped(_LONGEST_TASK) else ():
-        if not any(task.rows for task in subject.ends[0].tasks):
+        if not any(task.rows for task in history.tasks(head)):
             yield subject.problem(
                 head,
                 "ended-early",

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from inspector.analysis.problems.diagnosis import Diagnosis
-from inspector.analysis.problems.model import Problem, how_often
+from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint, Record
 from inspector.history.channels import START
 from inspector.history.wording import located
@@ -41,7 +40,7 @@ def _inputs_with_more_keys(page: Page) -> list[Stored]:
 
 def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
-    places: dict[tuple[str, str], list[Checkpoint]] = {}
+    ends = {checkpoint.ns: checkpoint for checkpoint in history.checkpoints}
     for at in history.walk(leads, writes=True):
         given = history.parent(at)
         start = next((task for task in history.makers(at) if task.name == START), None)
@@ -50,28 +49,24 @@ def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem
         written = {write.channel for write in start.writes}
         # A subgraph is often handed all of its caller's state, and takes what it needs.
         passed_on = {c for frame in history.stack(at)[:-1] for c in history.record(frame).versions}
+        last = history.record(ends[at.ns])
+        names = [name for name in last.versions if not last.hides(name) and name not in written]
         for key in _dropped(history.record(given), history.record(at)):
-            if key not in written and key not in passed_on:
-                places.setdefault((located(at, "the input"), str(key)), []).append(given)
-    for (place, key), inputs in places.items():
-        first = inputs[0]
-        last = history.record(next(c for c in reversed(history.checkpoints) if c.ns == first.ns))
-        names = [name for name in last.versions if not last.hides(name) and name != key]
-        near = get_close_matches(key, names, 1, _MISSPELT if first.ns else 0.6)
-        # A Send or a wrapper may give a subgraph more than it reads, on purpose.
-        if first.ns and not near:
-            continue
-        said = f"The key {key!r} of {place} was dropped: the input schema does not have it."
-        yield subject.problem(
-            first,
-            "dropped-key",
-            "warning",
-            said + how_often(len(inputs)),
-            (f"Did you mean {near[0]!r}? " if near else "")
-            + "Add the key to the state, and to input_schema if there is one, or stop sending it.",
-            channels=[key],
-            cause=said,
-        )
+            others = [name for name in names if name != key]
+            near = get_close_matches(str(key), others, 1, _MISSPELT if at.ns else 0.6)
+            # A Send or a wrapper may give a subgraph more than it reads, on purpose.
+            if key not in written and key not in passed_on and (near or not at.ns):
+                yield subject.problem(
+                    given,
+                    "dropped-key",
+                    "warning",
+                    f"The key {key!r} of {located(at, 'the input')} was dropped: the input schema"
+                    " does not have it.",
+                    (f"Did you mean {near[0]!r}? " if near else "")
+                    + "Add the key to the state, and to input_schema if there is one, or stop"
+                    " sending it.",
+                    channels=[str(key)],
+                )
 
 
 DIAGNOSIS = Diagnosis(("dropped-key",), "steps", _inputs_with_more_keys, _dropped_keys)

@@ -1,24 +1,71 @@
-"""`error`: the tasks that failed at the end of the run."""
+"""`error` and `cancelled`: why a turn stopped, at the depth where that began."""
 
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
-from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
-from inspector.analysis.problems.ends import Failure, one_of_each, told
-from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.ends import Failure, failures, one_of_each, told
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import unfinished
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.story.subagents import subagent_name, tool_calls_of
 from inspector.history import Checkpoint, History
+from inspector.history.tasks import UNEXPLAINED
+from inspector.history.wording import names
+from inspector.values import opened
+
+_KEY_ERROR = re.compile(r"""KeyError\((['"]?)(.{1,80})\1\)""")
+_PASSING = re.compile(r"Timeout|RateLimit|Connect(ion)?Error|Overloaded|Error code: (429|5\d\d)")
+_RESUME = "then resume: finished tasks are not repeated."
+_REROUTE = (
+    "Then resume with the inspector: invoke(None) takes the task for finished, and skips its route."
+)
 
 
-def _mend(failure: Failure) -> str:
+def _mend(history: History, failure: Failure) -> str:
+    missing = _KEY_ERROR.fullmatch(failure.error)
+    noted = history.notes.failure(failure.task.id) if missing else None
+    # A traceback tells a key that the user's line asked for from one that a library did.
+    own_line = noted.frames[-1].users if noted and noted.frames else None
     if failure.task.wrote:
-        return (
-            "Its router raised, or other code that runs after the node. Mend that, then resume"
-            " with the inspector: invoke(None) takes the task for finished, and skips its route."
-        )
+        if missing and not own_line:
+            key, doubt = missing[0][9:-1], "Its" if own_line is False else "Most likely its"
+            return (
+                f"{doubt} router returned {key}, and the path map of add_conditional_edges has no"
+                f" such destination. Add it there, or return one that the map has. {_REROUTE}"
+            )
+        return f"Its router raised, or other code that runs after the node. Mend that. {_REROUTE}"
+    if missing and missing[1] and own_line is not False and not _whose(history, failure):
+        return f"{_where_a_key_went(history, failure, missing[2])} Mend that, {_RESUME}"
     if "serializable" in failure.error:
         return "Keep clients, locks and files out of the state: pass them in the run's context."
-    return "Mend the node or the value that it read, then resume: finished tasks are not repeated."
+    if _PASSING.search(failure.error):
+        return "A service did not answer. Resume to try again, or give the node a RetryPolicy."
+    if "GraphRecursionError" in failure.error:
+        return "Check the way out of the cycle that it ran, or raise the recursion_limit."
+    return f"Mend the node or the value that it read, {_RESUME}"
+
+
+def _where_a_key_went(history: History, failure: Failure, key: str) -> str:
+    """Say whether the node's input had a key, and where else in the run that key stands."""
+    at, due = failure.checkpoint, failure.task.due
+    keys = history.channels(at)
+    sent = opened(history.sends(at)[due.send]["arg"]) if due and due.send is not None else None
+    if isinstance(sent, dict) and key not in sent:
+        return f"A node gets only its Send's argument, and that has no {key!r}."
+    if key in keys:
+        return f"The state has {key!r}, so the node's input schema lacks it, or another dict does."
+    if any(key in history.channels(frame) for frame in history.stack(at)[:-1]):
+        return f"Its caller's state has {key!r}, but the subgraph's schema or input does not."
+    for call in history.all_calls:
+        if call.checkpoints[-1].id < at.id and key in history.channels(call.checkpoints[-1]):
+            return f"The subgraph {call.node} wrote {key!r}, but this graph's state did not get it."
+    near = "".join(f" Did you mean {name!r}?" for name in get_close_matches(key, keys, 1, 0.8))
+    return (
+        f"If it read the state: nothing has written {key!r}, and the state has"
+        f" {f'only {listed(keys)}' if keys else 'no keys yet'}.{near} A TypedDict gives no"
+        " defaults, and drops a key that it does not declare."
+    )
 
 
 def _whose(history: History, failure: Failure) -> str:
@@ -31,25 +78,35 @@ def _whose(history: History, failure: Failure) -> str:
     return f" (in {' of '.join(parts)})" if parts else ""
 
 
-def _errors(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
-    by_owner: dict[str, list[Failure]] = {}
-    for failure in subject.failures:
-        by_owner.setdefault(_whose(subject.history, failure), []).append(failure)
-    for whose, failures in by_owner.items():
-        yield from _told_once(subject, failures, whose)
+def _errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    for end in subject.stops(ends):
+        by_owner: dict[str, list[Failure]] = {}
+        for failure in failures(subject.ends(end)[0]):
+            by_owner.setdefault(_whose(history, failure), []).append(failure)
+        for whose, found in by_owner.items():
+            for failure, words in one_of_each(found):
+                is_cancelled = failure.task.cancelled
+                yield subject.problem(
+                    failure.checkpoint,
+                    "cancelled" if is_cancelled else "error",
+                    "info" if is_cancelled else "error",
+                    words + whose,
+                    "Its caller stopped it, as on a disconnect or a timeout. Resume to run on."
+                    if is_cancelled
+                    else _mend(history, failure),
+                    nodes=[failure.task.name],
+                    cause=told(failure) + whose,
+                    fades=True,
+                )
+        status = history.status(end)
+        if not by_owner and status.name == "error" and not status.unapplied:
+            said = (
+                UNEXPLAINED if status.error == UNEXPLAINED else f"The run failed: {status.error}."
+            )
+            said += f" {names(status.next)} had not finished." if status.next else ""
+            mend = "No task stored an error, so look in the server's log, or resume to see it."
+            yield subject.problem(end, "error", "error", said, mend, nodes=status.next)
 
 
-def _told_once(subject: Subject, failures: list[Failure], whose: str) -> Iterator[Problem]:
-    for failure, words in one_of_each(failures):
-        yield subject.problem(
-            failure.checkpoint,
-            "error",
-            "error",
-            words + whose,
-            _mend(failure),
-            nodes=[failure.task.name],
-            cause=told(failure) + whose,
-        )
-
-
-DIAGNOSIS = Diagnosis(("error",), "ends", unfinished_head, _errors)
+DIAGNOSIS = Diagnosis(("cancelled", "error"), "ends", unfinished, _errors)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
-from inspector.history import Checkpoint, History, Record
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.history import Checkpoint, History, Record, turn_at
 from inspector.history.channels import JOIN
 from inspector.history.wiring import is_deferred
 from inspector.history.wording import located
@@ -27,23 +26,16 @@ def _joins_in_use(page: Page) -> list[Stored]:
 
 
 def _fired_in_this_turn(history: History, end: Checkpoint, node: str, channel: str) -> bool:
-    def seen(at: Checkpoint) -> object:
-        return history.record(at).seen.get(node, {}).get(channel)
-
-    at: Checkpoint | None = end
-    while at and history.record(at).source != "input":
-        parent = history.parent(at)
-        if seen(at) != (parent and seen(parent)):
-            return True
-        if parent and not history.record(at).follows(history.record(parent)):
-            break
-        at = parent
-    return False
+    call = history.call_of(end)
+    before = history.parent((call or turn_at(history, end)).checkpoints[0])
+    seen = [
+        history.record(at).seen.get(node, {}).get(channel) if at else None for at in (before, end)
+    ]
+    return seen[0] != seen[1]
 
 
 def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
-    told = set()
     for end in ends:
         if history.status(end).name != "done":
             continue
@@ -55,9 +47,8 @@ def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem
             awaited = [name for name in missing.split("+") if name]
             place = located(end, node)
             # In a cycle, one source may well run once more on the way out.
-            if not awaited or place in told or _fired_in_this_turn(history, end, node, channel):
+            if not awaited or _fired_in_this_turn(history, end, node, channel):
                 continue
-            told.add(place)
             yield subject.problem(
                 end,
                 "ended-early",
@@ -67,6 +58,7 @@ def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem
                 f"An edge from a list of nodes waits for all of them. Give each its own edge to"
                 f" {node}, and add {node} with defer=True so that it runs once.",
                 nodes=[node],
+                fades=True,
             )
 
 

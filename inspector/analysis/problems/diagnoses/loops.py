@@ -9,17 +9,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import this_turn
-from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
 from inspector.analysis.problems.ends import End, runs_straight_on
 from inspector.analysis.problems.model import Problem, Severity, listed
 from inspector.analysis.problems.repetition import ROUNDS, only_repeating, repeated_call
-from inspector.analysis.problems.subject import MOMENT, Subject
+from inspector.analysis.problems.stored import unfinished
+from inspector.analysis.problems.subject import MOMENT, Diagnosis, Subject
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.status import failed_tasks, waiting_tasks
+from inspector.history.tasks import UNEXPLAINED
 from inspector.history.times import seconds_between
 from inspector.history.wiring import nodes_that_ran
-from inspector.history.wording import counted, located
+from inspector.history.wording import counted, located, names
 from inspector.values import call_line
 
 _LONGEST_CYCLE = 20
@@ -74,7 +75,7 @@ def _run_to(history: History, end: End) -> _Run:
 
 def _has_stopped(subject: Subject, run: _Run, slower: float) -> bool:
     """Whether it has been silent for that many times as long as its slow steps took."""
-    if len(run.line) == 1:
+    if len(run.line) == 1 or not subject.in_latest_turn(run.line[0]):
         return True
     times = [subject.history.record(checkpoint).time for checkpoint in run.line]
     took = sorted(seconds_between(earlier, later) or 0 for later, earlier in pairwise(times))
@@ -84,8 +85,24 @@ def _has_stopped(subject: Subject, run: _Run, slower: float) -> bool:
     return subject.has_stopped(min(max(least, slower * usual), _LONGEST_STEP))
 
 
-def _stopped_cycles(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
-    for end in subject.ends:
+def _stopped_cycles(subject: Subject, stops: list[Checkpoint]) -> Iterator[Problem]:
+    for stop in subject.stops(stops):
+        found = list(_in_cycles(subject, stop))
+        yield from found
+        status = subject.history.status(stop)
+        if not found and status.name == "pending" and status.next and stop != subject.history.head:
+            yield subject.problem(
+                stop,
+                "passed-over",
+                "info",
+                f"A run stopped before {names(status.next)}, and a new input started it over.",
+                "To run on from a breakpoint or a crash, call invoke(None), with no input.",
+                nodes=status.next,
+            )
+
+
+def _in_cycles(subject: Subject, stop: Checkpoint) -> Iterator[Problem]:
+    for end in subject.ends(stop):
         # A run that asks a person at each round is in that person's hands.
         if not any(t.due and not t.finished for t in end.tasks) or waiting_tasks(end.tasks):
             continue
@@ -102,7 +119,7 @@ def _stopped_cycles(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
 
 
 def _limit_severity(subject: Subject, end: End, run: _Run) -> Severity | None:
-    if end.raised or end.checkpoint != subject.history.head:
+    if end.raised not in (None, UNEXPLAINED) or end.checkpoint.ns != subject.history.head.ns:
         return "warning" if "GraphRecursionError" in (end.raised or "") else None
     if run.steps < max(2 * len(run.cycle), _FEW_STEPS) and not run.looks_limited:
         return None
@@ -139,13 +156,15 @@ def _step_limit(subject: Subject, run: _Run, severity: Severity) -> Problem:
         "Check that the cycle's way out can be reached. If it only needs more rounds, run on with"
         " a higher recursion_limit in the config.",
         nodes=run.cycle,
+        cause=f"The run stopped in the cycle {_route(run, run.cycle)}.",
+        fades=True,
     )
 
 
 def _same_call_again(subject: Subject, run: _Run) -> Problem | None:
     at = run.line[0]
-    for channel, messages in subject.conversations(at):
-        if (again := repeated_call(this_turn(messages))) and again.in_vain:
+    for conversation in subject.conversations(at):
+        if (again := repeated_call(this_turn(conversation.messages))) and again.in_vain:
             nodes = sorted(run.cycle)
             route = listed([located(at, node) for node in nodes])
             return subject.problem(
@@ -156,7 +175,8 @@ def _same_call_again(subject: Subject, run: _Run) -> Problem | None:
                 f" through {route}, and the run has not finished.",
                 f"Make the tool's result say what to try instead, or limit the calls. {_HOPELESS}",
                 nodes=nodes,
-                channels=[channel],
+                channels=[conversation.channel],
+                fades=True,
                 cause=f"{again.call.name} was called again and again, with the same result.",
             )
     return None
@@ -184,8 +204,9 @@ def _same_round_again(subject: Subject, run: _Run) -> Problem | None:
             f"Check the router's way out: nothing that it reads is changing. {_HOPELESS}",
             nodes=nodes,
             channels=growing,
+            fades=True,
         )
     return None
 
 
-DIAGNOSIS = Diagnosis(("loop", "step-limit"), "ends", unfinished_head, _stopped_cycles)
+DIAGNOSIS = Diagnosis(("loop", "step-limit"), "ends", unfinished, _stopped_cycles)

@@ -4,14 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from inspector.analysis.problems.conversations import Conversation, tool_of
-from inspector.analysis.problems.diagnosis import Diagnosis, unfinished_head
-from inspector.analysis.problems.ends import Failure, one_of_each
+from inspector.analysis.problems.conversations import Conversation
+from inspector.analysis.problems.ends import Failure, failures, one_of_each
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.stored import unfinished
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint
 from inspector.history.wording import counted
 from inspector.values.messages import Message
+from inspector.values.tools import tool_uses
 
 _OVERFLOW = re.compile(
     r"context.?(?:overflow|window.?exceeded|length.?exceeded)|maximum (?:context|prompt) length"
@@ -29,25 +30,26 @@ def _length(message: Message) -> int:
     return text + sum(len(str(call.args)) for call in message.tool_calls)
 
 
-def _author(message: Message, messages: list[Message]) -> str:
+def _author(message: Message, tools: dict[str | None, str]) -> str:
     if message.role == "tool":
-        return f"the tool {tool_of(message, messages)}"
+        return f"the tool {tools[message.answers]}"
     return {"human": "the user", "ai": "the model"}.get(message.role, f"the {message.role} role")
 
 
 def _room(failure: Failure, conversation: Conversation) -> tuple[str, str, str]:
     """The cause, its figures and the mend."""
-    channel, messages = conversation
+    channel, messages = conversation.channel, conversation.messages
+    tools = {use.call.id: use.tool for use in tool_uses(messages)}
     lengths = list(map(_length, messages))
     total = sum(lengths) or 1
     by_author: Counter[str] = Counter()
     for message, length in zip(messages, lengths, strict=True):
-        by_author[_author(message, messages)] += length
+        by_author[_author(message, tools)] += length
     largest = lengths.index(max(lengths))
     overflowed = f"{failure.place} overflowed the model's context."
     whole = f"of {total:,} characters in {counted(len(messages), 'message')}"
     if lengths[largest] >= _MOST * total:
-        author = _author(messages[largest], messages)
+        author = _author(messages[largest], tools)
         return (
             f"{overflowed} One message from {author} takes most of {channel}",
             f"{channel}[{largest}] is {lengths[largest] / total:.0%} {whole}",
@@ -63,8 +65,9 @@ def _room(failure: Failure, conversation: Conversation) -> tuple[str, str, str]:
     )
 
 
-def _overflows(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
-    found = (failure for failure in subject.failures if _OVERFLOW.search(failure.error))
+def _overflows(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
+    every = (failure for end in subject.stops(ends) for failure in failures(subject.ends(end)[0]))
+    found = (failure for failure in every if _OVERFLOW.search(failure.error))
     for failure, _words in one_of_each(found):
         if conversations := subject.conversations(failure.checkpoint):
             longest = max(conversations, key=lambda c: sum(map(_length, c.messages)))
@@ -88,7 +91,8 @@ def _overflows(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
             nodes=[failure.task.name],
             channels=[channel],
             cause=f"{cause}.",
+            fades=True,
         )
 
 
-DIAGNOSIS = Diagnosis(("context-overflow",), "ends", unfinished_head, _overflows)
+DIAGNOSIS = Diagnosis(("context-overflow",), "ends", unfinished, _overflows)

@@ -1,15 +1,20 @@
 """Failures that the thread has gone on from: left behind, run past, or hidden by a caller."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.ends import Failure, end_at, failures, one_of_each, told
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
 from inspector.history.wording import located
+
+_ROUTE_AGAIN = (
+    "invoke(None) takes a task that wrote for finished, even if its router raised. Mend the router,"
+    " then resume from this step with the inspector, which routes it again."
+)
 
 
 def _with_errors(page: Page) -> list[Stored]:
@@ -35,48 +40,28 @@ def _hider(history: History, end: Checkpoint) -> str | None:
 
 def _past_errors(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
-    skipped: list[Failure] = []
-    left: list[Failure] = []
-    hidden: dict[tuple[str, str], list[Failure]] = {}
-    for at in history.walk(dict.fromkeys(leads), writes=True):
-        for failure in failures(end_at(history, at)):
+    for at in history.walk(leads, writes=True):
+        node, caller = _hider(history, at), history.caller(at)
+        is_left = at.ns == history.head.ns and at.owner == history.thread
+        # One that ended a turn is told with that turn.
+        is_left = is_left and (history.goes_on(at) or not history.children(at))
+        for failure, words in one_of_each(failures(end_at(history, at))):
+            problem = partial(subject.problem, failure.checkpoint, nodes=[failure.task.name])
             if _ran_past(history, failure):
-                skipped += [failure] if failure.checkpoint == at else []
-            elif at.ns == history.head.ns:
-                left += [failure] if at.owner == history.thread else []
-            elif (node := _hider(history, at)) and (caller := history.caller(at)):
-                hidden.setdefault((node, located(caller, node)), []).append(failure)
-    for failure, words in one_of_each(skipped):
-        yield subject.problem(
-            failure.checkpoint,
-            "ended-early",
-            "warning",
-            f"The run went on without a route from {failure.place}. {words}",
-            "invoke(None) takes a task that wrote for finished, even if its router raised. Mend"
-            " the router, then resume from this step with the inspector, which routes it again.",
-            nodes=[failure.task.name],
-        )
-    for (node, place), found in hidden.items():
-        for failure, words in one_of_each(found):
-            yield subject.problem(
-                failure.checkpoint,
-                "swallowed-error",
-                "info",
-                f"{place} went on although {words}",
-                f"{node} caught that error. If it is not meant to, narrow its except clause.",
-                nodes=[failure.task.name, node],
-                cause=f"{place} went on although {told(failure)}",
-            )
-    for failure, words in one_of_each(left):
-        yield subject.problem(
-            failure.checkpoint,
-            "error",
-            "info",
-            f"Earlier, {words}",
-            "The thread has gone on without that step. To try it again, resume from there.",
-            nodes=[failure.task.name],
-            cause=f"Earlier, {told(failure)}",
-        )
+                said = f"The run went on without a route from {failure.place}. {words}"
+                yield problem("ended-early", "warning", said, _ROUTE_AGAIN)
+            elif is_left and not failure.task.cancelled:
+                mend = (
+                    "The thread has gone on without that step. To try it again, resume from there."
+                )
+                yield problem("error", "info", f"Earlier, {words}", mend, cause=told(failure))
+            elif node and caller and not failure.task.cancelled:
+                said = f"{located(caller, node)} went on although "
+                mend = f"{node} caught that error. If it is not meant to, narrow its except clause."
+                nodes, cause = [failure.task.name, node], said + told(failure)
+                yield problem(
+                    "swallowed-error", "info", said + words, mend, nodes=nodes, cause=cause
+                )
 
 
 DIAGNOSIS = Diagnosis(

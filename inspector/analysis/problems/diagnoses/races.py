@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.ends import runs_straight_on
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint
 from inspector.history.channels import START
 

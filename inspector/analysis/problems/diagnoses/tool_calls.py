@@ -1,22 +1,23 @@
 """`unanswered-tool-call`: a conversation that model providers would reject."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import as_messages, first_where
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Mention, Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint
 from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.wording import counted, located, what_happened
-from inspector.values import Value, opened
+from inspector.values import Path, Value, format_path, opened
 from inspector.values.messages import Message
+from inspector.values.tools import results_in
 
 # Every call and every result has one of these, as msgpack or JSON spells it.
-_CALL_OR_RESULT = (Mention(b"tool_", rb'(?:call_id|result|use|calls(?!\x90|": ?\[\]))'),)
+_CALL_OR_RESULT = re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
 
 _MENDS = {
     "unanswered": "Model providers reject such a conversation. Put a ToolMessage with that"
@@ -39,8 +40,8 @@ def _broken_or_unknown(page: Page) -> list[Stored]:
     return [
         end
         for end in page
-        if end.may_hold(_CALL_OR_RESULT)
-        and (end.head or end.writes)
+        if (end.head or (end.writes and end.record.ns))
+        and end.may_hold(b"tool_", _CALL_OR_RESULT)
         and (
             end.rebuilds
             or any(
@@ -53,24 +54,25 @@ def _broken_or_unknown(page: Page) -> list[Stored]:
 
 def _broken_conversations(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
     reported: set[_Fault] = set()  # A subgraph inherits its parent's conversation.
-    for end in subject.ends:
-        for channel, messages in subject.conversations(end.checkpoint):
-            faults = [fault for fault in _faults(channel, messages) if fault not in reported]
+    for end in subject.ends(subject.history.head):
+        for path, messages in subject.conversations(end.checkpoint):
+            faults = [fault for fault in _faults(path[-1], messages) if fault not in reported]
             reported.update(faults)
             for sort in _MENDS:
                 if alike := [fault for fault in faults if fault.sort == sort]:
-                    yield _problem(subject, end.checkpoint, channel, alike)
+                    yield _problem(subject, end.checkpoint, path, alike)
 
 
 def _faults(channel: str, messages: list[Message]) -> list[_Fault]:
-    if channel != "messages" and len({message.role for message in messages}) < 2:
+    roles = {message.role for message in messages}
+    if len(roles) < 2 and (channel != "messages" or roles == {"tool"}):
         return []  # One party's messages, such as collected results, are no conversation.
     known: set[str | None] = set()
     awaited: dict[str, str] = {}
     passed: dict[str, _Fault] = {}
     unasked = []
     for message in messages:
-        results = _results(message)
+        results = [result.answers for result in results_in(message) if result.answers]
         for id in results:
             if id in awaited:
                 del awaited[id]
@@ -95,14 +97,6 @@ def _blocks(value: Value) -> list[dict[str, Value]]:
     return [block for block in map(opened, value) if isinstance(block, dict)]
 
 
-def _results(message: Message) -> list[str]:
-    """The calls that it answers. In Anthropic's own format the user's message does that."""
-    if message.role == "tool":
-        return [message.answers] if message.answers else []
-    blocks = _blocks(message.fields.get("content")) if message.role == "human" else ()
-    return [str(block.get("tool_use_id")) for block in blocks if block.get("type") == "tool_result"]
-
-
 def _other_call_ids(message: Message) -> Iterator[str]:
     """Calls that may have a result although LangChain does not list them in `tool_calls`."""
     fields = message.fields
@@ -113,14 +107,14 @@ def _other_call_ids(message: Message) -> Iterator[str]:
             yield str(block.get("call_id") or block.get("id"))
 
 
-def _problem(subject: Subject, end: Checkpoint, channel: str, faults: list[_Fault]) -> Problem:
-    history, first = subject.history, faults[0]
+def _problem(subject: Subject, end: Checkpoint, path: Path, faults: list[_Fault]) -> Problem:
+    history, first, channel = subject.history, faults[0], format_path(path)
 
     def is_broken(checkpoint: Checkpoint) -> bool:
-        messages = as_messages(history.value_at(checkpoint, (channel,)))
-        return any(fault.call == first.call for fault in _faults(channel, messages))
+        messages = as_messages(history.value_at(checkpoint, path))
+        return any(fault.call == first.call for fault in _faults(path[-1], messages))
 
-    start = first_where(history, end, is_broken)
+    start = first_where(history.branch(end), is_broken)
     step = history.step(start)
     nodes = [node for node in dict.fromkeys(step.ran) if node != START]
     cause = listed([located(start, node) for node in nodes]) or (

@@ -9,11 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.ends import End, calls_of
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
+from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import NULL_TASK, Checkpoint, History, Task, graph_path
 from inspector.history.channels import CONTROL_WRITES, END, RETURN, START
 from inspector.history.deltas import overwritten_with
@@ -43,11 +42,11 @@ def _ends_with_writes(page: Page) -> list[Stored]:
 
 
 def _unapplied_steps(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
-    with_writes = set(leads)
-    for end in subject.ends:
-        if end.checkpoint in with_writes and subject.history.unapplied(end.checkpoint):
+    history = subject.history
+    for end in (end for stop in subject.stops(leads) for end in subject.ends(stop)):
+        if history.unapplied(end.checkpoint):
             written: _Written = defaultdict(list)
-            taken = applied_early(subject.history.record(end.checkpoint), end.tasks)
+            taken = applied_early(history.record(end.checkpoint), end.tasks)
             for task in end.tasks:
                 own = {w.channel: w.cell.value for w in task.writes if not w.internal}
                 for channel in own.keys() - {RETURN} if task.id != NULL_TASK else ():
@@ -148,6 +147,7 @@ def _refused(
         nodes=[task.name],
         channels=[channel],
         cause=f"The reducer of {channel} refused what {_writer(at, task)} wrote.",
+        fades=True,
     )
 
 
@@ -163,6 +163,7 @@ def _unexplained(subject: Subject, at: Checkpoint, written: _Written) -> Problem
         f"{_NO_RECORD} Resume to see it, then mend the reducer or the value that it was given.",
         nodes=[task.name for task in tasks],
         channels=written,
+        fades=True,
     )
 
 
@@ -176,23 +177,26 @@ def _conflict(
     if len(nodes) == 1:
         who = f"{len(shared[channels[0]]):,} tasks of {who}"
     names = listed(channels)
-    echoes = [w.task for c, w in writes if same(w.value, history.value_at(at, (c,)))]
-    echoing = listed(list(dict.fromkeys(task.name for task in echoes)))
-    only_echoes = len(echoes) >= len(writes) - len(channels)
+    echoes = [(c, w.task) for c, w in writes if same(w.value, history.value_at(at, (c,)))]
+    echoing = listed(list(dict.fromkeys(task.name for _, task in echoes)))
+    # Leaving out what is unchanged mends a channel only if at most one writer is left.
+    echoed = [c for c in channels if len(shared[c]) - sum(name == c for name, _ in echoes) < 2]
+    contested = listed([channel for channel in channels if channel not in echoed])
     if any(overwritten_with(write.value) is not MISSING for _, write in writes):
         mend = "A channel takes one Overwrite in a step. Let only one node send it."
-    elif only_echoes and any(calls_of(history, at, task) for task in echoes):
-        mend = (
-            f"{echoing} only handed back {names} unchanged, since a subgraph returns its whole"
-            f" state. Give it an output_schema without {names}."
-        )
     else:
-        mend = (
-            f"{echoing} only handed back {names} unchanged. Return just the keys that change."
-            if only_echoes
-            else f"A channel takes one value in a step, unless it has a reducer. Give {names} one,"
-            " as in Annotated[list, operator.add], or let only one node write it."
-        )
+        mend = f"{echoing} only handed back {listed(echoed)} unchanged" if echoed else ""
+        if echoed and any(calls_of(history, at, task) for _, task in echoes):
+            mend += ", since a subgraph returns its whole state. Give it an output_schema without"
+            mend += f" {listed(echoed)}."
+        elif echoed:
+            mend += ". Return just the keys that change."
+        if contested:
+            mend = (
+                f"{mend} A channel takes one value in a step, unless it has a reducer. Let only one"
+                f" node write {contested}, or have each write a list to a reducer, as in"
+                " Annotated[list, operator.add]."
+            ).lstrip()
         if not sure:
             mend += f" If {names} has a reducer already, that reducer raised on these values."
     return subject.problem(
@@ -203,6 +207,7 @@ def _conflict(
         mend,
         nodes=nodes,
         channels=channels,
+        fades=True,
     )
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.analysis.problems.diagnosis import Diagnosis
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.stored import Page, Stored
-from inspector.analysis.problems.subject import Subject
-from inspector.history import Checkpoint, History
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.history import Checkpoint, History, turn_at
 from inspector.history.channels import SENDS, START
 from inspector.history.wiring import nodes_that_ran
 from inspector.history.wording import located
@@ -30,15 +29,6 @@ def _parallel_steps(page: Page) -> list[Stored]:
         and len({write.task for write in step.made_by}) > 1
         and len(set(nodes_that_ran(step.record, step.before))) > 1
     ]
-
-
-def _rest_of_turn(history: History, first: Checkpoint) -> list[Checkpoint]:
-    line = [first]
-    while (children := history.children(line[-1])) and (
-        history.record(children[-1]).source == "loop"
-    ):
-        line.append(children[-1])
-    return line
 
 
 def _runs(history: History, line: list[Checkpoint]) -> Iterator[_Run]:
@@ -76,17 +66,17 @@ def _repeats(history: History, line: list[Checkpoint]) -> Iterator[tuple[_Run, _
 def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     walked: set[Checkpoint] = set()
-    told = set()
     for lead in leads:
         if lead in walked or subject.cancelled():
             continue
-        line = _rest_of_turn(history, lead)
+        run = history.call_of(lead) or turn_at(history, lead)
+        line = [at for at in run.checkpoints if at.id >= lead.id]
         walked.update(line)
         # The step before says what set off the first nodes of the branches.
         for earlier, again in _repeats(history, [*filter(None, [history.parent(lead)]), *line]):
-            if (place := located(lead, again.node)) in told or not earlier.sources:
+            if not earlier.sources:
                 continue
-            told.add(place)
+            place = located(lead, again.node)
             first, second = sorted(earlier.sources), sorted(again.sources - earlier.sources)
             join = f"add_edge({first + second}, {again.node!r})"
             yield subject.problem(

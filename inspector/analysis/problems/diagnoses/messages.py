@@ -1,0 +1,207 @@
+"""The loose ends of each turn's conversations, and of its subgraphs': see `exchanges`."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from inspector.analysis.problems.conversations import (
+    Authorship,
+    as_messages,
+    author_of,
+    message_lists,
+)
+from inspector.analysis.problems.exchanges import PLACE, LooseEnd, loose_ends, missing_reply
+from inspector.analysis.problems.model import Problem, Severity
+from inspector.analysis.problems.stored import Page, Stored, last_checkpoints
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.history import Checkpoint, History, Record, Turn, graph_path, turn_at
+from inspector.history.channels import START
+from inspector.values import Path, Value, format_path, lookup
+from inspector.values.chat import added_messages
+from inspector.values.messages import Message
+from inspector.values.tools import tool_uses
+
+# A run that may still be alive gets this many seconds to put things right by itself.
+_TIME_TO_RECOVER = 600
+# Finding where a message came from reads the conversation at several checkpoints.
+_MOST_TRACED = 50
+_HOOKS = (".before_agent", ".before_model", ".after_model")
+
+
+class _Run(NamedTuple):
+    """A turn of the root graph, or one call of a subgraph."""
+
+    line: list[Checkpoint]
+    opening: Checkpoint | None
+    """It holds the messages that were there before."""
+
+
+def _news(
+    after: Mapping[str, Value], before: Mapping[str, Value]
+) -> Iterator[tuple[Path, list[Value], list[Message]]]:
+    """Yield each conversation's path, what it held before, and the messages that are new."""
+    for path, items in message_lists(after).items():
+        held = lookup(before, path)
+        held = held if isinstance(held, list) else [held] if isinstance(held, dict) else []
+        added = added_messages(held, items)
+        if added and all(message.role != "other" for message in added):
+            yield path, held, added
+
+
+def _values(record: Record | None, names: list[str]) -> dict[str, Value]:
+    return (
+        {name: record.cell(name).value for name in names if name in record.held} if record else {}
+    )
+
+
+def _untidy(ends: Page) -> list[Stored]:
+    found = []
+    for end in ends:
+        record, was = end.record, end.opening.versions if end.opening else {}
+        names = [name for name in record.held if record.versions.get(name) != was.get(name)]
+        if end.rebuilds or any(
+            missing_reply(added) or any(loose_ends(held, added))
+            for _, held, added in _news(_values(record, names), _values(end.opening, names))
+        ):
+            found.append(end)
+    return found
+
+
+def _runs(history: History, turn: Turn) -> list[_Run]:
+    """Return a turn and its subgraph calls, the outermost first: that knows how things went on."""
+    runs = {turn.first: _Run(turn.checkpoints, history.parent(turn.first))}
+    lines = [turn.checkpoints]
+    for line in lines:  # Grows as it goes.
+        for inner in (call.checkpoints for at in line for call in history.calls(at)):
+            if inner[0] not in runs:
+                has_input = len(inner) > 1 and START in history.record(inner[0]).held
+                runs[inner[0]] = _Run(inner, inner[1] if has_input else history.parent(inner[0]))
+                lines.append(inner)
+    return list(runs.values())
+
+
+def _in_turn(subject: Subject, turn: Turn) -> Iterator[Problem]:
+    history, seen = subject.history, set[object]()
+    for run in _runs(history, turn):
+        before = history.values(run.opening) if run.opening else {}
+        for place, (path, held, added) in enumerate(_news(history.values(run.line[-1]), before)):
+            found = list(loose_ends(held, added))
+            if not place and (unanswered := _unanswered(history, run, path, held, added)):
+                found.append(unanswered)
+            for loose in found:
+                if _key(loose.message) not in seen:
+                    yield from _reported(subject, turn, run, path, loose)
+            seen.update(map(_key, added))
+
+
+def _key(message: Message) -> object:
+    return message.role, message.id or (message.answers, message.text)
+
+
+def _unanswered(
+    history: History, run: _Run, path: Path, held: list[Value], added: list[Message]
+) -> LooseEnd | None:
+    """Return the reply that a finished run lacks, unless it has put its answer elsewhere."""
+    end, loose = run.line[-1], missing_reply(added)
+    if not loose or history.status(end).name != "done" or history.record(end).source != "loop":
+        return None
+    last = loose.message
+    if any(task.handed_off for task in history.tasks(end)) or (end.ns and last.role != "ai"):
+        return None
+    since = author_of(history, run.line, path, last).checkpoint
+    if last.tool_calls and history.children(end):
+        return None  # The next input brings the result, or else the conversation is broken.
+    if last.role == "tool":
+        *others, use = tool_uses([*as_messages(held), *added])
+        asked = use.request and author_of(history, run.line, path, use.request).checkpoint
+        # An earlier round shows the way back to the model. One node may also do it all.
+        if asked in (None, since) or any(other.request is not use.request for other in others):
+            return None
+    start = since if history.ran(since) == [START] else history.parent(since)
+    was, now = history.record(start).versions if start else {}, history.record(end).versions
+    others = [name for name in history.channels(end) if name != path[0]]
+    renewed = (history.value_at(end, (n,)) for n in others if was.get(n) != now.get(n))
+    written = list(filter(None, renewed))
+    if path[1:] or any(isinstance(v, list | dict) or len(str(v).split()) > 2 for v in written):
+        used_to_reply = last.role == "human" and any(m.role == "ai" for m in as_messages(held[-3:]))
+        return loose._replace(severity="info") if used_to_reply else None
+    return loose._replace(severity="info") if written else loose
+
+
+def _reported(
+    subject: Subject, turn: Turn, run: _Run, path: Path, loose: LooseEnd
+) -> Iterator[Problem]:
+    history, channel = subject.history, format_path(path)
+    author = author_of(history, run.line, path, loose.message)
+    # The graph answers only for what it made, and a client for what it sent.
+    is_stepwise, is_users = len(run.line) > 1, loose.message.role == "human"
+    if author.given != is_users and (is_stepwise or author.given):
+        return
+    severity, place = loose.severity, author.place(channel)
+    if loose.retry:
+        if author_of(history, run.line, path, loose.retry).place(channel) == place:
+            return
+        severity = "info"
+    if loose.tool:
+        if (graded := _of_failure(subject, turn, loose, author)) is None:
+            return
+        severity = graded
+    said = loose.said.replace(PLACE, place)
+    yield subject.problem(
+        author.checkpoint if loose.kind != "no-reply" or author.node else run.line[-1],
+        loose.kind,
+        severity,
+        said + loose.detail,
+        loose.mend,
+        nodes=author.nodes,
+        channels=[channel],
+        cause=f"{said}." if loose.detail[:1] in (".", ":", ",") else said,
+        fades=not loose.tool and loose.kind != "duplicated-items",
+    )
+
+
+def _of_failure(
+    subject: Subject, turn: Turn, loose: LooseEnd, author: Authorship
+) -> Severity | None:
+    """Return how bad a tool's failure is, given what the thread did afterwards."""
+    history, failure = subject.history, _key(loose.message)
+    if (author.node or "").endswith(_HOOKS):
+        return None
+    later = (end for end in last_checkpoints(history) if end.id > author.checkpoint.id)
+    for end in islice(later, _MOST_TRACED):
+        if not graph_path(end.ns) or end.ns != author.checkpoint.ns:
+            for _, messages in subject.conversations(end):
+                keys = list(map(_key, messages))
+                since = messages[keys.index(failure) :] if failure in keys else messages
+                if any(use.tool == loose.tool and use.worked for use in tool_uses(since)):
+                    # A subagent that is asked again starts a conversation of its own.
+                    is_same_turn = end.ns and history.turn_number(end) == turn.number
+                    return None if is_same_turn else "info"
+    # A person may be looking at the next try now.
+    return "info" if turn.last == history.head and turn.ending.name == "asked" else loose.severity
+
+
+def _loose_ends(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
+    history, traced = subject.history, 0
+    for last in reversed(dict.fromkeys(history.stack(end)[0] for end in ends)):
+        turn = turn_at(history, last)
+        if (
+            traced > _MOST_TRACED
+            or subject.cancelled()
+            or not subject.is_new((__name__, turn.last))
+        ):
+            continue
+        is_running = turn.last == history.head and turn.ending.name == "cut short"
+        found = list(_in_turn(subject, turn))
+        traced += bool(found)
+        if found and (not is_running or subject.has_stopped(_TIME_TO_RECOVER)):
+            yield from found
+
+
+KINDS = ("bad-reply", "duplicated-items", "invalid-tool-call", "lost-result", "no-effect")
+DIAGNOSIS = Diagnosis(
+    (*KINDS, "no-reply", "step-limit", "swallowed-error", "unanswered-tool-call"),
+    "ends",
+    _untidy,
+    _loose_ends,
+)

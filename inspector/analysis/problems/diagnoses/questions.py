@@ -1,0 +1,135 @@
+"""Each question beside its answer: one that waits, was passed over or caught, or was never put."""
+
+import re
+from collections.abc import Iterator
+
+from inspector.analysis.problems.conversations import first_where
+from inspector.analysis.problems.ends import causes
+from inspector.analysis.problems.exchanges import CAUGHT, CAUGHT_INTERRUPT, LET_THROUGH
+from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.history import NULL_TASK, Checkpoint, History, turn_at
+from inspector.history.channels import INTERRUPT, RESUME, START
+from inspector.history.status import waiting_tasks
+from inspector.history.times import parse_time
+from inspector.history.turns import questions_at
+from inspector.history.wording import located
+from inspector.values import one_line, preview
+
+_AS_TEXT = re.compile(rb"Interrupt(?:\(value=|: )")
+
+
+def _with_questions(ends: Page) -> list[Stored]:
+    return [
+        end
+        for end in ends
+        if any(write.channel in (INTERRUPT, RESUME) for write in end.writes)
+        or end.may_hold(b"Interrupt", _AS_TEXT)
+    ]
+
+
+def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
+    history = subject.history
+    failed = {(e.checkpoint, task.name) for e in subject.ends(end) for task in causes(e)}
+    for at, node, asked, _, is_open in questions_at(history, end):
+        if not is_open or (at, node) in failed:
+            continue
+        place, question = located(at, node), preview(asked.value, 160)
+        if end == history.head:
+            time = parse_time(history.record(at).time)
+            since = f" since {time:%Y-%m-%d %H:%M} UTC" if time else ""
+            said, cause = (
+                f"{place} has waited for an answer{since}",
+                f"{place} waits for an answer.",
+            )
+            mend = "Answer the interrupt to run on."
+            yield subject.problem(
+                at, "waiting", "info", f"{said}: {question}", mend, nodes=[node], cause=cause
+            )
+        elif not history.goes_on(end) and (after := history.children(end)):
+            said = f"{place} asked a question, and a new input came in place of its answer"
+            again = any(other.node == node for other in turn_at(history, after[-1]).questions)
+            yield subject.problem(
+                at,
+                "passed-over",
+                "warning" if again else "info",
+                f"{said}{', so it asked again' if again else ''}: {question}",
+                "A new input starts the graph from the top. To answer, send Command(resume=…).",
+                nodes=[node],
+                cause=f"{said}.",
+            )
+
+
+def _unasked_answers(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
+    tasks = subject.history.tasks(end)
+    if [task.id for task in tasks if task.has(INTERRUPT) or task.has(RESUME)] == [NULL_TASK]:
+        answers = next(task.answers for task in tasks if task.id == NULL_TASK)
+        if answers and not any(task.due for task in tasks):
+            said = "An answer came when no node had asked a question, so nothing ran"
+            mend = "Send Command(resume=…) only while the thread has an interrupt, and with the"
+            mend += " thread_id of that run. Otherwise send an input."
+            message = f"{said}: {preview(answers[0], 80)}"
+            yield subject.problem(
+                end, "no-effect", "warning", message, mend, cause=said, fades=True
+            )
+
+
+def _caught_by_caller(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
+    history = subject.history
+    call, start = history.call_of(end), history.caller(end)
+    caller = call and history.calling_task(call)
+    # A question that gets through is stored again by the caller.
+    if start and caller and caller.finished and not caller.has(INTERRUPT):
+        for task in waiting_tasks(history.tasks(end)):
+            said = (
+                f"{located(start, caller.name)} caught the interrupt of {located(end, task.name)}"
+                " as if it were an error, so nobody was asked"
+            )
+            message = f"{said}: {preview(task.interrupts[0].value, 120)}"
+            nodes = caller.name, task.name
+            yield subject.problem(
+                end, "swallowed-error", "warning", message, LET_THROUGH, nodes=nodes, cause=said
+            )
+
+
+def _text_in(history: History, at: Checkpoint, channel: str) -> str | None:
+    value = history.value_at(at, (channel,))
+    items = list(value.values()) if type(value) is dict else value
+    texts = (text for text in (items if type(items) is list else [items]) if type(text) is str)
+    return next(filter(CAUGHT_INTERRUPT.match, texts), None)
+
+
+def _caught_as_text(subject: Subject, end: Checkpoint, seen: set[str]) -> Iterator[Problem]:
+    history = subject.history
+    for channel in history.channels(end):
+        if (text := _text_in(history, end, channel)) and text not in seen:
+            at = first_where(history.branch(end), lambda c: _text_in(history, c, channel) == text)  # noqa: B023
+            if nodes := [node for node in history.ran(at) if node != START]:
+                seen.add(text)
+                said = f"{listed([located(at, node) for node in nodes])} {CAUGHT}"
+                yield subject.problem(
+                    at,
+                    "swallowed-error",
+                    "warning",
+                    f"{said}: {one_line(text, 120)}",
+                    LET_THROUGH,
+                    nodes=nodes,
+                    channels=[channel],
+                    cause=f"{said}.",
+                )
+
+
+def _questions(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
+    seen: set[str] = set()
+    for end in ends:  # A subgraph ends before its caller, so the innermost catch is found first.
+        if end.ns == subject.history.head.ns:
+            yield from _open_questions(subject, end)
+            yield from _unasked_answers(subject, end)
+        else:
+            yield from _caught_by_caller(subject, end)
+        yield from _caught_as_text(subject, end, seen)
+
+
+KINDS = "no-effect", "passed-over", "swallowed-error", "waiting"
+DIAGNOSIS = Diagnosis(KINDS, "ends", _with_questions, _questions)

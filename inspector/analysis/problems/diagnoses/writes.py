@@ -1,0 +1,254 @@
+"""Each write beside the change in its channel: one that did nothing, or more than was meant.
+
+A write usually becomes the value, or is added to it. Sizes tell that without decoding anything.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.analysis.problems.ends import calls_of
+from inspector.analysis.problems.model import Problem, Severity
+from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.history import Checkpoint, History, Task, is_internal, turn_at
+from inspector.history.channels import START
+from inspector.history.deltas import overwritten_with
+from inspector.history.wording import counted, located
+from inspector.storage import WriteRow
+from inspector.values import MISSING, Cell, Unreadable, Value, opened, preview, same
+from inspector.values.messages import messages_in
+
+# The brackets or length prefixes of a list, by which sizes can differ.
+_SLACK = 4
+_SMALL = 2048
+_CLEARS = re.compile("clear|clean|reset|delete|forget|wipe|trim", re.IGNORECASE)
+
+
+class _Effect(NamedTuple):
+    start: Checkpoint
+    result: Checkpoint
+    task: Task
+    channel: str
+    before: Value
+    written: Value
+    after: Value
+    past: list[tuple[Checkpoint, str, Cell]]
+    """Every write to the channel in this run of its graph: the checkpoint that it made, and who."""
+
+
+class _Finding(NamedTuple):
+    kind: str
+    severity: Severity
+    said: str
+    """What follows the writer's name."""
+    detail: str
+    mend: str
+
+
+def _unusual_steps(page: Page) -> list[Stored]:
+    found = []
+    for step in page:
+        if before := step.before:
+            for row in step.made_by:
+                name = row.channel
+                is_kept = name in before.held and name in step.record.held and not is_internal(name)
+                if is_kept and _is_unusual(before.cell(name), row, step.record.cell(name)):
+                    found.append(step)
+                    break
+    return found
+
+
+def _is_unusual(old: Cell, row: WriteRow, new: Cell) -> bool:
+    size, growth = len(row.value), new.size - old.size
+    if size == new.size and (size > _SMALL or new.same(Cell(row.type, row.value))):
+        return row.channel == "messages" and not _begins_with(row, old)
+    if not growth:
+        return True
+    if size + _SLACK >= old.size > 2 and growth + _SLACK >= old.size and _begins_with(row, old):
+        return True
+    if growth >= 2 * (size - 1) > 0:  # Or a reducer made objects of a user's bare words.
+        return not new.payload or bytes(new.payload[1]).count(row.value[1:-1]) > 1
+    return row.channel == "messages" and 2 * growth < size < old.size and b"emove" not in row.value
+
+
+def _begins_with(row: WriteRow, old: Cell) -> bool:
+    """Return False where the bytes show that a write does not hold a list's items."""
+    if row.type != "msgpack" or not (payload := old.payload) or payload[0] != "msgpack":
+        return len(row.value) >= old.size
+    return bytes(payload[1])[_SLACK:] in row.value
+
+
+def _starts_with(whole: Value, start: Value) -> bool:
+    is_list = isinstance(whole, list) and isinstance(start, list)
+    return is_list and 0 < len(start) <= len(whole) and all(map(same, start, whole))
+
+
+def _returned_whole(history: History, effect: _Effect) -> _Finding | None:
+    start, result, task, channel, before, written, after, past = effect
+    if not (_starts_with(written, before) and _starts_with(after, before)):
+        return None
+    if len(after) < len(before) + len(written) or (task.name == START and any(messages_in(before))):
+        return None  # A conversation that is sent again is found by its messages.
+    calls = calls_of(history, start, task)
+    given = (history.value_at(at, (channel,)) for call in calls for at in call.checkpoints[:2])
+    inherited = any(same(value, before) for value in given)
+    # A node that always returns this list, or adds "tick" to ["tick"], has made no mistake.
+    earlier = (cell.value for at, node, cell in past if node == task.name and at.id < result.id)
+    if not inherited and (
+        _is_coincidence(history, effect) or any(same(v, written) for v in earlier)
+    ):
+        return None
+    inner = (t for call in calls for t in history.tasks(call.checkpoints[-1]))
+    mend = f"{'Send' if task.name == START else 'Return'} only the new items, or use a reducer"
+    mend += " that merges by id."
+    if sender := next((t.name for t in inner if t.handed_off), None):
+        mend = f"The update of the Command that {sender} sends to the parent goes through the"
+        mend += " parent's reducer. Put only the new items in it, or merge the items by id."
+    elif inherited:
+        schema = "input_schema" if len(written) > len(before) else "output_schema"
+        mend = f"A subgraph returns its whole state. Give it an {schema} without {channel}, or call"
+        mend += " it from a node that returns only the new items."
+    said = f"returned all of {channel} to a reducer that appends"
+    detail = f", so {counted(len(before), 'item')} came twice in a list of {len(after):,}"
+    return _Finding("duplicated-items", "warning", said, detail, mend)
+
+
+def _is_coincidence(history: History, effect: _Effect) -> bool:
+    first, before = opened(effect.before[0]), effect.before
+    others = [
+        *before[1:],
+        *([] if isinstance(first, int | float) else effect.written[len(before) :]),
+    ]
+    if any(not same(first, item) for item in others) or (
+        isinstance(first, dict) and first.get("id")
+    ):
+        return False
+    # `return state` writes back every other channel too.
+    held = {n: cell for n, cell in history.cells(effect.start).items() if n != effect.channel}
+    rewritten = {write.channel: write.cell.value for write in effect.task.writes}
+    is_echo = any(same(cell.value, rewritten.get(name, MISSING)) for name, cell in held.items())
+    return not (is_echo and held.keys() <= rewritten.keys())
+
+
+def _added_twice(history: History, effect: _Effect) -> _Finding | None:
+    *_, channel, before, written, after, past = effect
+    if not all(isinstance(value, list) for value in (before, written, after)) or not written:
+        return None
+
+    def count(value: Value) -> int:
+        return sum(same(item, written[-1]) for item in value) if isinstance(value, list) else 0
+
+    if count(after) < 2 or count(after) - count(before) == count(written):
+        return None
+    if count(after) <= sum(count(cell.value) for _, _, cell in past) or written == after:
+        return None
+    said = f"wrote an item to {channel} that is stored more often than it was written"
+    mend = "Its reducer or the node changes the list in place, and a router applies the reducer a"
+    mend += " second time. Have both leave it alone: the reducer should return old + new."
+    return _Finding("duplicated-items", "warning", said, f": {preview(written[-1], 60)}", mend)
+
+
+def _ignored(history: History, effect: _Effect) -> _Finding | None:
+    start, result, task, channel, before, written, after, past = effect
+    if not before or not same(before, after) or same(written, after):
+        return None
+    if "." in task.name or calls_of(history, start, task):  # They hand on all that they have.
+        return None
+    if written:
+        if isinstance(written, list | dict) or isinstance(before, list | dict):
+            return None  # Its reducer has these items already.
+        said, mend = f"wrote to {channel}, whose reducer kept the old value", "Check the reducer."
+    elif any(node == task.name and cell.value for _, node, cell in past):
+        return None  # From a node that adds at other times, it means that nothing is new.
+    elif channel == "messages" and not _CLEARS.search(task.name):
+        return None  # That is a common way to say nothing.
+    else:
+        said = f"wrote {preview(written)} to {channel}, which its reducer does not take for a reset"
+        reset = "RemoveMessage(REMOVE_ALL_MESSAGES)" if any(messages_in(before)) else ""
+        mend = f"To clear it, write {reset or f'Overwrite({preview(written)})'}."
+    is_stuck = sum(node == task.name for _, node, _ in past) > 2 and task.name != START
+    is_stuck = is_stuck and turn_at(history, result).ending.name == "cut short"
+    severity: Severity = "warning" if is_stuck else "info"
+    return _Finding("no-effect", severity, said, f": it is still {preview(after, 60)}", mend)
+
+
+def _displaced(history: History, effect: _Effect) -> _Finding | None:
+    """A message should be added to a conversation, and not take the place of others."""
+    _, result, task, channel, before, written, after, _ = effect
+    new, old = list(messages_in(written)), list(messages_in(before))
+    if channel != "messages" or not new or not old or any(m.role == "remove" for m in new):
+        return None
+    marks = [{mark for m in each for mark in (m.id, m.text) if mark} for each in (old, new)]
+    if same(written, after) and marks[0].isdisjoint(marks[1]):
+        said = f"replaced the conversation in {channel}, which has no reducer that adds"
+        mend = "Unless that is meant, declare it as Annotated[list, add_messages]."
+        detail = f", so {counted(len(old), 'message')} went missing"
+        return _Finding(
+            "overwritten", "warning" if task.name == START else "info", said, detail, mend
+        )
+    opening = history.parent(turn_at(history, result).first) if not result.ns else None
+    held = messages_in(history.value_at(opening, (channel,))) if opening and len(new) == 1 else ()
+    if new[0].role != "tool" and any(
+        m.id == new[0].id and m.text != new[0].text for m in held if m.id
+    ):
+        said = "wrote a message with the id of one from an earlier turn, and so replaced that one"
+        mend = "Unless it is an edit, give each message an id of its own, or none."
+        return _Finding("overwritten", "info", said, f": {preview(new[0].id, 60)}", mend)
+    return None
+
+
+def _effects(history: History, leads: list[Checkpoint]) -> Iterator[_Effect]:
+    pasts: dict[tuple[str, str], list[tuple[Checkpoint, str, Cell]]] = {}
+    for at in history.walk(leads, writes=True):
+        start = history.parent(at)
+        if not start or history.edits(at) or history.children(start)[0] != at:
+            continue
+        old, new = history.cells(start), history.cells(at)
+        for task in history.makers(at) if history.record(at).follows(history.record(start)) else ():
+            for name, cell, _ in task.writes if task.due else ():
+                values = [each[name].value for each in (old, {name: cell}, new) if name in each]
+                if len(values) < 3 or any(isinstance(value, Unreadable) for value in values):
+                    continue
+                if overwritten_with(cell.value) is MISSING and name not in history.deltas(at):
+                    if (at.ns, name) not in pasts:
+                        pasts[at.ns, name] = list(_writes_to(history, at.ns, name))
+                    before, written, after = values
+                    yield _Effect(start, at, task, name, before, written, after, pasts[at.ns, name])
+
+
+def _writes_to(history: History, ns: str, channel: str) -> Iterator[tuple[Checkpoint, str, Cell]]:
+    for at in history.walk((c for c in history.checkpoints if c.ns == ns), writes=True):
+        if any(row.channel == channel for row in history.write_rows(at)):
+            result = next(iter(history.children(at)), at)
+            for task in history.tasks(at):
+                yield from (
+                    (result, task.name, w.cell) for w in task.writes if w.channel == channel
+                )
+
+
+def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
+    history = subject.history
+    for effect in _effects(history, leads):
+        if subject.cancelled():
+            return
+        judged = (
+            rule(history, effect) for rule in (_returned_whole, _added_twice, _ignored, _displaced)
+        )
+        if found := next(filter(None, judged), None):
+            at, node = effect.result, effect.task.name
+            said = f"{located(at, 'the input' if node == START else node)} {found.said}"
+            yield subject.problem(
+                at,
+                found.kind,
+                found.severity,
+                f"{said}{found.detail}.",
+                found.mend,
+                nodes=[node],
+                channels=[effect.channel],
+                cause=f"{said}.",
+            )
+
+
+KINDS = "duplicated-items", "no-effect", "overwritten"
+DIAGNOSIS = Diagnosis(KINDS, "steps", _unusual_steps, _writes)

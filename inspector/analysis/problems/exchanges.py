@@ -1,0 +1,232 @@
+"""The loose ends in what one run added to a conversation, judged by the messages alone.
+
+A user's message should get a reply, a reply should be whole, a call should run, and its result
+should be of use. The same rules are the sign in a sweep, and the explanation afterwards.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.analysis.problems.model import Severity
+from inspector.analysis.problems.repetition import repeated_call
+from inspector.history.wording import counted
+from inspector.values import Value, call_line, one_line, preview
+from inspector.values.conversation import message_at
+from inspector.values.messages import Ending, Message
+from inspector.values.tools import (
+    TOOL_NODE_ADVICE,
+    ToolUse,
+    call_in_text,
+    says_it_failed,
+    tool_uses,
+    was_held_back,
+)
+
+PLACE = "\0"
+"""In a loose end's words, it stands for where the message came from, such as `from model`."""
+
+# The exception as Python's str or repr gives it, or JavaScript's, after a few words at most.
+CAUGHT_INTERRUPT = re.compile(r"[^`{]{0,160}?(?:\(Interrupt\(value=|GraphInterrupt: \[)")
+CAUGHT = "caught an interrupt as if it were an error, so nobody was asked"
+LET_THROUGH = (
+    "interrupt() works by raising. Call it outside the try, or let it through first with"
+    " `except GraphBubbleUp: raise`, from langgraph.errors."
+)
+
+_BAD_ENDINGS: dict[Ending, tuple[str, str]] = {
+    "cut off": (
+        "was cut off",
+        "Raise the model's max_tokens, which its reasoning also uses up, or ask for less.",
+    ),
+    "filtered": (
+        "was stopped by the provider's filter",
+        "Reword the request or change the provider's safety settings, and have the graph check the"
+        " finish reason.",
+    ),
+    "refused": ("is a refusal", "Reword the request, or have the graph handle a refusal."),
+    "malformed": (
+        "was a tool call that the provider could not read",
+        "Simplify the tools' schemas, and route a reply with this finish reason back to the model.",
+    ),
+}
+# With these words a prebuilt agent gives up, and raises nothing.
+_OUT_OF_STEPS = "Sorry, need more steps to process this request."
+_MODEL_FAILED = "Model call failed after "
+_STOCK = re.compile(
+    rf"{_OUT_OF_STEPS}$|{_MODEL_FAILED}\d+ attempt|Model call limits exceeded: "
+    r"|(?:Tool|'.+' tool) call limit reached: "
+)
+# An agent finds its way by trying names and paths, and takes another when one is not there.
+_WRONG_PATH = re.compile(r"not.found|already exists|does not exist", re.IGNORECASE)
+_FILE_TOOLS = frozenset({"ls", "glob", "grep", "read_file", "write_file", "edit_file"})
+# A model may be given a tool whose call is its way to answer, or to say that it is done.
+_LAST_WORD = re.compile(
+    r"answer|respon[ds]|final|finish|complete|done|submit|output", re.IGNORECASE
+)
+
+
+class LooseEnd(NamedTuple):
+    message: Message
+    kind: str
+    said: str
+    """The cause, with no full stop."""
+    mend: str
+    detail: str = "."
+    severity: Severity = "warning"
+    retry: Message | None = None
+    """The next reply. If the same node made it, that node has tried again."""
+    tool: str | None = None
+    """The tool that failed."""
+
+
+def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
+    """Yield what went wrong among the messages that a run added to those `held` before it."""
+    for at, message in enumerate(added):
+        if message.role == "ai":
+            yield from _of_reply(added, at)
+        elif message.role == "remove":
+            said = f"A RemoveMessage {PLACE} was stored as an item, and removed nothing"
+            mend = "Only add_messages acts on it: make that the channel's reducer."
+            yield LooseEnd(message, "no-effect", said, mend)
+    if any(message.role != "ai" for message in added[1:]):
+        yield from _of_results(tool_uses(added))
+    if held and (again := _sent_again(held, added)):
+        yield LooseEnd(
+            added[again],
+            "duplicated-items",
+            "The input sent the conversation again",
+            "The thread remembers. Send only the new message, or give each message an id that"
+            " stays the same from turn to turn and merge them with add_messages.",
+            f", so {counted(again, 'message')} came twice.",
+        )
+
+
+def _of_reply(added: list[Message], at: int) -> Iterator[LooseEnd]:
+    reply = added[at]
+    text, ending, invalid = reply.text, reply.ending, reply.invalid_calls
+    later = added[at + 1 :] if ending or invalid else []
+    for call in invalid:
+        if all(other.name != call.name for message in later for other in message.tool_calls):
+            yield LooseEnd(
+                reply,
+                "invalid-tool-call",
+                f"A call of {call.name} {PLACE} did not parse, so the tool never ran",
+                "The reply was cut off in the middle of the call: raise the model's max_tokens."
+                if ending == "cut off"
+                else "Routers look only at tool_calls. Answer each of invalid_tool_calls with a"
+                " ToolMessage and route back to the model, or bind the tools with strict=True.",
+                f": {preview(call.args, 80)}",
+                "info" if call.id and any(m.answers == call.id for m in later) else "warning",
+            )
+    if ending and not invalid:
+        (what, mend), reason = _BAD_ENDINGS[ending], reply.finish_reason or ""
+        if "context" in reason:
+            mend = "The conversation filled the context window: trim or summarise it."
+        why = f" (finish reason: {reason})" if ending != "refused" else ""
+        retry = next((message for message in later if message.role == "ai"), None)
+        yield LooseEnd(reply, "bad-reply", f"A reply {PLACE} {what}{why}", mend, retry=retry)
+    if _STOCK.match(text):
+        yield _gave_up(reply, added[:at])
+    elif CAUGHT_INTERRUPT.match(text):
+        said = f"The code behind a reply {PLACE} {CAUGHT}"
+        yield LooseEnd(reply, "swallowed-error", said, LET_THROUGH, f": {one_line(text, 120)}")
+
+
+def _gave_up(reply: Message, earlier: list[Message]) -> LooseEnd:
+    detail = f": {one_line(reply.text, 200)}"
+    if reply.text.startswith(_MODEL_FAILED):
+        said = f"The model failed, and the reply {PLACE} is its error{detail}"
+        mend = "Mend the cause. To stop the run at it, give the middleware on_failure='error'."
+        return LooseEnd(reply, "swallowed-error", said, mend, "")
+    said = f"The agent ran out of steps, and the reply {PLACE} is a stock one{detail}"
+    limit = "recursion_limit" if reply.text == _OUT_OF_STEPS else "limit in the middleware"
+    if (again := repeated_call(earlier)) and again.in_vain:
+        mend = f"Make the tool's result say what to try instead. A higher {limit} only repeats it."
+        detail = f" It had called {call_line(again.call, 120)} {again.times:,} times."
+        return LooseEnd(reply, "step-limit", said, mend, detail)
+    return LooseEnd(reply, "step-limit", said, f"If it needs more steps, raise the {limit}.", "")
+
+
+def _of_results(uses: list[ToolUse]) -> Iterator[LooseEnd]:
+    """Judge each tool by its last result, since a later success makes a failure good."""
+    judged, others_worked = set(), False
+    for use in reversed(uses):
+        if not (result := use.result) or was_held_back(result):
+            continue
+        tool, text, is_last = use.tool, result.text, use.tool not in judged
+        judged.add(tool)
+        if CAUGHT_INTERRUPT.match(text):
+            said, detail = f"The tool {tool} {CAUGHT}", f": {one_line(text, 120)}"
+            yield LooseEnd(result, "swallowed-error", said, LET_THROUGH, detail)
+        elif not says_it_failed(result):
+            others_worked = True
+            if is_last and use.request and text.strip() in ("", "null") and not result.artifact:
+                said = f"The tool {tool} returned nothing for the model to go on"
+                mend = "If it has something to report, check that it returns that on every path."
+                yield LooseEnd(result, "lost-result", said, mend, severity="info")
+        elif is_last:
+            raised = result.failed or text.endswith(TOOL_NODE_ADVICE)
+            is_path = (
+                tool in _FILE_TOOLS and TOOL_NODE_ADVICE not in text and _WRONG_PATH.search(text)
+            )
+            if others_worked and (is_path or "is not a valid tool" in text):
+                continue
+            yield LooseEnd(
+                result,
+                "swallowed-error",
+                f"The tool {tool} failed, and no later call of it in that turn succeeded:"
+                f" {one_line(text.removesuffix(TOOL_NODE_ADVICE), 200)}",
+                "The error went to the model as a result, so check what the model made of it, and"
+                " mend the tool or its arguments. To stop the run at such an error, let it raise"
+                + (
+                    ": handle_tool_errors=False in a ToolNode, or on_failure='error' in"
+                    " ToolRetryMiddleware."
+                    if raised
+                    else " in place of returning it."
+                ),
+                "",
+                "info" if is_path else "warning",
+                tool=tool,
+            )
+
+
+def _sent_again(held: list[Value], added: list[Message]) -> int:
+    """Count the messages that came in again, ahead of the user's new one."""
+    asked = [at for at, message in enumerate(added) if message.role == "human"]
+    if len(asked) < 2:
+        return 0
+    known = {(m.role, m.text) for m in (message_at(held, at) for at in range(len(held)))}
+    new = next((at for at in asked if ("human", added[at].text) not in known), asked[-1])
+    # Nodes may speak as the user too, and a client may word the replies its own way.
+    return new if new > asked[0] else 0
+
+
+def missing_reply(added: list[Message]) -> LooseEnd | None:
+    """Return why a run that finished on these messages has not answered its user."""
+    last = added[-1]
+    if last.role == "human" and all(message.role in ("human", "system") for message in added):
+        said = "The turn finished with no reply to the user's message"
+        mend = "Check the route that it took, and that a node returns its reply under that key."
+        return LooseEnd(last, "no-reply", said, mend, f": {preview(last.text, 80)}")
+    if last.role == "tool" and not _LAST_WORD.search(last.name or last.text[:40]):
+        said = f"The run finished on a result {PLACE}, which no model read"
+        mend = "Unless that is meant, as with return_direct, add an edge back to the model."
+        return LooseEnd(last, "no-reply", said, mend, f": {preview(last.text, 80)}", "info")
+    if last.role != "ai":
+        return None
+    if calls := last.tool_calls:
+        said = f"The run finished on a call of {calls[0].name} {PLACE}, so the tool never ran"
+        mend = "Route a reply that has tool_calls to a tool node, as tools_condition does."
+        is_meant = any(_LAST_WORD.search(call.name) for call in calls)
+        return None if is_meant else LooseEnd(last, "unanswered-tool-call", said, mend)
+    if tool := call_in_text(text := last.text):
+        said = f"The reply {PLACE} is a call of {tool} written as text, so the tool never ran"
+        mend = "Bind the tools to the model, and check that it and its server support tool calls."
+        return LooseEnd(last, "invalid-tool-call", said, mend, f": {one_line(text, 80)}")
+    spoke_just_before = any(m.role == "ai" and m.text and not m.tool_calls for m in added[-2:-1])
+    if text.strip() or spoke_just_before or last.ending or last.invalid_calls:
+        return None
+    said = f"The last reply {PLACE} is empty{' but for its reasoning' if last.reasoning else ''}"
+    mend = "Look at what the model was sent, and route an empty reply back to it for another try."
+    return LooseEnd(last, "no-reply", said, mend)

@@ -1,0 +1,144 @@
+"""Tool calls beside their results, and whether a result says that the tool failed."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from inspector.values.content import field, text_field
+from inspector.values.decode import opened
+from inspector.values.messages import Message, ToolCall
+from inspector.values.model import Value
+
+TOOL_NODE_ADVICE = "\n Please fix your mistakes."
+"""How ToolNode ends the text of an exception. Its early releases give the result no status."""
+
+# A reviewer or a limit kept the tool from running, and middleware says so in an error's form.
+_HELD_BACK = re.compile(
+    r"User rejected the tool call|Tool call limit exceeded|Execution stopped before this tool call"
+    r"|Tool call \S+ with id \S+ (?:did not complete|was cancelled|could not be executed)"
+)
+# Only how a result begins counts, since documents and logs are full of such words.
+_FAILURE = re.compile(
+    r"""[\s"'*\[<(⚠❌✗️]*(?:
+        (?:[\w-]+[ _]){0,3}(?:error|exception|failure)(?:\*\*)?\s?(?:[:!\]>]|-\s|\(?\d{3}\b|$)
+        (?!\s*(?:none|null|false|0|\d*\.\d+%?|\d+%)\s*$)
+      | (?-i:(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception|Timeout))[:(]
+      | error\ (?:(?!handling|logging|reporting|tracking)[a-z]+ing|while|when|during|occurred)\b
+      | error\ (?:in|from|code)\b[^\n]{0,60}:
+      | (?:sorry,\ )?an?\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
+      | (?:[\w-]+\ ){0,3}failed(?:\ ?[:.!]|\ (?:to|with|after|due|because)\b|$)
+      | (?:unable\ to|could\ not|couldn't)\ (?!find)
+      | traceback\ \(most\ recent
+      | (?:http\ (?:error\ )?)[45]\d\d\b | [45]\d\d\ (?:client|server)\ error
+      | (?:request\ )?timed\ out | rate\ limit\ (?:exceeded|reached) | permission\ denied
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NO_FAILURE = re.compile(r"\W*(?:no|0|zero|without)\b|[^\n:]*\b(?:0|none) failed", re.IGNORECASE)
+_LOG = re.compile(r"\n\W*(?:ERROR|WARN|WARNING|INFO|DEBUG)\b")
+_BAD_STATUS = frozenset({"error", "failed", "failure", "fail"})
+_LONGEST_REPORT = 5000
+
+_CALL_IN_TEXT = re.compile(
+    r"""(?:\A\s*(?:```\w*\s*)?\[?|<tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]\s*\[?)\s*
+        \{\s*(?:"type":\s*"function",\s*)?(?:"function":\s*\{\s*)?"(?:name|tool|action)":\s*"([\w.-]+)"
+        \s*,\s*"(?:parameters|arguments|args|tool_input|action_input|input)":
+      | <function=([\w.-]+) | <invoke\ name="([\w.-]+)" | \bdefault_api\.(\w+)\(
+      | \A\s*```tool_(?:code|call)\s+(?:print\()?([\w.]+)\( | \bto=functions\.([\w-]+)
+      | ^Action:\ *([\w.-]+)\s*\nAction\ Input:""",
+    re.VERBOSE | re.MULTILINE,
+)
+
+
+@dataclass(slots=True)
+class ToolUse:
+    call: ToolCall
+    request: Message | None
+    """The message that made the call. None if only its result is there."""
+    result: Message | None = None
+
+    @property
+    def tool(self) -> str:
+        """Its name. One tool stands for all the subagents of a deep agent, so theirs is added."""
+        subagent = text_field(self.call.args, "subagent_type")
+        return f"{self.call.name} ({subagent})" if subagent else self.call.name
+
+    @property
+    def worked(self) -> bool:
+        return self.result is not None and not says_it_failed(self.result)
+
+
+def tool_uses(messages: Iterable[Message]) -> list[ToolUse]:
+    """Return each call that the messages make, in order, with its result if they hold one."""
+    uses: list[ToolUse] = []
+    unanswered: dict[str | None, ToolUse] = {}
+    for message in messages:
+        for call in message.tool_calls if message.role == "ai" else ():
+            uses.append(use := ToolUse(call, message))
+            unanswered[call.id] = use
+        for result in results_in(message):
+            if (known := unanswered.pop(result.answers, None)) is None:
+                known = ToolUse(ToolCall(result.name or "a tool", None, result.answers), None)
+                uses.append(known)
+            known.result = result
+    return uses
+
+
+def results_in(message: Message) -> Iterator[Message]:
+    """Yield the results that a message is or holds. Anthropic's format has them in a user's."""
+    if message.role in ("tool", "function"):
+        yield message
+    elif message.role == "human" and isinstance(blocks := message.fields.get("content"), list):
+        for block in map(opened, blocks):
+            if field(block, "type") == "tool_result":
+                status = "error" if block.get("is_error") else "success"
+                fields = {"tool_call_id": block.get("tool_use_id"), "status": status}
+                yield Message("tool", {**fields, "content": block.get("content", "")})
+
+
+def was_held_back(result: Message) -> bool:
+    """Whether a reviewer or a limit kept the tool from running."""
+    return _HELD_BACK.match(result.text) is not None
+
+
+def says_it_failed(result: Message) -> bool:
+    """Whether a tool's result reports a failure: by its status, in words, or as JSON."""
+    text = result.text
+    if result.failed or text.endswith(TOOL_NODE_ADVICE):
+        return True
+    if text.startswith(("{", "[{")):
+        return len(text) < _LONGEST_REPORT and _reports_failure(_parsed(text))
+    is_failure = _FAILURE.match(start := text[:300]) and not _NO_FAILURE.match(start)
+    return bool(is_failure) and len(_LOG.findall(text, 0, _LONGEST_REPORT)) < 2
+
+
+def _parsed(text: str) -> Value:
+    for read in (json.loads, ast.literal_eval):  # A tool may return `str` of a dict.
+        try:
+            return read(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _reports_failure(report: Value) -> bool:
+    report = report[0] if isinstance(report, list) and len(report) == 1 else report
+    if not isinstance(report, dict):
+        return False
+    fields = {str(key).lower().replace("_", ""): value for key, value in report.items()}
+    if isinstance(verdict := fields.get("success", fields.get("ok")), bool):
+        return not verdict
+    codes = [fields.get(name) for name in ("status", "statuscode")]
+    errors = [fields.get(name) for name in ("error", "iserror", "errormessage", "exception")]
+    return any(
+        code in range(400, 600) if type(code) is int else str(code).lower() in _BAD_STATUS
+        for code in codes
+    ) or any(error and type(error) not in (int, float) for error in errors)
+
+
+def call_in_text(text: str) -> str | None:
+    """Return the name of the tool whose call a model wrote as plain text, if it did."""
+    found = _CALL_IN_TEXT.search(text, 0, _LONGEST_REPORT)
+    return next(filter(None, found.groups())) if found else None
