@@ -29,6 +29,7 @@ from inspector.values.messages import Message, as_message
 from inspector.values.model import TOO_DEEP
 from inspector.values.paths import key_text
 from inspector.views.conversation import answer_rows, brief_row, brief_rows
+from inspector.views.state import collection_title
 
 
 def answer_lines(values: Mapping[str, Value]) -> Iterator[str]:
@@ -91,13 +92,12 @@ def _in_short(name: str, value: Value, depth: int) -> list[str]:
         return [_message(name, message, depth)]
     if files := files_in(value):
         sizes = {file.path: file.extent for file in files}
-        return [f"{label}: {counted(len(files), 'file')}"] + [
+        return [f"{label}: {collection_title(value)}"] + [
             f"{indent}{printable(str(path))}  {paint(sizes.get(path, 'deleted'), dim=True)}"
             for path in value
         ]
     if todos := todos_in(value):
-        done = sum(todo.status == "completed" for todo in todos)
-        return [f"{label}: {done} of {len(todos)} done"] + [
+        return [f"{label}: {collection_title(value)}"] + [
             f"{indent}{todo.mark} {one_line(todo.text, _room(depth + 1, 2))}" for todo in todos
         ]
     return []

@@ -11,7 +11,7 @@ from inspector.debugger.position import Position, front_of, prepared
 from inspector.debugger.state import Board, Chore, Paused, Recorded, State
 from inspector.debugger.timeline import Timeline, family_of
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, graph_path, resolve
+from inspector.history import Checkpoint, History, graph_path, resolve, turn_at
 
 if TYPE_CHECKING:
     from inspector.analysis.shape import Node
@@ -96,6 +96,19 @@ class Cursor:
             if len(places) == 1 and self._board.state.here.place == state.here.place:
                 self.move(state.here.thread, places[0].id)
         return places
+
+    def step_turn(self, *, backwards: bool) -> bool:
+        """Go to the end of the next turn, or of the last one. Return whether there is one."""
+        history, at = self._board.state.here
+        turn = turn_at(history, at)
+        if backwards:
+            end = history.parent(turn.first)
+        elif turn.last != at:
+            end = turn.last
+        else:
+            ways = history.children(at)
+            end = turn_at(history, self.likeliest(at, history, ways)).last if ways else None
+        return bool(end and self.move(history.thread, end.id))
 
     def likeliest(self, at: Checkpoint, history: History, ways: Sequence[Checkpoint]) -> Checkpoint:
         """Choose among the branches from `at`: the last one taken, or else the newest."""

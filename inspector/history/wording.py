@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from inspector.history.finding import short_ids
 from inspector.history.history import Step
 from inspector.history.status import Status
 from inspector.history.times import parse_time as parse_time
@@ -34,6 +35,11 @@ def names(nodes: Iterable[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short_id(thread: str) -> str:
+    """Return a thread's name for a message or a list: a UUID is cut to its start."""
+    return short_ids([thread])[thread]
 
 
 def located(checkpoint: Checkpoint, name: str) -> str:

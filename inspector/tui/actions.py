@@ -8,10 +8,9 @@ from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control
 from inspector.tui.controls.editing import Editing
 from inspector.tui.controls.investigation import Investigation
-from inspector.tui.controls.layout import Layout
+from inspector.tui.controls.launching import Loading
 from inspector.tui.controls.marking import Marking
-from inspector.tui.controls.navigation import Navigation
-from inspector.tui.controls.project import Project
+from inspector.tui.controls.navigation import Navigation, Viewing
 from inspector.tui.controls.prompting import Prompting
 from inspector.tui.controls.saving import Saving
 from inspector.tui.controls.stepping import Stepping
@@ -60,8 +59,9 @@ _KEY_NAMES = {
     "exclamation_mark": "!",
     "greater_than_sign": ">",
     "number_sign": "#",
-    "apostrophe": "'",
     "escape": "Esc",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
 }
 
 
@@ -81,7 +81,7 @@ def _active(c: Control) -> str | None:
 
 def _subgraph(c: Control) -> str | None:
     history, checkpoint = c.state.here
-    return None if history.caller(checkpoint) else "This is the root graph."
+    return None if history.caller(checkpoint) else "You are in the main graph already."
 
 
 def _value(c: Control) -> str | None:
@@ -93,10 +93,6 @@ def _tried(c: Control) -> str | None:
     return None if c.state.trials else "No step has been tried yet."
 
 
-def _store(c: Control) -> str | None:
-    return None if c.panes.memory.offered else "This database holds no LangGraph store."
-
-
 _OPEN = (_thread,)
 _RUNS = (_thread, _idle)
 # Name, keys, title, what it does, and needs.
@@ -104,94 +100,95 @@ _Entry = tuple[str, str, str, Deed, tuple[Need, ...]]
 
 # fmt: off
 _TABLE: dict[str, list[_Entry]] = {
-    "Step": [
-        ("step_over", "n f10", "Step over", Stepping.step_over, _RUNS),
+    "Move": [
+        ("step_over", "n f10", "Step over, to the next step", Stepping.step_over, _RUNS),
         ("step_back", "p shift+f10", "Step back", Stepping.step_back, _OPEN),
         ("step_into", "s f11", "Step into a subgraph or a node", Stepping.step_into, _RUNS),
         ("step_out", "o shift+f11", "Step out", Stepping.step_out, (*_RUNS, _subgraph)),
+        ("next_turn", "right_square_bracket", "Go to the next turn", Navigation.next_turn, _OPEN),
+        ("previous_turn", "left_square_bracket", "Go back a turn", Navigation.last_turn, _OPEN),
         ("continue", "c f5", "Continue to a breakpoint", Stepping.proceed, _RUNS),
-        ("reverse", "C", "Reverse continue", Stepping.reverse, _OPEN),
-        ("head", "G", "Go to the head", Navigation.go_to_head, _OPEN),
-        ("go_to", "number_sign", "Go to a step or id", Navigation.ask_for_step, _OPEN),
+        ("reverse", "C", "Continue backwards", Stepping.reverse, _OPEN),
+        ("head", "G", "Go to the latest step", Navigation.go_to_head, _OPEN),
+        ("go_to", "number_sign", "Go to a step by its number", Navigation.ask_for_step, _OPEN),
     ],
-    "Investigate": [
-        ("break", "b f9", "Break on the selection", Marking.toggle_breakpoint, _OPEN),
+    "Find out": [
+        ("blame", "B", "Blame: see who set a value", Investigation.blame, _OPEN),
+        ("search", "slash", "Search; in Threads, filter", Investigation.search_or_filter, _OPEN),
+        ("search_all", "S", "Search all threads", Investigation.search_all, _OPEN),
+        ("all_problems", "P", "Problems of all threads", Investigation.all_problems, ()),
+        ("compare", "equals_sign", "Compare with the original", Investigation.compare, _OPEN),
+        ("mark", "m", "Mark this step, to compare others with", Investigation.mark, _OPEN),
+        ("break", "b f9", "Set a breakpoint", Marking.toggle_breakpoint, _OPEN),
+        ("watch", "w", "Watch a value or an expression", Marking.watch, _OPEN),
+        ("remove", "d delete", "Remove a breakpoint, watch or bookmark", Marking.remove, (_value,)),
+        ("console", "greater_than_sign", "Type an expression", Investigation.console, ()),
         ("break_on", "", "Break on a condition", Marking.ask_for_breakpoint, _OPEN),
         ("break_errors", "", "Break on errors", Marking.toggle_errors, ()),
         ("break_interrupts", "", "Break on interrupts", Marking.toggle_interrupts, ()),
-        ("watch", "w", "Watch a value or expression", Marking.watch, _OPEN),
-        ("bookmark", "M", "Bookmark this step", Marking.bookmark, _OPEN),
-        ("remove", "d delete", "Remove the selected mark", Marking.remove, (_value,)),
-        ("blame", "B", "Blame the selected value", Investigation.blame, _OPEN),
-        ("search", "slash", "Search; in Threads, filter", Investigation.search_or_filter, _OPEN),
-        ("search_all", "S", "Search all threads", Investigation.search_all, _OPEN),
-        ("filter", "", "Filter threads by text or age", Investigation.filter_threads, ()),
-        ("status", "F", "Filter threads by status", Investigation.cycle_status, ()),
-        ("mark", "m", "Mark this step to diff against", Investigation.mark, _OPEN),
-        ("compare", "equals_sign", "Compare with origin or mark", Investigation.compare, _OPEN),
-        ("all_problems", "", "Problems of all threads", Investigation.all_problems, ()),
+        ("bookmark", "", "Bookmark this step, with a note", Marking.bookmark, _OPEN),
+        ("filter", "", "Filter the threads", Investigation.filter_threads, ()),
+        ("costs", "", "Costs of this thread", Investigation.costs, _OPEN),
+        ("all_costs", "", "Costs of all threads", Investigation.all_costs, ()),
+        ("memory", "", "Long-term memory", Investigation.memory, ()),
     ],
     "Change and run": [
-        ("fork", "f", "Fork here", Editing.fork, _RUNS),
-        ("edit", "e", "Edit the selected value on a fork", Editing.edit, _RUNS),
-        ("answer", "a", "Answer the interrupt", Answering.answer, _RUNS),
+        ("edit", "e", "Edit a value, on a fork", Editing.edit, _RUNS),
+        ("fork", "f", "Fork here, with no edit", Editing.fork, _RUNS),
         ("run", "r", "Run from here", Stepping.run, _RUNS),
-        ("live", "L", "Go live, or back to recorded", Stepping.toggle_live, _RUNS),
-        ("run_to", "u", "Run to a node", Stepping.run_to_node, _RUNS),
+        ("answer", "a", "Answer the graph's question", Answering.answer, _RUNS),
+        ("new_turn", "I", "Send a new turn", Answering.new_turn, _RUNS),
+        ("live", "L", "Go live: run one step at a time", Stepping.toggle_live, _RUNS),
         ("pause", "space", "Pause after this step", Stepping.pause, (_active,)),
         ("stop", "x shift+f5", "Stop the run", Stepping.stop, (_active,)),
-        ("new_turn", "I", "Send a new turn", Answering.new_turn, _RUNS),
-        ("new_thread", "N", "Start a new thread", Answering.new_thread, (_idle,)),
+        ("run_to", "", "Run to a node", Stepping.run_to_node, _RUNS),
+        ("new_thread", "", "Start a new thread", Answering.new_thread, (_idle,)),
         ("settings", "", "Set the run's context and config", Answering.settings, ()),
     ],
     "Code": [
-        ("load", "l", "Load the graph's code", Project.load_now, (_idle,)),
-        ("choose_graph", "", "Choose the graph and interpreter", Project.choose, (_idle,)),
-        ("editor", "E", "Open the node in $EDITOR", Project.edit_source, _OPEN),
-        ("again", "v", "Run this step on today's code", Checking.run_again, _RUNS),
-        ("again_on_save", "V", "Run it again on every save", Checking.toggle_on_save, _OPEN),
+        ("load", "l", "Load the graph's code", Loading.load_now, (_idle,)),
+        ("editor", "E", "Open the node in your editor", Loading.edit_source, _OPEN),
+        ("again", "v", "Run this step again, on today's code", Checking.run_again, _RUNS),
         ("trials", "X", "Try this step many times", Prompting.trials, _RUNS),
+        ("tried", "", "Show the last trials", Prompting.show_trials, (_tried,)),
+        ("again_on_save", "", "Run this step again on every save", Checking.toggle_on_save, _OPEN),
         ("rebuild", "", "Rebuild this step's model request", Prompting.rebuild, _RUNS),
         ("step_asking", "", "Step through this node, asking models", None, _RUNS),
-        ("pdb", "D", "Debug this step in pdb", Checking.debug, _RUNS),
-        ("test", "T", "Write a test of this step", Checking.write_test, _RUNS),
+        ("pdb", "", "Debug this step in pdb", Checking.debug, _RUNS),
+        ("test", "", "Write a test of this step", Checking.write_test, _RUNS),
+        ("choose_graph", "", "Choose the graph and interpreter", Loading.choose, (_idle,)),
     ],
     "Take away": [
-        ("copy", "y", "Copy the selection", Saving.copy, ()),
+        ("copy", "y", "Copy the selected value", Saving.copy, ()),
         ("save_state", "", "Save this state as JSON", Saving.save_state, _OPEN),
-        ("save_diff", "", "Save this diff as JSON", Saving.diff, _OPEN),
+        ("save_diff", "", "Save these changes as JSON", Saving.diff, _OPEN),
         ("save_request", "", "Save this model request as JSON", Saving.request, _OPEN),
         ("save_graph", "", "Save the graph as Mermaid", Saving.graph, _OPEN),
         ("export", "", "Export this thread to a new file", Saving.thread, _OPEN),
     ],
     "View": [
-        ("diff", "1", "Diff", Tab(lambda panes: panes.diff), ()),
+        ("changes", "1", "Changes", Tab(lambda panes: panes.changes), ()),
         ("state", "2", "State", Tab(lambda panes: panes.state), ()),
         ("messages", "3", "Messages", Tab(lambda panes: panes.messages), ()),
-        ("writes", "4", "Writes", Tab(lambda panes: panes.writes), ()),
-        ("metadata", "5", "Metadata", Tab(lambda panes: panes.metadata), ()),
-        ("source", "6", "Source", Tab(lambda panes: panes.source), ()),
-        ("costs", "7", "Costs", Tab(lambda panes: panes.costs), ()),
-        ("memory", "8", "Long-term memory", Tab(lambda panes: panes.memory), (_store,)),
-        ("model", "9", "Model: what it was sent", Tab(lambda panes: panes.model), ()),
+        ("model", "4", "Model", Tab(lambda panes: panes.model), ()),
+        ("source", "5", "Source", Tab(lambda panes: panes.source), ()),
+        ("steps", "6", "Timeline", Tab(lambda panes: panes.timeline), ()),
+        ("problems", "7 exclamation_mark", "Problems", Tab(lambda panes: panes.problems), ()),
+        ("results", "8", "Results", Tab(lambda panes: panes.results), ()),
+        ("output", "9", "Output", Tab(lambda panes: panes.output), ()),
         ("threads", "t", "Threads", Tab(lambda panes: panes.threads), ()),
-        ("graph", "g", "Graph", Workbench.toggle_graph, ()),
-        ("timeline", "escape", "Timeline; or cancel", Layout.escape, ()),
-        ("problems", "exclamation_mark", "Problems", Tab(lambda panes: panes.problems), ()),
-        ("output", "O", "Output", Tab(lambda panes: panes.output), ()),
-        ("console", "greater_than_sign", "Console", Tab(lambda panes: panes.console), ()),
-        ("results", "R", "Results", Tab(lambda panes: panes.results), ()),
-        ("tried", "", "Trials", Tab(lambda panes: panes.trials), (_tried,)),
-        ("maximise", "z", "Maximise the pane", Workbench.toggle_maximised, ()),
-        ("hide", "h", "Hide the pane", Workbench.hide_focused, ()),
-        ("show_all", "H", "Show all panes", Workbench.show_all, ()),
-        ("unfold", "U", "Unfold steps that changed nothing", Layout.toggle_folding, ()),
-        ("internal", "i", "Show LangGraph's own channels", Layout.toggle_internal, ()),
-        ("theme", "", "Switch between dark and light", Layout.toggle_theme, ()),
-        ("refresh", "ctrl+r", "Read the database again", Navigation.refresh, ()),
-        ("palette", "colon ctrl+p", "Command palette", Layout.palette, ()),
-        ("help", "question_mark f1", "Help", Layout.help, ()),
-        ("quit", "q ctrl+c", "Quit", Layout.quit, ()),
+        ("graph", "g", "Graph", Workbench.toggle_graph, _OPEN),
+        ("timeline", "escape", "Cancel, or go back to the timeline", Viewing.escape, ()),
+        ("maximise", "z", "Enlarge the pane, or restore it", Workbench.toggle_maximised, ()),
+        ("palette", "colon ctrl+p", "List every action", Viewing.palette, ()),
+        ("help", "question_mark f1", "Help", Viewing.help, ()),
+        ("quit", "q ctrl+c", "Quit", Viewing.quit, ()),
+        ("hide", "", "Hide the pane", Workbench.hide_focused, ()),
+        ("show_all", "", "Show all panes", Workbench.show_all, ()),
+        ("unfold", "", "Unfold or fold turns and idle steps", Viewing.toggle_folding, ()),
+        ("internal", "", "Show or hide LangGraph's own channels", Viewing.toggle_internal, ()),
+        ("theme", "", "Switch between dark and light", Viewing.toggle_theme, ()),
+        ("refresh", "", "Read the database again", Navigation.refresh, ()),
     ],
 }
 # fmt: on

@@ -16,20 +16,20 @@ from inspector.debugger.source import Place
 from inspector.debugger.state import Changed, News, Reloaded, State, Trouble
 from inspector.errors import Refusal
 from inspector.tui.actions import ACTIONS
-from inspector.tui.bars import StatusBar, TitleBar, mode_badge
+from inspector.tui.bars import Moment, StatusBar, TitleBar, footer_hints, mode_badge
 from inspector.tui.canvas import Backdrop
 from inspector.tui.dialogs import Dialog, TextDialog
 from inspector.tui.dispatch import Dispatch
 from inspector.tui.editor import edit_file
-from inspector.tui.hints import Moment, footer_hints
-from inspector.tui.host import Perform, Request
+from inspector.tui.host import PaneRequest, Perform
 from inspector.tui.lanes import SCANS, Lane
-from inspector.tui.lines import Row
-from inspector.tui.panes.pane import Pane, View, paragraph
+from inspector.tui.panes.pane import Pane, Snapshot
 from inspector.tui.theme import DARK, LIGHT
 from inspector.tui.typeahead import Typeahead
+from inspector.tui.typesetting import paragraph
 from inspector.tui.workbench import Workbench
 from inspector.values import printable
+from inspector.views.rows import Row
 
 if TYPE_CHECKING:
     from inspector.replay import Event
@@ -40,7 +40,7 @@ _URGENT_IN_A_RUN = (*_URGENT, *ACTIONS["stop"].keys, *ACTIONS["pause"].keys)
 
 
 class Inspector(App[None]):
-    """It is the controls' `Screen` and the panes' `Host`."""
+    """It is the controls' `Surface` and the panes' `Host`."""
 
     CSS_PATH = "screen.tcss"
     TITLE = "inspector"
@@ -82,7 +82,7 @@ class Inspector(App[None]):
         return Backdrop(id="_default")
 
     def refresh_css(self, animate: bool = True) -> None:
-        """Choosing the first theme would otherwise parse and apply every style a second time."""
+        """Restyle only for a new theme: the first would otherwise be applied a second time."""
         if self.theme != self._styled_as:
             self._styled_as = self.theme
             super().refresh_css(animate)
@@ -95,7 +95,7 @@ class Inspector(App[None]):
         self.run_worker(self.typeahead.feed())
         self.session.subscribe(self._heard)
         self.controls.navigation.start(*self._start_at)
-        self._update_bars()
+        self.update_bars()
 
     def on_unmount(self) -> None:
         self.jobs.close()
@@ -104,7 +104,7 @@ class Inspector(App[None]):
         self.panes.fit(event.size)
 
     def _heard(self, news: News) -> None:
-        """On any thread."""
+        """Take the session's news, on any thread."""
         if isinstance(news, Changed):
             if news.new.is_running and not news.old.is_running:
                 self.jobs.call(Lane.NEWS, self._status_bar.say, ())
@@ -120,7 +120,7 @@ class Inspector(App[None]):
         from inspector.replay import Began, Output
 
         if isinstance(event, Output) and self.session.state.is_debugging:
-            self.panes.console.add([(event.text.rstrip("\n"), "")])
+            self.panes.output.add([(event.text.rstrip("\n"), "")])
             return
         self.panes.output.report(event)
         if isinstance(event, Began):
@@ -147,31 +147,33 @@ class Inspector(App[None]):
         if was.inside and state.inside and state.inside.moving:
             self._update_bars_if_slow()
         elif was.position is state.position:  # Otherwise the step's number comes with the panes.
-            self._update_bars()
+            self.update_bars()
 
     def _update_bars_if_slow(self) -> None:
-        """Most lines take no time, and the keys on offer would flicker."""
+        """Wait a moment first, since most lines take no time and the keys would flicker."""
         if self._slow_line:
             self._slow_line.stop()
-        self._slow_line = self.set_timer(0.25, self._update_bars)
+        self._slow_line = self.set_timer(0.25, self.update_bars)
 
     def rebuild(self) -> None:
         """Build the visible panes for the cursor off the UI thread, and then draw them together."""
         if self._shown.position is None:
             return
-        state, view = self._shown, View.of(self._shown)
+        state, view = self._shown, Snapshot.of(self._shown)
         widths = {pane: pane.text_width for pane in self.panes.visible() if pane.follows_cursor}
 
-        def work() -> tuple[Moment, dict[Pane, Any]]:
-            return Moment.of(state), {
-                pane: _build(pane, view, width) for pane, width in widths.items()
-            }
+        def work() -> tuple[Moment, Pane | None, dict[Pane, Any]]:
+            tab = self.panes.opening_tab(view)
+            panes = {tab if tab and tab.frame is p.frame else p: w for p, w in widths.items()}
+            return Moment.of(state), tab, {p: _build(p, view, w) for p, w in panes.items()}
 
-        def draw(result: tuple[Moment, dict[Pane, Any]]) -> None:
-            self._moment, built = result
+        def draw(result: tuple[Moment, Pane | None, dict[Pane, Any]]) -> None:
+            self._moment, tab, built = result
+            if tab:
+                self.panes.open_on(tab, view.position.thread)
             for pane, content in built.items():
                 pane.show(content)
-            self._update_bars()
+            self.update_bars()
             # Whole-thread scans wait for the paint, which they would otherwise slow down.
             self.call_after_refresh(self._after_paint)
 
@@ -181,16 +183,20 @@ class Inspector(App[None]):
         pacing.relax()
         self.session.keep_up()
         if self._shown.position:
-            self.panes.prepare(View.of(self._shown))
+            self.panes.prepare(Snapshot.of(self._shown))
 
     def on_descendant_focus(self) -> None:
-        self._update_bars()
+        self.panes.focus_moved()
+        self.update_bars()
 
-    def _update_bars(self) -> None:
+    def update_bars(self) -> None:
         pane = self.panes.focused if self.panes.widget.is_mounted else None
-        self._title_bar.show(self._shown, self._moment.step, self._moment.within)
-        name = "locals" if self.panes.source.locals.has_focus else pane.id if pane else None
-        hints = footer_hints(self._shown, self._moment, name)
+        position = self._shown.position
+        name = self.panes.threads.name_of(position.thread) if position else ""
+        turn = self.panes.timeline.turn_of(position) if position else None
+        self._title_bar.show(self._shown, self._moment, name, turn)
+        topic = "locals" if self.panes.source.locals.has_focus else pane.topic if pane else None
+        hints = footer_hints(self._shown, self._moment, topic, bool(turn))
         self._status_bar.offer(mode_badge(self._shown), hints)
 
     @property
@@ -205,7 +211,7 @@ class Inspector(App[None]):
         self.push_screen(dialog)
 
     def say(self, text: str, role: str = "") -> None:
-        """In the status bar until the next action; in a toast too, if it is too long for that."""
+        """Show a message in the status bar until the next key; a long one in a toast too."""
         if not self._status_bar.say([(text, role)]):
             severity: Any = "error" if role == "bad" else "information"
             self.notify(
@@ -246,7 +252,7 @@ class Inspector(App[None]):
     def perform(self, name: str) -> None:
         self.request(Perform(name))
 
-    def request(self, request: Request) -> None:
+    def request(self, request: PaneRequest) -> None:
         try:
             self.controls.handle(request)
             self._catch_up()
@@ -267,10 +273,10 @@ class Inspector(App[None]):
 
 
 def _drawn_from(state: State) -> object:
-    return state.position and (View.of(state), state.revision)
+    return state.position and (Snapshot.of(state), state.revision)
 
 
-def _build(pane: Pane, view: View, width: int) -> Any:
+def _build(pane: Pane, view: Snapshot, width: int) -> Any:
     try:
         return pane.build(view, width)
     except Refusal as refusal:

@@ -5,7 +5,6 @@ and of all that lie behind them. That would be most of a step's time, and these 
 """
 
 from functools import lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 from rich.segment import Segment
@@ -18,8 +17,9 @@ from textual.screen import ModalScreen, Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
-from inspector.tui.spans import Spans, fit, width_of
 from inspector.tui.theme import DARK, style_of
+from inspector.tui.typesetting import fit, merged, width_of
+from inspector.views.rows import Spans
 
 
 class Look(NamedTuple):
@@ -40,7 +40,7 @@ class Canvas(Widget):
     _strips: dict[int, Strip] | None = None
 
     def line(self, y: int) -> Strip:
-        """Exactly `look.width` wide. It is asked for again only after `refresh` or a new look."""
+        """Return a line, `look.width` wide. It is kept until `refresh` or a new look."""
         raise NotImplementedError
 
     @property
@@ -115,8 +115,8 @@ def _faded(style: Style | None, dark: bool) -> Style:
     return style.clear_meta_and_links() + Style.from_color(*colours)
 
 
-class Group(Widget):
-    """It only places its children."""
+class Holder(Widget):
+    """A widget that only places its children."""
 
     def render_lines(self, crop: Region) -> list[Strip]:
         return []
@@ -124,15 +124,15 @@ class Group(Widget):
 
 @lru_cache(maxsize=1024)
 def drawn(spans: Spans, right: Spans, width: int, backdrop: str, dark: bool) -> Strip:
-    """Both are tuples. `right` gets up to half of the width."""
-    aside = min(width_of(right) + 1, width // 2) if right else 0
+    """Return one line, of which `right` gets up to half. The spans must be tuples, to be cached."""
+    aside = min(width_of(right) + 2, width // 2) if right else 0
     fitted = fit(spans, width - aside)
-    return strip([*fitted, *fit([(" ", ""), *right], aside)] if aside else fitted, backdrop, dark)
+    if aside:
+        fitted += [*fit([(" ", ""), *right], aside - 1), (" ", "")]
+    return strip(fitted, backdrop, dark)
 
 
 def strip(spans: Spans, backdrop: str, dark: bool) -> Strip:
-    runs = groupby((span for span in spans if span[0]), key=lambda span: span[1])
     return Strip(
-        Segment("".join([text for text, _ in run]), style_of(f"page {backdrop} {role}", dark))
-        for role, run in runs
+        Segment(text, style_of(f"page {backdrop} {role}", dark)) for text, role in merged(spans)
     )

@@ -14,7 +14,8 @@ from inspector.errors import Refusal
 from inspector.tui.canvas import Veil
 from inspector.tui.host import Host
 from inspector.tui.lanes import Lane
-from inspector.tui.spans import Span, Spans, as_text
+from inspector.tui.typesetting import as_text
+from inspector.views.rows import Span, Spans
 
 T = TypeVar("T")
 
@@ -70,7 +71,7 @@ class Dialog(Veil):
         done: Callable[[T], object],
         stop: Callable[[], object] | None = None,
     ) -> object:
-        """For `accept` to return: the dialog stays until `work`, off the UI thread, succeeds.
+        """Keep the dialog until `work`, off the UI thread, succeeds. `accept` returns this call.
 
         Work that stores something has a `stop`, which makes it raise a `Refusal` instead. If that
         comes too late, `done` still says what was stored.

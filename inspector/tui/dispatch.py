@@ -8,13 +8,12 @@ from inspector.tui import host
 from inspector.tui.actions import ACTIONS, Tab
 from inspector.tui.controls.answering import Answering
 from inspector.tui.controls.checking import Checking
-from inspector.tui.controls.control import Control, Screen
+from inspector.tui.controls.control import Control, Surface
 from inspector.tui.controls.editing import Editing
 from inspector.tui.controls.investigation import Investigation
-from inspector.tui.controls.layout import Layout
+from inspector.tui.controls.launching import Loading
 from inspector.tui.controls.marking import Marking
-from inspector.tui.controls.navigation import Navigation
-from inspector.tui.controls.project import Project
+from inspector.tui.controls.navigation import Navigation, Viewing
 from inspector.tui.controls.prompting import Prompting
 from inspector.tui.controls.saving import Saving
 from inspector.tui.controls.stepping import Stepping
@@ -24,12 +23,12 @@ if TYPE_CHECKING:
 
 
 class Dispatch(Control):
-    def __init__(self, session: Session, screen: Screen) -> None:
+    def __init__(self, session: Session, screen: Surface) -> None:
         super().__init__(session, screen)
-        self.navigation, self.project = Navigation(session, screen), Project(session, screen)
+        self.navigation, self.project = Navigation(session, screen), Loading(session, screen)
         self.checking, self.marking = Checking(session, screen), Marking(session, screen)
         self.investigation = Investigation(session, screen)
-        kinds = Answering, Editing, Layout, Prompting, Saving, Stepping
+        kinds = Answering, Editing, Viewing, Prompting, Saving, Stepping
         others = [kind(session, screen) for kind in kinds]
         named = (self.navigation, self.project, self.checking, self.marking, self.investigation)
         self._owners = [screen.panes, *named, *others]
@@ -55,17 +54,17 @@ class Dispatch(Control):
         else:
             action.deed(next(o for o in self._owners if action.deed in vars(type(o)).values()))
 
-    def handle(self, request: host.Request) -> None:
+    def handle(self, request: host.PaneRequest) -> None:
         match request:
             case host.Perform(action):
                 self.perform(action)
-            case host.Go(thread, checkpoint):
+            case host.GoTo(thread, checkpoint):
                 self.navigation.go(thread, checkpoint)
             case host.OpenThread(thread):
                 self.navigation.pick_thread(thread)
             case host.FocusTimeline():
                 self.panes.show(self.panes.timeline, focus=True)
-            case host.Visit(node):
+            case host.VisitNode(node):
                 self.navigation.visit(node)
             case host.SelectNode(name):
                 self.session.cursor.select_node(name)

@@ -1,5 +1,6 @@
 """A graph's shape as boxes and arrows in terminal cells. The only module that uses termaid."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +13,6 @@ from termaid.graph.shapes import NodeShape
 from termaid.renderer.charset import UNICODE
 from termaid.renderer.draw import _draw
 from termaid.routing.router import layout_and_route
-from termaid.utils import wrap_display_text
 
 from inspector.analysis.shape import END, START, Shape
 from inspector.errors import Refusal
@@ -23,7 +23,8 @@ MAX_EDGES = 400
 SUBGRAPH_MARK = "▸"
 
 # Names wrap at the first of these widths that lets the drawing fit.
-_LABEL_WIDTHS = (24, 16, 11, 8)
+_LABEL_WIDTHS = (24, 16, 11)
+_BETWEEN_WORDS = re.compile(r"(?<=[\s_./:-])(?![\s_./:▸-])|(?<=[a-z])(?=[A-Z])")
 _LABEL_LINES = 6
 # Past this many edges a layout takes long enough that only one is tried.
 _FEW_EDGES = 30
@@ -110,8 +111,15 @@ def _label(name: str, subgraph: bool) -> str:
 
 
 def _wrap(label: str, width: int) -> list[str]:
-    # termaid knows where identifiers break; Rich has the last word on how wide a character is.
-    lines = [part for line in wrap_display_text(label, width) for part in chop_cells(line, width)]
+    """Break a name between its words. A word is cut only if it is too long to be one."""
+    lines: list[str] = []
+    for word in _BETWEEN_WORDS.split(label):
+        for part in chop_cells(word, _LABEL_WIDTHS[0]):
+            if lines and cell_len((lines[-1] + part).rstrip()) <= width:
+                lines[-1] += part
+            else:
+                lines.append(part)
+    lines = [line.rstrip() for line in lines]
     if len(lines) > _LABEL_LINES:
         # Generated names tend to differ at the end.
         return [*lines[: _LABEL_LINES - 2], "…", lines[-1]]
@@ -128,7 +136,7 @@ def _lay_out(
 ) -> Drawing:
     texts = {name: _wrap(label, label_width) for name, label in labels}
     graph = _termaid_graph(texts, links, mirrored)
-    layout, routes = layout_and_route(graph, 2, 0, _GAP, label_width, True)
+    layout, routes = layout_and_route(graph, 2, 0, _GAP, _LABEL_WIDTHS[0], True)
     canvas = _draw(graph, layout, routes, [], {}, UNICODE, True, True, None)
     grid = [[canvas.get(y, x) for x in range(canvas.width)] for y in range(canvas.height)]
 

@@ -11,11 +11,16 @@ from textual.widgets.option_list import Option
 
 from inspector.tui.dialogs import Dialog, TextDialog
 from inspector.tui.host import Perform
-from inspector.tui.spans import Span, as_text
+from inspector.tui.typesetting import as_text
+from inspector.views.rows import Span
 
+_INTRO = (
+    "Looking runs none of your code. Edits and runs go to a fork, which is a copy.\n"
+    "Tab moves between panes, the arrows move within one, and Enter opens a row.\n"
+)
 _LEGEND = (
-    "✓ done   ‖ waiting   ✗ failed   … not finished   ▸ subgraph\n"
-    "▲ problem   ◇ fork   ✎ edited fork   ● breakpoint, or changed value\n"
+    "✓ done   ‖ waits for an answer   ✗ failed   … not finished   ⚠ ▲ has a problem\n"
+    "◇ fork   ✎ edited   ▸ has more inside   ● breakpoint, or changed in this step\n"
 )
 
 
@@ -34,15 +39,12 @@ def help_dialog(listed: Sequence[Listed]) -> TextDialog:
 
 
 def _help(listed: Sequence[Listed]) -> Iterator[Span]:
-    yield "RECORDED", "bold accent"
-    yield " runs nothing. Edits and runs go to a fork.\n", ""
-    yield "Tab moves between panes, arrows within one, and Enter opens a row.\n", ""
-    yield "An action with no key is in the palette, under the colon.\n", ""
-    yield _LEGEND, "dim"
-    for group, actions in groupby(listed, key=lambda action: action.group):
+    yield from [(_INTRO, ""), (_LEGEND, "dim")]
+    for group, actions in groupby((a for a in listed if a.keys), key=lambda action: action.group):
         yield f"\n{group}\n", "bold"
         for action in actions:
-            yield from [("  ", ""), *_action_line(action), ("\n", "")]
+            yield from [("  ", ""), *_action_line(action._replace(unavailable=None)), ("\n", "")]
+    yield "\nPress : for the rarer actions, such as costs, bookmarks, tests and saving.", ""
 
 
 class Palette(Dialog):
@@ -58,7 +60,7 @@ class Palette(Dialog):
 
     def body(self) -> ComposeResult:
         self._narrow("")
-        yield Input(placeholder="Type a few letters", compact=True)
+        yield Input(placeholder="Type a word, such as cost or save", compact=True)
         yield self._list
 
     def _narrow(self, typed: str) -> None:

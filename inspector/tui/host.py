@@ -1,16 +1,13 @@
 """What panes and dialogs may ask of the application that holds them."""
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from inspector.analysis.shape import Node
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.saved import Breakpoint
 
-if TYPE_CHECKING:
-    from inspector.tui.panes.pane import Pane
 
-
-class Go(NamedTuple):
+class GoTo(NamedTuple):
     thread: str
     checkpoint: str | None
 
@@ -25,7 +22,7 @@ class FocusTimeline(NamedTuple):
     pass
 
 
-class Visit(NamedTuple):
+class VisitNode(NamedTuple):
     node: Node
 
 
@@ -51,11 +48,11 @@ class Perform(NamedTuple):
     action: str
 
 
-Request = (
-    Go
+PaneRequest = (
+    GoTo
     | OpenThread
     | FocusTimeline
-    | Visit
+    | VisitNode
     | SelectNode
     | EditWatch
     | ToggleEnabled
@@ -68,12 +65,12 @@ Request = (
 class Host(Protocol):
     jobs: Jobs
 
-    def request(self, request: Request) -> None: ...
+    def request(self, request: PaneRequest) -> None: ...
 
     def rebuild(self) -> None:
         """Build the visible panes again."""
 
-    def show(self, pane: "Pane", *, focus: bool = False) -> None: ...
+    def update_bars(self) -> None: ...
 
     def say(self, text: str, role: str = "") -> None: ...
 

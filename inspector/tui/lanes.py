@@ -7,10 +7,11 @@ _PAINT = 0.4
 
 
 class Lane(Enum):
-    """Each with its patience: the seconds that a key typed ahead waits for its work."""
+    """Each lane has its patience: the seconds that a key typed ahead waits for its work."""
 
     OPEN = "open", _ANSWER
     STEP = "step", _ANSWER
+    TURN_STEP = "turn step", _ANSWER
     DIALOG = "dialog", _ANSWER
     VALUE = "value", _ANSWER
     PLAN = "plan", _ANSWER
@@ -24,6 +25,7 @@ class Lane(Enum):
     LINES = "lines", _PAINT
     TRIALS = "trials", _PAINT
     RESULTS = "results", _PAINT
+    TYPESET = "typeset", _PAINT
 
     RUN = "run", 0
     CODE = "code", 0
@@ -35,13 +37,11 @@ class Lane(Enum):
     SHAPE = "shape", 0
     TRACES = "traces", 0
     PROBLEMS = "problems", 0
-    COSTS = "costs", 0
-    STORE = "store", 0
-    MEMORY = "memory", 0
+    TURNS = "turns", 0
 
     def __init__(self, _: str, patience: float) -> None:
         self.patience = patience
 
 
-SCANS = (Lane.RESULTS, Lane.THREAD_MARKS, Lane.SHAPE, Lane.TRACES, Lane.PROBLEMS, Lane.COSTS)
+SCANS = (Lane.RESULTS, Lane.THREAD_MARKS, Lane.SHAPE, Lane.TRACES, Lane.PROBLEMS, Lane.TURNS)
 """They read whole threads, and give way to a step."""

@@ -1,8 +1,7 @@
 """A list of any length that draws only the rows in view."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from textual import events
 from textual.binding import Binding
@@ -10,25 +9,8 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from inspector.debugger.position import Position
 from inspector.tui.canvas import Canvas, drawn
-from inspector.tui.spans import Spans
-from inspector.values import MISSING, Path, Value
-
-
-@dataclass(slots=True)
-class Row:
-    """What to draw, and what the row stands for when an action asks what is selected."""
-
-    spans: Spans
-    right: Spans = ()
-    key: Hashable = None
-    """The cursor stays with this when the rows are built again."""
-    path: Path | None = None
-    value: Value = MISSING
-    node: str | None = None
-    position: Position | None = None
-    item: Any = None
+from inspector.views.rows import Row
 
 
 class LazyRows(NamedTuple):
@@ -67,7 +49,8 @@ class Lines(Canvas, ScrollView, can_focus=True):
         self._spans = None
         if not isinstance(rows, LazyRows):
             if cursor is None and was and was.key is not None:
-                cursor = next((at for at, row in enumerate(rows) if row.key == was.key), None)
+                places = [at for at, row in enumerate(rows) if row.key == was.key]
+                cursor = places[0] if places and self.cursor not in places else None
             self._spans = [(row.spans, row.right) for row in rows]
             rows = LazyRows(len(rows), rows.__getitem__)
         self.rows = rows
@@ -81,7 +64,7 @@ class Lines(Canvas, ScrollView, can_focus=True):
         return Size(0, self.rows.size if self.rows.size > height else 0)
 
     def _set_extent(self) -> None:
-        """A new `virtual_size` lays the whole screen out again, which only a new bar needs."""
+        """Set the scrolling range. The screen is laid out again only if a bar comes or goes."""
         old, new = self.virtual_size, self._extent()
         if new == old:
             return

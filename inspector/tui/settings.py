@@ -9,8 +9,8 @@ from inspector.debugger.answers import template
 from inspector.errors import Refusal
 from inspector.replay import GraphInfo, RunOptions
 from inspector.tui.dialogs import Field
-from inspector.tui.written import read_json
 from inspector.values import MISSING
+from inspector.values.typed import read_json
 
 _REPLIES = {False: "real", True: "recorded"}
 _MODES = {None: "", False: "sync", True: "async"}
@@ -18,11 +18,9 @@ _MODES = {None: "", False: "sync", True: "async"}
 
 def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]:
     wanted = graph and graph.context_schema
-    example = (
-        _text(template(wanted)) if wanted else "if the graph takes one; empty keeps a recorded one"
-    )
+    example = _text(template(wanted)) if wanted else "leave it empty unless your graph needs one"
     return [
-        Field("context", "Context, as JSON", _text(options.context), example),
+        Field("context", "The graph's runtime context, as JSON", _text(options.context), example),
         Field(
             "config",
             "Config values, as JSON",
@@ -30,14 +28,18 @@ def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]
             '{"model": "small"}',
         ),
         Field("limit", "Recursion limit", str(options.recursion_limit or "")),
-        Field("reuse", "Nodes whose recorded writes are reused", ", ".join(options.reuse)),
+        Field("reuse", "Nodes to skip, using what they returned before", ", ".join(options.reuse)),
         Field("mode", "Run it sync or async", _MODES[options.awaited], "as its nodes need"),
-        Field("replies", "Models' replies: real or recorded", _REPLIES[options.recorded_replies]),
+        Field(
+            "replies",
+            "Where models' replies come from: real or recorded",
+            _REPLIES[options.recorded_replies],
+        ),
     ]
 
 
 def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
-    """The form may have the context alone."""
+    """Return the options with a form's changes. The form may have the context alone."""
     options = replace(options, context=read_json(form["context"]) if form["context"] else MISSING)
     if "config" not in form:
         return options

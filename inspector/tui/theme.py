@@ -39,8 +39,9 @@ _ROLES = {
     "bar": tuple(f"on {theme.panel}" for theme in (DARK, LIGHT)),
     "frame": tuple(theme.variables["frame"] for theme in (DARK, LIGHT)),
     "bold": ("bold", "bold"),
+    "underline": ("underline", "underline"),
     "dim": ("#8d939e", "#646b76"),
-    "faint": ("#565c67", "#b4b9c2"),
+    "faint": ("#666d79", "#959ca7"),
     "accent": ("#4daafc", "#005fb8"),
     "key": ("#9cdcfe", "#0a3f8f"),
     "node": ("#dcdcaa", "#795e26"),
@@ -54,12 +55,12 @@ _ROLES = {
     "removed": ("#ffc1b8 on #5a2626", "#82071e on #ffd7d5"),
     "cursor": tuple(f"on {theme.variables['cursor']}" for theme in (DARK, LIGHT)),
     "resting": ("on #30343c", "on #e8eaee"),
-    "recorded": ("bold #ffffff on #0e639c", "bold #ffffff on #005fb8"),
+    "recorded": ("#8d939e", "#646b76"),
     "live": ("bold #ffffff on #c2410c", "bold #ffffff on #c2410c"),
 }
 
 
 @cache
 def style_of(roles: str, dark: bool) -> Style:
-    """`roles` is names from the table above, with spaces between."""
+    """Return the style of some roles from the table above, given with spaces between."""
     return Style.parse(" ".join(_ROLES[role][not dark] for role in roles.split()) or "none")

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterable
 
 from inspector.history.wording import counted
-from inspector.tui.lines import Row
-from inspector.tui.panes.pane import paragraph
+from inspector.tui.typesetting import paragraph
+from inspector.views.rows import Row
 
 MOST_ROWS = 20_000
 LONGEST_LINE = 4000

@@ -10,8 +10,8 @@ from textual.widgets import Button, Input, TextArea
 from inspector.errors import Refusal
 from inspector.tui.dialogs import Dialog, Field, buttons
 from inspector.tui.editor import edit_text
-from inspector.tui.spans import Spans
 from inspector.values import printable
+from inspector.views.rows import Spans
 
 _ONE_LINE = 70
 _LONGEST_INLINE = 200_000
@@ -41,23 +41,26 @@ class ValueDialog(Dialog):
         self._text, self._accept, self._verb = text, accept, verb
         self._is_json, self._fields, self._removable = is_json, fields, removable
         self._editor: Input | TextArea | None = None
-        if len(text) <= _ONE_LINE and text.isprintable():
+        if len(text) <= _ONE_LINE and printable(text) == text:
             self._editor = Input(text, compact=True)
         elif len(text) <= _LONGEST_INLINE and _shows_as_it_is(text):
             self._editor = TextArea(text, language="json" if is_json else None, compact=True)
+        self.set_class(isinstance(self._editor, TextArea), "editing")
         submit = "Enter" if isinstance(self._editor, Input) else "ctrl+s"
-        self.keys = f"{submit} accepts  ctrl+o opens $EDITOR  Esc cancels"
+        self.keys = f"{submit} accepts  ctrl+o opens your editor  Esc cancels"
 
     def body(self) -> ComposeResult:
         if isinstance(self._editor, TextArea):
             self._editor.theme = "css" if self.app.current_theme.dark else "github_light"
-        too_much = "This value is too long to show here, or holds control codes: use ctrl+o.\n"
+        too_much = (
+            "This value is too long, or holds a secret or control codes. Press ctrl+o to edit it.\n"
+        )
         yield self._editor or self.text([(too_much, "warn")])
         for field in self._fields:
             yield self.text([(field.label, "dim")])
             yield Input(field.value, field.placeholder, id=field.name, compact=True)
-        others = [Button("$EDITOR", compact=True, action="screen.editor")]
-        others += [Button("Remove", id="remove", compact=True)] if self._removable else []
+        others = [Button("Open in editor", compact=True, action="screen.editor")]
+        others += [Button("Remove the value", id="remove", compact=True)] if self._removable else []
         yield buttons(self._verb, *others)
 
     def _written(self) -> str:

@@ -6,10 +6,13 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from inspector.analysis.calls import ContextPart, ModelCall, context_parts, request_document
+from inspector.analysis.prices import dollars, price
+from inspector.history import History
 from inspector.history.wording import counted
 from inspector.values import Value, message_line, one_line, preview
+from inspector.values.chat import conversations_in
 from inspector.values.conversation import message_at
-from inspector.values.messages import Message
+from inspector.values.messages import Message, as_message
 from inspector.views.conversation import ROLES, passage_rows
 from inspector.views.rows import GIST, Fold, Row, Span, Spans, more, note, spaced
 
@@ -28,29 +31,39 @@ def call_place(call: ModelCall) -> Spans:
     return [(f"{call.node}  from step {call.step}", "bold"), (f" ({call.checkpoint.short})", "")]
 
 
-def call_heading(call: ModelCall) -> Row:
-    """Return the model, what the call took, and how its request is known."""
-    usage = call.usage
+def call_heading(call: ModelCall, history: History | None = None) -> Row:
+    """Return the model, what the call took, and how its request is known.
+
+    With its thread's `history`, it also has the price, and how much of the conversation was sent.
+    """
+    usage, cost, share = call.usage, "", history and _share_sent(call, history)
+    if history and call.message and not call.replayed:
+        cost = dollars(price(call.message, call.model, history.record(call.checkpoint).time))
     facts: list[tuple[str | None, str]] = [
         (call.agent, "node"),
         (call.purpose, "dim"),
         (call.model, "bold"),
         (f"{usage.read:,} in, {usage.written:,} out" * bool(usage.read or usage.written), "dim"),
+        (f"{usage.cached:,} cached" if history and usage.cached else None, "dim"),
+        (cost, "dim"),
+        (f"sent {share.sent:,} of {share.held:,} messages" if share else None, "warn"),
         (None if call.seconds is None else f"{call.seconds:.1f} s", "dim"),
         ("rebuilt from today's code" if call.source == "rebuilt" else call.source, "keyword"),
+        ("as LangChain has it" if call.request and not call.request.http else None, "dim"),
         (f"{' and '.join(call.changed)} by you" if call.changed else None, "keyword"),
         ("recorded reply" if call.replayed else None, "keyword"),
     ]
     return Row(
         spaced(*([(fact, role)] for fact, role in facts if fact)),
-        [(f"{usage.cached:,} cached", "dim")] if usage.cached else (),
         wraps=True,
         value=request_document(call.request) if call.request else call.model,
         item=CallPart(call, "call"),
     )
 
 
-def request_rows(call: ModelCall, newest: int = 12) -> Iterator[Row]:
+def request_rows(
+    call: ModelCall, newest: int = 12, history: History | None = None
+) -> Iterator[Row]:
     """Yield a row for each part of the request, if that is known.
 
     Each leads with its label, has its tokens at the right, and folds its whole text. All but the
@@ -74,6 +87,12 @@ def request_rows(call: ModelCall, newest: int = 12) -> Iterator[Row]:
         listed = ", ".join(tool["name"] for tool in values), "node"
         each = Fold(partial(_tool_rows, item, tools))
         yield _labelled(item, ("tools", "key"), listed, tools, values, each)
+    if history and (share := _share_sent(call, history)) and share.dropped:
+        were = "was" if share.dropped == 1 else "were"
+        yield Row(
+            [(f"··· {counted(share.dropped, 'earlier message')} {were} not sent", "warn")],
+            key="unsent",
+        )
     first = len(messages) - newest if len(messages) > newest + 1 else 0
     if first:
         earlier = partial(_message_rows, call, messages, range(first))
@@ -95,6 +114,29 @@ def reply_rows(call: ModelCall) -> Iterator[Row]:
     if call.error:
         row = _labelled(item, ("error", "bad"), (call.error, "bad"), (), call.error, None)
         yield row._replace(wraps=True, key="error")
+
+
+class _Share(NamedTuple):
+    sent: int
+    held: int
+    dropped: int
+    """How many from the start of the conversation were left out, where that is all that differs."""
+
+
+def _share_sent(call: ModelCall, history: History) -> _Share | None:
+    """Compare a request with the state's conversation, if it has only its later part."""
+    if not (request := call.request):
+        return None
+    values = next(iter(conversations_in(history.values(call.checkpoint)).values()), [])
+    # A request that was captured as it went out has no ids to match by.
+    sent, held = (
+        [(m.role, m.text) for m in map(as_message, messages) if m and m.role != "system"]
+        for messages in (request.messages, values)
+    )
+    if not sent or len(sent) >= len(held) or sent[-1] != held[-1]:
+        return None
+    kept = next((n for n in (len(sent), len(sent) - 1) if sent[-n:] == held[-n:]), None)
+    return _Share(len(sent), len(held), len(held) - kept if kept else 0)
 
 
 def _labelled(

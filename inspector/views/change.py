@@ -9,7 +9,7 @@ from inspector.analysis.diff.values import Change, diff_values
 from inspector.analysis.diff.words import Segment, SegmentKind, word_diff
 from inspector.debugger.position import Position
 from inspector.history import Checkpoint, History
-from inspector.history.wording import counted, names, step_place
+from inspector.history.wording import counted, names, short_id, step_number, step_place
 from inspector.values import (
     MISSING,
     Obj,
@@ -73,6 +73,19 @@ def diff_rows(diff: "Diff", *, full: bool = False) -> Iterator[Row]:
         yield note("no changes", depth=1)
     elif diff.unchanged:
         yield note(f"{counted(len(diff.unchanged), 'channel')} unchanged", depth=1)
+
+
+def diff_heading(position: Position, diff: "Diff", base: Position | None = None) -> Row:
+    """Return `step 3 → 4, by price`, or against a marked `base`, its step and this one."""
+    history, checkpoint = position
+    step = history.step(checkpoint)
+    if base:
+        thread = "" if base.thread == history.thread else f"{short_id(base.thread)} "
+        marked = step_number(base.history.record(base.checkpoint).step)
+        return Row([(f"◆ {thread}step {marked} → {step_number(step.number)}", "bold")])
+    before = f"{step_number(history.record(diff.old).step)} → " if diff.old else ""
+    by = [(", by ", "dim"), (names(step.ran), "node")] if step.ran else []
+    return Row([(f"step {before}{step_number(step.number)}", "bold"), *by], wraps=True)
 
 
 def blame_rows(history: History, entry: "Blame", *, full: bool = False) -> Iterator[Row]:

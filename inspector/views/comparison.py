@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from inspector.analysis import compare
-from inspector.analysis.side_by_side import Parting, SideBySide
+from inspector.analysis.side_by_side import Parting, SideBySide, headings, side_by_side
+from inspector.debugger.position import Position
 from inspector.history.wording import counted, names, what_happened
 from inspector.values.messages import Message
 from inspector.views.change import change_rows, diff_rows
@@ -14,6 +15,32 @@ from inspector.views.rows import BLANK, Fold, Row, heading, note
 _MOST_LINES = 6
 _MOST_PAIRS = 30
 _ROLE = 7
+
+
+def comparison_rows(left: compare.Run, right: compare.Run) -> Iterator[Row]:
+    """Yield how two runs' ends differ, and their steps from where they part."""
+    titles = headings(left, right)
+    pairs = list(compare.compare_steps(left, right))
+    parted = next((at for at, pair in enumerate(pairs) if pair.diverges), None)
+    pair = None if parted is None else pairs[parted]
+    yield note(divergence(pair and pair.step), "", position=pair and _position(pair, left, right))
+    yield from end_rows(side_by_side(left, right, compare.compare_ends(left, right)), titles)
+    if parted is None:
+        return
+    yield BLANK
+    yield Row(
+        lead=[(" step  ", "bold")], columns=[[heading(name)] for name in (*titles, "differs")]
+    )
+    for pair in pairs[parted:]:
+        roles = ["warn" if pair.nodes_differ else "node" if pair.differs else "dim"] * 2 + ["key"]
+        cells = [[Row([cell])] for cell in zip(step_cells(pair), roles, strict=True)]
+        position = _position(pair, left, right)
+        yield Row(lead=[(f"{pair.step:5}  ", "dim")], columns=cells, position=position)
+
+
+def _position(pair: compare.StepPair, left: compare.Run, right: compare.Run) -> Position | None:
+    run, side = (right, pair.right) if pair.right else (left, pair.left)
+    return side and Position(run.history, side.checkpoint)
 
 
 def end_rows(ends: SideBySide, titles: tuple[str, str], *, full: bool = False) -> Iterator[Row]:

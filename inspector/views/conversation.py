@@ -30,6 +30,7 @@ ROLES = {"human": "accent", "ai": "good", "tool": "node", "system": "keyword"}
 """The role in which each speaker's name is painted."""
 
 _PASSAGE_ROLES = {"reasoning": "dim", "call": "key", "failure": "bad", "note": "dim"}
+_OF_AN_AGENT = {"todos", "files", "jump_to", "structured_response"}
 _NEWEST = 30
 _NEWEST_IN_BRIEF = 12
 _MOST_LINES = 8
@@ -51,6 +52,17 @@ def conversation_rows(values: Mapping[str, Value]) -> Iterator[Row]:
             yield Row([(format_path(path), "bold key")], path=path, value=items)
         summary = summary_in(values, path[0]) if len(path) == 1 else None
         yield from _newest(path, items, summary, len(items), _NEWEST)
+
+
+def is_chat(values: Mapping[str, Value]) -> bool:
+    """Return whether a state is best read as its conversation, and not as its other values."""
+    if not (lists := conversations_in(values)):
+        return False
+    path, items = next(iter(lists.items()))
+    others = (name for name in values if name != path[0] and not name.startswith("_"))
+    if answer_in(values) or all(name in _OF_AN_AGENT for name in others):
+        return True
+    return sum(message_at(items, at).role == "human" for at in range(len(items))[-_NEWEST:]) > 1
 
 
 def _newest(

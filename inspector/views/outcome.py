@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from inspector.debugger.source import Place
-from inspector.history import short_ids
-from inspector.history.wording import STATUS_ROLES, names
+from inspector.history.wording import STATUS_ROLES, names, short_id
 from inspector.views.rows import Row, Span, note, spaced
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ def outcome_rows(outcome: "Outcome") -> Iterator[Row]:
 
 def outcome_line(outcome: "Outcome") -> Span:
     """Return how a run ended as one sentence, without its full stop, and the sentence's role."""
-    thread = short_ids([outcome.thread])[outcome.thread]
+    thread = short_id(outcome.thread)
     if outcome.status == "done":
         return f"{thread} is done", "good"
     if outcome.effect:

@@ -1,12 +1,13 @@
 """What went wrong in a thread, and the commonest causes over many."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from inspector.analysis.problems import MARKS, Group, Problem
+from inspector.history import short_ids
 from inspector.history.tree import SHORT_ID
-from inspector.history.wording import counted
-from inspector.views.rows import Row, Spans, note, spaced
+from inspector.history.wording import age, counted, step_number
+from inspector.views.rows import BLANK, Row, Spans, note, spaced
 
 SEVERITY_ROLES = {"error": "bad", "warning": "warn", "info": "accent"}
 
@@ -21,6 +22,19 @@ def problem_rows(problem: Problem, *, with_thread: bool = True) -> Iterator[Row]
 def group_rows(group: Group) -> Iterator[Row]:
     """Yield one cause, how many threads met it, and how to mend it."""
     return _finding(group.newest[0], [(group.tally, "")], group.message)
+
+
+def cause_rows(groups: Sequence[Group]) -> Iterator[Row]:
+    """Yield each cause, with a row for each of the threads that met it last."""
+    for group in groups:
+        yield from group_rows(group)
+        names = short_ids([problem.thread for problem in group.newest])
+        for problem in group.newest:
+            where = f"  step {step_number(problem.step)}  {age(problem.time)}"
+            spans = [(names[problem.thread], "key"), (where, "dim")]
+            place = problem.thread, problem.checkpoint
+            yield Row(spans, depth=2, value=problem.thread, place=place, item=problem)
+        yield BLANK
 
 
 def _finding(problem: Problem, where: Spans, message: str) -> Iterator[Row]:

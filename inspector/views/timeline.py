@@ -21,17 +21,24 @@ from inspector.debugger.position import Position
 from inspector.debugger.timeline import step_tokens
 from inspector.history import Checkpoint, History, Status, Step, ending_at
 from inspector.history.times import seconds_between
+from inspector.history.turns import Turn
 from inspector.history.wording import (
+    ENDING_MARKS,
+    ENDING_ROLES,
     STATUS_MARKS,
     STATUS_ROLES,
     duration,
+    ending_text,
     status_detail,
     step_number,
     what_happened,
 )
-from inspector.views.rows import Row, Span, Spans, spaced
+from inspector.values import MISSING, one_line, preview
+from inspector.views.rows import GIST, Row, Span, Spans, note, spaced
 
 _MOST_CALLS = 50
+_LONGEST_ERROR = 4000
+_LONGEST_QUESTION = 48
 
 
 class ToldStep(NamedTuple):
@@ -90,10 +97,24 @@ def step_spans(summary: Summary) -> list[Span]:
     return [(summary.who, "node"), (gap, "dim"), *summary.spans]
 
 
-def _standing(history: History, at: Checkpoint) -> Spans:
+def stop_at(history: History, at: Checkpoint) -> Status | None:
+    """Return why the run stopped at a checkpoint, unless it went on or simply ended there."""
     if history.children(at) and not ending_at(history, at):
-        return ()
-    if (status := history.status(at)).name == "done":
+        return None
+    return None if (status := history.status(at)).name == "done" else status
+
+
+def stop_row(position: Position) -> Row | None:
+    """Return the error or the question at which the run stopped here, if it did."""
+    if not (status := stop_at(*position)) or status.name == "pending":
+        return None
+    role, detail = STATUS_ROLES[status.name], status_detail(status, _LONGEST_ERROR)
+    lead = [(f"{STATUS_MARKS[status.name]} ", role)]
+    return note(detail, role, lead=lead, most_lines=5, key=("stop",), value=status.error or detail)
+
+
+def _standing(history: History, at: Checkpoint) -> Spans:
+    if not (status := stop_at(history, at)):
         return ()
     role = STATUS_ROLES[status.name]
     mark = [(f"{STATUS_MARKS[status.name]} {status.name}", role)]
@@ -119,6 +140,10 @@ class StepDetail(NamedTuple):
     has_subgraph: bool
     unfinished: Spans
     """At the end of a branch, the subagents of the step that made no checkpoint."""
+    stop: Status | None
+    """Why an earlier turn stopped here, if it did not simply end."""
+    is_end: bool
+    """Whether it is the last of its branch, so that more may yet become known of it."""
 
 
 def read_step(history: History, checkpoint: Checkpoint) -> StepDetail:
@@ -133,6 +158,8 @@ def read_step(history: History, checkpoint: Checkpoint) -> StepDetail:
         edited_at(history, checkpoint),
         bool(calls),
         _unfinished(history, checkpoint),
+        stop_at(history, checkpoint) if history.children(checkpoint) else None,
+        not history.children(checkpoint),
     )
 
 
@@ -194,6 +221,22 @@ def ending_spans(ending: Status, detail: StepDetail | None = None) -> Spans:
     # An error that a subagent raised is told once, beside its name.
     is_told = ending.error and any(ending.error[:40] in text for text, _ in detail.unfinished)
     return [(f"{ending.node}: " if is_told else f"{why}  ", role), *detail.unfinished]
+
+
+def turn_spans(turn: Turn) -> Spans:
+    """Return a whole turn on one line: what the user said, and the reply or why there was none."""
+    ending = turn.ending
+    if turn.said or turn.input is not MISSING:
+        said = one_line(turn.said or preview(turn.input, GIST), _LONGEST_QUESTION)
+    else:
+        said = ""
+    if ending.name != "answered":
+        end = ending_text(ending), ENDING_ROLES[ending.name]
+    elif turn.reply:
+        end = f"→ {one_line(turn.reply.text, GIST)}", "dim"
+    else:
+        end = f"{ENDING_MARKS[ending.name]} done", "dim"
+    return spaced([(said, "")], [end])
 
 
 def way_spans(origin: Position, place: Checkpoint) -> Spans:

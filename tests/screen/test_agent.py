@@ -4,6 +4,7 @@ import random
 import runpy
 import shutil
 import uuid
+from itertools import chain
 from typing import TypedDict
 
 import pytest
@@ -125,7 +126,7 @@ async def test_the_subagent_s_tool_is_mended_and_the_thread_resumed(project):
         await find_the_thread(screen)
         observed = screen.pane("graph").splitlines()[1:-1]
         assert "Middleware" not in screen.pane("graph")
-        await screen.press("l", "6")
+        await screen.press("l", "5")
         assert "from the code" in screen.pane("graph")
         assert screen.pane("graph").splitlines()[1:-1] == observed
         app = project / "app.py"
@@ -141,21 +142,21 @@ async def test_the_subagent_s_tool_is_mended_and_the_thread_resumed(project):
 
         await screen.press("=", "z")
         rows = screen.pane("results").splitlines()
-        assert "(original)" in rows[2] and "(fork)" in rows[2]
-        assert "5 messages are the same" in rows[3]
-        assert "│ tool  Found 2.4 s." in rows[4]
+        at = next(at for at, row in enumerate(rows) if "after 5 messages alike" in row)
+        assert "(original)" in rows[at + 1] and "(fork)" in rows[at + 1]
+        assert "│ tool   Found 2.4 s." in rows[at + 2]
 
 
 async def test_folded_steps_unfold_and_the_cursor_s_own_step_is_drawn(demo_template):
     async with opened(demo_template, OUTAGE_REPORT) as screen:
-        assert "before_agent" not in screen.text and "2 hooks folded" in screen.pane("graph")
+        assert "before_agent" not in screen.text and "2 middleware hidden" in screen.pane("graph")
         assert "⚠ Write up this morning" in screen.pane("threads")
         await screen.press("#")
         await screen.enter("1")
         assert "▶ ○ 1 RequestMiddleware.before_agent no change" in screen.words("timeline")
         await screen.press("n")
         assert "before_agent" not in screen.pane("timeline")
-        await screen.press("U")
+        await screen.perform("Unfold or fold")
         assert screen.pane("timeline").count("after_model") == 4
         assert "Request" in screen.pane("graph")
 
@@ -171,8 +172,7 @@ async def test_subagents_files_and_todos_read_as_what_they_are(demo_template):
         await screen.select("files")
         await screen.press("enter", "down", "enter")
         assert "/report.md 7 lines # The payments outage" in screen.words("state")
-        await screen.perform("Problems of all threads")
-        await screen.press("z")
+        await screen.press("P", "z")
         assert "1 thread, last" in screen.pane("results")
 
 
@@ -210,9 +210,12 @@ def test_folds_map_rows_and_entries_both_ways():
     for _ in range(300):
         size = rng.randrange(1, 15)
         folded = {at for at in range(size) if rng.random() < 0.5}
-        folds = Folds(size, folded)
+        start = rng.randrange(size)
+        turns = [turn for turn in [range(start, min(start + 3, size))] if len(turn) > 1]
+        folded -= {*chain(*turns)}
+        folds = Folds(size, folded, turns)
         rows = [folds.entries_at(row) for row in range(folds.size)]
         lone = {at for at in folded if not {at - 1, at + 1} & folded}
         assert [at for run in rows for at in run] == [at for at in range(size) if at not in lone]
-        assert all((len(run) > 1) == (run.start in folded) for run in rows)
+        assert all((len(run) > 1) == (run.start in folded or run in turns) for run in rows)
         assert all(folds.row_of(at) == row for row, run in enumerate(rows) for at in run)

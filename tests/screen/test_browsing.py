@@ -6,13 +6,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from inspector.history import short_ids
 from inspector.tui.actions import ACTIONS
-from inspector.tui.panes.pane import View
+from inspector.tui.panes.pane import Snapshot
 from sample_graphs.catalogue import SAMPLES
 from tests.support.screen import opened
 
 SMALL = (80, 24)
+TABS = ("Changes", "State", "Messages", "Model", "Source", "Graph", "Problems", "Call stack")
 
 
 @pytest.mark.parametrize("size", [SMALL, (160, 48)])
@@ -20,8 +20,8 @@ async def test_it_opens_on_the_newest_threads_head_and_says_why_it_failed(demo_t
     async with opened(demo_template, size=size) as screen:
         assert "refund-4812 › step 5" in screen.title
         assert "✗ refund-4812" in screen.pane("threads")
-        assert "the bank refused a refund of -2280.00" in screen.words("diff")
-        assert "220 tok" in screen.pane("timeline")
+        assert "the bank refused a refund of -2280.00" in screen.words("changes")
+        assert ("220 tok" in screen.pane("timeline")) == (size != SMALL)
         assert "RECORDED" in screen.status
         assert "? help" in screen.status
 
@@ -29,7 +29,7 @@ async def test_it_opens_on_the_newest_threads_head_and_says_why_it_failed(demo_t
 async def test_it_opens_at_a_thread_and_step(demo_template):
     async with opened(demo_template, "notice-6", at="3") as screen:
         assert "notice-6 › step 3" in screen.title
-        assert "today on Friday at noon" in screen.words("diff")
+        assert "will close today at noon. + Dear customers," in screen.words("changes")
 
 
 async def test_every_tab_draws_at_every_checkpoint_of_every_sample(demo_template):
@@ -38,13 +38,13 @@ async def test_every_tab_draws_at_every_checkpoint_of_every_sample(demo_template
         for sample in [sample for sample in SAMPLES if find_spec(sample.needs)]:
             app.controls.navigation.open_thread(sample.thread)
             await screen.settle()
-            assert short_ids([sample.thread])[sample.thread] in screen.title
+            assert app.session.state.here.thread == sample.thread
             panes = [pane for frame in app.panes.frames for pane in frame.panes]
             for checkpoint in app.session.state.here.history.checkpoints:
-                view = View.of(app.session.state)._replace(
+                view = Snapshot.of(app.session.state)._replace(
                     position=app.session.state.here.to(checkpoint)
                 )
-                assert all(pane.build(view, 40) for pane in panes if pane.follows_cursor)
+                assert all(pane.build(view, 40) for pane in panes if pane.label in TABS)
 
 
 async def test_threads_are_filtered_by_text_and_status(demo_template):
@@ -53,7 +53,8 @@ async def test_threads_are_filtered_by_text_and_status(demo_template):
         await screen.enter("NOTICE")
         assert "notice-6" in screen.pane("threads")
         assert "refund" not in screen.pane("threads")
-        await screen.press("F", "F")
+        await screen.press("/", "tab")
+        await screen.enter("interrupted")
         assert "notice-7" in screen.pane("threads")
         assert "notice-6" not in screen.pane("threads")
         await screen.press("enter")
@@ -65,9 +66,9 @@ async def test_threads_are_filtered_by_text_and_status(demo_template):
 async def test_the_diff_names_each_parallel_writer(demo_template):
     async with opened(demo_template) as screen:
         await screen.press("p")
-        rows = [row.strip("│ ").split() for row in screen.pane("diff").splitlines()]
-        assert ["~", "order.total", "120.0", "→", "-2280.0", "price"] in rows
-        assert ["+", "restock", '["kettle",', '"mug"]', "stock"] in rows
+        rows = [row.strip("│ ").split() for row in screen.pane("changes").splitlines()]
+        assert ["~", "order.total", "120.0", "→", "-2280.0", "(by", "price)"] in rows
+        assert ["+", "restock", '["kettle",', '"mug"]', "(by", "stock)"] in rows
 
 
 async def test_the_state_tree_stays_open_while_stepping(demo_template):
@@ -95,13 +96,15 @@ async def test_messages_put_each_result_under_its_call(demo_template):
 
 async def test_writes_metadata_and_internal_channels(demo_template):
     async with opened(demo_template, at="4", thread="refund-4812") as screen:
-        await screen.press("4")
-        assert "stock 1 write ▸ restock" in screen.words("writes")
+        await screen.press("1")
+        await screen.select("What price, stock returned")
+        await screen.press("enter")
+        assert 'stock wrote 1 value ▸ restock ["kettle"' in screen.words("changes")
         assert "branch:to" not in screen.text
-        await screen.press("i")
-        assert "branch:to:fraud" in screen.pane("writes")
-        await screen.press("5")
-        assert 'graph_id  "refund"' in screen.pane("metadata")
+        await screen.perform("LangGraph's own channels")
+        assert "branch:to:fraud" in screen.pane("changes")
+        await screen.press("2", "end", "enter")
+        assert 'graph_id  "refund"' in screen.pane("state")
 
 
 async def test_branches_are_drawn_and_offered(demo_template):
@@ -110,7 +113,7 @@ async def test_branches_are_drawn_and_offered(demo_template):
         await screen.press("n")
         assert "Which branch?" in screen.text
         await screen.press("n")
-        assert "2 → 12" in screen.pane("diff")
+        assert "2 → 12" in screen.pane("changes")
 
 
 async def test_the_mouse_picks_threads_tabs_steps_and_keys(demo_template):
@@ -118,7 +121,7 @@ async def test_the_mouse_picks_threads_tabs_steps_and_keys(demo_template):
         await screen.click("notice-6", "threads")
         await screen.click("revise", "timeline")
         assert "notice-6 › step 3" in screen.title
-        await screen.click("State", "diff")
+        await screen.click("State", "changes")
         assert "version  2" in screen.pane("state")
         await screen.click("p back")
         assert "version  1" in screen.pane("state")
@@ -142,23 +145,26 @@ async def test_panes_hide_maximise_and_fold(demo_template):
         assert "Graph" not in screen.text
         await screen.press("g")
         assert "checkout ▸" in screen.pane("graph")
-        assert "Diff" not in screen.text
+        assert "Changes" not in screen.text
         await screen.press("z")
         assert "Threads" not in screen.text
-        await screen.press("z", "g", "t", "h")
+        await screen.press("z", "g")
+        await screen.click("refund", "threads")
+        await screen.perform("Hide the pane")
         assert "Threads" not in screen.text
-        assert "Diff" in screen.text
-        await screen.press("H")
+        assert "Changes" in screen.text
+        await screen.perform("Show all panes")
         assert "Threads" in screen.text
 
 
 async def test_help_and_palette_have_every_action_and_say_why_one_is_unavailable(demo_template):
     async with opened(demo_template, size=(120, 140)) as screen:
         await screen.press("?")
-        assert [a.title for a in ACTIONS.values() if a.title not in screen.text] == []
+        assert [a.title for a in ACTIONS.values() if a.keys and a.title not in screen.text] == []
+        await screen.press("escape", ":", *"stop")
         assert "Stop the run  (Nothing is running)" in screen.text
         await screen.press("escape", "o")
-        assert "This is the root graph." in screen.status
+        assert "You are in the main graph already." in screen.status
         await screen.perform("Switch between dark and light")
         assert not screen.app.current_theme.dark
 
@@ -181,13 +187,13 @@ async def test_problems_are_counted_marked_and_lead_to_their_place(demo_template
 
 async def test_costs_and_memory(demo_template):
     async with opened(demo_template) as screen:
-        await screen.press("7")
-        assert "Tokens classify 220 █" in screen.words("costs")
-        await screen.press("enter")
-        assert "All threads" in screen.pane("costs")
-        await screen.press("8")
-        assert "customers › c-17" in screen.pane("memory")
-        assert "서울" in screen.pane("memory")
+        await screen.perform("Costs of this")
+        assert "Tokens classify 220 █" in screen.words("results")
+        await screen.perform("Costs of all")
+        assert "model ×" in screen.pane("results")
+        await screen.perform("Long-term memory")
+        assert "customers › c-17" in screen.pane("results")
+        assert "서울" in screen.pane("results")
 
 
 async def test_state_diff_graph_and_thread_are_saved_and_never_overwrite(
@@ -196,15 +202,15 @@ async def test_state_diff_graph_and_thread_are_saved_and_never_overwrite(
     async with opened(demo_template, "refund-4812", at="4") as screen:
         for title, name in [
             ("Save this state as JSON", "state.json"),
-            ("Save this diff as JSON", "diff.json"),
+            ("Save these changes as JSON", "diff.json"),
             ("Save the graph as Mermaid", "graph.mmd"),
             ("Export this thread to a new file", "thread.db"),
         ]:
             await screen.perform(title)
             await screen.enter(str(tmp_path / name))
-        await screen.perform("Save this diff as JSON")
+        await screen.perform("Save these changes as JSON")
         await screen.enter(str(tmp_path / "state.json"))
-        assert "cannot be created" in screen.words("dialog")
+        assert "exists already" in screen.words("dialog")
     shown = inspector("show", demo_template, "refund-4812", "--at", 4, "--json").json
     assert json.loads((tmp_path / "state.json").read_text()) == shown
     diff = inspector("diff", demo_template, "refund-4812", "--to", 4, "--json").json

@@ -7,7 +7,7 @@ from inspector.debugger.position import Position
 from inspector.debugger.timeline import Timeline
 from inspector.history import History
 from inspector.sources import open_database
-from inspector.tui.panes.pane import View
+from inspector.tui.panes.pane import Snapshot
 from tests.support.corpus import SQLITE_CASES, expected
 from tests.support.screen import opened
 
@@ -30,13 +30,13 @@ async def test_every_pane_builds_at_every_checkpoint(corpus, case, monkeypatch):
     monkeypatch.delenv("LANGGRAPH_AES_KEY", raising=False)
     async with opened(database) as screen:
         app = screen.app
-        panes = [pane for frame in app.panes.frames for pane in frame.panes if pane.follows_cursor]
+        panes = [*app.panes.changes.frame.panes, app.panes.graph, app.panes.stack]
         for thread in expected(case)["threads"]:
             app.controls.navigation.open_thread(thread)
             await screen.settle()
             assert thread[:20] in screen.title
             for checkpoint in app.session.state.here.history.checkpoints:
-                view = View.of(app.session.state)._replace(
+                view = Snapshot.of(app.session.state)._replace(
                     position=app.session.state.here.to(checkpoint)
                 )
                 assert all(pane.build(view, 40) for pane in panes)

@@ -1,6 +1,7 @@
 """The debugger over a recording: nothing here loads or runs a graph."""
 
 import json
+import re
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.support.screen import opened
 
 async def test_the_graph_marks_the_cursor_and_leads_to_visits(demo_template):
     async with opened(demo_template, "notice-6") as screen:
-        assert "observed" in screen.pane("graph")
+        assert "as it ran" in screen.pane("graph")
         assert "2/2" in screen.pane("graph")
         assert "discard" not in screen.pane("graph")
         await screen.click("review", "graph")
@@ -33,7 +34,7 @@ async def test_stepping_into_and_out_of_nested_subgraphs(demo_template):
     async with opened(demo_template, "release-1", at="1") as screen:
         await screen.press("s", "n", "s")
         assert "release-1 › deploy › canary › step 0" in screen.title
-        assert "▶ canary step 0 deploy step 1 (root) step 1" in screen.words("stack")
+        assert "▶ canary step 0 deploy step 1 main graph step 1" in screen.words("stack")
         assert "trial" in screen.pane("timeline")
         await screen.press("o")
         assert "release-1 › deploy › step 2" in screen.title
@@ -46,7 +47,7 @@ async def test_parallel_subgraphs_are_a_choice(demo_template):
         await screen.press("s")
         await screen.click("Late again", "dialog")
         await screen.press("n")
-        assert '["late", "again"]' in screen.pane("diff")
+        assert '["late", "again"]' in screen.pane("changes")
 
 
 async def test_a_subgraph_called_inside_a_tool_can_be_entered(demo_template):
@@ -100,7 +101,7 @@ async def test_marks_are_kept_for_each_database(demo_template, demo_db):
     async with opened(demo_template, "refund-4812", at="3") as screen:
         await screen.press("g", "b", "w")
         await screen.enter("len(messages)")
-        await screen.press("M")
+        await screen.perform("Bookmark this")
         await screen.enter("the [b]coupon")
     async with opened(demo_template) as screen:
         assert "● price" in screen.pane("breakpoints")
@@ -109,9 +110,9 @@ async def test_marks_are_kept_for_each_database(demo_template, demo_db):
         await screen.click("the [b]coupon", "breakpoints")
         assert "step 3" in screen.title
         await screen.press("d")
-        assert "coupon" not in screen.pane("breakpoints")
+        assert "the [b]coupon" not in screen.text
     async with opened(demo_db) as screen:
-        assert "price" not in screen.pane("breakpoints")
+        assert "Breakpoints" not in screen.text
 
 
 def saved_as(database, text):
@@ -145,10 +146,10 @@ async def test_saved_marks_that_cannot_be_read_are_not_replaced(demo_template, t
 async def test_the_console_evaluates_at_the_cursor_and_changes_nothing(demo_template):
     async with opened(demo_template) as screen:
         await screen.press(">", *"messages.clear()")
-        assert "messages.clear()" in screen.pane("console")
+        assert "messages.clear()" in screen.pane("output")
         await screen.press("enter")
         await screen.enter("sum(i.qty for i in order.items), len(messages)")
-        assert "[3, 3]" in screen.pane("console")
+        assert "[3, 3]" in screen.pane("output")
         await screen.press("escape", "p")
         assert "step 4" in screen.title
 
@@ -157,7 +158,7 @@ async def test_blame_goes_down_into_the_subgraph(demo_template):
     async with opened(demo_template, "release-1") as screen:
         await screen.press("B")
         await screen.enter("traffic")
-        assert "deploy › canary › step 2 promote 5 → 100" in screen.words("results")
+        assert re.search(r"canary › step 2 \S+ promote ~ traffic 5 → 100", screen.words("results"))
         await screen.press("enter")
         assert "canary › step 2" in screen.title
 
@@ -175,7 +176,9 @@ async def test_a_marked_step_is_diffed_and_compared_across_threads(demo_template
     async with opened(demo_template, "shipping-1") as screen:
         await screen.press("m")
         await screen.click("shipping-2", "threads")
-        assert "◆ shipping-1 step 3 → 4" in screen.pane("diff")
-        assert '"air" → "sea"' in screen.pane("diff")
+        assert "◆ shipping-1 step 3 → 4" in screen.pane("changes")
+        assert '"air" → "sea"' in screen.pane("changes")
         await screen.press("=")
-        assert "▶ 2 by_air, by_sea (update) diverges" in screen.words("results")
+        assert "They diverge at step 2." in screen.words("results")
+        await screen.press("z")
+        assert "2 (update) ◀ billed_kilos" in screen.words("results")

@@ -49,13 +49,13 @@ async def test_new_threads_and_steps_appear_and_the_cursor_moves_only_from_the_h
         graph.invoke({"log": []}, thread("first"))
         await screen.until("first › step 1")
         graph.invoke({"log": ["again"]}, thread("first"))
-        await screen.until("first › step 4")
+        await screen.until("first › turn 2 › step 4")
         await screen.press("p")
         graph.invoke({"log": []}, thread("first"))
         graph.invoke({"log": []}, thread("second"))
         await screen.until("✓ second", "threads")
         await screen.until("7 note", "timeline")
-        assert "first › step 3" in screen.title
+        assert "first › turn 2 › step 3" in screen.title
 
 
 async def test_a_lost_connection_is_reported_and_taken_up_again(postgres):
@@ -89,7 +89,7 @@ async def test_markup_and_escapes_stay_text(sqlite):
     graph = one_node(hostile, lambda state: {"value": {hostile: hostile}}).compile(saver)
     graph.invoke({"log": []}, {**thread(hostile), "metadata": {"api_key": "hunter2"}})
     async with opened(path) as screen:
-        for pane in ("threads", "timeline", "diff", "graph"):
+        for pane in ("threads", "timeline", "changes", "graph"):
             assert "[red]x[/]\\x1b[2J" in screen.pane(pane)
         for key in "234571fe":
             await screen.press(key)
@@ -106,7 +106,7 @@ async def test_huge_values_and_fan_outs_are_paged(sqlite):
     builder.compile(saver).invoke({"value": value}, thread("big"))
     async with opened(path) as screen:
         assert "work ×1,000" in screen.pane("timeline")
-        await screen.press("2", "end", "enter", "end", "enter", "end")
+        await screen.press("2", "down", "enter", "down", "down", "enter", "end")
         assert "[99999]  99999" in screen.pane("state")
         assert "99,880 more items" in screen.pane("state")
         await screen.press("home", "down", "down", "enter", "p", "1")
@@ -119,9 +119,9 @@ async def test_a_long_thread_opens_on_its_newest_steps_and_fills_in(sqlite):
     builder.add_conditional_edges("note", lambda s: "note" if s["value"] < 400 else "__end__")
     builder.compile(saver).invoke({"value": 0}, thread("deep"))
     async with opened(path) as screen:
-        assert "399 → 400" in screen.pane("diff")
+        assert "399 → 400" in screen.pane("changes")
         await screen.press("home")
         assert "step -1" in screen.title
         await screen.press("#")
         await screen.enter("200")
-        assert "199 → 200" in screen.pane("diff")
+        assert "199 → 200" in screen.pane("changes")

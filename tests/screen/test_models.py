@@ -74,14 +74,14 @@ async def test_the_second_tour_in_the_readme(demo_db):
     async with opened(demo_db, size=(80, 24)) as screen:
         await screen.press("t", "down", "enter")
         assert "page_oncall" in screen.pane("timeline")
-        await screen.press("p", "p", "p", "9", "enter", "enter")
+        await screen.press("p", "p", "p", "4", "enter", "enter")
         assert "You are on call. Page someone" in screen.pane("model")
         await screen.press("e")
         await screen.enter("You are on call. Look at the metrics first.")
         await screen.press("X", "tab", "tab")
         assert "model will run 20 times" in screen.words("dialog")
         await screen.enter("1")
-        assert re.search(r"query_metrics\S* +10 █+ +0", screen.pane("trials"))
+        assert re.search(r"10 +█+ +0 +query_metrics", screen.pane("results"))
         await screen.press("r", "3")
         assert "slow since the 14:02 deploy" in screen.words("messages")
 
@@ -90,13 +90,13 @@ async def test_a_wrong_tool_is_traced_to_the_prompt_which_is_edited_tried_and_ru
     record(server, "openai", AGENT)
     sent = len(server.requests)
     async with on_app() as screen:
-        await screen.press("9", "=", "enter")
+        await screen.press("4", "=", "enter")
         assert "+ messages[2]" in screen.pane("results")
-        await screen.press("p", "p", "9")
+        await screen.press("p", "p", "4")
         shown = screen.words("model")
         assert "system Page someone when it is slow." in shown
         assert "tools page_oncall, query_metrics" in shown
-        assert "rebuilt by today's code" in shown
+        assert "rebuilt from today's code" in shown
         await screen.perform("Save this model request")
         await screen.enter("request.json")
         assert json.loads(Path("request.json").read_text())["model"] == "gpt-4.1"
@@ -111,26 +111,26 @@ async def test_a_wrong_tool_is_traced_to_the_prompt_which_is_edited_tried_and_ru
         await screen.press("tab")
         await screen.enter("1")
         assert re.search(
-            r"query_metrics.* 10 █+ +0 .*\n.*page_oncall.* 0 +10 █", screen.pane("trials")
+            r"10 +█+ +0 +query_metrics.*\n.* 0 +10 +█+ +page_oncall", screen.pane("results")
         )
-        assert "10 of 10 0 of 10" in screen.words("trials")
+        assert "10 of 10 0 of 10" in screen.words("results")
         assert len(server.requests) == sent + 20
 
-        await screen.press("r", "9")
+        await screen.press("r", "4")
         assert "t-fork-1 › step 3" in screen.title
         assert "Found: 2.4 s since the deploy" in screen.words("model")
         assert "captured" in screen.pane("model")
 
-        await screen.perform("View Trials")
+        await screen.perform("Show the last trials")
         await screen.select("page_oncall")
-        await screen.press("f", "enter", "9")
+        await screen.press("f", "enter", "4")
         assert "t-fork-2 › step 1" in screen.title
         await screen.select("→ page_oncall")
         await screen.press("e")
         screen.app.focused.text = '{"content": "All is well."}'
         sent = len(server.requests)
         await screen.press("ctrl+s", "r")
-        assert "All is well. ✎ written by you" in screen.words("model")
+        assert "reply ✎ All is well." in screen.words("model")
         assert len(server.requests) == sent
 
 
@@ -153,7 +153,7 @@ async def test_a_deep_agent_that_failed_in_a_subagent_is_found_mended_and_resume
     async with on_app() as screen:
         assert "✗ t Look at checkout" in screen.words("threads")
         assert "analyst ✗" in screen.words("timeline")
-        await screen.press("6")
+        await screen.press("5")
         assert "def query_metrics" in screen.pane("source")
         Path("app.py").write_text(Path("app.py").read_text().replace('["p99"]', '["p50"]'))
         await screen.press("r", "enter")

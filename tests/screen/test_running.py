@@ -79,9 +79,9 @@ async def test_the_tour_in_the_readme(demo_db):
     async with opened(demo_db, size=(80, 24), load_code=True) as screen:
         await screen.press("b", *"order.total < 0", "enter", "C")
         assert "became true" in screen.status
-        assert "order.total  120.0 → -2280.0" in screen.pane("diff")
+        assert "order.total  120.0 → -2280.0" in screen.pane("changes")
         await screen.press("2", "down", "right", "down", "down", "down", "down", "B")
-        assert "step 3 coupon 0.0 → 20" in screen.words("results")
+        assert "coupon ~ order.discount 0.0 → 20" in screen.words("results")
         await screen.press("enter", "e", *"0.2", "enter")
         assert "refund-4812-fork-1 › step 3" in screen.title
         assert "discount  0.2" in screen.pane("state")
@@ -92,7 +92,7 @@ async def test_the_tour_in_the_readme(demo_db):
         assert "refund-4812-fork-1 is done" in screen.status
         assert "└ ✓ fork-1" in screen.pane("threads")
         await screen.press("=", "z")
-        assert "diverges: order" in screen.pane("results")
+        assert "They diverge at step 3." in screen.pane("results")
         assert "-2280.0 → 96.0" in screen.pane("results")
     assert rows(demo_db, "refund-4812") == original
 
@@ -104,7 +104,9 @@ async def test_a_fork_is_drawn_under_its_origin_and_its_edit_is_the_users(demo_d
         assert "○─╮ 3 coupon" in screen.words("timeline")
         assert "✎ 3 refund-4812-fork-1 edited order.discount" in screen.words("timeline")
         await screen.press("B")
-        assert "step 3 user 20 → 0.2 step 3 coupon 0.0 → 20" in screen.words("results")
+        assert re.search(
+            r"user ~ \S+ 20 → 0.2 step 3 .* coupon ~ \S+ 0.0 → 20", screen.words("results")
+        )
 
 
 async def test_an_edit_that_the_schema_rejects_stores_nothing(demo_db, inspector):
@@ -124,7 +126,7 @@ async def test_an_interrupt_is_answered_from_its_choices_and_asks_again(demo_db)
         await screen.press("down", "enter", "enter")
         assert "Publish draft 2?" in screen.text
         await screen.press("enter")
-        assert '+ outcome  "published"' in screen.pane("diff")
+        assert '+ outcome  "published"' in screen.pane("changes")
         assert "from the code" in screen.pane("graph")
         assert "discard" in screen.pane("graph")
 
@@ -135,7 +137,7 @@ async def test_one_of_several_interrupts_is_answered(demo_db, inspector):
         await screen.click("Does security agree?", "dialog")
         await screen.enter("true")
         await screen.press("enter")
-        assert "Your answer" in screen.text
+        assert "your answer" in screen.text
     fork = inspector("threads", demo_db, "--contains", "fork", "--json").json[0]
     assert [i["value"]["question"] for i in fork["interrupts"]] == ["Does finance agree?"]
 
@@ -168,10 +170,12 @@ async def test_live_stepping_executes_only_when_asked(demo_db, inspector):
 
 async def test_run_to_a_node_streams_tokens_and_a_new_turn_follows(demo_db):
     async with opened(demo_db, "weather-1", at="0", load_code=True) as screen:
-        await screen.press("u", "down", "enter", "enter")
+        await screen.perform("Run to a node")
+        await screen.press("down", "enter", "enter")
         assert "LIVE" in screen.status
-        assert "next tools" in screen.words("diff")
-        await screen.press("c", "O")
+        await screen.press("1")
+        assert "Next: tools" in screen.words("changes")
+        await screen.press("c", "9")
         assert "model │ Tomorrow: sunny" in screen.pane("output")
         await screen.press("I")
         screen.app.focused.value = '{"messages": [["user", "And the weather in Oslo?"]]}'
@@ -181,13 +185,13 @@ async def test_run_to_a_node_streams_tokens_and_a_new_turn_follows(demo_db):
 
 async def test_a_new_thread_starts_from_the_input_schema(demo_db):
     async with opened(demo_db, "slug-1") as screen:
-        await screen.press("N")
+        await screen.perform("Start a new thread")
         assert '{"title": ""}' in screen.text
         await screen.enter('{"title": "Hello There"}')
         promised = re.search(r"run-\w+", screen.pane("dialog"))[0]
         await screen.press("enter")
         assert f"{promised} is done" in screen.status
-        assert "hello-there" in screen.pane("diff")
+        assert "hello-there" in screen.pane("changes")
 
 
 async def test_the_loaded_graph_makes_a_rebuilt_value_exact(demo_template):
@@ -205,7 +209,7 @@ async def test_edit_and_continue(shop, monkeypatch):
     (shop / "editor").write_text(f'echo "$1" > line\n{mend} "$2"\n')
     monkeypatch.setenv("VISUAL", f"sh {shop / 'editor'}")
     async with opened("state.db") as screen:
-        await screen.press("l", "6", "v", "enter")
+        await screen.press("l", "5", "v", "enter")
         assert "def split(state: Cart):" in screen.pane("source")
         assert "ZeroDivisionError: division by zero shop.py:22 in split" in screen.words("results")
 
@@ -215,13 +219,16 @@ async def test_edit_and_continue(shop, monkeypatch):
         (shop / "shop.py").write_text(SHOP)
         await screen.until("Reloaded")
 
-        await screen.press("V", "6", "E")
+        await screen.perform("on every save")
+        await screen.press("5", "E")
         assert (shop / "line").read_text() == "+18\n"
         await screen.until("+ share  12.0", "results")
         await screen.settle()
         await screen.press("L", "n", "c", "1")
-        assert "each pays 12.0" in screen.pane("diff")
-        await screen.press("p", "T", "enter")
+        assert "each pays 12.0" in screen.pane("changes")
+        await screen.press("p")
+        await screen.perform("Write a test")
+        await screen.press("enter")
         assert "Wrote test_split_step.py" in screen.status
     assert rows("state.db", "cart") == original
     pytest_run = [sys.executable, "-m", "pytest", "-q", "test_split_step.py"]
@@ -232,14 +239,14 @@ async def test_a_failure_shows_the_users_line_and_prints_are_by_node(shop):
     async with opened("state.db", "cart", at="0") as screen:
         await screen.press("r", "enter")
         assert "division by zero shop.py:22 in split" in screen.words("output")
-        await screen.press("O", "home")
+        await screen.press("9", "home")
         assert "weigh │ weighing" in screen.pane("output")
 
 
 async def test_a_node_that_hangs_is_stopped(shop):
     (shop / "hang").touch()
     async with opened("state.db") as screen:
-        await screen.press("O", "r")
+        await screen.press("9", "r")
         await screen.pilot.press("enter")
         await screen.until("hanging", "output")
         assert "RUNNING" in screen.status
@@ -252,7 +259,7 @@ async def test_a_run_is_paused_after_the_step_in_hand(shop):
     (shop / "hang").touch()
     (shop / "shop.py").write_text(SHOP.replace('/ state["people"]', "/ 2"))
     async with opened("state.db") as screen:
-        await screen.press("O", "r")
+        await screen.press("9", "r")
         await screen.pilot.press("enter")
         await screen.until("hanging", "output")
         await screen.pilot.press("space")
@@ -260,7 +267,7 @@ async def test_a_run_is_paused_after_the_step_in_hand(shop):
         (shop / "hang").unlink()
         await screen.settle()
         assert "LIVE" in screen.status
-        assert "by split next report" in screen.words("diff")
+        assert re.search("by split .* Next: report", screen.words("changes"))
 
 
 async def test_run_settings_reuse_a_nodes_recorded_writes(shop):
@@ -272,18 +279,18 @@ async def test_run_settings_reuse_a_nodes_recorded_writes(shop):
         screen.app.focused.value = '{"region": "north"}'
         await screen.press("tab", "tab")
         await screen.enter("weigh")
-        await screen.press("r", "enter", "5", "O", "home")
-        assert "weigh was not run" in screen.pane("output")
-        assert 'region  "north"' in screen.pane("metadata")
+        await screen.press("r", "enter", "2", "end", "enter", "9", "home")
+        assert "weigh is not run" in screen.pane("output")
+        assert 'region  "north"' in screen.pane("state")
 
 
 async def test_pdb_stops_in_the_node_with_its_input(shop):
     async with opened("state.db") as screen:
-        await screen.press("D")
+        await screen.perform("in pdb")
         await screen.pilot.press("enter")
-        await screen.until("split()", "console")
+        await screen.until("split()", "output")
         await screen.pilot.press(*"state", "enter")
-        await screen.until("'people': 0", "console")
+        await screen.until("'people': 0", "output")
         await screen.pilot.press("c")
         await screen.press("enter")
         assert "failed" in screen.pane("results")
@@ -295,7 +302,7 @@ async def test_it_asks_where_the_graph_is(shop):
         await screen.press("r")
         assert "Where is the graph?" in screen.text
         await screen.enter("shop.py:graph")
-        assert "graph: shop.py:graph" in screen.title
+        assert "shop.py:graph" in screen.title
 
 
 async def test_a_servers_thread_is_run_in_a_local_file(postgres_url, tmp_path, monkeypatch):
@@ -314,7 +321,7 @@ async def test_a_servers_thread_is_run_in_a_local_file(postgres_url, tmp_path, m
             assert "is done" in screen.status
             assert re.search(r"✗ live.*\n.*└ . fork-1", screen.pane("threads"))
             await screen.press("=")
-            assert "diverges" in screen.pane("results")
+            assert "They diverge" in screen.pane("results")
         assert list(saver.list(None)) == before
 
 

@@ -51,8 +51,8 @@ def below(screen):
 async def test_through_a_node_and_back_on_a_small_screen(demo_db):
     async with opened(demo_db, "refund-4812", at="3", size=(80, 24)) as screen:
         await screen.press("s")
-        assert "In Source (6), s steps through the node" in screen.status
-        await screen.press("6")
+        assert "press 5 and then s" in screen.status
+        await screen.press("5")
         assert "s step through" in screen.status
         await screen.press("s")
         assert "Models answer from the recording" in screen.words("dialog")
@@ -85,7 +85,7 @@ async def test_through_a_node_and_back_on_a_small_screen(demo_db):
         await screen.press(">")
         await screen.enter("PERCENT_OFF, discount")
         await screen.enter("len(messages)")
-        assert "({'SPRING': 20}, 0.2) › len(messages) 3 (at the" in screen.words("console")
+        assert "({'SPRING': 20}, 0.2) › len(messages) 3 (at the" in screen.words("output")
         await screen.press("escape", "n")
         assert "RECORDED  coupon, changed by hand, differs from the recording" in screen.status
         assert "order.discount 20 → 0.2" in screen.words("results")
@@ -123,17 +123,17 @@ async def test_an_agents_tool_with_breakpoints_a_save_and_a_pause(tmp_path, monk
             await models_are_asked_only_on_request(screen, server)
             await screen.press("escape", "p", "s")
             await screen.select("tools")
-            await screen.press("6")
+            await screen.press("5")
             await breakpoints_and_dropped_lines(screen)
             await a_save_and_a_pause(screen, file)
         assert len(server.requests) == 1
 
 
 async def models_are_asked_only_on_request(screen, server):
-    await screen.press("6", "s", "enter", "n")
+    await screen.press("5", "s", "enter", "n")
     assert "no reply to that call is recorded. Nothing was sent" in below(screen)
     await screen.press("c")
-    assert "The palette can step, asking models" in screen.status
+    assert "To ask the model, press :" in screen.status
     assert server.requests == []
     await screen.perform("asking models")
     await screen.press("n")
@@ -168,17 +168,17 @@ async def breakpoints_and_dropped_lines(screen):
     assert (line(screen), "sample 7" in below(screen)) == ("▷ return sample * 2", True)
     await screen.click("app.py:10", "breakpoints")
     await screen.press("d", "d", "escape")
-    assert "app.py" not in screen.words("breakpoints")
+    assert "Breakpoints" not in screen.text
 
 
 async def a_save_and_a_pause(screen, file):
     file.write_text("# A new line.\n" + file.read_text().replace("sample * 2", "sample * 3"))
-    await screen.until("v restarts the node on the new code")
-    await screen.until("saved since", "source")
+    await screen.until("v to restart the node on the new code")
+    await screen.until("changed since", "source")
     assert line(screen) == "▷ return sample * 2"
     await screen.press("v", "n", "n", "s")
     assert line(screen) == "▶ return sample * 3"
-    assert "saved since" not in screen.text
+    assert "changed since" not in screen.text
     await screen.press("c")
     assert "tools differs from the recording" in screen.status
     assert "134550" in screen.words("results")

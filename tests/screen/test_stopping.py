@@ -57,7 +57,7 @@ async def test_escape_cancels_an_edit_and_x_stops_a_flood(inspector):
         await screen.settle()
         assert len(inspector("threads", "app.db", "--json").json) == 1
 
-        await screen.press("O", "r")
+        await screen.press("9", "r")
         screen.send("enter")
         await screen.until("again", "output")
         await screen.press("x")
@@ -86,7 +86,7 @@ def test_a_signal_restores_the_terminal_and_ends_the_run(name):
         [sys.executable, "-m", "inspector", *words], env=environment, **streams
     )
     try:
-        read_until(lambda: b"head" in seen)
+        read_until(lambda: b"latest" in seen)
         os.write(ours, b"r\r")
         read_until(lambda: os.path.exists("pid") and os.path.getsize("pid"))
         program.send_signal(number := getattr(signal, name))

@@ -10,9 +10,9 @@ from inspector.history import Interrupt
 from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, Form
 from inspector.tui.lanes import Lane
-from inspector.tui.spans import Span
-from inspector.tui.written import pretty, read_json, read_written
 from inspector.values import preview, to_json
+from inspector.values.typed import editable, read_json, read_typed
+from inspector.views.rows import Span
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -54,10 +54,10 @@ class Answering(Launching):
 
         def write(offer: Offer) -> None:
             is_text = offer.value == ""
-            text = "" if is_text or offer.value is None else pretty(offer.value)
+            text = "" if is_text or offer.value is None else editable(offer.value)
 
             def accept(written: str | None, _: object) -> None:
-                send(offer.finish(written if is_text else read_written(written or "", text)))
+                send(offer.finish(written if is_text else read_typed(written or "", offer.value)))
 
             how = [*intro, (f"\n\n{offer.asks}", "dim")]
             self.screen.ask(
@@ -65,7 +65,9 @@ class Answering(Launching):
             )
 
         shape = template(to_json(question.schema))
-        how = "Your answer, as JSON or plain text." if shape is None else "Your answer."
+        how = (
+            "Type your answer, as plain text or JSON." if shape is None else "Fill in your answer."
+        )
         choices = [*offered, Offer("something else", shape, how)]
 
         def choose(at: int) -> None:
@@ -103,8 +105,10 @@ class Answering(Launching):
             start = template(graph.input_schema)
             if only_messages and isinstance(start, dict) and "messages" in start:
                 start = {"messages": start["messages"]}
-            intro = [(f"The input of {graph.label}, as JSON. Delete what you do not need.", "dim")]
-            text = pretty({} if start is None else start)
+            intro = [
+                (f"Write the input for {graph.label} as JSON. Delete what you do not need.", "dim")
+            ]
+            text = editable({} if start is None else start)
             self.screen.ask(ValueDialog(heading, intro, text, accept, verb="Run"))
 
         self.project.load(ask)

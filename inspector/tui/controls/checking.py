@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +27,7 @@ class Checking(Launching):
     def toggle_on_save(self) -> None:
         def turn_on(_: object) -> None:
             self._on_save = True
-            said = "Each save runs the step at the cursor again. V stops that."
+            said = "Each save now runs this step again. Choose this action again to stop that."
             self.project.load(lambda _: self.screen.say(said))
 
         if self._on_save:
@@ -44,12 +43,12 @@ class Checking(Launching):
 
     def reloaded(self) -> None:
         if (visit := self.state.inside) and visit.stand:
-            self.screen.say("Reloaded. v restarts the node on the new code.", "good")
+            self.screen.say("Reloaded. Press v to restart the node on the new code.", "good")
             self.panes.source.host.rebuild()
         elif self.state.is_running:  # Whatever runs has waited for this reload, or is older.
             return
         else:
-            self.screen.say("Reloaded. v runs this step again on the new code.", "good")
+            self.screen.say("Reloaded. Press v to run this step again on the new code.", "good")
         if self._on_save:
             self.screen.perform("again")
 
@@ -57,7 +56,7 @@ class Checking(Launching):
         def begin(tasks: list["RecordedTask"]) -> "Future[list[Verdict]]":
             future = self.session.checks.debug(tasks[0])
             if self.state.is_debugging:
-                self.panes.show(self.panes.console, focus=True)
+                self.panes.output.open_console()
             return future
 
         self._with_tasks(begin, self._show)
@@ -68,7 +67,7 @@ class Checking(Launching):
             if failure := next((v.failure for v in verdicts if v.failure), None):
                 raise Refusal(f"The step still fails: {failure.summary}.", "Mend it first.")
             differs = any(verdict.result == "different" for verdict in verdicts)
-            expects = "what today's code writes, which differs from" if differs else "the writes of"
+            expects = "what today's code writes, and not what was" if differs else "what was"
             name = re.sub(r"\W+", "_", verdicts[0].task.task.name)
             default = f"{'tests/' * Path('tests').is_dir()}test_{name}_step.py"
 
@@ -80,7 +79,7 @@ class Checking(Launching):
                     lambda files: self.screen.say(f"Wrote {file} and {files[1].name}.", "good"),
                 )
 
-            intro = f"A pytest file that replays this step and expects {expects} the recording."
+            intro = f"Name a new pytest file. It will run this step and expect {expects} recorded."
             intro += " To run it, install the inspector beside pytest."
             dialog = prompt("Write a test", intro, write, default)
             self.screen.ask(dialog)
@@ -99,8 +98,4 @@ class Checking(Launching):
         )
 
     def _show(self, verdicts: list["Verdict"]) -> None:
-        from inspector.tui.panes.findings import verdict_rows
-
-        heading = [("Recorded writes → today's", "bold")]
-        find = partial(verdict_rows, verdicts)
-        self.panes.results.fill(heading, find, "", focus=self.panes.console.display)
+        self.show_verdicts(verdicts, focus=self.panes.output.console.has_focus)

@@ -6,16 +6,15 @@ from inspector.debugger.jobs import Jobs
 from inspector.debugger.session import Session
 from inspector.debugger.source import Place
 from inspector.debugger.state import State
-from inspector.history import short_ids
 from inspector.tui.dialogs import Dialog
-from inspector.tui.lines import Row
 from inspector.tui.workbench import Workbench
+from inspector.views.rows import Row
 
 if TYPE_CHECKING:
     from inspector.tui.help import Listed
 
 
-class Screen(Protocol):
+class Surface(Protocol):
     jobs: Jobs
     panes: Workbench
 
@@ -42,18 +41,13 @@ class Screen(Protocol):
     def exit(self) -> None: ...
 
 
-def short(thread: str) -> str:
-    """A thread's name in a message."""
-    return short_ids([thread])[thread]
-
-
 class Control:
     """Carries out actions: it asks the user, calls the session, and words the result.
 
     Its methods run on the UI thread, so whatever may query goes to `jobs`.
     """
 
-    def __init__(self, session: Session, screen: Screen) -> None:
+    def __init__(self, session: Session, screen: Surface) -> None:
         self.session, self.screen = session, screen
         self.jobs, self.panes = screen.jobs, screen.panes
 

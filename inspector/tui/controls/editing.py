@@ -1,57 +1,61 @@
 """Forking, and editing a value on a fork."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
-from inspector.history.wording import names
-from inspector.tui.controls.control import Control, short
+from inspector.history.wording import names, short_id
+from inspector.tui.controls.control import Control
 from inspector.tui.controls.prompting import Prompting
 from inspector.tui.dialogs import Dialog, Field, Form, prompt
 from inspector.tui.lanes import Lane
-from inspector.tui.panes.model import Part
-from inspector.tui.panes.trials import Tried
-from inspector.tui.spans import Span
-from inspector.tui.written import pretty, read_written
-from inspector.values import MISSING, Path, Secret, format_path, parse_path, to_json
+from inspector.tui.panes.model import SelectedPart
+from inspector.values import MISSING, Path, Secret, Value, format_path, parse_path, to_json
+from inspector.values.typed import editable, read_typed
+from inspector.views.rows import Span
 
-_AS_NODE = "As this node's output: a whole channel goes through its reducer, and routing is redone"
+if TYPE_CHECKING:
+    from inspector.replay import Trial
+
+_AS_NODE = "Optional: treat it as this node's output, so that reducers and routing apply"
 
 
 class Editing(Control):
     def fork(self) -> None:
+        from inspector.replay import Trial
+
         position, item = self.state.here, self.screen.selection.item
         fields = [
             Field("name", "Name of the new thread", placeholder="chosen for you if left empty")
         ]
 
         def accept(form: Mapping[str, str]) -> object:
-            if isinstance(item, Tried):
+            if isinstance(item, Trial):
                 return self._store_trial(dialog, item, form["name"])
             return self._store(dialog, position, {}, name=form["name"])
 
         intro = "A fork is a new thread that starts here. Nothing runs yet."
-        if isinstance(item, Tried):
-            intro = "A new thread in which the step went as it did in this trial."
+        if isinstance(item, Trial):
+            intro = "This makes a new thread in which the step went as it did in this trial."
         dialog = Form("Fork", fields, accept, [(intro, "")], "Fork")
         self.screen.ask(dialog)
 
-    def _store_trial(self, dialog: Dialog, tried: Tried, name: str) -> object:
+    def _store_trial(self, dialog: Dialog, trial: "Trial", name: str) -> object:
         from inspector.replay import Cancel
 
         runs, cancel = self.session.runs, Cancel()
         return dialog.work(
-            lambda: runs.fork_trial(tried.trial.verdict, name or None, cancel),
+            lambda: runs.fork_trial(trial.verdict, name or None, cancel),
             lambda outcome: self._say_forked(outcome.thread, outcome.next),
             cancel.set,
         )
 
     def _say_forked(self, thread: str, upcoming: Sequence[str]) -> None:
         self.panes.show(self.panes.timeline)
-        ahead = "r runs on" if self.state.here.checkpoint.ns else "Nothing is next"
-        ahead = f"r runs {names(upcoming)}" if upcoming else ahead
-        self.screen.say(f"Forked as {short(thread)}. {ahead}.", "good")
+        ahead = "Press r to run on" if self.state.here.checkpoint.ns else "Nothing is next"
+        ahead = f"Press r to run {names(upcoming)}" if upcoming else ahead
+        self.screen.say(f"Forked as {short_id(thread)}. {ahead}.", "good")
 
     def _store(
         self,
@@ -71,22 +75,24 @@ class Editing(Control):
         )
 
     def edit(self) -> None:
-        if isinstance(part := self.screen.selection.item, Part):
+        if isinstance(part := self.screen.selection.item, SelectedPart):
             Prompting(self.session, self.screen).edit(part)
         elif path := self.screen.selection.path:
             self._edit(path)
         else:
-            intro = "The value to change, such as order.total. In State or Diff, e takes the row."
+            intro = (
+                "Type the value's path, such as order.total. Or select it in a tab, and press e."
+            )
             self.screen.ask(prompt("Edit", intro, lambda text: self._edit(parse_path(text))))
 
     def _edit(self, path: Path) -> None:
         position = self.state.here
         history, checkpoint = position
 
-        def read() -> tuple[str, bool, str]:
+        def read() -> tuple[Value, str, str]:
             value = history.value_at(checkpoint, path)
             is_text = type(value) is str
-            text = value if is_text else "" if value is MISSING else pretty(to_json(value))
+            text = value if is_text else "" if value is MISSING else editable(to_json(value))
             if not is_text and any(m in text for m in (Secret.MASK, '"$unreadable"', '"$unknown"')):
                 raise Refusal(
                     f"{format_path(path)} holds a masked or unreadable value, which would be lost.",
@@ -94,14 +100,16 @@ class Editing(Control):
                 )
             pending = [] if "tool_calls" in path else history.record(checkpoint).sends()
             sends = names(send["node"] for send in pending)
-            return text, is_text, sends
+            return value, text, sends
 
         self.jobs.start(Lane.VALUE, read, lambda found: self._ask_for_edit(position, path, *found))
 
     def _ask_for_edit(
-        self, position: Position, path: Path, text: str, is_text: bool, sends: str
+        self, position: Position, path: Path, old: Value, text: str, sends: str
     ) -> None:
         from inspector.tui.value_dialog import ValueDialog
+
+        is_text = type(old) is str
 
         def accept(written: str | None, form: Mapping[str, str]) -> object:
             if written == text:
@@ -111,11 +119,11 @@ class Editing(Control):
             elif written is None:
                 edits = {path: MISSING}
             else:
-                edits = {path: written if is_text else read_written(written, text)}
+                edits = {path: written if is_text else read_typed(written, old)}
             return self._store(dialog, position, edits, as_node=form["node"])
 
-        intro: list[Span] = [(f"The new {'text' if is_text else 'value, as JSON'}. ", "")]
-        intro.append(("It is set on a new fork; this thread stays as it is.", "dim"))
+        intro: list[Span] = [(f"Write the new {'text' if is_text else 'value as JSON'}. ", "")]
+        intro.append(("It goes to a fork; this thread stays as it is.", "dim"))
         if sends:
             intro.append(
                 (
@@ -131,7 +139,7 @@ class Editing(Control):
             accept,
             verb="Fork",
             is_json=not is_text,
-            fields=[Field("node", _AS_NODE, "", "optional")],
+            fields=[Field("node", _AS_NODE, "", "a node's name")],
             removable=True,
         )
         self.screen.ask(dialog)

@@ -1,18 +1,27 @@
-"""Finding things out: filtering threads, blame, search, compare and the console."""
+"""Finding things out: filtering threads, blame, search, compare, costs and the console."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
+from inspector.cancel import Cancel
+from inspector.debugger.position import Position, whole
+from inspector.debugger.stepping import branch_through
 from inspector.debugger.thread_list import ThreadFilter
 from inspector.errors import Refusal
+from inspector.history import History
+from inspector.storage import Database
 from inspector.tui.controls.control import Control
 from inspector.tui.controls.prompting import Prompting
 from inspector.tui.dialogs import Field, Form, prompt
 from inspector.tui.lanes import Lane
-from inspector.tui.panes.model import Part
+from inspector.tui.panes.model import SelectedPart
 from inspector.values import Path, format_path, parse_path
+from inspector.views.rows import Row, note
+from inspector.views.state import memory_rows
 
-_STATUS_FILTERS = (None, "error", "interrupted", "pending", "done")
+_STATUSES = ("error", "interrupted", "pending", "done")
+_PROGRESS_EVERY = 200
+_MOST_CAUSES = 300
 
 
 class Investigation(Control):
@@ -22,35 +31,43 @@ class Investigation(Control):
         wanted = self.state.thread_filter
 
         def accept(form: Mapping[str, str]) -> None:
-            typed = ThreadFilter(form["text"], wanted.status, form["where"], form["since"])
+            if (status := form["status"].lower() or None) not in (None, *_STATUSES):
+                raise Refusal(f"{status!r} is no status.", f"Write one of {', '.join(_STATUSES)}.")
+            typed = ThreadFilter(form["text"], status, form["where"], form["since"])
             self.session.catalogue.set_filter(typed)
             self.panes.show(self.panes.threads, focus=True)
 
         fields = [
             Field("text", "Text in the title, id, error or metadata", wanted.text),
+            Field("status", "Status", wanted.status or "", "error, interrupted, pending or done"),
             Field("where", "Metadata", wanted.where, "user_id=42, env=prod"),
             Field("since", "Active since", wanted.since, "2h, 3d, today or 2026-05-01"),
         ]
         self.screen.ask(Form("Filter threads", fields, accept, verb="Filter"))
 
-    def cycle_status(self) -> None:
-        wanted = self.state.thread_filter
-        following = (_STATUS_FILTERS.index(wanted.status) + 1) % len(_STATUS_FILTERS)
-        self.session.catalogue.set_filter(wanted._replace(status=_STATUS_FILTERS[following]))
-        self.panes.show(self.panes.threads, focus=True)
-
     def blame(self) -> None:
         if path := self.screen.selection.path:
             self._blame(path)
         else:
-            intro = "The value to trace, such as order.total. In State or Diff, B takes the row."
-            self.screen.ask(prompt("Blame", intro, lambda text: self._blame(parse_path(text))))
+            intro = (
+                "Type the value's path, such as order.total. Or select it in a tab, and press B."
+            )
+            self.screen.ask(
+                prompt("Who set this value?", intro, lambda text: self._blame(parse_path(text)))
+            )
 
     def _blame(self, path: Path) -> None:
-        from inspector.tui.panes.findings import blame_rows
+        position = self.state.here
 
-        heading = [("Blame ", "bold"), (format_path(path), "key"), ("  Enter jumps there", "dim")]
-        find = partial(blame_rows, self.state.here, path)
+        def find(stop: Cancel) -> Iterator[Row]:
+            from inspector.analysis.diff.blame import blame
+            from inspector.views.change import blame_rows
+
+            history = whole(position.history)
+            for entry in blame(history, path, position.checkpoint, stop.is_set):
+                yield from blame_rows(history, entry)
+
+        heading = [("Who set ", "bold"), (format_path(path), "key"), ("  Enter goes there", "dim")]
         self.panes.results.fill(heading, find, "No step changed it.")
 
     def search_or_filter(self) -> None:
@@ -64,48 +81,75 @@ class Investigation(Control):
 
     def _search(self, *, everywhere: bool) -> None:
         history = self.state.here.history
-        scope = "all threads" if everywhere else history.thread
+        scope = "all threads" if everywhere else "this thread"
 
         def accept(text: str) -> None:
-            from inspector.tui.panes.findings import search_rows
-
             if not text:
                 raise Refusal("Type some text to look for.")
             self._searched = text
             heading = [(f"“{text}”", "bold"), (f" in {scope}, where it first appears", "dim")]
-            nothing = "Not found." + " S searches all threads." * (not everywhere)
-            find = partial(search_rows, history, text, everywhere)
+            nothing = "Not found." + " Press S to search all threads." * (not everywhere)
+            find = partial(_search_rows, history, text, everywhere)
             self.panes.results.fill(heading, find, nothing)
 
-        intro = f"Text to find in {scope}, in any case."
+        intro = f"Type some text to find in {scope}. Capitals make no difference."
         self.screen.ask(prompt("Search", intro, accept, self._searched))
 
     def all_problems(self) -> None:
-        from inspector.tui.panes.findings import database_problem_rows
+        find, heading = partial(_cause_rows, self.state.db), [("Problems of all threads", "bold")]
+        self.panes.results.fill(heading, find, "No problem was found.")
 
-        find = partial(database_problem_rows, self.state.db)
-        self.panes.results.fill([("Problems of all threads", "bold")], find, "Nothing looks wrong.")
+    def costs(self) -> None:
+        history = self.state.here.history
+
+        def find(stop: Cancel) -> Iterator[list[Row]]:
+            from inspector.analysis.costs import thread_costs
+            from inspector.views.costs import cost_rows
+
+            yield list(cost_rows(thread_costs(whole(history), stop.is_set)))
+
+        self.panes.results.fill([("Costs of this thread", "bold")], find, "")
+
+    def all_costs(self) -> None:
+        db = self.state.db
+
+        def find(stop: Cancel) -> Iterator[list[Row] | str]:
+            from inspector.analysis.costs import database_costs
+            from inspector.views.costs import cost_rows
+
+            for costs, (done, total) in database_costs(db, stop.is_set):
+                yield from (list(cost_rows(costs)), f"{done:,} of {total:,} threads")
+
+        self.panes.results.fill([("Costs of all threads", "bold")], find, "There is no thread yet.")
+
+    def memory(self) -> None:
+        db, heading = self.state.db, [("Long-term memory", "bold")]
+        nothing = "This database holds no items of a LangGraph store."
+        self.panes.results.fill(heading, lambda _: memory_rows(db), nothing)
+
+    def console(self) -> None:
+        self.panes.output.open_console()
 
     def mark(self) -> None:
         self.session.cursor.toggle_base()
         if self.state.base:
-            self.screen.say("Marked. Diff now compares with it, in any thread.")
-        self.panes.show(self.panes.diff)
+            self.screen.say("Marked. Changes now shows what differs from this step, in any thread.")
+        self.panes.show(self.panes.changes)
 
     def compare(self) -> None:
-        from inspector.tui.panes.comparison import comparison_rows
-
-        if isinstance(part := self.screen.selection.item, Part):
+        if isinstance(part := self.screen.selection.item, SelectedPart):
             Prompting(self.session, self.screen).compare(part)
             return
         here, base = self.state.here, self.state.base
         if base is None and here.history.origin is None:
-            raise Refusal("This thread is no fork.", "Mark a step of the other run with m first.")
-        heading = [("Compare", "bold"), ("  z enlarges, Enter jumps", "dim")]
-        self.panes.results.fill(heading, partial(comparison_rows, here, base), "")
+            raise Refusal(
+                "This thread is not a fork.", "Mark another run with m, then press = here."
+            )
+        heading = [("The two runs compared", "bold")]
+        self.panes.results.fill(heading, partial(_comparison_rows, here, base), "")
 
     def read_console(self, line: str) -> None:
-        console = self.panes.console
+        console = self.panes.output
         if self.state.is_debugging:
             console.add([("(Pdb) ", "accent"), (line, "")])
             self.session.checks.command(line)
@@ -118,3 +162,60 @@ class Investigation(Control):
                 lambda error: console.add([(f"  {error}", "bad")], "  "),
                 overtake=False,
             )
+
+
+def _search_rows(
+    history: History, text: str, everywhere: bool, stop: Cancel
+) -> Iterator[Row | str]:
+    from inspector.analysis.search import Hit, Unsearched, search_database, search_thread
+    from inspector.views.search import hit_row, unsearched_row
+
+    for found in (
+        search_database(history.opened_in, text, stop.is_set)
+        if everywhere
+        else search_thread(whole(history), text, stop.is_set)
+    ):
+        if isinstance(found, Hit):
+            yield hit_row(found, with_thread=everywhere)
+        elif isinstance(found, Unsearched):
+            yield unsearched_row(found)
+        elif found.done % _PROGRESS_EVERY == 0:
+            yield f"{found.done:,} of {found.total:,} threads"
+
+
+def _cause_rows(db: Database, stop: Cancel) -> Iterator[list[Row] | str]:
+    """Yield all threads' problems by cause, the commonest first, and anew as the scan goes on."""
+    from inspector.analysis.problems import Groups, database_problems
+    from inspector.views.problem import cause_rows
+
+    def so_far() -> list[Row]:
+        found = groups.commonest_first()
+        rest = [note(f"`inspector problems --group` lists all {len(found):,}.")]
+        return [*cause_rows(found[:_MOST_CAUSES]), *rest * (len(found) > _MOST_CAUSES)]
+
+    groups, due = Groups(), _PROGRESS_EVERY
+    for problems, (done, total) in database_problems(db, stop.is_set):
+        groups.add(problems)
+        if done % _PROGRESS_EVERY == 0:
+            yield f"{done:,} of {total:,} threads"
+        if done == due:
+            due += max(_PROGRESS_EVERY, done // 4)
+            yield so_far()
+    yield so_far()
+
+
+def _comparison_rows(here: Position, base: Position | None, _: Cancel) -> Iterator[Row]:
+    """Compare with the marked run, or else a fork with its origin."""
+    from inspector.analysis.compare import Run
+    from inspector.views.comparison import comparison_rows
+
+    def run_through(position: Position) -> Run:
+        history = whole(position.history)
+        return Run(history, branch_through(history, history.stack(position.checkpoint)[0])[-1])
+
+    if base is None:
+        origin = here.history.origin
+        assert origin
+        other = History(here.history.opened_in, origin.thread)
+        base = Position(other, other.by_id.get(origin.checkpoint, other.head))
+    return comparison_rows(run_through(base), run_through(here))

@@ -1,34 +1,98 @@
-"""Starting the user's code: asking for what is missing, and saying how a run ended."""
+"""Loading and starting the user's code: asking for what is missing, and saying how a run ended."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, TypeVar
 
 from inspector.debugger.session import Session
+from inspector.debugger.source import Place, source_place
 from inspector.debugger.state import Paused
-from inspector.history.wording import names
-from inspector.tui.controls.control import Control, Screen, short
-from inspector.tui.controls.project import Project
-from inspector.tui.dialogs import Form
+from inspector.errors import Refusal
+from inspector.tui.controls.control import Control, Surface
+from inspector.tui.dialogs import Field, Form
 from inspector.tui.lanes import Lane
+from inspector.views.outcome import outcome_line
+from inspector.views.rows import Row
 
 if TYPE_CHECKING:
     from inspector.debugger.engine import NeedsConsent
     from inspector.debugger.runs import Halt
-    from inspector.replay import GraphInfo
+    from inspector.replay import GraphInfo, Verdict
 
 T = TypeVar("T")
+
+
+class Loading(Control):
+    """Finds the user's code, loads it, and opens it in an editor."""
+
+    def load(self, then: Callable[["GraphInfo"], object]) -> None:
+        self.jobs.start(Lane.CODE, self.session.code.load, then, self.explain)
+
+    def load_now(self) -> None:
+        if self.state.graph:
+            self.jobs.start(Lane.CODE, self.session.code.reload, failed=self.explain)
+        else:
+            self.load(lambda graph: self.screen.say(f"Loaded {graph.label}.", "good"))
+
+    def explain(self, error: Exception) -> None:
+        """Ask where the graph is, if that is what is missing; else show what went wrong."""
+        from inspector.replay import LoadFailure, NoGraph, Stopped
+
+        if isinstance(error, NoGraph):
+            self.choose(error.cause)
+        elif isinstance(error, LoadFailure):
+            self.panes.output.report(error.failure)
+            self.screen.say(f"The code does not load: {error.failure.summary}", "bad")
+        elif isinstance(error, Stopped):
+            self.screen.say(error.cause)
+        else:
+            self.screen.report(error)
+
+    def choose(self, why: str = "") -> None:
+        code = self.session.code
+
+        def accept(form: Mapping[str, str]) -> None:
+            self.jobs.start(
+                Lane.CODE,
+                lambda: code.choose(form["graph"] or None, form["python"] or None),
+                lambda _: self.load_now(),
+            )
+
+        forms = "file.py:name, module:name, or a name in langgraph.json"
+        fields = [
+            Field("graph", "Graph", code.graph_name or "", forms),
+            Field("python", "Interpreter", code.python or "", "the project's .venv"),
+        ]
+        intro = [(f"{why} Name it below. Loading it imports your code.".strip(), "")]
+        self.screen.ask(Form("Where is the graph?", fields, accept, intro, "Load"))
+
+    def edit_source(self) -> None:
+        def found(place: Place | None) -> None:
+            if place is None:
+                raise Refusal("No node with source is selected.", "Pick one in the graph.")
+            self.screen.open_editor(place)
+
+        def look(graph: "GraphInfo") -> None:
+            state = self.state
+            self.jobs.start(Lane.VALUE, lambda: source_place(graph, state.here, state.node), found)
+
+        if isinstance(selected := self.screen.selection.item, Place):
+            found(selected)
+        elif self.state.graph:
+            look(self.state.graph)
+        else:
+            self.load(look)
 
 
 class Launching(Control):
     """The base of the controls that run code."""
 
-    def __init__(self, session: Session, screen: Screen) -> None:
+    def __init__(self, session: Session, screen: Surface) -> None:
         super().__init__(session, screen)
-        self.project = Project(session, screen)
+        self.project = Loading(session, screen)
 
     def attempt(self, begin: Callable[[], Future[T]], done: Callable[[T], object]) -> None:
-        """`begin` is called again once the user has given the consent or context that it lacks."""
+        """Call `begin`, and again once the user has given the consent or context that it lacks."""
         from inspector.debugger.engine import NeedsConsent
         from inspector.replay import NeedsContext
 
@@ -49,6 +113,15 @@ class Launching(Control):
 
     def run_graph(self, begin: Callable[[], "Future[Halt]"]) -> None:
         self.attempt(begin, self._announce)
+
+    def show_verdicts(self, verdicts: Sequence["Verdict"], *, focus: bool) -> None:
+        from inspector.views.verdict import verdict_rows
+
+        def rows(_: object) -> Iterator[Row]:
+            return (row for verdict in verdicts for row in verdict_rows(verdict, frames=True))
+
+        heading = [("What was recorded → what today's code does", "bold")]
+        self.panes.results.fill(heading, rows, "", focus=focus)
 
     def _ask_for_consent(self, need: "NeedsConsent", again: Callable[[], None]) -> None:
         from inspector.tui.settings import read_settings, settings_fields
@@ -83,13 +156,12 @@ class Launching(Control):
         if isinstance(halt, Paused):
             if halt.reason:
                 say(f"Stopped: {halt.reason}", "warn")
-        elif halt.failure:
-            say(f"✗ {halt.failure.summary}"[:300], "bad")
         elif halt.status == "interrupted":
             self.screen.perform("answer")
-        elif halt.status == "done":
-            compare = " = compares it with its origin." if self.state.here.history.origin else ""
-            say(f"✓ {short(halt.thread)} is done.{compare}", "good")
         else:
-            ahead = names(halt.next) or "its first step"
-            say(f"{short(halt.thread)} stopped before {ahead}. r runs on.")
+            (text, role), is_fork = outcome_line(halt), self.state.here.history.origin
+            ways_on = {
+                "pending": " Press r to run on.",
+                "done": " Press = to compare it with the original." * bool(is_fork),
+            }
+            say(f"{text[:300].removesuffix('.')}.{ways_on.get(halt.status, '')}", role)

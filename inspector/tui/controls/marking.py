@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 T = TypeVar("T", covariant=True)
 
 _BREAK_ON = (
-    "A condition (order.total > 100), a value to stop when it changes (order.total),"
-    " a node (pay, or checkout/pay), errors or interrupts."
+    "Type where to stop:\n"
+    "  order.total > 100     when this becomes true\n"
+    "  order.total           when this value changes\n"
+    "  pay, checkout/pay     before this node runs\n"
+    "  errors, interrupts    where a node fails, or asks a question"
 )
 
 
@@ -52,7 +55,7 @@ class Marking(Control):
             raise Refusal(f"{place.file} cannot be read ({error.strerror}).") from None
 
     def _toggle_line(self, place: Place) -> None:
-        """One that an edit has left on a line that never runs can still be removed."""
+        """Set or remove a line's breakpoint, even one that an edit left where nothing runs."""
         by_line = {point[:2]: point for point in self.state.line_breaks}
         if old := by_line.get(place) or by_line.get(self._line_break(place)[:2]):
             self.session.marks.remove(old)
@@ -62,7 +65,9 @@ class Marking(Control):
     def _add_line(self, point: "LineBreak") -> None:
         self.session.marks.add_line_break(point)
         if not self.state.inside:
-            self.screen.say(f"Breakpoint on line {point.line}. s enters the node, c runs to it.")
+            self.screen.say(
+                f"Breakpoint set on line {point.line}. Press s to enter the node, then c."
+            )
 
     def toggle_errors(self) -> None:
         self._toggle(Breakpoint("error"))
@@ -78,7 +83,9 @@ class Marking(Control):
             self._add(point)
 
     def _add(self, point: Breakpoint) -> None:
-        self.screen.say(f"Breakpoint: {point}. c continues to it, C in reverse.")
+        self.screen.say(
+            f"Breakpoint set: {point}. Press c to continue to it, or C to go backwards."
+        )
         self.session.marks.add_breakpoint(point)
 
     def ask_for_breakpoint(self) -> None:
@@ -90,23 +97,23 @@ class Marking(Control):
             self._add_line(self._line_break(place, text))
 
         heading = f"Break on line {self._line_break(place).line}"
-        self.screen.ask(prompt(heading, "When this Python expression is true there.", accept))
+        self.screen.ask(prompt(heading, "Stop there when this Python expression is true.", accept))
 
     def watch(self, existing: str | None = None) -> None:
-        """What is selected, or else what the user types; or change an existing watch."""
+        """Watch what is selected, or else what the user types; or change an existing watch."""
         marks = self.session.marks
         if not existing and (path := self.screen.selection.path):
             text = format_path(path)
             marks.add_watch(f"state{text}" if text.startswith("[") else text)
         else:
-            intro = "An expression over the state, such as len(messages) or order.total."
+            intro = "Type an expression over the state, such as len(messages) or order.total."
             value = existing or ""
             self._ask("Watch", intro, value, marks.parse_watch, lambda s: marks.add_watch(s, value))
 
     def _ask(
         self, heading: str, intro: str, value: str, parse: _Parser[T], accept: Callable[[T], None]
     ) -> None:
-        """A name that no related thread has is refused once: a run may yet write it."""
+        """Ask for an expression. An unknown name is refused only once: a run may yet write it."""
         from inspector.analysis.expressions.expression import UnknownName
 
         doubted = set[str]()
@@ -117,7 +124,7 @@ class Marking(Control):
                 return parsed if text in doubted else parse(text, check=True)
             except UnknownName as error:
                 doubted.add(text)
-                raise Refusal(str(error), "Enter again keeps it anyway.") from None
+                raise Refusal(str(error), "Press Enter again to keep it anyway.") from None
 
         dialog = prompt(heading, intro, lambda text: dialog.work(lambda: read(text), accept), value)
         self.screen.ask(dialog)
@@ -129,7 +136,7 @@ class Marking(Control):
         def accept(note: str) -> None:
             self.session.marks.add_bookmark(Bookmark(*place, note or "bookmark"))
 
-        self.screen.ask(prompt("Bookmark", "A note on this step.", accept, old))
+        self.screen.ask(prompt("Bookmark", "Type a note on this step.", accept, old))
 
     def remove(self) -> None:
         self.session.marks.remove(self.screen.selection.item)

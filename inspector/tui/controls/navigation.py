@@ -1,8 +1,10 @@
-"""Opening threads, and going to a step that the user names."""
+"""Getting around: threads, steps and turns, and the screen's own panes and dialogs."""
 
+from functools import partial
 from threading import Event
 
 from inspector.analysis.shape import Node
+from inspector.debugger.thread_list import ThreadFilter
 from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import prompt
 from inspector.tui.lanes import Lane
@@ -23,7 +25,7 @@ class Navigation(Control):
     def pick_thread(self, thread: str) -> None:
         panes = self.panes
         if panes.timeline.frame.current in (panes.results, panes.output):
-            panes.timeline.frame.switch(panes.timeline)  # Those are about the last thread.
+            panes.show(panes.timeline)  # Those are about the last thread.
         self.open_thread(thread)
 
     def go(self, thread: str, checkpoint: str | None) -> None:
@@ -36,9 +38,24 @@ class Navigation(Control):
         self.jobs.cancel(Lane.CONTINUE)
         self.session.cursor.to_front()
 
+    def next_turn(self) -> None:
+        self._step_turn(backwards=False)
+
+    def last_turn(self) -> None:
+        self._step_turn(backwards=True)
+
+    def _step_turn(self, *, backwards: bool) -> None:
+        def stepped(moved: bool) -> None:
+            if not moved:
+                self.screen.say(f"This is the {'first' if backwards else 'last'} turn.")
+
+        self.jobs.cancel(Lane.CONTINUE)
+        step = partial(self.session.cursor.step_turn, backwards=backwards)
+        self.jobs.start(Lane.TURN_STEP, step, stepped, overtake=False)
+
     def ask_for_step(self) -> None:
         thread = self.state.here.thread
-        intro = "A step number, a checkpoint id or its short form, head or head~N."
+        intro = "Type a step number, a checkpoint id, or head~2 for two before the latest."
         self.screen.ask(prompt("Go to", intro, lambda ref: self.open_thread(thread, ref)))
 
     def visit(self, node: Node) -> None:
@@ -50,3 +67,43 @@ class Navigation(Control):
 
     def refresh(self) -> None:
         self.session.catalogue.refresh()
+
+
+class Viewing(Control):
+    """What the screen shows, its help, and leaving it."""
+
+    def escape(self) -> None:
+        panes = self.panes
+        self.jobs.cancel(Lane.CONTINUE)
+        if panes.results.stop() or panes.restore():
+            return
+        if panes.threads.has_focus and any(self.state.thread_filter):
+            self.session.catalogue.set_filter(ThreadFilter())
+        else:
+            panes.show(panes.timeline, focus=True)
+
+    def toggle_internal(self) -> None:
+        self.session.cursor.toggle_internal()
+        shown = "shown" if self.state.internal else "hidden"
+        self.screen.say(f"LangGraph's own channels are now {shown}.")
+
+    def toggle_folding(self) -> None:
+        self.session.cursor.toggle_folding()
+        shown = "shown" if self.state.unfolded else "folded"
+        self.screen.say(f"Other turns, and steps that changed nothing, are now {shown}.")
+
+    def toggle_theme(self) -> None:
+        self.screen.toggle_theme()
+
+    def palette(self) -> None:
+        from inspector.tui.help import Palette
+
+        self.screen.ask(Palette(self.screen.listed_actions()))
+
+    def help(self) -> None:
+        from inspector.tui.help import help_dialog
+
+        self.screen.ask(help_dialog(self.screen.listed_actions()))
+
+    def quit(self) -> None:
+        self.screen.exit()

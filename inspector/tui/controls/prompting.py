@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
-from inspector.history.wording import counted
-from inspector.tui.controls.control import short
+from inspector.history.wording import counted, short_id
 from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, Field, Form
 from inspector.tui.lanes import Lane
-from inspector.tui.panes.diff import change_rows
-from inspector.tui.panes.model import Part
-from inspector.tui.written import pretty, read_json, read_written
+from inspector.tui.panes.model import SelectedPart
 from inspector.values import to_json
+from inspector.values.typed import editable, read_json
+from inspector.views.change import change_rows
 
 if TYPE_CHECKING:
     from inspector.analysis.calls import ModelCall, ModelChanges
@@ -40,30 +39,30 @@ class Prompting(Launching):
             lambda asked: self.attempt(lambda: models.rebuild(asked.start), shown),
         )
 
-    def edit(self, part: Part) -> None:
+    def edit(self, part: SelectedPart) -> None:
         from inspector.analysis.calls import ModelChanges
 
         start, call, request = part.start, part.call, part.call and part.call.request
         if call and part.kind == "reply":
             text, is_json = _reply_text(call)
-            intro = 'Text, or {"content": …, "tool_calls": [{"name": …, "args": {…}}]}.'
+            intro = 'Write text, or {"content": …, "tool_calls": [{"name": …, "args": {…}}]}.'
             written = lambda new: ModelChanges(replies=[_reply(new, is_json)])  # noqa: E731
             self._ask_for_change(start, call, "the reply", intro, text, is_json, written)
         elif not (call and request):
-            raise Refusal("The request is not known yet.", "Enter rebuilds it.")
+            raise Refusal("The request is not known yet.", "Press Enter to rebuild it.")
         elif part.kind == "system":
-            intro = f"For every call of {call.agent or call.node} from here on."
+            intro = f"{call.agent or call.node} will get this prompt in every call from here on."
             self._ask_for_change(
                 start, call, "the system prompt", intro, request.system, False, ModelChanges
             )
         elif part.kind in ("call", "parameters"):
             old = {"model": request.model, **request.parameters}
             written = lambda new: ModelChanges(parameters=_differing(old, new))  # noqa: E731
-            intro = "Change, add or delete any, as JSON."
-            self._ask_for_change(start, call, "the parameters", intro, pretty(old), True, written)
+            intro = "Change, add or delete any of them."
+            self._ask_for_change(start, call, "the parameters", intro, editable(old), True, written)
         else:
             raise Refusal(
-                "Here the system prompt, the parameters and the reply can be edited.",
+                "Here you can edit the system prompt, the parameters and the reply.",
                 "Edit a message in Messages, and a tool in the code.",
             )
 
@@ -87,16 +86,17 @@ class Prompting(Launching):
             return dialog.work(
                 lambda: models.change(start, call, changes, cancel),
                 lambda fork: self.screen.say(
-                    f"Forked as {short(fork.thread)}. r runs it, X runs trials.", "good"
+                    f"Forked as {short_id(fork.thread)}. Press r to run it, or X for trials.",
+                    "good",
                 ),
                 cancel.set,
             )
 
-        intro = [(f"{how} ", ""), ("It is set on a new fork; this thread stays as it is.", "dim")]
+        intro = [(f"{how} ", ""), ("It goes to a fork; this thread stays as it is.", "dim")]
         dialog = ValueDialog(f"Edit {what}", intro, text, accept, verb="Fork", is_json=is_json)
         self.screen.ask(dialog)
 
-    def compare(self, part: Part) -> None:
+    def compare(self, part: SelectedPart) -> None:
         if (call := part.call) is None:
             raise Refusal("No model call is known at this step.")
         models, start = self.session.models, part.start
@@ -104,7 +104,7 @@ class Prompting(Launching):
         def show(changes: list["Change"]) -> None:
             heading = [("The previous request → this one", "bold")]
             nothing = "They are the same."
-            self.panes.results.fill(heading, lambda _, width: change_rows(changes, width), nothing)
+            self.panes.results.fill(heading, lambda _: change_rows(changes), nothing)
 
         self.jobs.start(
             Lane.VALUE,
@@ -130,6 +130,17 @@ class Prompting(Launching):
 
         self.jobs.start(Lane.VALUE, self.session.trials.choices, choose)
 
+    def show_trials(self) -> None:
+        assert self.state.trials
+        self._show_trials(self.state.trials.arms)
+        self.panes.results.follow(self.state)
+
+    def _show_trials(self, arms: Sequence["Arm"]) -> None:
+        task, edits = arms[0].task, arms[0].edits
+        heading = [("Trials of ", "bold"), (" › ".join(task.path), "node")]
+        heading += [(f" from step {task.step}", "dim"), (f"  ✎ {edits}" * bool(edits), "keyword")]
+        self.panes.results.show_trials(heading)
+
     def _ask_for_trials(self, arms: Sequence["Arm"]) -> None:
         node = "/".join(arms[0].task.path)
 
@@ -146,7 +157,7 @@ class Prompting(Launching):
             def begin() -> Any:
                 tally = self.session.trials.run(arms, repeat, jobs, form["expect"])
                 if self.state.is_running:
-                    self.panes.show(self.panes.trials, focus=True)
+                    self._show_trials(arms)
                 return tally
 
             self.attempt(begin, lambda _: None)
@@ -154,11 +165,11 @@ class Prompting(Launching):
         last = self._trial_form
         example = "optional, such as len(messages[-1].tool_calls) == 1"
         fields = [
-            Field("repeat", "Times", last["repeat"]),
-            Field("expect", "What its writes should meet", last["expect"], example),
-            Field("jobs", "At once", last["jobs"]),
+            Field("repeat", "How many times", last["repeat"]),
+            Field("expect", "Count a trial as good if", last["expect"], example),
+            Field("jobs", "How many at once", last["jobs"]),
         ]
-        intro = [("Each trial runs in memory, and calls its model and tools for real.", "")]
+        intro = [("Each trial asks your model, which may cost money. Nothing is stored.", "")]
         self.screen.ask(Form("Trials", fields, accept, intro, "Run", outlook))
 
 
@@ -169,17 +180,17 @@ def _count(text: str, most: int) -> int:
 
 
 def _reply_text(call: "ModelCall") -> tuple[str, bool]:
-    """And whether that is JSON."""
+    """Return the reply as text to edit, and whether that text is JSON."""
     if not (message := call.message) or not message.tool_calls:
         return message.text if message else "", False
     calls = [{"name": each.name, "args": to_json(each.args)} for each in message.tool_calls]
-    return pretty({"content": message.text, "tool_calls": calls}), True
+    return editable({"content": message.text, "tool_calls": calls}), True
 
 
 def _reply(written: str, is_json: bool) -> Any:
-    """Text stays text, even a number or structured output, unless it has a reply's own fields."""
+    """Read an edited reply. Even JSON is taken as its text, unless it has a reply's fields."""
     try:
-        value = read_written(written, "")
+        value = read_json(written)
     except Refusal:
         if is_json:
             raise

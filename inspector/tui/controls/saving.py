@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 from inspector.analysis.diff.checkpoints import diff_document
 from inspector.analysis.shape import mermaid, observe
+from inspector.debugger.saved import bookmark_notes
 from inspector.debugger.source import shape_of
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.history.documents import state_document
-from inspector.history.wording import counted
+from inspector.history.wording import counted, short_id
+from inspector.storage.new_files import write_text
 from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import Dialog, prompt
 from inspector.tui.lanes import Lane
-from inspector.tui.panes.diff import diff_of
-from inspector.tui.panes.model import Part
-from inspector.tui.panes.pane import View
+from inspector.tui.panes.model import SelectedPart
+from inspector.tui.panes.pane import Snapshot
+from inspector.tui.panes.reading import diff_of
 from inspector.values import MISSING, to_json
+from inspector.values.secrets import masked
 
 if TYPE_CHECKING:
     from inspector.analysis.calls import ModelCall
@@ -37,7 +40,7 @@ class Saving(Control):
             return str(row.value) if isinstance(row.value, str) else _json(to_json(row.value))
 
         def copy(copied: str) -> None:
-            self.screen.copy_to_clipboard(copied.encode(errors="backslashreplace").decode())
+            self.screen.copy_to_clipboard(masked(copied).encode(errors="backslashreplace").decode())
             self.screen.say(f"Copied {counted(len(copied), 'character')}.")
 
         self.jobs.start(Lane.VALUE, text, copy)
@@ -52,15 +55,19 @@ class Saving(Control):
         selected, models = self.screen.selection.item, self.session.models
 
         def ask(calls: Sequence["ModelCall"]) -> None:
-            calls = [selected.call] if isinstance(selected, Part) and selected.call else calls
+            calls = (
+                [selected.call] if isinstance(selected, SelectedPart) and selected.call else calls
+            )
             if not (request := next((call.request for call in calls if call.request), None)):
-                raise Refusal("No request is known at this step.", "In Model, Enter rebuilds it.")
+                raise Refusal(
+                    "No request is known at this step.", "Press 4 and Enter to rebuild it."
+                )
             self._save_text("request", ".json", lambda: _json(request_document(request)))
 
         self.jobs.start(Lane.VALUE, lambda: models.in_focus().calls, ask)
 
     def diff(self) -> None:
-        view = View.of(self.state)
+        view = Snapshot.of(self.state)
         self._save_text("diff", ".json", lambda: _json(diff_document(diff_of(view))))
 
     def graph(self) -> None:
@@ -74,20 +81,14 @@ class Saving(Control):
         from inspector.sources import parse_file
 
         db, thread = self.state.db, self.state.here.thread
-        self._save("thread", ".db", lambda f: export(History(db, thread), parse_file(str(f))))
+        self._save(
+            "thread",
+            ".db",
+            lambda f: export(History(db, thread), parse_file(str(f)), bookmarks=bookmark_notes(db)),
+        )
 
     def _save_text(self, what: str, suffix: str, text: Callable[[], str]) -> None:
-        def write(file: Path) -> None:
-            content = text().rstrip("\n") + "\n"
-            try:
-                with file.open("x", encoding="utf-8", errors="backslashreplace") as out:
-                    out.write(content)
-            except OSError as error:
-                raise Refusal(
-                    f"{file} cannot be created ({error.strerror}).", "Give another name."
-                ) from None
-
-        self._save(what, suffix, write)
+        self._save(what, suffix, lambda file: write_text(file, masked(text()).rstrip("\n") + "\n"))
 
     def _save(self, what: str, suffix: str, write: Callable[[Path], object]) -> None:
         def accept(name: str) -> object:
@@ -99,9 +100,9 @@ class Saving(Control):
 
             return write_file(dialog, work, lambda _: self.screen.say(f"Saved {file}.", "good"))
 
-        stem = re.sub(r"[^\w-]+", "_", self.state.here.thread)[:60]
+        stem = re.sub(r"[^\w-]+", "_", short_id(self.state.here.thread))[:60]
         dialog = prompt(
-            f"Save the {what}", "The name of a new file.", accept, f"{stem}-{what}{suffix}"
+            f"Save the {what}", "Type the name of a new file.", accept, f"{stem}-{what}{suffix}"
         )
         self.screen.ask(dialog)
 
@@ -109,7 +110,7 @@ class Saving(Control):
 def write_file(
     dialog: Dialog, write: Callable[[], list[Path]], done: Callable[[list[Path]], object]
 ) -> object:
-    """`write` gives the files that it created. If the user has cancelled by then, they go again."""
+    """Create files for a dialog. `write` returns them, and they are removed if the user cancels."""
     cancelled = Event()
 
     def work() -> list[Path]:
@@ -124,4 +125,4 @@ def write_file(
 
 
 def _json(document: Any) -> str:
-    return json.dumps(document, ensure_ascii=False, indent=2)
+    return json.dumps(masked(document), ensure_ascii=False, indent=2)

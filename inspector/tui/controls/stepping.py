@@ -11,11 +11,11 @@ from inspector.debugger.source import node_paths
 from inspector.debugger.stepping import Move
 from inspector.errors import Refusal
 from inspector.history import Checkpoint
-from inspector.tui.controls.control import Screen
+from inspector.tui.controls.control import Surface
 from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, StepChoice, prompt
 from inspector.tui.lanes import Lane
-from inspector.tui.spans import Spans
+from inspector.views.rows import Spans
 from inspector.views.timeline import way_spans
 
 if TYPE_CHECKING:
@@ -25,13 +25,13 @@ _MOST_CHOICES = 2000
 _NOWHERE = {
     "over": "This is the end of the recording.",
     "back": "This is the start of the recording.",
-    "into": "No subgraph runs here. In Source (6), s steps through the node.",
-    "out": "This is the root graph.",
+    "into": "No subgraph runs here. To enter the node's code, press 5 and then s.",
+    "out": "You are in the main graph already.",
 }
 
 
 class Stepping(Launching):
-    def __init__(self, session: Session, screen: Screen) -> None:
+    def __init__(self, session: Session, screen: Surface) -> None:
         super().__init__(session, screen)
         self._moves: deque[Move] = deque()
         """Each press of a held key counts, though its lane keeps only the newest job."""
@@ -106,10 +106,12 @@ class Stepping(Launching):
         def stopped(stops: list["Stop"]) -> None:
             hit, said = stops[0].hit, stops[0].reason
             if self.state.line_breaks and not hit:
-                said = "No hit in the recording. A line's breakpoint holds inside its node."
+                said = (
+                    "No breakpoint was hit. One on a line stops only once you step into its node."
+                )
             self.screen.say(f"{'Stopped: ' * hit}{said}", "warn" * hit)
 
-        self.screen.say("Looking for the next hit…  Esc stops")
+        self.screen.say("Looking for a breakpoint…  Esc stops")
         self.jobs.stream(Lane.CONTINUE, work, stopped)
 
     def run(self) -> None:
@@ -126,7 +128,11 @@ class Stepping(Launching):
             options = [[(node, "node")] for node in nodes]
             self.screen.ask(Choice("Run until this is next", options, lambda at: run_to(nodes[at])))
         else:
-            self.screen.ask(prompt("Run to", "A node, or outer/inner in a subgraph.", run_to))
+            self.screen.ask(
+                prompt(
+                    "Run to", "Type a node's name, or outer/inner for one in a subgraph.", run_to
+                )
+            )
 
     def _execute(
         self, kind: Literal["over", "into", "out", "continue", "node", "end"], node: str = ""
@@ -138,13 +144,13 @@ class Stepping(Launching):
         try:
             self.run_graph(lambda: self.session.runs.run(goal))
         except NotAtFront as refusal:
-            raise Refusal(refusal.cause, "G goes there; x leaves live mode.") from None
+            raise Refusal(refusal.cause, "Press G to go there, or x to leave live mode.") from None
 
     def toggle_live(self) -> None:
         if self.state.is_live:
             self.stop()
         else:
-            said = "n, s, o and c now execute the graph. x leaves."
+            said = "You are live: n, s, o and c now run the graph for real. Press x to leave."
             self.attempt(self.session.runs.go_live, lambda _: self.screen.say(said))
 
     def pause(self) -> None:

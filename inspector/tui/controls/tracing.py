@@ -13,14 +13,13 @@ from inspector.errors import Refusal
 from inspector.history.wording import names
 from inspector.protocol.tracing import Shown, Spot, Stand, Way
 from inspector.replay.calls.steering import NO_REPLY
-from inspector.tui.controls.control import Screen
+from inspector.tui.controls.control import Surface
 from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import StepChoice, prompt
 from inspector.tui.lanes import Lane
-from inspector.tui.panes.findings import verdict_rows
 from inspector.tui.panes.locals import Local
-from inspector.tui.spans import Spans
 from inspector.values import preview
+from inspector.views.rows import Spans
 from inspector.views.verdict import verdict_line
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ _RUNNING = "The node is running: space pauses it, x leaves it."
 
 
 class Tracing(Launching):
-    def __init__(self, session: Session, screen: Screen) -> None:
+    def __init__(self, session: Session, screen: Surface) -> None:
         super().__init__(session, screen)
         self.panes.source.locals.members = self._members
         self._moves: deque[Way] = deque()
@@ -118,7 +117,7 @@ class Tracing(Launching):
         if (visit := self.state.inside) and visit.moving:
             self.session.inside.pause()
         else:
-            self.screen.say("The node stands still already.")
+            self.screen.say("The node is paused already.")
 
     def _escape(self) -> None:
         panes = self.panes
@@ -155,10 +154,9 @@ class Tracing(Launching):
             self.screen.say("Back in the recording.")
 
     def _finished(self, verdict: "Verdict") -> None:
-        heading = [("Recorded writes → today's", "bold")]
-        self.panes.results.fill(heading, partial(verdict_rows, [verdict]), "", focus=False)
+        self.show_verdicts([verdict], focus=False)
         if verdict.failure and verdict.failure.type == NO_REPLY:
-            said = "No reply is recorded for a model call. The palette can step, asking models."
+            said = "No reply is recorded. To ask the model, press : and type “asking”."
             self.screen.say(said, "warn")
         elif verdict.failure:
             self.screen.say(f"{'/'.join(verdict.task.path)} failed.", "bad")
@@ -184,12 +182,12 @@ class Tracing(Launching):
             return dialog.work(assign, lambda _: self.panes.source.host.rebuild())
 
         is_whole = not (shown.spot or "…" in shown.text)
-        intro = "A Python expression, in this frame. The recording stays as it is."
+        intro = "Type a Python expression for its new value. The recording stays as it is."
         dialog = prompt(f"Set {shown.name}", intro, accept, shown.text if is_whole else "")
         self.screen.ask(dialog)
 
     def read_console(self, line: str) -> None:
-        console, spot = self.panes.console, Spot(self._standing().moment)
+        console, spot = self.panes.output, Spot(self._standing().moment)
 
         def show(found: Shown | AtCheckpoint | None) -> None:
             if isinstance(found, Shown):

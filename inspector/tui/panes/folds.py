@@ -7,11 +7,14 @@ from collections.abc import Iterable
 class Folds:
     """A lone folded entry takes no row, and a longer run takes one."""
 
-    def __init__(self, entries: int, folded: Iterable[int] = ()) -> None:
-        self.runs: list[range] = []
-        for at in sorted(folded):
-            joins = self.runs and self.runs[-1].stop == at
-            self.runs.append(range(self.runs.pop().start if joins else at, at + 1))
+    def __init__(self, entries: int, idle: Iterable[int] = (), turns: Iterable[range] = ()) -> None:
+        """Neighbours among the `idle` entries fold together. Each of `turns` folds alone."""
+        runs: list[range] = []
+        for at in sorted(idle):
+            joins = runs and runs[-1].stop == at
+            runs.append(range(runs.pop().start if joins else at, at + 1))
+        self.idle = sum(map(len, runs))
+        self.runs = sorted([*runs, *turns], key=lambda run: run.start)
         self._starts = [run.start for run in self.runs]
         self._saved = [0]
         """The rows that the runs before each have saved."""
@@ -20,10 +23,9 @@ class Folds:
             self._saved.append(self._saved[-1] + max(len(run) - 1, 1))
             self._rows_after.append(run.stop - self._saved[-1])
         self.size = entries - self._saved[-1]
-        self.count = sum(map(len, self.runs))
 
     def entries_at(self, row: int) -> range:
-        """One entry, or a folded run of several."""
+        """Return the entry that a row shows, or the folded run of several."""
         passed = bisect_right(self._rows_after, row)
         at = row + self._saved[passed]
         if passed < len(self.runs) and self.runs[passed].start == at:
@@ -31,7 +33,7 @@ class Folds:
         return range(at, at + 1)
 
     def row_of(self, entry: int) -> int:
-        """For an entry that takes no row, that of the next."""
+        """Return an entry's row. For one that takes no row, it is that of the next."""
         begun = bisect_right(self._starts, entry)
         if begun and entry in self.runs[begun - 1]:
             return self._starts[begun - 1] - self._saved[begun - 1]

@@ -16,13 +16,12 @@ from inspector.debugger.source import agents_on_the_way, shape_of
 from inspector.debugger.state import State
 from inspector.errors import Refusal
 from inspector.history import History
-from inspector.history.wording import counted
 from inspector.tui.canvas import strip
-from inspector.tui.host import SelectNode, Visit
+from inspector.tui.host import SelectNode, VisitNode
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import Row
-from inspector.tui.panes.pane import Pane, View, hint
-from inspector.tui.spans import Span
+from inspector.tui.panes.pane import Pane, Snapshot
+from inspector.tui.typesetting import hint
+from inspector.views.rows import Row, Span
 
 _MOST_HOOKS = 30
 _HEAVY = str.maketrans("─│┌┐└┘╭╮╰╯┬┴├┤", "━┃┏┓┗┛┏┓┗┛┯┷┠┨")
@@ -54,7 +53,7 @@ class GraphPane(Pane):
     def follow(self, state: State) -> None:
         self._selected = state.node
 
-    def prepare(self, view: View) -> None:
+    def prepare(self, view: Snapshot) -> None:
         history, path = view.position.history, view.position.path
         if self._observing != (history, path):
             self._observing = history, path
@@ -65,7 +64,7 @@ class GraphPane(Pane):
 
             self.host.jobs.stream(Lane.SHAPE, lambda _: observing(history, path), seen)
 
-    def build(self, view: View, width: int) -> _Picture | list[Row]:
+    def build(self, view: Snapshot, width: int) -> _Picture | list[Row]:
         observed = self._observed
         if not observed or observed[0] != (view.position.thread, view.position.path):
             return hint("Reading the run…", width)
@@ -81,8 +80,8 @@ class GraphPane(Pane):
         if not isinstance(built, _Picture):
             self.set_rows(built)
             return
-        folded = f", {counted(built.folded, 'hook')} folded" if built.folded else ""
-        self.set_note(("observed" if built.shape.observed else "from the code") + folded)
+        folded = f", {built.folded} middleware hidden" if built.folded else ""
+        self.set_note(("as it ran" if built.shape.observed else "from the code") + folded)
         self.set_rows([Row(line) for line in built.lines])
         if built.centre in built.boxes and (not was or was[2:] != built[2:]):
             box = built.boxes[built.centre or ""].grow((3, 2, 3, 2))
@@ -124,7 +123,7 @@ class GraphPane(Pane):
     def chosen(self, row: Row) -> None:
         nodes = self._picture.shape.nodes if self._picture else ()
         if node := next((node for node in nodes if node.name == row.node), None):
-            self.host.request(Visit(node))
+            self.host.request(VisitNode(node))
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()
@@ -141,7 +140,7 @@ def _cropped(line: tuple[Span, ...], margin: int, left: int, width: int, dark: b
     return strip(padded, "", dark).crop(left, left + width)
 
 
-def _states(view: View, drawn: Collection[str]) -> dict[str, str]:
+def _states(view: Snapshot, drawn: Collection[str]) -> dict[str, str]:
     history, checkpoint = view.position
     states = dict.fromkeys(history.step(checkpoint).ran, "ran")
     states.update((task.name, "failed") for task in history.makers(checkpoint) if task.failed)
@@ -156,7 +155,7 @@ def _states(view: View, drawn: Collection[str]) -> dict[str, str]:
     return {name: state for name, state in states.items() if name in drawn}
 
 
-def _next_drawn(view: View, drawn: Collection[str]) -> list[str]:
+def _next_drawn(view: Snapshot, drawn: Collection[str]) -> list[str]:
     """Past the hooks that are folded, where the recording shows what followed them."""
     history, at = view.position
     for _ in range(_MOST_HOOKS):
@@ -167,7 +166,7 @@ def _next_drawn(view: View, drawn: Collection[str]) -> list[str]:
     return due
 
 
-def _paint(whole: Shape, view: View, width: int) -> _Picture:
+def _paint(whole: Shape, view: Snapshot, width: int) -> _Picture:
     from inspector.tui.drawing import draw
 
     def is_watched(name: str) -> bool:
@@ -198,7 +197,7 @@ def _paint_box(
     box: Region,
     node: Node,
     state: str | None,
-    view: View,
+    view: Snapshot,
 ) -> None:
     role = _ROLES.get(state or "", "" if node.visits and node.name != START else "dim")
     left, top, right, bottom = box.corners

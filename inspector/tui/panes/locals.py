@@ -8,9 +8,9 @@ from textual.binding import Binding
 
 from inspector.errors import Refusal
 from inspector.history.wording import counted
-from inspector.tui.lines import Lines, Row
-from inspector.tui.panes.pane import hint, paragraph
-from inspector.tui.spans import Span
+from inspector.tui.lines import Lines
+from inspector.tui.typesetting import hint, paragraph
+from inspector.views.rows import Row, Span
 
 if TYPE_CHECKING:
     from inspector.protocol.tracing import Shown, Spot, Stand

@@ -1,75 +1,91 @@
-"""The Output tab: what a run prints, streams and raises, by node."""
+"""The Output tab: what a run prints, streams and raises, and the console under it."""
 
-import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from textual.binding import Binding
+from textual.widget import Widget
+from textual.widgets import Input
 
 from inspector.debugger.source import Place
 from inspector.debugger.state import State
-from inspector.history.wording import names
-from inspector.tui.host import Perform
+from inspector.history.wording import names, short_id
+from inspector.tui.host import ConsoleLine, Perform
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import LazyRows, Row
-from inspector.tui.panes.pane import Pane, hint, paragraph
-from inspector.tui.spans import Spans
+from inspector.tui.lines import LazyRows
+from inspector.tui.panes.pane import Pane
 from inspector.tui.transcript import LONGEST_LINE, Transcript
-from inspector.values import printable
+from inspector.tui.typesetting import hint, paragraph
+from inspector.values import Value, preview, printable
+from inspector.views.outcome import failure_rows, reused_line
+from inspector.views.rows import Row, Spans, plain
 
 if TYPE_CHECKING:
-    from inspector.replay import Event, Failure
+    from inspector.replay import Event
 
+_EMPTY = "What a run prints or raises appears here. Press r to run, or > to type an expression."
 _TOAST_SECONDS = 8
 _ROLES = {"token": "good", "stderr": "warn", "log": "dim"}
 
 
-class LogPane(Pane):
-    """Rows that any thread may add to. It follows the newest, unless the user has moved up."""
+class OutputPane(Pane):
+    """Any thread may add to it. It follows the newest line, unless the user has moved up."""
 
-    follows_cursor = False
-    empty = ""
-
-    def __init__(self, id: str) -> None:
-        super().__init__(id)
-        self.transcript = Transcript()
-
-    def follow(self, state: State) -> None:
-        self.transcript.width = self.text_width
-
-    def on_show(self) -> None:
-        self.draw()
-
-    def add(self, spans: Spans, indent: str = "") -> None:
-        text = "".join(text for text, _ in spans)
-        self.append(paragraph(spans, self.transcript.width, indent, [("", "")], value=text))
-
-    def append(self, rows: Iterable[Row]) -> None:
-        self.transcript.add(rows)
-        self.host.jobs.call_once(Lane.OUTPUT, self.draw)
-
-    def draw(self, *, to_the_end: bool = False) -> None:
-        following = to_the_end or self.cursor >= self.rows.size - 1
-        shown = self.transcript.rows() or hint(self.empty, self.text_width)
-        self.set_rows(LazyRows(len(shown), shown.__getitem__), len(shown) if following else None)
-
-
-class OutputPane(LogPane):
     label = "Output"
+    follows_cursor = False
     chooses_on_click = False
-    empty = "What a run prints, streams or raises appears here. r runs from the cursor."
 
     def __init__(self) -> None:
         super().__init__("output")
+        self.transcript = Transcript()
+        self.console = _Console(lambda text: self.host.request(ConsoleLine(text)))
         self._toasted = "", 0.0
         """The last toast without its numbers, and when: a flood repeats its warning."""
+
+    @property
+    def parts(self) -> list[Widget]:
+        return [self, self.console]
+
+    def follow(self, state: State) -> None:
+        self.transcript.width = self.text_width
+        if state.inside:
+            self.console.placeholder = "Python, to run at this line of the node. Esc leaves."
+        elif state.is_debugging:
+            self.console.placeholder = "A pdb command: n, s, c, l, p NAME or q"
+        else:
+            self.console.placeholder = (
+                "An expression over the state, such as len(messages). Esc leaves."
+            )
+
+    def open_console(self) -> None:
+        self.console.can_focus = True
+        self.console.add_class("open")
+        self.host.show(self)
+        self.screen.set_focus(self.console, scroll_visible=False)
+
+    def add(self, spans: Spans, indent: str = "") -> None:
+        self.transcript.add(paragraph(spans, self.transcript.width, indent, [], value=plain(spans)))
+        self.host.jobs.call_once(Lane.OUTPUT, self.draw)
+
+    def add_value(self, value: Value) -> None:
+        shown = [(preview(value, LONGEST_LINE), "")]
+        self.transcript.add(paragraph(shown, self.transcript.width, "  ", value=value))
+        self.draw()
+
+    def draw(self, *, to_the_end: bool = False) -> None:
+        following = to_the_end or self.console.has_focus or self.cursor >= self.rows.size - 1
+        shown = self.transcript.rows() or hint(_EMPTY, self.text_width)
+        self.set_rows(LazyRows(len(shown), shown.__getitem__), len(shown) if following else None)
 
     def on_show(self) -> None:
         self.badge = ""
         self.frame.retitle()
+        self.draw()
 
     def report(self, event: "Event") -> None:
-        """Callable from any thread."""
+        """Add what a run tells. Any thread may call it."""
         from inspector import replay
 
         jobs = self.host.jobs
@@ -79,18 +95,16 @@ class OutputPane(LogPane):
                 self.transcript.stream(node or "", text, _ROLES.get(stream, ""))
                 jobs.call_once(Lane.OUTPUT, self._printed)
             case replay.Began(thread=thread, address=address):
-                self.add([(f"▶ {thread}", "bold"), (f"  in {address.label}", "dim")])
+                self.add([(f"▶ {short_id(thread)}", "bold"), (f"  in {address.label}", "dim")])
                 jobs.call(Lane.OUTPUT, lambda: self.draw(to_the_end=True))
             case replay.Stored(ran=ran, path=path, step=step) if ran:
                 self.add([(f"✓ step {step}  ", "dim"), (" › ".join([*path, names(ran)]), "node")])
-            case replay.Reused(node=node, step=step):
-                self.add(
-                    [(f"↺ {node} was not run: it took its writes from step {step}", "keyword")]
-                )
+            case replay.Reused():
+                self.add([(f"↺ {reused_line(event)}", "keyword")])
             case replay.Notice(text=text):
                 self.warn(text)
             case replay.Failure():
-                rows = list(failure_rows(event, self.transcript.width))
+                rows = list(self.typesetter.lines(failure_rows(event), self.transcript.width))
                 self.transcript.add(rows)
                 jobs.call(Lane.OUTPUT, self._show_from, rows[0])
 
@@ -102,7 +116,7 @@ class OutputPane(LogPane):
             self.frame.retitle()
 
     def warn(self, text: str) -> None:
-        """Here, and in a toast. Callable from any thread."""
+        """Add a warning, and show it in a toast too. Any thread may call it."""
         self.add([(f"! {text}", "warn")], "  ")
         gist, now = re.sub(r"[\d,]+", "", text), time.monotonic()
         if gist != self._toasted[0] or now > self._toasted[1] + _TOAST_SECONDS:
@@ -124,20 +138,29 @@ class OutputPane(LogPane):
             self.host.request(Perform("editor"))
 
 
-def failure_rows(failure: "Failure", width: int) -> Iterator[Row]:
-    """The user's own lines first, innermost first; then the traceback. y copies all of it."""
-    whole = failure.traceback or failure.summary
-    node = f"{failure.node}: " if failure.node else ""
-    yield from paragraph(
-        [(f"✗ {node}{failure.summary[:LONGEST_LINE]}", "bold bad")], width, value=whole
-    )
-    for frame in reversed([frame for frame in failure.frames if frame.users][-20:]):
-        place = Place(frame.file, frame.line)
-        where = [
-            (f"  {os.path.basename(frame.file)}:{frame.line}", "accent"),
-            (f" in {frame.function}", "dim"),
-        ]
-        yield Row(where, [("E edits", "dim")], value=whole, item=place)
-        yield Row([(f"    {frame.code.strip()}", "")], value=whole, item=place)
-    for line in "\n".join(failure.lines()).splitlines():
-        yield from paragraph([(line[:LONGEST_LINE], "dim")], width, "  ", value=whole)
+class _Console(Input, can_focus=False):
+    """The line in which to type. It takes room only while it has focus."""
+
+    BINDINGS = [Binding("up", "recall(-1)", show=False), Binding("down", "recall(1)", show=False)]
+
+    def __init__(self, submitted: Callable[[str], None]) -> None:
+        super().__init__(id="console-line", compact=True)
+        self._submitted = submitted
+        self._typed: list[str] = []
+        self._at = 0
+
+    def on_input_submitted(self) -> None:
+        text, self.value = self.value, ""
+        self._typed += [text] if text.strip() else []
+        self._at = len(self._typed)
+        self._submitted(text)
+
+    def on_blur(self) -> None:
+        if self.screen.focused is not self and self.app.app_focus:
+            self.can_focus = False
+            self.remove_class("open")
+
+    def action_recall(self, step: int) -> None:
+        self._at = max(0, min(self._at + step, len(self._typed)))
+        self.value = (*self._typed, "")[self._at]
+        self.cursor_position = len(self.value)

@@ -1,20 +1,17 @@
 """The Problems tab: what went wrong in the open thread."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from threading import Event
 from typing import TYPE_CHECKING
 
-from inspector.history import History, short_ids
-from inspector.history.wording import age, step_number
-from inspector.tui.host import Go
+from inspector.history import History
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import Row
-from inspector.tui.panes.pane import Pane, View, hint, paragraph
+from inspector.tui.panes.pane import Pane, Snapshot
+from inspector.views.rows import Row, note
 
 if TYPE_CHECKING:
-    from inspector.analysis.problems import Group, Problem
+    from inspector.analysis.problems import Problem
 
-_ROLES = {"error": "bad", "warning": "warn", "info": "accent"}
 _MOST_SHOWN = 300
 
 
@@ -37,7 +34,7 @@ class ProblemsPane(Pane):
         self._problems: list[Problem] = []
         self._scanning = True
 
-    def prepare(self, view: View) -> None:
+    def prepare(self, view: Snapshot) -> None:
         """Also while the tab is hidden: its count and the timeline's marks come from here."""
         history = view.position.history
         if history is self._history or not history.complete:
@@ -63,51 +60,25 @@ class ProblemsPane(Pane):
         self.host.jobs.stream(Lane.PROBLEMS, work, some, done)
 
     def _found(self, problems: list["Problem"], *, scanning: bool) -> None:
+        from inspector.views.problem import SEVERITY_ROLES
+
         self._problems, self._scanning = problems[:], scanning
         self.badge = str(len(problems) or "")
         self.frame.retitle()
         marked = (problem for problem in problems if problem.kind not in ("error", "waiting"))
-        self._mark({problem.checkpoint: _ROLES[problem.severity] for problem in marked})
+        self._mark({problem.checkpoint: SEVERITY_ROLES[problem.severity] for problem in marked})
         if self.display:
             self.host.rebuild()
 
-    def build(self, view: View, width: int) -> list[Row]:
-        rows = list(problem_rows(self._problems[:_MOST_SHOWN], width))
-        if len(self._problems) > _MOST_SHOWN:
-            rows += hint(f"`inspector problems` lists all {len(self._problems):,}.", width)
+    def rows_at(self, view: Snapshot) -> Iterator[Row]:
+        from inspector.views.problem import problem_rows
+
+        problems = self._problems
+        for problem in problems[:_MOST_SHOWN]:
+            yield from problem_rows(problem, with_thread=False)
+        if len(problems) > _MOST_SHOWN:
+            yield note(f"`inspector problems` lists all {len(problems):,}.")
         if self._scanning:
-            return rows + hint("Looking…", width)
-        return rows or hint("Nothing looks wrong in this thread.", width)
-
-    def chosen(self, row: Row) -> None:
-        if row.item:
-            self.host.request(Go(*row.item))
-
-
-def problem_rows(problems: Iterable["Problem"], width: int) -> Iterator[Row]:
-    for problem in problems:
-        place = problem.thread, problem.checkpoint
-        yield from _finding(problem, f"step {step_number(problem.step)}", problem.message, width)
-        yield from paragraph([(problem.mend, "dim")], width, "  ", value=problem.mend, item=place)
-
-
-def group_rows(groups: Sequence["Group"], width: int) -> Iterator[Row]:
-    """Each cause, with the threads that met it last. Enter opens one at its problem."""
-    for group in groups[:_MOST_SHOWN]:
-        yield from _finding(group.newest[0], group.tally, group.message, width)
-        names = short_ids([problem.thread for problem in group.newest])
-        for problem in group.newest:
-            where = f"  step {step_number(problem.step)}  {age(problem.time)}"
-            spans = [(f"    {names[problem.thread]}", "key"), (where, "dim")]
-            yield Row(spans, value=problem.thread, item=(problem.thread, problem.checkpoint))
-    if len(groups) > _MOST_SHOWN:
-        yield from hint(f"`inspector problems --group` lists all {len(groups):,}.", width)
-
-
-def _finding(problem: "Problem", where: str, message: str, width: int) -> list[Row]:
-    from inspector.analysis.problems import MARKS
-
-    role, place = _ROLES[problem.severity], (problem.thread, problem.checkpoint)
-    spans = [(f"{problem.kind}  ", f"bold {role}"), (f"{where}  ", "dim"), (message, "")]
-    first = [(f"{MARKS[problem.severity]} ", role)]
-    return paragraph(spans, width, "  ", first, value=message, item=place)
+            yield note("Looking…")
+        elif not problems:
+            yield note("No problem was found in this thread. Press P to check all threads.")

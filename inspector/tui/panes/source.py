@@ -12,10 +12,11 @@ from inspector.debugger.source import Place, source_of, source_place
 from inspector.debugger.state import Visit
 from inspector.tui.canvas import Canvas, drawn
 from inspector.tui.host import Perform
-from inspector.tui.lines import LazyRows, Row, Rows
+from inspector.tui.lines import LazyRows, Rows
 from inspector.tui.panes.locals import Locals
-from inspector.tui.panes.pane import Pane, View, hint
-from inspector.tui.spans import Span, Spans, width_of
+from inspector.tui.panes.pane import Pane, Snapshot
+from inspector.tui.typesetting import hint, width_of
+from inspector.views.rows import Row, Span, Spans
 
 if TYPE_CHECKING:
     from inspector.protocol.tracing import Stand
@@ -58,23 +59,25 @@ class SourcePane(Pane):
     def selection(self) -> Row | None:
         return self.locals.selected if self.locals.has_focus else self.selected
 
-    def build(self, view: View, width: int) -> _Listing:
+    def build(self, view: Snapshot, width: int) -> _Listing:
         if visit := view.inside:
             if visit.stand:
                 return self._inside(view, visit, visit.stand, width)
             self.locals.forget()
         if view.graph is None:
-            said = "No code is loaded. l loads it, which imports your graph."
+            said = "Your code is not loaded yet. Press l to load it, which imports your graph."
             return _Listing(hint("Loading the code…" if visit else said, width))
         if not (place := source_place(view.graph, view.position, view.node)):
-            return _Listing(hint("No node with source is selected. Pick one in the graph.", width))
+            return _Listing(
+                hint("No node of yours ran in this step. Press g to pick one in the graph.", width)
+            )
         return _listing(view, place, " ", "E edits", width)
 
-    def _inside(self, view: View, visit: Visit, stand: "Stand", width: int) -> _Listing:
+    def _inside(self, view: Snapshot, visit: Visit, stand: "Stand", width: int) -> _Listing:
         place = Place(*stand.stack[0][:2])
         files = {line.file for line in stand.stack} & visit.sources.keys()
         is_old = any(_saved(file) != visit.sources[file] for file in files)
-        note = "saved since: v restarts" if is_old else "E edits"
+        note = "changed since: v restarts" if is_old else "E edits"
         arrow = "✗" if stand.error else "▶" if stand.live else "▷"
         listing = _listing(view, place, arrow, note, width)
         return listing._replace(stand=stand, locals=self.locals.build(stand, width))
@@ -142,7 +145,7 @@ def _saved(file: str) -> bytes | None:
         return None
 
 
-def _listing(view: View, place: Place, arrow: str, note: str, width: int) -> _Listing:
+def _listing(view: Snapshot, place: Place, arrow: str, note: str, width: int) -> _Listing:
     try:
         lines = _highlighted(source_of(place.file, view.inside))
     except (OSError, SyntaxError, UnicodeError) as error:

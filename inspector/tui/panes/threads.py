@@ -10,13 +10,14 @@ from inspector.debugger.state import State
 from inspector.debugger.thread_list import Listing, ThreadFilter, matching, nested
 from inspector.history import History, Thread, short_ids
 from inspector.history.titles import titles
-from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, age, counted
+from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, age, counted, short_id
 from inspector.storage import Database, ThreadKey
 from inspector.tui.host import FocusTimeline, OpenThread
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import LazyRows, Row
-from inspector.tui.panes.pane import Pane, View, hint
-from inspector.tui.spans import Span, width_of
+from inspector.tui.lines import LazyRows
+from inspector.tui.panes.pane import Pane, Snapshot
+from inspector.tui.typesetting import hint, width_of
+from inspector.views.rows import Row, Span
 
 _READ_AHEAD = 8
 _SHORTEST_ID = 4
@@ -75,15 +76,23 @@ class ThreadsPane(Pane):
             self._listing, self._filter = state.listing, state.thread_filter
             self._arrange(state)
 
-    def prepare(self, view: View) -> None:
+    def prepare(self, view: Snapshot) -> None:
         history = view.position.history
         in_hand = None if history.origin else history.thread  # A fork's mark is for its own steps.
         if not self._checks or in_hand != self._in_hand:
             self._checks, self._in_hand, self._asked = True, in_hand, range(0)
             self.refresh()
 
+    def name_of(self, thread: str) -> str:
+        """Return what the user knows a thread by: its name, or for a UUID what was asked."""
+        at, short = self._arranged.places.get(thread), short_id(thread)
+        listed = None if at is None else self._arranged.rows[at][0]
+        if short == thread or not listed or listed.origin:
+            return short
+        return self._titles.get(thread) or listed.title or short
+
     def looked_through(self, history: History, has_warning: bool) -> None:
-        """A long thread is not scanned twice at once."""
+        """Take what the Problems tab found, so that a long thread is not scanned twice."""
         if not history.origin:
             self._verdict = history.thread, len(history.checkpoints), has_warning
             self._take_verdict()
@@ -124,7 +133,7 @@ class ThreadsPane(Pane):
             rows = LazyRows(len(arranged), lambda at: self._row(arrangement, at))
             self.set_rows(rows, places.get(self._current or "", 0))
         elif listing.threads:
-            self.set_rows(hint("No thread matches. Escape clears the filter.", self.text_width))
+            self.set_rows(hint("No thread matches. Esc clears the filter.", self.text_width))
         else:
             self.set_rows(hint("No threads yet. They appear as your app runs.", self.text_width))
 
@@ -142,6 +151,7 @@ class ThreadsPane(Pane):
         spans.append(self._status_mark(thread))
         weight, right = "bold" if thread.id == self._current else "", age(thread.updated)
         title, name = self._titles.get(thread.id) or thread.title or "", short
+        right = right if self.text_width >= _ROOM_FOR_AGES else ""
         if depth and thread.origin:  # Its origin is the row above, so that part is left out.
             own = thread.id.removeprefix(thread.origin.thread).lstrip("-/.:")
             name = own if own and own != thread.id else short
@@ -149,16 +159,16 @@ class ThreadsPane(Pane):
             spans.append((title, weight))
             # Ids that begin with the time differ only further on, and the title needs the room.
             tag = short if len(short) <= _LONGEST_TAG else f"…{short[-_SHORTEST_ID:]}"
-            right = f"{tag} {right:>3}" if self.text_width >= _ROOM_FOR_AGES else tag
+            right = right and f"{tag} {right:>3}"
         elif title:  # A name that somebody chose says more than any title.
             room = self.text_width - width_of([*spans, (f"{name}   {right}", "")])
             spans += [(name, weight), (f"  {title}" if room >= _LEAST_TITLE else "", "dim")]
         else:
             spans += [(name, weight), (f"  {status.node or ''}", STATUS_ROLES[status.name])]
-        return Row(spans, [(right, "dim")], value=thread.id, item=thread)
+        return Row(spans, [(right, "dim")] * bool(right), value=thread.id, item=thread)
 
     def _status_mark(self, thread: Thread) -> Span:
-        """A tick only once nothing was found to warn of."""
+        """Return a thread's mark. It gets its tick only once nothing was found to warn of."""
         name = thread.status.name
         if thread.problem or name != "done":
             return "? " if thread.problem else f"{STATUS_MARKS[name]} ", STATUS_ROLES[name]
@@ -177,6 +187,7 @@ class ThreadsPane(Pane):
         def titled(found: dict[str, str]) -> None:
             known.update(found)
             self.refresh()
+            self.host.update_bars()
 
         def checked(found: list[tuple[Thread, bool]]) -> None:
             warned.update((_version(thread), has_warning) for thread, has_warning in found)
@@ -214,7 +225,7 @@ def _is_long(thread: Thread) -> bool:
 
 
 def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[str, str]:
-    """A fork has its origin's title, so what was edited says more."""
+    """Return each thread's title. For a fork, what was edited says more than its origin's."""
     found = titles(db, [key for _, key in threads])
     for thread, _ in threads:
         history = history_if_there(db, thread.id) if thread.origin else None

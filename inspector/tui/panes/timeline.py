@@ -1,36 +1,44 @@
 """The Timeline pane: the steps of the graph that the cursor is in, and what happened in each."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import pairwise
 
 from rich.cells import cell_len
 
+from inspector.cancel import Cancel
 from inspector.debugger.folding import is_folded
 from inspector.debugger.position import Position
 from inspector.debugger.state import State
 from inspector.debugger.timeline import NODE, Entry, Timeline
-from inspector.history import short_ids
-from inspector.history.wording import counted, step_number
-from inspector.tui.host import Go, Perform
+from inspector.history.turns import Turn
+from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, counted, short_id, step_number
+from inspector.tui.host import GoTo, Perform
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import LazyRows, Row
+from inspector.tui.lines import LazyRows
 from inspector.tui.panes.folds import Folds
-from inspector.tui.panes.pane import Pane
-from inspector.tui.panes.steps import (
-    Detail,
-    costs,
-    detail_of,
+from inspector.tui.panes.pane import Pane, Snapshot
+from inspector.views.rows import Row, Span, Spans
+from inspector.views.timeline import (
+    StepDetail,
+    cost_spans,
+    deed_spans,
     ending_spans,
-    lanes,
-    remarks,
-    what_it_did,
+    read_step,
+    remark_spans,
+    turn_spans,
 )
-from inspector.tui.spans import Span
 
 _READ_AHEAD = 12
 _MOST_READ_AHEAD = 1000
 _MOST_DETAILS = 20_000
 _WIDEST_NAME = 18
+_MOST_LANES = 15
+_ROOM_FOR_TOKENS = 90
+_NOTICEABLE_SECONDS = 0.1
+_SHORT_CHAT = 3
+"""A thread of more turns than this has all but the cursor's folded."""
 
 _Key = tuple[str, str]
 
@@ -44,6 +52,7 @@ class TimelinePane(Pane):
 
     label = "Timeline"
     follows_cursor = False
+    prepares_hidden = True
     marks_cursor_unfocused = True
     chooses_on_click = False
 
@@ -52,7 +61,7 @@ class TimelinePane(Pane):
         self.timeline: Timeline | None = None
         self._problem_marks: Mapping[str, str] = {}
         self._state: State | None = None
-        self._details: dict[_Key, Detail] = {}
+        self._details: dict[_Key, StepDetail] = {}
         self._idle: set[_Key] = set()
         """The steps that may be folded."""
         self._judged: set[_Key] = set()
@@ -63,12 +72,60 @@ class TimelinePane(Pane):
         self._here: int | None = None
         """The cursor's place among the entries."""
         self._asked: range | None = None
+        self._numbered: Timeline | None = None
+        self._turn_numbers: dict[str, int] = {}
+        """By the id of each step of the root graph. Empty in a thread of one turn."""
+        self._turn_starts: set[_Key] = set()
+        self._foldable_turns: list[range] = []
+        self._told_turns: dict[_Key, Spans] = {}
+        """The line of each folded turn, by its last step."""
 
     def mark_problems(self, roles: Mapping[str, str]) -> None:
-        """The role of each mark, by checkpoint id."""
+        """Mark the checkpoints that have these ids, each in its role."""
         if roles != self._problem_marks:
             self._problem_marks = roles
             self._refold()
+
+    def turn_of(self, position: Position) -> int | None:
+        """Return the number of a position's turn, once it is known that there are several."""
+        if not self._turn_numbers:
+            return None
+        return self._turn_numbers.get(position.history.stack(position.checkpoint)[0].id)
+
+    def prepare(self, view: Snapshot) -> None:
+        timeline = self._state and self._state.timeline
+        if not timeline or timeline is self._numbered or not view.position.history.complete:
+            return
+        self._numbered = timeline
+
+        def numbered(found: list[tuple[dict[str, int], set[_Key]]]) -> None:
+            if found[-1] != (self._turn_numbers, self._turn_starts):
+                self._turn_numbers, self._turn_starts = found[-1]
+                self._find_foldable_turns()
+                self._refold()
+                self.host.update_bars()
+
+        self.host.jobs.stream(
+            Lane.TURNS, partial(_number_turns, timeline), numbered, overtake=False
+        )
+
+    def _find_foldable_turns(self) -> None:
+        """A turn can fold if its steps follow each other with no branch, fork or open end."""
+        self._foldable_turns, self._asked = [], None
+        if not self.timeline or len(self._turn_starts) <= _SHORT_CHAT:
+            return
+        entries = self.timeline.entries
+        for start, stop in pairwise(
+            [*sorted(self.timeline.rows_of(self._turn_starts)), len(entries)]
+        ):
+            own, first = entries[start:stop], entries[start]
+            is_straight = all(
+                (e.history, e.lanes) == (first.history, first.lanes)
+                and e.checkpoint.parent == before.checkpoint.id
+                for before, e in pairwise(own)
+            )
+            if len(own) > 1 and is_straight:
+                self._foldable_turns.append(range(start, stop))
 
     def follow(self, state: State) -> None:
         was, self._state = self._state, state
@@ -97,14 +154,19 @@ class TimelinePane(Pane):
         if timeline is not self.timeline:
             # The oldest row of a partly loaded thread lacked its parent.
             if len(self._details) > _MOST_DETAILS or not (was or position).history.complete:
-                self._details, self._idle = {}, set()
+                self._details, self._idle, self._told_turns = {}, set(), {}
             if not was or (was.thread, was.path) != (position.thread, position.path):
                 self._name_width, self._judged = 0, set()
             # The end of a branch may have gained children or subagents.
             for entry in self.timeline.ends if self.timeline else ():
                 self._judged.discard(_key(entry))
-            self.timeline, self._asked = timeline, None
+                self._told_turns.pop(_key(entry), None)
+            self.timeline = timeline
+            self._find_foldable_turns()
             self._refold(anchored=False)
+        elif self._turn_at(left) != self._turn_at(self._here):
+            self._asked = None
+            self._refold()
         elif any(
             at is not None and _key(timeline.entries[at]) in self._idle for at in (left, self._here)
         ):
@@ -118,25 +180,34 @@ class TimelinePane(Pane):
             self.place_cursor(row + 1 if at_its_ending and self.cursor == row + 1 else row)
             self.reveal(self.cursor)
 
+    def _turn_at(self, at: int | None) -> range | None:
+        """Return the entries of the turn that an entry is in, if that turn can fold."""
+        turns = self._foldable_turns
+        begun = 0 if at is None else bisect_right(turns, at, key=lambda turn: turn.start)
+        return turns[begun - 1] if begun and at in turns[begun - 1] else None
+
+    def _folded_turn_at(self, at: int) -> range | None:
+        turn = None if self._state and self._state.unfolded else self._turn_at(at)
+        return None if turn and self._here in turn else turn
+
     def _refold(self, *, anchored: bool = True) -> None:
-        """With `anchored`, the cursor's row, or else the top one, stays where it is in the pane."""
+        """Fold anew. If `anchored`, the cursor's row, or else the top one, stays in its place."""
         timeline, state, position = self.timeline, self._state, self._position
         if not (timeline and state and position):
             return
         before, top = self._folds, self.scroll_offset.y
         anchor = self.cursor if top <= self.cursor < top + self.size.height else top
-        folded = () if state.unfolded else filter(self._is_hidden, timeline.rows_of(self._idle))
-        self._folds = folds = Folds(len(timeline.entries), folded)
+        idle = () if state.unfolded else filter(self._is_hidden, timeline.rows_of(self._idle))
+        turns = [turn for turn in self._foldable_turns if self._folded_turn_at(turn.start)]
+        self._folds = folds = Folds(len(timeline.entries), idle, turns)
         cursor = folds.row_of(before.entries_at(self.cursor).start)
         self.set_rows(LazyRows(folds.size, partial(self._row, timeline, folds)))
         if anchored and folds.runs != before.runs:
             self.place_cursor(cursor, reveal=False)
             y = folds.row_of(before.entries_at(anchor).start) - (anchor - top)
             self.scroll_to(y=max(y, 0), animate=False, immediate=True, force=True)
-        if not position.history.complete:
-            self.set_note(f"newest {counted(len(timeline.entries), 'row')}; loading the rest…")
-        else:
-            self.set_note("U unfolds steps that changed nothing" if folds.count else "")
+        loading = f"newest {counted(len(timeline.entries), 'step')}; loading the rest…"
+        self.set_note("" if position.history.complete else loading)
 
     def _is_hidden(self, at: int) -> bool:
         assert self.timeline and self._state
@@ -144,62 +215,112 @@ class TimelinePane(Pane):
         is_marked = entry.checkpoint.id in self._problem_marks or (
             base and base.place == _key(entry)
         )
-        return not (at == self._here or entry.forked or is_marked)
+        is_kept = at == self._here or entry.forked or _key(entry) in self._turn_starts
+        return not (is_kept or is_marked or self._folded_turn_at(at))
 
     def highlighted(self, row: Row) -> None:
         if row.position:
-            self.host.request(Go(*row.position.place))
+            self.host.request(GoTo(*row.position.place))
 
     def chosen(self, row: Row) -> None:
-        self.host.request(Perform("step_into" if row.position else "unfold"))
+        if row.place:
+            self.host.request(GoTo(*row.place))
+        else:
+            self.host.request(Perform("step_into" if row.position else "unfold"))
 
     def _row(self, timeline: Timeline, folds: Folds, row: int) -> Row:
-        assert self._state
         run = folds.entries_at(row)
         entry, digits = timeline.entries[run.start], len(str(len(timeline.entries))) + 1
+        if len(run) > 1 and run == self._turn_at(run.start) != self._turn_at(self._here):
+            return self._turn_row(timeline.entries[run.start : run.stop], row, digits)
         if _key(entry) not in self._judged:
             self._ask_for_details(row)
         if len(run) > 1:
             text = f" {'':{digits}} {len(run):,} steps that changed nothing"
-            return Row([("  ", ""), *lanes(entry, "·", "dim"), (text, "dim")])
-        position = Position(entry.history, entry.checkpoint)
-        current = self._position or position
-        # A step that the open fork shares with its origin is visited as the fork's.
-        if not entry.forked and not entry.ending:
-            own = current.history.by_id.get(entry.checkpoint.id)
-            if own and timeline.row_of(current.to(own)) == run.start:
-                position = current.to(own)
-        detail = self._details.get(_key(entry))
+            return Row([("  ", ""), *_lanes(entry, "·", "dim"), (text, "dim")])
+        position, detail = self._visited_as(timeline, run.start), self._details.get(_key(entry))
         if ending := entry.ending:
-            spans = ending_spans(entry, ending, detail)
+            mark = _lanes(entry, STATUS_MARKS[ending.name], STATUS_ROLES[ending.name])
+            spans = [("  ", ""), *mark, (" ", ""), *ending_spans(ending, detail)]
             return Row(spans, value=ending.error or spans[-1][0], position=position)
         pointer: Span = ("▶ ", "bold accent") if run.start == self._here else ("  ", "")
         if detail is None:
-            return Row([pointer, *lanes(entry, NODE, "dim")], position=position)
-        number = f" {step_number(detail.step.number):>{digits}} "
-        spans = [pointer, *self._marked_lanes(entry, detail), (number, "dim")]
-        width = self.look.width
-        if entry.forked:
-            name = short_ids([entry.history.thread], 4)[entry.history.thread]
-            spans += [(f"{name}  ", "keyword"), *remarks(self._state, entry, detail)]
-            return Row(spans, value=entry.checkpoint.id, position=position)
-        is_other = position.thread != current.thread
-        spans += self._who(detail, width, "node" if detail.step.ran and not is_other else "dim")
-        spans += [*remarks(self._state, entry, detail), *what_it_did(entry, detail)]
-        right = costs(self._state, entry, detail, width)
+            return Row([pointer, *_lanes(entry, NODE, "dim")], position=position)
+        number = f" {step_number(detail.step.number):>{digits}} ", "dim"
+        said, right = self._step_spans(entry, position, detail)
+        spans = [pointer, *self._marked_lanes(entry, detail), number, *said]
         return Row(spans, right, value=entry.checkpoint.id, position=position)
 
-    def _who(self, detail: Detail, width: int, role: str) -> list[Span]:
-        who, mark = detail.summary.who, " ▸" if detail.has_subgraph else ""
-        padding = max(min(self._name_width, width // 5) - cell_len(who + mark), 0)
-        return [(who, role), (mark, "accent"), (" " * (padding + 2), "")]
+    def _visited_as(self, timeline: Timeline, at: int) -> Position:
+        """Return where a row leads. A step that the open fork shares is visited as the fork's."""
+        entry, current = timeline.entries[at], self._position
+        own = current and current.history.by_id.get(entry.checkpoint.id)
+        is_step = not (entry.forked or entry.ending)
+        if current and own and is_step and timeline.row_of(current.to(own)) == at:
+            return current.to(own)
+        return Position(entry.history, entry.checkpoint)
 
-    def _marked_lanes(self, entry: Entry, detail: Detail) -> list[Span]:
+    def _step_spans(
+        self, entry: Entry, position: Position, detail: StepDetail
+    ) -> tuple[Spans, Spans]:
+        remarks = [*self._user_marks([entry]), *remark_spans(detail)]
         if entry.forked:
-            return lanes(entry, "✎" if detail.edited else "◇", "keyword")
+            return [(f"{short_id(entry.history.thread)}  ", "keyword"), *remarks], ()
+        right = ending_spans(detail.stop) if detail.stop else self._costs(entry, detail)
+        deed = deed_spans(Position(entry.history, entry.checkpoint), detail)
+        if _key(entry) in self._turn_starts:
+            remarks.insert(0, (f"turn {self._turn_numbers[entry.checkpoint.id]}  ", "bold"))
+            if detail.step.source == "input":
+                return [*remarks, *deed], right
+        is_other = self._position and position.thread != self._position.thread
+        who, mark = detail.summary.who, " ▸" if detail.has_subgraph else ""
+        padding = max(min(self._name_width, self.look.width // 5) - cell_len(who + mark), 0)
+        role = "node" if detail.step.ran and not is_other else "dim"
+        return [(who, role), (mark, "accent"), (" " * (padding + 2), ""), *remarks, *deed], right
+
+    def _turn_row(self, entries: list[Entry], row: int, digits: int) -> Row:
+        assert self.timeline
+        first, last = entries[0], entries[-1]
+        if (told := self._told_turns.get(_key(last))) is None:
+            self._ask_for_details(row)
+        roles = (self._problem_marks.get(entry.checkpoint.id) for entry in entries)
+        role = next(filter(None, roles), None)
+        number = self._turn_numbers.get(first.checkpoint.id)
+        spans = [("  ", ""), *_lanes(first, "▲" if role else "▸", role or "dim")]
+        spans += [(f" {'':{digits}} turn {number}  ", "dim"), *self._user_marks(entries)]
+        end = self._visited_as(self.timeline, self._folds.entries_at(row).stop - 1)
+        return Row([*spans, *(told or ())], place=end.place)
+
+    def _user_marks(self, entries: Iterable[Entry]) -> Iterator[Span]:
+        assert self._state
+        places, base = set(map(_key, entries)), self._state.base
+        for bookmark in self._state.saved.bookmarks:
+            if bookmark.place in places:
+                yield f"⚑ {bookmark.note}  ", "warn"
+        if base and base.place in places:
+            yield "◆ marked  ", "keyword"
+
+    def _costs(self, entry: Entry, detail: StepDetail) -> Spans:
+        """Return a step's time if it is worth noticing, and its tokens if there is room."""
+        assert self._state
+        # Where a live run waited for the user, that would pass for its next step's time.
+        if (
+            entry.checkpoint.parent in self._state.waited
+            or (detail.seconds or 0) < _NOTICEABLE_SECONDS
+        ):
+            detail = detail._replace(seconds=None)
+        if self.look.width < _ROOM_FOR_TOKENS:
+            detail = detail._replace(tokens=0)
+        return cost_spans(detail) if detail.tokens or detail.seconds else ()
+
+    def _marked_lanes(self, entry: Entry, detail: StepDetail) -> list[Span]:
+        if entry.forked:
+            return _lanes(entry, "✎" if detail.edited else "◇", "keyword")
+        if detail.stop:
+            return _lanes(entry, STATUS_MARKS[detail.stop.name], STATUS_ROLES[detail.stop.name])
         if role := ("bad" if detail.step.problem else self._problem_marks.get(entry.checkpoint.id)):
-            return lanes(entry, "▲", role)
-        return lanes(entry, NODE, "accent")
+            return _lanes(entry, "▲", role)
+        return _lanes(entry, NODE, "accent")
 
     def _ask_for_details(self, row: int) -> None:
         state, folds, timeline = self._state, self._folds, self.timeline
@@ -208,27 +329,20 @@ class TimelinePane(Pane):
         if not top <= row < top + height or folds.entries_at(row).start in (self._asked or ()):
             return
         # The more that folds away, the more it takes to fill the pane.
-        ahead = _READ_AHEAD + min(folds.count, _MOST_READ_AHEAD)
+        ahead = _READ_AHEAD + min(folds.idle, _MOST_READ_AHEAD)
         first, last = folds.entries_at(top).start, folds.entries_at(top + height).stop
-        self._asked = range(max(first - ahead, 0), last + ahead)
-        near = timeline.entries[self._asked.start : self._asked.stop]
-        entries = {_key(entry): entry for entry in near if _key(entry) not in self._judged}
+        self._asked = range(max(first - ahead, 0), min(last + ahead, len(timeline.entries)))
+        entries, turns = self._unread(timeline, self._asked)
         known = {key: self._details[key] for key in entries if key in self._details}
         judged = self._judged
 
-        def work() -> dict[_Key, tuple[Detail, bool]]:
-            found = {}
-            for history in {entry.history: None for entry in entries.values()}:
-                line = [e.checkpoint for e in entries.values() if e.history is history]
-                for at in history.walk(line, writes=True):
-                    old = known.get((history.thread, at.id))
-                    is_settled = old and not old.unfinished and history.children(at)
-                    detail = old if old and is_settled else detail_of(history, at)
-                    idle = not detail.summary.spans or detail.step.source == "input"
-                    found[history.thread, at.id] = detail, idle and is_folded(state, history, at)
-            return found
+        def work() -> tuple[dict[_Key, tuple[StepDetail, bool]], dict[_Key, Spans]]:
+            told = {key: turn_spans(turn) for key, turn in turns.items()}
+            return dict(_read_steps(state, entries.values(), known)), told
 
-        def done(found: dict[_Key, tuple[Detail, bool]]) -> None:
+        def done(read: tuple[dict[_Key, tuple[StepDetail, bool]], dict[_Key, Spans]]) -> None:
+            found, told = read
+            self._told_turns.update(told)
             for key, (detail, idle) in found.items():
                 self._details[key] = detail
                 (self._idle.add if idle else self._idle.discard)(key)
@@ -241,7 +355,56 @@ class TimelinePane(Pane):
 
         self.host.jobs.start(Lane.TIMELINE_ROWS, work, done, overtake=False)
 
+    def _unread(
+        self, timeline: Timeline, near: range
+    ) -> tuple[dict[_Key, Entry], dict[_Key, Turn]]:
+        """Return the steps and the folded turns among some entries that are yet to be read."""
+        steps, turns, at = {}, {}, near.start
+        while at < near.stop:
+            folded = self._folded_turn_at(at)
+            at = folded.stop if folded else at + 1
+            entry = timeline.entries[at - 1]
+            if not folded and _key(entry) not in self._judged:
+                steps[_key(entry)] = entry
+            elif folded and _key(entry) not in self._told_turns:
+                line = [timeline.entries[member].checkpoint for member in folded]
+                turns[_key(entry)] = Turn(entry.history, self._turn_numbers[line[0].id], line)
+        return steps, turns
+
+
+def _read_steps(
+    state: State, entries: Iterable[Entry], known: Mapping[_Key, StepDetail]
+) -> Iterator[tuple[_Key, tuple[StepDetail, bool]]]:
+    """Yield each step's detail, and whether it may be folded."""
+    for history in {entry.history: None for entry in entries}:
+        line = [entry.checkpoint for entry in entries if entry.history is history]
+        for at in history.walk(line, writes=True):
+            old = known.get((history.thread, at.id))
+            is_settled = old and not old.is_end
+            detail = old if old and is_settled else read_step(history, at)
+            idle = not detail.stop and (not detail.summary.spans or detail.step.source == "input")
+            yield (history.thread, at.id), (detail, idle and is_folded(state, history, at))
+
+
+def _number_turns(timeline: Timeline, stop: Cancel) -> Iterator[tuple[dict[str, int], set[_Key]]]:
+    """Yield the number of each step's turn and the steps that begin one, if there are several."""
+    numbers, starts = {}, set()
+    for entry in reversed(timeline.entries):  # The last of a branch numbers all of it at once.
+        if stop.is_set():
+            return
+        numbers[entry.checkpoint.id] = entry.history.turn_number(entry.checkpoint)
+        if not entry.forked and entry.history.begins_turn(entry.checkpoint):
+            starts.add(_key(entry))
+    yield (numbers, starts) if max(numbers.values()) > 1 else ({}, set())
+
+
+def _lanes(entry: Entry, mark: str, role: str) -> list[Span]:
+    before, _, after = entry.lanes.partition(NODE)
+    if len(before) > _MOST_LANES:
+        before = before[: _MOST_LANES - 1] + "…"
+    return [(before, "dim"), (mark, role), (after[:_MOST_LANES], "dim")]
+
 
 def _marks(state: State) -> object:
-    """What decides which steps are folded, and what is noted beside them."""
+    """Return what decides which steps are folded, and what is noted beside them."""
     return state.saved, state.base, state.unfolded, len(state.family)

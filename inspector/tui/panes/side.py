@@ -1,20 +1,23 @@
-"""The Watch and Breakpoints panes."""
+"""The small panes that appear when they have something to say: watches, breakpoints, the stack."""
 
 import os
 from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING
 
+from inspector.analysis.story.subagents import subagent
 from inspector.debugger.saved import Bookmark, Breakpoint
+from inspector.debugger.source import Place
 from inspector.debugger.stepping import branch_through
 from inspector.errors import Refusal
-from inspector.history import History
-from inspector.tui.host import EditWatch, Go, ToggleEnabled
+from inspector.history import Checkpoint, History, graph_path
+from inspector.history.wording import short_id, step_number
+from inspector.tui.host import EditWatch, GoTo, ToggleEnabled
 from inspector.tui.lanes import Lane
-from inspector.tui.lines import Row
-from inspector.tui.panes.pane import Pane, View
-from inspector.tui.spans import Span, value_span
+from inspector.tui.panes.pane import Pane, Snapshot
 from inspector.values import MISSING
+from inspector.views.rows import Row, Span
+from inspector.views.state import value_span
 
 if TYPE_CHECKING:
     from inspector.debugger.watches import Trace
@@ -35,7 +38,7 @@ class WatchPane(Pane):
         self._places: dict[str, int] = {}
         self._traces: dict[str, Trace | Refusal] = {}
 
-    def prepare(self, view: View) -> None:
+    def prepare(self, view: Snapshot) -> None:
         (history, checkpoint), sources = view.position, view.saved.watches
         subject = history, sources, checkpoint.ns
         on_the_line = checkpoint.id in self._places or self.host.jobs.is_running(Lane.TRACES)
@@ -64,11 +67,10 @@ class WatchPane(Pane):
 
         self.host.jobs.stream(Lane.TRACES, work, traced)
 
-    def build(self, view: View, width: int) -> list[Row]:
-        rows = [row for source in view.saved.watches for row in self._rows(source, view, width)]
-        return rows or [Row([("w watches a value", "dim")])]
+    def build(self, view: Snapshot, width: int) -> list[Row]:
+        return [row for source in view.saved.watches for row in self._rows(source, view, width)]
 
-    def _rows(self, source: str, view: View, width: int) -> Iterator[Row]:
+    def _rows(self, source: str, view: Snapshot, width: int) -> Iterator[Row]:
         from inspector.analysis.expressions.expression import Expression, NoValue
 
         traced, value, remark = self._traces.get(source), MISSING, ""
@@ -98,7 +100,7 @@ class WatchPane(Pane):
 class BreakpointsPane(Pane):
     label = "Breakpoints"
 
-    def build(self, view: View, width: int) -> list[Row]:
+    def build(self, view: Snapshot, width: int) -> list[Row]:
         rows = [
             Row([(f"{_MARKS[p.kind]} ", "bad"), (str(p), "")], value=str(p), item=p)
             if p.enabled
@@ -111,13 +113,54 @@ class BreakpointsPane(Pane):
             mark = _MARKS["condition" if point.condition else "node"]
             rows.append(Row([(f"{mark} ", "bad"), (text, "")], value=text, item=point))
         rows += [
-            Row([("⚑ ", "warn"), (b.note, ""), (f"  {b.thread}", "dim")], value=b.note, item=b)
+            Row(
+                [("⚑ ", "warn"), (b.note, ""), (f"  {short_id(b.thread)}", "dim")],
+                value=b.note,
+                item=b,
+            )
             for b in view.saved.bookmarks
         ]
-        return rows or [Row([("b sets one, M bookmarks", "dim")])]
+        return rows
 
     def chosen(self, row: Row) -> None:
         if isinstance(row.item, Bookmark):
-            self.host.request(Go(row.item.thread, row.item.checkpoint))
+            self.host.request(GoTo(row.item.thread, row.item.checkpoint))
         elif isinstance(row.item, Breakpoint):
             self.host.request(ToggleEnabled(row.item))
+
+
+class StackPane(Pane):
+    label = "Call stack"
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self._names: dict[str, str] = {}
+        """By namespace, for the frames in sight: naming a subagent reads its whole run."""
+
+    def build(self, view: Snapshot, width: int) -> list[Row]:
+        history, checkpoint = view.position
+        frames, known = history.stack(checkpoint), self._names
+        names = self._names = {at.ns: known.get(at.ns) or _name(history, at) for at in frames}
+        lines = view.inside.stand.stack if view.inside and view.inside.stand else ()
+        top = None if lines else checkpoint
+        calls = [
+            Row(
+                [("  " if level else "▶ ", "bold accent"), (line.function, "node")],
+                [(f"{os.path.basename(line.file)}:{line.line}", "dim")],
+                item=Place(line.file, line.line),
+            )
+            for level, line in enumerate(lines)
+        ]
+        return calls + [
+            Row(
+                [("▶ " if frame is top else "  ", "bold accent"), (names[frame.ns], "node")],
+                [(f"step {step_number(history.record(frame).step)}", "dim")],
+                position=view.position.to(frame),
+            )
+            for frame in reversed(frames)
+        ]
+
+
+def _name(history: History, frame: Checkpoint) -> str:
+    call = history.call_of(frame)
+    return subagent(history, call).name if call else (graph_path(frame.ns) or ["main graph"])[-1]

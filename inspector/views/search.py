@@ -1,0 +1,27 @@
+"""Where a text was found."""
+
+from inspector.analysis.search import Hit, Unsearched
+from inspector.history.wording import counted, short_id, step_place
+from inspector.values import format_path
+from inspector.views.rows import Row, note
+
+_BEFORE = 16
+_LONGEST_PATH = 32
+
+
+def hit_row(hit: Hit, *, with_thread: bool) -> Row:
+    """Return a match with the words around it, after its step, and with its path at the right."""
+    before = hit.before if len(hit.before) <= _BEFORE else f"…{hit.before[-_BEFORE:]}"
+    spans = [
+        (f"{short_id(hit.thread)} " * with_thread, ""),
+        (f"{step_place(hit.checkpoint, hit.step)}  ", "dim"),
+        *[(before, ""), (hit.match, "bold warn"), (hit.after, "")],
+    ]
+    path = format_path(hit.path)
+    right = [(path if len(path) <= _LONGEST_PATH else f"…{path[-_LONGEST_PATH:]}", "key")]
+    return Row(spans, right, value=hit.excerpt, place=(hit.thread, hit.checkpoint.id))
+
+
+def unsearched_row(found: Unsearched) -> Row:
+    unread = f"{counted(found.checkpoints, 'checkpoint')} of {short_id(found.thread)}"
+    return note(f"{unread} cannot be searched: {found.reason}", "warn")
