@@ -6,7 +6,8 @@ from inspector.replay.process.pool import Pool
 
 class _SharedPool(Pool):
     def close(self):
-        self.stop()
+        for child in list(self._busy):
+            child.stop()
 
 
 @pytest.fixture(scope="session")
