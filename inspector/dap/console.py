@@ -45,11 +45,17 @@ class Console:
             "thread": _Command(self._thread, "ID", "open another thread"),
             "set": _Command(self._set, "PATH = VALUE", "change a value, on a fork"),
             "run": _Command(lambda *_: running.run(), "", "run the graph from here, on a fork"),
+            "turns": _Command(
+                lambda *_: running.run_later_turns(), "", "send this fork the chat's later turns"
+            ),
             "answer": _Command(self._answer, "[#N] [VALUE]", "answer, or see what is asked"),
             "verify": _Command(self._verify, "", "run this frame's node again, and compare"),
             "prompt": _Command(self._prompt, "", "show all that the next node sent its model"),
             "request": _Command(self._request, "", "rebuild that request from today's code"),
             "load": _Command(lambda *_: running.load(), "", "import the graph's code"),
+            "graph": _Command(
+                lambda name, _: running.use_graph(name), "NAME", "choose among several graphs"
+            ),
             "allow": _Command(lambda *_: running.allow(), "", "let your code run"),
             "help": _Command(self._help, "", "show this"),
         }

@@ -120,7 +120,9 @@ class Moving:
         return {"targets": [{"id": self._targets.add(go), "label": label} for label, go in ways]}
 
     def _continue(self, _: Arguments) -> Answer:
-        """Go on through the recording, or run on where a fork has steps yet to run."""
+        """Go on through the recording, or run on after a mend or where a fork has steps to run."""
+        if self._stage.session.state.mend_here:
+            return self._running.run(is_step=True)
         history, at = here = self._stage.here
         is_unfinished = not history.children(at) and history.status(at).name == "pending"
         if history.origin and is_unfinished and rerun_point(here) is None:

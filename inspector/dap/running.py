@@ -16,11 +16,12 @@ from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.values import Path, format_path, printable
 from inspector.values.typed import read_typed
+from inspector.views.later_turns import chat_rows, offer_line
 from inspector.views.outcome import outcome_line, reused_line
 from inspector.views.plain_text import plain_lines
 
 if TYPE_CHECKING:
-    from inspector.debugger.runs import Halt
+    from inspector.debugger.runs import Halt, LaterTurns
     from inspector.replay import Event, Verdict
 
 T = TypeVar("T")
@@ -55,11 +56,25 @@ class RunControl:
         self.may_import = True
         return Later(lambda _: self._session.code.load(), loaded)
 
+    def use_graph(self, name: str) -> Later:
+        """Load this one of the project's graphs for the open thread."""
+        self._session.code.pick(name)
+        return self.load()
+
     def load_if_possible(self) -> None:
         try:
             self._session.code.load()
         except Refusal as refusal:  # The recording can still be read.
-            self._stage.announce(explain(refusal))
+            if not self._offer_graphs(refusal):
+                self._stage.announce(explain(refusal))
+
+    def _offer_graphs(self, error: Exception) -> bool:
+        """Offer a list if the error is that several graphs fit, and say whether it is."""
+        from inspector.replay import SeveralGraphs
+
+        if isinstance(error, SeveralGraphs):
+            self._stage.offer(error.cause, {name: f"graph {name}" for name in error.names})
+        return isinstance(error, SeveralGraphs)
 
     def allow(self) -> Answer:
         self._session.engine.agreed = self.may_import = True
@@ -89,7 +104,8 @@ class RunControl:
         return said()
 
     def _failed(self, error: Exception) -> None:
-        self._stage.wire.say(explain(error), "important")
+        if not self._offer_graphs(error):
+            self._stage.wire.say(explain(error), "important")
         self._stage.stop("pause")
 
     def _ask(self, error: Exception, again: Callable[[], Answer], is_step: bool) -> Json:
@@ -138,6 +154,25 @@ class RunControl:
         ending, _ = outcome_line(halt)
         stage.wire.say(printable(f"{ending}."))
         stage.stop_at_the_end("pause" if halt.stopped else "step", ending)
+        if halt.status == "done":
+            stage.loop.background(self._session.runs.later_turns, self._offer_turns, lambda _: None)
+
+    def _offer_turns(self, later: "LaterTurns | None") -> None:
+        if later:
+            self._stage.offer(offer_line(later), {"Run the later turns": "turns"})
+
+    def run_later_turns(self) -> Answer:
+        """Send the open fork its origin's later inputs, and show each reply, then and now."""
+
+        def ended(halt: "Halt") -> None:
+            self._halted(halt)
+            clean = partial(printable, lines=True)
+            text = "\n".join(plain_lines(chat_rows(self._session.state.chat), clean))
+            self._stage.show("Later turns", text)
+
+        self._stage.require_rest()
+        self._session.engine.stop()
+        return self.start(self._session.runs.run_later_turns, ended)
 
     def edit(
         self, position: Position, path: Path, typed: str, result: Callable[[Position], Json]

@@ -110,6 +110,15 @@ class Stage:
         """Say what the user must not miss. VS Code hides the console, so there it pops up."""
         self.wire.say(text, "important" if self.launch.dialogs else "console")
 
+    def offer(self, text: str, choices: dict[str, str]) -> None:
+        """Offer console commands by their labels: as buttons or a list, or else to be typed."""
+        if self.launch.dialogs:
+            items = [{"label": printable(label), "line": line} for label, line in choices.items()]
+            self.wire.event("inspector/offer", text=printable(text), choices=items)
+        else:
+            lines = " or ".join(f"`{line}`" for line in choices.values())
+            self.wire.say(printable(f"{text} Type {lines}."))
+
     def show(self, title: str, text: str) -> None:
         """Give a long text to read: as a document in VS Code, and elsewhere in the console."""
         if self.launch.dialogs:

@@ -13,7 +13,7 @@ from inspector.cancel import Cancel, Stopped
 from inspector.debugger.follow import file_events
 from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Chore, Reloaded, Settings, Trouble
-from inspector.errors import Refusal
+from inspector.errors import Refusal, suggest
 
 if TYPE_CHECKING:
     from inspector.history import History
@@ -73,6 +73,8 @@ class Code:
 
     def pick(self, name: str) -> None:
         """Use this one of the project's graphs for the open thread, after `SeveralGraphs`."""
+        if name not in (known := self.runner.find(self.subject).graphs):
+            raise Refusal(f"The project has no graph {name!r}.", suggest(name, known))
         self.runner.choose(self.subject, name)
 
     def load(self, cancel: Cancel | None = None) -> "GraphInfo":

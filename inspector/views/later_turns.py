@@ -1,6 +1,6 @@
 """A chat's later turns on a fork: the offer to run them, and each reply, then and now."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from inspector.analysis.prices import dollars
@@ -20,6 +20,16 @@ def offer_line(offer: "LaterTurns") -> str:
     spent = [f"{offer.tokens:,} tokens" if offer.tokens else "", dollars(offer.dollars)]
     cost = f", which took {' and '.join(filter(None, spent))}" if any(spent) else ""
     return f"The original chat went on for {counted(offer.turns, 'more turn')}{cost}."
+
+
+def chat_rows(chat: "ReplayedChat | Sequence[ReplayedTurn]") -> Iterator[Row]:
+    """Yield the turns that have run so far. Once the replay has ended, its summary comes first."""
+    from inspector.replay.later_turns import ReplayedChat
+
+    if isinstance(chat, ReplayedChat):
+        yield note(*chat_line(chat))
+    for turn in chat.turns if isinstance(chat, ReplayedChat) else chat:
+        yield from turn_rows(turn)
 
 
 def turn_rows(turn: "ReplayedTurn") -> Iterator[Row]:

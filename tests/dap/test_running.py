@@ -136,3 +136,49 @@ def test_code_that_does_not_load_leaves_the_recording_readable(editor, app, tmp_
     vs = editor(database, graph="app.py:graph")
     assert "SyntaxError" in vs.output
     assert vs.frames()[0]["source"]["sourceReference"]
+
+
+CHAT = """
+    from typing import TypedDict
+    from langgraph.graph import START, StateGraph
+
+    class State(TypedDict, total=False):
+        nights: int
+        price: int
+        total: int
+
+    def look_up(state):
+        return {"price": state.get("price", 340)}
+
+    def add_up(state):
+        return {"total": state["price"] * state["nights"]}
+
+    builder = StateGraph(State).add_sequence([look_up, add_up]).add_edge(START, "look_up")
+    twin = builder
+"""
+
+
+def test_from_choosing_the_graph_through_a_mend_to_the_later_turns(editor, app, tmp_path):
+    app(CHAT, {"nights": 1})
+    database, file = app(CHAT, {"nights": 2}), tmp_path / "app.py"
+    graphs = '{"graphs": {"one": "./app.py:builder", "two": "./app.py:twin"}}'
+    (tmp_path / "langgraph.json").write_text(graphs)
+    file.write_text(file.read_text().replace("340", "90"))
+
+    vs = editor(database, "t", at=0, loadCode=True, allowRun=True, dialogs=True)
+    assert [choice["line"] for choice in vs.event("inspector/offer")["choices"]] == [
+        "graph one",
+        "graph two",
+    ]
+    vs.do("graph two")
+    vs.move("stepIn")
+    assert "differs" in vs.move("stepOut")["description"]
+
+    assert vs.move("continue")["description"] == "t-fork-1 is done"
+    assert vs.evaluate("total")["result"] == "90"
+    offer = vs.event("inspector/offer")
+    assert "1 more turn" in offer["text"]
+
+    vs.do(offer["choices"][0]["line"])
+    assert vs.evaluate("total")["result"] == "180"
+    assert "2 turns, 2 with another reply" in vs.event("inspector/document")["text"]

@@ -358,6 +358,18 @@ def test_a_send_is_sent_again_or_edited_by_itself(make_app):
     assert (sent["ran"], sent["values"]["log"]) == (["work", "work"], ["plan", 1, 3])
 
 
+def test_an_edit_inside_a_paused_subgraph_keeps_its_steps(make_app):
+    app = make_app("""
+        inner = chain(x=logs("x"), ask=lambda s: {"log": [interrupt("?"), s["n"]]}).compile()
+        builder = chain(sub=inner)
+    """)
+    app.record({"n": 1})
+
+    inside = app.resume("--at", app.before("ask"), "--set", "n=2", "--answer", "ok")
+
+    assert (inside["values"]["log"], app.calls()) == (["x", "ok", 2], [])
+
+
 def test_a_tool_call_of_an_agent_runs_with_edited_arguments(demo_db, inspector, warm):
     edit = "messages[-1].tool_calls[0].args.city=Oslo"
 

@@ -35,6 +35,19 @@ async function askConsent({ warning, facts }, session) {
 }
 
 /**
+ * One choice is a button, and several are a list.
+ * @param {{text: string, choices: {label: string, line: string}[]}} offer
+ * @param {vscode.DebugSession} session
+ */
+async function offerCommands({ text, choices }, session) {
+  const items = choices.map((each) => ({ ...each, label: label(each.label), title: each.label }));
+  const chosen = await (items.length > 1
+    ? vscode.window.showQuickPick(items, { placeHolder: text, ignoreFocusOut: true })
+    : vscode.window.showInformationMessage(unlinked(text), ...items));
+  if (chosen) await tell(chosen.line, session);
+}
+
+/**
  * @param {vscode.DebugSession} session
  * @returns {Promise<Question[]>}
  */
@@ -117,6 +130,7 @@ function register() {
     command("answer", answer),
     command("thread", openThread),
     onEvent("consent", askConsent),
+    onEvent("offer", offerCommands),
     onEvent("position", offerAnswers),
     onMove(() => executeCommand("setContext", "inspector.asks", position()?.asks)),
   ];

@@ -164,15 +164,18 @@ def _running_tools(db: str, code: Mapping[str, Any]) -> list[Callable[..., Any]]
         answer: Any = None,
         input: dict[str, Any] | None = None,
         steps: Annotated[int, Field(ge=1, le=_MOST_STEPS)] = 25,
+        later_turns: bool = False,
         recorded_replies: bool = False,
         context: dict[str, Any] | None = None,
     ) -> str:
         """Run on from the head or from `at`, on the code as it is now, for at most `steps` steps.
-        It always makes a new fork; tools and models really run. `answer` answers an interrupt."""
+        It always makes a new fork; tools and models really run. `answer` answers an interrupt.
+        `later_turns` then sends the chat's later inputs too, each for at most `steps` steps, and
+        shows each reply, then and now."""
         # With a name, even a fork is not continued in place.
         where = {"at": at, "name": f"mcp-{secrets.token_hex(3)}", "set": _assignments(set)}
         given = {"answer": _json(answer), "input": _json(input), "context": _json(context)}
-        limits = {"steps": steps, "recorded_replies": recorded_replies}
+        limits = {"steps": steps, "later_turns": later_turns, "recorded_replies": recorded_replies}
         return await call(words("resume", [db, thread], **where, **given, **limits, **code), None)
 
     return [verify, resume]
