@@ -50,7 +50,7 @@ class Repainting(App):
         self.step += by
         self.query_one(Static).update(self.text(), layout=False)
     def text(self):
-        return "\\n".join([f"step 0 → {self.step}, " * 6] * 27)
+        return "\\n".join([f"› step {self.step} of many " * 5] * 27)
 Repainting().run()
 """
 OPENINGS = 15
@@ -64,8 +64,8 @@ STEPPED = ("long.db", "deep.db", "delta.db")
 PARTS = ("open", "step", "hold", "busy", "postgres")
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>$]*[A-Za-z]")
-# The Diff tab's heading. It is drawn together with the changes.
-_HEADING = r"step (?:-?\d+) → ({}),"
+# The title bar's step. It is drawn together with the open tab.
+_HEADING = r"› step ({}) "
 
 
 class Terminal:
@@ -153,7 +153,7 @@ class Stepper:
         self._screen.drain(0.05)
 
     def milliseconds(self) -> tuple[float, float, float]:
-        """From a key to the new diff, at the median and the 95th percentile; and CPU for a key."""
+        """From a key to the new step, at the median and the 95th percentile; and CPU for a key."""
         times = statistics.quantiles(self._times, n=20)
         cpu = (self._screen.cpu_seconds() - self._cpu_before) / len(self._times)
         return times[9] * 1000, times[-1] * 1000, cpu * 1000
@@ -239,7 +239,7 @@ def listing_rows(databases: dict[str, object]) -> Iterator[list[str]]:
 
 
 def print_openings(databases: dict[str, object]) -> None:
-    header = ["`open`, to the first diff", "took", "an empty Textual app", "ratio", "target"]
+    header = ["`open`, to the first step", "took", "an empty Textual app", "ratio", "target"]
     print_table(header, opening_rows(databases))
     wide = {name: db for name, db in databases.items() if name.startswith(("wide", "PostgreSQL"))}
     print_table(["`open`, to the whole list", "threads", "took", "memory"], listing_rows(wide))

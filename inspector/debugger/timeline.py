@@ -102,7 +102,7 @@ class Timeline:
             if own is None and (endings < _MOST_ENDINGS or node.checkpoint == node.history.head):
                 endings += 1
                 ending = node.history.status(node.checkpoint)
-                ending = None if ending.name == "done" else ending
+                ending = None if ending.label == "done" else ending
             opened = [lanes.open(child, lane + 1) for child in below if child != own]
             self._rows[node.history.thread, node.checkpoint.id] = len(self.entries)
             entry = Entry(node.history, node.checkpoint, lanes.drawn(lane, opened), node.forked)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from inspector.tui.controls.answering import Answering
+from inspector.tui.controls.answering import Supplying
 from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control
 from inspector.tui.controls.editing import Editing
@@ -136,14 +136,14 @@ _TABLE: dict[str, list[_Entry]] = {
         ("edit", "e", "Edit a value, on a fork", Editing.edit, _RUNS),
         ("fork", "f", "Fork here, with no edit", Editing.fork, _RUNS),
         ("run", "r", "Run from here", Stepping.run, _RUNS),
-        ("answer", "a", "Answer the graph's question", Answering.answer, _RUNS),
-        ("new_turn", "I", "Send a new turn", Answering.new_turn, _RUNS),
+        ("answer", "a", "Answer the graph's question", Supplying.answer, _RUNS),
+        ("new_turn", "I", "Send a new turn", Supplying.new_turn, _RUNS),
         ("live", "L", "Go live: run one step at a time", Stepping.toggle_live, _RUNS),
         ("pause", "space", "Pause after this step", Stepping.pause, (_active,)),
         ("stop", "x shift+f5", "Stop the run", Stepping.stop, (_active,)),
         ("run_to", "", "Run to a node", Stepping.run_to_node, _RUNS),
-        ("new_thread", "", "Start a new thread", Answering.new_thread, (_idle,)),
-        ("settings", "", "Set the run's context and config", Answering.settings, ()),
+        ("new_thread", "", "Start a new thread", Supplying.new_thread, (_idle,)),
+        ("settings", "", "Set the run's context and config", Supplying.settings, ()),
     ],
     "Code": [
         ("load", "l", "Load the graph's code", Loading.load_now, (_idle,)),

@@ -16,7 +16,7 @@ from inspector.debugger.source import Place
 from inspector.debugger.state import Changed, News, Reloaded, State, Trouble
 from inspector.errors import Refusal
 from inspector.tui.actions import ACTIONS
-from inspector.tui.bars import Moment, StatusBar, TitleBar, footer_hints, mode_badge
+from inspector.tui.bars import Situation, StatusBar, TitleBar, footer_hints, mode_badge
 from inspector.tui.canvas import Backdrop
 from inspector.tui.dialogs import Dialog, TextDialog
 from inspector.tui.dispatch import Dispatch
@@ -33,7 +33,7 @@ from inspector.views.rows import Row
 
 if TYPE_CHECKING:
     from inspector.replay import Event
-    from inspector.tui.help import Listed
+    from inspector.tui.help import ListedAction
 
 _URGENT = ("escape", "ctrl+c")
 _URGENT_IN_A_RUN = (*_URGENT, *ACTIONS["stop"].keys, *ACTIONS["pause"].keys)
@@ -69,7 +69,7 @@ class Inspector(App[None]):
         self.faults: list[Exception] = []
         """Errors that are the inspector's own."""
         self._shown = session.state
-        self._moment = Moment()
+        self._situation = Situation()
         self._slow_line: Timer | None = None
 
         self.jobs = Jobs(self.call_later, self.report, SCANS)
@@ -150,7 +150,7 @@ class Inspector(App[None]):
             self.update_bars()
 
     def _update_bars_if_slow(self) -> None:
-        """Wait a moment first, since most lines take no time and the keys would flicker."""
+        """Wait a situation first, since most lines take no time and the keys would flicker."""
         if self._slow_line:
             self._slow_line.stop()
         self._slow_line = self.set_timer(0.25, self.update_bars)
@@ -162,13 +162,13 @@ class Inspector(App[None]):
         state, view = self._shown, Snapshot.of(self._shown)
         widths = {pane: pane.text_width for pane in self.panes.visible() if pane.follows_cursor}
 
-        def work() -> tuple[Moment, Pane | None, dict[Pane, Any]]:
+        def work() -> tuple[Situation, Pane | None, dict[Pane, Any]]:
             tab = self.panes.opening_tab(view)
             panes = {tab if tab and tab.frame is p.frame else p: w for p, w in widths.items()}
-            return Moment.of(state), tab, {p: _build(p, view, w) for p, w in panes.items()}
+            return Situation.of(state), tab, {p: _build(p, view, w) for p, w in panes.items()}
 
-        def draw(result: tuple[Moment, Pane | None, dict[Pane, Any]]) -> None:
-            self._moment, tab, built = result
+        def draw(result: tuple[Situation, Pane | None, dict[Pane, Any]]) -> None:
+            self._situation, tab, built = result
             if tab:
                 self.panes.open_on(tab, view.position.thread)
             for pane, content in built.items():
@@ -194,9 +194,9 @@ class Inspector(App[None]):
         position = self._shown.position
         name = self.panes.threads.name_of(position.thread) if position else ""
         turn = self.panes.timeline.turn_of(position) if position else None
-        self._title_bar.show(self._shown, self._moment, name, turn)
+        self._title_bar.show(self._shown, self._situation, name, turn)
         topic = "locals" if self.panes.source.locals.has_focus else pane.topic if pane else None
-        hints = footer_hints(self._shown, self._moment, topic, bool(turn))
+        hints = footer_hints(self._shown, self._situation, topic, bool(turn))
         self._status_bar.offer(mode_badge(self._shown), hints)
 
     @property
@@ -259,11 +259,11 @@ class Inspector(App[None]):
         except Exception as error:
             self.report(error)
 
-    def listed_actions(self) -> list["Listed"]:
-        from inspector.tui.help import Listed
+    def listed_actions(self) -> list["ListedAction"]:
+        from inspector.tui.help import ListedAction
 
         return [
-            Listed(name, a.group, a.title, a.key_names, a.unavailable(self.controls))
+            ListedAction(name, a.group, a.title, a.key_names, a.unavailable(self.controls))
             for name, a in ACTIONS.items()
         ]
 

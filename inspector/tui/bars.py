@@ -22,15 +22,15 @@ class TitleBar(Canvas):
     _left: Spans = ()
     _right: Spans = ()
 
-    def show(self, state: State, moment: "Moment", name: str, turn: int | None) -> None:
+    def show(self, state: State, situation: "Situation", name: str, turn: int | None) -> None:
         """`name` is what the user knows the open thread by."""
         db = state.position.history.db if state.position else state.db
         left: list[Span] = [(f" {db.address.name}", "dim")]
         if position := state.position:
             left += [(" › ", "dim"), (shortened(name, max(self.size.width // 3, 24)), "bold")]
             left += [(" › ", "dim"), (f"turn {turn}", "")] if turn else []
-            left += [(f" › {node}", "node") for node in moment.within]
-            left += [(" › ", "dim"), (f"step {step_number(moment.step)}", "bold")]
+            left += [(f" › {node}", "node") for node in situation.within]
+            left += [(" › ", "dim"), (f"step {step_number(situation.step)}", "bold")]
             left += [("  latest" * position.at_head, "dim")]
         text, role = _activity(state)
         if (left, [(f"{text} ", role)]) != (self._left, self._right):
@@ -148,7 +148,7 @@ _BY_TOPIC = {
 }
 
 
-class Moment(NamedTuple):
+class Situation(NamedTuple):
     """What the bars say of the cursor's place. Finding it out may query."""
 
     step: int | None = None
@@ -158,7 +158,7 @@ class Moment(NamedTuple):
     """Actions, with their labels."""
 
     @classmethod
-    def of(cls, state: State) -> "Moment":
+    def of(cls, state: State) -> "Situation":
         history, checkpoint = state.here
         labels: _Labels = {}
         status = None if history.children(checkpoint) else history.status(checkpoint).name
@@ -191,16 +191,20 @@ def _inside(visit: Visit, pane: str | None) -> _Labels:
     return {**labels, "continue": "continue", **leave, "break": "break", "again": "restart"}
 
 
-def footer_hints(state: State, moment: Moment, pane: str | None, has_turns: bool) -> list[Hint]:
+def footer_hints(
+    state: State, situation: Situation, pane: str | None, has_turns: bool
+) -> list[Hint]:
     if state.inside:
         labels = list(_inside(state.inside, pane).items())
     elif isinstance(state.mode, Running):
         labels = [("pause", "pause")] * (state.mode.what == "graph") + [("stop", "stop")]
     elif state.is_live:
-        here = [hint for hint in moment.calls_for if hint[0] in ("answer", "step_into", "step_out")]
+        here = [
+            hint for hint in situation.calls_for if hint[0] in ("answer", "step_into", "step_out")
+        ]
         labels = [*_LIVE.items(), *here]
     else:
-        here = [hint for hint in moment.calls_for if hint[0] != pane]
+        here = [hint for hint in situation.calls_for if hint[0] != pane]
         labels = [
             *_STEPS.items(),
             *[*_TURNS.items()] * has_turns,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, assert_never
 from inspector.debugger.session import Session
 from inspector.tui import host
 from inspector.tui.actions import ACTIONS, Tab
-from inspector.tui.controls.answering import Answering
+from inspector.tui.controls.answering import Supplying
 from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control, Surface
 from inspector.tui.controls.editing import Editing
@@ -28,7 +28,7 @@ class Dispatch(Control):
         self.navigation, self.project = Navigation(session, screen), Loading(session, screen)
         self.checking, self.marking = Checking(session, screen), Marking(session, screen)
         self.investigation = Investigation(session, screen)
-        kinds = Answering, Editing, Viewing, Prompting, Saving, Stepping
+        kinds = Supplying, Editing, Viewing, Prompting, Saving, Stepping
         others = [kind(session, screen) for kind in kinds]
         named = (self.navigation, self.project, self.checking, self.marking, self.investigation)
         self._owners = [screen.panes, *named, *others]

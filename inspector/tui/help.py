@@ -24,7 +24,7 @@ _LEGEND = (
 )
 
 
-class Listed(NamedTuple):
+class ListedAction(NamedTuple):
     """An action, as it stands now."""
 
     name: str
@@ -34,11 +34,11 @@ class Listed(NamedTuple):
     unavailable: str | None
 
 
-def help_dialog(listed: Sequence[Listed]) -> TextDialog:
+def help_dialog(listed: Sequence[ListedAction]) -> TextDialog:
     return TextDialog("Help", list(_help(listed)))
 
 
-def _help(listed: Sequence[Listed]) -> Iterator[Span]:
+def _help(listed: Sequence[ListedAction]) -> Iterator[Span]:
     yield from [(_INTRO, ""), (_LEGEND, "dim")]
     for group, actions in groupby((a for a in listed if a.keys), key=lambda action: action.group):
         yield f"\n{group}\n", "bold"
@@ -52,7 +52,7 @@ class Palette(Dialog):
 
     BINDINGS = [Binding("up", "move(-1)", show=False), Binding("down", "move(1)", show=False)]
 
-    def __init__(self, listed: Sequence[Listed]) -> None:
+    def __init__(self, listed: Sequence[ListedAction]) -> None:
         super().__init__("Actions")
         self._listed = listed
         self._list = OptionList(compact=True)
@@ -88,7 +88,7 @@ class Palette(Dialog):
         self._host.request(Perform(str(event.option_id)))
 
 
-def _action_line(action: Listed) -> list[Span]:
+def _action_line(action: ListedAction) -> list[Span]:
     keys, reason = f"{'  '.join(action.keys):14}", action.unavailable
     why = f"  ({reason.partition('. ')[0].rstrip('.')})" if reason else ""
     return [(keys, "accent"), (action.title, "dim" if reason else ""), (why, "dim")]

@@ -180,22 +180,37 @@ def wrap(
     lines = [list(indent if first is None else first)]
     full = max(width - width_of(indent), 8)
     room = width - width_of(lines[0])
-    for text, role in spans:
-        for word in _WORDS.findall(text):
-            if word.endswith("\n"):
+    for word in _words(spans):
+        if word[0][0].endswith("\n"):
+            lines.append(list(indent))
+            room = full
+            continue
+        word = [(printable(text.expandtabs(4)), role) for text, role in word]
+        size = width_of(word)
+        parts = [word] if size <= full else [[(p, r)] for t, r in word for p in chop_cells(t, full)]
+        for part in parts:
+            if (size := size if part is word else width_of(part)) > room:
                 lines.append(list(indent))
                 room = full
-                continue
-            word = printable(word.expandtabs(4))
-            for part in chop_cells(word, full) if cell_len(word) > full else [word]:
-                if (size := cell_len(part)) > room:
-                    lines.append(list(indent))
-                    room = full
-                    if part.isspace():
-                        continue
-                lines[-1].append((part, role))
-                room -= size
+                if part[0][0].isspace():
+                    continue
+            lines[-1] += part
+            room -= size
     return [merged(line) for line in lines]
+
+
+def _words(spans: Spans) -> list[list[Span]]:
+    """Split spans into words, spaces and line breaks. One word may have several roles."""
+    words: list[list[Span]] = []
+    is_in_word = False
+    for text, role in spans:
+        for piece in _WORDS.findall(text):
+            was_in_word, is_in_word = is_in_word, not piece.isspace()
+            if was_in_word and is_in_word:
+                words[-1].append((piece, role))
+            else:
+                words.append([(piece, role)])
+    return words
 
 
 # Most of a conversation is the same from one step to the next.

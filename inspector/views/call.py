@@ -34,11 +34,13 @@ def call_place(call: ModelCall) -> Spans:
 def call_heading(call: ModelCall, history: History | None = None) -> Row:
     """Return the model, what the call took, and how its request is known.
 
-    With its thread's `history`, it also has the price, and how much of the conversation was sent.
+    With its thread's `history`, it also has the price, and how much of the conversation was sent,
+    and takes two lines.
     """
     usage, cost, share = call.usage, "", history and _share_sent(call, history)
     if history and call.message and not call.replayed:
         cost = dollars(price(call.message, call.model, history.record(call.checkpoint).time))
+    source = "" if history and call.source == "stored" else call.source
     facts: list[tuple[str | None, str]] = [
         (call.agent, "node"),
         (call.purpose, "dim"),
@@ -48,13 +50,16 @@ def call_heading(call: ModelCall, history: History | None = None) -> Row:
         (cost, "dim"),
         (f"sent {share.sent:,} of {share.held:,} messages" if share else None, "warn"),
         (None if call.seconds is None else f"{call.seconds:.1f} s", "dim"),
-        ("rebuilt from today's code" if call.source == "rebuilt" else call.source, "keyword"),
+    ]
+    origin: list[tuple[str | None, str]] = [
+        ("rebuilt from today's code" if call.source == "rebuilt" else source, "keyword"),
         ("as LangChain has it" if call.request and not call.request.http else None, "dim"),
         (f"{' and '.join(call.changed)} by you" if call.changed else None, "keyword"),
         ("recorded reply" if call.replayed else None, "keyword"),
     ]
+    lines = [spaced(*([(t, role)] for t, role in each if t)) for each in (facts, origin)]
     return Row(
-        spaced(*([(fact, role)] for fact, role in facts if fact)),
+        spaced(*lines, gap="\n" if history else "  "),
         wraps=True,
         value=request_document(call.request) if call.request else call.model,
         item=CallPart(call, "call"),
@@ -116,14 +121,14 @@ def reply_rows(call: ModelCall) -> Iterator[Row]:
         yield row._replace(wraps=True, key="error")
 
 
-class _Share(NamedTuple):
+class _SentShare(NamedTuple):
     sent: int
     held: int
     dropped: int
     """How many from the start of the conversation were left out, where that is all that differs."""
 
 
-def _share_sent(call: ModelCall, history: History) -> _Share | None:
+def _share_sent(call: ModelCall, history: History) -> _SentShare | None:
     """Compare a request with the state's conversation, if it has only its later part."""
     if not (request := call.request):
         return None
@@ -136,7 +141,7 @@ def _share_sent(call: ModelCall, history: History) -> _Share | None:
     if not sent or len(sent) >= len(held) or sent[-1] != held[-1]:
         return None
     kept = next((n for n in (len(sent), len(sent) - 1) if sent[-n:] == held[-n:]), None)
-    return _Share(len(sent), len(held), len(held) - kept if kept else 0)
+    return _SentShare(len(sent), len(held), len(held) - kept if kept else 0)
 
 
 def _labelled(

@@ -33,7 +33,8 @@ _PASSAGE_ROLES = {"reasoning": "dim", "call": "key", "failure": "bad", "note": "
 _OF_AN_AGENT = {"todos", "files", "jump_to", "structured_response"}
 _NEWEST = 30
 _NEWEST_IN_BRIEF = 12
-_MOST_LINES = 8
+_MOST_LINES = 12
+_LINES_OF_A_RESULT = 3
 _LONGEST_CALL = 2000
 
 
@@ -159,7 +160,7 @@ def _content(entry: _Placed, *, is_result: bool) -> Iterator[Row]:
             lead=[("← ", "node")] * is_result,
             depth=1,
             wraps=True,
-            most_lines=_MOST_LINES,
+            most_lines=_LINES_OF_A_RESULT if is_result else _MOST_LINES,
             key=path,
             path=path,
             value=text,

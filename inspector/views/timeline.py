@@ -101,12 +101,12 @@ def stop_at(history: History, at: Checkpoint) -> Status | None:
     """Return why the run stopped at a checkpoint, unless it went on or simply ended there."""
     if history.children(at) and not ending_at(history, at):
         return None
-    return None if (status := history.status(at)).name == "done" else status
+    return None if (status := history.status(at)).label == "done" else status
 
 
 def stop_row(position: Position) -> Row | None:
     """Return the error or the question at which the run stopped here, if it did."""
-    if not (status := stop_at(*position)) or status.name == "pending":
+    if not (status := stop_at(*position)) or status.name in ("pending", "done"):
         return None
     role, detail = STATUS_ROLES[status.name], status_detail(status, _LONGEST_ERROR)
     lead = [(f"{STATUS_MARKS[status.name]} ", role)]
@@ -117,7 +117,7 @@ def _standing(history: History, at: Checkpoint) -> Spans:
     if not (status := stop_at(history, at)):
         return ()
     role = STATUS_ROLES[status.name]
-    mark = [(f"{STATUS_MARKS[status.name]} {status.name}", role)]
+    mark = [(f"{STATUS_MARKS[status.name]} {status.label}", role)]
     return spaced(mark, [(status_detail(status), role)])
 
 
@@ -216,11 +216,15 @@ def cost_spans(detail: StepDetail) -> Spans:
 def ending_spans(ending: Status, detail: StepDetail | None = None) -> Spans:
     """Return why a branch stops: its error, its question, or what is next."""
     role, why = STATUS_ROLES[ending.name], status_detail(ending) or "not known to have finished"
+    why = f"done, {why}" if ending.name == "done" else why
     if not (detail and detail.unfinished):
         return [(why, role)]
     # An error that a subagent raised is told once, beside its name.
     is_told = ending.error and any(ending.error[:40] in text for text, _ in detail.unfinished)
-    return [(f"{ending.node}: " if is_told else f"{why}  ", role), *detail.unfinished]
+    return [
+        (f"{ending.node}: " * bool(ending.node) if is_told else f"{why}  ", role),
+        *detail.unfinished,
+    ]
 
 
 def turn_spans(turn: Turn) -> Spans:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _LONGEST_QUESTION = 3000
 
 
-class Answering(Launching):
+class Supplying(Launching):
     def answer(self) -> None:
         from inspector.debugger.answers import open_questions
 

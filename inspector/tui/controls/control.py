@@ -11,7 +11,7 @@ from inspector.tui.workbench import Workbench
 from inspector.views.rows import Row
 
 if TYPE_CHECKING:
-    from inspector.tui.help import Listed
+    from inspector.tui.help import ListedAction
 
 
 class Surface(Protocol):
@@ -30,7 +30,7 @@ class Surface(Protocol):
 
     def perform(self, name: str) -> None: ...
 
-    def listed_actions(self) -> list["Listed"]: ...
+    def listed_actions(self) -> list["ListedAction"]: ...
 
     def copy_to_clipboard(self, text: str) -> None: ...
 

@@ -213,7 +213,7 @@ def _paint_box(
         cells[box.y][box.right - 1] = _MARKS[state]
     if any(point.watches_node(view.position.path, node.name) for point in view.saved.breakpoints):
         cells[box.y][box.x], roles[box.y][box.x] = "●", "bad"
-    if node.visits > 1:
+    if node.visits > 1 and node.name != START:
         so_far = bisect_right(node.made, view.position.checkpoint.id)
         tally = next(
             (t for t in (f"{so_far}/{node.visits}", f"×{node.visits}") if len(t) < box.width), ""

@@ -170,8 +170,10 @@ class ThreadsPane(Pane):
     def _status_mark(self, thread: Thread) -> Span:
         """Return a thread's mark. It gets its tick only once nothing was found to warn of."""
         name = thread.status.name
-        if thread.problem or name != "done":
-            return "? " if thread.problem else f"{STATUS_MARKS[name]} ", STATUS_ROLES[name]
+        if thread.problem or thread.status.label != name:
+            return "? ", "warn"
+        if name != "done":
+            return f"{STATUS_MARKS[name]} ", STATUS_ROLES[name]
         if (warned := self._warned.get(_version(thread))) is None:
             return "· ", "dim"
         return ("⚠ ", "warn") if warned else (f"{STATUS_MARKS[name]} ", STATUS_ROLES[name])

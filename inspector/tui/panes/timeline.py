@@ -110,7 +110,7 @@ class TimelinePane(Pane):
         )
 
     def _find_foldable_turns(self) -> None:
-        """A turn can fold if its steps follow each other with no branch, fork or open end."""
+        """Note the turns whose steps follow each other with no branch, fork or open end."""
         self._foldable_turns, self._asked = [], None
         if not self.timeline or len(self._turn_starts) <= _SHORT_CHAT:
             return
