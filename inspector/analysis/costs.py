@@ -1,12 +1,17 @@
-"""What runs cost: visits, time and tokens by node, and stored bytes by channel."""
+"""What runs cost: visits, time, tokens and dollars by node, calls by tool, bytes by channel."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass
 from operator import add
 from typing import Any
 
+from inspector.analysis.calls.captured import CapturedCalls
+from inspector.analysis.prices import dollars, price
 from inspector.analysis.sizes import Sizes
+from inspector.analysis.story.subagents import tool_calls_of
 from inspector.analysis.sweep import (
     Cancelled,
     Progress,
@@ -16,20 +21,23 @@ from inspector.analysis.sweep import (
     sweep,
     view_of,
 )
+from inspector.analysis.tool_counts import Tally, ToolCount, ToolCounter, tool_counts
+from inspector.errors import Refusal
 from inspector.history import NULL_TASK, Call, Checkpoint, History, Task, graph_path
 from inspector.history.channels import ERROR, INTERRUPT, RETURN, START
 from inspector.history.tasks import INPUT
 from inspector.history.times import seconds_between
 from inspector.storage import Database, WriteRow
+from inspector.storage.sql.call_places import call_files
 from inspector.values import Cell
-from inspector.values.messages import messages_in
+from inspector.values.messages import Message, messages_in
 
 UNATTRIBUTED = "(several nodes)"
 """Stands for nodes whose writes were not recorded, and so cannot be told apart."""
 
 _THREADS_PER_REPORT = 500
-_USAGE = b"okens"
-"""In the name of every count of tokens, in snake case or camel case."""
+# A count of tokens, in snake case or camel case, or a tool's call or result.
+_USAGE, _TOOL = b"okens", re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 _Place = tuple[str, ...]
@@ -48,6 +56,10 @@ class NodeCost:
     """Of the steps that stopped for an answer or a retry."""
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
+    """Among its input tokens."""
+    cost: float | None
+    """In US dollars, of the calls whose price is known. None if there is no such call."""
 
     @property
     def label(self) -> str:
@@ -74,11 +86,22 @@ class Costs:
     waiting_seconds: float
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
+    cost: float | None
+    unpriced: tuple[str, ...]
+    """The models whose price is not known, and which `cost` therefore leaves out."""
     bytes: int
     nodes: tuple[NodeCost, ...]
     """In the order in which they first ran, a subgraph before its nodes."""
     channels: tuple[ChannelCost, ...]
     """Largest first."""
+    tools: tuple[ToolCount, ...]
+
+    @property
+    def cost_text(self) -> str:
+        """`$1.20`, or `at least $1.20` if some model has no price. Empty if none has."""
+        is_part = self.unpriced and self.cost is not None
+        return f"{'at least ' if is_part else ''}{dollars(self.cost)}"
 
     @property
     def other_bytes(self) -> int:
@@ -89,7 +112,7 @@ class Costs:
 def thread_costs(history: History, cancelled: Cancelled = never) -> Costs:
     """Of every branch. A fork counts only the steps that it ran itself."""
     ledger = _Ledger()
-    _read_thread(history, ledger, cancelled)
+    _read_thread(history, ledger, cancelled, bool(call_files(history.db.address)))
     return ledger.costs()
 
 
@@ -108,20 +131,22 @@ def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple
 
 
 def _page_costs(db: Database, page: list[str], cancelled: Cancelled) -> list["_Ledger"]:
-    ledger, view = _Ledger(), view_of(db, page)
+    ledger, view, has_calls = _Ledger(), view_of(db, page), bool(call_files(db.address))
     for thread in page:
         if history := history_if_there(view, thread, inherit=False):
-            _read_thread(history, ledger, cancelled)
+            _read_thread(history, ledger, cancelled, has_calls)
     return [ledger]
 
 
-def _read_thread(history: History, ledger: "_Ledger", cancelled: Cancelled) -> None:
+def _read_thread(
+    history: History, ledger: "_Ledger", cancelled: Cancelled, has_calls: bool
+) -> None:
     """A fork's past is counted with its origin."""
     own = [c for c in history.checkpoints if c.owner == history.thread]
     inherited = history.copied()
     if origin := history.origin:  # Ids sort by time.
         inherited.update(c.id for c in own if c.id <= origin.checkpoint)
-    _ThreadReader(history, ledger, inherited).read(own, cancelled)
+    _ThreadReader(history, ledger, inherited).read(own, cancelled, has_calls)
 
 
 def call_tokens(history: History, call: Call) -> int:
@@ -132,8 +157,8 @@ def call_tokens(history: History, call: Call) -> int:
         inner = [c for run in history.calls(member) for c in run.checkpoints if c.id not in seen]
         seen.update(c.id for c in inner)
         members += inner
-    ledger = _Ledger()
-    _ThreadReader(history, ledger, set()).read(sorted(members), never)
+    ledger, has_calls = _Ledger(pricing=False), bool(call_files(history.db.address))
+    _ThreadReader(history, ledger, set()).read(sorted(members), never, has_calls)
     return sum(sums.input_tokens + sums.output_tokens for sums in ledger.nodes.values())
 
 
@@ -159,10 +184,15 @@ class _Sums:
     waiting_seconds: float = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
 
 
 class _Ledger:
-    def __init__(self) -> None:
+    def __init__(self, *, pricing: bool = True) -> None:
+        self._pricing = pricing
+        self.dollars: defaultdict[_Place, float] = defaultdict(float)
+        self.unpriced: set[str] = set()
+        self.tools: Tally = Counter()
         self.threads = self.checkpoints = self.bytes = 0
         self.seconds = self.waiting_seconds = 0.0
         self.nodes: defaultdict[_Place, _Sums] = defaultdict(_Sums)
@@ -174,6 +204,20 @@ class _Ledger:
         for place, sums in other.nodes.items():
             self.nodes[place] = _Sums(*map(add, astuple(self.nodes[place]), astuple(sums)))
         self.channels.update(other.channels)
+        self.tools.update(other.tools)
+        self.unpriced |= other.unpriced
+        for place, cost in other.dollars.items():
+            self.dollars[place] += cost
+
+    def pay(self, place: _Place, reply: Message, asked_for: str | None, time: str) -> None:
+        sums, usage = self.nodes[place], reply.usage
+        sums.input_tokens += usage.read
+        sums.output_tokens += usage.written
+        sums.cached_tokens += usage.cached
+        if self._pricing and (cost := price(reply, asked_for, time)) is not None:
+            self.dollars[place] += cost
+        else:
+            self.unpriced.add(reply.model or asked_for or "(unnamed)")
 
     def costs(self) -> Costs:
         order: dict[_Place, int] = {}
@@ -181,7 +225,9 @@ class _Ledger:
             for depth in range(len(place)):
                 order.setdefault(place[: depth + 1], len(order))
         places = sorted(self.nodes, key=lambda p: [order[p[: n + 1]] for n in range(len(p))])
-        nodes = tuple(NodeCost(place, **asdict(self.nodes[place])) for place in places)
+        nodes = tuple(
+            NodeCost(p, **asdict(self.nodes[p]), cost=self.dollars.get(p)) for p in places
+        )
         return Costs(
             self.threads,
             self.checkpoints,
@@ -189,16 +235,25 @@ class _Ledger:
             self.waiting_seconds,
             sum(node.input_tokens for node in nodes),
             sum(node.output_tokens for node in nodes),
+            sum(node.cached_tokens for node in nodes),
+            sum(self.dollars.values()) if self.dollars else None,
+            tuple(sorted(self.unpriced)),
             self.bytes,
             nodes,
             tuple(ChannelCost(*item) for item in self.channels.most_common() if item[1]),
+            tool_counts(self.tools),
         )
 
 
+def _has_messages_to_count(data: bytes) -> bool:
+    return _USAGE in data or ((at := data.find(b"tool_")) >= 0 and bool(_TOOL.search(data, at)))
+
+
 def _is_plain(rows: Sequence[WriteRow], ran: int) -> bool:
-    """Whether a step's tasks all finished at once and spent no tokens. Most need no names."""
+    """Whether a step's tasks all finished at once, with no tokens or tools. Most need no names."""
     for row in rows:
-        if row.channel in (ERROR, INTERRUPT, RETURN) or "+" in row.type or _USAGE in row.value:
+        is_opaque = "+" in row.type or row.channel in (ERROR, INTERRUPT, RETURN)
+        if is_opaque or _has_messages_to_count(row.value):
             return False
     return len({row.task for row in rows} - {NULL_TASK}) >= ran
 
@@ -210,10 +265,19 @@ class _ThreadReader:
         self._counted_messages: set[tuple[str, tuple[int, int]]] = set()
         self._waited: dict[str, float] = defaultdict(float)
         """By the first checkpoint of each subgraph call."""
+        self._tools = ToolCounter(ledger.tools)
+        self._captured_tasks: set[str] = set()
+        self._unmatched: Counter[tuple[int, int]] = Counter()
+        """The tokens of each captured reply that has not yet been met in the state."""
 
-    def read(self, line: Sequence[Checkpoint], cancelled: Cancelled) -> None:
+    def read(self, line: Sequence[Checkpoint], cancelled: Cancelled, has_calls: bool) -> None:
         history, ledger = self._history, self._ledger
-        sizes, tips = Sizes(history.thread), []
+        sizes, ends = Sizes(history.thread), []
+        if has_calls:
+            # Without that file the stored replies still count, and `calls` says what is wrong.
+            with suppress(Refusal), CapturedCalls(history) as captured:
+                for checkpoint in line:
+                    self._count_captured(captured, checkpoint)
         for checkpoint in history.walk(line, writes=True):
             if cancelled():
                 return
@@ -223,15 +287,25 @@ class _ThreadReader:
             if checkpoint.id not in self._inherited:
                 self._read_step(checkpoint)
             elif any(child.id not in self._inherited for child in history.children(checkpoint)):
-                self._count_messages((), history.cells(checkpoint).values(), free=True)
-            if writes and not history.children(checkpoint):
-                tips.append(checkpoint)
+                self._count_messages(checkpoint, "", history.cells(checkpoint).values(), free=True)
+            if writes and not history.goes_on(checkpoint):
+                ends.append(checkpoint)
         # A task that finished beside one that failed or waits has spent its tokens too.
-        for tip in sorted(tips, key=lambda tip: -len(graph_path(tip.ns))):
-            self._count_tokens(tip, history.tasks(tip), free=tip.id in self._inherited)
+        for end in sorted(ends, key=lambda end: -len(graph_path(end.ns))):
+            self._count_tasks(end, history.tasks(end), free=end.id in self._inherited)
         ledger.threads += 1
         ledger.bytes += sizes.total
         ledger.channels.update({name: usage.stored for name, usage in sizes.channels().items()})
+
+    def _count_captured(self, captured: CapturedCalls, at: Checkpoint) -> None:
+        """Count the calls that were captured. Their replies in the state are then free."""
+        origin = self._history.copied_from if at.id in self._inherited else None
+        for call in captured.replies_at(at, unless_in=origin):
+            if (reply := call.message) and any(reply.tokens):
+                self._captured_tasks.add(call.task)
+                self._unmatched[reply.tokens] += 1
+                if not call.replayed:
+                    self._ledger.pay(call.path, reply, call.model, self._history.record(at).time)
 
     def _read_step(self, checkpoint: Checkpoint) -> None:
         history = self._history
@@ -248,11 +322,11 @@ class _ThreadReader:
         path = graph_path(checkpoint.ns)
         for node in ran:
             self._ledger.nodes[*path, node].visits += 1
-        self._count_tokens(checkpoint, tasks, free=False)
+        self._count_tasks(parent or checkpoint, tasks, free=False)
         silent = set() if is_plain else set(ran) - {t.name for t in tasks if t.finished}
         if silent:
             node = silent.pop() if len(silent) == 1 else UNATTRIBUTED
-            self._count_messages((*path, node), history.cells(checkpoint).values(), free=False)
+            self._count_messages(checkpoint, node, history.cells(checkpoint).values(), free=False)
         if parent and ran and self._followed_at_once(parent, checkpoint):
             seconds = seconds_between(history.record(parent).time, record.time) or 0
             self._count_time(parent, set(ran), tasks, max(seconds, 0))
@@ -287,22 +361,32 @@ class _ThreadReader:
             ledger.seconds += seconds - waiting
             ledger.waiting_seconds += waiting
 
-    def _count_tokens(self, at: Checkpoint, tasks: list[Task], *, free: bool) -> None:
+    def _count_tasks(self, start: Checkpoint, tasks: list[Task], *, free: bool) -> None:
         for task in tasks:
-            is_input = task.name in (START, INPUT)
             cells = (write.cell for write in task.writes if not write.internal)
-            self._count_messages((*graph_path(at.ns), task.name), cells, free=free or is_input)
+            is_given, is_captured = task.name in (START, INPUT), task.id in self._captured_tasks
+            self._count_messages(start, task.name, cells, free=free or is_given, paid=is_captured)
+            if task.failed and not task.cancelled and not free:
+                self._tools.raised(tool_calls_of(self._history, start, task))
 
-    def _count_messages(self, place: _Place, cells: Iterable[Cell], *, free: bool) -> None:
+    def _count_messages(
+        self, at: Checkpoint, node: str, cells: Iterable[Cell], *, free: bool, paid: bool = False
+    ) -> None:
         """A message is paid for where it first appears, however often it is handed on."""
+        history = self._history
         for cell in cells:
-            if (payload := cell.payload) and _USAGE not in bytes(payload[1]):
+            if (payload := cell.payload) and not _has_messages_to_count(bytes(payload[1])):
                 continue
+            run = at.ns, history.turn_number(at)
             for message in messages_in(cell.value):
+                self._tools.add(message, run, is_own=not free)
                 tokens = message.tokens
                 key = message.id or f"{hash(message.text)}", tokens
                 if any(tokens) and key not in self._counted_messages:
                     self._counted_messages.add(key)
-                    if not free:
-                        self._ledger.nodes[place].input_tokens += tokens[0]
-                        self._ledger.nodes[place].output_tokens += tokens[1]
+                    # A message that no task is known to have written is told by its tokens.
+                    was_captured = paid or self._unmatched[tokens] > 0
+                    self._unmatched[tokens] -= was_captured
+                    if not free and not was_captured:
+                        place = *graph_path(at.ns), node
+                        self._ledger.pay(place, message, None, history.record(at).time)

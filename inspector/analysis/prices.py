@@ -18,7 +18,7 @@ def price(reply: Message, asked_for: str | None = None, time: str | None = None)
     since prices change. The first price takes half a second: ask for it off the UI thread.
     """
     usage = reply.usage
-    if not any(usage) or reply.provider in _RUN_LOCALLY:
+    if not any(usage) or not (reply.model or asked_for) or reply.provider in _RUN_LOCALLY:
         return None
     when = time[:_TO_THE_MINUTE] if time else None
     for model in dict.fromkeys(filter(None, (reply.model, asked_for))):

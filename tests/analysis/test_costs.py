@@ -2,7 +2,7 @@ import sqlite3
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command, interrupt
 
@@ -158,3 +158,46 @@ def test_bars():
     assert [bar(amount, 100, 4) for amount in (0, 0.01, 50, 62.5, 100)] == [
         *("", "▏", "██", "██▌", "████")
     ]
+
+
+def priced(model, cached=0, **metadata):
+    usage = {"input_tokens": 100_000, "output_tokens": 1000, "total_tokens": 101_000}
+    usage["input_token_details"] = {"cache_read": cached}
+    metadata["model_name"] = model
+    return {"messages": [AIMessage("Done.", usage_metadata=usage, response_metadata=metadata)]}
+
+
+def test_dollars_are_the_list_prices_and_an_unknown_model_has_none(tmp_path, inspector):
+    graph = chain(
+        plain=priced("claude-sonnet-4-5-20250929"),
+        cached=priced("claude-sonnet-4-5", cached=90_000),
+        routed=priced("openai/gpt-4o-mini", model_provider="openai"),
+        unknown=priced("house-model"),
+        local=priced("deepseek-chat", model_provider="ollama"),
+    )
+    costs = costs_of(record(tmp_path / "t.db", graph))
+    assert [node.cost for node in costs.nodes] == pytest.approx([0.315, 0.072, 0.0156, None, None])
+    assert (costs.cached_tokens, costs.unpriced) == (90_000, ("deepseek-chat", "house-model"))
+    assert "at least $0.40" in inspector("stats", tmp_path / "t.db").stdout
+    assert costs_of(record(tmp_path / "u.db", chain(a=priced("house-model")))).cost is None
+
+
+def test_each_tools_calls_failures_and_repeats(tmp_path, inspector):
+    ids = iter(range(99))
+
+    def use(tool, text=None, **args):
+        call = {"name": tool, "args": args, "id": f"c{next(ids)}"}
+        result = [ToolMessage(text, tool_call_id=call["id"])] if text else []
+        return [AIMessage("", tool_calls=[call]), *result]
+
+    def work(state):
+        uses = use("search", "Error: 429", q="a"), use("search", '{"error": "no"}', q="a")
+        return {"messages": [*uses[0], *uses[1], *use("search", "Oslo", q="b"), *use("pay")]}
+
+    graph = chain(agent=chain(work=work).compile(), echo=lambda state: state, tools=fail)
+    record(tmp_path / "t.db", graph, {}, {})
+    assert inspector("stats", tmp_path / "t.db", "--json").json["tools"] == [
+        {"tool": "search", "calls": 6, "failed": 4, "repeated": 2, "threads": 1},
+        {"tool": "pay", "calls": 2, "failed": 2, "repeated": 0, "threads": 1},
+    ]
+    assert "search\t6\t4\t2\t1" in inspector("stats", tmp_path / "t.db").stdout

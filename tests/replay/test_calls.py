@@ -12,6 +12,7 @@ from inspector.analysis.calls import calls_of, context_parts
 from inspector.analysis.calls.model import same_model
 from tests.replay import model_apps
 from tests.replay.model_apps import AGENT, ASK, as_received
+from tests.support.commands import run_command
 from tests.support.models import Reply
 
 agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.shared_server
@@ -452,3 +453,21 @@ graph = create_agent(model, system_prompt="Help.", middleware=[summary], respons
     for call, received in zip(calls, server.requests[:2], strict=True):
         assert_as_received(call, received)
     assert [request.system for request in server.requests[2:]] == ["", "Other."]
+
+
+def test_stats_count_each_captured_call_once_whether_or_not_its_reply_is_kept(make_app, server):
+    nodes = """
+def draft(state): return {"messages": [HumanMessage(model.invoke("Draft it.").text)]}
+def reply(state): return {"messages": [model.invoke(state["messages"])]}
+builder = chain(MessagesState, draft=draft, reply=reply)
+"""
+    app = make_app(server.client_source("openai") + nodes)
+    server.script = lambda _: "Done."
+    app.record(ASK)
+    fork = app.resume("--at", "0")["thread"]
+
+    calls = app.command("calls", thread=fork).json
+    stats = run_command("stats", app.db, fork, "--json").json
+
+    used = [call["reply"]["usage_metadata"]["input_tokens"] for call in calls]
+    assert [node["input_tokens"] for node in stats["nodes"]] == used and all(used)

@@ -158,6 +158,20 @@ class CapturedCalls:
         }
         return [found[key][0].call(checkpoint, found[key][1]) for key in sorted(found)]
 
+    def replies_at(self, checkpoint: Checkpoint, unless_in: str | None = None) -> list[ModelCall]:
+        """As `starting_at`, but with no messages in the requests, which are slow to read.
+
+        Calls that the thread `unless_in` holds too are left out, as a fork's copies should be.
+        """
+        theirs = checkpoint._replace(owner=unless_in) if unless_in else None
+        calls = {}
+        for reader in self._readers:
+            copied = {row[1:5] for row in reader.rows_at(theirs)} if theirs else ()
+            for row in reader.rows_at(checkpoint):
+                if row[1:5] not in copied:
+                    calls[row[1:5]] = reader.call(checkpoint, row._replace(system=0, messages=0))
+        return list(calls.values())
+
     def first_seen(self) -> Iterator[tuple[str, Value]]:
         """For a search: each distinct part once, after the checkpoint where it was first sent."""
         for reader in self._readers:
