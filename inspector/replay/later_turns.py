@@ -49,6 +49,8 @@ class ReplayedChat(NamedTuple):
     left: int
     """How many of the origin's turns were not sent."""
     why_stopped: str | None
+    recorded_replies: bool = False
+    """Whether no model was asked. A reply that is the same then proves nothing."""
 
 
 def chat_document(chat: ReplayedChat) -> dict[str, Any]:
@@ -189,7 +191,7 @@ class _Replay:
             reused=[reused for each in self._outcomes for reused in each.reused],
         )
         left = sum(turn.number > reached for turn in self._chat.turns)
-        return ReplayedChat(outcome, self._turns, left, why_stopped)
+        return ReplayedChat(outcome, self._turns, left, why_stopped, self._job.options.recorded_replies)
 
     def _what_follows(self, turn: Turn) -> RunOptions | None:
         """Return the answers or the input to run with next, or None after the last turn.

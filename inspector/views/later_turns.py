@@ -56,7 +56,9 @@ def chat_line(chat: "ReplayedChat") -> Span:
     listed = f": {', '.join(numbers)}" if 0 < len(numbers) <= 10 else ""
     differ = f"{len(numbers) or 'none'} with another reply{listed}."
     text = f"{counted(len(chat.turns), 'turn')}, {differ}"
+    if chat.recorded_replies:
+        text += " No model was asked, so this does not show what one would reply today."
     if not chat.why_stopped:
-        return text, "good"
+        return text, "warn" if chat.recorded_replies else "good"
     left = f" Not sent: {counted(chat.left, 'turn')}." if chat.left else ""
     return f"{text} {chat.why_stopped}{left}", "warn"
