@@ -191,7 +191,9 @@ class _Replay:
             reused=[reused for each in self._outcomes for reused in each.reused],
         )
         left = sum(turn.number > reached for turn in self._chat.turns)
-        return ReplayedChat(outcome, self._turns, left, why_stopped, self._job.options.recorded_replies)
+        return ReplayedChat(
+            outcome, self._turns, left, why_stopped, self._job.options.recorded_replies
+        )
 
     def _what_follows(self, turn: Turn) -> RunOptions | None:
         """Return the answers or the input to run with next, or None after the last turn.
