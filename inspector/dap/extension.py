@@ -108,21 +108,14 @@ class ExtensionRequests:
         return Later(draw)
 
     def _visit(self, arguments: Arguments) -> Later:
-        """To where a node is next, on its following visit; or into its subgraph."""
+        """Go to where a node is next, on its following visit, or into its subgraph."""
         stage, here, name = self._stage, self._stage.here, arguments["node"]
 
         def go(shape: Shape) -> None:
             stage.require_rest()
             node = next((node for node in shape.nodes if node.name == name), None)
-            if node and node.subgraph and stage.session.cursor.visit(node)[1]:
-                stage.jump()
-                return
-            made = (here.history.by_id[id] for id in (node.made if node else ()))
-            starts = [at.id for at in map(here.history.parent, made) if at]
-            if not starts:
+            if not (node and stage.session.cursor.visit(node, before=True)[1]):
                 raise Refusal(f"{name} never finished in this thread.")
-            later = next((id for id in starts if id > here.checkpoint.id), starts[0])
-            stage.session.cursor.move(here.thread, later)
             stage.jump()
 
         return Later(lambda _: self._shape(here), go)

@@ -136,12 +136,16 @@ class Cursor:
                 self.move(state.here.thread, stop.checkpoint.id)
         return stop
 
-    def visit(self, node: "Node") -> tuple[int, int]:
-        """To a node's next visit, round and round; a subgraph's opens it. Gives which, of all."""
+    def visit(self, node: "Node", *, before: bool = False) -> tuple[int, int]:
+        """Go to a node's next visit, or into its subgraph. Return which visit it is, of how many.
+
+        After the last visit comes the first. With `before`, stop where the node is next.
+        """
         position = self._board.state.here
         history, checkpoint = position
         calls = [c for c in history.all_calls if graph_path(c.ns) == (*position.path, node.name)]
-        visits = [stepping.entry(history, call).id for call in calls] or list(node.made)
+        made = [(before and history.by_id[id].parent) or id for id in node.made]
+        visits = [stepping.entry(history, call).id for call in calls] or made
         since = checkpoint.parent or "" if calls else checkpoint.id
         at = next((at for at, id in enumerate(visits) if id > since), 0)
         if visits:
