@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,6 +17,7 @@ from inspector.values.secrets import (
     masked_error,
     may_name_a_secret,
     remember_in_state,
+    remember_setting,
     split_secrets,
 )
 
@@ -40,15 +40,10 @@ def remember_settings(metadata: bytes) -> None:
         try:
             for name, stored in _settings(metadata).items():
                 if name not in BOOKKEEPING:
-                    _remember_setting(name, bytes(stored))
+                    remember_setting(name, bytes(stored))
         except (ValueError, RecursionError):  # Python writes NaN, which strict JSON lacks.
             if isinstance(whole := decode("json", metadata), dict):
                 mask_config({name: whole[name] for name in whole.keys() - BOOKKEEPING})
-
-
-@lru_cache(maxsize=256)
-def _remember_setting(name: str, stored: bytes) -> None:
-    mask_config(decode("json", stored), name)
 
 
 def remember_state(record: "Record", *, nested: bool = False, large: bool = False) -> None:

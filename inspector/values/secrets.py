@@ -140,6 +140,12 @@ def mask_config(value: Value, name: str = "", depth: int = 0) -> Value:
     return value
 
 
+@lru_cache(maxsize=256)
+def remember_setting(name: str, as_json: bytes) -> None:
+    """Remember the secrets in one setting. A thread's checkpoints all have the same few."""
+    mask_config(json.loads(as_json), name)
+
+
 def may_name_a_secret(name: str) -> bool:
     return _kind_of_name(name)[0]
 
@@ -223,7 +229,7 @@ def _masked_text(text: str, mask: str) -> str:
 
 def _quotations(text: str, start: str) -> Iterator[tuple[int, int]]:
     """Yield where each secret with that start lies in the text, whole or cut short by a `…`."""
-    lengths, at = _lengths[start], -1
+    lengths, at = _lengths.get(start, [0]), -1
     while (at := text.find(start, at + 1)) >= 0:
         if size := next((size for size in lengths if text[at : at + size] in _known), 0):
             yield at, at + size
@@ -233,9 +239,14 @@ def _quotations(text: str, start: str) -> Iterator[tuple[int, int]]:
             yield at, cut
 
 
-# An app that reads its key from the environment quotes it in errors like any other.
-remember(
-    text
-    for name, text in os.environ.items()
-    if _kind_of_name(name)[0] and not text.startswith(("/", "~"))
-)
+def start_afresh() -> None:
+    """Remember only the environment's secrets, which an app quotes in errors like any other."""
+    _known.clear()
+    _lengths.clear()
+    remember_setting.cache_clear()
+    for name, text in os.environ.items():
+        if may_name_a_secret(name) and not text.startswith(("/", "~")):
+            remember(secret_parts(name, text))
+
+
+start_afresh()

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from inspector.cli.main import cli
-from inspector.values.secrets import reveal
+from inspector.values.secrets import reveal, start_afresh
 
 INSPECTOR = [sys.executable, "-m", "inspector"]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
@@ -36,6 +36,7 @@ def _reject(constant):
 
 def run_command(*words, env=None):
     """An exception that would be a traceback for the user is raised here."""
+    start_afresh()  # As a new process, which knows no secret that an earlier command met.
     try:
         result = CliRunner().invoke(
             cli, list(map(str, words)), env=env, catch_exceptions=False, prog_name="inspector"

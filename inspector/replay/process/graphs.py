@@ -26,7 +26,7 @@ from inspector.protocol.rows import Json
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import RunOptions
 from inspector.replay.process.child import Child, ChildActs
-from inspector.replay.process.given import KeptRun, kept_run
+from inspector.replay.process.given import KeptRun, completed, kept_run, unrecorded_config
 from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.pool import Lease
 from inspector.replay.process.project import NoGraph, Project
@@ -34,6 +34,7 @@ from inspector.replay.process.sealing import NotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
+from inspector.values.secrets import mask_config
 from inspector.values.messages import messages_in
 
 R = TypeVar("R")
@@ -139,6 +140,12 @@ class Code:
         listener.tools = self.sealing
         purpose = _PURPOSES.get(type(request), "verify")
         setup = request.setup._replace(purpose=purpose, permit=self.sealing.permit)
+        if purpose in ("run", "verify"):
+            setup = completed(setup, self._kept)
+            if lacking := unrecorded_config(setup, self._kept):
+                self.on_event(Notice(lacking))
+        # So that the run's output and errors do not show what it is given.
+        mask_config([setup.config, setup.kept_context, setup.context and setup.context.value])
         while True:
             try:
                 return self.child.call(replace(request, setup=setup), listener, self.cancel)
