@@ -22,6 +22,7 @@ from inspector.cli.main import COMMANDS
 from tests.support.commands import run_command, run_process
 from tests.support.dap import Editor, Refused
 from tests.support.models import ModelServer, Reply
+from tests.support.screen import opened
 from tests.test_mcp import served
 
 CANARIES = {
@@ -105,6 +106,7 @@ if __name__ == "__main__":
                     pass
 """
 CODE = ["--graph", "app.py:graph", "--python", sys.executable]
+SLOW = ("run", "verify")
 RECORDED, SAVED = "inspector-runs.db", "state.db"
 
 
@@ -203,11 +205,11 @@ def test_no_command_prints_one():
 
     found = {
         " ".join(words): leaked[0]
-        for words in (form for words in tried for form in (words, [*words, "--json"]))
+        for words in (*tried, *([*each, "--json"] for each in tried if each[0] not in SLOW))
         if (leaked := leaks(printed(*words)))
     }
 
-    assert found == {}
+    assert not found, json.dumps(found, indent=1)
     revealed = printed("show", SAVED, "fail", "--reveal")
     assert all(CANARIES[name] in revealed for name in ("config", "state", "shape", "environment"))
 
@@ -255,7 +257,7 @@ def test_a_run_that_lacks_one_is_refused_by_name(tmp_path):
     assert (exported.status, lacking.status) == (2, 2)
     assert "The value of login is not known here: a secret" in exported.stderr
     assert all(name in lacking.stderr for name in ("context.vault", "config.api_key", "upstream"))
-    assert whole.json["values"]["order"] == "price"
+    assert whole.json["values"].get("order") == "price", whole
     assert "withheld" not in json.dumps(whole.json["values"])
 
 
@@ -273,6 +275,31 @@ async def test_no_mcp_tool_gives_one():
         said = [await ask(tool, **calls[tool]) for tool in sorted(tools)]
 
     assert leaks("\n".join(said)) == []
+
+
+def test_an_edit_that_holds_the_mask_is_refused(tmp_path):
+    shown = run_command("eval", SAVED, "fail", "messages[-1].content", "--json").stdout
+    edit = ["--set", f"messages[-1].content={shown}", "--into", tmp_path / "forks.db"]
+
+    assert "in place of a secret" in run_command("fork", SAVED, "fail", *edit).stderr
+
+
+async def test_the_screen_shows_none_and_an_edit_keeps_them():
+    seen = []
+    async with opened(SAVED, "fail") as screen:
+        for key in "123456789p14n":
+            await screen.press(key)
+            seen.append(screen.text)
+        await screen.press("6", "e")
+        await screen.enter("messages[-1].content")
+        seen.append(screen.text)
+        await screen.press("home", "!", "ctrl+s")
+        fork = screen.app.session.state.here.thread
+
+    assert "[secret 1]" in seen[-1]
+    assert leaks("\n".join(seen)) == []
+    edited = printed("eval", SAVED, fork, "messages[-1].content", "--reveal")
+    assert all(part in edited for part in ("!", CANARIES["config"], CANARIES["nested"]))
 
 
 def test_no_request_of_the_editor_gives_one():

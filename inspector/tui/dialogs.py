@@ -11,6 +11,7 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, OptionList, Static
 
 from inspector.errors import Refusal
+from inspector.values.secrets import masked
 from inspector.tui.canvas import Veil
 from inspector.tui.host import Host
 from inspector.tui.lanes import Lane
@@ -232,4 +233,4 @@ class TextDialog(Dialog):
         yield Horizontal(Button("Close", compact=True, action="screen.dismiss"), id="buttons")
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard("".join(text for text, _ in self._spans))
+        self.app.copy_to_clipboard(masked("".join(text for text, _ in self._spans)))

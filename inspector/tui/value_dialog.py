@@ -11,6 +11,7 @@ from inspector.errors import Refusal
 from inspector.tui.dialogs import Dialog, Field, buttons
 from inspector.tui.editor import edit_text
 from inspector.values import printable
+from inspector.values.secrets import masked_for_editing
 from inspector.views.rows import Spans
 
 _ONE_LINE = 70
@@ -38,6 +39,7 @@ class ValueDialog(Dialog):
         removable: bool = False,
     ) -> None:
         super().__init__(heading, intro)
+        text, self._with_secrets = masked_for_editing(text)
         self._text, self._accept, self._verb = text, accept, verb
         self._is_json, self._fields, self._removable = is_json, fields, removable
         self._editor: Input | TextArea | None = None
@@ -52,9 +54,7 @@ class ValueDialog(Dialog):
     def body(self) -> ComposeResult:
         if isinstance(self._editor, TextArea):
             self._editor.theme = "css" if self.app.current_theme.dark else "github_light"
-        too_much = (
-            "This value is too long, or holds a secret or control codes. Press ctrl+o to edit it.\n"
-        )
+        too_much = "This value is too long, or holds control codes. Press ctrl+o to edit it.\n"
         yield self._editor or self.text([(too_much, "warn")])
         for field in self._fields:
             yield self.text([(field.label, "dim")])
@@ -70,7 +70,7 @@ class ValueDialog(Dialog):
 
     def _hand_in(self, text: str | None) -> None:
         others = {i.id: i.value.strip() for i in self.query(Input) if i.id}
-        self.attempt(self._accept, text, others)
+        self.attempt(self._accept, text and self._with_secrets(text), others)
 
     @on(Input.Submitted)
     @on(Button.Pressed, "#accept")

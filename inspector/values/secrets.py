@@ -11,7 +11,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
@@ -105,10 +105,16 @@ def remember(secrets: Iterable[str]) -> None:
     for secret in secrets:
         if secret not in _known and not _LIKE_ANY_TEXT.fullmatch(secret):
             in_address = quote(secret, safe="", errors="replace"), unquote(secret)
-            for spelled in {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *in_address}:
+            # An error's repr, for one, is escaped again as it goes into JSON.
+            for spelled in _escaped(_escaped({secret})).union(in_address):
                 if len(start := spelled[:_START]) == _START:
                     _known.add(spelled)
                     _lengths[start] = sorted({len(spelled), *_lengths.get(start, ())}, reverse=True)
+
+
+def _escaped(texts: set[str]) -> set[str]:
+    ways = json.dumps, partial(json.dumps, ensure_ascii=False), repr
+    return texts | {way(text)[1:-1] for text in texts for way in ways}
 
 
 def known_secrets() -> set[str]:
@@ -203,7 +209,7 @@ def masked(value: T, mask: str = Secret.MASK) -> T:
 
 def _masked(value: Any, mask: str) -> Any:
     if isinstance(value, str):
-        return _masked_text(value, mask)
+        return _replaced(value, lambda _: mask)
     if isinstance(value, dict):
         return {_masked(key, mask): _masked(item, mask) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -211,7 +217,22 @@ def _masked(value: Any, mask: str) -> Any:
     return value
 
 
-def _masked_text(text: str, mask: str) -> str:
+def masked_for_editing(text: str) -> tuple[str, Callable[[str], str]]:
+    """Return a text with a stand-in for each secret, and the function that puts those back."""
+    stand_ins: dict[str, str] = {}
+
+    def stand_in(secret: str) -> str:
+        return stand_ins.setdefault(secret, f"[secret {len(stand_ins) + 1}]")
+
+    def restored(written: str) -> str:
+        for secret, mark in stand_ins.items():
+            written = written.replace(mark, secret)
+        return written
+
+    return text if is_revealed() else _replaced(text, stand_in), restored
+
+
+def _replaced(text: str, mask: Callable[[str], str]) -> str:
     if len(_lengths) <= _FEW:
         starts: Iterable[str] = [start for start in tuple(_lengths) if start in text]
     else:
@@ -221,9 +242,9 @@ def _masked_text(text: str, mask: str) -> str:
     pieces: list[str] = []
     done = 0
     for begin, end in sorted(span for start in starts for span in _quotations(text, start)):
-        if begin >= done:
-            pieces += text[done:begin], mask
-        done = max(done, end)
+        if end > done:
+            pieces += text[done:begin], mask(text[max(begin, done) : end])
+            done = end
     return "".join([*pieces, text[done:]]) if pieces else text
 
 
@@ -245,7 +266,7 @@ def start_afresh() -> None:
     _lengths.clear()
     remember_setting.cache_clear()
     for name, text in os.environ.items():
-        if may_name_a_secret(name) and not text.startswith(("/", "~")):
+        if any(_kind_of_name(name)) and not os.path.isabs(text) and not text.startswith("~"):
             remember(secret_parts(name, text))
 
 

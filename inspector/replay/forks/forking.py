@@ -8,7 +8,7 @@ from typing import Any
 
 from inspector.analysis.calls.captured import copy_calls
 from inspector.analysis.calls.changes import NOTES, Noted, note_of, noted_changes
-from inspector.errors import Refusal
+from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Origin, Task
 from inspector.history.channels import JOIN, SENDS, edge_target
 from inspector.history.forks import MARKER, MARKER_VERSION
@@ -22,8 +22,8 @@ from inspector.replay.job import Start
 from inspector.replay.planning import Plan, choose_name
 from inspector.storage import Address
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
-from inspector.values import MISSING, Cell, format_path, to_json
-from inspector.values.secrets import always_masked
+from inspector.values import MISSING, Cell, Secret, Value, format_path, opened, to_json
+from inspector.values.secrets import always_masked, masked
 
 _RAN = "ran"
 """In a fork's marker, when a step that had asked was last run."""
@@ -36,6 +36,7 @@ def replaced_channels(start: Start) -> list[str]:
 
 def departure(start: Start, rows: Selection) -> Departure:
     at = start.at or start.history.head
+    _refuse_masks(start)
     edits = [
         Edit(
             tuple(part if isinstance(part, int | float | None) else str(part) for part in path),
@@ -48,6 +49,26 @@ def departure(start: Start, rows: Selection) -> Departure:
     last_step = [_routing(task) for task in _last_step(start.history, at)]
     tasks = [DueTask(t.id, t.name, t.due.send) for t in start.history.tasks(at) if t.due]
     return Departure(Place(at.ns, at.id), list(rows.live), edits, start.as_node, last_step, tasks)
+
+
+def _refuse_masks(start: Start) -> None:
+    """Refuse a value that was copied from a view, with the mask where its secret had been."""
+    for path, value in start.edits:
+        if Secret.MASK in str(value):
+            old = start.history.value_at(start.checkpoint, path)
+            if Secret.MASK in str(masked(to_json(old))) and Secret.MASK not in _texts_of(old):
+                raise Refusal(
+                    f"The new {format_path(path)} has {Secret.MASK} in place of a secret.",
+                    "Edit a part beside the secret, or take the value from a view that shows it.",
+                    Remedy("reveal"),
+                )
+
+
+def _texts_of(value: Value) -> str:
+    value = opened(value)
+    if isinstance(value, dict | list):
+        return " ".join(map(_texts_of, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""
 
 
 def asked_at(start: Start, rows: Selection) -> float | None:

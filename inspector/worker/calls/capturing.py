@@ -18,6 +18,7 @@ from ..internals.models import ChatCall, Watcher, enclosing_call, origin, runnin
 from ..recorder.inert import error_text, is_a
 from ..recorder.serializing import dump
 from .clients import wrap_clients
+from ..run.failures import quoted_keys, without_keys
 from .threads import watch_threads
 from .wire import Leaving, Route, WireWatcher, watch_wire
 
@@ -191,10 +192,8 @@ def _keys_of(call: ChatCall) -> list[str]:
 
 
 def _without_keys(text: str, keys: Sequence[str]) -> str:
-    for key in keys:
-        if len(key) >= _SHORTEST_KEY:
-            text = text.replace(key, "**********")
-    return text
+    quoted_keys.update(key for key in keys if len(key) >= _SHORTEST_KEY and key in text)
+    return without_keys(text)
 
 
 def _is_set(value: Any) -> bool:

@@ -30,6 +30,7 @@ from pydantic_core import to_jsonable_python
 from ...protocol.channels import UNRECORDED
 from ...protocol.rows import Blob
 from ..internals.loops import SNAPSHOT_CLASS, is_savers_pointer
+from ..run.failures import without_keys
 from . import inert
 from .inert import ABSENT, mro_of, name_of, stored
 
@@ -91,7 +92,7 @@ def _reading(cls: type) -> tuple[str, Callable[[Any], Any]]:
     if id(Send) in bases:
         return "send", _fields(["node", "arg", "timeout"])
     if id(BaseException) in bases:
-        return "plain", lambda error: inert.error_text(error, repr)
+        return "plain", lambda error: without_keys(inert.error_text(error, repr))
     if id(tuple) in bases and type(fields := inert.class_attribute(cls, "_fields")) is tuple:
         kind = "snapshot" if SNAPSHOT_CLASS in names else "named tuple"
         if not any(map(is_savers_pointer, names)):

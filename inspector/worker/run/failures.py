@@ -10,6 +10,15 @@ from ..graph.ownership import is_users
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))) + os.sep
 _STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib"))
 
+quoted_keys: set[str] = set()
+"""The keys that a provider has quoted as it turned them down. Only this process knows them."""
+
+
+def without_keys(text: str) -> str:
+    for key in tuple(quoted_keys):
+        text = text.replace(key, "**********")
+    return text
+
 
 def failure(error: BaseException, node: str | None = None) -> Failure:
     frames = traceback.extract_tb(error.__traceback__)
@@ -19,15 +28,15 @@ def failure(error: BaseException, node: str | None = None) -> Failure:
         )
     return Failure(
         type=type(error).__name__,
-        message=str(error),
+        message=without_keys(str(error)),
         node=node,
-        traceback="".join(traceback.format_exception(error)),
+        traceback=without_keys("".join(traceback.format_exception(error))),
         frames=[
             Frame(f.filename, f.lineno or 0, f.name, f.line or "", is_users(f.filename))
             for f in frames
             if not f.filename.startswith((_OURS, "<frozen importlib"))
         ],
-        causes=[f"{type(cause).__name__}: {cause}" for cause in _causes(error)],
+        causes=[without_keys(f"{type(cause).__name__}: {cause}") for cause in _causes(error)],
         ours=_raised_by_us(frames),
     )
 
