@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from inspector.history.cache import SizedCache
 from inspector.history.forks import MARKER, Edit, edits_of
 from inspector.history.record import Record
-from inspector.history.secrets import remember_state
+from inspector.history.secrets import remember_errors, remember_state
 from inspector.history.tree import Checkpoint, Tree
 from inspector.storage import CheckpointRow, Database, WriteRow
 from inspector.storage.database import PAGE_ROWS
@@ -115,6 +115,7 @@ class Reader(Tree):
 
     def _keep_writes(self, id: str, rows: list[WriteRow]) -> None:
         size = sum([len(row.value) + _ROW_OVERHEAD for row in rows]) + _ROW_OVERHEAD
+        remember_errors(rows)
         self._writes.put(id, rows, size)
 
     def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:

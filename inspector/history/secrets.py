@@ -67,15 +67,20 @@ def _remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:
         remember_in_state(cell.value, name, opened)
 
 
+def remember_errors(writes: Iterable[WriteRow]) -> None:
+    """Remember each key that shows by its shape in a stored error."""
+    for row in writes:
+        if row.channel == ERROR:
+            masked_error(str(Cell(row.type, row.value).value))
+
+
 def remember_thread(history: "History") -> None:
     """Remember every secret of a thread. Call it before all of the thread is copied or written."""
     for checkpoint in history.walk(history.checkpoints, writes=True):
         remember_state(history.record(checkpoint), nested=True, large=True)
         for row in history.write_rows(checkpoint):
-            cell = Cell(row.type, row.value)
-            _remember_cell(cell, row.channel, by_name=True)
+            _remember_cell(Cell(row.type, row.value), row.channel, by_name=True)
             if row.channel == ERROR:
-                masked_error(str(cell.value))
                 history.notes.failure(row.task)
         if not history.children(checkpoint):
             history.notes.failure(checkpoint.id)

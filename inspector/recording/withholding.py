@@ -13,7 +13,7 @@ from inspector.history.secrets import BOOKKEEPING, storable_run
 from inspector.protocol.rows import Blob, FullRow, Json, WriteRow
 from inspector.protocol.sightings import RunSeen
 from inspector.values.masked_blobs import Masker
-from inspector.values.secrets import always_masked, remember, secret_parts, split_secrets
+from inspector.values.secrets import secret_parts, spellings, split_secrets
 
 # Runs without a `thread_id` share one name, and each may have a token of its own.
 _MOST_FOR_A_THREAD = 256
@@ -23,8 +23,7 @@ class Withholding:
     """A secret that is left out is also taken out where it is quoted: no reader could find it."""
 
     def __init__(self) -> None:
-        self._texts: dict[str, dict[bytes, None]] = defaultdict(dict)
-        self._masker = Masker()
+        self._texts: dict[str, dict[str, bytes]] = defaultdict(dict)
 
     def run_note(self, thread: str, run: RunSeen, home: Path | None) -> Json:
         """Return what is kept of what a run was given, and of where its graph is.
@@ -64,37 +63,29 @@ class Withholding:
         if withheld:
             metadata[MARKER] = {"v": MARKER_VERSION, **marker, "withheld": withheld}
         row = row.with_metadata(metadata)
-        if self._quotes(thread, row.checkpoint):
-            with always_masked():
-                return row._replace(checkpoint=self._masker.checkpoint(*row.blob))
+        if masker := self._masker(thread, row.checkpoint):
+            return row._replace(checkpoint=masker.checkpoint(*row.blob))
         return row
 
     def write(self, write: WriteRow) -> WriteRow:
         return write.holding(self.blob(write.thread, write.blob))
 
     def blob(self, thread: str, blob: Blob) -> Blob:
-        if not self._quotes(thread, blob.data):
-            return blob
-        with always_masked():
-            return Blob(blob.type, self._masker.value(*blob))
+        masker = self._masker(thread, blob.data)
+        return Blob(blob.type, masker.value(*blob)) if masker else blob
 
-    def _quotes(self, thread: str, data: bytes) -> bool:
-        return any(text in data for text in self._texts.get(thread, ()))
+    def _masker(self, thread: str, data: bytes) -> Masker | None:
+        known = self._texts.get(thread, {})
+        quoted = [text for text, encoded in known.items() if encoded in data]
+        return Masker(only=quoted) if quoted else None
 
     def _note(self, thread: str, given: Json, paths: Sequence[Sequence[str]]) -> None:
         for whole in (text for path in paths for text in _texts_in(_at(given, path))):
             known = self._texts[thread]
-            parts = secret_parts("", whole)
-            remember(secrets := [whole, *parts])
-            known |= dict.fromkeys(_plainest_part(secret) for secret in secrets if secret)
+            for secret in () if whole in known else (whole, *secret_parts("value", whole)):
+                known |= {text: text.encode(errors="replace") for text in spellings(secret)}
             for oldest in list(known)[:-_MOST_FOR_A_THREAD]:
                 del known[oldest]
-
-
-def _plainest_part(secret: str) -> bytes:
-    """Return the longest stretch of a secret that reads the same in JSON, a repr or an address."""
-    stretches = "".join(c if c.isascii() and (c.isalnum() or c in "-_.") else " " for c in secret)
-    return max(stretches.split(), key=len, default=secret).encode(errors="replace")
 
 
 def _at(value: Any, path: Sequence[str]) -> Any:

@@ -1,7 +1,7 @@
 """Stored bytes with secrets taken out, in a form that LangGraph still reads."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -27,8 +27,19 @@ _items = msgpack.Decoder(list[Raw]).decode
 class Masker:
     """Masks each remembered secret, and redacts each match of `redact`. The rest stays as it is."""
 
-    def __init__(self, redact: Redactor | None = None, *, keeps_names: bool = False) -> None:
-        """With `keeps_names`, a key that is a lower-case identifier is never redacted."""
+    def __init__(
+        self,
+        redact: Redactor | None = None,
+        *,
+        keeps_names: bool = False,
+        only: Collection[str] | None = None,
+    ) -> None:
+        """With `keeps_names`, a key that is a lower-case identifier is never redacted.
+
+        With `only`, just those texts are masked, and a `SecretStr` stays as it is.
+        """
+        self._only = None if only is None else sorted(only, key=len, reverse=True)
+        self._masks_typed = only is None and not is_revealed()
         self.redact, self._keeps_names = redact or Redactor(), keeps_names
         self.has_withheld = False
         # Each checkpoint holds the messages of the one before.
@@ -61,12 +72,14 @@ class Masker:
         return self._raw(data)
 
     def _may_change(self, data: bytes) -> bool:
-        if self.redact or is_revealed():
-            return bool(self.redact)
-        return bool(SECRET_CLASS.search(data)) or self._raw(data) != data
+        if self.redact or (self._masks_typed and SECRET_CLASS.search(data)):
+            return True
+        return self._raw(data) != data
 
     def _text(self, text: str) -> str:
-        changed = masked(text, WITHHELD)
+        changed = masked(text, WITHHELD) if self._only is None else text
+        for secret in self._only or ():
+            changed = changed.replace(secret, WITHHELD)
         self.has_withheld |= changed != text
         return self.redact(changed) if self.redact else changed
 
@@ -136,7 +149,7 @@ class Masker:
             return msgpack.encode(msgpack.Ext(code, self._msgpack(body)))
         head, (module, name, payload, *rest) = _opened(body)
         is_theirs = str(msgpack.decode(module)).startswith(("langchain", "langgraph"))
-        if code == 0 and SECRET_CLASS.search(name) and not is_revealed():
+        if code == 0 and SECRET_CLASS.search(name) and self._masks_typed:
             payload = msgpack.encode(self._withheld(as_bytes=payload[0] in _BYTES))
         elif payload[0] in _MAPS:
             payload = self._map(payload, lambda k: not (is_theirs and k in _STRUCTURE), keys=False)
@@ -165,7 +178,7 @@ class Masker:
         if not isinstance(value, dict):
             return self._text(value) if isinstance(value, str) else value
         if "lc" in value and isinstance(path := value.get("id"), list):
-            if SECRET_CLASS.search(repr(path[-1:]).encode()) and not is_revealed():
+            if SECRET_CLASS.search(repr(path[-1:]).encode()) and self._masks_typed:
                 return {**value, "args": [self._withheld()]}
             is_theirs = str(path[:1]).startswith("['lang")
             given = [key for key in ("args", "kwargs") if key in value]
@@ -190,7 +203,7 @@ class Masker:
                 "Export it as a page or a report instead.",
             )
         with always_masked():
-            typed = set(_hidden_in(decode("pickle", data)))
+            typed = set(_hidden_in(decode("pickle", data)) if self._masks_typed else ())
         opcodes: list[Any] = list(pickletools.genops(data))
         ends = [*(at for _, _, at in opcodes[1:]), len(data)]
         pieces = []

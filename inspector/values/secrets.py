@@ -64,7 +64,13 @@ def secret_parts(name: str, text: str) -> list[str]:
 
     Give an empty `name` for prose, which is judged by its shape alone.
     """
-    parts = [found[found.lastindex or 0] for found in _SECRET_TEXT.finditer(text)]
+    parts = []
+    for found in _SECRET_TEXT.finditer(text):
+        part = found[found.lastindex or 0]
+        if found[0].startswith("://"):
+            parts.append(found[0][3:] if _LIKE_ANY_TEXT.fullmatch(part) else part)
+        elif name or not _WORDS.fullmatch(part):  # Prose says `api_key=settings.api_key`, too.
+            parts.append(part)
     is_secret, is_key = _kind_of_name(name)
     whole = is_secret or (is_key and not _WORDS.fullmatch(text))
     return [text, *parts] if whole and text else parts
@@ -103,13 +109,19 @@ def always_masked() -> Iterator[None]:
 def remember(secrets: Iterable[str]) -> None:
     """Have these texts masked wherever they are quoted, also as JSON, a repr or in an address."""
     for secret in secrets:
-        if secret not in _known and not _LIKE_ANY_TEXT.fullmatch(secret):
-            in_address = quote(secret, safe="", errors="replace"), unquote(secret)
-            # An error's repr, for one, is escaped again as it goes into JSON.
-            for spelled in _escaped(_escaped({secret})).union(in_address):
-                if len(start := spelled[:_START]) == _START:
-                    _known.add(spelled)
-                    _lengths[start] = sorted({len(spelled), *_lengths.get(start, ())}, reverse=True)
+        for spelled in () if secret in _known else spellings(secret):
+            start = spelled[:_START]
+            _known.add(spelled)
+            _lengths[start] = sorted({len(spelled), *_lengths.get(start, ())}, reverse=True)
+
+
+def spellings(secret: str) -> set[str]:
+    """Return the ways in which a secret may be quoted, or none if it reads like any other text."""
+    if _LIKE_ANY_TEXT.fullmatch(secret):
+        return set()
+    in_address = quote(secret, safe="", errors="replace"), unquote(secret)
+    # An error's repr, for one, is escaped again as it goes into JSON.
+    return {text for text in _escaped(_escaped({secret})).union(in_address) if len(text) >= _START}
 
 
 def _escaped(texts: set[str]) -> set[str]:

@@ -65,10 +65,7 @@ def completed(setup: Setup, kept: KeptRun) -> Setup:
     setup = setup._replace(config=_over(kept.config, dict(setup.config)))
     if setup.context and "context" in left_out:
         setup = setup._replace(context=Given(_over(kept.context, setup.context.value)))
-    given = {
-        "config": setup.config,
-        "context": setup.context.value if setup.context else setup.config,
-    }
+    given = {"config": setup.config, "context": setup.context and setup.context.value}
     lacking = [path for path in kept.withheld if _at(given, path) is MISSING]
     if setup.context and setup.context.value is None:  # The user asks for a run without one.
         lacking = [path for path in lacking if path[0] != "context"]
@@ -85,7 +82,11 @@ def completed(setup: Setup, kept: KeptRun) -> Setup:
             "Give a value for it, or an empty context to use the default.",
             Remedy("context", "{}"),
         )
-    return setup
+    # LangGraph stores a run's config and its metadata as one, so the secret may have been either.
+    names = [path[1] for path in kept.withheld if path[0] == "config" and len(path) == 2]
+    return setup._replace(
+        metadata={**setup.metadata, **{name: setup.config[name] for name in names}}
+    )
 
 
 def unrecorded_config(setup: Setup, kept: KeptRun) -> str | None:

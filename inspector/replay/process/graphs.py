@@ -34,7 +34,7 @@ from inspector.replay.process.sealing import NotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
-from inspector.values.secrets import mask_config
+from inspector.values.secrets import mask_config, masked_error
 from inspector.values.messages import messages_in
 
 R = TypeVar("R")
@@ -148,7 +148,7 @@ class Code:
         mask_config([setup.config, setup.kept_context, setup.context and setup.context.value])
         while True:
             try:
-                return self.child.call(replace(request, setup=setup), listener, self.cancel)
+                result = self.child.call(replace(request, setup=setup), listener, self.cancel)
             except ChildActs as held:
                 if self.lease.use == "sealed" and not held.acting.loading:
                     loading = Describe(setup._replace(purpose="describe"))
@@ -157,6 +157,10 @@ class Code:
                     self.sealing.child_ended(held.acting)
                     raise NotAllowed(held.acting) from None
                 self.lease.renew()
+            else:
+                if failure := getattr(result, "failure", None):
+                    masked_error(" ".join([failure.message, *failure.causes]))
+                return result
 
 
 class SeveralGraphs(NoGraph):

@@ -1,13 +1,15 @@
 """A call as data that can be kept: its request, reply and error, with no key or header."""
 
 import contextlib
+import functools
 import itertools
 import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_function
 from pydantic import BaseModel, SecretStr
 
@@ -15,10 +17,10 @@ from ...protocol.calls import Begun, Ended, HttpRequest, HttpResponse, Sent
 from ...protocol.rows import Json
 from ...protocol.settings import read_tools, without_connection_settings
 from ..internals.models import ChatCall, Watcher, enclosing_call, origin, running_task, watch_models
-from ..recorder.inert import error_text, is_a
+from ..recorder.inert import error_text, is_a, stored
 from ..recorder.serializing import dump
-from .clients import wrap_clients
 from ..run.failures import quoted_keys, without_keys
+from .clients import wrap_clients
 from .threads import watch_threads
 from .wire import Leaving, Route, WireWatcher, watch_wire
 
@@ -26,6 +28,14 @@ _SHOWN_APART = {"_type", "model", "model_name", "tools", "stream", "streaming", 
 _CONVERSATIONS = {"messages", "contents", "input", "prompt"}
 _FIRST_ERROR_STATUS = 400
 _SHORTEST_KEY = 8
+_ON_START = "on_chat_model_start"
+
+
+class _Traced(NamedTuple):
+    """What LangChain told its callbacks of a call. Asking the model would run its code again."""
+
+    model: str | None
+    parameters: dict[str, Any]
 
 
 def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], None]:
@@ -34,6 +44,7 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
     No call is changed, and none fails because it cannot be captured.
     """
     numbers = itertools.count()
+    traced: dict[int, _Traced] = {}
 
     def begin(call: ChatCall | None, kind: str | None = None) -> Observation | None:
         if (task := running_task()) is None:
@@ -42,7 +53,8 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
         begun = Begun(next(numbers), task[1], agent, kind or purpose, None)
 
         def report(ended: Ended) -> None:
-            sent = describe(call) if call and not ended.http else None
+            told = traced.pop(id(call), None)
+            sent = describe(call, told) if call and not ended.http else None
             keep(task[0], begun._replace(sent=sent), ended)
 
         return Observation(begun.number, call, report, ignored=(Exception,))
@@ -61,7 +73,23 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
             return seen.watch(leaving) if seen else None
         return None
 
-    return watch_calls(around, own_request)
+    def noting(start: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(start)
+        def on_start(manager: Any, *args: Any, **given: Any) -> Any:
+            if (call := enclosing_call()) and call.on_request:
+                name = manager.metadata.get("ls_model_name") or stored(call.model, "model_id")
+                told = name if type(name) is str else None, given.get("invocation_params") or {}
+                traced.setdefault(id(call), _Traced(*told))
+            return start(manager, *args, **given)
+
+        return on_start
+
+    undoing = contextlib.ExitStack()
+    for managers in (CallbackManager, AsyncCallbackManager):
+        undoing.callback(setattr, managers, _ON_START, start := getattr(managers, _ON_START))
+        setattr(managers, _ON_START, noting(start))
+    undoing.callback(watch_calls(around, own_request))
+    return undoing.close
 
 
 def watch_calls(around: Watcher, own_request: WireWatcher) -> Callable[[], None]:
@@ -156,17 +184,18 @@ def _choices(call: ChatCall) -> Json | None:
     return {"others": _plain(list(call.other_choices)), "llm_output": _plain(call.llm_output)}
 
 
-def describe(call: ChatCall) -> Sent:
+def describe(call: ChatCall, traced: _Traced | None = None) -> Sent:
     """Return a call's request as LangChain has it."""
     messages = [dump(message) for message in call.messages]
     try:
-        return Sent(call.model_name(), messages, *_tools_and_parameters(call))
+        name = traced.model if traced else call.model_name()
+        settings = {**traced.parameters, **call.options} if traced else call.settings()
+        return Sent(name, messages, *_tools_and_parameters(call, settings))
     except Exception as error:  # A model of an unusual make is still to be called.
         return Sent(None, messages, [], {"$unreadable": _error_text(error, _keys_of(call))})
 
 
-def _tools_and_parameters(call: ChatCall) -> tuple[list[Json], Json]:
-    settings = call.settings()
+def _tools_and_parameters(call: ChatCall, settings: Json) -> tuple[list[Json], Json]:
     settings = {**(settings.pop("model_kwargs", None) or {}), **settings}
     tools = read_tools([_tool_as_json(each) for each in settings.get("tools") or ()])
     parameters = {
