@@ -232,7 +232,7 @@ def test_no_file_that_is_handed_on_holds_one(db, tmp_path):
 
 
 def test_a_recording_keeps_none_that_the_run_was_given():
-    kept = {leak for leak in re.findall(r"cnry\w", str(leaks_in(RECORDED)))}
+    kept = set(re.findall(r"cnry\w", str(leaks_in(RECORDED))))
 
     assert not kept & {CANARIES[name][:5] for name in ("config", "address", "metadata", "context")}
     assert not kept & {CANARIES[name][:5] for name in ("typed context", "provider")}
@@ -263,7 +263,7 @@ def test_a_run_that_lacks_one_is_refused_by_name(tmp_path):
 
 async def test_no_mcp_tool_gives_one():
     calls = {
-        **dict.fromkeys(["problems", "history", "show", "diff", "calls"], {"thread": "fail"}),
+        **{key: {"thread": "fail"} for key in ["problems", "history", "show", "diff", "calls"]},
         "threads": {},
         "search": {"text": "Again"},
         "blame": {"thread": "fail", "path": "messages"},

@@ -11,11 +11,11 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, OptionList, Static
 
 from inspector.errors import Refusal
-from inspector.values.secrets import masked
 from inspector.tui.canvas import Veil
 from inspector.tui.host import Host
 from inspector.tui.lanes import Lane
 from inspector.tui.typesetting import as_text
+from inspector.values.secrets import masked
 from inspector.views.rows import Span, Spans
 
 T = TypeVar("T")

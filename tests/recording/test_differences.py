@@ -163,9 +163,10 @@ def both_ways(project, source, server=None):
 def test_the_readmes_tours(project, inspector):
     alone, recorded, said = both_ways(project, TOURS)
 
-    assert "page_oncall" in alone[1]
+    assert "I paged the engineer" in alone[1]
     assert (alone[0], recorded[0], sorted(recorded[1].split())) == (1, 1, sorted(alone[1].split()))
-    assert recorded[2].splitlines()[-2:] == alone[2].splitlines()[-2:]
+    ids = re.compile(r"id '[\w-]+'")
+    assert ids.sub("", recorded[2]) == ids.sub("", alone[2])
     assert said.startswith("Recorded 3 threads")
     for thread in ("run-1", "tour"):
         calls = inspector("calls", RUNS, thread, "--json").json

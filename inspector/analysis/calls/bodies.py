@@ -55,7 +55,7 @@ def split_body(body: Json) -> SplitBody:
 def join_body(split: SplitBody) -> Json:
     body, items = dict(split.rest), [*split.system, *split.conversation]
     if prompt := _key_among(body, _PROMPTS):
-        body[prompt] = items.pop(0)
+        body[prompt] = items.pop(0) if items else None
     if talk := _key_among(body, _CONVERSATIONS):
         body[talk] = items if split.listed else items[0]
     return body

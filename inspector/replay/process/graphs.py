@@ -34,8 +34,8 @@ from inspector.replay.process.sealing import NotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
-from inspector.values.secrets import mask_config, masked_error
 from inspector.values.messages import messages_in
+from inspector.values.secrets import mask_config, masked_error
 
 R = TypeVar("R")
 _LEAST_LIKENESS = 0.5
