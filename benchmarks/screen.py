@@ -59,7 +59,6 @@ DEMO_STEPS = 5
 HELD_KEYS = 300
 # With more new threads, the list scrolls to keep the open one in sight.
 BUSY_TRIES = 15
-SETTLING_SECONDS = 3
 STEPPED = ("long.db", "deep.db", "delta.db")
 PARTS = ("open", "step", "hold", "busy", "postgres")
 
@@ -86,6 +85,13 @@ class Terminal:
         until = time.perf_counter() + seconds
         while select.select([self._master], [], [], max(until - time.perf_counter(), 0))[0]:
             os.read(self._master, 1 << 16)
+
+    def settle(self) -> None:
+        """Wait until the scans that follow an opening are over."""
+        before = -1.0
+        while (now := self.cpu_seconds()) - before > 0.02:
+            before = now
+            self.drain(1.5)
 
     def press(self, keys: str) -> None:
         os.write(self._master, keys.encode())
@@ -141,7 +147,7 @@ class Stepper:
     def __init__(self, screen: Terminal) -> None:
         self._screen, self._times = screen, list[float]()
         self.step = int(screen.wait_for(_HEADING.format(r"\d+"))[1])
-        screen.drain(SETTLING_SECONDS)
+        screen.settle()
         self._cpu_before = screen.cpu_seconds()
 
     def take(self, key: str) -> None:

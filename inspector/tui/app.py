@@ -1,6 +1,8 @@
 """The application: a session, and the round trip that redraws the panes when it changes."""
 
+import asyncio
 import traceback
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from textual import events
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from inspector.replay import Event
     from inspector.tui.help import ListedAction
 
+_LONGEST_HOLD = 0.05
 _URGENT = ("escape", "ctrl+c")
 _URGENT_IN_A_RUN = (*_URGENT, *ACTIONS["stop"].keys, *ACTIONS["pause"].keys)
 
@@ -71,6 +74,8 @@ class Inspector(App[None]):
         self._shown = session.state
         self._situation = Situation()
         self._slow_line: Timer | None = None
+        self._held = ExitStack()
+        self._patience: asyncio.TimerHandle | None = None
 
         self.jobs = Jobs(self.call_later, self.report, SCANS)
         self.typeahead = Typeahead(self, self.jobs, super().on_event, self._urgent_keys)
@@ -99,6 +104,8 @@ class Inspector(App[None]):
 
     def on_unmount(self) -> None:
         self.jobs.close()
+        if self._patience:
+            self._patience.cancel()
 
     def on_resize(self, event: events.Resize) -> None:
         self.panes.fit(event.size)
@@ -139,6 +146,8 @@ class Inspector(App[None]):
         for notice in state.notices:
             if notice not in was.notices:
                 self.panes.output.warn(notice)
+        if was.position and was.position is not state.position:
+            self._hold_the_paint()
         self.panes.follow(state)
         if _drawn_from(was) != _drawn_from(state):
             self.rebuild()
@@ -148,6 +157,19 @@ class Inspector(App[None]):
             self._update_bars_if_slow()
         elif was.position is state.position:  # Otherwise the step's number comes with the panes.
             self.update_bars()
+
+    def _hold_the_paint(self) -> None:
+        """Have a step painted once, when its panes are built. If that is slow, the timeline leads."""
+        if self._patience is None:
+            self._held.enter_context(self.batch_update())
+            self._patience = asyncio.get_running_loop().call_later(_LONGEST_HOLD, self._paint)
+
+    def _paint(self) -> None:
+        if self._patience:
+            self._patience.cancel()
+            self._patience = None
+            self._held.close()
+            self.screen.check_idle()
 
     def _update_bars_if_slow(self) -> None:
         """Wait a situation first, since most lines take no time and the keys would flicker."""
@@ -174,6 +196,7 @@ class Inspector(App[None]):
             for pane, content in built.items():
                 pane.show(content)
             self.update_bars()
+            self._paint()
             # Whole-thread scans wait for the paint, which they would otherwise slow down.
             self.call_after_refresh(self._after_paint)
 
