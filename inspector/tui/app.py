@@ -159,7 +159,7 @@ class Inspector(App[None]):
             self.update_bars()
 
     def _hold_the_paint(self) -> None:
-        """Have a step painted once, when its panes are built. If that is slow, the timeline leads."""
+        """Paint a step once, when its panes are built. If that is slow, the timeline leads."""
         if self._patience is None:
             self._held.enter_context(self.batch_update())
             self._patience = asyncio.get_running_loop().call_later(_LONGEST_HOLD, self._paint)

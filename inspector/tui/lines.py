@@ -1,6 +1,7 @@
 """A list of any length that draws only the rows in view."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from textual import events
@@ -10,7 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from inspector.tui.canvas import Canvas, drawn
-from inspector.views.rows import Row
+from inspector.views.rows import Row, Spans
 
 
 class LazyRows(NamedTuple):
@@ -33,12 +34,14 @@ class Lines(Canvas, ScrollView, can_focus=True):
     ]
     marks_cursor_unfocused = False
     chooses_on_click = True
+    scrolls_in_leaps = False
+    """Whether it scrolls by half its height, so that it stands still for most steps."""
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.rows = LazyRows(0, lambda _: Row(()))
         self.cursor = 0
-        self._spans: object = None
+        self._spans: list[tuple[Spans, Spans]] | None = None
 
     @property
     def selected(self) -> Row | None:
@@ -56,8 +59,16 @@ class Lines(Canvas, ScrollView, can_focus=True):
         self.rows = rows
         self._set_extent()
         self.place_cursor(self.cursor if cursor is None else cursor, reveal=cursor is not None)
-        if self._spans is None or self._spans != before:
+        if self._spans is None or before is None:
             self.refresh()
+            return
+        # From one step to the next, most lines stay as they are.
+        top, bottom = self.scroll_offset.y, self.scroll_offset.y + self.outer_size.height
+        for at, (old, new) in enumerate(
+            zip_longest(before[top:bottom], self._spans[top:bottom]), top
+        ):
+            if old != new:
+                self.refresh_line(at)
 
     def _extent(self) -> Size:
         height = self.outer_size.height
@@ -86,11 +97,13 @@ class Lines(Canvas, ScrollView, can_focus=True):
 
     def reveal(self, row: int) -> None:
         """Scroll so that a row and its neighbours show."""
-        height = self.outer_size.height
+        height, was = self.outer_size.height, self.scroll_offset.y
         margin = min(2, (height - 1) // 2)
-        top = min(max(self.scroll_offset.y, row + margin + 1 - height), row - margin)
-        if height > 0 and max(top, 0) != self.scroll_offset.y:
-            self.scroll_to(y=max(top, 0), animate=False, immediate=True, force=True)
+        top = min(max(was, row + margin + 1 - height), row - margin)
+        if self.scrolls_in_leaps and top != was:
+            top += max(height // 2 - margin, 0) * (1 if top > was else -1)
+        if height > 0 and (top := max(min(top, self.rows.size - height), 0)) != was:
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
     def on_resize(self) -> None:
         self.virtual_size = self._extent()

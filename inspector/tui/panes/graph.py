@@ -83,6 +83,8 @@ class GraphPane(Pane):
         folded = f", {built.folded} middleware hidden" if built.folded else ""
         self.set_note(("as it ran" if built.shape.observed else "from the code") + folded)
         self.set_rows([Row(line) for line in built.lines])
+        if not was or was.width != built.width:
+            self.refresh()
         if built.centre in built.boxes and (not was or was[2:] != built[2:]):
             box = built.boxes[built.centre or ""].grow((3, 2, 3, 2))
             self.scroll_to_region(box, animate=False, force=True, immediate=True)

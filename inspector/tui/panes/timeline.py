@@ -55,6 +55,7 @@ class TimelinePane(Pane):
     prepares_hidden = True
     marks_cursor_unfocused = True
     chooses_on_click = False
+    scrolls_in_leaps = True
 
     def __init__(self) -> None:
         super().__init__("timeline")
