@@ -62,10 +62,28 @@ if sys.platform == "win32":
         return lambda: kernel.CloseHandle(job)
 
 else:
+    import resource
+
     _APART: dict[str, Any] = {"start_new_session": True}
+    # A job may leave its parent, its session and its environment behind, but keeps its limits.
+    # So on Linux the family is marked by a value of the limit on file locks, which is not enforced.
+    _MARKED_LIMIT, _FIRST_MARK = 10, 1 << 40
+
+    def _mark(leader: int) -> None:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError, ValueError):
+                limits = _FIRST_MARK + leader, resource.RLIM_INFINITY
+                resource.prlimit(leader, _MARKED_LIMIT, limits)
+
+    def _has_mark(pid: int, leader: int) -> bool:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                return resource.prlimit(pid, _MARKED_LIMIT)[0] == _FIRST_MARK + leader
+        return False
 
     def _bind(pid: int) -> Callable[[], None]:
         """A shell waits on a pipe that closes if we die. The process may be too busy to notice."""
+        _mark(pid)
         ending = [sys.executable, "-P", __file__, str(pid)]
         guard = subprocess.Popen(
             ["/bin/sh", "-c", 'read _; exec "$@"', "inspector-guard", *ending],
@@ -89,10 +107,12 @@ else:
         try:
             import psutil
 
+            family = [pid for pid in psutil.pids() if _has_mark(pid, leader)]
             with contextlib.suppress(psutil.Error):
-                for descendant in psutil.Process(leader).children(recursive=True):
-                    with contextlib.suppress(OSError):
-                        groups.add(os.getpgid(descendant.pid))
+                family += [each.pid for each in psutil.Process(leader).children(recursive=True)]
+            for pid in family:
+                with contextlib.suppress(OSError):
+                    groups.add(os.getpgid(pid))
         finally:
             for group in groups:
                 _signal_group(group, signal.SIGKILL)

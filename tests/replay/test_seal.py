@@ -1,0 +1,419 @@
+"""Only `resume` and `run` act on the world. Anything else is stopped first, and says where."""
+
+import sqlite3
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from inspector import api
+from tests.support.models import ModelServer, Reply
+from tests.support.postgres import run_sql
+
+
+@pytest.fixture
+def shop():
+    """A server that keeps its connections open, and lists what is posted to it."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def log_message(self, *_):
+            pass
+
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("content-length", "0")
+            self.end_headers()
+
+        def do_POST(self):
+            server.orders.append(self.path)
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.orders, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+WORLD = """
+import csv, queue, shutil, smtplib, socket, sqlite3, subprocess, tempfile, threading
+import httpx, requests
+
+HERE, SHOP = Path({folder!r}), {url!r}
+session = requests.Session()
+session.get(SHOP)
+ledger = open(HERE / "ledger.csv", "a")
+rows = csv.writer(ledger)
+db = sqlite3.connect(HERE / "shop.db", check_same_thread=False, isolation_level=None)
+db.execute("create table if not exists orders (n)")
+db.execute("insert into orders select 1 where 0")
+
+def side_by_side(**acts):
+    # Each act is a node. It is recorded without acting.
+    builder = StateGraph(Log)
+    for name, act in acts.items():
+        def node(state, act=act):
+            if flag("armed"):
+                act()
+        builder.add_node(name, node).add_edge(START, name)
+    return builder
+"""
+
+
+@pytest.fixture
+def world(make_app, tmp_path, shop):
+    def make(source):
+        (tmp_path / "old.txt").write_text("kept")
+        app = make_app(WORLD.format(folder=str(tmp_path), url=shop.url) + source)
+        app.record({})
+        app.flag("armed")
+        return app
+
+    return make
+
+
+def files_in(folder):
+    return {f.name: f.read_bytes() for f in folder.glob("*.*") if not f.name.startswith("state.db")}
+
+
+def effects(rows):
+    return {row["node"]: (row["effect"]["kind"], row["effect"]["target"]) for row in rows}
+
+
+ACTS = """
+def swallowed():
+    try:
+        (HERE / "new.txt").write_text("x")
+    except BaseException:
+        pass
+
+async def post():
+    async with httpx.AsyncClient() as client:
+        await client.post(SHOP)
+
+builder = side_by_side(
+    connects=lambda: httpx.post(SHOP),
+    awaits=lambda: asyncio.run(post()),
+    kept_alive=lambda: session.post(SHOP),
+    mails=lambda: smtplib.SMTP("localhost", int(SHOP.rpartition(":")[2])),
+    writes=lambda: open(HERE / "old.txt", "w"),
+    appends=lambda: print("paid", file=ledger),
+    removes=lambda: os.remove(HERE / "old.txt"),
+    renames=lambda: os.rename(tempfile.mkstemp()[1], HERE / "old.txt"),
+    copies=lambda: shutil.copy(HERE / "old.txt", HERE / "new.txt"),
+    swallows=swallowed,
+    inserts=lambda: db.execute("insert into orders select 1 where 0"),
+    drops=lambda: db.execute("drop table orders"),
+    starts=lambda: subprocess.run([sys.executable, "-c", ""]),
+    shells=lambda: os.system("echo hello"),
+    chains=lambda: subprocess.run("echo hello; echo again", shell=True),
+    names=lambda: print("pid", os.getpid()),
+)
+"""
+
+
+def test_each_kind_of_act_is_stopped_and_named_and_costs_no_child(world, shop, tmp_path):
+    app = world(ACTS)
+    before = files_in(tmp_path)
+
+    outcome = app.command("verify", "--all", "--repeat", "2")
+
+    stopped = [row for row in outcome.json if row["result"] == "stopped"]
+    old, new = str(tmp_path / "old.txt"), str(tmp_path / "new.txt")
+    found = effects(stopped)
+    assert found.pop("starts")[1].startswith("python")
+    assert found.pop("chains")[0] == "process"
+    assert found == {
+        **dict.fromkeys(("connects", "awaits", "kept_alive"), ("network", "127.0.0.1")),
+        "mails": ("network", "localhost"),
+        **dict.fromkeys(("writes", "removes", "renames"), ("file", old)),
+        **dict.fromkeys(("copies", "swallows"), ("file", new)),
+        "appends": ("file", str(tmp_path / "ledger.csv")),
+        **dict.fromkeys(("inserts", "drops"), ("database", str(tmp_path / "shop.db"))),
+        "shells": ("process", "echo"),
+    }
+    assert (outcome.status, shop.orders, files_in(tmp_path)) == (1, [], before)
+    lines = app.file.read_text().splitlines()
+    for row in stopped:
+        line = lines[row["effect"]["line"] - 1]
+        wanted = {"swallows": "write_text", "awaits": "post"}.get(row["node"], row["node"])
+        assert (row["effect"]["file"], wanted in line) == (str(app.file), True), row["node"]
+    assert len({line for line in outcome.stderr.splitlines() if "pid" in line}) == 1
+    assert "--allow 127.0.0.1" in outcome.stderr
+
+
+def test_what_is_allowed_goes_through_and_nothing_else(world, shop, tmp_path, monkeypatch):
+    app = world(ACTS)
+    nodes = ("connects", "kept_alive", "copies", "writes", "shells", "chains", "inserts")
+
+    def passed(*words):
+        rows = app.command("verify", *(w for node in nodes for w in ("--node", node)), *words).json
+        return {row["node"] for row in rows if row["result"] == "same"}
+
+    assert passed("--allow", "localhost") == {"connects", "kept_alive"}
+    assert len(shop.orders) == 2
+    monkeypatch.setenv("INSPECTOR_ALLOW", f"echo, {tmp_path / 'new.txt'}")
+    assert passed() == {"shells", "copies"}
+    monkeypatch.delenv("INSPECTOR_ALLOW")
+    assert passed("--allow", tmp_path) == {"copies", "writes", "inserts"}
+    assert passed("--allow", "all") == set(nodes)
+    assert passed() == set()
+
+
+def test_an_act_that_no_exception_would_stop_ends_the_child(world, shop, tmp_path):
+    app = world("""
+jobs = queue.Queue()
+threading.Thread(target=lambda: requests.post(jobs.get()), daemon=True).start()
+
+def insists():
+    while True:
+        try:
+            return requests.post(SHOP)
+        except:
+            time.sleep(0.01)
+
+builder = side_by_side(
+    insists=insists,
+    queues=lambda: (jobs.put(SHOP), jobs.join()),
+    buffers=lambda: (rows.writerow(["paid"]), ledger.flush()),
+    rests=lambda: None,
+)
+""")
+
+    results = {row["node"]: row["result"] for row in app.command("verify", "--all").json}
+
+    assert results == {**dict.fromkeys(("insists", "queues", "buffers"), "stopped"), "rests": "same"}
+    assert (shop.orders, (tmp_path / "ledger.csv").read_text()) == ([], "")
+
+
+def test_housekeeping_is_no_act(world, tmp_path):
+    app = world("""
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "inner").mkdir()
+        Path(folder, "inner", "note").write_text("x")
+        sqlite3.connect(Path(folder, "db")).executescript("create table t (n); insert into t values (1)")
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write("x")
+        os.remove(shutil.copy(file.name, tempfile.mkdtemp()))
+
+builder = side_by_side(
+    scratch=scratch,
+    logs=lambda: called("logs"),
+    reads=lambda: (HERE / "old.txt").read_text(),
+    selects=lambda: db.execute("select * from orders, json_each('[1]')").fetchall(),
+    in_memory=lambda: sqlite3.connect(":memory:").executescript("create table t (n); drop table t"),
+    has_folder=lambda: os.makedirs(HERE, exist_ok=True),
+    tidies=lambda: (HERE / "absent").unlink(missing_ok=True),
+    discards=lambda: open(os.devnull, "w").close(),
+    imports=lambda: __import__("wave"),
+    asks_the_system=lambda: __import__("platform").processor(),
+    awaits=lambda: asyncio.run(asyncio.to_thread(print)),
+)
+""")
+
+    outcome = app.command("verify", "--all")
+
+    assert (outcome.status, {row["result"] for row in outcome.json}) == (0, {"same"})
+
+
+def test_a_statement_to_postgresql_is_stopped(world, postgres_url):
+    run_sql(postgres_url, "create table orders (n int)")
+    app = world(f"""
+import psycopg
+URL, ORDER = {postgres_url!r}, "insert into orders values (1)"
+kept = psycopg.connect(URL, autocommit=True)
+builder = side_by_side(
+    kept=lambda: kept.execute(ORDER),
+    new=lambda: psycopg.connect(URL, autocommit=True).execute(ORDER),
+)
+""")
+
+    stopped = effects(app.command("verify", "--all").json)
+
+    assert stopped == dict.fromkeys(("kept", "new"), ("database", "127.0.0.1"))
+    assert run_sql(postgres_url, "select * from orders") == []
+    assert app.command("verify", "--all", "--allow", "127.0.0.1").status == 0
+    assert len(run_sql(postgres_url, "select * from orders")) == 2
+
+
+def test_a_real_run_acts_and_an_edit_and_a_run_on_recorded_replies_do_not(world, shop, warm):
+    app = world("""
+def route(state):
+    if flag("armed"):
+        requests.post(SHOP + "/route")
+    return END
+
+builder = side_by_side(pays=lambda: requests.post(SHOP + "/pay"))
+builder.add_conditional_edges("pays", route)
+""")
+
+    refusal = app.refusal("fork", "--as-node", "pays", "--set", "n=1")
+    sealed = app.command("resume", "--at", "0", "--recorded-replies")
+
+    assert "connects to 127.0.0.1" in refusal
+    assert (sealed.status, sealed.json["status"], sealed.json["next"]) == (1, "stopped", ["pays"])
+    assert (sealed.json["effect"]["kind"], shop.orders) == ("network", [])
+    assert app.resume(thread=sealed.json["thread"])["status"] == "done"
+    assert shop.orders == ["/pay", "/route"]
+
+    thread = api.Database(str(app.db), warm).thread("t")
+    with pytest.raises(api.NodeFailed, match=r"connects to 127\.0\.0\.1"):
+        thread.replay("pays")
+    assert thread.replay("pays", allow=["127.0.0.1"]).changes == []
+
+
+TEAM = """
+import requests, sqlite3
+from deepagents import create_deep_agent
+from langchain_core.tools import tool
+from langchain.tools import ToolRuntime
+from concurrent.futures import ThreadPoolExecutor
+
+@tool(description="Add.")
+def add(a: int, b: int):
+    called("add")
+    return a + b
+
+@tool(description="Refund.")
+def refund(order: int):
+    return f"refunded {requests.post(SHOP + '/refund').status_code}"
+
+@tool(description="Ship.")
+def ship(order: int):
+    with ThreadPoolExecutor() as pool:  # No exception on its thread would reach the task.
+        return f"shipped {pool.submit(requests.post, SHOP + '/ship').result().status_code}"
+
+@tool(description="Plan.")
+def plan(runtime: ToolRuntime):
+    requests.post(SHOP + "/plan")
+    said = ToolMessage("planned", tool_call_id=runtime.tool_call_id)
+    return Command(update={"files": {"/plan": {"content": "pay"}}, "messages": [said]})
+
+clerk = {"name": "clerk", "description": "Pays.", "system_prompt": "You pay."}
+graph = create_deep_agent(model, [plan], subagents=[{**clerk, "tools": [add, refund, ship]}])
+"""
+
+
+def team_script(request):
+    results = [turn.text for turn in request.turns if turn.role == "tool"]
+    if "refund" in request.tools:
+        steps = [[("add", {"a": 1, "b": 2}), ("refund", {"order": 7})], [("ship", {"order": 7})]]
+    else:
+        steps = [[("plan", {})], [("task", {"description": "Pay.", "subagent_type": "clerk"})]]
+    done = sum(turn.role == "assistant" for turn in request.turns)
+    return Reply(calls=steps[done]) if done < 2 else ", ".join(results)
+
+
+def test_a_deep_agent_replays_whole_and_nothing_reaches_a_server(make_app, shop):
+    with ModelServer(team_script) as models:
+        app = make_app(f"SHOP = {shop.url!r}\n{models.client_source('anthropic')}{TEAM}")
+        recorded = app.record({"messages": ["Refund order 7."]})
+        reached = list(shop.orders), len(models.requests)
+
+        replayed = app.resume("--at", "0", "--recorded-replies")
+        ran_today = app.calls()
+        checked = app.command("verify", "--all", "--recorded-replies")
+
+    assert reached == (["/plan", "/refund", "/ship"], 6) == (shop.orders, len(models.requests))
+    assert (replayed["status"], ran_today) == ("done", ["add"])
+    assert replayed["values"]["messages"][-1]["content"] == recorded["messages"][-1].content
+    assert replayed["values"]["files"] == recorded["files"]
+    assert [each["tool"] for each in replayed["recorded_tools"]] == ["plan", "refund", "ship"]
+    assert (checked.status, {row["result"] for row in checked.json}) == (0, {"same", "recorded"})
+
+
+TOOLS = """
+import json, requests
+from langchain_core.tools import tool
+from langgraph.prebuilt import ToolNode
+
+@tool(description="Refund.")
+def refund(order: int):
+    requests.post(SHOP)
+    return {"refunded": order}
+
+@tool(description="Rate.")
+def rate():
+    return "high" if flag("raised") else "low"
+
+def asks(*calls):
+    listed = [{"id": name + str(args), "name": name, "args": args} for name, args in calls]
+    return lambda state: {"messages": [AIMessage("", tool_calls=listed)]}
+
+def by_hand(state):
+    [call] = state["messages"][-1].tool_calls
+    result = json.dumps(refund.invoke(call["args"]))
+    return {"messages": [ToolMessage(result, tool_call_id=call["id"])]}
+
+builder = chain(
+    MessagesState,
+    first=asks(("refund", {"order": 1}), ("rate", {})),
+    both=ToolNode([refund, rate]),
+    second=asks(("refund", {"order": 2})),
+    by_hand=by_hand,
+)
+"""
+
+
+def test_a_recorded_result_stands_only_for_the_call_that_was_recorded(make_app, shop):
+    app = make_app(f"SHOP = {shop.url!r}\n{TOOLS}")
+    app.record({"messages": []})
+
+    def verify(node, *words):
+        outcome = app.command("verify", "--node", node, *words)
+        return outcome.json[0]["result"], outcome.status
+
+    assert verify("both") == ("stopped", 1)
+    assert verify("by_hand", "--recorded-replies") == ("recorded", 1)
+    assert verify("both", "--recorded-replies", "--node", "second") == ("recorded", 0)
+    other_order = "--set", "messages[-1].tool_calls[0].args.order=9"
+    assert verify("by_hand", "--recorded-replies", *other_order) == ("stopped", 1)
+    app.flag("raised")
+    assert verify("both", "--recorded-replies") == ("different", 1)
+    assert len(shop.orders) == 2
+
+
+MEMORY = """
+import sqlite3
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.sqlite import SqliteStore
+
+def connect():
+    return sqlite3.connect(FILE, check_same_thread=False, isolation_level=None)
+
+store = SqliteStore(connect())
+store.setup()
+expert = chain(says=logs("says")).compile(SqliteSaver(connect()))
+OWN = {"configurable": {"thread_id": "expert"}}
+
+def remembers(state, runtime):
+    count = len(runtime.store.search(("notes",)))
+    store.put(("notes",), str(count), {})
+    return {"n": len(runtime.store.search(("notes",))), "log": expert.invoke({}, OWN)["log"]}
+
+graph = chain(remembers=remembers).compile(store=store)
+"""
+
+
+def test_only_a_run_in_place_writes_to_the_store_and_to_other_threads(make_app, tmp_path):
+    file = tmp_path / "memory.db"
+    app = make_app(f"FILE = {str(file)!r}\n{MEMORY}")
+    app.record({})
+
+    def stored():
+        with closing(sqlite3.connect(file)) as db:
+            return [db.execute(f"select * from {t}").fetchall() for t in ("store", "checkpoints")]
+
+    before = stored()
+    trials = app.command("verify", "--all", "--repeat", "3", "--allow", "all", "--expect", "n == 2")
+    fork = app.resume("--at", "0")
+
+    assert trials.status == 0
+    assert (fork["values"], stored()) == ({"n": 2, "log": ["says", "says"]}, before)
+    assert app.resume("--input", "{}", thread=fork["thread"])["values"]["n"] == 3
+    assert app.resume("--input", "{}", "--in-place")["values"]["n"] == 2
+    assert [len(now) > len(then) for now, then in zip(stored(), before, strict=True)] == [True] * 2
