@@ -99,14 +99,12 @@ def _forget(target: str, name: str, *, as_json: bool) -> None:
 def _rebuilt(
     history: History, at: Checkpoint | None, flags: dict[str, Any]
 ) -> tuple[list[ModelCall], bool]:
-    from inspector.cli.run_output import report, way_to_allow
+    from inspector.cli.run_output import report
     from inspector.replay.calls.rebuilding import rebuild_all
 
     runner, job = shared.open_runner(flags), shared.read_job(flags, shared.once(report))
     notice("Rebuilding with today's code. Each task runs up to its call, which is not sent.")
     tasks = list(rebuild_all(runner, history, flags["nodes"], at, job))
-    for effect in (task.failure.effect for task in tasks if task.failure and task.failure.effect):
-        job.on_event(way_to_allow(effect))
     calls = [call for task in tasks for call in task.calls]
     if not (calls or flags["nodes"]):
         notice("No node was seen to have a chat model. Name one to run it: --node NODE")

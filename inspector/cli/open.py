@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from inspector.cli.headers import given_headers, header_option
-from inspector.cli.options import at_option, complete_thread, reveal_option
+from inspector.cli.options import allow_option, at_option, complete_thread, reveal_option
 from inspector.cli.output import print_table
 from inspector.errors import Refusal
 from inspector.history.wording import age
@@ -22,6 +22,7 @@ from inspector.tui.launch import Options, open_screen, rest_the_collector
 @at_option
 @click.option("--graph", help="file.py:name, module:name, or a name in langgraph.json.")
 @click.option("--python", metavar="PATH", help="The interpreter that runs the graph.")
+@allow_option
 @click.option("--into", metavar="DB", help="Store forks in this database.")
 @click.option("--write", is_flag=True, help="Allow forks on a PostgreSQL or Agent Server.")
 @click.option(

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from inspector.cli.options import F
+from inspector.cli.options import F, allow_option
 from inspector.cli.output import notice
 from inspector.errors import Refusal
 from inspector.replay import (
     Assignment,
+    Effect,
     Event,
     Job,
     LocalRunner,
@@ -46,12 +47,7 @@ code_options = _group(
     _option("--python", "PATH", "The interpreter to run it in; by default the project's .venv."),
     _option("--context", "VALUE", "The run's context, which LangGraph does not store."),
     _option("--config", "KEY=VALUE", "A configurable value. Repeatable.", multiple=True),
-    _option(
-        "--allow",
-        "WHAT",
-        "Let sealed code use this host, file, folder or program, or all. Repeatable.",
-        multiple=True,
-    ),
+    allow_option,
     click.option(
         "--async/--sync",
         "awaited",
@@ -181,10 +177,10 @@ def open_runner(flags: Flags) -> LocalRunner:
 
 def once(report: OnEvent) -> OnEvent:
     """Reports each notice once, though every task gives it."""
-    said: set[Notice] = set()
+    said: set[Notice | Effect] = set()
 
     def report_once(event: Event) -> None:
-        if not isinstance(event, Notice):
+        if not isinstance(event, Notice | Effect):
             report(event)
         elif event not in said:
             said.add(event)

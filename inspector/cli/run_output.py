@@ -40,19 +40,14 @@ def report(event: Event) -> None:
         notice("\n".join(prefix + line for line in event.text.splitlines()))
     elif isinstance(event, Failure):
         notice("\n".join(event.lines()))
+    elif isinstance(event, Effect):
+        advice = f"{event.sentence} It was stopped first. Allow that, if it does no harm."
+        notice(with_flags(advice, [Remedy("allow", event.target)]))
     elif isinstance(event, Reused):
         notice(reused_line(event))
 
 
-def way_to_allow(effect: Effect | None) -> Notice:
-    assert effect
-    text = f"A task was stopped before it {effect.phrase}. Allow that, if it does no harm."
-    return Notice(text, (Remedy("allow", effect.target),))
-
-
 def print_outcome(outcome: Outcome, as_json: bool) -> None:
-    if outcome.effect:
-        report(way_to_allow(outcome.effect))
     if as_json:
         print_json(outcome_document(outcome))
     else:

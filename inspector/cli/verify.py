@@ -20,7 +20,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import exit_failing, notice, paint, print_json, print_lines
 from inspector.cli.painting import row_lines
-from inspector.cli.run_output import report, way_to_allow
+from inspector.cli.run_output import report
 from inspector.errors import Refusal
 from inspector.history import Filter, resolve
 from inspector.replay import (
@@ -111,8 +111,6 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         finished.append(trial)
         if trial.doubt:
             say(Notice(f"The expectation has no value, so it is not met: {trial.doubt}"))
-        if trial.verdict.result == "stopped":
-            say(way_to_allow(trial.verdict.effect))
         if counted or (many_threads and as_json):
             notice(f"{len(finished)} of {experiment.count}: {what_it_did(trial.verdict)}")
         elif trial.verdict.failure and not trial.verdict.effect:

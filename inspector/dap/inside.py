@@ -98,6 +98,7 @@ class NodeStepping:
         if verdict.failure and verdict.failure.type == NO_REPLY:
             self._stage.announce('To ask the model, launch with "recordedReplies": false.')
         self._stage.stop("step", verdict_line(verdict))
+        self._running.offer_to_allow(partial(self.enter, verdict.task))
 
     def _restart_frame(self, outside: Handler, arguments: Arguments) -> Answer:
         row, visit = self._stack.row(arguments["frameId"]), self._session.state.inside

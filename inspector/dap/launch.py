@@ -26,6 +26,7 @@ class LaunchArguments(msgspec.Struct, frozen=True, rename="camel"):
     cwd: str | None = None
     load_code: bool = False
     allow_run: bool = False
+    allow: tuple[str, ...] | str = ()
     recorded_replies: bool | None = None
     context: Any = None
     config: dict[str, Any] = {}
@@ -56,7 +57,8 @@ def open_session(launch: LaunchArguments, resources: ExitStack) -> Session:
     address = parse_address(launch.database)
     db = resources.enter_context(open_source(address, into, write=launch.write, live=True))
     graph, python = launch.graph or None, launch.python or None
-    settings = Settings(graph, python, into, launch.write, keep_marks=False)
+    allow = (launch.allow,) if isinstance(launch.allow, str) else launch.allow
+    settings = Settings(graph, python, into, launch.write, keep_marks=False, allow=allow)
     session = resources.enter_context(Session(db, settings))
     session.cursor.toggle_folding()  # An editor has its own: see `before_idle_hooks`.
     at = None if launch.at in (None, "") else str(launch.at)

@@ -16,7 +16,7 @@ from inspector.values import printable
 
 # On Windows, a signal does not end a wait that has no limit.
 _WAKE_SECONDS = 1
-_SETTINGS = ("at", "config", "context", "graph", "into", "python", "write")
+_SETTINGS = ("allow", "at", "config", "context", "graph", "into", "python", "write")
 
 
 class Later(NamedTuple):

@@ -76,10 +76,22 @@ class RunControl:
             self._stage.offer(error.cause, {name: f"graph {name}" for name in error.names})
         return isinstance(error, SeveralGraphs)
 
-    def allow(self) -> Answer:
-        self._session.engine.agreed = self.may_import = True
-        waiting, self._waiting = self._waiting, None
-        return waiting() if waiting else said("Your code may run, until this session ends.")
+    def allow(self, target: str = "") -> Answer:
+        """Let the code run, or use `target`, and go on with what was waiting for that."""
+        engine, waiting, self._waiting = self._session.engine, self._waiting, None
+        if target:
+            engine.allow(target)
+        else:
+            engine.agreed = self.may_import = True
+        what = f"use {target}" if target else "run"
+        return waiting() if waiting else said(f"Your code may {what}, until this session ends.")
+
+    def offer_to_allow(self, again: Callable[[], Answer], error: Exception | None = None) -> None:
+        """Ask whether to let through what the seal has just stopped. The stage is at rest."""
+        if effect := self._session.engine.take_offer(error):
+            self._waiting = again
+            text = f"{effect.sentence} It was stopped first. {effect.offer}"
+            self._stage.offer(text, {"Allow": f"allow {effect.target}"})
 
     def start(
         self, begin: Callable[[], Future[T]], done: Callable[[T], object], *, is_step: bool = False
@@ -88,8 +100,8 @@ class RunControl:
         stage, engine = self._stage, self._session.engine
         stage.require_rest()
         future = begin()
+        again = partial(self.start, begin, done)
         if not engine.agreed:
-            again = lambda: self.start(begin, done)  # noqa: E731
             return Later(lambda _: future.exception(), lambda e: self._ask(e, again, is_step))
 
         def pause() -> None:
@@ -99,8 +111,16 @@ class RunControl:
             else:
                 engine.stop()
 
+        def ended(result: T) -> None:
+            done(result)
+            self.offer_to_allow(again)
+
+        def failed(error: Exception) -> None:
+            self._failed(error)
+            self.offer_to_allow(again, error)
+
         stage.resume(pause)
-        stage.loop.background(future.result, done, self._failed)
+        stage.loop.background(future.result, ended, failed)
         return said()
 
     def _failed(self, error: Exception) -> None:

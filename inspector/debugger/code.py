@@ -31,6 +31,8 @@ class Code:
     def __init__(self, board: Board, settings: Settings) -> None:
         self._board = board
         self.graph_name, self.python = settings.graph, settings.python
+        self.allow = settings.allow
+        """What the seal lets through, as a recorded script loads too."""
         self.generation = 0
         """Grows with each reload."""
         self._wanted = settings.load_code or settings.graph is not None
@@ -134,14 +136,14 @@ class Code:
             self._loading.release()
 
     def _fetch(self, cancel: Cancel | None, *, anew: bool) -> "GraphInfo":
-        from inspector.replay import Job
+        from inspector.replay import Job, RunOptions
 
         before, began = self._board.state, time.time_ns()
         stamps = {file: _stamp(file) for file in self._stamps} if anew else self._stamps
         self._read_at = self._read_at or began
         self._show(before.graph, "loading")
         try:
-            job = Job(on_event=self._board.tell, cancel=cancel or Cancel())
+            job = Job(RunOptions(allow=self.allow), self._board.tell, cancel or Cancel())
             graph = self.runner.describe(self.subject, job, fresh=anew)
         except Stopped:
             self._show(before.graph, before.code)

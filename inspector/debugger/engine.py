@@ -10,7 +10,7 @@ from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Chore, Mend, Paused, Recorded, Running
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.replay import Cancel, Job, Plan, RunOptions, Verdict
+from inspector.replay import Cancel, Effect, Job, NotAllowed, Plan, RunOptions, Verdict
 
 T = TypeVar("T")
 
@@ -47,9 +47,39 @@ class Engine:
         self._board, self._code = board, code
         self.agreed = False
         """Whether the user has allowed their code to run."""
-        self.options = RunOptions(tokens=True)
-        """The context and config of every run."""
+        self._options = RunOptions(tokens=True, allow=code.allow)
         self._stop: Callable[[], object] = lambda: None
+        self._to_offer: Effect | None = None
+        self._offered: set[str] = set()
+        board.listeners.append(self._note_stop)
+
+    @property
+    def options(self) -> RunOptions:
+        """The context, config and allowances of every run."""
+        return self._options
+
+    @options.setter
+    def options(self, options: RunOptions) -> None:
+        self._options, self._code.allow = options, tuple(options.allow)
+
+    def _note_stop(self, news: object) -> None:
+        if isinstance(news, Effect) and news.target not in self._offered:
+            self._to_offer = self._to_offer or news
+
+    def take_offer(self, error: Exception | None = None) -> Effect | None:
+        """Return an act that the seal has just stopped, for the user to allow. Each comes once.
+
+        `error` is what the work raised, if it did.
+        """
+        self._note_stop(error.effect if isinstance(error, NotAllowed) else None)
+        effect, self._to_offer = self._to_offer, None
+        if effect:
+            self._offered.add(effect.target)
+        return effect
+
+    def allow(self, target: str) -> None:
+        """Let that host, path or program through the seal, until the session ends."""
+        self.options = replace(self.options, allow=(*self.options.allow, target))
 
     def job(self, cancel: Cancel | None = None, **changes: Any) -> Job:
         """Return a job with the session's options, or some changed, whose events are its news."""

@@ -20,7 +20,7 @@ from inspector.replay.calls.rebuilding import rebuild_all
 
 _REBUILDING: Facts = {
     "Runs": "this step's nodes, each up to its model call",
-    "Sends": "nothing, unless a node uses a provider's own client",
+    "Sends": "nothing",
     "Stores": "nothing",
 }
 

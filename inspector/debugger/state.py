@@ -34,6 +34,8 @@ class Settings(NamedTuple):
     """Import the graph unasked, as naming one does."""
     keep_marks: bool = True
     """Read and write the file of marks. An editor keeps its own."""
+    allow: tuple[str, ...] = ()
+    """What the seal lets through."""
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ class Failure(NamedTuple):
 
 def stopped_by(effect: Effect, node: str | None = None) -> Failure:
     """Return how a task or a run ends when the seal stops it."""
-    return Failure("Stopped", f"It {effect.phrase}.", node, effect=effect)
+    return Failure("Stopped", f"It {effect.phrase}.", node, effect=effect._replace(node=node))
 
 
 class Result(NamedTuple):

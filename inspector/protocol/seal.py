@@ -24,12 +24,21 @@ class Effect(NamedTuple):
     """A host, a path or a program. Allowing this word lets the act through."""
     file: str | None
     line: int | None
+    node: str | None = None
 
     @property
     def phrase(self) -> str:
         """The act as it follows a subject: "connects to db.example.com, at rag.py:12"."""
         place = f", at {os.path.basename(self.file)}:{self.line}" if self.file else ""
         return f"{_VERBS[self.kind]} {self.target}{place}"
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.node or 'Your code'} {self.phrase}."
+
+    @property
+    def offer(self) -> str:
+        return f"If you allow {self.target}, any step may use it, until this session ends."
 
 
 class Permit(NamedTuple):

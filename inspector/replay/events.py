@@ -10,6 +10,7 @@ from inspector.protocol.reports import Frame as Frame
 from inspector.protocol.reports import Notice as Notice
 from inspector.protocol.reports import Output as Output
 from inspector.protocol.reports import Started as Started
+from inspector.protocol.seal import Effect
 from inspector.storage import Address
 
 
@@ -43,7 +44,8 @@ class Reused(NamedTuple):
     checkpoint: str
 
 
-Event = Notice | Output | Began | Started | Stored | Reused | Failure
+Event = Notice | Output | Began | Started | Stored | Reused | Failure | Effect
+"""An `Effect` is an act that a task was stopped before, and that the user may want to allow."""
 OnEvent = Callable[[Event], None]
 OnCheckpoint = Callable[[Stored], bool]
 """The run waits for as long as this takes, and goes on if it returns True."""

@@ -76,10 +76,13 @@ def outcome_document(outcome: Outcome) -> dict[str, Any]:
 
 
 def seal_document(effect: Effect | None, answered: Sequence[Answered]) -> dict[str, Any]:
+    def fields(effect: Effect) -> dict[str, Any]:
+        return {key: getattr(effect, key) for key in ("kind", "target", "file", "line")}
+
     return {
-        "effect": effect._asdict() if effect else None,
+        "effect": fields(effect) if effect else None,
         "recorded_tools": [
-            {"node": each.node, "tool": call.name, "id": call.id, "effect": each.effect._asdict()}
+            {"node": each.node, "tool": call.name, "id": call.id, "effect": fields(each.effect)}
             for each in answered
             for call in each.calls
         ],

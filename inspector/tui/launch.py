@@ -30,6 +30,7 @@ class Options(NamedTuple):
     write: bool = False
     theme: str = "dark"
     load_code: bool = False
+    allow: tuple[str, ...] = ()
 
 
 def rest_the_collector() -> None:
@@ -87,7 +88,9 @@ def application(db: Database, options: Options) -> Iterator["Inspector"]:
     from inspector.tui.app import Inspector
 
     into = None if options.into is None else parse_address(options.into)
-    settings = Settings(options.graph, options.python, into, options.write, options.load_code)
+    settings = Settings(
+        options.graph, options.python, into, options.write, options.load_code, allow=options.allow
+    )
     with Session(db, settings) as session:
         yield Inspector(session, options.thread, options.at, options.theme)
 

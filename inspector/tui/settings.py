@@ -35,6 +35,7 @@ def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]
             "Where models' replies come from: real or recorded",
             _REPLIES[options.recorded_replies],
         ),
+        Field("allow", "Hosts, files and programs that a step may use", ", ".join(options.allow)),
     ]
 
 
@@ -55,7 +56,10 @@ def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
         raise Refusal(f"{mode!r} is neither sync nor async.", "Leave it empty to have it chosen.")
     if (replies := form["replies"].lower() or "real") not in _REPLIES.values():
         raise Refusal(f"{replies!r} is neither real nor recorded.")
-    options = replace(options, config=config, recursion_limit=int(limit) if limit else None)
+    allow = [word.strip() for word in form["allow"].split(",") if word.strip()]
+    options = replace(
+        options, allow=allow, config=config, recursion_limit=int(limit) if limit else None
+    )
     return replace(options, reuse=reuse, awaited=modes[mode], recorded_replies=replies != "real")
 
 

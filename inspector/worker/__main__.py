@@ -24,8 +24,8 @@ def main() -> None:
         needs.require_langgraph()
         needs.require(needs.Feature.RUNNING)
     except needs.Refusal as refusal:
-        link.next_request()
-        link.refuse(refusal)
+        while link.next_request():
+            link.refuse(refusal)
     else:
         importlib.import_module(f"{PACKAGE}.worker.server").serve(link)
 

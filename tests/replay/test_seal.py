@@ -185,7 +185,10 @@ builder = side_by_side(
 
     results = {row["node"]: row["result"] for row in app.command("verify", "--all").json}
 
-    assert results == {**dict.fromkeys(("insists", "queues", "buffers"), "stopped"), "rests": "same"}
+    assert results == {
+        **dict.fromkeys(("insists", "queues", "buffers"), "stopped"),
+        "rests": "same",
+    }
     assert (shop.orders, (tmp_path / "ledger.csv").read_text()) == ([], "")
 
 
@@ -195,7 +198,8 @@ def scratch():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "inner").mkdir()
         Path(folder, "inner", "note").write_text("x")
-        sqlite3.connect(Path(folder, "db")).executescript("create table t (n); insert into t values (1)")
+        own = sqlite3.connect(Path(folder, "db"))
+        own.executescript("create table t (n); insert into t values (1)")
     with tempfile.NamedTemporaryFile("w") as file:
         file.write("x")
         os.remove(shutil.copy(file.name, tempfile.mkdtemp()))
@@ -284,7 +288,7 @@ def refund(order: int):
 
 @tool(description="Ship.")
 def ship(order: int):
-    with ThreadPoolExecutor() as pool:  # No exception on its thread would reach the task.
+    with ThreadPoolExecutor() as pool:
         return f"shipped {pool.submit(requests.post, SHOP + '/ship').result().status_code}"
 
 @tool(description="Plan.")
@@ -374,6 +378,26 @@ def test_a_recorded_result_stands_only_for_the_call_that_was_recorded(make_app, 
     assert verify("by_hand", "--recorded-replies", *other_order) == ("stopped", 1)
     app.flag("raised")
     assert verify("both", "--recorded-replies") == ("different", 1)
+    assert len(shop.orders) == 2
+
+
+def test_a_run_goes_on_in_another_child_after_a_tool_has_ended_one(make_app, shop):
+    on_a_thread = (
+        "(sent := threading.Thread(target=requests.post, args=[SHOP])).start(), sent.join()"
+    )
+    tools = TOOLS.replace("requests.post(SHOP)", on_a_thread).replace("json,", "json, threading,")
+    app = make_app(f"SHOP = {shop.url!r}\n{tools}")
+    recorded = app.record({"messages": []})
+
+    replayed = app.resume("--at", "0", "--recorded-replies", "--steps", "4")
+
+    assert (replayed["status"], replayed["ran"]) == ("done", ["first", "both", "second", "by_hand"])
+    contents = [message["content"] for message in replayed["values"]["messages"]]
+    assert contents == [message.content for message in recorded["messages"]]
+    assert (
+        app.command("verify", "--node", "both", "--recorded-replies").json[0]["result"]
+        == "recorded"
+    )
     assert len(shop.orders) == 2
 
 

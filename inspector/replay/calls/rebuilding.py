@@ -104,6 +104,7 @@ def rebuild(
         missed = [call for call in known if call not in taken and (call.message or not calls)]
         is_cut = result.failure and result.failure.type == NO_REPLY
         stopped = calls and (is_cut or rebuilder.is_checking)
+        sealing.report(None if stopped else result.failure)
         return Rebuilt([*calls, *missed], None if stopped else result.failure, result.skipped)
 
     rebuilt = launcher.placeholders.attempt(attempt, lambda done: done.failure, on_event)

@@ -90,6 +90,11 @@ class Sealing(ToolListener):
         has_learnt, self._has_learnt = self._has_learnt, False
         return has_learnt
 
+    def report(self, failure: Failure | None) -> None:
+        """Tell the job of the act that stopped a task, unless the work goes on in another child."""
+        if failure and failure.effect and not self._has_learnt:
+            self._on_event(failure.effect)
+
     def answered(self, answered: Answered) -> None:
         ids = tuple(call.id for call in answered.calls)
         if ids not in self._answered:

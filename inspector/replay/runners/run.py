@@ -191,6 +191,7 @@ class Run(Listener):
         name = "error" if failure else status.name
         if failure and failure.effect:
             name = "stopped"
+            self.code.sealing.report(failure)
         elif failure:
             self.on_event(failure)
         elif name == "error" and self._stopped:

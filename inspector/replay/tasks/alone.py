@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from inspector.history import NULL_TASK
 from inspector.history.channels import RESUME
 from inspector.protocol.questions import Listener
+from inspector.protocol.reports import stopped_by
 from inspector.protocol.requests import (
     RecordedAnswers,
     TaskResult,
@@ -56,7 +57,7 @@ def run_alone(
         if isinstance(end, NotAllowed):
             if end.loading:
                 raise
-            return TaskResult(stored, failure=end.failure._replace(node="/".join(task.path)))
+            return TaskResult(stored, failure=stopped_by(end.effect, "/".join(task.path)))
         kind = NO_REPLY if isinstance(end, CutShort) else "Aborted"
         return TaskResult(stored, failure=Failure(kind, str(end)))
     if result.abandoned:

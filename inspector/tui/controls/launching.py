@@ -38,6 +38,8 @@ class Loading(Control):
         """Ask where the graph is, if that is what is missing; else show what went wrong."""
         from inspector.replay import LoadFailure, NoGraph, Stopped
 
+        if self.offer_to_allow(self.load_now, error):
+            return
         if isinstance(error, NoGraph):
             self.choose(error.cause)
         elif isinstance(error, LoadFailure):
@@ -47,6 +49,20 @@ class Loading(Control):
             self.screen.say(error.cause)
         else:
             self.screen.report(error)
+
+    def offer_to_allow(self, again: Callable[[], object], error: Exception | None = None) -> bool:
+        """Ask whether to let through what the seal has just stopped, and say whether it asked."""
+        engine = self.session.engine
+        if (effect := engine.take_offer(error)) is None:
+            return False
+
+        def accept(_: Mapping[str, str]) -> None:
+            engine.allow(effect.target)
+            again()
+
+        intro = [(f"{effect.sentence} It was stopped first.\n\n", ""), (effect.offer, "warn")]
+        self.screen.ask(Form("Allow it?", [], accept, intro, "Allow"))
+        return True
 
     def choose(self, why: str = "") -> None:
         code = self.session.code
@@ -92,7 +108,10 @@ class Launching(Control):
         self.project = Loading(session, screen)
 
     def attempt(self, begin: Callable[[], Future[T]], done: Callable[[T], object]) -> None:
-        """Call `begin`, and again once the user has given the consent or context that it lacks."""
+        """Call `begin`, and again once the user has given the consent or context that it lacks.
+
+        So it is if they allow an act that the seal stopped.
+        """
         from inspector.debugger.engine import NeedsConsent
         from inspector.replay import NeedsContext
 
@@ -105,11 +124,17 @@ class Launching(Control):
             elif isinstance(error, NeedsContext):
                 cause = error.cause
                 self.project.load(lambda graph: self._ask_for_context(graph, cause, again))
-            else:
+            elif not self.project.offer_to_allow(again, error):
                 self.project.explain(error)
 
+        def ended(result: T) -> None:
+            try:
+                done(result)
+            finally:
+                self.project.offer_to_allow(again)
+
         lane = Lane.RUN if self.session.engine.agreed else Lane.PLAN
-        self.jobs.start(lane, begin().result, done, failed, overtake=False)
+        self.jobs.start(lane, begin().result, ended, failed, overtake=False)
 
     def run_graph(self, begin: Callable[[], "Future[Halt]"]) -> None:
         self.attempt(begin, self._announce)

@@ -158,6 +158,10 @@ class Tracing(Launching):
         if verdict.failure and verdict.failure.type == NO_REPLY:
             said = "No reply is recorded. To ask the model, press : and type “asking”."
             self.screen.say(said, "warn")
+        elif verdict.failure and verdict.effect:
+            self.screen.say(f"{verdict_line(verdict)}.", "warn")
+            again = partial(self.session.inside.enter, verdict.task, verdict.options.recorded_replies)
+            self.project.offer_to_allow(lambda: self.attempt(again, self._arrived))
         elif verdict.failure:
             self.screen.say(f"{'/'.join(verdict.task.path)} failed.", "bad")
         else:

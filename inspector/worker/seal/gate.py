@@ -6,6 +6,7 @@ noted in its scope. Anywhere else, and if the scope does not end soon, the paren
 """
 
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from typing import NoReturn
 
 from ...protocol.questions import Acting
 from ...protocol.seal import Effect, Kind, Permit
+from ..calls.threads import inherited
 from ..link import Link
 from .judging import Allowance, Stack
 from .passes import has_pass, passing
@@ -28,7 +30,7 @@ class Scope:
     """A task or a tool call that is running."""
 
     def __init__(self, replayable: Callable[[], str | None]) -> None:
-        self.outer = _scope.get()
+        self.outer = _current_scope()
         self.effect: Effect | None = None
         """What was stopped inside it. Its result is then not to be used."""
         self.replayable = replayable
@@ -42,6 +44,15 @@ class Scope:
 
 
 _scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_inherited_scope = inherited(_scope)
+
+
+def _current_scope() -> Scope | None:
+    """A pool hands its job's exception to the task. Any other thread would just die of it."""
+    if (scope := _scope.get()) or not _inherited_scope():
+        return scope
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return _inherited_scope() if "concurrent.futures.thread" in modules else None
 
 
 class Seal:
@@ -119,7 +130,7 @@ class Seal:
         """
         if not self.closed:
             return
-        scope = _scope.get()
+        scope = _current_scope()
         scope = scope if scope in self._running else None
         passes = has_pass() and not (scope and scope.effect)
         if passes or self._exempt(threading.current_thread()):
