@@ -56,7 +56,11 @@ class Console:
             "graph": _Command(
                 lambda name, _: running.use_graph(name), "NAME", "choose among several graphs"
             ),
-            "allow": _Command(lambda what, _: running.allow(what), "[WHAT]", "let your code run, or use a host, file or program"),
+            "allow": _Command(
+                lambda what, _: running.allow(what),
+                "[WHAT]",
+                "let your code run, or use a host, file or program",
+            ),
             "help": _Command(self._help, "", "show this"),
         }
         self.names = list(self._commands)

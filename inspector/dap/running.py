@@ -22,7 +22,7 @@ from inspector.views.plain_text import plain_lines
 
 if TYPE_CHECKING:
     from inspector.debugger.runs import Halt, LaterTurns
-    from inspector.replay import Event, Verdict
+    from inspector.replay import Effect, Event, Verdict
 
 T = TypeVar("T")
 
@@ -88,10 +88,14 @@ class RunControl:
 
     def offer_to_allow(self, again: Callable[[], Answer], error: Exception | None = None) -> None:
         """Ask whether to let through what the seal has just stopped. The stage is at rest."""
-        if effect := self._session.engine.take_offer(error):
+
+        def offer(effect: "Effect") -> None:
             self._waiting = again
             text = f"{effect.sentence} It was stopped first. {effect.offer}"
             self._stage.offer(text, {"Allow": f"allow {effect.target}"})
+
+        if effect := self._session.engine.take_offer(error):
+            self._stage.loop.afterwards(partial(offer, effect))  # A stop forgets what is waiting.
 
     def start(
         self, begin: Callable[[], Future[T]], done: Callable[[T], object], *, is_step: bool = False

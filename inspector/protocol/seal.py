@@ -27,10 +27,14 @@ class Effect(NamedTuple):
     node: str | None = None
 
     @property
+    def _short_target(self) -> str:
+        return self.target.removeprefix(os.path.join(os.getcwd(), ""))
+
+    @property
     def phrase(self) -> str:
         """The act as it follows a subject: "connects to db.example.com, at rag.py:12"."""
         place = f", at {os.path.basename(self.file)}:{self.line}" if self.file else ""
-        return f"{_VERBS[self.kind]} {self.target}{place}"
+        return f"{_VERBS[self.kind]} {self._short_target}{place}"
 
     @property
     def sentence(self) -> str:
@@ -38,7 +42,7 @@ class Effect(NamedTuple):
 
     @property
     def offer(self) -> str:
-        return f"If you allow {self.target}, any step may use it, until this session ends."
+        return f"If you allow {self._short_target}, any step may use it, until this session ends."
 
 
 class Permit(NamedTuple):

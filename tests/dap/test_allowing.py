@@ -14,7 +14,7 @@ def test_a_stopped_node_runs_once_its_file_is_allowed(editor, app, tmp_path):
     vs.do("verify")
     offer = vs.event("inspector/offer")
 
-    assert offer["text"].startswith(f"pay changes {ledger}, at app.py:8. It was stopped first.")
+    assert offer["text"].startswith("pay changes ledger.txt, at app.py:8. It was stopped first.")
     assert ledger.read_text() == "paid "
     vs.do(offer["choices"][0]["line"])
     assert ledger.read_text() == "paid paid "

@@ -26,7 +26,9 @@ def ledger(tmp_path, monkeypatch):
 async def test_a_stopped_step_runs_again_once_it_is_allowed(ledger):
     async with opened("app.db", "t", **CODE) as screen:
         await screen.press("v", "enter")
-        assert "ledger.txt, at app.py:8. It was stopped first." in screen.words("dialog")
+        assert "pay changes ledger.txt, at app.py:8. It was stopped first." in screen.words(
+            "dialog"
+        )
         assert ledger.read_text() == "paid "
 
         await screen.press("enter")
@@ -35,9 +37,7 @@ async def test_a_stopped_step_runs_again_once_it_is_allowed(ledger):
 
 async def test_a_node_that_is_stepped_through_is_stopped_and_a_no_is_kept(ledger):
     async with opened("app.db", "t", at="0", **CODE) as screen:
-        await screen.press("s", "enter", "c")
-        assert "ActStopped" in screen.text
-        await screen.press("c")
+        await screen.press("5", "s", "enter", "c")
         assert "It was stopped first." in screen.words("dialog")
 
         await screen.press("escape", "v")

@@ -221,6 +221,7 @@ class LocalRunner(Launcher):
             while True:
                 with self._code_for(attempt, job, placeholders, sealing) as code:
                     verdict = verify(code, attempt.start, reach, job)
+                sealing.report(verdict.failure)
                 if not sealing.can_go_on():
                     return verdict
 

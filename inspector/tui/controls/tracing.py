@@ -160,7 +160,9 @@ class Tracing(Launching):
             self.screen.say(said, "warn")
         elif verdict.failure and verdict.effect:
             self.screen.say(f"{verdict_line(verdict)}.", "warn")
-            again = partial(self.session.inside.enter, verdict.task, verdict.options.recorded_replies)
+            again = partial(
+                self.session.inside.enter, verdict.task, verdict.options.recorded_replies
+            )
             self.project.offer_to_allow(lambda: self.attempt(again, self._arrived))
         elif verdict.failure:
             self.screen.say(f"{'/'.join(verdict.task.path)} failed.", "bad")
