@@ -12,6 +12,8 @@ from textual.widgets import Input
 from inspector.sources import parse_address
 from inspector.tui.launch import Options, application, open_for_screen
 
+SIZES = [(80, 24), (120, 36), (160, 48)]
+
 
 class Screen:
     def __init__(self, pilot):
