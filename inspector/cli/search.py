@@ -1,6 +1,7 @@
 """`inspector search`."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 
@@ -17,7 +18,7 @@ from inspector.cli.options import (
 from inspector.cli.output import notice, paint, print_json_list, print_lines, print_table
 from inspector.cli.progress import Meter
 from inspector.history import History, find_thread
-from inspector.history.wording import located, step_number, step_place
+from inspector.history.wording import counted, located, step_number, step_place
 from inspector.values import format_path, printable
 
 
@@ -43,8 +44,9 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
         else search_thread(History(db, find_thread(db, thread)), text)
     )
     unsearched: list[Unsearched] = []
+    places: Counter[str] = Counter()
     with Meter() as meter:
-        hits: Iterator[Hit] = islice(_hits(found, unsearched, meter), limit)
+        hits: Iterator[Hit] = islice(_hits(found, unsearched, places, meter), limit)
         first = next(hits, None)
         hits = chain([first] if first else [], hits)
         if as_json:
@@ -55,15 +57,23 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
             print_table(("thread", "id", "step", "path", "excerpt"), map(_row, hits))
     if not first and not as_json:
         notice(f"{text!r} was not found.")
+    elif thread is None and not as_json:
+        sys.stdout.flush()
+        so_far = " before the limit" if places.total() == limit else ""
+        where = f"{counted(places.total(), 'place')} of {counted(len(places), 'thread')}"
+        notice(f"Found in {where}{so_far}.")
     if unsearched:
         count, example = sum(each.checkpoints for each in unsearched), unsearched[0]
         notice(f"Checkpoints not searched: {count:,} (in {example.thread}: {example.reason}).")
 
 
-def _hits(found: Iterable[object], unsearched: list[Unsearched], meter: Meter) -> Iterator[Hit]:
+def _hits(
+    found: Iterable[object], unsearched: list[Unsearched], places: Counter[str], meter: Meter
+) -> Iterator[Hit]:
     for item in found:
         if isinstance(item, Hit):
             meter.clear()
+            places[item.thread] += 1
             yield item
         elif isinstance(item, Unsearched):
             unsearched.append(item)

@@ -31,12 +31,14 @@ _COLOURS = {**STATUS_COLOURS, _WARNED: "yellow"}
 @click.command("threads")
 @database_argument
 @filter_options
+@click.option("--having", metavar="EXPR", help="Only threads at whose head this is true.")
 @click.option("--contains", default="", metavar="TEXT", help="Only threads with this in their id.")
 @click.option("--limit", type=click.IntRange(0, 2**62), metavar="N", help="Only the newest N.")
 @output_options
 def command(
     target: str,
     status: str | None,
+    having: str | None,
     contains: str,
     match: str,
     where: tuple[str, ...],
@@ -50,13 +52,20 @@ def command(
     Examples:
       inspector threads state.db --status error
       inspector threads state.db --match refund --where user_id=42 --since 2h
+      inspector threads state.db --having 'len(messages) > 40'
     """
     wanted = Filter.of(match, where, since)
+    if having is not None:
+        from inspector.analysis.having import Having
+
+        wanted = wanted._replace(having=Having(having))
     db = open_for_command(target)
     to_read = sys.stdout.isatty() and not as_json
     show: Callable[[Thread], Any] = thread_document if as_json else _brief if to_read else _row
     rows = shown_threads(db, show, status=status, contains=contains, limit=limit, wanted=wanted)
     first = next(rows, None)
+    if wanted.having and not first:
+        wanted.having.check()
     rows = chain([first] if first else [], rows)
     if as_json:
         print_json_list(rows)
@@ -67,6 +76,8 @@ def command(
             notice("Older or longer threads were not checked for warnings: `problems` does that.")
     elif first:
         print_table(("thread", "status", "updated (UTC)", "rows", "detail", "title"), rows)
+    if wanted.having and (passed_over := wanted.having.check()):
+        notice(passed_over)
     if not first:
         notice(
             "No thread matches." if db.thread_keys(limit=1) else f"{db.label} has no threads yet."

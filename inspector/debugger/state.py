@@ -95,7 +95,7 @@ class State:
     """Why the database cannot be reached."""
     notices: Sequence[str] = ()
     """What the user should know of the database, such as that rows are hidden from them."""
-    listing: Listing = field(default_factory=lambda: Listing([], None))
+    listing: Listing = field(default_factory=Listing)
     forks: Mapping[str, Sequence[str]] = field(default_factory=dict)
     thread_filter: ThreadFilter = field(default_factory=ThreadFilter)
 

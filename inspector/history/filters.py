@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from inspector.errors import Refusal
 from inspector.history.folding import fold
@@ -26,12 +26,25 @@ _Test = Callable[[str, str | None, str, str], bool]
 """Of a thread's id, time, opening words and error."""
 
 
+class StateTest(Protocol):
+    """A test of each thread's newest state. `analysis.having` has the one for expressions."""
+
+    def __call__(self, db: Database, keys: Sequence[ThreadKey]) -> set[str]:
+        """Return the ids of the threads that pass."""
+
+    def check(self) -> str | None:
+        """Refuse a test that fitted no thread at all, or say in which threads it failed."""
+
+
 class Filter(NamedTuple):
     match: str = ""
     """Text in the id, the title, the error or a value of the metadata, in any case."""
     where: tuple[tuple[str, str], ...] = ()
     """Keys of the metadata, each with the value that it must have."""
     since: datetime | None = None
+    having: StateTest | None = None
+    among: frozenset[str] | None = None
+    """The ids of the only threads that may pass."""
 
     @classmethod
     def of(cls, match: str = "", where: Iterable[str] = (), since: str | None = None) -> "Filter":

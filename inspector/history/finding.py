@@ -1,7 +1,8 @@
 """From what a user types to a thread, and the short ids that lists show."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable
 
 from inspector.errors import Refusal, suggest
 from inspector.storage import Database
@@ -16,6 +17,7 @@ _FORK_ENDING = re.compile(r"-fork-\d+$")
 # These versions of UUID begin with the time, which threads of one minute share.
 _TIMED_VERSIONS = "67"
 _TO_THE_MILLISECOND = 13
+_DIGITS = 32
 
 
 def find_thread(db: Database, name: str) -> str:
@@ -39,22 +41,34 @@ def find_thread(db: Database, name: str) -> str:
     raise Refusal(f"{name!r} could be {', '.join(found[:5])}{more}.", "Give more of the id.")
 
 
-def short_ids(ids: Iterable[str], shortest: int = 8) -> dict[str, str]:
-    """Each UUID cut to a start that none of the others has. Names that people chose stay whole."""
-    parts = {id: _parts(id) for id in ids}
-    stems = sorted({stem for stem, _ in parts.values()})
-    starts = {}
-    for at, stem in enumerate(stems):
-        if uuid := _UUID.fullmatch(stem):
-            neighbours = (*stems[max(at - 1, 0) : at], *stems[at + 1 : at + 2])
-            shared = max((_shared(stem, other) for other in neighbours), default=0)
-            least = _TO_THE_MILLISECOND if uuid[1] in _TIMED_VERSIONS else shortest
-            starts[stem] = stem[: max(least, shared + 1)]
-    return {id: starts.get(stem, stem) + ending for id, (stem, ending) in parts.items()}
+class ShortIds:
+    """Cuts each UUID to a start that none of the others has. Names that people chose stay whole."""
+
+    def __init__(self, ids: Iterable[str], shortest: int = 8) -> None:
+        uuids = filter(_UUID.fullmatch, (_parts(id)[0] for id in ids if len(id) >= _DIGITS))
+        self._numbers = sorted(map(_number, uuids))
+        self._shortest = shortest
+
+    def __getitem__(self, id: str) -> str:
+        stem, ending = _parts(id)
+        if not (uuid := _UUID.fullmatch(stem)):
+            return id
+        own, numbers = _number(stem), self._numbers
+        below, above = bisect_left(numbers, own), bisect_right(numbers, own)
+        neighbours = (*numbers[max(below - 1, 0) : below], *numbers[above : above + 1])
+        shared = max(((128 - (own ^ other).bit_length()) // 4 for other in neighbours), default=0)
+        places = [at for at, char in enumerate(stem) if char != "-"]
+        least = _TO_THE_MILLISECOND if uuid[1] in _TIMED_VERSIONS else self._shortest
+        return stem[: max(least, places[shared] + 1)] + ending
 
 
-def _shared(one: str, other: str) -> int:
-    return next((at for at, char in enumerate(one) if other[at : at + 1] != char), len(one))
+def short_ids(ids: Collection[str]) -> dict[str, str]:
+    short = ShortIds(ids)
+    return {id: short[id] for id in ids}
+
+
+def _number(uuid: str) -> int:
+    return int(uuid.replace("-", ""), 16)
 
 
 def _parts(name: str) -> tuple[str, str]:

@@ -23,7 +23,7 @@ from inspector.history.times import is_before, time_in
 from inspector.history.titles import Opening, openings
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
-from inspector.storage.database import PAGE_BYTES, PAGE_ROWS
+from inspector.storage.database import PAGE_BYTES, in_pages, pack_keys, unpack_keys
 
 R = TypeVar("R")
 
@@ -41,6 +41,12 @@ class Thread(NamedTuple):
     """Why its newest checkpoint cannot be read, which leaves its status in doubt."""
     title: str | None = None
     """Printable. None where it was not asked for."""
+    head: str | None = None
+    first: str | None = None
+
+    @property
+    def key(self) -> ThreadKey:
+        return ThreadKey(self.id, self.head, self.first, self.checkpoints)
 
 
 def list_threads(
@@ -53,8 +59,8 @@ def list_threads(
     titled: bool = False,
 ) -> Iterator[Thread]:
     """Newest first."""
-    keys = _keys(db, status, contains, limit, wanted)
-    found = (t for page in _pages(keys) for t in _selected(db, page, status, wanted, titled))
+    pages = _pages(db, status, contains, limit, wanted)
+    found = (t for page in pages for t in _selected(db, page, status, wanted, titled))
     return islice(found, limit)
 
 
@@ -68,8 +74,10 @@ def shown_threads(
     wanted: Filter = ANY,
 ) -> Iterator[R]:
     """What `show` makes of each titled thread of `list_threads`, on several cores: see `Work`."""
-    pages = list(_pages(_keys(db, status, contains, limit, wanted)))
-    with closing(spread(db, partial(_shown_page, show, status, wanted), pages)) as results:
+    pages = _pages(db, status, contains, limit, wanted)
+    kept = range(len(pages) if wanted.having else 0)  # That test keeps count in this process.
+    work = partial(_shown_page, show, status, wanted)
+    with closing(spread(db, work, pages, kept=kept)) as results:
         yield from islice(chain.from_iterable(results), limit)
 
 
@@ -78,54 +86,56 @@ def _shown_page(
     status: str | None,
     wanted: Filter,
     db: Database,
-    page: Sequence[ThreadKey],
+    page: bytes,
     _: Cancelled,
 ) -> Iterator[R]:
     return map(show, _selected(db, page, status, wanted, titled=True))
 
 
-def _keys(
+def _pages(
     db: Database, status: str | None, contains: str, limit: int | None, wanted: Filter
-) -> list[ThreadKey]:
-    keys = db.thread_keys(
-        contains=contains,
-        wrote=INTERRUPT if status == "interrupted" else None,
-        limit=limit if wanted == ANY and not status else None,
-    )
-    if since := wanted.since:
-        # Ids sort by time, and are made a moment before the time that their checkpoint holds.
-        return [key for key in keys if not is_before(time_in(key.head or ""), since - _SLACK)]
-    return keys
+) -> list[bytes]:
+    if status == "interrupted":
+        keys = db.thread_keys(contains=contains, wrote=INTERRUPT)
+    elif limit is not None and wanted == ANY and not status:
+        keys = db.thread_keys(contains=contains, limit=limit)
+    else:
+        return db.thread_pages(contains=contains, stopped=status == "error")
+    return list(map(pack_keys, in_pages(keys)))
 
 
 def describe_threads(db: Database, keys: Sequence[ThreadKey]) -> Iterator[Thread]:
-    """Without titles."""
-    for page in _pages(keys):
+    """Yield these threads with their statuses, and without titles."""
+    for page in in_pages(keys):
         yield from _describe_page(db, page, None)
 
 
-def _pages(keys: Sequence[ThreadKey]) -> Iterator[Sequence[ThreadKey]]:
-    return (keys[start : start + PAGE_ROWS] for start in range(0, len(keys), PAGE_ROWS))
-
-
 def _selected(
-    db: Database, keys: Sequence[ThreadKey], status: str | None, wanted: Filter, titled: bool
+    db: Database, page: bytes, status: str | None, wanted: Filter, titled: bool
 ) -> Iterable[Thread]:
-    if status:  # Few have it, so the rest is read only for those.
-        found = {t.id: t for t in _describe_page(db, keys, None) if t.status.name == status}
-        keys = [key for key in keys if key.thread in found]
-        if wanted == ANY and not titled:
-            return found.values()
+    keys = unpack_keys(page)
+    if since := wanted.since:
+        # Ids sort by time, and are made a moment before the time that their checkpoint holds.
+        keys = [key for key in keys if not is_before(time_in(key.head or ""), since - _SLACK)]
+    if wanted.among is not None:
+        keys = [key for key in keys if key.thread in wanted.among]
+    if wanted.having:
+        passed = wanted.having(db, keys)
+        keys = [key for key in keys if key.thread in passed]
+    if status:  # Few have it, so titles are read only for those.
+        found = [t for t in _describe_page(db, keys, None) if t.status.name == status]
+        keys = [thread.key for thread in found]
     opened = openings(db, keys) if titled or wanted.match else None
-    threads = _describe_page(db, keys, opened)
+    threads: Iterable[Thread] = _describe_page(db, keys, opened)
+    if status:
+        threads = [t._replace(title=opened[t.id].title) for t in found] if opened else found
     if wanted == ANY:
-        return (thread for thread in threads if status in (None, thread.status.name))
+        return threads
     fits = wanted.test(db, keys)
     return (
         t
         for t in threads
-        if status in (None, t.status.name)
-        and fits(t.id, t.updated, opened[t.id].text if opened else "", t.status.error or "")
+        if fits(t.id, t.updated, opened[t.id].searched if opened else "", t.status.error or "")
     )
 
 
@@ -152,11 +162,11 @@ def _describe_page(
                 record.time,
                 record.problem,
             )
-    for thread, head, _, count in keys:
+    for thread, head, first, count in keys:
         origin = (noted := origins.get(thread)) and confirmed(db, thread, noted)
         title = opened[thread].title if opened else None
         if thread in idle:
-            yield Thread(thread, DONE, idle[thread], count, origin, None, title)
+            yield Thread(thread, DONE, idle[thread], count, origin, None, title, head, first)
             continue
         if thread not in stands and not head and db.links(thread, 1):
             history = History(db, thread)  # Of a graph that was run under a namespace.
@@ -164,7 +174,7 @@ def _describe_page(
             stands[thread] = history.status(), record.time, record.problem
         if thread in stands:
             status, time, problem = stands[thread]
-            yield Thread(thread, status, time or None, count, origin, problem, title)
+            yield Thread(thread, status, time or None, count, origin, problem, title, head, first)
 
 
 def _busy(rows: Iterable[CheckpointRow], idle: dict[str, str]) -> Iterator[list[CheckpointRow]]:

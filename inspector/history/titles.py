@@ -1,6 +1,12 @@
-"""What a thread is about: the first thing that its user said, or else its input in short."""
+"""What a thread is about: the first thing that its user said, or else its input in short.
 
+A title that would not tell a thread from those listed with it says more, or leaves out what they
+share.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from inspector.errors import Refusal
@@ -9,26 +15,38 @@ from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.history import History
 from inspector.history.record import Record, glance_at, read_metadata
 from inspector.history.tree import Checkpoint
-from inspector.storage import Database, ThreadKey
+from inspector.storage import CheckpointRow, Database, ThreadKey
 from inspector.values import MISSING, Obj, Unreadable, Value, one_line, opened, preview
-from inspector.values.chat import user_words
-from inspector.values.secrets import mask_config
+from inspector.values.chat import conversations_in, user_words
+from inspector.values.conversation import message_at
+from inspector.values.secrets import mask_config, may_name_a_secret
 
 _WIDTH = 120
 _MARKED = f'"{MARKER}"'.encode()
 # The user speaks first, after a prompt and perhaps some examples.
 _OPENING_ITEMS = 20
 _OPENING_STEPS = 12
+# About as much of a title as a list has room for.
+_IN_SIGHT = 28
+_GREETING_WORDS, _GREETING_LENGTH = 2, 14
+_ROWS_OF_ONE_TURN = 5
+_TELLING = frozenset({"subject", "title", "question", "query", "topic", "task", "request"})
 
 
 class Opening(NamedTuple):
     text: str
     """Whole, and not yet printable. Empty if nothing can be read."""
     origin: Origin | None = None
+    telling: str = ""
+    """What stands in its place in a list, if it would not tell the thread from others."""
+
+    @property
+    def searched(self) -> str:
+        return f"{self.text}\n{self.telling}"
 
     @property
     def title(self) -> str:
-        return one_line(self.text, _WIDTH)
+        return one_line(self.telling or self.text, _WIDTH)
 
 
 def titles(db: Database, keys: Sequence[ThreadKey]) -> dict[str, str]:
@@ -51,7 +69,54 @@ def openings(db: Database, keys: Sequence[ThreadKey]) -> dict[str, Opening]:
                 given = {"messages": said}
         text = "" if given is MISSING else user_words(given) or _in_short(given, chats=False)
         found[row.thread] = Opening(text or looks.at(row.thread), origin)
-    return {key.thread: found.get(key.thread) or Opening(looks.at(key.thread)) for key in keys}
+    found = {key.thread: found.get(key.thread) or Opening(looks.at(key.thread)) for key in keys}
+    _tell_apart(db, [key for key in keys if not found[key.thread].origin], found)
+    return found
+
+
+def _tell_apart(db: Database, keys: Sequence[ThreadKey], found: dict[str, Opening]) -> None:
+    alike = defaultdict(list)
+    for key in keys:
+        alike[found[key.thread].text[:_IN_SIGHT]].append(key)
+    vague = []
+    for start, group in alike.items():
+        if len(texts := {found[key.thread].text for key in group}) > 1:
+            shared = _shared_start(min(texts), max(texts))
+            for thread in (key.thread for key in group if shared):
+                found[thread] = Opening(text := found[thread].text, None, f"…{text[shared:]}")
+        elif _is_greeting(start):
+            vague += group
+        elif start and len(group) > 1:
+            vague += [key for key in group if not 2 < key.checkpoints <= _ROWS_OF_ONE_TURN]
+    for row in db.checkpoints([(key.thread, "", key.head) for key in vague if key.head]):
+        text = found[row.thread].text
+        if later := _said_later(db, row, text):
+            found[row.thread] = Opening(text, None, f"{one_line(text, _GREETING_LENGTH)} · {later}")
+
+
+def _shared_start(one: str, other: str) -> int:
+    """Count the characters that two texts begin with, back to the start of a field or a word."""
+    common = one[: next((at for at, c in enumerate(one) if other[at : at + 1] != c), len(one) - 1)]
+    return common.rfind(", ") + 2 if ", " in common[-_IN_SIGHT:] else common.rfind(" ") + 1
+
+
+def _is_greeting(text: str) -> bool:
+    return 0 < len(text) <= _GREETING_LENGTH and len(text.split()) <= _GREETING_WORDS
+
+
+def _said_later(db: Database, head: CheckpointRow, opening: str) -> str:
+    """Return the first thing of substance that a thread's user said after its opening words."""
+    record = Record(db, head)
+    values = _state(record)
+    if "messages" in record.versions and not conversations_in(values):  # It is a DeltaChannel.
+        with suppress(Refusal):
+            history = History(db, head.thread)
+            values = history.values(history.head)
+    for items in conversations_in(values).values():
+        messages = (message_at(items, at) for at in range(min(len(items), 5 * _OPENING_ITEMS)))
+        said = (message.text.strip() for message in messages if message.role == "human")
+        return next((t for t in said if t and t != opening and not _is_greeting(t)), "")
+    return ""
 
 
 def _state(record: Record) -> dict[str, Value]:
@@ -128,7 +193,13 @@ def _in_short(given: Value, *, chats: bool) -> str:
 
 
 def _fields(given: Mapping[Value, Value]) -> Iterator[str]:
-    for name, stored in list(given.items())[:_OPENING_ITEMS]:
+    """Yield an input's fields, those that name its subject first. A lone wrapper is left out."""
+    if len(given) == 1 and "messages" not in given:
+        ((name, inner),) = given.items()
+        if isinstance(inner := opened(inner), dict) and inner and not may_name_a_secret(str(name)):
+            given = inner
+    fields = list(given.items())[:_OPENING_ITEMS]
+    for name, stored in sorted(fields, key=lambda field: field[0] not in _TELLING):
         value = opened(stored)
         if isinstance(value, str | dict) and not isinstance(value, Obj):
             value = mask_config({name: value})[name]

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from heapq import merge
 from itertools import groupby
 
 from inspector.errors import Refusal
 from inspector.history.forks import origin_of
 from inspector.history.origins import marked_metadata
 from inspector.storage import Address, BlobRow, CheckpointRow, Database, Key, ThreadKey, WriteRow
-from inspector.storage.database import Link
+from inspector.storage.database import Link, in_pages, pack_keys, unpack_keys
 from inspector.storage.store import Store
 
 
@@ -67,6 +68,15 @@ class WithForks(Database):
             return keys
         forks = self._forks.thread_keys(contains=contains, wrote=wrote)
         return _merged(keys, [key for key in forks if key.thread in own])[:limit]
+
+    def thread_pages(self, *, contains: str = "", stopped: bool = False) -> list[bytes]:
+        pages = self._source.thread_pages(contains=contains, stopped=stopped)
+        if not ((own := self._elsewhere()) and self._forks):
+            return pages
+        forks = [key for key in self._forks.thread_keys(contains=contains) if key.thread in own]
+        keys = (key for page in pages for key in unpack_keys(page) if key.thread not in own)
+        merged = merge(forks, keys, key=lambda key: key.head or "", reverse=True)
+        return list(map(pack_keys, in_pages(merged)))
 
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         forks = [*self._elsewhere().values()]

@@ -1,8 +1,10 @@
 """What every kind of checkpoint database offers to readers: undecoded rows."""
 
+import marshal
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, Self, TypeVar
 
 from inspector.errors import Refusal, Remedy
@@ -115,6 +117,14 @@ class Database(ABC):
         """
         return self.thread_keys(limit=limit)
 
+    def thread_pages(self, *, contains: str = "", stopped: bool = False) -> list[bytes]:
+        """Return `thread_keys` in packed pages, which take a fifth of the memory.
+
+        With `stopped`, threads whose head has no writes may be left out. Only one that has can
+        have failed.
+        """
+        return list(map(pack_keys, in_pages(self.thread_keys(contains=contains))))
+
     def thread_sizes(self) -> list[tuple[str, int]]:
         """Each thread and its number of checkpoints, the most recently written first."""
         return [(key.thread, key.checkpoints) for key in self.thread_keys()]
@@ -184,6 +194,20 @@ class Database(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def in_pages(items: Iterable[R]) -> Iterator[list[R]]:
+    remaining = iter(items)
+    while page := list(islice(remaining, PAGE_ROWS)):
+        yield page
+
+
+def pack_keys(keys: Iterable[Sequence[object]]) -> bytes:
+    return marshal.dumps(list(map(tuple, keys)))
+
+
+def unpack_keys(page: bytes) -> list[ThreadKey]:
+    return list(map(ThreadKey._make, marshal.loads(page)))
 
 
 def check_whole(type: str) -> None:

@@ -62,6 +62,8 @@ class Dispatch(Control):
                 self.navigation.go(thread, checkpoint)
             case host.OpenThread(thread):
                 self.navigation.pick_thread(thread)
+            case host.ListOnly(found):
+                self.investigation.list_only(self.state.thread_filter._replace(found=found))
             case host.FocusTimeline():
                 self.panes.show(self.panes.timeline, focus=True)
             case host.VisitNode(node):

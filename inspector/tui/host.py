@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 from inspector.analysis.shape import Node
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.saved import Breakpoint
+from inspector.debugger.thread_list import Found
 
 
 class GoTo(NamedTuple):
@@ -16,6 +17,12 @@ class OpenThread(NamedTuple):
     """From the list of threads."""
 
     thread: str
+
+
+class ListOnly(NamedTuple):
+    """Filter the threads by a search."""
+
+    found: Found
 
 
 class FocusTimeline(NamedTuple):
@@ -51,6 +58,7 @@ class Perform(NamedTuple):
 PaneRequest = (
     GoTo
     | OpenThread
+    | ListOnly
     | FocusTimeline
     | VisitNode
     | SelectNode

@@ -1,6 +1,7 @@
 """Where a text was found."""
 
 from inspector.analysis.search import Hit, Unsearched
+from inspector.debugger.thread_list import Found
 from inspector.history.wording import counted, short_id, step_place
 from inspector.values import format_path
 from inspector.views.rows import Row, note
@@ -20,6 +21,12 @@ def hit_row(hit: Hit, *, with_thread: bool) -> Row:
     path = format_path(hit.path)
     right = [(path if len(path) <= _LONGEST_PATH else f"…{path[-_LONGEST_PATH:]}", "key")]
     return Row(spans, right, value=hit.excerpt, place=(hit.thread, hit.checkpoint.id))
+
+
+def count_row(places: int, found: Found) -> Row:
+    """Return how much a search over all threads found. Its `item` can become the filter."""
+    where = f"Found in {counted(places, 'place')} of {counted(len(found.threads), 'thread')}."
+    return Row([(where, "bold"), (" Choose this row to list only those.", "dim")], item=found)
 
 
 def unsearched_row(found: Unsearched) -> Row:

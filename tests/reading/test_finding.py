@@ -2,14 +2,17 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from typing import TypedDict
 
 import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
+from inspector.debugger.thread_list import Nested, ThreadList
 from inspector.errors import Refusal
 from inspector.history import Filter, History, find_thread, list_threads, short_ids
 from inspector.sources import open_database
+from inspector.storage import database
 
 ONE, TWO = "c23d51f0-7a41-4c0e-9b52-0d6f3e8a1b77", "c23d51f0-9b11-4f6d-8a10-5c2e7b9d4f01"
 
@@ -148,3 +151,70 @@ def copy_as_fork(sqlite, origin, name, id, edit=None):
     with connection:
         values = (name, *row, json.dumps(metadata).encode())
         connection.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+
+
+def test_titles_tell_threads_apart(sqlite, inspector):
+    talks = {
+        "a": ["hii", "hello?", "Where is my parcel?"],
+        "b": ["hii", "Cancel my order, please"],
+        "c": ["What can you do for me?", "Book a table for two"],
+        "d": ["What can you do for me?"],
+        "e": ["Answer as a shop assistant would: is it in stock?"],
+        "f": ["Answer as a shop assistant would: when are you open?"],
+    }
+    for thread, (first, *later) in talks.items():
+        graph, config = sqlite.run(chat(), {"messages": first}, thread)
+        for said in later:
+            graph.invoke({"messages": said}, config)
+    mail = StateGraph(TypedDict("Mail", {"email": dict})).add_node("read", lambda _: {})
+    given = {"email": {"author": "Kim", "subject": "Invoice 7"}}
+    sqlite.run(mail.add_edge(START, "read"), given, "g")
+
+    assert {row["thread"]: row["title"] for row in listed(inspector, sqlite)} == {
+        "a": "hii · Where is my parcel?",
+        "b": "hii · Cancel my order, please",
+        "c": "What can you … · Book a table for two",
+        "d": "What can you do for me?",
+        "e": "…is it in stock?",
+        "f": "…when are you open?",
+        "g": "subject: Invoice 7, author: Kim",
+    }
+
+
+def test_threads_are_chosen_by_an_expression_at_their_head(recording, inspector):
+    for thread, given in {
+        "a": {"order": 7},
+        "b": {"order": 70},
+        "c": {},
+        "d": {"order": "x"},
+    }.items():
+        recording.run(chat(), {"messages": "Hello", **given}, thread)
+
+    def having(expression):
+        return inspector("threads", recording.target, "--having", expression, "--json")
+
+    assert [row["thread"] for row in having("order > 10").json] == ["b"]
+    assert "It failed in 1 thread. In d: TypeError" in having("order > 10").stderr
+    assert len(having("messages[-1].content == 'ok' and 'messages' in state").json) == 4
+    assert (having("order == 0").status, having("order == 0").json) == (0, [])
+    for mistake in ("ordre > 10", "order >"):
+        assert (having(mistake).status, having(mistake).stdout) == (2, "")
+
+
+def test_the_list_of_a_session_keeps_up_and_nests_forks(sqlite, inspector, monkeypatch):
+    monkeypatch.setattr(database, "PAGE_ROWS", 2)
+    for thread in "abcde":
+        sqlite.count_to(1, thread)
+    with open_database(sqlite.target) as db:
+        threads = ThreadList(db)
+        assert [*list(threads.scan())[-1].threads] == list(list_threads(db))
+        sqlite.count_to(2, "b")
+        inspector("fork", sqlite.target, "a", "--name", "a-fork")
+        sqlite.sql("DELETE FROM checkpoints WHERE thread_id = 'd'")
+        (listing,) = threads.scan()
+        assert [*listing.threads] == list(list_threads(db))
+
+    nested = Nested(listing.threads)
+    rows = [(nested[at][0].id, nested[at][1]) for at in range(len(nested))]
+    assert rows == [("b", 0), ("e", 0), ("c", 0), ("a", 0), ("a-fork", 1)]
+    assert [nested.row_of(id) for id in ("a-fork", "b", "d")] == [4, 0, None]

@@ -61,6 +61,18 @@ async def test_threads_are_filtered_by_text_and_status(demo_template):
         assert "notice-7" in screen.title
         await screen.press("t", "escape")
         assert "refund" in screen.pane("threads")
+        await screen.press("/", "tab", "tab", "tab")
+        await screen.enter("kilos > 1")
+        assert "shipping-1" in screen.pane("threads") and "refund" not in screen.pane("threads")
+
+
+async def test_a_search_over_all_threads_is_counted_and_can_become_the_filter(demo_template):
+    async with opened(demo_template) as screen:
+        await screen.press("S")
+        await screen.enter("PX-1")
+        assert "threads. Choose this row to list only those." in screen.words("results")
+        await screen.press("home", "down", "enter")
+        assert "parcel-7" in screen.pane("threads") and "refund" not in screen.pane("threads")
 
 
 async def test_the_diff_names_each_parallel_writer(demo_template):

@@ -92,13 +92,14 @@ def _reading_tools(db: str) -> list[Callable[..., Any]]:
         status: Literal["done", "interrupted", "error", "pending"] | None = None,
         match: str | None = None,
         since: str | None = None,
+        having: str | None = None,
         limit: Annotated[int, Field(ge=1)] | None = None,
         offset: Offset = 0,
     ) -> str:
         """List the runs, newest first. `match` is text in the id, title, error or metadata;
-        `since` is like `2h` or `2026-05-01`."""
-        options = {"status": status, "match": match, "since": since, "limit": limit}
-        return await call(words("threads", [db], **options), offset)
+        `since` is like `2h` or `2026-05-01`; `having` is an expression over the newest state."""
+        options = {"status": status, "match": match, "since": since, "having": having}
+        return await call(words("threads", [db], **options, limit=limit), offset)
 
     async def problems(thread: Thread | None = None, offset: Offset = 0) -> str:
         """Say what went wrong in a thread and how to mend it; without one, in all, by cause."""

@@ -1,7 +1,7 @@
 """Reading the tables of LangGraph's SQLite savers, Python and JavaScript."""
 
 import sqlite3
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, starmap
 from pathlib import Path
@@ -21,6 +21,8 @@ from inspector.storage.database import (
     ThreadKey,
     WriteRow,
     in_bounded_pages,
+    in_pages,
+    pack_keys,
 )
 from inspector.storage.sql.database import SqlDatabase, among
 from inspector.storage.sql.prefetch import Prefetched
@@ -37,6 +39,11 @@ _CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoin
 _FEW_ROWS = 20_000
 _RECENT_ROWS = 2000
 _SMALL = 32 << 10
+
+_THREAD_KEYS = """SELECT thread_id, max(checkpoint_id) FILTER (WHERE checkpoint_ns = '') AS head,
+    min(checkpoint_id) FILTER (WHERE checkpoint_ns = ''), count(*) FROM checkpoints"""
+_HEAD_HAS_WRITES = """WHERE head IS NULL OR EXISTS (SELECT 1 FROM writes w
+    WHERE w.thread_id = t.thread_id AND w.checkpoint_ns = '' AND w.checkpoint_id = t.head)"""
 
 _RECENT_THREADS = f"""
     SELECT thread_id,
@@ -126,9 +133,7 @@ class SqliteDatabase(SqlDatabase):
         # Python sorts faster, so SQLite does it only where that leaves fewer rows to hand over.
         cut = limit is not None and not contains
         rows = self.query(
-            "SELECT thread_id, max(checkpoint_id) FILTER (WHERE checkpoint_ns = '') AS head,"
-            " min(checkpoint_id) FILTER (WHERE checkpoint_ns = ''), count(*) FROM checkpoints"
-            f" {wrote_it if wrote else ''} GROUP BY thread_id"
+            f"{_THREAD_KEYS} {wrote_it if wrote else ''} GROUP BY thread_id"
             f" ORDER BY {'head DESC, thread_id LIMIT ?' if cut else 'thread_id'}",
             [*([wrote] if wrote else []), *([limit] if cut else [])],
         )
@@ -136,6 +141,22 @@ class SqliteDatabase(SqlDatabase):
             rows = [row for row in rows if contains.casefold() in row[0].casefold()]
         rows.sort(key=lambda row: row[1] or "", reverse=True)
         return list(map(ThreadKey._make, rows[:limit]))
+
+    def thread_pages(self, *, contains: str = "", stopped: bool = False) -> list[bytes]:
+        if not self.has_table("checkpoints") or not self.has_table("writes"):
+            return super().thread_pages(contains=contains)
+        sql = (
+            f"SELECT * FROM ({_THREAD_KEYS} GROUP BY thread_id) t"
+            f" {_HEAD_HAS_WRITES if stopped else ''} ORDER BY head DESC, thread_id"
+        )
+
+        def read(connection: sqlite3.Connection) -> list[bytes]:
+            rows: Iterable[_Row] = connection.execute(sql)
+            if wanted := contains.casefold():
+                rows = (row for row in rows if wanted in row[0].casefold())
+            return list(map(pack_keys, in_pages(rows)))
+
+        return self._file.read(read)
 
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         if not self.has_table("checkpoints"):

@@ -6,7 +6,7 @@ from functools import partial
 from inspector.cancel import Cancel
 from inspector.debugger.position import Position, whole
 from inspector.debugger.stepping import branch_through
-from inspector.debugger.thread_list import ThreadFilter
+from inspector.debugger.thread_list import Found, ThreadFilter
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.storage import Database
@@ -33,17 +33,21 @@ class Investigation(Control):
         def accept(form: Mapping[str, str]) -> None:
             if (status := form["status"].lower() or None) not in (None, *_STATUSES):
                 raise Refusal(f"{status!r} is no status.", f"Write one of {', '.join(_STATUSES)}.")
-            typed = ThreadFilter(form["text"], status, form["where"], form["since"])
-            self.session.catalogue.set_filter(typed)
-            self.panes.show(self.panes.threads, focus=True)
+            typed = form["text"], status, form["where"], form["since"], form["having"]
+            self.list_only(ThreadFilter(*typed, wanted.found))
 
         fields = [
             Field("text", "Text in the title, id, error or metadata", wanted.text),
             Field("status", "Status", wanted.status or "", "error, interrupted, pending or done"),
             Field("where", "Metadata", wanted.where, "user_id=42, env=prod"),
+            Field("having", "True of the newest state", wanted.having, "len(messages) > 40"),
             Field("since", "Active since", wanted.since, "2h, 3d, today or 2026-05-01"),
         ]
         self.screen.ask(Form("Filter threads", fields, accept, verb="Filter"))
+
+    def list_only(self, wanted: ThreadFilter) -> None:
+        self.session.catalogue.set_filter(wanted)
+        self.panes.show(self.panes.threads, focus=True)
 
     def blame(self) -> None:
         if path := self.screen.selection.path:
@@ -166,21 +170,29 @@ class Investigation(Control):
 
 def _search_rows(
     history: History, text: str, everywhere: bool, stop: Cancel
-) -> Iterator[Row | str]:
+) -> Iterator[Row | list[Row] | str]:
     from inspector.analysis.search import Hit, Unsearched, search_database, search_thread
-    from inspector.views.search import hit_row, unsearched_row
+    from inspector.views.search import count_row, hit_row, unsearched_row
 
+    rows, threads = [], list[str]()
     for found in (
         search_database(history.opened_in, text, stop.is_set)
         if everywhere
         else search_thread(whole(history), text, stop.is_set)
     ):
         if isinstance(found, Hit):
-            yield hit_row(found, with_thread=everywhere)
+            if everywhere and not threads:
+                yield note("Counting…")  # The count takes this row, so the others stay in place.
+            threads.append(found.thread)
+            rows.append(hit_row(found, with_thread=everywhere))
+            yield rows[-1]
         elif isinstance(found, Unsearched):
-            yield unsearched_row(found)
+            rows.append(unsearched_row(found))
+            yield rows[-1]
         elif found.done % _PROGRESS_EVERY == 0:
             yield f"{found.done:,} of {found.total:,} threads"
+    if everywhere and threads and not stop.is_set():
+        yield [count_row(len(threads), Found(text, frozenset(threads))), *rows]
 
 
 def _cause_rows(db: Database, stop: Cancel) -> Iterator[list[Row] | str]:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.cancel import Cancel
 from inspector.debugger.state import State
+from inspector.debugger.thread_list import Found
+from inspector.tui.host import ListOnly
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows
 from inspector.tui.panes.pane import Pane
@@ -111,13 +113,19 @@ class ResultsPane(Pane):
                 return
             self._laid_out, lines, first = laid_out, laid_out.lines, None
             if self._is_new and len(lines) > 1:
-                leads = (at for at, r in enumerate(lines) if r.position or r.place or r.item)
+                leads = (at for at, r in enumerate(lines) if _leads_somewhere(r))
                 first = next(leads, None)
                 self._is_new = first is None
                 first = first if first and first < self.frame.outer_size.height - 3 else None
             self.set_rows(LazyRows(len(lines), lines.__getitem__), first)
 
         self.host.jobs.start(Lane.TYPESET, work, show, overtake=False)
+
+    def chosen(self, row: Row) -> None:
+        if isinstance(row.item, Found):
+            self.host.request(ListOnly(row.item))
+        else:
+            super().chosen(row)
 
     def highlighted(self, row: Row) -> None:
         self._is_new = False
@@ -159,3 +167,7 @@ class ResultsPane(Pane):
                 self.reload()
 
         self.host.jobs.start(Lane.TRIALS, work, counted, overtake=False)
+
+
+def _leads_somewhere(row: Row) -> bool:
+    return bool(row.position or row.place or (row.item and not isinstance(row.item, Found)))

@@ -1,17 +1,19 @@
 """The Threads pane."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from threading import Event
 from typing import NamedTuple
 
 from inspector.analysis.edited import edited_in
 from inspector.analysis.sweep import history_if_there
 from inspector.debugger.state import State
-from inspector.debugger.thread_list import Listing, ThreadFilter, matching, nested
-from inspector.history import History, Thread, short_ids
+from inspector.debugger.thread_list import Listing, Nested, ThreadFilter, Threads, matching
+from inspector.history import History, Thread
+from inspector.history.finding import ShortIds
 from inspector.history.titles import titles
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, age, counted, short_id
-from inspector.storage import Database, ThreadKey
+from inspector.storage import Database
 from inspector.tui.host import FocusTimeline, OpenThread
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows
@@ -30,10 +32,8 @@ _Version = tuple[str, str | None, int]
 
 
 class _Arrangement(NamedTuple):
-    rows: Sequence[tuple[Thread, int]]
-    """Each thread with its depth."""
-    places: dict[str, int]
-    short_ids: dict[str, str]
+    rows: Nested
+    short_ids: ShortIds
 
 
 class ThreadsPane(Pane):
@@ -46,10 +46,10 @@ class ThreadsPane(Pane):
 
     def __init__(self) -> None:
         super().__init__("threads")
-        self._listing = Listing([], None)
+        self._listing = Listing()
         self._filter = ThreadFilter()
         self._db: Database | None = None
-        self._arranged = _Arrangement([], {}, {})
+        self._arranged = _Arrangement(Nested(Threads()), ShortIds(()))
         self._titles: dict[str, str] = {}
         self._warned: dict[_Version, bool] = {}
         """Of the finished threads that were looked through."""
@@ -85,7 +85,7 @@ class ThreadsPane(Pane):
 
     def name_of(self, thread: str) -> str:
         """Return what the user knows a thread by: its name, or for a UUID what was asked."""
-        at, short = self._arranged.places.get(thread), short_id(thread)
+        at, short = self._arranged.rows.row_of(thread), short_id(thread)
         listed = None if at is None else self._arranged.rows[at][0]
         if short == thread or not listed or listed.origin:
             return short
@@ -100,7 +100,7 @@ class ThreadsPane(Pane):
     def _take_verdict(self) -> None:
         """The list may learn of the thread's newest steps before the Problems tab, or after."""
         name, checkpoints, has_warning = self._verdict
-        if (at := self._arranged.places.get(name)) is not None:
+        if (at := self._arranged.rows.row_of(name)) is not None:
             thread, _ = self._arranged.rows[at]
             if thread.checkpoints == checkpoints and _is_long(thread):
                 self._warned[_version(thread)] = has_warning
@@ -108,17 +108,15 @@ class ThreadsPane(Pane):
 
     def _arrange(self, state: State) -> None:
         def work() -> _Arrangement:
-            arranged = nested(matching(state.db, state.listing, state.thread_filter))
-            places = {thread.id: at for at, (thread, _) in enumerate(arranged)}
-            return _Arrangement(
-                arranged, places, short_ids({**state.listing.keys, **places}, _SHORTEST_ID)
-            )
+            shown = matching(state.db, state.listing, state.thread_filter)
+            every = shown if shown is state.listing.threads else chain(state.listing.threads, shown)
+            return _Arrangement(Nested(shown), ShortIds((t.id for t in every), _SHORTEST_ID))
 
         self.host.jobs.start(Lane.ARRANGE, work, self._show, overtake=False)
 
     def _show(self, arrangement: _Arrangement) -> None:
         self._arranged, self._asked, listing = arrangement, range(0), self._listing
-        arranged, places, _ = arrangement
+        arranged = arrangement.rows
         self._take_verdict()
         self.badge = str(self._filter)
         if listing.total is None:
@@ -131,7 +129,7 @@ class ThreadsPane(Pane):
             self.set_note(counted(listing.total, "thread"))
         if arranged:
             rows = LazyRows(len(arranged), lambda at: self._row(arrangement, at))
-            self.set_rows(rows, places.get(self._current or "", 0))
+            self.set_rows(rows, arranged.row_of(self._current) or 0)
         elif listing.threads:
             self.set_rows(hint("No thread matches. Esc clears the filter.", self.text_width))
         else:
@@ -141,7 +139,8 @@ class ThreadsPane(Pane):
         if thread != self._current:
             self.refresh()
         self._current = thread
-        self.place_cursor(self._arranged.places.get(thread or "", self.cursor))
+        at = self._arranged.rows.row_of(thread)
+        self.place_cursor(self.cursor if at is None else at)
 
     def _row(self, arrangement: _Arrangement, at: int) -> Row:
         thread, depth = arrangement.rows[at]
@@ -183,11 +182,11 @@ class ThreadsPane(Pane):
         if at in self._asked or not top <= at < top + height or db is None:
             return
         self._asked = range(max(top - _READ_AHEAD, 0), top + height + _READ_AHEAD)
-        near = [thread for thread, _ in self._arranged.rows[self._asked.start : self._asked.stop]]
-        known, warned, keys = self._titles, self._warned, self._listing.keys
+        rows, known, warned = self._arranged.rows, self._titles, self._warned
+        near = [rows[at][0] for at in self._asked if at < len(rows)]
 
         def titled(found: dict[str, str]) -> None:
-            known.update(found)
+            known.update({id: title for id, title in found.items() if not known.get(id)})
             self.refresh()
             self.host.update_bars()
 
@@ -195,8 +194,8 @@ class ThreadsPane(Pane):
             warned.update((_version(thread), has_warning) for thread, has_warning in found)
             self.refresh()
 
-        if untitled := [(t, keys[t.id]) for t in near if not known.get(t.id) and t.id in keys]:
-            self.host.jobs.start(Lane.THREAD_TITLES, lambda: _titles(db, untitled), titled)
+        if not all(known.get(thread.id) for thread in near):  # Titles tell neighbours apart.
+            self.host.jobs.start(Lane.THREAD_TITLES, lambda: _titles(db, near), titled)
         unchecked = [t for t in near if t.status.name == "done" and _version(t) not in warned]
         unchecked = [t for t in unchecked if not (t.id == self._in_hand and _is_long(t))]
         if unchecked and self._checks:
@@ -226,10 +225,10 @@ def _is_long(thread: Thread) -> bool:
     return thread.checkpoints > _SHORT_THREAD
 
 
-def _titles(db: Database, threads: Sequence[tuple[Thread, ThreadKey]]) -> dict[str, str]:
+def _titles(db: Database, threads: Sequence[Thread]) -> dict[str, str]:
     """Return each thread's title. For a fork, what was edited says more than its origin's."""
-    found = titles(db, [key for _, key in threads])
-    for thread, _ in threads:
+    found = titles(db, [thread.key for thread in threads])
+    for thread in threads:
         history = history_if_there(db, thread.id) if thread.origin else None
         if edited := history and edited_in(history):
             found[thread.id] = f"edited {', '.join(edited)}"

@@ -112,10 +112,10 @@ def _unanswered(
     if last.tool_calls and history.children(end):
         return None  # The next input brings the result, or else the conversation is broken.
     if last.role == "tool":
-        *others, use = tool_uses([*as_messages(held), *added])
+        *earlier, use = tool_uses([*as_messages(held), *added])
         asked = use.request and author_of(history, run.line, path, use.request).checkpoint
         # An earlier round shows the way back to the model. One node may also do it all.
-        if asked in (None, since) or any(other.request is not use.request for other in others):
+        if asked in (None, since) or any(old.request is not use.request for old in earlier):
             return None
     start = since if history.ran(since) == [START] else history.parent(since)
     was, now = history.record(start).versions if start else {}, history.record(end).versions
