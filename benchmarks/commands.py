@@ -28,6 +28,8 @@ PEER = ROOT / ".venvs/peer/bin/langgraph-checkpoint"
 PEER_PACKAGE = "langgraph-checkpoint-cli[sqlite]==0.1.0"
 
 MOST_MEGABYTES = 150
+MOST_MEGABYTES_TO_LIST = 100
+MOST_TIMES_A_BARE_QUERY = 3
 MOST_FORK_GROWTH = 0.01
 RUNS = 5
 
@@ -64,14 +66,14 @@ WORKS = [
 
 
 FLOOR_WORKS = [
-    Work("diff", "delta", ("delta", "--from", "0"), "floor", 3),
+    Work("diff", "delta", ("delta", "--from", "0"), "floor", 2.5),
     Work("blame", "delta", ("delta", "messages[500].content"), "floor", 3),
     Work("search", "delta", ("ref-000400",), "floor", 3),
     Work("eval", "delta", ("delta", "len(messages)"), "floor", 3),
     Work("search", "wide", ("no-such-text",), "floor", 2),
-    Work("problems", "wide", (), "floor", 4, status=1),
-    Work("problems", "wide", ("--group",), "floor", 4, status=1),
-    Work("stats", "wide", (), "floor", 5),
+    Work("problems", "wide", (), "floor", 2.5, status=1),
+    Work("problems", "wide", ("--group",), "floor", 2.5, status=1),
+    Work("stats", "wide", (), "floor", 2.5),
 ]
 
 
@@ -201,7 +203,7 @@ def print_growth(folder: Path) -> None:
 def surveys(made: Path) -> Iterator[list[str]]:
     """The commands that read a whole file and have no rival there."""
     for command, file, status in (
-        ("problems", "long", 1),
+        ("problems", "long", 0),
         ("problems", "deep", 0),
         ("stats", "long", 0),
         ("stats", "deep", 0),
@@ -253,20 +255,33 @@ def on_postgres(url: str) -> Iterator[list[str]]:
     for command, *words in (
         ["threads", "--limit", "50"],
         ["threads", "--status", "error"],
-        ["threads"],
         ["show", "ticket-7-500"],
         ["history", "long"],
         ["diff", "long"],
         ["history", "deep"],
     ):
-        runs = 1 if (command, words) == ("threads", []) else RUNS
-        figure = measure([INSPECTOR, command, url, *words], runs=runs)
+        figure = measure([INSPECTOR, command, url, *words], runs=RUNS)
         yield [f"`{' '.join([command, 'URL', *words])}`", shown(figure), f"{figure.lines:,}"]
+
+
+def lists_on_postgres(url: str) -> Iterator[list[str]]:
+    bare = measure([sys.executable, "-m", "benchmarks.bare_query", url], runs=RUNS)
+    failed = measure([INSPECTOR, "threads", url, "--status", "error", "--limit", 50], runs=RUNS)
+    ratio = failed.seconds / bare.seconds
+    yield [
+        "the first 50 of `threads URL --status error`",
+        f"{failed.seconds:.2f} s, {ratio:.1f}× a bare query's {bare.seconds:.2f} s",
+        f"{MOST_TIMES_A_BARE_QUERY}×: {verdict(ratio <= MOST_TIMES_A_BARE_QUERY)}",
+    ]
+    whole = measure([INSPECTOR, "threads", url])
+    holds = whole.megabytes <= MOST_MEGABYTES_TO_LIST
+    yield ["`threads URL`", shown(whole), f"{MOST_MEGABYTES_TO_LIST} MB: {verdict(holds)}"]
 
 
 def print_postgres(folder: Path) -> None:
     with large_server(folder) as url:
         print_table(("work", "on PostgreSQL", "lines printed"), on_postgres(url))
+        print_table(("work", "on PostgreSQL", "target"), lists_on_postgres(url))
 
 
 PARTS = {

@@ -3,9 +3,10 @@
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.sql import Literal
@@ -15,6 +16,7 @@ from inspector.storage.database import (
     MAX_BYTES,
     OVERSIZED,
     PAGE_BYTES,
+    PAGE_ROWS,
     UUID,
     BlobRow,
     CheckpointRow,
@@ -25,6 +27,8 @@ from inspector.storage.database import (
     WriteRow,
     check_whole,
     in_bounded_pages,
+    in_pages,
+    pack_keys,
 )
 from inspector.storage.sql.database import SqlDatabase, among, not_text, too_large
 from inspector.storage.sql.postgres_address import PostgresAddress
@@ -32,6 +36,8 @@ from inspector.storage.sql.postgres_tables import find_tables
 from inspector.storage.sql.prefetch import held_ahead
 from inspector.storage.sql.store import SqlStore
 from inspector.storage.store import Store
+
+R = TypeVar("R")
 
 # Larger values stay on the server until someone looks at them.
 _EAGER_BYTES = 2048
@@ -43,6 +49,18 @@ _RECENT_BLOCKS = 200
 # Keys travel as JSON, which takes far less time to write than three arrays.
 _KEYS = """(SELECT (key->>0)::{id} AS thread, key->>1 AS ns, (key->>2)::{id} AS id, n
     FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY keys(key, n)) k"""
+
+# Ids sort by time only byte by byte, whatever the database's collation.
+_ROOT_ID = "(checkpoint_id::text COLLATE \"C\") FILTER (WHERE checkpoint_ns = '')"
+_THREAD_KEYS = f"""SELECT thread_id, max{_ROOT_ID} AS head, min{_ROOT_ID}, count(*) FROM checkpoints
+    WHERE {{}} GROUP BY thread_id"""
+_NEWEST_FIRST = 'ORDER BY head DESC NULLS LAST, thread_id::text COLLATE "C"'
+_CONTAINS = "strpos(lower(thread_id::text), lower(%s)) > 0"
+# A lateral lookup follows the index in order, which is twice as quick as any join of the tables.
+_HEAD_HAS_WRITES = """LEFT JOIN LATERAL (SELECT true AS wrote FROM checkpoint_writes w
+        WHERE w.thread_id = t.thread_id AND w.checkpoint_ns = ''
+        AND w.checkpoint_id = (t.head COLLATE "default")::{id} LIMIT 1) w ON true
+    WHERE wrote OR head IS NULL"""
 
 _RECENT_THREADS = """
     SELECT thread_id, head, first, (SELECT count(*) FROM checkpoints WHERE thread_id = r.thread_id)
@@ -86,11 +104,11 @@ def _as_json(keys: Sequence[Key]) -> str:
     return json.dumps(list(keys), ensure_ascii=False)
 
 
-def _read(connection: psycopg.Connection[Any], sql: str, parameters: Sequence[Any]) -> list[Any]:
+def _read(connection: psycopg.Connection[Any], work: Callable[[psycopg.Cursor[Any]], R]) -> R:
     try:
         # The planner overrates these queries, and compiling one takes longer than running it.
         connection.execute("BEGIN READ ONLY; SET LOCAL jit = off")
-        return connection.execute(sql.encode(), parameters, binary=True).fetchall()
+        return work(connection.cursor(binary=True))
     finally:
         if not connection.closed:
             connection.rollback()
@@ -131,11 +149,14 @@ class PostgresDatabase(SqlDatabase):
         return [f"Row-level security is on for {tables}: this role may not see every row."]
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        return self._reading(lambda cursor: cursor.execute(sql.encode(), parameters).fetchall())
+
+    def _reading(self, work: Callable[[psycopg.Cursor[Any]], R]) -> R:
         with self._lock:
             try:
                 if self._connection is None or self._connection.closed:
                     self._connection = self.address.connect()
-                return _read(self._connection, sql, parameters)
+                return _read(self._connection, work)
             except psycopg.Error as error:
                 raise self.address.refusal(error) from None
             except UnicodeEncodeError as error:
@@ -156,19 +177,26 @@ class PostgresDatabase(SqlDatabase):
         if not self._is_set_up():
             return []
         tests = {
-            "strpos(lower(thread_id::text), lower(%s)) > 0": contains,
+            _CONTAINS: contains,
             "thread_id IN (SELECT thread_id FROM checkpoint_writes WHERE channel = %s)": wrote,
         }
         asked = {test: value for test, value in tests.items() if value}
-        # Ids sort by time only byte by byte, whatever the database's collation.
-        root_id = "(checkpoint_id::text COLLATE \"C\") FILTER (WHERE checkpoint_ns = '')"
-        rows = self.query(
-            f"SELECT thread_id, max{root_id} AS head, min{root_id}, count(*) FROM checkpoints"
-            f" WHERE {' AND '.join(asked) or 'true'} GROUP BY thread_id"
-            ' ORDER BY head DESC NULLS LAST, thread_id::text COLLATE "C" LIMIT %s',
-            [*asked.values(), limit],
-        )
-        return list(map(ThreadKey._make, rows))
+        sql = f"{_THREAD_KEYS.format(' AND '.join(asked) or 'true')} {_NEWEST_FIRST} LIMIT %s"
+        return list(map(ThreadKey._make, self.query(sql, [*asked.values(), limit])))
+
+    def thread_pages(self, *, contains: str = "", stopped: bool = False) -> list[bytes]:
+        if not self._is_set_up():
+            return []
+        keys = _THREAD_KEYS.format(_CONTAINS if contains else "true")
+        test = _HEAD_HAS_WRITES.format(id=self.id_type) if stopped else ""
+        sql = f"SELECT t.* FROM ({keys}) t {test} {_NEWEST_FIRST}".encode()
+        size = PAGE_ROWS if psycopg.capabilities.has_stream_chunked() else 1
+
+        def read(cursor: psycopg.Cursor[Any]) -> list[bytes]:
+            with closing(cursor.stream(sql, [contains] if contains else [], size=size)) as rows:
+                return list(map(pack_keys, in_pages(rows)))
+
+        return self._reading(read)
 
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         blocks = self.query(
