@@ -120,8 +120,8 @@ class Database(ABC):
     def thread_pages(self, *, contains: str = "", stopped: bool = False) -> list[bytes]:
         """Return `thread_keys` in packed pages, which take a fifth of the memory.
 
-        With `stopped`, threads whose head has no writes may be left out. Only one that has can
-        have failed.
+        With `stopped`, a thread may be left out if its head has no writes but questions, since it
+        cannot have failed.
         """
         return list(map(pack_keys, in_pages(self.thread_keys(contains=contains))))
 

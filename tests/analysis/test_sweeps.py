@@ -71,7 +71,7 @@ def test_several_cores_give_what_one_gives(db, inspector, monkeypatch, helpers_w
     received, receive = [], spread._received
     monkeypatch.setattr(spread, "_received", lambda s: received.append(receive(s)) or received[-1])
     monkeypatch.setattr(spread, "_shares", lambda positions, *_: [positions[::2]])
-    monkeypatch.setattr("inspector.history.threads.PAGE_ROWS", 1)
+    monkeypatch.setattr("inspector.storage.database.PAGE_ROWS", 1)
     monkeypatch.setattr("inspector.analysis.sweep.PAGE_ROWS", 4)
     if not helpers_work:
         monkeypatch.setattr(spread, "_START", "raise SystemExit(1)")

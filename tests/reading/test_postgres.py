@@ -50,7 +50,7 @@ def test_a_second_connection_lists_what_one_does(postgres, inspector, monkeypatc
     received, receive = [], spread._received
     monkeypatch.setattr(spread, "_received", lambda s: received.append(receive(s)) or received[-1])
     monkeypatch.setattr(spread, "_shares", lambda positions, _, most: [positions[::2]] * most)
-    monkeypatch.setattr("inspector.history.threads.PAGE_ROWS", 1)
+    monkeypatch.setattr("inspector.storage.database.PAGE_ROWS", 1)
 
     assert inspector("threads", postgres.target, "--json").json == alone
     assert [row["thread"] for page in received for row in page] == ["t2", "t0"]

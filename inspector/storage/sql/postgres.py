@@ -58,7 +58,7 @@ _NEWEST_FIRST = 'ORDER BY head DESC NULLS LAST, thread_id::text COLLATE "C"'
 _CONTAINS = "strpos(lower(thread_id::text), lower(%s)) > 0"
 # A lateral lookup follows the index in order, which is twice as quick as any join of the tables.
 _HEAD_HAS_WRITES = """LEFT JOIN LATERAL (SELECT true AS wrote FROM checkpoint_writes w
-        WHERE w.thread_id = t.thread_id AND w.checkpoint_ns = ''
+        WHERE w.thread_id = t.thread_id AND w.checkpoint_ns = '' AND w.channel <> '__interrupt__'
         AND w.checkpoint_id = (t.head COLLATE "default")::{id} LIMIT 1) w ON true
     WHERE wrote OR head IS NULL"""
 

@@ -43,7 +43,8 @@ _SMALL = 32 << 10
 _THREAD_KEYS = """SELECT thread_id, max(checkpoint_id) FILTER (WHERE checkpoint_ns = '') AS head,
     min(checkpoint_id) FILTER (WHERE checkpoint_ns = ''), count(*) FROM checkpoints"""
 _HEAD_HAS_WRITES = """WHERE head IS NULL OR EXISTS (SELECT 1 FROM writes w
-    WHERE w.thread_id = t.thread_id AND w.checkpoint_ns = '' AND w.checkpoint_id = t.head)"""
+    WHERE w.thread_id = t.thread_id AND w.checkpoint_ns = '' AND w.checkpoint_id = t.head
+    AND w.channel <> '__interrupt__')"""
 
 _RECENT_THREADS = f"""
     SELECT thread_id,
