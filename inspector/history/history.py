@@ -52,6 +52,7 @@ class History(Reader):
         self._rebuilder = Rebuilder()
         self._settled: SizedCache[dict[str, Cell]] = SizedCache(_SETTLED_CHECKPOINTS)
         self._callers: SizedCache[dict[str, Task]] = SizedCache(_CALLERS)
+        self._tasks: SizedCache[list[Task]] = SizedCache(0)
         self._sends: SizedCache[list[Obj]] = SizedCache(0)
         self._wirings: dict[tuple[str, ...], Wiring] = {}
         self._turn_numbers: dict[str, int] = {}
@@ -112,10 +113,12 @@ class History(Reader):
 
     def tasks(self, checkpoint: Checkpoint) -> list[Task]:
         """The tasks that start from a checkpoint. Their writes explain its child."""
-        tasks = self._stored_tasks(checkpoint)
-        if checkpoint.ns != self.head.ns and not self.children(checkpoint):
-            self._mark_handoff(checkpoint, tasks)
-        return tasks
+        if (tasks := self._tasks.get(checkpoint.id)) is None:
+            tasks = self._stored_tasks(checkpoint)
+            if checkpoint.ns != self.head.ns and not self.children(checkpoint):
+                self._mark_handoff(checkpoint, tasks)
+            self._tasks.put(checkpoint.id, tasks, 1)
+        return tasks.copy()
 
     def _stored_tasks(self, checkpoint: Checkpoint) -> list[Task]:
         callers = [(call.node, call.task) for call in self.calls(checkpoint)]

@@ -137,13 +137,17 @@ class Record:
         give_way()  # Every scan passes here.
         _, self.ns, self.id, self._tag, data, self._raw_metadata, blobs, _ = row
         self.size = len(data) + len(self._raw_metadata)
-        meta = read_metadata(self._raw_metadata)
-        self.meta = meta or Metadata()
-        self.problem = None if meta else "its metadata is damaged"
-        envelope = self._open(data)
-        self.readable = not isinstance(envelope, Unreadable)
-        if isinstance(envelope, Unreadable):
-            self.problem, envelope = envelope.reason, _Envelope(0, time_in(self.id))
+        self.problem, self.readable = None, True
+        if (meta := read_metadata(self._raw_metadata)) is None:
+            meta, self.problem = Metadata(), "its metadata is damaged"
+        self.meta = meta
+        try:
+            envelope = _ENVELOPES[self._tag](data)
+        except (KeyError, ValueError, RecursionError):
+            if isinstance(found := self._open(data), Unreadable):
+                self.problem, self.readable = found.reason, False
+                found = _Envelope(0, time_in(self.id))
+            envelope = found
         self._envelope = envelope
         self.v, self.time, self.held = envelope.v, envelope.ts, envelope.channel_values
         self.versions, self.seen = envelope.channel_versions, envelope.versions_seen
@@ -220,13 +224,14 @@ class Record:
 
     def takes_input(self, parent: "Record | None") -> bool:
         """Whether it holds a new input, or under exit durability a whole run on one."""
-        if self.source != "loop":
-            return self.source == "input"
+        source, step = self.meta.source, self.meta.step
+        if source != "loop":
+            return bool(source == "input")
+        if parent and (not parent.readable or (type(step) is int and parent.meta.step == step - 1)):
+            return False
         stored = version_number(parent.versions.get(START)) if parent else 0
         taken = (seen.get(START) for node, seen in self.seen.items() if node not in NOT_NODES)
-        return not (parent and (self.follows(parent) or not parent.readable)) and any(
-            version_number(version) > stored for version in taken
-        )
+        return any(version_number(version) > stored for version in taken)
 
     def nodes(self) -> list[str]:
         """The nodes that have run so far in this graph."""

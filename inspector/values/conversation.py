@@ -36,13 +36,15 @@ class Summary(NamedTuple):
 
 
 def is_conversation(value: Value) -> bool:
-    return isinstance(value, list) and any(map(as_message, (*value[:1], *value[-1:])))
+    return isinstance(value, list) and bool(
+        value and (as_message(value[0]) or as_message(value[-1]))
+    )
 
 
 def message_at(items: list[Value], position: int) -> Message:
     """What is no message reads as one of the role `other`."""
-    item = text_as_message(items[position])
-    message = as_message(item) or as_message(message_object(item))
+    item = items[position]
+    message = as_message(item) or as_message(message_object(item) or text_as_message(item))
     return message or Message("other", {"content": preview(item, 999)})
 
 

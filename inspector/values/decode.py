@@ -10,7 +10,7 @@ from inspector.protocol.losses import LOST
 from inspector.storage.database import MAX_BYTES, OVERSIZED, UNKNOWN
 from inspector.values.lost import Lost
 from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unknown, Unreadable, Value
-from inspector.values.objects import SNAPSHOT, array, construct
+from inspector.values.objects import MESSAGE_TYPES, SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
 
 Bytes = bytes | msgspec.Raw
@@ -144,6 +144,9 @@ def _from_extension(code: int, data: Any) -> Value:
     if code == 6:
         return array(*body)
     module, name, payload = body[:3]
+    is_message = code == 5 and name in MESSAGE_TYPES and type(payload) is dict and "id" in payload
+    if is_message and payload.get("type") == MESSAGE_TYPES[name] and "content" in payload:
+        return Obj(name, payload)  # The short way, for most of a database's objects.
     if not isinstance(name, str):
         raise TypeError("its class has no name")
     if code in (0, 3):

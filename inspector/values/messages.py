@@ -41,6 +41,7 @@ ENDINGS: dict[str, Ending] = {
 }
 """By finish reason, in lower case. Gemini writes its own in capitals."""
 _FINISH_REASONS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
+_WHY_NOT_FINISHED = ("incomplete_details", "prompt_feedback")
 
 
 class ToolCall(NamedTuple):
@@ -118,6 +119,8 @@ class Message(NamedTuple):
     @property
     def invalid_calls(self) -> list[ToolCall]:
         """Those whose arguments did not parse."""
+        if self.fields.get("tool_calls") == [] and not self.fields.get("invalid_tool_calls"):
+            return []
         return [call for call in self._listed_calls() if call.error is not None] + [
             _tool_call(call)._replace(error=text_field(call, "error") or _NO_JSON)
             for call in _maps(self.fields.get("invalid_tool_calls"))
@@ -157,6 +160,10 @@ class Message(NamedTuple):
     def finish_reason(self) -> str | None:
         """In the provider's own word."""
         metadata = field(self.fields, "response_metadata")
+        if type(metadata) is dict and metadata.keys().isdisjoint(_WHY_NOT_FINISHED):
+            usual = metadata.get("finish_reason") or metadata.get("stop_reason")
+            if type(usual) is str and self.role == "ai":
+                return usual
         return (
             text_field(field(metadata, "incomplete_details"), "reason")
             or text_field(field(metadata, "prompt_feedback"), "block_reason")
@@ -167,12 +174,22 @@ class Message(NamedTuple):
     @property
     def ending(self) -> Ending | None:
         """What went wrong with a model's reply, if anything."""
-        if self.role != "ai":
+        fields = self.fields
+        if self.role != "ai" or (
+            type(fields.get("content")) is str
+            and not fields.get("response_metadata")
+            and fields.get("additional_kwargs") == {}
+            and "refusal" not in fields
+        ):
             return None
         reason = (self.finish_reason or "").lower()
         # Joining a stream's chunks repeats a reason that two of them gave.
         if ending := ENDINGS.get(reason) or ENDINGS.get(_once(reason)):
             return ending
+        if type(fields.get("content")) is str and not field(
+            field(fields, "additional_kwargs") or fields, "refusal"
+        ):
+            return None
         return "refused" if any(part.kind == "refusal" for part in self.parts) else None
 
     def _reported(self, *names: str) -> str | None:

@@ -19,7 +19,7 @@ class Obj(dict[Any, Any]):
     __slots__ = ("type",)
 
     def __init__(self, type: str, fields: Mapping[Any, Any]) -> None:
-        super().__init__(fields)
+        dict.update(self, fields)
         self.type = type
 
 

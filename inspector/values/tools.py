@@ -140,5 +140,7 @@ def _reports_failure(report: Value) -> bool:
 
 def call_in_text(text: str) -> str | None:
     """Return the name of the tool whose call a model wrote as plain text, if it did."""
+    if not any(map(text.__contains__, "{<(=:")):
+        return None
     found = _CALL_IN_TEXT.search(text, 0, _LONGEST_REPORT)
     return next(filter(None, found.groups())) if found else None

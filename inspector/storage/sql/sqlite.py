@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain, repeat, starmap
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,9 @@ from inspector.storage.store import Store
 
 _Row = tuple[Any, ...]
 _Size = Callable[[_Row], int]
+
+# Several times quicker than a named tuple's own constructor.
+_as_row: Any = tuple.__new__
 
 _CHECKPOINT_COLUMNS = {"thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint", "metadata"}
 
@@ -227,20 +230,22 @@ class SqliteDatabase(SqlDatabase):
             f" FROM checkpoints {among(threads)}",
             threads,
         )
+        links, held = view.held_links, view.held_rows
         for thread, ns, id, tag, data, metadata, parent in rows:
-            view.held_links[thread].append((id, ns, parent))
+            links[thread].append((id, ns, parent))
             if data is not None and metadata is not None:
-                view.held_rows[thread, ns, id] = CheckpointRow(thread, ns, id, tag, data, metadata)
+                row = thread, ns, id, tag, data, metadata, None, ()
+                held[thread, ns, id] = _as_row(CheckpointRow, row)
         rows = self.query(
             f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, {self._task_path()}, idx,"
             f" channel, coalesce(type, ''), {_if_small('value')} FROM writes {among(threads)}",
             threads,
         )
-        for row in rows:
-            if row[-1] is None:
-                view.held_rows.pop(row[:3], None)
-            else:
-                view.held_writes[row[:3]].append(WriteRow._make(row))
+        writes = view.held_writes
+        for write in map(_as_row, repeat(WriteRow), rows):
+            writes[key := write[:3]].append(write)
+            if write.value is None:
+                held.pop(key, None)
         return view
 
     def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:

@@ -30,23 +30,23 @@ class _Spoilt:
 
 def _damaged(page: Page) -> list[Stored]:
     """Each value is opened where it is written, and at the head: not at every step between."""
-    sound = _all_parse([write for step in page for write in step.writes if write.type != "null"])
+    values: list[tuple[str, Bytes]]
+    values = [(w.type, w.value) for step in page for w in step.writes if w.type != "null"]
+    heads = (step.record for step in page if step.head)
+    values += [record.cell(name).payload or ("", b"") for record in heads for name in record.held]
+    # As the items of one msgpack array, they take half the time to parse.
+    packed = [data for tag, data in values if tag == "msgpack"]
+    sound = len(packed) == len(values) and _parses(
+        b"".join([b"\xdd", len(packed).to_bytes(4), *packed])
+    )
     return [
         step
         for step in page
         if step.record.problem
         or (step.parent and not step.before)
         or (not sound and _spoilt_writes(step.writes))
-        or (step.head and _spoilt_channels(step.record))
+        or (not sound and step.head and _spoilt_channels(step.record))
     ]
-
-
-def _all_parse(writes: list[WriteRow]) -> bool:
-    """As the items of one msgpack array, which takes half the time of parsing each."""
-    values = [write.value for write in writes if write.type == "msgpack"]
-    return len(values) == len(writes) and _parses(
-        b"".join([b"\xdd", len(values).to_bytes(4), *values])
-    )
 
 
 def _lost_parent(history: History, checkpoint: Checkpoint) -> str | None:

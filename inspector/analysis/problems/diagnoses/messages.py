@@ -14,7 +14,7 @@ from inspector.analysis.problems.exchanges import PLACE, LooseEnd, loose_ends, m
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.problems.stored import Page, Stored, last_checkpoints
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.history import Checkpoint, History, Record, Turn, graph_path, turn_at
+from inspector.history import Checkpoint, History, Turn, graph_path, turn_at
 from inspector.history.channels import START
 from inspector.values import Path, Value, format_path, lookup
 from inspector.values.chat import added_messages
@@ -41,27 +41,26 @@ def _news(
 ) -> Iterator[tuple[Path, list[Value], list[Message]]]:
     """Yield each conversation's path, what it held before, and the messages that are new."""
     for path, items in message_lists(after).items():
-        held = lookup(before, path)
+        held = lookup(before, path) if before else []
         held = held if isinstance(held, list) else [held] if isinstance(held, dict) else []
         added = added_messages(held, items)
         if added and all(message.role != "other" for message in added):
             yield path, held, added
 
 
-def _values(record: Record | None, names: list[str]) -> dict[str, Value]:
-    return (
-        {name: record.cell(name).value for name in names if name in record.held} if record else {}
-    )
-
-
 def _untidy(ends: Page) -> list[Stored]:
     found = []
     for end in ends:
-        record, was = end.record, end.opening.versions if end.opening else {}
-        names = [name for name in record.held if record.versions.get(name) != was.get(name)]
+        record, opening, now, before = end.record, end.opening, {}, {}
+        for name in record.held:
+            is_new = not opening or record.versions.get(name) != opening.versions.get(name)
+            if is_new and isinstance(value := record.cell(name).value, list | dict):
+                now[name] = value
+                if opening and name in opening.held:
+                    before[name] = opening.cell(name).value
         if end.rebuilds or any(
-            missing_reply(added) or any(loose_ends(held, added))
-            for _, held, added in _news(_values(record, names), _values(end.opening, names))
+            (not end.writes and missing_reply(added)) or any(loose_ends(held, added))
+            for _, held, added in _news(now, before)
         ):
             found.append(end)
     return found
