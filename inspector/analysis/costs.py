@@ -2,20 +2,22 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass
-from operator import add
+from functools import cached_property, partial
+from itertools import groupby
+from operator import add, attrgetter
 from typing import Any
 
 from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.prices import dollars, price
 from inspector.analysis.sizes import Sizes
+from inspector.analysis.stored import Stored, short_threads, stored_at
 from inspector.analysis.story.subagents import tool_calls_of
 from inspector.analysis.sweep import (
     Cancelled,
     Progress,
-    Rows,
     history_if_there,
     never,
     sweep,
@@ -23,11 +25,13 @@ from inspector.analysis.sweep import (
 )
 from inspector.analysis.tool_counts import Tally, ToolCount, ToolCounter, tool_counts
 from inspector.errors import Refusal
-from inspector.history import NULL_TASK, Call, Checkpoint, History, Task, graph_path
-from inspector.history.channels import ERROR, INTERRUPT, RETURN, START
+from inspector.history import NULL_TASK, Call, Checkpoint, History, Record, Task, graph_path
+from inspector.history.channels import ERROR, INTERRUPT, RETURN, SENDS, START
+from inspector.history.forks import origin_of
 from inspector.history.tasks import INPUT
 from inspector.history.times import seconds_between
-from inspector.storage import Database, WriteRow
+from inspector.history.wiring import nodes_that_ran
+from inspector.storage import Database
 from inspector.storage.sql.call_places import call_files
 from inspector.values import Cell
 from inspector.values.messages import Message, messages_in
@@ -36,6 +40,8 @@ UNATTRIBUTED = "(several nodes)"
 """Stands for nodes whose writes were not recorded, and so cannot be told apart."""
 
 _THREADS_PER_REPORT = 500
+_NOT_PLAIN = frozenset({ERROR, INTERRUPT, RETURN, SENDS})
+_PLAIN_TYPES = frozenset({"msgpack", "json", "null"})
 # A count of tokens, in snake case or camel case, or a tool's call or result.
 _USAGE, _TOOL = b"okens", re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -112,8 +118,8 @@ class Costs:
 def thread_costs(history: History, cancelled: Cancelled = never) -> Costs:
     """Of every branch. A fork counts only the steps that it ran itself."""
     ledger = _Ledger()
-    _read_thread(history, ledger, cancelled, bool(call_files(history.db.address)))
-    return ledger.costs()
+    _read_thread(history, ledger, cancelled)
+    return ledger.settled().costs()
 
 
 def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple[Costs, Progress]]:
@@ -131,22 +137,25 @@ def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple
 
 
 def _page_costs(db: Database, page: list[str], cancelled: Cancelled) -> list["_Ledger"]:
-    ledger, view, has_calls = _Ledger(), view_of(db, page), bool(call_files(db.address))
+    ledger, view = _Ledger(), view_of(db, page)
+    # Forks and captured calls need a history from the start. Most threads never need one.
+    steps = () if call_files(db.address) else short_threads(view, page)[0].steps
+    at_hand = {thread: list(own) for thread, own in groupby(steps, attrgetter("thread"))}
     for thread in page:
-        if history := history_if_there(view, thread, inherit=False):
-            _read_thread(history, ledger, cancelled, has_calls)
-    return [ledger]
+        if (own := at_hand.get(thread)) and not origin_of(own[0].record.meta):
+            _ThreadReader(partial(History, view, thread), ledger).read(own, cancelled)
+        elif history := history_if_there(view, thread, inherit=False):
+            _read_thread(history, ledger, cancelled)
+    return [ledger.settled()]
 
 
-def _read_thread(
-    history: History, ledger: "_Ledger", cancelled: Cancelled, has_calls: bool
-) -> None:
+def _read_thread(history: History, ledger: "_Ledger", cancelled: Cancelled) -> None:
     """A fork's past is counted with its origin."""
     own = [c for c in history.checkpoints if c.owner == history.thread]
     inherited = history.copied()
     if origin := history.origin:  # Ids sort by time.
         inherited.update(c.id for c in own if c.id <= origin.checkpoint)
-    _ThreadReader(history, ledger, inherited).read(own, cancelled, has_calls)
+    _ThreadReader(lambda: history, ledger, inherited).read_line(own, cancelled)
 
 
 def call_tokens(history: History, call: Call) -> int:
@@ -157,8 +166,8 @@ def call_tokens(history: History, call: Call) -> int:
         inner = [c for run in history.calls(member) for c in run.checkpoints if c.id not in seen]
         seen.update(c.id for c in inner)
         members += inner
-    ledger, has_calls = _Ledger(pricing=False), bool(call_files(history.db.address))
-    _ThreadReader(history, ledger, set()).read(sorted(members), never, has_calls)
+    ledger = _Ledger(pricing=False)
+    _ThreadReader(lambda: history, ledger).read_line(sorted(members), never)
     return sum(sums.input_tokens + sums.output_tokens for sums in ledger.nodes.values())
 
 
@@ -197,6 +206,14 @@ class _Ledger:
         self.seconds = self.waiting_seconds = 0.0
         self.nodes: defaultdict[_Place, _Sums] = defaultdict(_Sums)
         self.channels: Counter[str] = Counter()
+        self.sizes = Sizes()
+        """Of the rows that are not yet in `bytes` and `channels`: see `settled`."""
+
+    def settled(self) -> "_Ledger":
+        self.bytes += self.sizes.total
+        self.channels.update({name: size.stored for name, size in self.sizes.channels().items()})
+        self.sizes = Sizes()
+        return self
 
     def add(self, other: "_Ledger") -> None:
         for name in ("threads", "checkpoints", "bytes", "seconds", "waiting_seconds"):
@@ -249,53 +266,74 @@ def _has_messages_to_count(data: bytes) -> bool:
     return _USAGE in data or ((at := data.find(b"tool_")) >= 0 and bool(_TOOL.search(data, at)))
 
 
-def _is_plain(rows: Sequence[WriteRow], ran: int) -> bool:
-    """Whether a step's tasks all finished at once, with no tokens or tools. Most need no names."""
-    for row in rows:
-        is_opaque = "+" in row.type or row.channel in (ERROR, INTERRUPT, RETURN)
-        if is_opaque or _has_messages_to_count(row.value):
-            return False
-    return len({row.task for row in rows} - {NULL_TASK}) >= ran
-
-
 class _ThreadReader:
-    def __init__(self, history: History, ledger: _Ledger, inherited: set[str]) -> None:
-        self._history, self._ledger = history, ledger
-        self._inherited = inherited
-        self._counted_messages: set[tuple[str, tuple[int, int]]] = set()
-        self._waited: dict[str, float] = defaultdict(float)
-        """By the first checkpoint of each subgraph call."""
-        self._tools = ToolCounter(ledger.tools)
-        self._captured_tasks: set[str] = set()
-        self._unmatched: Counter[tuple[int, int]] = Counter()
-        """The tokens of each captured reply that has not yet been met in the state."""
+    """Adds one thread to a ledger. It opens the thread's history only for an unusual step."""
 
-    def read(self, line: Sequence[Checkpoint], cancelled: Cancelled, has_calls: bool) -> None:
-        history, ledger = self._history, self._ledger
-        sizes, ends = Sizes(history.thread), []
-        if has_calls:
+    def __init__(
+        self, history: Callable[[], History], ledger: _Ledger, inherited: Container[str] = ()
+    ) -> None:
+        self._open_history, self._ledger, self._inherited = history, ledger, inherited
+        self._turn = 0
+        self._counted_messages: set[tuple[str, tuple[int, int]]] = set()
+        self._waited: dict[str, float] = {}
+        """By the first checkpoint of each subgraph call."""
+        self._captured_tasks: set[str] = set()
+        self._unmatched: dict[tuple[int, int], int] = {}
+        """By their tokens, how many captured replies have not yet been met in the state."""
+
+    @cached_property
+    def _history(self) -> History:
+        return self._open_history()
+
+    @cached_property
+    def _tools(self) -> ToolCounter:
+        return ToolCounter(self._ledger.tools)
+
+    def read_line(self, line: Sequence[Checkpoint], cancelled: Cancelled) -> None:
+        history = self._history
+        if call_files(history.db.address):
             # Without that file the stored replies still count, and `calls` says what is wrong.
             with suppress(Refusal), CapturedCalls(history) as captured:
                 for checkpoint in line:
                     self._count_captured(captured, checkpoint)
-        for checkpoint in history.walk(line, writes=True):
+        self.read(map(self._beside_parent, history.walk(line, writes=True)), cancelled)
+
+    def _beside_parent(self, checkpoint: Checkpoint) -> Stored:
+        history, step = self._history, stored_at(self._history, checkpoint)
+        if parent := history.parent(checkpoint):
+            step.before, step.made_by = history.record(parent), history.write_rows(parent)
+            step.previous = parent.id if history.children(parent)[0] == checkpoint else None
+        return step
+
+    def read(self, steps: Iterable[Stored], cancelled: Cancelled) -> None:
+        ledger, inherited, ends = self._ledger, self._inherited, dict[str | None, None]()
+        for step in steps:
             if cancelled():
                 return
-            writes = history.write_rows(checkpoint)
-            sizes.add(Rows(checkpoint, history.record(checkpoint), writes))
+            record = step.record
+            ledger.sizes.add(step)
             ledger.checkpoints += 1
-            if checkpoint.id not in self._inherited:
-                self._read_step(checkpoint)
-            elif any(child.id not in self._inherited for child in history.children(checkpoint)):
-                self._count_messages(checkpoint, "", history.cells(checkpoint).values(), free=True)
-            if writes and not history.goes_on(checkpoint):
-                ends.append(checkpoint)
+            if not record.takes_input(step.before):
+                ends.pop(step.parent, None)
+            elif not record.ns:
+                self._turn += 1
+            if step.writes:
+                ends[record.id] = None
+            if record.id in inherited:
+                self._pass_over(self._history.by_id[record.id])
+            elif record.meta.source == "loop":
+                self._read_step(step)
         # A task that finished beside one that failed or waits has spent its tokens too.
-        for end in sorted(ends, key=lambda end: -len(graph_path(end.ns))):
-            self._count_tasks(end, history.tasks(end), free=end.id in self._inherited)
+        left = [self._history.by_id[id] for id in ends if id]
+        for end in sorted(left, key=lambda end: -len(graph_path(end.ns))):
+            self._count_tasks(end, self._history.tasks(end), free=end.id in inherited)
         ledger.threads += 1
-        ledger.bytes += sizes.total
-        ledger.channels.update({name: usage.stored for name, usage in sizes.channels().items()})
+
+    def _pass_over(self, copy: Checkpoint) -> None:
+        """Note the messages that a fork begins with, which its origin has paid for."""
+        history = self._history
+        if any(child.id not in self._inherited for child in history.children(copy)):
+            self._count_messages(history.record(copy), "", history.cells(copy).values(), free=True)
 
     def _count_captured(self, captured: CapturedCalls, at: Checkpoint) -> None:
         """Count the calls that were captured. Their replies in the state are then free."""
@@ -303,90 +341,111 @@ class _ThreadReader:
         for call in captured.replies_at(at, unless_in=origin):
             if (reply := call.message) and any(reply.tokens):
                 self._captured_tasks.add(call.task)
-                self._unmatched[reply.tokens] += 1
+                self._unmatched[reply.tokens] = self._unmatched.get(reply.tokens, 0) + 1
                 if not call.replayed:
                     self._ledger.pay(call.path, reply, call.model, self._history.record(at).time)
 
-    def _read_step(self, checkpoint: Checkpoint) -> None:
-        history = self._history
-        record, parent = history.record(checkpoint), history.parent(checkpoint)
-        if record.source != "loop":
-            return
-        ran = [n for n in history.ran(checkpoint) if n != START]
-        is_plain = (
-            parent
-            and record.follows(history.record(parent))
-            and _is_plain(history.write_rows(parent), len(ran))
-        )
-        tasks = history.tasks(parent) if parent and not is_plain else []
-        path = graph_path(checkpoint.ns)
-        for node in ran:
-            self._ledger.nodes[*path, node].visits += 1
-        self._count_tasks(parent or checkpoint, tasks, free=False)
-        silent = set() if is_plain else set(ran) - {t.name for t in tasks if t.finished}
-        if silent:
-            node = silent.pop() if len(silent) == 1 else UNATTRIBUTED
-            self._count_messages(checkpoint, node, history.cells(checkpoint).values(), free=False)
-        if parent and ran and self._followed_at_once(parent, checkpoint):
-            seconds = seconds_between(history.record(parent).time, record.time) or 0
-            self._count_time(parent, set(ran), tasks, max(seconds, 0))
+    def _read_step(self, step: Stored) -> None:
+        record, before = step.record, step.before
+        is_next = before and before.readable and record.readable and record.follows(before)
+        ran = nodes_that_ran(record, before) if is_next else []
+        if is_next and _is_one_plain_task(step, ran):
+            cells = [Cell(w.type, w.value) for w in step.made_by if _has_messages_to_count(w.value)]
+            if cells and before:
+                is_paid = step.made_by[0].task in self._captured_tasks
+                self._count_messages(before, ran[0], cells, free=ran[0] == START, paid=is_paid)
+            tasks = []
+        else:
+            ran, tasks = self._read_tasks(self._history.by_id[record.id])
+        path, nodes = graph_path(record.ns), self._ledger.nodes
+        for node in (ran := [name for name in ran if name != START]):
+            nodes[*path, node].visits += 1
+        # No row says when a replay or a fork began, or a turn that stored only its last step.
+        if (
+            ran
+            and before
+            and is_next
+            and step.previous == before.id
+            and before.id not in self._inherited
+        ):
+            seconds = seconds_between(before.time, record.time) or 0
+            self._count_time(before, set(ran), tasks, max(seconds, 0))
 
-    def _followed_at_once(self, parent: Checkpoint, child: Checkpoint) -> bool:
-        """No row says when a replay or a fork began, or a turn that stored only its last step."""
+    def _read_tasks(self, checkpoint: Checkpoint) -> tuple[list[str], list[Task]]:
+        """Count the messages of a step task by task. Return the nodes that ran, and the tasks."""
         history = self._history
-        is_next = history.record(child).follows(history.record(parent))
-        return is_next and parent.id not in self._inherited and history.children(parent)[0] == child
+        ran, parent = history.ran(checkpoint), history.parent(checkpoint)
+        tasks = history.tasks(parent) if parent else []
+        self._count_tasks(parent or checkpoint, tasks, free=False)
+        if silent := set(ran) - {START, *(task.name for task in tasks if task.finished)}:
+            node = silent.pop() if len(silent) == 1 else UNATTRIBUTED
+            cells = history.cells(checkpoint).values()
+            self._count_messages(history.record(checkpoint), node, cells, free=False)
+        return ran, tasks
 
     def _count_time(
-        self, start: Checkpoint, nodes: set[str], tasks: list[Task], seconds: float
+        self, start: Record, nodes: set[str], tasks: list[Task], seconds: float
     ) -> None:
-        history, ledger = self._history, self._ledger
+        ledger, path, waiting = self._ledger, graph_path(start.ns), 0.0
         stopped = {t.name for t in tasks if t.interrupts or (t.error is not None and not t.handled)}
-        waiting = 0.0
         if stopped:
             # A subgraph's steps tell how much of its time was the wait. A plain node's cannot.
-            inner = [self._waited[call.checkpoints[0].id] for call in history.calls(start)]
+            history, at = self._history, self._history.by_id[start.id]
+            inner = [self._waited.get(call.checkpoints[0].id, 0) for call in history.calls(at)]
             waiting = min(max(inner, default=0) or seconds, seconds)
+            if call := history.call_of(at):
+                first = call.checkpoints[0].id
+                self._waited[first] = self._waited.get(first, 0) + waiting
         for node in nodes:
-            sums = ledger.nodes[*graph_path(start.ns), node]
-            if node in stopped or not stopped & nodes:
+            sums = ledger.nodes[*path, node]
+            if stopped and (node in stopped or not stopped & nodes):
                 sums.waiting_seconds += waiting
             if len(nodes) == 1:
                 sums.seconds += seconds - waiting
             else:
                 sums.shared_seconds += seconds - waiting
-        if call := history.call_of(start):
-            self._waited[call.checkpoints[0].id] += waiting
-        else:
+        if not start.ns or start.ns == self._top:
             ledger.seconds += seconds - waiting
             ledger.waiting_seconds += waiting
 
+    @cached_property
+    def _top(self) -> str:
+        return self._history.head.ns
+
     def _count_tasks(self, start: Checkpoint, tasks: list[Task], *, free: bool) -> None:
+        record = self._history.record(start)
         for task in tasks:
             cells = (write.cell for write in task.writes if not write.internal)
             is_given, is_captured = task.name in (START, INPUT), task.id in self._captured_tasks
-            self._count_messages(start, task.name, cells, free=free or is_given, paid=is_captured)
+            self._count_messages(record, task.name, cells, free=free or is_given, paid=is_captured)
             if task.failed and not task.cancelled and not free:
                 self._tools.raised(tool_calls_of(self._history, start, task))
 
     def _count_messages(
-        self, at: Checkpoint, node: str, cells: Iterable[Cell], *, free: bool, paid: bool = False
+        self, at: Record, node: str, cells: Iterable[Cell], *, free: bool, paid: bool = False
     ) -> None:
         """A message is paid for where it first appears, however often it is handed on."""
-        history = self._history
         for cell in cells:
             if (payload := cell.payload) and not _has_messages_to_count(bytes(payload[1])):
                 continue
-            run = at.ns, history.turn_number(at)
             for message in messages_in(cell.value):
-                self._tools.add(message, run, is_own=not free)
+                self._tools.add(message, (at.ns, self._turn), is_own=not free)
                 tokens = message.tokens
                 key = message.id or f"{hash(message.text)}", tokens
                 if any(tokens) and key not in self._counted_messages:
                     self._counted_messages.add(key)
-                    # A message that no task is known to have written is told by its tokens.
-                    was_captured = paid or self._unmatched[tokens] > 0
-                    self._unmatched[tokens] -= was_captured
-                    if not free and not was_captured:
-                        place = *graph_path(at.ns), node
-                        self._ledger.pay(place, message, None, history.record(at).time)
+                    # A captured reply that no task is known to have written is told by its tokens.
+                    if unmatched := self._unmatched.get(tokens):
+                        self._unmatched[tokens] = unmatched - 1
+                    elif not free and not paid:
+                        self._ledger.pay((*graph_path(at.ns), node), message, None, at.time)
+
+
+def _is_one_plain_task(step: Stored, ran: list[str]) -> bool:
+    """Whether one node made a step, and at the first try. Then its writes need no names."""
+    if len(ran) != 1 or not step.made_by or (task := step.made_by[0].task) == NULL_TASK:
+        return False
+    for row in step.made_by:
+        if row.task != task or row.channel in _NOT_PLAIN or row.type not in _PLAIN_TYPES:
+            return False
+    return True

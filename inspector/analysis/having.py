@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from inspector.analysis.expressions.expression import STATE, Expression, ExpressionError, NoValue
 from inspector.analysis.sweep import history_if_there
 from inspector.history import Record
+from inspector.history.secrets import remember_state
 from inspector.history.wording import counted
 from inspector.storage import Database, ThreadKey
 from inspector.values import Value
@@ -42,6 +43,7 @@ class Having:
     def _value(self, db: Database, thread: str, head: Record | None) -> Value:
         names = self._expression.names
         if head and STATE not in names and names <= head.held.keys():
+            remember_state(head, nested=True)
             cells = {name: head.cell(name) for name in names}
             if not any(cell.is_snapshot() for cell in cells.values()):
                 return self._expression.over({name: cell.value for name, cell in cells.items()})

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from inspector.analysis.sweep import Rows
-from inspector.history import Checkpoint, Record
+from inspector.analysis.stored import Stored
+from inspector.history import Record
 from inspector.history.channels import RETURN, SENDS, START
 from inspector.values import Cell
 
@@ -12,7 +12,7 @@ _CARRIERS = frozenset({START, SENDS, RETURN})
 
 
 @dataclass(slots=True)
-class Usage:
+class ChannelSize:
     """Bytes, before any compression by the database."""
 
     stored: int = 0
@@ -21,52 +21,50 @@ class Usage:
     """How many checkpoints store a value."""
     first: int = 0
     largest: int = 0
-    largest_at: Checkpoint | None = None
+    largest_at: str = ""
+    """The id of that checkpoint."""
 
 
 class Sizes:
-    """Adds up one thread's rows. Channels of one name count as one, in whichever subgraph."""
+    """Adds up rows. Channels of one name count as one, in whichever subgraph or thread."""
 
-    def __init__(self, thread: str) -> None:
-        self._thread = thread
+    def __init__(self) -> None:
         self.total = 0
-        self._usage: dict[str, Usage] = {}
+        self._sizes: dict[str, ChannelSize] = {}
         self._hidden: set[str] = set()
-        self._blobs: set[tuple[str, str, object]] = set()
+        self._blobs: set[tuple[str, str, str, object]] = set()
 
-    def add(self, rows: Rows) -> None:
-        checkpoint, record, writes = rows
-        if checkpoint.owner != self._thread:  # A fork's past is stored by its origin.
-            return
-        self.total += record.size
+    def add(self, step: Stored) -> None:
+        record, sizes = step.record, self._sizes
+        total = record.size
         for name, held in record.held.items():
             if type(held) is not Cell:
                 size = len(held)
-            elif (blob := (record.ns, name, record.versions.get(name))) in self._blobs:
-                self.total -= held.size  # PostgreSQL stores a value once for each version.
+            elif (blob := (step.thread, record.ns, name, record.versions.get(name))) in self._blobs:
+                total -= held.size  # PostgreSQL stores a value once for each version.
                 continue
             else:
                 self._blobs.add(blob)
                 size = held.size
-            usage = self._usage.get(name) or self._begin(name, record)
-            usage.stored += size
-            usage.copies += 1
-            usage.first = usage.first or size
-            if size > usage.largest:
-                usage.largest, usage.largest_at = size, checkpoint
-        for write in writes:
-            usage = self._usage.get(write.channel) or self._begin(write.channel, record)
-            usage.stored += len(write.value)
-            self.total += len(write.value)
+            channel = sizes.get(name) or self._begin(name, record)
+            channel.stored += size
+            channel.copies += 1
+            if size > channel.largest:
+                channel.first = channel.first or size
+                channel.largest, channel.largest_at = size, record.id
+        for write in step.writes:
+            total += (size := len(write.value))
+            (sizes.get(write.channel) or self._begin(write.channel, record)).stored += size
+        self.total += total
 
-    def _begin(self, name: str, record: Record) -> Usage:
+    def _begin(self, name: str, record: Record) -> ChannelSize:
         if name not in _CARRIERS and record.hides(name):
             self._hidden.add(name)
-        return self._usage.setdefault(name, Usage())
+        return self._sizes.setdefault(name, ChannelSize())
 
-    def channels(self) -> dict[str, Usage]:
-        """What they leave of `total` is LangGraph's bookkeeping, or could not be read."""
-        return {name: usage for name, usage in self._usage.items() if name not in self._hidden}
+    def channels(self) -> dict[str, ChannelSize]:
+        """Return the user's channels. The rest of `total` is bookkeeping, or could not be read."""
+        return {name: size for name, size in self._sizes.items() if name not in self._hidden}
 
 
 def size_text(size: float) -> str:

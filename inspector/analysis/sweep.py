@@ -1,18 +1,15 @@
-"""Going once through every row of a thread, or every thread of a database."""
+"""Going once through every thread of a database."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, History, Record
+from inspector.history import History
 from inspector.history.spread import Cancelled as Cancelled
 from inspector.history.spread import Work, spread
 from inspector.history.spread import never as never
-from inspector.storage import Database, WriteRow
+from inspector.storage import Database
 from inspector.storage.database import PAGE_ROWS
-
-# Small, because the writes of a page are all in memory at once.
-_PAGE = 64
 
 R = TypeVar("R")
 
@@ -22,26 +19,6 @@ class Progress(NamedTuple):
 
     done: int
     total: int
-
-
-class Rows(NamedTuple):
-    """A checkpoint, and the writes of the tasks that started from it."""
-
-    checkpoint: Checkpoint
-    record: Record
-    writes: Sequence[WriteRow]
-
-
-def stored_rows(history: History) -> Iterator[Rows]:
-    """Oldest first. It passes the history's caches by, so a scan leaves them to the cursor."""
-    db, line = history.db, history.checkpoints
-    for start in range(0, len(line), _PAGE):
-        keys = [checkpoint.key for checkpoint in line[start : start + _PAGE]]
-        writes: dict[str, list[WriteRow]] = {}
-        for write in db.writes(keys):
-            writes.setdefault(write.checkpoint, []).append(write)
-        for row in db.checkpoints(keys):
-            yield Rows(history.by_id[row.id], Record(db, row), writes.get(row.id, ()))
 
 
 def pages_of(sizes: Iterable[tuple[str, int]]) -> list[list[str]]:

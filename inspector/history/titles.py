@@ -14,6 +14,7 @@ from inspector.history.channels import START
 from inspector.history.forks import MARKER, Origin, origin_of
 from inspector.history.history import History
 from inspector.history.record import Record, glance_at, read_metadata
+from inspector.history.secrets import remember_state
 from inspector.history.tree import Checkpoint
 from inspector.storage import CheckpointRow, Database, ThreadKey
 from inspector.values import MISSING, Obj, Unreadable, Value, one_line, opened, preview
@@ -107,6 +108,7 @@ def _is_greeting(text: str) -> bool:
 def _said_later(db: Database, head: CheckpointRow, opening: str) -> str:
     """Return the first thing of substance that a thread's user said after its opening words."""
     record = Record(db, head)
+    remember_state(record, nested=True)
     values = _state(record)
     if "messages" in record.versions and not conversations_in(values):  # It is a DeltaChannel.
         with suppress(Refusal):

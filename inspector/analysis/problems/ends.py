@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from inspector.history import Call, Checkpoint, History, Record, Task
+from inspector.analysis.stored import Page, Stored
+from inspector.history import Call, Checkpoint, History, Record, Task, is_internal
 from inspector.history.channels import END, INTERRUPT
 from inspector.history.status import failed_tasks, waiting_tasks
 from inspector.history.tasks import CALL, run_error
@@ -32,6 +33,16 @@ class Failure(NamedTuple):
     @property
     def place(self) -> str:
         return located(self.checkpoint, self.task.name)
+
+
+def unfinished(ends: Page) -> list[Stored]:
+    """Return the ends of the turns that may have stopped with work left."""
+    return [
+        end
+        for end in ends
+        if (end.head or not end.record.ns)
+        and (end.writes or end.record.v < 4 or any(map(is_internal, end.record.held)))
+    ]
 
 
 def open_ends(history: History, checkpoint: Checkpoint) -> Iterator[End]:

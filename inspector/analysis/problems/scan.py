@@ -10,14 +10,14 @@ from pkgutil import iter_modules
 
 from inspector.analysis.problems import diagnoses
 from inspector.analysis.problems.model import SEVERITIES, Problem
-from inspector.analysis.problems.stored import (
+from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import (
     Pages,
-    end_pages,
     last_checkpoints,
     short_threads,
     step_pages,
+    stored_at,
 )
-from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.sweep import (
     Cancelled,
     Progress,
@@ -27,7 +27,7 @@ from inspector.analysis.sweep import (
     sweep,
     view_of,
 )
-from inspector.history import History, Thread
+from inspector.history import Checkpoint, History, Thread, turn_at
 from inspector.storage import Database
 
 # How long a scan may wait, in all, to tell a run that has just stopped from one that goes on.
@@ -99,7 +99,7 @@ def _examined(subject: Subject, known: _Leads | None = None) -> Iterator[Problem
     latest = {end.id: end for end in last_checkpoints(history) if subject.in_latest_turn(end)}
     told: set[tuple[str, str]] = set()
     for is_first, pages in (
-        (True, end_pages(history, latest.values())),
+        (True, _end_pages(history, latest.values())),
         (False, step_pages(history)),
     ):
         leads = known or _leads(pages, subject.cancelled).get(history.thread, {})
@@ -112,6 +112,14 @@ def _examined(subject: Subject, known: _Leads | None = None) -> Iterator[Problem
             if ids and not subject.cancelled():
                 found += diagnosis.explain(subject, [history.by_id[id] for id in ids])
         yield from _each_once(found, told)
+
+
+def _end_pages(history: History, ends: Iterable[Checkpoint]) -> Iterator[Pages]:
+    before = history.parent(turn_at(history, history.head).first)
+    for end in history.walk(ends, writes=True):
+        stored = stored_at(history, end)
+        stored.opening = history.record(before) if before and stored.head else None
+        yield Pages((), [stored])
 
 
 def _leads(pages: Iterable[Pages], cancelled: Cancelled) -> dict[str, _Leads]:

@@ -10,7 +10,7 @@ from inspector.analysis.problems.conversations import Conversation, conversation
 from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.javascript import in_javascript
 from inspector.analysis.problems.model import Problem, Severity
-from inspector.analysis.problems.stored import Page, Stored
+from inspector.analysis.stored import Page, Stored
 from inspector.analysis.sweep import Cancelled
 from inspector.history import Checkpoint, History, turn_at
 from inspector.history.cache import SizedCache

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.sizes import Sizes, size_text
-from inspector.analysis.sweep import stored_rows
+from inspector.analysis.stored import Page, Stored, step_pages
 from inspector.history import Checkpoint
 from inspector.history.channels import SENDS
 from inspector.history.wording import counted
@@ -27,17 +26,20 @@ def _is_large(page: Page) -> list[Stored]:
 
 
 def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
-    sizes = Sizes(subject.history.thread)
-    for rows in stored_rows(subject.history):
+    history, sizes = subject.history, Sizes()
+    for steps, _ends in step_pages(history):
         if subject.cancelled():
             return
-        sizes.add(rows)
+        for step in steps:  # A fork's past is stored by its origin.
+            if history.by_id[step.record.id].owner == history.thread:
+                sizes.add(step)
     for channel, usage in sizes.channels().items():
         share = usage.stored / sizes.total
         repeated = usage.stored >= max(_LARGE, _OVER_AND_OVER * usage.largest)
         if not usage.largest_at or share < _LEAST_SHARE or not (repeated or usage.stored >= _HUGE):
             continue
-        items = subject.history.value_at(usage.largest_at, (channel,))
+        at = history.by_id[usage.largest_at]
+        items = history.value_at(at, (channel,))
         is_ordinary = isinstance(items, list) and usage.largest < _LARGE_ITEM * len(items)
         is_ordinary = is_ordinary and usage.largest >= 2 * usage.first and channel != SENDS
         if is_ordinary and usage.stored < _HUGE:
@@ -51,7 +53,7 @@ def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem
         if channel == SENDS:
             mend = "Each Send stores its whole argument: send only what the node reads."
         yield subject.problem(
-            usage.largest_at,
+            at,
             "bloat",
             "info" if is_ordinary else "warning",
             f"{channel} takes {size_text(usage.stored)}, {share:.0%} of this thread. {growth},"

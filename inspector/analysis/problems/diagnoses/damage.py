@@ -7,8 +7,8 @@ import msgspec
 
 from inspector.analysis.problems.diagnoses.unstored import lost_checkpoints
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint, History, Record, is_internal
 from inspector.history.wording import counted
 from inspector.storage import WriteRow

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint, History
 from inspector.history.channels import END, SENDS, edge_target
 from inspector.history.wording import located

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from inspector.analysis.problems.ends import Failure, failures, one_of_each, told
+from inspector.analysis.problems.ends import Failure, failures, one_of_each, told, unfinished
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import unfinished
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.story.subagents import subagent_name, tool_calls_of
 from inspector.history import Checkpoint, History

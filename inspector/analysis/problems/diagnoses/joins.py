@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint, History, Record, turn_at
 from inspector.history.channels import JOIN
 from inspector.history.wiring import is_deferred

@@ -9,10 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import this_turn
-from inspector.analysis.problems.ends import End, runs_straight_on
+from inspector.analysis.problems.ends import End, runs_straight_on, unfinished
 from inspector.analysis.problems.model import Problem, Severity, listed
 from inspector.analysis.problems.repetition import ROUNDS, only_repeating, repeated_call
-from inspector.analysis.problems.stored import unfinished
 from inspector.analysis.problems.subject import MOMENT, Diagnosis, Subject
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START

@@ -12,8 +12,8 @@ from inspector.analysis.problems.conversations import (
 )
 from inspector.analysis.problems.exchanges import PLACE, LooseEnd, loose_ends, missing_reply
 from inspector.analysis.problems.model import Problem, Severity
-from inspector.analysis.problems.stored import Page, Stored, last_checkpoints
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored, last_checkpoints
 from inspector.history import Checkpoint, History, Turn, graph_path, turn_at
 from inspector.history.channels import START
 from inspector.values import Path, Value, format_path, lookup

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inspector.analysis.problems.conversations import Conversation
-from inspector.analysis.problems.ends import Failure, failures, one_of_each
+from inspector.analysis.problems.ends import Failure, failures, one_of_each, unfinished
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stored import unfinished
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint
 from inspector.history.wording import counted

@@ -5,8 +5,8 @@ from functools import partial
 
 from inspector.analysis.problems.ends import Failure, end_at, failures, one_of_each, told
 from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
 from inspector.history.wording import located

@@ -7,8 +7,8 @@ from inspector.analysis.problems.conversations import first_where
 from inspector.analysis.problems.ends import causes
 from inspector.analysis.problems.exchanges import CAUGHT, CAUGHT_INTERRUPT, LET_THROUGH
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import NULL_TASK, Checkpoint, History, turn_at
 from inspector.history.channels import INTERRUPT, RESUME, START
 from inspector.history.status import waiting_tasks

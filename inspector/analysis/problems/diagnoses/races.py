@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.ends import runs_straight_on
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint
 from inspector.history.channels import START
 

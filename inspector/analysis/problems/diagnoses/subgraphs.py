@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.analysis.story.subagents import subagent_name
 from inspector.history import Call, Checkpoint, History, Task
 from inspector.history.channels import SENDS, START

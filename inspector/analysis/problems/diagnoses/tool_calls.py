@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import as_messages, first_where
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint
 from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.ends import End, calls_of
 from inspector.analysis.problems.model import Problem, listed
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import NULL_TASK, Checkpoint, History, Task, graph_path
 from inspector.history.channels import CONTROL_WRITES, END, RETURN, START
 from inspector.history.deltas import overwritten_with

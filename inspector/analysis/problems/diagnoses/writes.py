@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.ends import calls_of
 from inspector.analysis.problems.model import Problem, Severity
-from inspector.analysis.problems.stored import Page, Stored
 from inspector.analysis.problems.subject import Diagnosis, Subject
+from inspector.analysis.stored import Page, Stored
 from inspector.history import Checkpoint, History, Task, is_internal, turn_at
 from inspector.history.channels import START
 from inspector.history.deltas import overwritten_with

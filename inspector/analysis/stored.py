@@ -1,4 +1,4 @@
-"""A thread's rows as the signs of trouble see them: in pages, with the values still bytes."""
+"""A thread's rows as a scan sees them: in order, each beside its parent, and still bytes."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from inspector.analysis.sweep import stored_rows
-from inspector.history import Checkpoint, History, Record, is_internal, turn_at
+from inspector.history import Checkpoint, History, Record
 from inspector.history.channels import START
 from inspector.storage import Database, WriteRow
 
+# Small, because the rows of a page are all in memory at once.
 _PAGE = 16
+_ROWS_PER_QUERY = 64
 _SEARCHABLE = ("msgpack", "json")
 
 
@@ -25,7 +26,7 @@ class Stored(Struct, gc=False):
     parent: str | None = None
     head: bool = False
     before: Record | None = None
-    """Its parent, if that is in the database. Signs that look at ends get none of the rest."""
+    """Its parent, if that is in the database. From `stored_at`, the rest is left out."""
     made_by: Sequence[WriteRow] = ()
     """Its parent's writes."""
     previous: str | None = None
@@ -33,7 +34,7 @@ class Stored(Struct, gc=False):
     thread_bytes: int = 0
     """What the thread has stored up to here."""
     opening: Record | None = None
-    """The state that its run began with, where that is at hand. Every sign gets this."""
+    """The state that its run began with, where that is at hand."""
 
     @property
     def rebuilds(self) -> bool:
@@ -60,16 +61,6 @@ class Pages(NamedTuple):
     steps: Page
     ends: Page
     """The last checkpoints of turns, and of subgraph calls."""
-
-
-def unfinished(ends: Page) -> list[Stored]:
-    """Return the ends of the turns that may have stopped with work left."""
-    return [
-        end
-        for end in ends
-        if (end.head or not end.record.ns)
-        and (end.writes or end.record.v < 4 or any(map(is_internal, end.record.held)))
-    ]
 
 
 def _follow(step: Stored, above: Stored, ends: list[Stored]) -> None:
@@ -119,26 +110,18 @@ def last_checkpoints(history: History) -> list[Checkpoint]:
     return list({checkpoint.ns: checkpoint for checkpoint in history.checkpoints}.values())
 
 
-def end_pages(history: History, ends: Iterable[Checkpoint]) -> Iterator[Pages]:
-    before = history.parent(turn_at(history, history.head).first)
-    for end in history.walk(ends, writes=True):
-        stored = _stored(history, end)
-        stored.opening = history.record(before) if before and stored.head else None
-        yield Pages((), [stored])
-
-
 def step_pages(history: History) -> Iterator[Pages]:
     """Yield the whole thread, oldest first."""
     last, newest = set(last_checkpoints(history)), dict[str, Stored]()
     steps, ends, size = list[Stored](), list[Stored](), 0
-    for checkpoint, record, writes in stored_rows(history):
+    for checkpoint, record, writes in _rows(history):
         size += record.size + sum([len(write.value) for write in writes])
         step = Stored(history.thread, record, writes, checkpoint.parent, checkpoint is history.head)
         previous = newest.pop(record.ns, None)
         step.previous, step.thread_bytes = previous.record.id if previous else None, size
         if parent := history.parent(checkpoint):
             is_next = previous and previous.record.id == parent.id
-            _follow(step, previous if previous and is_next else _stored(history, parent), ends)
+            _follow(step, previous if previous and is_next else stored_at(history, parent), ends)
         if checkpoint in last:
             ends.append(step)
         else:
@@ -150,6 +133,18 @@ def step_pages(history: History) -> Iterator[Pages]:
     yield Pages(steps, ends)
 
 
-def _stored(history: History, at: Checkpoint) -> Stored:
+def _rows(history: History) -> Iterator[tuple[Checkpoint, Record, Sequence[WriteRow]]]:
+    """It passes the history's caches by, so a scan leaves them to the cursor."""
+    db, line = history.db, history.checkpoints
+    for start in range(0, len(line), _ROWS_PER_QUERY):
+        keys = [checkpoint.key for checkpoint in line[start : start + _ROWS_PER_QUERY]]
+        writes: dict[str, list[WriteRow]] = {}
+        for write in db.writes(keys):
+            writes.setdefault(write.checkpoint, []).append(write)
+        for row in db.checkpoints(keys):
+            yield history.by_id[row.id], Record(db, row), writes.get(row.id, ())
+
+
+def stored_at(history: History, at: Checkpoint) -> Stored:
     record, writes = history.record(at), history.write_rows(at)
     return Stored(history.thread, record, writes, at.parent, at is history.head)
