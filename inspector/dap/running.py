@@ -139,14 +139,17 @@ class RunControl:
             raise error
         stage = self._stage
         facts = [printable(f"{name}: {fact}") for name, fact in error.facts.items()]
+        # An editor asks once, for everything.
+        later = " If you later continue into a real run, its tools do act on the real world."
+        warning = error.way_out + later * error.sealed
         if not stage.launch.dialogs:
             self._waiting = again
             how = 'To go ahead, type `allow` in the console, or launch with "allowRun": true.'
-            raise Refusal("\n".join([str(error), *facts, how]))
+            raise Refusal("\n".join([f"{error.cause} {warning}", *facts, how]))
 
         def ask() -> None:
             self._waiting = again
-            stage.wire.event("inspector/consent", warning=error.way_out, facts=facts)
+            stage.wire.event("inspector/consent", warning=warning, facts=facts)
 
         if is_step:
             stage.stop("step")

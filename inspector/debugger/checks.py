@@ -33,8 +33,8 @@ class Checks:
 
     def allow(self, tasks: Sequence[RecordedTask]) -> Future[None]:
         """Get consent for these to run later."""
-        if not self._engine.agreed:
-            return self._engine.ask_consent(lambda: facts_of(tasks))
+        if not self._engine.may_run_sealed:
+            return self._engine.ask_consent(lambda: facts_of(tasks), sealed=True)
         return finished(None)
 
     def verify(self, tasks: Sequence[RecordedTask]) -> Future[list[Verdict]]:

@@ -9,29 +9,33 @@ from inspector.debugger.code import Code
 from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Chore, Mend, Paused, Recorded, Running
 from inspector.errors import Refusal
-from inspector.history.wording import names
+from inspector.history.wording import names, short_id
 from inspector.replay import Cancel, Effect, Job, NotAllowed, Plan, RunOptions, Verdict
 
 T = TypeVar("T")
 
 Facts = Mapping[str, str]
 
+MODELS_ARE_ASKED = "are asked, which may cost money"
+MODELS_ARE_FREE = "answer from the recording; nothing is sent"
+_REAL = "This is a real run: tools act on the real world, and models cost money."
+_SEALED = "If your code tries to write a file, start a program or call a service, it is stopped."
+
 
 class NeedsConsent(Refusal):
-    """Raised until `Engine.agreed` is set. `facts` say what would run, and what it would store."""
+    """Raised until the user has agreed. `facts` say what would run, and what it would store."""
 
-    def __init__(self, facts: Facts) -> None:
-        super().__init__(
-            "This runs your code.", "Tools act on the real world, and models cost money."
-        )
-        self.facts = facts
+    def __init__(self, facts: Facts, *, sealed: bool) -> None:
+        super().__init__("This runs your code.", _SEALED if sealed else _REAL)
+        self.facts, self.sealed = facts, sealed
 
 
 def plan_facts(plan: Plan) -> Facts:
     destination = plan.destination
+    origin = f", a fork of {short_id(plan.origin.thread)}" if plan.origin else ""
     return {
         "Runs": f"{names(plan.next)}, and what follows" if plan.next else "the graph",
-        "Stores": plan.thread + (f", a fork of {plan.origin.thread}" if plan.origin else ""),
+        "Stores": short_id(plan.thread) + origin,
         "In": destination.label + ("" if destination.exists() else ", a new file"),
     }
 
@@ -46,7 +50,9 @@ class Engine:
     def __init__(self, board: Board, code: Code) -> None:
         self._board, self._code = board, code
         self.agreed = False
-        """Whether the user has allowed their code to run."""
+        """Whether the user has allowed their code to run, for real too."""
+        self.agreed_sealed = False
+        """Whether they have allowed it to run sealed. That is no consent to a real run."""
         self._options = RunOptions(tokens=True, allow=code.allow)
         self._stop: Callable[[], object] = lambda: None
         self._to_offer: Effect | None = None
@@ -61,6 +67,15 @@ class Engine:
     @options.setter
     def options(self, options: RunOptions) -> None:
         self._options, self._code.allow = options, tuple(options.allow)
+
+    @property
+    def may_run_sealed(self) -> bool:
+        return self.agreed or self.agreed_sealed
+
+    def agree(self, need: NeedsConsent) -> None:
+        """Note the user's consent to as much as they were asked for."""
+        self.agreed_sealed = True
+        self.agreed |= not need.sealed
 
     def _note_stop(self, news: object) -> None:
         if isinstance(news, Effect) and news.target not in self._offered:
@@ -107,14 +122,18 @@ class Engine:
             raise Refusal("The graph is running.", "Pause it or stop it first.")
         return mode
 
-    def ask_consent(self, facts: Callable[[], Facts]) -> Future[Any]:
-        """A future that raises `NeedsConsent`, or why nothing could run anyway."""
+    def ask_consent(self, facts: Callable[[], Facts], *, sealed: bool = False) -> Future[Any]:
+        """Return a future that raises `NeedsConsent`, or why nothing could run anyway."""
         future: Future[Any] = Future()
 
         def refuse() -> None:
             project, graph = self._code.runner.find(self._code.subject), self._board.state.graph
             label = graph.label if graph else project.label
-            raise NeedsConsent({**facts(), "Code": label, "Python": project.python})
+            told = dict(facts())
+            if sealed and "Sends" not in told:
+                free = self.options.recorded_replies
+                told.setdefault("Models", MODELS_ARE_FREE if free else MODELS_ARE_ASKED)
+            raise NeedsConsent({**told, "Code": label, "Python": project.python}, sealed=sealed)
 
         self._board.jobs.start(Chore.PLAN, refuse, failed=future.set_exception, overtake=False)
         return future
@@ -153,8 +172,8 @@ class Engine:
 
         with self._board.lock:
             before = self.idle_mode()
-            if not self.agreed:
-                return self.ask_consent(facts)
+            if not self.may_run_sealed:
+                return self.ask_consent(facts, sealed=True)
             self.enter(Running(before, kind if debugger else "task"), stop)
         jobs = self._board.jobs
         jobs.start(Chore.CHECK, on_todays_code, done, future.set_exception, overtake=False)

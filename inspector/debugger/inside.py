@@ -16,7 +16,7 @@ from inspector.debugger import stepping
 from inspector.debugger.checks import facts_of
 from inspector.debugger.code import Code
 from inspector.debugger.cursor import Cursor
-from inspector.debugger.engine import Engine, Facts, finished
+from inspector.debugger.engine import MODELS_ARE_ASKED, MODELS_ARE_FREE, Engine, Facts, finished
 from inspector.debugger.origins import departure
 from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Visit
@@ -132,8 +132,8 @@ class Inside:
         talk = _Conversation(board, task, recorded_replies)
 
         def facts() -> Facts:
-            free = "answer from the recording; nothing is sent"
-            return {**facts_of([task]), "Models": free if options.recorded_replies else "are asked"}
+            models = MODELS_ARE_FREE if options.recorded_replies else MODELS_ARE_ASKED
+            return {**facts_of([task]), "Models": models}
 
         def work(cancel: Cancel) -> Verdict:
             talk.keep_sources(board.state.graph.files if board.state.graph else ())

@@ -15,12 +15,12 @@ from inspector.tui.typesetting import as_text
 from inspector.views.rows import Span
 
 _INTRO = (
-    "Looking runs none of your code. Edits and runs go to a fork, which is a copy.\n"
-    "Tab moves between panes, the arrows move within one, and Enter opens a row.\n"
+    "Looking runs none of your code. Edits and runs go to a copy: a fork.\n"
+    "Tab moves between panes, arrows within one, and Enter opens a row.\n"
 )
 _LEGEND = (
-    "✓ done   ‖ waits for an answer   ✗ failed   … not finished   ⚠ ▲ has a problem\n"
-    "◇ fork   ✎ edited   ▸ has more inside   ● breakpoint, or changed in this step\n"
+    "✓ done   ‖ waits for an answer   ✗ failed   … not finished\n"
+    "⚠ ▲ problem   ◇ fork   ✎ edited   ● breakpoint, or changed value\n"
 )
 
 

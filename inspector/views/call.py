@@ -41,6 +41,7 @@ def call_heading(call: ModelCall, history: History | None = None) -> Row:
     if history and call.message and not call.replayed:
         cost = dollars(price(call.message, call.model, history.record(call.checkpoint).time))
     source = "" if history and call.source == "stored" else call.source
+    edits = "with your edits" if history else f"{' and '.join(call.changed)} by you"
     facts: list[tuple[str | None, str]] = [
         (call.agent, "node"),
         (call.purpose, "dim"),
@@ -54,7 +55,7 @@ def call_heading(call: ModelCall, history: History | None = None) -> Row:
     origin: list[tuple[str | None, str]] = [
         ("rebuilt from today's code" if call.source == "rebuilt" else source, "keyword"),
         ("as LangChain has it" if call.request and not call.request.http else None, "dim"),
-        (f"{' and '.join(call.changed)} by you" if call.changed else None, "keyword"),
+        (edits if call.changed else None, "keyword"),
         ("recorded reply" if call.replayed else None, "keyword"),
     ]
     lines = [spaced(*([(t, role)] for t, role in each if t)) for each in (facts, origin)]

@@ -10,7 +10,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from tests.support.models import ModelServer, Reply
-from tests.support.screen import opened
+from tests.support.screen import SIZES, opened
 
 TOOLS = """
 from langchain_core.tools import tool
@@ -70,11 +70,15 @@ def on_app(name="graph"):
     return opened("app.db", graph=f"app.py:{name}", python=sys.executable)
 
 
-async def test_the_second_tour_in_the_readme(demo_db):
-    async with opened(demo_db, size=(80, 24)) as screen:
+@pytest.mark.parametrize("size", SIZES)
+async def test_the_second_tour_in_the_readme(demo_db, size):
+    async with opened(demo_db, size=size) as screen:
         await screen.press("t", "down", "enter")
         assert "page_oncall" in screen.pane("timeline")
-        await screen.press("p", "p", "p", "4", "enter", "enter")
+        await screen.press("p", "p", "p", "4", "enter")
+        assert "Sends nothing" in screen.words("dialog")
+        assert "money" not in screen.words("dialog")
+        await screen.press("enter")
         assert "You are on call. Page someone" in screen.pane("model")
         await screen.press("e")
         await screen.enter("You are on call. Look at the metrics first.")
@@ -82,7 +86,9 @@ async def test_the_second_tour_in_the_readme(demo_db):
         assert "model will run 20 times" in screen.words("dialog")
         await screen.enter("1")
         assert re.search(r"10 +█+ +0 +query_metrics", screen.pane("results"))
-        await screen.press("r", "3")
+        await screen.press("r")
+        assert "This is a real run" in screen.words("dialog")
+        await screen.press("enter", "3")
         assert "slow since the 14:02 deploy" in screen.words("messages")
 
 
@@ -116,7 +122,7 @@ async def test_a_wrong_tool_is_traced_to_the_prompt_which_is_edited_tried_and_ru
         assert "10 of 10 0 of 10" in screen.words("results")
         assert len(server.requests) == sent + 20
 
-        await screen.press("r", "4")
+        await screen.press("r", "enter", "4")
         assert "t-fork-1 › step 3" in screen.title
         assert "Found: 2.4 s since the deploy" in screen.words("model")
         assert "captured" in screen.pane("model")

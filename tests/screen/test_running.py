@@ -13,7 +13,7 @@ from textual.events import Key
 
 from sample_graphs import refund
 from sample_graphs.catalogue import SAMPLES
-from tests.support.screen import opened
+from tests.support.screen import SIZES, opened
 
 SHOP = """\
 import os, time
@@ -74,9 +74,10 @@ def shop(shop_template, tmp_path, monkeypatch):
     return folder
 
 
-async def test_the_tour_in_the_readme(demo_db):
+@pytest.mark.parametrize("size", SIZES)
+async def test_the_tour_in_the_readme(demo_db, size):
     original = rows(demo_db, "refund-4812")
-    async with opened(demo_db, size=(80, 24), load_code=True) as screen:
+    async with opened(demo_db, size=size, load_code=True) as screen:
         await screen.press("b", *"order.total < 0", "enter", "C")
         assert "became true" in screen.status
         assert "order.total  120.0 → -2280.0" in screen.pane("changes")
@@ -224,7 +225,7 @@ async def test_edit_and_continue(shop, monkeypatch):
         assert (shop / "line").read_text() == "+18\n"
         await screen.until("+ share  12.0", "results")
         await screen.settle()
-        await screen.press("L", "n", "c", "1")
+        await screen.press("L", "enter", "n", "c", "1")
         assert "each pays 12.0" in screen.pane("changes")
         await screen.press("p")
         await screen.perform("Write a test")

@@ -133,8 +133,9 @@ class Launching(Control):
             finally:
                 self.project.offer_to_allow(again)
 
-        lane = Lane.RUN if self.session.engine.agreed else Lane.PLAN
-        self.jobs.start(lane, begin().result, ended, failed, overtake=False)
+        future = begin()
+        lane = Lane.RUN if self.session.engine.agreed or self.state.is_running else Lane.PLAN
+        self.jobs.start(lane, future.result, ended, failed, overtake=False)
 
     def run_graph(self, begin: Callable[[], "Future[Halt]"]) -> None:
         self.attempt(begin, self._announce)
@@ -154,12 +155,16 @@ class Launching(Control):
         engine = self.session.engine
 
         def accept(form: Mapping[str, str]) -> None:
-            engine.options, engine.agreed = read_settings(form, engine.options), True
+            engine.options = read_settings(form, engine.options)
+            engine.agree(need)
             again()
 
         lines = [[(f"{name:8}", "dim"), (f"{fact}\n", "")] for name, fact in need.facts.items()]
-        intro = [*(span for line in lines for span in line), (f"\n{need.way_out}", "warn")]
-        intro.append(("\nYou are asked only once: later runs start at a key.", "dim"))
+        which = "steps that you try" if need.sealed else "runs"
+        later = " You are asked again before a real run." if need.sealed else ""
+        intro = [*(span for line in lines for span in line), ("\n", "")]
+        intro.append((need.way_out, "" if need.sealed else "warn"))
+        intro.append((f"\nFrom now on, {which} start without asking.{later}", "dim"))
         fields = settings_fields(engine.options, self.state.graph)[:1]
         self.screen.ask(Form("Run your code?", fields, accept, intro, "Run"))
 
