@@ -31,6 +31,7 @@ from inspector.values import (
     opened,
 )
 from inspector.values.messages import as_message
+from inspector.values.secrets import masked
 
 _OUTCOMES = (ERROR, INTERRUPT, RESUME, RETURN)
 
@@ -223,7 +224,7 @@ class _Search:
     def _in(self, value: Value, earlier: Value, path: Path, place: Path) -> Iterator[_Match]:
         value = opened(value)
         if isinstance(value, str) or type(value) in (int, float):
-            if value != earlier and self._needle in fold(text := str(value)):
+            if value != earlier and self._needle in fold(text := masked(str(value))):
                 yield _Match(path, (place, hash(text)) if None in place else place, text)
         elif len(path) > MAX_DEPTH:
             return

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 import pytest
@@ -36,7 +37,8 @@ def _reject(constant):
 
 def run_command(*words, env=None):
     """An exception that would be a traceback for the user is raised here."""
-    start_afresh()  # As a new process, which knows no secret that an earlier command met.
+    with mock.patch.dict(os.environ, {k: v for k, v in (env or {}).items() if v is not None}):
+        start_afresh()  # As a new process, which knows no secret that an earlier command met.
     try:
         result = CliRunner().invoke(
             cli, list(map(str, words)), env=env, catch_exceptions=False, prog_name="inspector"

@@ -149,7 +149,8 @@ def inert_error(error: BaseException, seen: set[int] | None = None) -> BaseExcep
 
     kind, text = type(error), error_text(error, str)
     group = next((cls for cls in mro_of(kind) if name_of(cls) == "BaseExceptionGroup"), None)
-    members = [*filter(None, map(linked, stored(error, "exceptions")))] if group else []
+    inner = stored(error, "exceptions") if group else ()
+    members = [*filter(None, map(linked, inner))] if type(inner) is tuple else []
     twin_class = partial(type, name_of(kind))
     fields = {"__module__": module_of(kind), "__str__": lambda _: text}
     twin: BaseException = (

@@ -8,6 +8,7 @@ import itertools
 import linecache
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
@@ -68,7 +69,10 @@ def _only_in_the_program(module: ModuleType, name: str) -> bool:
     """Whether an import would not set it, as under `if __name__ == "__main__"`."""
     if module.__name__ != "__main__":
         return False
-    for statement in ast.parse("".join(linecache.getlines(module.__file__ or ""))).body:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The program has been given them once already.
+        script = ast.parse("".join(linecache.getlines(module.__file__ or "")))
+    for statement in script.body:
         is_guard = isinstance(statement, ast.If) and "__name__" in ast.dump(statement.test)
         if not (is_guard or isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef))):
             names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))

@@ -39,7 +39,6 @@ from .spool import Spool
 
 _OF_ENCRYPTION = re.compile("crypt|cipher|fernet|(^|_)aes", re.IGNORECASE)
 _OF_SAVING = re.compile("serde|serializer|saver|checkpointer|inner|wrapped|delegate")
-_PLAIN_SETTINGS = (str, int, float, bool)
 
 
 @dataclass(eq=False)
@@ -202,7 +201,8 @@ class Watcher:
         envelope = inert_copy({**checkpoint, "channel_values": None})[0]
         blob = dump_copy({**envelope, "channel_values": values})
         row = FullRow(_ns(config), checkpoint["id"], parent, *blob, b"")
-        noted = get_checkpoint_metadata(config, metadata)
+        plain = {part: _plain_settings(config.get(part)) for part in ("metadata", "configurable")}
+        noted = get_checkpoint_metadata(plain, metadata)  # type: ignore[arg-type]
         row = row.with_metadata(Settings().fields(noted, []))
         given = run.given if run and not row.ns else None
         self._spool.send(CheckpointSeen(_thread(config), row, given, saver))
@@ -237,6 +237,15 @@ def _is_users_channel(channel: Any) -> bool:
     )
 
 
+def _plain_settings(settings: Any) -> Json:
+    """Return the texts and numbers, which LangGraph would find by `isinstance`."""
+    return {key: value for key, value in (settings or {}).items() if _is_plain(value)}
+
+
+def _is_plain(value: Any) -> bool:
+    return issubclass(type(value), (str, int, float))
+
+
 def _thread(config: Any) -> str:
     thread = config["configurable"].get("thread_id")
     return "" if thread is None else str(thread)
@@ -251,7 +260,7 @@ def _given(loop: Loop, graph: Any) -> RunSeen:
     own = {
         key: value
         for key, value in loop.settings.items()
-        if not any(is_a(value, kind) for kind in _PLAIN_SETTINGS)
+        if not _is_plain(value)
         and not key.startswith(("__", "checkpoint_", "langgraph_", "thread_id", "run_id"))
     }
     settings = Settings()
