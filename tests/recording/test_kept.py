@@ -1,4 +1,4 @@
-"""What is kept beside the checkpoints: where it goes, what is said of it, and when it goes again."""
+"""What is kept beside the checkpoints: where it goes, what is said of it, and its removal."""
 
 import os
 import sqlite3
@@ -184,7 +184,8 @@ def test_an_export_is_one_private_file_with_the_family_and_all_notes(project, in
     assert inspector("calls", "bug.db", "t", "--json").json == beside != []
     assert "raise ValueError" in inspector("show", "bug.db", "t").stdout
     with open_database("bug.db") as db:
-        assert (sent := saved.load(db)).bookmarks == marks[:1]
+        sent = saved.load(db)
+        assert sent.bookmarks == marks[:1]
         saved.save(db, saved.Saved(taken=sent.taken))
         assert saved.load(db).bookmarks == ()
     assert os.listdir() == ["bug.db"]
