@@ -44,7 +44,6 @@ SHOP = """
 
     builder = StateGraph(Order, context_schema=Shop).add_sequence([tax, pay])
     graph = builder.add_edge(START, "tax").compile()
-    open("ran.txt", "a").write("imported ")
     print(graph.invoke({"net": int(input() or -10)}, context=Shop(1.5, "hush-hush-hush")))
     open("ran.txt", "a").write("finished ")
 """
@@ -79,12 +78,14 @@ async def test_a_script_with_no_saver_is_recorded_opened_edited_and_resumed(
         await screen.press("e")
         await screen.enter("10")
         await screen.press("r", "enter")
+        assert "a secret in context.api_key" in screen.text
+        await screen.enter('{"api_key": "another"}')
         assert "is done" in screen.status
 
     assert (
         inspector("show", RUNS, "run-1-fork-1", "--json").json["values"]["receipt"] == "paid 15.0"
     )
-    assert "finished" not in Path("ran.txt").read_text()
+    assert not Path("ran.txt").exists()
 
 
 BEHAVIOURS = """

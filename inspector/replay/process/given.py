@@ -9,6 +9,7 @@ from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
 from inspector.protocol.code import Given, Setup
 from inspector.protocol.rows import Json
+from inspector.replay.events import NeedsContext
 from inspector.values import MISSING
 
 Paths = Sequence[Sequence[str]]
@@ -70,14 +71,14 @@ def completed(setup: Setup, kept: KeptRun) -> Setup:
     if setup.context and setup.context.value is None:  # The user asks for a run without one.
         lacking = [path for path in lacking if path[0] != "context"]
     if lacking:
-        raise Refusal(
+        raise (NeedsContext if any(path[0] == "context" for path in lacking) else Refusal)(
             f"The run had a secret in {_named(lacking)}, which was left out of this database.",
             "Give it again.",
             *_remedies(lacking),
         )
     objects = [path for path in kept.unrecorded if path[0] == "context"]
     if objects and not setup.context:
-        raise Refusal(
+        raise NeedsContext(
             f"The run had an object in {_named(objects)}, which could not be recorded.",
             "Give a value for it, or an empty context to use the default.",
             Remedy("context", "{}"),
