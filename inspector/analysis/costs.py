@@ -25,10 +25,10 @@ from inspector.analysis.sweep import (
 )
 from inspector.analysis.tool_counts import Tally, ToolCount, ToolCounter, tool_counts
 from inspector.errors import Refusal
-from inspector.history import NULL_TASK, Call, Checkpoint, History, Record, Task, graph_path
-from inspector.history.channels import ERROR, INTERRUPT, RETURN, SENDS, START
+from inspector.history import Call, Checkpoint, History, Record, Task, graph_path
+from inspector.history.channels import START
 from inspector.history.forks import origin_of
-from inspector.history.tasks import INPUT
+from inspector.history.tasks import INPUT, is_one_plain_task
 from inspector.history.times import seconds_between
 from inspector.history.wiring import nodes_that_ran
 from inspector.storage import Database
@@ -40,8 +40,6 @@ UNATTRIBUTED = "(several nodes)"
 """Stands for nodes whose writes were not recorded, and so cannot be told apart."""
 
 _THREADS_PER_REPORT = 500
-_NOT_PLAIN = frozenset({ERROR, INTERRUPT, RETURN, SENDS})
-_PLAIN_TYPES = frozenset({"msgpack", "json", "null"})
 # A count of tokens, in snake case or camel case, or a tool's call or result.
 _USAGE, _TOOL = b"okens", re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -349,7 +347,7 @@ class _ThreadReader:
         record, before = step.record, step.before
         is_next = before and before.readable and record.readable and record.follows(before)
         ran = nodes_that_ran(record, before) if is_next else []
-        if is_next and _is_one_plain_task(step, ran):
+        if is_next and len(ran) == 1 and is_one_plain_task(step.made_by):
             cells = [Cell(w.type, w.value) for w in step.made_by if _has_messages_to_count(w.value)]
             if cells and before:
                 is_paid = step.made_by[0].task in self._captured_tasks
@@ -439,13 +437,3 @@ class _ThreadReader:
                         self._unmatched[tokens] = unmatched - 1
                     elif not free and not paid:
                         self._ledger.pay((*graph_path(at.ns), node), message, None, at.time)
-
-
-def _is_one_plain_task(step: Stored, ran: list[str]) -> bool:
-    """Whether one node made a step, and at the first try. Then its writes need no names."""
-    if len(ran) != 1 or not step.made_by or (task := step.made_by[0].task) == NULL_TASK:
-        return False
-    for row in step.made_by:
-        if row.task != task or row.channel in _NOT_PLAIN or row.type not in _PLAIN_TYPES:
-            return False
-    return True

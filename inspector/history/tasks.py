@@ -36,6 +36,8 @@ SERVERS_TASK = "00000000-0000-0000-0000-00000000dead"
 UNEXPLAINED = "The server says that the run failed."
 
 _CANCELLED = ("CancelledError(", "KeyboardInterrupt(", "AbortError:", "Error: Abort")
+_NOT_PLAIN = CONTROL_WRITES | {RETURN, SENDS}
+_PLAIN_TYPES = frozenset({"msgpack", "json", "null"})
 _channel = attrgetter("channel")
 _applied_order = attrgetter("path", "task", "idx")
 
@@ -205,6 +207,16 @@ def tasks_at(
     if strays:
         _name_handlers(record, tasks)
     return list(tasks.values())
+
+
+def is_one_plain_task(rows: Sequence[WriteRow]) -> bool:
+    """Whether one task wrote these rows, at its first try. If one node ran, they need no names."""
+    if not rows or (task := rows[0].task) == NULL_TASK:
+        return False
+    for row in rows:
+        if row.task != task or row.channel in _NOT_PLAIN or row.type not in _PLAIN_TYPES:
+            return False
+    return True
 
 
 def run_error(rows: Iterable[WriteRow]) -> str | None:

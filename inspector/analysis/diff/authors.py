@@ -14,7 +14,8 @@ from inspector.history import Checkpoint, History, Task
 from inspector.history.channels import START, is_internal
 from inspector.history.deltas import overwritten_with
 from inspector.history.forks import USER
-from inspector.history.tasks import INPUT, UNKNOWN
+from inspector.history.tasks import INPUT, UNKNOWN, is_one_plain_task
+from inspector.history.wiring import nodes_that_ran
 from inspector.values import MISSING, Cell, Path, Value, lookup, opened, same
 from inspector.values.messages import REMOVE_ALL
 
@@ -57,6 +58,22 @@ class StepAuthors:
         self._record = history.record(checkpoint)
         self._parent = history.parent(checkpoint)
         self._before = history.record(self._parent) if self._parent else None
+        self._sole_writes = self._of_sole_task()
+
+    def _of_sole_task(self) -> dict[str, list[_Written]] | None:
+        """Return the writes of the usual step, which one node made. Naming tasks takes longer."""
+        record, before, parent = self._record, self._before, self._parent
+        if not (parent and before and record.v >= 4 and record.follows(before)):
+            return None
+        rows = self._history.write_rows(parent)
+        if len(ran := nodes_that_ran(record, before)) != 1 or not is_one_plain_task(rows):
+            return None
+        if self._history.children(parent)[0] != self._checkpoint:
+            return None
+        author, writes = Author(ran[0], rows[0].task), defaultdict(list)
+        for row in rows:
+            writes[row.channel].append(_Written(author, Cell(row.type, row.value)))
+        return writes
 
     def credit(self, changes: Sequence[Change], new: Value) -> list[Credit]:
         """All the changes to one channel, which made its value `new`, each with its `by`.
@@ -65,12 +82,18 @@ class StepAuthors:
         """
         if not changes:
             return []
-        behind = self._judge(changes[0].path[0], new)
+        channel = changes[0].path[0]
+        writes = self._sole_writes and self._sole_writes.get(channel)
+        # Only a stored collection can have been changed in place as well.
+        is_simple = channel not in self._record.held or type(new) in (int, float, str, bool)
+        if writes and is_simple and (author := writes[0].author).name != START:
+            return [Credit(change._replace(by=(author.name,)), (author,)) for change in changes]
+        behind = self._judge(channel, new)
         return [credit for change in changes for credit in self._credits(change, behind)]
 
     def is_contested(self, channel: str) -> bool:
         """Whether several tasks wrote it. If not, `credit` needs only the changes of interest."""
-        writes = self._writes.get(channel, [])
+        writes = (self._sole_writes or self._writes).get(channel, [])
         return any(written.author != writes[0].author for written in writes)
 
     def _credits(self, change: Change, behind: _Judge) -> Iterator[Credit]:
@@ -90,7 +113,7 @@ class StepAuthors:
             authors = [Author(IN_PLACE)]
         elif self._record.source != "loop":
             authors = [Author(_OUTSIDERS.get(self._record.source or "", UNKNOWN))]
-        elif writes := self._writes.get(channel):
+        elif writes := (self._sole_writes or self._writes).get(channel):
             return self._among(writes, new, is_stored=channel in self._record.held)
         else:  # A channel that lasts one step is cleared by nobody.
             authors = [] if new is MISSING else [self._unrecorded()]
@@ -142,6 +165,8 @@ class StepAuthors:
     @cached_property
     def _is_fully_recorded(self) -> bool:
         """A cached task leaves no rows, and a step that is run again keeps its first ones."""
+        if self._sole_writes:
+            return True
         if not self._parent or self._history.children(self._parent)[0] != self._checkpoint:
             return False
         mended = sum(task.handles is not None for task in self._makers)
