@@ -48,3 +48,7 @@ class Cancel(threading.Event):
         finally:
             with self._lock:
                 self._stoppers.remove(stop)
+
+
+NEVER = Cancel()
+"""The default of a scan that nobody can stop. Do not set it."""

@@ -15,15 +15,9 @@ from inspector.analysis.prices import dollars, price
 from inspector.analysis.sizes import Sizes
 from inspector.analysis.stored import Stored, short_threads, stored_at
 from inspector.analysis.story.subagents import tool_calls_of
-from inspector.analysis.sweep import (
-    Cancelled,
-    Progress,
-    history_if_there,
-    never,
-    sweep,
-    view_of,
-)
+from inspector.analysis.sweep import Progress, history_if_there, sweep, view_of
 from inspector.analysis.tool_counts import Tally, ToolCount, ToolCounter, tool_counts
+from inspector.cancel import NEVER, Cancel
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, Record, Task, graph_path
 from inspector.history.channels import START
@@ -113,20 +107,20 @@ class Costs:
         return self.bytes - sum(channel.bytes for channel in self.channels)
 
 
-def thread_costs(history: History, cancelled: Cancelled = never) -> Costs:
+def thread_costs(history: History, cancel: Cancel = NEVER) -> Costs:
     """Of every branch. A fork counts only the steps that it ran itself."""
     ledger = _Ledger()
-    _read_thread(history, ledger, cancelled)
+    _read_thread(history, ledger, cancel)
     return ledger.settled().costs()
 
 
-def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple[Costs, Progress]]:
+def database_costs(db: Database, cancel: Cancel = NEVER) -> Iterator[tuple[Costs, Progress]]:
     """The sums so far, now and then. The last covers every thread."""
     ledger, progress, reported = _Ledger(), Progress(0, 0), 0
-    for parts, progress in sweep(db, _page_costs, cancelled):
+    for parts, progress in sweep(db, _page_costs, cancel):
         for part in parts:
             ledger.add(part)
-        if cancelled():
+        if cancel.is_set():
             return
         if progress.done - reported >= _THREADS_PER_REPORT:
             reported = progress.done
@@ -134,26 +128,26 @@ def database_costs(db: Database, cancelled: Cancelled = never) -> Iterator[tuple
     yield ledger.costs(), progress
 
 
-def _page_costs(db: Database, page: list[str], cancelled: Cancelled) -> list["_Ledger"]:
+def _page_costs(db: Database, page: list[str], cancel: Cancel) -> list["_Ledger"]:
     ledger, view = _Ledger(), view_of(db, page)
     # Forks and captured calls need a history from the start. Most threads never need one.
     steps = () if call_files(db.address) else short_threads(view, page)[0].steps
     at_hand = {thread: list(own) for thread, own in groupby(steps, attrgetter("thread"))}
     for thread in page:
         if (own := at_hand.get(thread)) and not origin_of(own[0].record.meta):
-            _ThreadReader(partial(History, view, thread), ledger).read(own, cancelled)
+            _ThreadReader(partial(History, view, thread), ledger).read(own, cancel)
         elif history := history_if_there(view, thread, inherit=False):
-            _read_thread(history, ledger, cancelled)
+            _read_thread(history, ledger, cancel)
     return [ledger.settled()]
 
 
-def _read_thread(history: History, ledger: "_Ledger", cancelled: Cancelled) -> None:
+def _read_thread(history: History, ledger: "_Ledger", cancel: Cancel) -> None:
     """A fork's past is counted with its origin."""
     own = [c for c in history.checkpoints if c.owner == history.thread]
     inherited = history.copied()
     if origin := history.origin:  # Ids sort by time.
         inherited.update(c.id for c in own if c.id <= origin.checkpoint)
-    _ThreadReader(lambda: history, ledger, inherited).read_line(own, cancelled)
+    _ThreadReader(lambda: history, ledger, inherited).read_line(own, cancel)
 
 
 def call_tokens(history: History, call: Call) -> int:
@@ -165,7 +159,7 @@ def call_tokens(history: History, call: Call) -> int:
         seen.update(c.id for c in inner)
         members += inner
     ledger = _Ledger(pricing=False)
-    _ThreadReader(lambda: history, ledger).read_line(sorted(members), never)
+    _ThreadReader(lambda: history, ledger).read_line(sorted(members), NEVER)
     return sum(sums.input_tokens + sums.output_tokens for sums in ledger.nodes.values())
 
 
@@ -287,14 +281,14 @@ class _ThreadReader:
     def _tools(self) -> ToolCounter:
         return ToolCounter(self._ledger.tools)
 
-    def read_line(self, line: Sequence[Checkpoint], cancelled: Cancelled) -> None:
+    def read_line(self, line: Sequence[Checkpoint], cancel: Cancel) -> None:
         history = self._history
         if call_files(history.db.address):
             # Without that file the stored replies still count, and `calls` says what is wrong.
             with suppress(Refusal), CapturedCalls(history) as captured:
                 for checkpoint in line:
                     self._count_captured(captured, checkpoint)
-        self.read(map(self._beside_parent, history.walk(line, writes=True)), cancelled)
+        self.read(map(self._beside_parent, history.walk(line, writes=True)), cancel)
 
     def _beside_parent(self, checkpoint: Checkpoint) -> Stored:
         history, step = self._history, stored_at(self._history, checkpoint)
@@ -303,10 +297,10 @@ class _ThreadReader:
             step.previous = parent.id if history.children(parent)[0] == checkpoint else None
         return step
 
-    def read(self, steps: Iterable[Stored], cancelled: Cancelled) -> None:
+    def read(self, steps: Iterable[Stored], cancel: Cancel) -> None:
         ledger, inherited, ends = self._ledger, self._inherited, dict[str | None, None]()
         for step in steps:
-            if cancelled():
+            if cancel.is_set():
                 return
             record = step.record
             ledger.sizes.add(step)

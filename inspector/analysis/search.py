@@ -12,7 +12,8 @@ from inspector.analysis.diff.edits import before_edits
 from inspector.analysis.excerpts import excerpt
 from inspector.analysis.rereading import Rereader
 from inspector.analysis.sieve import Sieve, worth_searching
-from inspector.analysis.sweep import Cancelled, Progress, history_if_there, never, sweep, view_of
+from inspector.analysis.sweep import Progress, history_if_there, sweep, view_of
+from inspector.cancel import NEVER, Cancel
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
@@ -74,30 +75,30 @@ def hit_document(hit: Hit) -> dict[str, Any]:
 
 
 def search_database(
-    db: Database, text: str, cancelled: Cancelled = never
+    db: Database, text: str, cancel: Cancel = NEVER
 ) -> Iterator[Hit | Unsearched | Progress]:
     """The newest thread first, with a `Progress` now and then. A fork's past is its origin's."""
-    for found, progress in sweep(db, partial(_search_page, _needle(text)), cancelled):
+    for found, progress in sweep(db, partial(_search_page, _needle(text)), cancel):
         yield from found
-        if not cancelled():
+        if not cancel.is_set():
             yield progress
 
 
 def _search_page(
-    needle: str, db: Database, page: list[str], cancelled: Cancelled
+    needle: str, db: Database, page: list[str], cancel: Cancel
 ) -> Iterator[Hit | Unsearched]:
     threads = worth_searching(db, page, Sieve(needle))
     view = view_of(db, threads)
     for thread in threads:
         if history := history_if_there(view, thread, inherit=False):
-            yield from _Search(history, needle, history.copied()).run(cancelled)
+            yield from _Search(history, needle, history.copied()).run(cancel)
 
 
 def search_thread(
-    history: History, text: str, cancelled: Cancelled = never
+    history: History, text: str, cancel: Cancel = NEVER
 ) -> Iterator[Hit | Unsearched]:
     """Oldest first, in every branch and subgraph. Each place that holds the text is told once."""
-    return _Search(history, _needle(text)).run(cancelled)
+    return _Search(history, _needle(text)).run(cancel)
 
 
 def _needs_reducer(cell: Cell) -> bool:
@@ -134,7 +135,7 @@ class _Search:
         self._latest: dict[str, tuple[Cell, Value]] = {}
         self._readers: dict[str, Rereader] = defaultdict(Rereader)
 
-    def run(self, cancelled: Cancelled) -> Iterator[Hit | Unsearched]:
+    def run(self, cancel: Cancel) -> Iterator[Hit | Unsearched]:
         history = self._history
         problems: list[str] = []
         try:
@@ -146,7 +147,7 @@ class _Search:
         # Input, Sends and answers mostly reach the state a step later, and are told there.
         held_back: dict[str | None, list[_Aside]] = {}
         for checkpoint in history.walk(history.checkpoints, writes=True):
-            if cancelled():
+            if cancel.is_set():
                 return
             record = history.record(checkpoint)
             if not record.readable:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from inspector.cancel import NEVER, Cancel
 from inspector.errors import Refusal
 from inspector.history import History
-from inspector.history.spread import Cancelled as Cancelled
 from inspector.history.spread import Work, spread
-from inspector.history.spread import never as never
 from inspector.storage import Database
 from inspector.storage.database import PAGE_ROWS
 
@@ -34,7 +33,7 @@ def pages_of(sizes: Iterable[tuple[str, int]]) -> list[list[str]]:
 
 
 def sweep(
-    db: Database, work: Work[list[str], R], cancelled: Cancelled = never
+    db: Database, work: Work[list[str], R], cancel: Cancel = NEVER
 ) -> Iterator[tuple[Iterable[R], Progress]]:
     """What `work` makes of each page of threads, the most recently written first.
 
@@ -46,10 +45,10 @@ def sweep(
     long_threads = {thread for thread, checkpoints in sizes if checkpoints > PAGE_ROWS}
     long = {at for at, page in enumerate(pages) if page[0] in long_threads}
     done = 0
-    for page, results in zip(pages, spread(db, work, pages, cancelled, long), strict=True):
+    for page, results in zip(pages, spread(db, work, pages, cancel, long), strict=True):
         done += len(page)
         yield results, Progress(done, len(sizes))
-        if cancelled():
+        if cancel.is_set():
             return
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.analysis.calls import ModelCall
 from inspector.analysis.expressions.expression import Expression
-from inspector.analysis.sweep import Cancelled
+from inspector.cancel import Cancel
 from inspector.dap.launch import to_the_end
 from inspector.dap.loop import Answer, Handler, Later
 from inspector.dap.reading import blame_text, blamed_steps, requests_text, value_text
@@ -109,8 +109,8 @@ class Console:
     def _thread(self, name: str, _: Frame) -> Later:
         session = self._session
 
-        def work(cancelled: Cancelled) -> None:
-            session.cursor.open(find_thread(session.state.db, name), None, cancelled)
+        def work(cancel: Cancel) -> None:
+            session.cursor.open(find_thread(session.state.db, name), None, cancel)
             to_the_end(session)
             if self._running.may_import:  # It may be another graph's, with other lines.
                 self._running.load_if_possible()

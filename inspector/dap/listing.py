@@ -7,7 +7,7 @@ from inspector.analysis.edited import edited_at
 from inspector.analysis.story.outline import Entry, outline
 from inspector.analysis.story.subagents import subagent
 from inspector.analysis.story.summary import summarize, walk_to_summarize
-from inspector.analysis.sweep import Cancelled
+from inspector.cancel import Cancel
 from inspector.dap.wire import Json
 from inspector.history import Checkpoint, History, ending_at, short_ids
 from inspector.history.channels import START
@@ -42,11 +42,11 @@ class ThreadListing:
     def checkpoint_at(self, line: int) -> Checkpoint | None:
         return self.entries[line - 1].checkpoint if 0 < line <= len(self.entries) else None
 
-    def text(self, cancelled: Cancelled) -> str:
+    def text(self, cancel: Cancel) -> str:
         lines = []
         visits = walk_to_summarize(self.history, (entry.checkpoint for entry in self.entries))
         for entry, _ in zip(self.entries, visits, strict=True):
-            if cancelled():
+            if cancel.is_set():
                 break
             lines.append(f"{'    ' * entry.depth}{'   '.join(filter(None, self.row(entry)))}\n")
         return "".join(lines)

@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from inspector import debug_log
-from inspector.analysis.sweep import Cancelled
+from inspector.cancel import Cancel
 from inspector.dap.wire import Arguments, Json, Wire
 from inspector.errors import Refusal
 from inspector.protocol.refusal import Remedy
@@ -22,7 +22,7 @@ _SETTINGS = ("allow", "at", "config", "context", "graph", "into", "python", "wri
 class Later(NamedTuple):
     """An answer that takes time: `work` runs in the background, and `then` gets its result."""
 
-    work: Callable[[Cancelled], Any]
+    work: Callable[[Cancel], Any]
     then: Callable[[Any], "Answer"] = lambda result: result
 
 
@@ -38,7 +38,7 @@ class RequestLoop:
         """Called with a request's command, once the editor is told that it failed."""
         self._queue: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self._afterwards: list[Callable[[], object]] = []
-        self._slow: dict[object, tuple[Json, threading.Event]] = {}
+        self._slow: dict[object, tuple[Json, Cancel]] = {}
         self._broken: Refusal | None = None
 
     def serve(self, handlers: Mapping[str, Handler]) -> None:
@@ -52,8 +52,8 @@ class RequestLoop:
                 self._do(job)
                 while self._afterwards:
                     self._do(self._afterwards.pop(0))
-        for _, cancelled in self._slow.values():
-            cancelled.set()
+        for _, cancel in self._slow.values():
+            cancel.set()
         if self._broken:
             raise self._broken
 
@@ -118,8 +118,8 @@ class RequestLoop:
         if not isinstance(answer, Later):
             self.wire.respond(request, answer)
             return
-        key, cancelled = object(), threading.Event()
-        self._slow[key] = request, cancelled
+        key, cancel = object(), Cancel()
+        self._slow[key] = request, cancel
 
         def done(result: Any) -> None:
             if self._slow.pop(key, None):
@@ -129,17 +129,17 @@ class RequestLoop:
             if self._slow.pop(key, None):
                 self._refuse(request, error)
 
-        self.background(lambda: answer.work(cancelled.is_set), done, failed)
+        self.background(lambda: answer.work(cancel), done, failed)
 
     def _refuse(self, request: Json, error: Exception) -> None:
         self.wire.refuse(request, explain(error))
         self.on_refusal(str(request.get("command")))
 
     def _cancel(self, arguments: Arguments) -> None:
-        for key, (request, cancelled) in list(self._slow.items()):
+        for key, (request, cancel) in list(self._slow.items()):
             if request.get("seq") == arguments.get("requestId"):
                 del self._slow[key]
-                cancelled.set()
+                cancel.set()
                 self.wire.refuse(request, "cancelled")
 
 

@@ -1,10 +1,10 @@
 """Stepping, continuing and jumping through the recording. Only entering a node runs any code."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
 from inspector.analysis.story.subagents import subagent
+from inspector.cancel import Cancel
 from inspector.dap.breakpoints import Breakpoints
 from inspector.dap.inside import NodeStepping
 from inspector.dap.launch import to_the_end
@@ -130,11 +130,11 @@ class Moving:
         return self._proceed(backwards=False)
 
     def _proceed(self, *, backwards: bool) -> Json:
-        stage, cancelled = self._stage, threading.Event()
+        stage, cancel = self._stage, Cancel()
         stage.require_rest()
 
         def arrived(stop: Stop) -> None:
-            if cancelled.is_set():
+            if cancel.is_set():
                 stage.stop("pause", "Paused before a breakpoint was found")
             elif stop.hit:
                 self._breakpoints.stop_at_hit(stop.reason)
@@ -149,8 +149,8 @@ class Moving:
             stage.wire.say(explain(error), "important")
             stage.stop("pause")
 
-        stage.resume(cancelled.set)
-        scan = partial(self._cursor.proceed, cancelled.is_set, backwards=backwards)
+        stage.resume(cancel.set)
+        scan = partial(self._cursor.proceed, cancel, backwards=backwards)
         stage.loop.background(scan, arrived, failed)
         return {"allThreadsContinued": True}
 

@@ -7,7 +7,7 @@ from itertools import islice
 from inspector.analysis.calls import ModelCall
 from inspector.analysis.diff.blame import Blame, blame
 from inspector.analysis.expressions.expression import Expression
-from inspector.analysis.sweep import Cancelled
+from inspector.cancel import Cancel
 from inspector.dap.scopes import change_text
 from inspector.dap.values import in_full, state_path
 from inspector.dap.wire import Json
@@ -22,10 +22,10 @@ _MOST_STEPS = 50
 _MOST_CHANGES = 5
 
 
-def blamed_steps(position: Position, text: str, cancelled: Cancelled) -> list[Json]:
+def blamed_steps(position: Position, text: str, cancel: Cancel) -> list[Json]:
     """Return the steps that changed a value, newest first, each with a title and its changes."""
     (history, at), path = position, state_path(position, text) or parse_path(text)
-    found = list(islice(blame(history, path, at, cancelled), _MOST_STEPS + 1))
+    found = list(islice(blame(history, path, at, cancel), _MOST_STEPS + 1))
     if not found:
         raise Refusal(f"{text} has no value on the way to this step.")
     steps = [step for entry in found[:_MOST_STEPS] for step in _blamed(history, entry)]

@@ -10,7 +10,7 @@ from inspector.analysis.expressions.expression import (
     TooCostly,
 )
 from inspector.analysis.expressions.spelling import check_path
-from inspector.analysis.sweep import Cancelled, never
+from inspector.cancel import NEVER, Cancel
 from inspector.debugger.position import Position
 from inspector.debugger.saved import Breakpoint
 from inspector.debugger.stepping import execution_order, previous
@@ -166,7 +166,7 @@ def continue_from(
     breakpoints: Iterable[Breakpoint],
     *,
     backwards: bool = False,
-    cancelled: Cancelled = never,
+    cancel: Cancel = NEVER,
 ) -> Stop:
     """The next hit along the cursor's branch, subgraphs included; or else the branch's end."""
     history, start = position
@@ -176,7 +176,7 @@ def continue_from(
     active = BreakpointSet(breakpoints)
     needs_writes = any(point.kind in ("error", "interrupt") for point in active.points)
     for checkpoint in history.walk(ahead if active.points else [], writes=needs_writes):
-        if cancelled():
+        if cancel.is_set():
             break
         if reason := active.reason(history, checkpoint):
             return Stop(checkpoint, reason)

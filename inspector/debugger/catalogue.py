@@ -1,12 +1,11 @@
 """A session's threads: listing them, and following their writers."""
 
-import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from inspector.analysis.sweep import Cancelled
+from inspector.cancel import Cancel
 from inspector.debugger.cursor import Cursor
 from inspector.debugger.follow import changes
 from inspector.debugger.state import Board, Chore
@@ -79,7 +78,7 @@ class Catalogue:
         if reread:
             self._cursor.reread()
 
-    def _scan(self, stop: threading.Event) -> Iterator[None]:
+    def _scan(self, stop: Cancel) -> Iterator[None]:
         stop.wait(max(self._rest_until - time.monotonic(), 0))
         began, is_first = time.monotonic(), self._list is None
         # A connection of its own, so that a long scan does not hold up stepping.
@@ -90,7 +89,8 @@ class Catalogue:
         self._board.update(lambda s: s if notices == [*s.notices] else replace(s, notices=notices))
         for listing in threads.scan():
             self._show(listing)
-            self._open_first(listing, stop.is_set)
+            if listing.threads and self._board.state.position is None:  # It was empty until now.
+                self._cursor.open(listing.threads[0].id, None, stop, unless_open=True)
             yield None
         if not is_first:  # That one reads every thread, and later ones far less.
             rest = min(_REST_FACTOR * (time.monotonic() - began), _LONGEST_REST)
@@ -103,12 +103,3 @@ class Catalogue:
             self._board.update(lambda state: replace(state, listing=listing, forks=forks))
         if any(forks.get(h.thread) != before.forks.get(h.thread) for h in before.family):
             self._cursor.reread()
-
-    def _open_first(self, listing: Listing, stopped: Cancelled) -> None:
-        """For a database that was empty."""
-
-        def needless() -> bool:
-            return stopped() or self._board.state.position is not None
-
-        if listing.threads and not needless():
-            self._cursor.open(listing.threads[0].id, None, needless)

@@ -176,7 +176,7 @@ class Code:
         self._watched = set(self._stamps)
         names = {os.path.realpath(file) for file in self._watched}
 
-        def saves(stop: threading.Event) -> Iterator[None]:
+        def saves(stop: Cancel) -> Iterator[None]:
             folders = [f for f in {Path(name).parent for name in names} if f.is_dir()]
             for number, changed in enumerate(file_events(folders, stop)):
                 # A save may have come before the watch began.

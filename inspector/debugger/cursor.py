@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from inspector.analysis.sweep import Cancelled, never
+from inspector.cancel import NEVER, Cancel
 from inspector.debugger import folding, stepping
 from inspector.debugger.position import Position, front_of, prepared
 from inspector.debugger.state import Board, Chore, Paused, Recorded, State
@@ -50,18 +50,22 @@ class Cursor:
         self,
         thread: str,
         ref: str | None = None,
-        cancelled: Cancelled = never,
+        cancel: Cancel = NEVER,
         *,
         quickly: bool = False,
+        unless_open: bool = False,
     ) -> None:
-        """Read a thread and go to `ref`. `quickly` leaves its older steps to `fill_in`."""
+        """Read a thread and go to `ref`. `quickly` leaves its older steps to `fill_in`.
+
+        `unless_open` gives way to a thread that the user has opened in the meantime.
+        """
         state = self._board.state
         history = prepared(History(state.db, thread, _FIRST_STEPS if quickly and not ref else None))
         family = family_of(history, state.forks) if history.complete else [history]
         reading = Reading(Timeline(family), Position(history, resolve(history, ref)))
         with self._board.lock:
             now = self._board.state
-            if not cancelled():
+            if not (cancel.is_set() or (unless_open and now.position)):
                 relearnt = any(now.forks.get(h.thread) != state.forks.get(h.thread) for h in family)
                 self._is_partial = relearnt or not history.complete
                 self._arrive(reading)
@@ -122,7 +126,7 @@ class Cursor:
         head = state.here.thread, state.here.history.head.id
         self.move(*(state.mode.place if isinstance(state.mode, Paused) else head))
 
-    def proceed(self, cancelled: Cancelled = never, *, backwards: bool = False) -> "Stop":
+    def proceed(self, cancel: Cancel = NEVER, *, backwards: bool = False) -> "Stop":
         """To the next breakpoint along the branch, or else to its end."""
         from inspector.debugger.breakpoints import continue_from
 
@@ -130,9 +134,9 @@ class Cursor:
         if not state.here.history.complete:
             raise Refusal("The rest of this thread is still loading.")
         points = state.saved.breakpoints
-        stop = continue_from(state.here, points, backwards=backwards, cancelled=cancelled)
+        stop = continue_from(state.here, points, backwards=backwards, cancel=cancel)
         with self._board.lock:
-            if not cancelled():
+            if not cancel.is_set():
                 self.move(state.here.thread, stop.checkpoint.id)
         return stop
 

@@ -1,17 +1,17 @@
 """Noticing that someone else has written to the database."""
 
-import threading
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from inspector.cancel import Cancel
 from inspector.errors import Refusal
 from inspector.storage import Database
 
 _POLL_SECONDS = 0.5
 
 
-def changes(db: Database, since: Hashable, stop: threading.Event) -> Iterator[Refusal | None]:
+def changes(db: Database, since: Hashable, stop: Cancel) -> Iterator[Refusal | None]:
     """None after each write, a `Refusal` when the database is lost, and None when it is back."""
     lost = False
     for _ in _wakings(db, stop):
@@ -27,7 +27,7 @@ def changes(db: Database, since: Hashable, stop: threading.Event) -> Iterator[Re
             yield None
 
 
-def file_events(folders: list[Path], stop: threading.Event) -> Iterator[set[str]]:
+def file_events(folders: list[Path], stop: Cancel) -> Iterator[set[str]]:
     """The paths that changed, and an empty set twice a second in which none did."""
     from watchfiles import watch
 
@@ -46,7 +46,7 @@ def file_events(folders: list[Path], stop: threading.Event) -> Iterator[set[str]
         yield {path for _, path in events}
 
 
-def _wakings(db: Database, stop: threading.Event) -> Iterator[object]:
+def _wakings(db: Database, stop: Cancel) -> Iterator[object]:
     if file := db.address.file:
         # Polling takes over if the system has run out of watches.
         with suppress(OSError, RuntimeError):

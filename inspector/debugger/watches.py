@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from inspector.analysis.expressions.expression import Expression
-from inspector.analysis.sweep import Cancelled, never
+from inspector.cancel import NEVER, Cancel
 from inspector.history import Checkpoint, History
 from inspector.values import MISSING, same
 
@@ -43,12 +43,12 @@ def trace(
     expression: Expression,
     history: History,
     line: Sequence[Checkpoint],
-    cancelled: Cancelled = never,
+    cancel: Cancel = NEVER,
 ) -> Trace:
     numbers: list[float | None] = []
     changes, before, numeric = [], MISSING, True
     for reading in expression.along(history, line):
-        if cancelled():
+        if cancel.is_set():
             break
         value = reading.value
         is_number = isinstance(value, int | float) and abs(value) < 1e308 and math.isfinite(value)

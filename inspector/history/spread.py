@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from time import thread_time
 from typing import IO, Any, TypeVar
 
+from inspector.cancel import NEVER, Cancel
 from inspector.storage import Database
 from inspector.storage.sql.database import SqlDatabase
 from inspector.storage.sql.sqlite import SqliteDatabase
@@ -20,10 +21,7 @@ from inspector.values.secrets import is_revealed, known_secrets, remember, revea
 P = TypeVar("P")
 R = TypeVar("R")
 
-Cancelled = Callable[[], bool]
-"""Asked at each checkpoint of a long scan, which ends early once it is true."""
-
-Work = Callable[[Database, P, Cancelled], Iterable[R]]
+Work = Callable[[Database, P, Cancel], Iterable[R]]
 """It, its pages and its results must be fit to pickle."""
 
 _TIMED_PAGES = 2
@@ -38,15 +36,11 @@ _START = (
 )
 
 
-def never() -> bool:
-    return False
-
-
 def spread(
     db: Database,
     work: Work[P, R],
     pages: Sequence[P],
-    cancelled: Cancelled = never,
+    cancel: Cancel = NEVER,
     kept: Container[int] = (),
 ) -> Generator[Iterable[R], None, None]:
     """The results of each page, in order. The pages at the positions `kept` are done here."""
@@ -62,7 +56,7 @@ def spread(
                         source = _start(stack, db, work, [pages[own] for own in share])
                         sources.update(dict.fromkeys(share, source))
             results = _received(sources[at]) if at in sources else None
-            yield work(db, page, cancelled) if results is None else results
+            yield work(db, page, cancel) if results is None else results
 
 
 def _shares(positions: list[int], seconds_each: float, most: int) -> list[list[int]]:
@@ -113,7 +107,7 @@ def serve(job: bytes) -> None:
     told: set[str] = set()
     with address.open() as db:
         for page in pages:
-            results, secrets = list(work(db, page, never)), known_secrets() - told
+            results, secrets = list(work(db, page, NEVER)), known_secrets() - told
             told |= secrets
             sys.stdout.buffer.write(pickle.dumps((results, secrets)))
             sys.stdout.buffer.flush()

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
+from inspector.cancel import Cancel
 from inspector.history.channels import INTERRUPT
 from inspector.history.filters import ANY, Filter
 from inspector.history.forks import MARKER, Origin, origin_of
@@ -16,7 +17,7 @@ from inspector.history.old_edges import edges_elsewhere
 from inspector.history.origins import confirmed
 from inspector.history.outcomes import is_unapplied, mark_failures
 from inspector.history.record import Record, read_metadata, time_if_idle
-from inspector.history.spread import Cancelled, spread
+from inspector.history.spread import spread
 from inspector.history.status import DONE, Status, status_of
 from inspector.history.tasks import run_error, tasks_at
 from inspector.history.times import is_before, time_in
@@ -87,7 +88,7 @@ def _shown_page(
     wanted: Filter,
     db: Database,
     page: bytes,
-    _: Cancelled,
+    _: Cancel,
 ) -> Iterator[R]:
     return map(show, _selected(db, page, status, wanted, titled=True))
 

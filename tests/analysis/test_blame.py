@@ -8,6 +8,7 @@ from langgraph.graph.message import add_messages
 
 from inspector.analysis.diff.blame import blame
 from inspector.analysis.rereading import channel_at
+from inspector.cancel import Cancel
 from inspector.history import History
 from inspector.sources import open_database
 from inspector.values import MISSING, children, opened, same
@@ -143,7 +144,8 @@ def test_a_wrong_path_is_refused(inspector, demo_template, path, told):
 def test_it_stops_when_cancelled(demo_template):
     with open_database(str(demo_template)) as opened_db:
         history = History(opened_db, "refund-4812")
-        assert list(blame(history, ("order",), cancelled=lambda: True)) == []
+        (cancel := Cancel()).set()
+        assert list(blame(history, ("order",), cancel=cancel)) == []
 
 
 @pytest.mark.parametrize("case", SQLITE_CASES)

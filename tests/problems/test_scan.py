@@ -2,6 +2,7 @@ import sqlite3
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -70,7 +71,7 @@ def test_nothing_untrue_is_said_of_the_corpus(case, corpus, inspector):
 def test_a_scan_can_be_cancelled_inside_a_thread(demo_template):
     asked = count()
     with open_database(str(demo_template)) as db:
-        assert list(database_problems(db, cancelled=lambda: next(asked) > 3)) == []
+        assert list(database_problems(db, SimpleNamespace(is_set=lambda: next(asked) > 3))) == []
 
 
 def test_a_fork_has_only_its_own_problems(inspector, demo_db):

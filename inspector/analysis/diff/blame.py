@@ -11,7 +11,7 @@ from inspector.analysis.diff.edits import before_edits
 from inspector.analysis.diff.values import Change, diff_values
 from inspector.analysis.expressions.spelling import check_path
 from inspector.analysis.rereading import Rereader, channel_at, grown_by
-from inspector.analysis.sweep import Cancelled, never
+from inspector.cancel import NEVER, Cancel
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, graph_path
 from inspector.history.channels import SENDS, START
@@ -65,7 +65,7 @@ def blame_document(entry: Blame) -> dict[str, Any]:
 
 
 def blame(
-    history: History, path: Path, at: Checkpoint | None = None, cancelled: Cancelled = never
+    history: History, path: Path, at: Checkpoint | None = None, cancel: Cancel = NEVER
 ) -> Iterator[Blame]:
     """Newest first, for what is at `path` in `at`, by default the head. A bad path is refused."""
     at = at or history.head
@@ -80,7 +80,7 @@ def blame(
                 f"There is no {format_path(path)} at step {record.step}.",
                 "Start at a checkpoint that holds that item, or blame its list.",
             )
-    return _Blamer(history, cancelled).outwards(at, trail)
+    return _Blamer(history, cancel).outwards(at, trail)
 
 
 class _Item(NamedTuple):
@@ -204,8 +204,8 @@ def _is_before_additions(trail: _Trail, old: Cell | None, new: Cell | None) -> b
 
 
 class _Blamer:
-    def __init__(self, history: History, cancelled: Cancelled) -> None:
-        self._history, self._cancelled = history, cancelled
+    def __init__(self, history: History, cancel: Cancel) -> None:
+        self._history, self._cancel = history, cancel
 
     def outwards(self, at: Checkpoint, trail: _Trail) -> Iterator[Blame]:
         """Follow a value back from `at`, and on into the graph that handed it to a subgraph."""
@@ -242,7 +242,7 @@ class _Blamer:
         value: Value = _UNREAD
         earlier_ones = history.walk(line[-2::-1], writes=True)
         for earlier in chain(earlier_ones, [history.parent(line[0])]):
-            if self._cancelled() or _is_lost(trail):
+            if self._cancel.is_set() or _is_lost(trail):
                 return
             if earlier and not history.record(earlier).readable:
                 skipped = True

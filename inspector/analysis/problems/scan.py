@@ -18,15 +18,8 @@ from inspector.analysis.stored import (
     step_pages,
     stored_at,
 )
-from inspector.analysis.sweep import (
-    Cancelled,
-    Progress,
-    history_if_there,
-    never,
-    pages_of,
-    sweep,
-    view_of,
-)
+from inspector.analysis.sweep import Progress, history_if_there, pages_of, sweep, view_of
+from inspector.cancel import NEVER, Cancel
 from inspector.history import Checkpoint, History, Thread, turn_at
 from inspector.storage import Database
 
@@ -43,45 +36,45 @@ KINDS = tuple(sorted({kind for diagnosis in _DIAGNOSES for kind in diagnosis.kin
 _Leads = dict[Diagnosis, set[str]]
 
 
-def thread_problems(history: History, cancelled: Cancelled = never) -> Iterator[Problem]:
+def thread_problems(history: History, cancel: Cancel = NEVER) -> Iterator[Problem]:
     """Yield first how the latest turn ended, which is quick, and then what the rest shows."""
-    return _examined(Subject(history, cancelled, time.monotonic() + _LONGEST_WAIT))
+    return _examined(Subject(history, cancel, time.monotonic() + _LONGEST_WAIT))
 
 
 def database_problems(
-    db: Database, cancelled: Cancelled = never
+    db: Database, cancel: Cancel = NEVER
 ) -> Iterator[tuple[list[Problem], Progress]]:
     """Yield the problems of a few threads at a time, newest first. A fork's past is left out."""
     work = partial(_page_problems, time.monotonic() + _LONGEST_WAIT)
-    for problems, progress in sweep(db, work, cancelled):
+    for problems, progress in sweep(db, work, cancel):
         found = list(problems)
-        if cancelled():
+        if cancel.is_set():
             return
         yield found, progress
 
 
 def worst_problems(
-    db: Database, threads: Iterable[Thread], cancelled: Cancelled = never
+    db: Database, threads: Iterable[Thread], cancel: Cancel = NEVER
 ) -> Iterator[Problem]:
     """Yield the worst error or warning of each of these threads, to mark it in a list."""
     for page in pages_of([(thread.id, thread.checkpoints) for thread in threads]):
-        found = sorted(_page_problems(0, db, page, cancelled), key=_rank)
-        if cancelled():
+        found = sorted(_page_problems(0, db, page, cancel), key=_rank)
+        if cancel.is_set():
             return
         yield from {p.thread: p for p in reversed(found) if p.severity != "info"}.values()
 
 
 def _page_problems(
-    deadline: float, db: Database, page: list[str], cancelled: Cancelled
+    deadline: float, db: Database, page: list[str], cancel: Cancel
 ) -> Iterator[Problem]:
     view = view_of(db, page)
     rows, covered = short_threads(view, page)
-    leads = _leads([rows], cancelled)
+    leads = _leads([rows], cancel)
     for thread in page:
         is_clean = thread in covered and thread not in leads
         if is_clean or not (history := history_if_there(view, thread, inherit=False)):
             continue
-        found = list(_examined(Subject(history, cancelled, deadline), leads.get(thread)))
+        found = list(_examined(Subject(history, cancel, deadline), leads.get(thread)))
         # The checkpoint that a fork copied says how the fork stands. The rest is the origin's.
         copied = history.copied() if found else ()
         for problem in found:
@@ -102,14 +95,14 @@ def _examined(subject: Subject, known: _Leads | None = None) -> Iterator[Problem
         (True, _end_pages(history, latest.values())),
         (False, step_pages(history)),
     ):
-        leads = known or _leads(pages, subject.cancelled).get(history.thread, {})
+        leads = known or _leads(pages, subject.cancel).get(history.thread, {})
         found: list[Problem] = []
         for diagnosis in filter(leads.__contains__, _DIAGNOSES):
             is_of_ends = diagnosis.looks_at == "ends"
             ids = [
                 id for id in sorted(leads[diagnosis]) if (is_of_ends and id in latest) == is_first
             ]
-            if ids and not subject.cancelled():
+            if ids and not subject.cancel.is_set():
                 found += diagnosis.explain(subject, [history.by_id[id] for id in ids])
         yield from _each_once(found, told)
 
@@ -122,11 +115,11 @@ def _end_pages(history: History, ends: Iterable[Checkpoint]) -> Iterator[Pages]:
         yield Pages((), [stored])
 
 
-def _leads(pages: Iterable[Pages], cancelled: Cancelled) -> dict[str, _Leads]:
+def _leads(pages: Iterable[Pages], cancel: Cancel) -> dict[str, _Leads]:
     """Return the checkpoints that the signs pick, by thread."""
     leads: dict[str, _Leads] = defaultdict(lambda: defaultdict(set))
     for steps, ends in pages:
-        if cancelled():
+        if cancel.is_set():
             return {}
         for diagnosis in _DIAGNOSES:
             for stored in diagnosis.sign(ends if diagnosis.looks_at == "ends" else steps):

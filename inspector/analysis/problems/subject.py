@@ -11,7 +11,7 @@ from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.javascript import in_javascript
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.stored import Page, Stored
-from inspector.analysis.sweep import Cancelled
+from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History, turn_at
 from inspector.history.cache import SizedCache
 from inspector.history.task_ids import is_javascript
@@ -39,8 +39,8 @@ class Diagnosis(NamedTuple):
 class Subject:
     """Until `deadline`, on the monotonic clock, it may wait to see whether a run goes on."""
 
-    def __init__(self, history: History, cancelled: Cancelled, deadline: float) -> None:
-        self.history, self.cancelled, self._deadline = history, cancelled, deadline
+    def __init__(self, history: History, cancel: Cancel, deadline: float) -> None:
+        self.history, self.cancel, self._deadline = history, cancel, deadline
         self._conversations: SizedCache[list[Conversation]] = SizedCache(16 << 20)
         self._ends: SizedCache[list[End]] = SizedCache(0)
         self._examined: set[Hashable] = set()
@@ -99,7 +99,7 @@ class Subject:
         while all(link[0] in history.by_id for link in history.db.links(history.thread, 1)):
             if time.monotonic() >= sure_at:
                 return True
-            if self.cancelled():
+            if self.cancel.is_set():
                 break
             time.sleep(0.05)
         return False

@@ -68,7 +68,7 @@ class Investigation(Control):
             from inspector.views.change import blame_rows
 
             history = whole(position.history)
-            for entry in blame(history, path, position.checkpoint, stop.is_set):
+            for entry in blame(history, path, position.checkpoint, stop):
                 yield from blame_rows(history, entry)
 
         heading = [("Who set ", "bold"), (format_path(path), "key"), ("  Enter goes there", "dim")]
@@ -110,7 +110,7 @@ class Investigation(Control):
             from inspector.analysis.costs import thread_costs
             from inspector.views.costs import cost_rows
 
-            yield list(cost_rows(thread_costs(whole(history), stop.is_set)))
+            yield list(cost_rows(thread_costs(whole(history), stop)))
 
         self.panes.results.fill([("Costs of this thread", "bold")], find, "")
 
@@ -121,7 +121,7 @@ class Investigation(Control):
             from inspector.analysis.costs import database_costs
             from inspector.views.costs import cost_rows
 
-            for costs, (done, total) in database_costs(db, stop.is_set):
+            for costs, (done, total) in database_costs(db, stop):
                 yield from (list(cost_rows(costs)), f"{done:,} of {total:,} threads")
 
         self.panes.results.fill([("Costs of all threads", "bold")], find, "There is no thread yet.")
@@ -176,9 +176,9 @@ def _search_rows(
 
     rows, threads = [], list[str]()
     for found in (
-        search_database(history.opened_in, text, stop.is_set)
+        search_database(history.opened_in, text, stop)
         if everywhere
-        else search_thread(whole(history), text, stop.is_set)
+        else search_thread(whole(history), text, stop)
     ):
         if isinstance(found, Hit):
             if everywhere and not threads:
@@ -206,7 +206,7 @@ def _cause_rows(db: Database, stop: Cancel) -> Iterator[list[Row] | str]:
         return [*cause_rows(found[:_MOST_CAUSES]), *rest * (len(found) > _MOST_CAUSES)]
 
     groups, due = Groups(), _PROGRESS_EVERY
-    for problems, (done, total) in database_problems(db, stop.is_set):
+    for problems, (done, total) in database_problems(db, stop):
         groups.add(problems)
         if done % _PROGRESS_EVERY == 0:
             yield f"{done:,} of {total:,} threads"

@@ -1,9 +1,9 @@
 """Getting around: threads, steps and turns, and the screen's own panes and dialogs."""
 
 from functools import partial
-from threading import Event
 
 from inspector.analysis.shape import Node
+from inspector.cancel import Cancel
 from inspector.debugger.thread_list import ThreadFilter
 from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import prompt
@@ -15,8 +15,8 @@ class Navigation(Control):
         self.jobs.start(Lane.OPEN, lambda: self.session.start(thread, ref, quickly=True))
 
     def open_thread(self, thread: str, ref: str | None = None) -> None:
-        def work(stop: Event) -> tuple[()]:
-            self.session.cursor.open(thread, ref, stop.is_set, quickly=True)
+        def work(stop: Cancel) -> tuple[()]:
+            self.session.cursor.open(thread, ref, stop, quickly=True)
             return ()
 
         self.jobs.cancel(Lane.CONTINUE)

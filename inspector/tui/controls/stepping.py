@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
-from threading import Event
 from typing import TYPE_CHECKING, Literal
 
+from inspector.cancel import Cancel
 from inspector.debugger.position import Position
 from inspector.debugger.session import Session
 from inspector.debugger.source import node_paths
@@ -100,8 +100,8 @@ class Stepping(Launching):
         self._look_for_hit(backwards=True)
 
     def _look_for_hit(self, *, backwards: bool) -> None:
-        def work(stop: Event) -> Iterator["Stop"]:
-            yield self.session.cursor.proceed(stop.is_set, backwards=backwards)
+        def work(stop: Cancel) -> Iterator["Stop"]:
+            yield self.session.cursor.proceed(stop, backwards=backwards)
 
         def stopped(stops: list["Stop"]) -> None:
             hit, said = stops[0].hit, stops[0].reason

@@ -1,9 +1,9 @@
 """The Problems tab: what went wrong in the open thread."""
 
 from collections.abc import Callable, Iterator, Mapping
-from threading import Event
 from typing import TYPE_CHECKING
 
+from inspector.cancel import Cancel
 from inspector.history import History
 from inspector.tui.lanes import Lane
 from inspector.tui.panes.pane import Pane, Snapshot
@@ -44,10 +44,10 @@ class ProblemsPane(Pane):
         self._history = history
         found: list[Problem] = []
 
-        def work(stop: Event) -> Iterator["Problem"]:
+        def work(stop: Cancel) -> Iterator["Problem"]:
             from inspector.analysis.problems import thread_problems
 
-            return thread_problems(history, stop.is_set)
+            return thread_problems(history, stop)
 
         def some(problems: list["Problem"]) -> None:
             found.extend(problems)

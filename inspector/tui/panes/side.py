@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from threading import Event
 from typing import TYPE_CHECKING
 
 from inspector.analysis.story.subagents import subagent
+from inspector.cancel import Cancel
 from inspector.debugger.saved import Bookmark, Breakpoint
 from inspector.debugger.source import Place
 from inspector.debugger.stepping import branch_through
@@ -46,7 +46,7 @@ class WatchPane(Pane):
             return
         self._traced = subject
 
-        def work(stop: Event) -> Iterator[_Traced]:
+        def work(stop: Cancel) -> Iterator[_Traced]:
             from inspector.analysis.expressions.expression import Expression
             from inspector.debugger.watches import trace
 
@@ -56,7 +56,7 @@ class WatchPane(Pane):
                 try:
                     expression = Expression(source)
                     expression.check(history)
-                    traces[source] = trace(expression, history, line, stop.is_set)
+                    traces[source] = trace(expression, history, line, stop)
                 except Refusal as refusal:
                     traces[source] = refusal
             yield {member.id: at for at, member in enumerate(line)}, traces

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from threading import Event
 from typing import NamedTuple
 
 from inspector.analysis.edited import edited_in
 from inspector.analysis.sweep import history_if_there
+from inspector.cancel import Cancel
 from inspector.debugger.state import State
 from inspector.debugger.thread_list import Listing, Nested, ThreadFilter, Threads, matching
 from inspector.history import History, Thread
@@ -235,12 +235,12 @@ def _titles(db: Database, threads: Sequence[Thread]) -> dict[str, str]:
     return found
 
 
-def _warnings(db: Database, threads: list[Thread], stop: Event) -> Iterator[tuple[Thread, bool]]:
+def _warnings(db: Database, threads: list[Thread], stop: Cancel) -> Iterator[tuple[Thread, bool]]:
     from inspector.analysis.problems import worst_problems
 
     # One that is not counted is on a server, and would have to be fetched whole.
     short = [thread for thread in threads if thread.checkpoints and not _is_long(thread)]
     long = [[thread] for thread in threads if _is_long(thread)]
     for batch in (short, *long):
-        warned = {problem.thread for problem in worst_problems(db, batch, stop.is_set)}
+        warned = {problem.thread for problem in worst_problems(db, batch, stop)}
         yield from ((thread, thread.id in warned) for thread in batch)

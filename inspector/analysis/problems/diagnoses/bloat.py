@@ -28,7 +28,7 @@ def _is_large(page: Page) -> list[Stored]:
 def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
     history, sizes = subject.history, Sizes()
     for steps, _ends in step_pages(history):
-        if subject.cancelled():
+        if subject.cancel.is_set():
             return
         for step in steps:  # A fork's past is stored by its origin.
             if history.by_id[step.record.id].owner == history.thread:

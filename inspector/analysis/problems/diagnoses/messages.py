@@ -186,7 +186,7 @@ def _loose_ends(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
         turn = turn_at(history, last)
         if (
             traced > _MOST_TRACED
-            or subject.cancelled()
+            or subject.cancel.is_set()
             or not subject.is_new((__name__, turn.last))
         ):
             continue

@@ -67,7 +67,7 @@ def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     walked: set[Checkpoint] = set()
     for lead in leads:
-        if lead in walked or subject.cancelled():
+        if lead in walked or subject.cancel.is_set():
             continue
         run = history.call_of(lead) or turn_at(history, lead)
         line = [at for at in run.checkpoints if at.id >= lead.id]

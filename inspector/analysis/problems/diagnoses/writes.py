@@ -230,7 +230,7 @@ def _writes_to(history: History, ns: str, channel: str) -> Iterator[tuple[Checkp
 def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     for effect in _effects(history, leads):
-        if subject.cancelled():
+        if subject.cancel.is_set():
             return
         judged = (
             rule(history, effect) for rule in (_returned_whole, _added_twice, _ignored, _displaced)
