@@ -63,7 +63,7 @@ def test_a_forks_changes_hold_each_time_that_it_is_resumed_or_verified(agent, se
     last = agent.command("resume", thread=fork)
 
     assert last.json["values"]["messages"][-1]["content"] == "The tool said: p99 is 4 s"
-    assert "change to the model holds: the system prompt." in last.stderr
+    assert "uses your change to the system prompt." in last.stderr
     assert agent.command("verify", "--node", "model", thread=fork).status == 0
     assert [request.system for request in server.requests] == [LOOK] * 2
 

@@ -95,7 +95,7 @@ def changes_for(start: Start, on_event: OnEvent) -> list[ModelChanges]:
     """Those that a fork has noted, as far as they are not used up, and then the new ones."""
     earlier = [changes for changes in _still_holding(start) if changes]
     for changes in earlier:
-        on_event(Notice(f"The fork's change to the model holds: {changes.summary}."))
+        on_event(Notice(f"This fork uses your change to {changes.summary}."))
     return [*earlier, *([start.models] if start.models else [])]
 
 

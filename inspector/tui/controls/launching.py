@@ -122,8 +122,7 @@ class Launching(Control):
             if isinstance(error, NeedsConsent):
                 self._ask_for_consent(error, again)
             elif isinstance(error, NeedsContext):
-                cause = error.cause
-                self.project.load(lambda graph: self._ask_for_context(graph, cause, again))
+                self.project.load(lambda graph: self._ask_for_context(graph, error, again))
             elif not self.project.offer_to_allow(again, error):
                 self.project.explain(error)
 
@@ -168,7 +167,9 @@ class Launching(Control):
         fields = settings_fields(engine.options, self.state.graph)[:1]
         self.screen.ask(Form("Run your code?", fields, accept, intro, "Run"))
 
-    def _ask_for_context(self, graph: "GraphInfo", why: str, again: Callable[[], None]) -> None:
+    def _ask_for_context(
+        self, graph: "GraphInfo", need: Refusal, again: Callable[[], None]
+    ) -> None:
         from inspector.tui.settings import read_settings, settings_fields
 
         engine = self.session.engine
@@ -178,8 +179,11 @@ class Launching(Control):
             again()
 
         field = settings_fields(engine.options, graph)[0]
-        fields = [field._replace(value=field.placeholder if graph.context_schema else "")]
-        self.screen.ask(Form("Context", fields, accept, [(why, "")], "Run"))
+        # Where only a part is missing, the schema's template would overwrite the recorded rest.
+        missing = (remedy.value for remedy in need.remedies if remedy.option == "context")
+        template = field.placeholder if graph.context_schema else ""
+        fields = [field._replace(value=next(missing, template))]
+        self.screen.ask(Form("Context", fields, accept, [(need.cause, "")], "Run"))
 
     def _announce(self, halt: "Halt") -> None:
         say = self.screen.say

@@ -85,11 +85,17 @@ class ThreadsPane(Pane):
 
     def name_of(self, thread: str) -> str:
         """Return what the user knows a thread by: its name, or for a UUID what was asked."""
-        at, short = self._arranged.rows.row_of(thread), short_id(thread)
-        listed = None if at is None else self._arranged.rows[at][0]
-        if short == thread or not listed or listed.origin:
+        rows, short = self._arranged.rows, short_id(thread)
+        if short == thread or (at := rows.row_of(thread)) is None:
             return short
-        return self._titles.get(thread) or listed.title or short
+        while at and rows[at][1]:  # A fork is listed below its first origin.
+            at -= 1
+        listed = rows[at][0]
+        title = not listed.origin and (self._titles.get(listed.id) or listed.title)
+        if not (title and thread.startswith(listed.id)):
+            return short
+        fork = thread.removeprefix(listed.id).lstrip("-")
+        return f"{fork} of {title}" if fork else title
 
     def looked_through(self, history: History, has_warning: bool) -> None:
         """Take what the Problems tab found, so that a long thread is not scanned twice."""
