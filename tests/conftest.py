@@ -1,4 +1,12 @@
+import gc
+import os
+import sys
+import tempfile
+
 import pytest
+
+from inspector.replay.process import pipes
+from tests.support import forking
 
 pytest_plugins = [
     "tests.support.commands",
@@ -19,3 +27,23 @@ def _apart_from_the_user(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("INSPECTOR_ALLOW", raising=False)
     for secret in ("LANGGRAPH_AES_KEY", "INSPECTOR_API_KEY", "INSPECTOR_HEADERS"):
         monkeypatch.delenv(secret, raising=False)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cold_children: its children start as a user's do")
+    gc.set_threshold(50_000)  # Collecting at the usual pace takes a fifth of the time.
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path has to be short.
+        server = forking.ForkServer(os.path.join(folder, "socket"))
+        server.family = forking.forked_families(server.start)
+        yield server
+        server.close()
+
+
+@pytest.fixture(autouse=True)
+def _forked_children(request, fork_server, monkeypatch):
+    if sys.platform == "linux" and not request.node.get_closest_marker("cold_children"):
+        monkeypatch.setattr(pipes, "Family", fork_server.family)

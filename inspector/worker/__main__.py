@@ -1,5 +1,6 @@
 """Started by path, with the parent at the other end of its standard input and output."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -10,6 +11,7 @@ PACKAGE = "_inspector"
 
 
 def main() -> None:
+    gc.disable()  # Importing makes many objects, and no garbage. `serve` turns it on again.
     folder = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != folder]
     root = os.path.dirname(folder)

@@ -66,6 +66,7 @@ def serve(link: Link) -> None:
     guards.install()
     views.install()
     gc.freeze()  # Neither the collector nor the search for open files need look at all that again.
+    gc.enable()
     while True:
         request = link.next_request()
         with SEAL.serving(link, request.setup.permit):

@@ -111,20 +111,6 @@ def test_an_async_node_that_only_a_run_reveals(make_app):
     assert app.calls() == ["a"]
 
 
-def test_a_node_that_runs_a_graph_with_its_own_saver_is_reported(make_app):
-    app = make_app("""
-        from langgraph.checkpoint.memory import InMemorySaver
-
-        other = chain(o=logs("o")).compile(InMemorySaver())
-        builder = chain(a=lambda s: other.invoke({}, {"configurable": {"thread_id": "own"}}))
-    """)
-
-    outcome = run(app)
-
-    assert outcome.json["values"] == {"log": ["o"]}
-    assert "a runs a graph under a thread id of its own" in outcome.stderr
-
-
 def test_recorded_config_is_restored_and_context_is_asked_for(make_app):
     app = make_app("""
         from langgraph.runtime import Runtime

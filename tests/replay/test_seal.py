@@ -434,9 +434,11 @@ def test_only_a_run_in_place_writes_to_the_store_and_to_other_threads(make_app, 
 
     before = stored()
     trials = app.command("verify", "--all", "--repeat", "3", "--allow", "all", "--expect", "n == 2")
-    fork = app.resume("--at", "0")
+    resumed = app.command("resume", "--at", "0")
+    fork = resumed.json
 
     assert trials.status == 0
+    assert resumed.stderr.count("is kept only in memory") == 2
     assert (fork["values"], stored()) == ({"n": 2, "log": ["says", "says"]}, before)
     assert app.resume("--input", "{}", thread=fork["thread"])["values"]["n"] == 3
     assert app.resume("--input", "{}", "--in-place")["values"]["n"] == 2

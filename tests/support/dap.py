@@ -2,9 +2,10 @@
 
 import json
 import subprocess
-import sys
 import threading
 from pathlib import Path
+
+from tests.support.forking import inspector_command
 
 _PATIENCE_SECONDS = 60
 
@@ -25,7 +26,7 @@ class Editor:
         self._sent = 0
         self._ending = None
         self._news = threading.Condition()
-        command = [sys.executable, "-m", "inspector", "dap", *options]
+        command = [*inspector_command(), "dap", *options]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, **popen)
         threading.Thread(target=self._read, daemon=True).start()

@@ -170,6 +170,11 @@ def record(path, seed, *, durability, faulty=True):
                 await graph.ainvoke(INPUT, CONFIG, durability=durability)
             except Exception as error:
                 return error
+            finally:
+                # A failed run may leave a write between its INSERT and its COMMIT. SQLite would
+                # keep that lock after `close`, until the collector finds the write's cursor.
+                await saver.lock.acquire()
+                await saver.conn.rollback()
 
     return asyncio.run(run())
 

@@ -129,13 +129,16 @@ class Family:
     """Takes the arguments of `Popen`."""
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
-        self.process = subprocess.Popen(command, **options, **_APART)
+        self.process = self._start(command, **options)
         self._lock = threading.Lock()
         try:
             self._end: Callable[[], None] | None = _bind(self.process.pid)
         except BaseException:
             self.process.kill()
             raise
+
+    def _start(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(command, **options, **_APART)
 
     def end(self) -> None:
         """From any thread, and as often as you like."""

@@ -120,6 +120,10 @@ class Seal:
             if scope.deadline:
                 scope.deadline.cancel()
 
+    def notice(self, text: str) -> None:
+        if self._link:
+            self._link.notice(text)
+
     def is_in_scope(self) -> bool:
         return _scope.get() is not None
 

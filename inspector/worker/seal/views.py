@@ -97,6 +97,11 @@ def _replace(kind: type, name: str, viewed: Any, make: Callable[[Any], Any]) -> 
     )
 
 
+def _say_that_it_is_not_kept(what: str) -> None:
+    if SEAL.permit.acts:  # Of an experiment, the user expects no more.
+        SEAL.notice(f"This is a fork, so what the graph writes to {what} is kept only in memory.")
+
+
 def _wrap_store(kind: type) -> None:
     _replace(kind, "batch", StoreView.batch, StoreView)
     _replace(kind, "abatch", StoreView.abatch, StoreView)
@@ -149,6 +154,8 @@ class StoreView:
         """Results are copied, since a store in memory hands out its own values."""
         with self._lock:
             if isinstance(op, PutOp):
+                if not self._puts:
+                    _say_that_it_is_not_kept("its store")
                 put = self._puts[op.namespace, op.key] = deepcopy(op)
                 return self._own.batch([put])[0]
             if isinstance(op, GetOp):
@@ -218,6 +225,7 @@ class SaverView:
                     pairs = [write[1:] for write in writes]
                     self.own.put_writes(saved.config, pairs, task, f"{order:09}")
             self.threads.add(thread)
+        _say_that_it_is_not_kept(f"the thread {thread!r}")
 
     def listed(self, original: Any, real: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         if _thread_in(args, kwargs) in self.threads:
