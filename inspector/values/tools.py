@@ -106,10 +106,13 @@ def was_held_back(result: Message) -> bool:
 def says_it_failed(result: Message) -> bool:
     """Whether a tool's result reports a failure: by its status, in words, or as JSON."""
     text = result.text
-    if result.failed or text.endswith(TOOL_NODE_ADVICE):
-        return True
+    return result.failed or text.endswith(TOOL_NODE_ADVICE) or reports_failure(text)
+
+
+def reports_failure(text: str) -> bool:
+    """Whether a text begins as an error message does, or is JSON that tells of one."""
     if text.startswith(("{", "[{")):
-        return len(text) < _LONGEST_REPORT and _reports_failure(_parsed(text))
+        return len(text) < _LONGEST_REPORT and _is_error_report(_parsed(text))
     is_failure = _FAILURE.match(start := text[:300]) and not _NO_FAILURE.match(start)
     return bool(is_failure) and len(_LOG.findall(text, 0, _LONGEST_REPORT)) < 2
 
@@ -123,7 +126,7 @@ def _parsed(text: str) -> Value:
     return None
 
 
-def _reports_failure(report: Value) -> bool:
+def _is_error_report(report: Value) -> bool:
     report = report[0] if isinstance(report, list) and len(report) == 1 else report
     if not isinstance(report, dict):
         return False

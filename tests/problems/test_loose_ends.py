@@ -263,3 +263,41 @@ class TestRunsThatWereStopped:
     )
     def test_a_servers_bare_failure_hides_no_cause(self, tmp_path, graph, kind):
         assert kind in kinds(self.noted(run(tmp_path / "t.db", graph), UNEXPLAINED, SERVERS_TASK))
+
+
+class TestUpdates:
+    def test_one_that_should_clear_a_list(self, tmp_path):
+        with compiled(tmp_path / "t.db", chain(work={"log": ["a"]})) as graph:
+            graph.invoke({}, CONFIG)
+            graph.update_state(CONFIG, {"log": []})
+        (found,) = problems_in(tmp_path / "t.db")
+        assert found.kind == "no-effect" and found.message.startswith("an update wrote [] to log")
+
+    @pytest.mark.parametrize(("as_node", "said"), [("file", ["passed-over"]), ("draft", [])])
+    def test_one_that_ends_a_paused_run(self, tmp_path, as_node, said):
+        builder = chain(draft={}, send={}, file={})
+        with compiled(tmp_path / "t.db", builder, interrupt_before=["send"]) as graph:
+            graph.invoke({}, CONFIG)
+            graph.update_state(CONFIG, {"text": "b"}, as_node=as_node)
+        assert kinds(problems_in(tmp_path / "t.db")) == said
+
+
+class TestErrorsThatANodeCaught:
+    def test_one_that_is_left_in_the_state(self, problems):
+        graph = one_node(TypedDict("Job", {"error": str}), lambda _: {"error": "no such table"})
+        assert graded(problems(graph, {})) == [("swallowed-error", "warning")]
+        assert problems(chain(a={"text": "Error: down"}, retry={"text": "Fine now."})) == []
+
+    def test_one_that_became_the_reply(self, problems):
+        graph = chain(think=replying(AIMessage("An error occurred: no key")))
+        assert graded(problems(graph, ask())) == [("swallowed-error", "warning")]
+
+
+def test_a_node_that_adds_the_users_message_again(problems):
+    graph = chain(think=replying([HumanMessage("well?"), AIMessage("Sleet.")]))
+    assert [(p.kind, p.nodes) for p in problems(graph, ask())] == [("duplicated-items", ("think",))]
+
+
+def test_a_failure_after_an_answer_quotes_that_answer(problems):
+    graph = chain(review=lambda state: {"text": interrupt("Send it?")["decision"]})
+    assert 'after it got the answer "yes"' in problems(graph, {}, Command(resume="yes"))[0].mend

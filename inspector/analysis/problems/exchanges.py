@@ -18,6 +18,7 @@ from inspector.values.tools import (
     TOOL_NODE_ADVICE,
     ToolUse,
     call_in_text,
+    reports_failure,
     says_it_failed,
     tool_uses,
     was_held_back,
@@ -78,6 +79,8 @@ class LooseEnd(NamedTuple):
     """The next reply. If the same node made it, that node has tried again."""
     tool: str | None = None
     """The tool that failed."""
+    by_client: bool = False
+    """Whether it is only a loose end if the message came with the input, and not from a node."""
 
 
 def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
@@ -85,6 +88,10 @@ def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
     for at, message in enumerate(added):
         if message.role == "ai":
             yield from _of_reply(added, at)
+        elif message.role == "human" and at and _is_echo(added[at - 1], message):
+            said = f"A message {PLACE} repeats the user's, so the conversation has it twice"
+            mend = "The input is in the state already. Return only new messages, or keep its id."
+            yield LooseEnd(message, "duplicated-items", said, mend)
         elif message.role == "remove":
             said = f"A RemoveMessage {PLACE} was stored as an item, and removed nothing"
             mend = "Only add_messages acts on it: make that the channel's reducer."
@@ -99,7 +106,12 @@ def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
             "The thread remembers. Send only the new message, or give each message an id that"
             " stays the same from turn to turn and merge them with add_messages.",
             f", so {counted(again, 'message')} came twice.",
+            by_client=True,
         )
+
+
+def _is_echo(earlier: Message, later: Message) -> bool:
+    return earlier.role == later.role and earlier.text == later.text != ""
 
 
 def _of_reply(added: list[Message], at: int) -> Iterator[LooseEnd]:
@@ -208,7 +220,7 @@ def missing_reply(added: list[Message]) -> LooseEnd | None:
     if last.role == "human" and all(message.role in ("human", "system") for message in added):
         said = "The turn finished with no reply to the user's message"
         mend = "Check the route that it took, and that a node returns its reply under that key."
-        return LooseEnd(last, "no-reply", said, mend, f": {preview(last.text, 80)}")
+        return LooseEnd(last, "no-reply", said, mend, f": {preview(last.text, 80)}", by_client=True)
     if last.role == "tool" and not _LAST_WORD.search(last.name or last.text[:40]):
         said = f"The run finished on a result {PLACE}, which no model read"
         mend = "Unless that is meant, as with return_direct, add an edge back to the model."
@@ -224,6 +236,10 @@ def missing_reply(added: list[Message]) -> LooseEnd | None:
         said = f"The reply {PLACE} is a call of {tool} written as text, so the tool never ran"
         mend = "Bind the tools to the model, and check that it and its server support tool calls."
         return LooseEnd(last, "invalid-tool-call", said, mend, f": {one_line(text, 80)}")
+    is_by_hand = not (last.fields.get("response_metadata") or last.fields.get("usage_metadata"))
+    if is_by_hand and reports_failure(text) and not _STOCK.match(text):
+        said = f"The reply {PLACE} is an error message that no model wrote: {one_line(text, 160)}"
+        return LooseEnd(last, "swallowed-error", said, "Mend its cause, or let it raise.", "")
     spoke_just_before = any(m.role == "ai" and m.text and not m.tool_calls for m in added[-2:-1])
     if text.strip() or spoke_just_before or last.ending or last.invalid_calls:
         return None

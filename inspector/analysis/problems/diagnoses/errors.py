@@ -9,9 +9,10 @@ from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.story.subagents import subagent_name, tool_calls_of
 from inspector.history import Checkpoint, History
+from inspector.history.channels import INTERRUPT, START
 from inspector.history.tasks import UNEXPLAINED
 from inspector.history.wording import names
-from inspector.values import opened
+from inspector.values import Value, opened, preview
 
 _KEY_ERROR = re.compile(r"""KeyError\((['"]?)(.{1,80})\1\)""")
 _PASSING = re.compile(r"Timeout|RateLimit|Connect(ion)?Error|Overloaded|Error code: (429|5\d\d)")
@@ -34,6 +35,11 @@ def _mend(history: History, failure: Failure) -> str:
                 f" such destination. Add it there, or return one that the map has. {_REROUTE}"
             )
         return f"Its router raised, or other code that runs after the node. Mend that. {_REROUTE}"
+    if answers := failure.task.has(INTERRUPT) and _answers(history, failure):
+        return (
+            f"It failed after it got the answer {preview(answers[-1], 80)}. Check that the answer"
+            f" has the form that the node reads. If it has, mend the node, {_RESUME}"
+        )
     if missing and missing[1] and own_line is not False and not _whose(history, failure):
         return f"{_where_a_key_went(history, failure, missing[2])} Mend that, {_RESUME}"
     if "serializable" in failure.error:
@@ -43,6 +49,11 @@ def _mend(history: History, failure: Failure) -> str:
     if "GraphRecursionError" in failure.error:
         return "Check the way out of the cycle that it ran, or raise the recursion_limit."
     return f"Mend the node or the value that it read, {_RESUME}"
+
+
+def _answers(history: History, failure: Failure) -> list[Value]:
+    tasks = [failure.task, *history.tasks(history.stack(failure.checkpoint)[0])]
+    return next((task.answers for task in tasks if task.answers), [])
 
 
 def _where_a_key_went(history: History, failure: Failure, key: str) -> str:
@@ -60,6 +71,8 @@ def _where_a_key_went(history: History, failure: Failure, key: str) -> str:
         if call.checkpoints[-1].id < at.id and key in history.channels(call.checkpoints[-1]):
             return f"The subgraph {call.node} wrote {key!r}, but this graph's state did not get it."
     near = "".join(f" Did you mean {name!r}?" for name in get_close_matches(key, keys, 1, 0.8))
+    silent = [t.name for t in history.makers(at) if all(write.internal for write in t.writes)]
+    near += f" {listed(silent)} ran before it and wrote nothing." if set(silent) - {START} else ""
     return (
         f"If it read the state: nothing has written {key!r}, and the state has"
         f" {f'only {listed(keys)}' if keys else 'no keys yet'}.{near} A TypedDict gives no"

@@ -133,8 +133,7 @@ def _reported(
     history, channel = subject.history, format_path(path)
     author = author_of(history, run.line, path, loose.message)
     # The graph answers only for what it made, and a client for what it sent.
-    is_stepwise, is_users = len(run.line) > 1, loose.message.role == "human"
-    if author.given != is_users and (is_stepwise or author.given):
+    if author.given != loose.by_client and (len(run.line) > 1 or author.given):
         return
     severity, place = loose.severity, author.place(channel)
     if loose.retry:

@@ -1,23 +1,19 @@
 """Each question beside its answer: one that waits, was passed over or caught, or was never put."""
 
-import re
 from collections.abc import Iterator
 
-from inspector.analysis.problems.conversations import first_where
 from inspector.analysis.problems.ends import causes
-from inspector.analysis.problems.exchanges import CAUGHT, CAUGHT_INTERRUPT, LET_THROUGH
+from inspector.analysis.problems.exchanges import LET_THROUGH
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, Stored
-from inspector.history import NULL_TASK, Checkpoint, History, turn_at
-from inspector.history.channels import INTERRUPT, RESUME, START
+from inspector.history import NULL_TASK, Checkpoint, turn_at
+from inspector.history.channels import INTERRUPT, RESUME
 from inspector.history.status import waiting_tasks
 from inspector.history.times import parse_time
 from inspector.history.turns import questions_at
 from inspector.history.wording import located
-from inspector.values import one_line, preview
-
-_AS_TEXT = re.compile(rb"Interrupt(?:\(value=|: )")
+from inspector.values import preview
 
 
 def _with_questions(ends: Page) -> list[Stored]:
@@ -25,14 +21,14 @@ def _with_questions(ends: Page) -> list[Stored]:
         end
         for end in ends
         if any(write.channel in (INTERRUPT, RESUME) for write in end.writes)
-        or end.may_hold(b"Interrupt", _AS_TEXT)
+        or end.record.source == "update"
     ]
 
 
 def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
     history = subject.history
     failed = {(e.checkpoint, task.name) for e in subject.ends(end) for task in causes(e)}
-    for at, node, asked, _, is_open in questions_at(history, end):
+    for at, node, asked, answers, is_open in questions_at(history, end):
         if not is_open or (at, node) in failed:
             continue
         place, question = located(at, node), preview(asked.value, 160)
@@ -44,6 +40,7 @@ def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
                 f"{place} waits for an answer.",
             )
             mend = "Answer the interrupt to run on."
+            mend += f" It asks this after the answer {preview(answers[-1], 60)}." if answers else ""
             yield subject.problem(
                 at, "waiting", "info", f"{said}: {question}", mend, nodes=[node], cause=cause
             )
@@ -93,42 +90,24 @@ def _caught_by_caller(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
             )
 
 
-def _text_in(history: History, at: Checkpoint, channel: str) -> str | None:
-    value = history.value_at(at, (channel,))
-    items = list(value.values()) if type(value) is dict else value
-    texts = (text for text in (items if type(items) is list else [items]) if type(text) is str)
-    return next(filter(CAUGHT_INTERRUPT.match, texts), None)
-
-
-def _caught_as_text(subject: Subject, end: Checkpoint, seen: set[str]) -> Iterator[Problem]:
-    history = subject.history
-    for channel in history.channels(end):
-        if (text := _text_in(history, end, channel)) and text not in seen:
-            at = first_where(history.branch(end), lambda c: _text_in(history, c, channel) == text)  # noqa: B023
-            if nodes := [node for node in history.ran(at) if node != START]:
-                seen.add(text)
-                said = f"{listed([located(at, node) for node in nodes])} {CAUGHT}"
-                yield subject.problem(
-                    at,
-                    "swallowed-error",
-                    "warning",
-                    f"{said}: {one_line(text, 120)}",
-                    LET_THROUGH,
-                    nodes=nodes,
-                    channels=[channel],
-                    cause=f"{said}.",
-                )
+def _dropped_by_update(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
+    history, start = subject.history, subject.history.parent(end)
+    if start and history.record(end).source == "update" and history.status(end).name == "done":
+        # An update that stands for a node is stored as that node's task, or answers for it.
+        asked = [task.name for task in history.tasks(start) if task.due and not task.wrote]
+        if asked and not history.edits(end):
+            said = f"An update ended the run, so {listed(asked)} did not run"
+            mend = "After update_state the graph follows the edges of as_node. Unless the end is"
+            mend += " meant, name the node before, or send Command(resume=…, update=…)."
+            yield subject.problem(end, "passed-over", "info", f"{said}.", mend, nodes=asked)
 
 
 def _questions(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
-    seen: set[str] = set()
-    for end in ends:  # A subgraph ends before its caller, so the innermost catch is found first.
-        if end.ns == subject.history.head.ns:
-            yield from _open_questions(subject, end)
-            yield from _unasked_answers(subject, end)
-        else:
-            yield from _caught_by_caller(subject, end)
-        yield from _caught_as_text(subject, end, seen)
+    for end in ends:
+        is_root = end.ns == subject.history.head.ns
+        rules = (_open_questions, _unasked_answers, _dropped_by_update)
+        for rule in rules if is_root else (_caught_by_caller,):
+            yield from rule(subject, end)
 
 
 KINDS = "no-effect", "passed-over", "swallowed-error", "waiting"

@@ -161,7 +161,7 @@ def _ignored(history: History, effect: _Effect) -> _Finding | None:
         said, mend = f"wrote to {channel}, whose reducer kept the old value", "Check the reducer."
     elif any(node == task.name and cell.value for _, node, cell in past):
         return None  # From a node that adds at other times, it means that nothing is new.
-    elif channel == "messages" and not _CLEARS.search(task.name):
+    elif channel == "messages" and task.due and not _CLEARS.search(task.name):
         return None  # That is a common way to say nothing.
     else:
         said = f"wrote {preview(written)} to {channel}, which its reducer does not take for a reset"
@@ -205,8 +205,11 @@ def _effects(history: History, leads: list[Checkpoint]) -> Iterator[_Effect]:
         if not start or history.edits(at) or history.children(start)[0] != at:
             continue
         old, new = history.cells(start), history.cells(at)
-        for task in history.makers(at) if history.record(at).follows(history.record(start)) else ():
-            for name, cell, _ in task.writes if task.due else ():
+        # An update's write is stored as a task's, under the checkpoint that it was made on.
+        is_update = history.record(at).source == "update"
+        tasks = history.tasks(start) if is_update else [t for t in history.makers(at) if t.due]
+        for task in tasks if history.record(at).follows(history.record(start)) else ():
+            for name, cell, _ in task.writes:
                 values = [each[name].value for each in (old, {name: cell}, new) if name in each]
                 if len(values) < 3 or any(isinstance(value, Unreadable) for value in values):
                     continue
@@ -237,14 +240,16 @@ def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
         )
         if found := next(filter(None, judged), None):
             at, node = effect.result, effect.task.name
-            said = f"{located(at, 'the input' if node == START else node)} {found.said}"
+            is_update = history.record(at).source == "update"
+            who = "an update" if is_update else "the input" if node == START else node
+            said = f"{located(at, who)} {found.said}"
             yield subject.problem(
                 at,
                 found.kind,
                 found.severity,
                 f"{said}{found.detail}.",
                 found.mend,
-                nodes=[node],
+                nodes=[] if is_update else [node],
                 channels=[effect.channel],
                 cause=f"{said}.",
             )
