@@ -12,7 +12,7 @@ from tests.support.screen import opened
 
 
 async def screenshot(database: Path) -> str:
-    async with opened(database, size=(132, 36), load_code=True) as screen:
+    async with opened(database, size=(120, 40), load_code=True) as screen:
         await screen.press("w", *"order.total", "enter", "b", *"order.total < 0", "enter")
         await screen.press("#", "3", "enter", "1", "e", *"0.2", "enter", "r", "enter")
         await screen.press("t", "up", "escape", "C")

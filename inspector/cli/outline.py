@@ -39,7 +39,7 @@ def answer_lines(values: Mapping[str, Value]) -> Iterator[str]:
 def values_lines(
     values: Mapping[str, Value], *, full: bool, labels: Mapping[str, str] | None = None
 ) -> Iterator[str]:
-    """A state's channels, under their names or these labels."""
+    """Yield a state's channels, under their names or these labels."""
     for name, value in values.items():
         label = (labels or {}).get(name, name)
         if full or not is_conversation(value):
@@ -49,7 +49,7 @@ def values_lines(
 
 
 def outline(name: str, value: Value, depth: int = 1, *, full: bool = True) -> Iterator[str]:
-    """On one line if it fits, else with a line for each part.
+    """Yield a value on one line if it fits, and else with a line for each part.
 
     Without `full`, a message and a file take one line each. Anything else is always whole.
     """

@@ -28,7 +28,7 @@ def print_json(document: Any) -> None:
 
 
 def print_json_list(documents: Iterable[Any], *, batch: int = 500) -> None:
-    """One array, written as it is made, `batch` items at a time."""
+    """Print one array as it is made, `batch` items at a time."""
     remaining, opening = iter(documents), "["
     while items := list(islice(remaining, batch)):
         _write_json(opening + _encode(masked(items))[1:-1])
@@ -44,7 +44,7 @@ def _write_json(text: str) -> None:
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
-    """`text`, which must be printable already, in colour if this is a terminal."""
+    """Return `text`, which must be printable already, in colour if this is a terminal."""
     if not text or not _is_terminal(sys.stdout) or os.environ.get("NO_COLOR"):
         return text
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
@@ -52,12 +52,12 @@ def paint(text: str, colour: str | None = None, *, bold: bool = False, dim: bool
 
 @lru_cache(maxsize=1)
 def _is_terminal(stream: TextIO) -> bool:
-    """Asking is a system call, and each line has several parts to paint."""
+    """Return whether it is a terminal. This is cached, since asking is a system call."""
     return stream.isatty()
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Lines that are printable already."""
+    """Print lines that are printable already."""
     remaining = iter(lines)
     while batch := list(islice(remaining, 500)):
         sys.stdout.write(masked("\n".join(batch)) + "\n")
@@ -66,7 +66,7 @@ def print_lines(lines: Iterable[str]) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], colours: Mapping[str, str] | None = None
 ) -> None:
-    """Aligned in a terminal, with the last column cut to fit; whole and tabbed in a pipe.
+    """Print a table: aligned and cut to fit in a terminal, and whole with tabs in a pipe.
 
     `colours` gives the colour of cells by their text.
     """
@@ -99,7 +99,7 @@ def terminal_width() -> int:
 
 
 def notice(text: str) -> None:
-    """A remark on standard error, which leaves standard output to the result."""
+    """Print a remark on standard error, which leaves standard output to the result."""
     click.echo(printable(text, lines=True), err=True)
 
 
@@ -116,18 +116,18 @@ def refuse(refusal: Refusal) -> None:
 
 
 def with_flags(advice: str, remedies: Sequence[Remedy]) -> str:
-    """Advice, followed by the options that carry it out."""
+    """Return advice, followed by the options that carry it out."""
     flags = ", ".join(f"--{remedy.option} {_quoted(remedy.value)}".rstrip() for remedy in remedies)
     return f"{advice.removesuffix('.') or 'See'}: {flags}" if flags else advice
 
 
 def _quoted(value: str) -> str:
-    """JSON has to survive the shell. Anything else is a word, or stands for some."""
+    """Quote JSON for the shell. Any other value is a word, or stands for some."""
     return shlex.quote(value) if value.startswith("{") else value
 
 
 def exit_failing() -> NoReturn:
-    """Exit status 1: the graph failed, or a check found something."""
+    """Exit with status 1: the graph failed, or a check found something."""
     click.get_current_context().exit(1)
 
 

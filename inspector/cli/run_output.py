@@ -32,7 +32,7 @@ from inspector.views.rows import note
 
 
 def report(event: Event) -> None:
-    """On standard error, which leaves standard output to the result."""
+    """Print an event on standard error, which leaves standard output to the result."""
     if isinstance(event, Notice):
         notice(with_flags(event.text, event.remedies))
     elif isinstance(event, Output):

@@ -162,15 +162,6 @@ class Group(NamedTuple):
     """What they did, on one printable line."""
     trials: list[Trial]
 
-    @property
-    def tokens(self) -> int:
-        """For each trial, on average."""
-        return sum(sum(trial.verdict.tokens) for trial in self.trials) // len(self.trials)
-
-    @property
-    def seconds(self) -> float:
-        return sum(trial.verdict.seconds for trial in self.trials) / len(self.trials)
-
 
 def trial_document(trial: Trial) -> dict[str, Any]:
     return {

@@ -22,7 +22,7 @@ Need = Callable[[Control], str | None]
 
 
 class Tab(NamedTuple):
-    """To show a pane."""
+    """The deed of showing a pane."""
 
     pane: Callable[[Workbench], Pane]
 

@@ -43,7 +43,7 @@ _URGENT_IN_A_RUN = (*_URGENT, *ACTIONS["stop"].keys, *ACTIONS["pause"].keys)
 
 
 class Inspector(App[None]):
-    """It is the controls' `Surface` and the panes' `Host`."""
+    """The application. Controls know it as their `Surface`, and panes as their `Host`."""
 
     CSS_PATH = "screen.tcss"
     TITLE = "inspector"

@@ -23,7 +23,7 @@ class TitleBar(Canvas):
     _right: Spans = ()
 
     def show(self, state: State, situation: "Situation", name: str, turn: int | None) -> None:
-        """`name` is what the user knows the open thread by."""
+        """Show where the cursor is. `name` is what the user knows the open thread by."""
         db = state.position.history.db if state.position else state.db
         left: list[Span] = [(f" {db.address.name}", "dim")]
         if position := state.position:
@@ -40,6 +40,8 @@ class TitleBar(Canvas):
     def line(self, y: int) -> Strip:
         width = self.look.width
         aside = max(min(width_of(self._right), width - width_of(self._left) - 2), 0)
+        if aside < width_of(self._right) and self._right[0][1] == "dim":
+            aside = 0  # Only news is worth showing in part.
         spans = [*fit(self._left, width - aside), *fit(self._right, aside)]
         return strip(spans, "bar", self.look.dark)
 

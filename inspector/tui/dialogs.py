@@ -24,7 +24,7 @@ _PENDING = object()
 
 
 class Dialog(Veil):
-    """`accept` gets the result. If it raises a `Refusal`, the dialog stays open and says why."""
+    """A box above the screen. If accepting it raises a `Refusal`, it stays open and says why."""
 
     BINDINGS = [Binding("escape,ctrl+c", "cancel", show=False)]
     ALLOW_SELECT = True
@@ -154,7 +154,7 @@ class Form(Dialog):
         verb: str = "OK",
         outlook: Callable[[Mapping[str, str]], str] | None = None,
     ) -> None:
-        """`outlook` says what the form would bring about, as it is filled in."""
+        """Make a form. `outlook` says what it would bring about, as it is filled in."""
         self._outlook = outlook
         super().__init__(heading, intro)
         self._fields, self._accept, self._verb = fields, accept, verb
@@ -210,7 +210,7 @@ class Choice(Dialog):
 
 
 class StepChoice(Choice):
-    """Where to step. Pressing the step key again takes the highlighted way."""
+    """A choice of where to step. Pressing the step key again takes the highlighted way."""
 
     BINDINGS = [Binding("n,s,o,f10,f11", "take", show=False)]
 

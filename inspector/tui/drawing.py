@@ -157,7 +157,7 @@ def _lay_out(
 def _termaid_graph(
     texts: Mapping[str, list[str]], links: Sequence[_Link], mirrored: bool
 ) -> model.Graph:
-    """termaid sees only numbers and filler, so no name can be taken for its syntax."""
+    """Build termaid's graph of numbers and filler, so that no name is taken for its syntax."""
     numbers = {name: str(number) for number, name in enumerate(texts)}
     graph = model.Graph()
     for name, lines in texts.items():
@@ -189,7 +189,7 @@ def _squeezed(
     boxes: Mapping[str, Box],
     paths: Mapping[tuple[str, str], Sequence[Point]],
 ) -> Drawing:
-    """Without the margins, and without the rows and columns that only make lines longer."""
+    """Return the drawing without margins, or rows and columns that only make lines longer."""
     box_rows = {y for box in boxes.values() for y in range(box.y, box.y + box.height)}
     box_columns = {x for box in boxes.values() for x in range(box.x, box.x + box.width)}
     keep_row = _needed(grid, box_rows, spare=" │", spare_if_repeated=" │┆")
@@ -212,7 +212,7 @@ def _squeezed(
 def _needed(
     strips: Sequence[Sequence[str]], boxed: set[int], spare: str, spare_if_repeated: str
 ) -> list[bool]:
-    """For each row, or each column, whether it shows more than the spare characters."""
+    """Return for each row, or each column, whether it shows more than the spare characters."""
     used = [n for n, strip in enumerate(strips) if set(strip) != {" "}]
     return [
         n in boxed
@@ -225,7 +225,7 @@ def _needed(
 
 
 def _between_ends(corners: Sequence[Point]) -> Iterator[Point]:
-    """A path's cells. Its first and last lie on the borders of its boxes."""
+    """Yield a path's cells, but for its first and last, which lie on the borders of boxes."""
     for (x1, y1), (x2, y2) in pairwise(corners):
         for x in range(min(x1, x2), max(x1, x2) + 1):
             for y in range(min(y1, y2), max(y1, y2) + 1):

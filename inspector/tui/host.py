@@ -14,7 +14,7 @@ class GoTo(NamedTuple):
 
 
 class OpenThread(NamedTuple):
-    """From the list of threads."""
+    """Open a thread that was picked in the list."""
 
     thread: str
 
@@ -50,7 +50,7 @@ class ConsoleLine(NamedTuple):
 
 
 class Perform(NamedTuple):
-    """The name of an action in the table."""
+    """Carry out the action that has this name in the table."""
 
     action: str
 

@@ -7,7 +7,7 @@ _PAINT = 0.4
 
 
 class Lane(Enum):
-    """Each lane has its patience: the seconds that a key typed ahead waits for its work."""
+    """A queue of background work, with the seconds that a key typed ahead waits for it."""
 
     OPEN = "open", _ANSWER
     STEP = "step", _ANSWER

@@ -34,7 +34,7 @@ class Options(NamedTuple):
 
 
 def rest_the_collector() -> None:
-    """Until the screen is up: importing makes many objects, and no garbage."""
+    """Pause garbage collection until the screen is up: importing makes no garbage."""
     gc.set_threshold(500_000)
 
 
@@ -70,19 +70,19 @@ def open_for_screen(address: Address, options: Options) -> Database:
 
 
 def _give_back_large_rows() -> None:
-    """Left alone, glibc keeps what each scan's thread has freed: a third of our memory."""
+    """Have glibc return large freed blocks, which would otherwise be a third of our memory."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def _leave(app: "Inspector") -> None:
-    """A signal interrupts the UI thread, which may hold a lock that leaving needs."""
+    """Quit from another thread: the one that a signal interrupts may hold a lock."""
     threading.Thread(target=app.call_later, args=[app.exit], daemon=True).start()
 
 
 @contextmanager
 def application(db: Database, options: Options) -> Iterator["Inspector"]:
-    """The screen, on a session that ends with the block."""
+    """Yield the application, on a session that ends with the block."""
     from inspector.debugger.session import Session
     from inspector.debugger.state import Settings
     from inspector.tui.app import Inspector
@@ -96,7 +96,7 @@ def application(db: Database, options: Options) -> Iterator["Inspector"]:
 
 
 def _with_known_place(db: Database, options: Options) -> Options:
-    """An unknown thread or checkpoint is refused on the command line, not inside the screen."""
+    """Resolve the thread and the step, so that an unknown one is refused before the screen."""
     thread = None if options.thread is None else find_thread(db, options.thread)
     if thread is None and options.at is not None:
         thread = next((key.thread for key in db.recent_thread_keys(60)), "")

@@ -110,10 +110,10 @@ class Lines(Canvas, ScrollView, can_focus=True):
         self.reveal(self.cursor)
 
     def highlighted(self, row: Row) -> None:
-        """The user has moved the cursor here."""
+        """React to the user moving the cursor to a row."""
 
     def chosen(self, row: Row) -> None:
-        """The user has pressed Enter here, or clicked."""
+        """React to Enter or a click on a row."""
 
     def action_move(self, rows: int) -> None:
         self.place_cursor(self.cursor + rows)

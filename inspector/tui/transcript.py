@@ -13,7 +13,7 @@ _LONGEST_PIECE = 250_000
 
 
 class Transcript:
-    """Its writer does the wrapping, so a flood slows the run down and not the screen."""
+    """The lines of a log. Its writer wraps them, so a flood slows the run and not the screen."""
 
     def __init__(self) -> None:
         self.width = 80
@@ -37,7 +37,7 @@ class Transcript:
                 del self._rows[: -MOST_ROWS // 2]
 
     def stream(self, node: str, text: str, role: str) -> None:
-        """Text that arrives in pieces, such as a model's tokens."""
+        """Add text that arrives in pieces, such as a model's tokens."""
         if (excess := len(text) - _LONGEST_PIECE) > 0:
             text = text[excess:]
             self.add([Row([(f"  … {counted(excess, 'character')} dropped", "warn")])])

@@ -29,7 +29,7 @@ class Typeahead:
         deliver: Callable[[Typed], Awaitable[None]],
         urgent_keys: Callable[[], Collection[str]],
     ) -> None:
-        """No key waits for a job while an urgent one is behind it."""
+        """Make the queue. No key waits for a job while an urgent key is behind it."""
         self._urgent_keys = urgent_keys
         self._app, self._jobs, self._deliver = app, jobs, deliver
         self._queue: asyncio.Queue[tuple[Typed, bool]] = asyncio.Queue()

@@ -33,7 +33,7 @@ class Typesetter:
     """
 
     def __init__(self, *, is_tree: bool = True) -> None:
-        """In a tree, a row with a key is indented as if it had an arrow, so that all line up."""
+        """Start with no fold changed. In a tree, keyed rows line up with those that fold."""
         self._is_tree = is_tree
         self.opened: dict[Hashable, bool] = {}
         """It is replaced and never changed, since lines are made on another thread."""
@@ -95,12 +95,12 @@ class Typesetter:
             way = "y copies all" if is_open else "Enter shows all"
             rest = [(f"… {counted(size, 'character')}", "dim"), (f"  {way}", "faint")]
             lines = [*(lines if is_open else lines[:most]), [*hanging, *rest]]
-        # The remark at the right takes no room from the text: it goes where there is some left.
-        aside = width - width_of(row.right) - 3
-        places = (at for at in (0, len(lines) - 1) if width_of(lines[at]) <= aside)
-        beside = next(places, len(lines)) if row.right else None
-        for at, line in enumerate([*lines, []] if beside == len(lines) else lines):
-            yield row._replace(spans=line, right=row.right if at == beside else ())
+        # A remark takes no room from the text: it follows it, on a line of its own if need be.
+        fits = width_of([*lines[-1], *row.right]) + 2 <= width
+        beside = len(lines) - fits if row.right else None
+        remark, row = row.right, row._replace(right=())
+        for at, line in enumerate([*lines, [*hanging]] if beside == len(lines) else lines):
+            yield row._replace(spans=[*line, ("  ", ""), *remark] if at == beside else line)
 
     def _columns(self, row: Row, width: int) -> Iterator[Row]:
         lead, is_open = row.lead, self.opened.get(row.key, False)

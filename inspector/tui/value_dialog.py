@@ -19,7 +19,7 @@ _LONGEST_INLINE = 200_000
 
 
 class ValueDialog(Dialog):
-    """`accept` gets the text, or None for "remove", and the other fields."""
+    """An editor for one value. `accept` gets its text, or None to remove it, and the fields."""
 
     BINDINGS = [
         Binding("ctrl+s", "submit", show=False, priority=True),

@@ -56,7 +56,7 @@ def change_rows(changes: Iterable[Change], *, full: bool = False) -> Iterator[Ro
         is_gone = change.kind == "removed" and change.in_list
         path = change.new_path[:-1] if is_gone else change.path
         value = change.old if change.new is MISSING else change.new
-        by = [(f"(by {names(change.by)})", "node")] if change.by else []
+        by = [(f"(by {names(change.by)})", "dim")] if change.by else []
         for number, row in enumerate(_describe(change, None if full else LONGEST)):
             if number:
                 yield row._replace(path=path, value=value)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 
 class Folds:
-    """A lone folded entry takes no row, and a longer run takes one."""
+    """Maps rows to entries. A lone folded entry takes no row, and a longer run takes one."""
 
     def __init__(self, entries: int, idle: Iterable[int] = (), turns: Iterable[range] = ()) -> None:
-        """Neighbours among the `idle` entries fold together. Each of `turns` folds alone."""
+        """Fold neighbours among the `idle` entries together, and each of `turns` alone."""
         runs: list[range] = []
         for at in sorted(idle):
             joins = runs and runs[-1].stop == at

@@ -85,15 +85,18 @@ class GraphPane(Pane):
         self.set_rows([Row(line) for line in built.lines])
         if not was or was.width != built.width:
             self.refresh()
-        if built.centre in built.boxes and (not was or was[2:] != built[2:]):
-            box = built.boxes[built.centre or ""].grow((3, 2, 3, 2))
-            self.scroll_to_region(box, animate=False, force=True, immediate=True)
+        if not was or was[2:] != built[2:]:
+            self.reveal(0)
 
     def _extent(self) -> Size:
         return Size(self._picture.width if self._picture else 0, self.rows.size)
 
     def reveal(self, row: int) -> None:
-        """It scrolls by node, not by row."""
+        """Scroll to the node in focus, whatever the row."""
+        if self._picture and (box := self._picture.boxes.get(self._picture.centre or "")):
+            around = min(max((self.outer_size.height - box.height) // 2, 0), 3)
+            region = box.grow((around, 2, around, 2))
+            self.scroll_to_region(region, animate=False, force=True, immediate=True)
 
     @property
     def _margin(self) -> int:
@@ -158,7 +161,7 @@ def _states(view: Snapshot, drawn: Collection[str]) -> dict[str, str]:
 
 
 def _next_drawn(view: Snapshot, drawn: Collection[str]) -> list[str]:
-    """Past the hooks that are folded, where the recording shows what followed them."""
+    """Return the nodes that are next, looking past hidden middleware in the recording."""
     history, at = view.position
     for _ in range(_MOST_HOOKS):
         due = [task.name for task in history.tasks(at) if task.due]

@@ -31,7 +31,7 @@ _ROLES = {"token": "good", "stderr": "warn", "log": "dim"}
 
 
 class OutputPane(Pane):
-    """Any thread may add to it. It follows the newest line, unless the user has moved up."""
+    """A log that any thread may add to. It follows its end, unless the user has moved up."""
 
     label = "Output"
     follows_cursor = False

@@ -64,7 +64,7 @@ class PaneHost(Host, Protocol):
 
 
 class Pane(Lines):
-    """Most panes define only `rows_at`, which gives rows of `views` for the cursor's step."""
+    """One list of rows on the screen. Most define only `rows_at`, which gives rows of `views`."""
 
     BINDINGS = [
         Binding("right", "unfold(True)", show=False),
@@ -156,7 +156,7 @@ class Pane(Lines):
 
 class Panel(Canvas):
     def __init__(self, *panes: Pane, id: str, numbered: bool = False) -> None:
-        """A tab is mounted when it is first shown."""
+        """Make a border around some panes. Each is mounted when it is first shown."""
         super().__init__(*panes[0].parts, id=id)
         self.panes = panes
         self.current = panes[0]

@@ -24,7 +24,7 @@ class ProblemsPane(Pane):
         mark: Callable[[Mapping[str, str]], None],
         looked_through: Callable[[History, bool], None],
     ) -> None:
-        """`mark` gets the role of the mark that each checkpoint with a problem should have.
+        """Make the pane. `mark` is given the role of each checkpoint that has a problem.
 
         `looked_through` gets each thread that was scanned to its end, and whether to warn of it.
         """
@@ -35,7 +35,7 @@ class ProblemsPane(Pane):
         self._scanning = True
 
     def prepare(self, view: Snapshot) -> None:
-        """Also while the tab is hidden: its count and the timeline's marks come from here."""
+        """Scan the thread, even while hidden: the count and the timeline's marks need it."""
         history = view.position.history
         if history is self._history or not history.complete:
             return

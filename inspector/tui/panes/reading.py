@@ -84,7 +84,7 @@ class StatePane(Pane):
 
 
 class MessagesPane(Pane):
-    """It shows the end of the conversation, unless the user has moved up in it."""
+    """The conversation, scrolled to its end unless the user has moved up in it."""
 
     label = "Messages"
     _follows_the_end = True

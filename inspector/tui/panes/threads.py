@@ -104,7 +104,7 @@ class ThreadsPane(Pane):
             self._take_verdict()
 
     def _take_verdict(self) -> None:
-        """The list may learn of the thread's newest steps before the Problems tab, or after."""
+        """Use the Problems tab's verdict, if it and the list know of the same steps."""
         name, checkpoints, has_warning = self._verdict
         if (at := self._arranged.rows.row_of(name)) is not None:
             thread, _ = self._arranged.rows[at]

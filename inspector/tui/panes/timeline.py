@@ -14,6 +14,7 @@ from inspector.debugger.state import State
 from inspector.debugger.timeline import NODE, Entry, Timeline
 from inspector.history.turns import Turn
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, counted, short_id, step_number
+from inspector.pacing import give_way
 from inspector.tui.host import GoTo, Perform
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows
@@ -48,7 +49,7 @@ def _key(entry: Entry) -> _Key:
 
 
 class TimelinePane(Pane):
-    """It reads only the steps near those in sight, and folds each as it learns of it."""
+    """A row for each step. It reads only those near the view, and folds them as it learns."""
 
     label = "Timeline"
     follows_cursor = False
@@ -233,7 +234,7 @@ class TimelinePane(Pane):
         run = folds.entries_at(row)
         entry, digits = timeline.entries[run.start], len(str(len(timeline.entries))) + 1
         if len(run) > 1 and run == self._turn_at(run.start) != self._turn_at(self._here):
-            return self._turn_row(timeline.entries[run.start : run.stop], row, digits)
+            return self._turn_row(timeline, run, row, digits)
         if _key(entry) not in self._judged:
             self._ask_for_details(row)
         if len(run) > 1:
@@ -279,8 +280,8 @@ class TimelinePane(Pane):
         role = "node" if detail.step.ran and not is_other else "dim"
         return [(who, role), (mark, "accent"), (" " * (padding + 2), ""), *remarks, *deed], right
 
-    def _turn_row(self, entries: list[Entry], row: int, digits: int) -> Row:
-        assert self.timeline
+    def _turn_row(self, timeline: Timeline, turn: range, row: int, digits: int) -> Row:
+        entries = timeline.entries[turn.start : turn.stop]
         first, last = entries[0], entries[-1]
         if (told := self._told_turns.get(_key(last))) is None:
             self._ask_for_details(row)
@@ -289,7 +290,7 @@ class TimelinePane(Pane):
         number = self._turn_numbers.get(first.checkpoint.id)
         spans = [("  ", ""), *_lanes(first, "▲" if role else "▸", role or "dim")]
         spans += [(f" {'':{digits}} turn {number}  ", "dim"), *self._user_marks(entries)]
-        end = self._visited_as(self.timeline, self._folds.entries_at(row).stop - 1)
+        end = self._visited_as(timeline, turn[-1])
         return Row([*spans, *(told or ())], place=end.place)
 
     def _user_marks(self, entries: Iterable[Entry]) -> Iterator[Span]:
@@ -391,6 +392,7 @@ def _number_turns(timeline: Timeline, stop: Cancel) -> Iterator[tuple[dict[str, 
     """Yield the number of each step's turn and the steps that begin one, if there are several."""
     numbers, starts = {}, set()
     for entry in reversed(timeline.entries):  # The last of a branch numbers all of it at once.
+        give_way()
         if stop.is_set():
             return
         numbers[entry.checkpoint.id] = entry.history.turn_number(entry.checkpoint)
