@@ -14,7 +14,7 @@ import click
 
 from inspector.errors import Refusal, Remedy
 from inspector.values import printable
-from inspector.values.secrets import masked
+from inspector.values.secrets import masked, may_quote_a_secret
 
 STATUS_COLOURS = {"done": "green", "interrupted": "yellow", "error": "red", "pending": "cyan"}
 
@@ -24,16 +24,21 @@ _C1_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
 
 
 def print_json(document: Any) -> None:
-    _write_json(_encode(masked(document)) + "\n")
+    _write_json(_as_json(document) + "\n")
 
 
 def print_json_list(documents: Iterable[Any], *, batch: int = 500) -> None:
     """Print one array as it is made, `batch` items at a time."""
     remaining, opening = iter(documents), "["
     while items := list(islice(remaining, batch)):
-        _write_json(opening + _encode(masked(items))[1:-1])
+        _write_json(opening + _as_json(items)[1:-1])
         opening = ",\n"
     _write_json("[]\n" if opening == "[" else "]\n")
+
+
+def _as_json(document: Any) -> str:
+    text = _encode(document)
+    return _encode(masked(document)) if may_quote_a_secret(text) else text
 
 
 def _write_json(text: str) -> None:

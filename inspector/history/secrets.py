@@ -15,6 +15,7 @@ from inspector.values.secrets import (
     WITHHELD,
     mask_config,
     masked_error,
+    may_hold_a_secret,
     may_name_a_secret,
     remember_in_state,
     remember_setting,
@@ -31,6 +32,7 @@ BOOKKEEPING = {"source", "step", "parents", "writes", "counters_since_delta_snap
 _ONLY_BOOKKEEPING_BYTES = 50
 # A secret has a channel to itself, or shares one with other settings. A conversation is larger.
 _SMALL_BYTES = 4096
+_LISTS = {*range(0x90, 0xA0), 0xDC, 0xDD, ord("[")}
 _settings = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -53,10 +55,14 @@ def remember_state(record: "Record", *, nested: bool = False, large: bool = Fals
     """
     for name, stored in record.held.items():
         is_cell = type(stored) is Cell
-        if large or (stored.size if is_cell else len(stored)) < _SMALL_BYTES:
-            by_name = nested or name == START or may_name_a_secret(name)
-            if by_name or is_cell or SECRET_CLASS.search(stored):
-                _remember_cell(record.cell(name), name, by_name=by_name)
+        if not large and (stored.size if is_cell else len(stored)) >= _SMALL_BYTES:
+            continue
+        by_name = nested or name == START or may_name_a_secret(name)
+        if by_name and not is_cell:
+            data = bytes(stored)
+            by_name = data[0] not in _LISTS and may_hold_a_secret(name, data)
+        if by_name or is_cell or SECRET_CLASS.search(stored):
+            _remember_cell(record.cell(name), name, by_name=by_name)
 
 
 def _remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:

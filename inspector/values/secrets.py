@@ -9,7 +9,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -45,6 +45,11 @@ _SECRET_TEXT = re.compile(
     r"|AIza[\w-]{30,}|(?:lsv2|hf|gsk)_\w{20,}|eyJ[\w-]{8,200}\.eyJ[\w.-]*|Bearer ([^\s'\"]+)"
     r"|(?i:password|api[-_]?key|(?:access_|auth_)?token|client_secret)=['\"]?([^\s&'\",;)]+))"
     r"|://[^/@\s:]{0,200}:(?!\d+/)([^@\s]{1,200})@|PRIVATE KEY-----\s*([^-]*[^-\s])"
+)
+# Every such name and text has one of these in it, in lower case.
+_HINT = re.compile(
+    rb"key|token(?!s)|secret|passw|passph|credential|auth|cookie|bearer|jwt|dsn|pwd|://|sk[-_]"
+    rb"|gh[pousr]_|github_pat_|xox|akia|aiza|lsv2_|hf_|eyj"
 )
 # Masking a word, a short number or a stand-in wherever it occurs would spoil what is around it.
 _LIKE_ANY_TEXT = re.compile(r".{0,5}|[^\W\d_]{0,11}|[\d.]{0,7}|[*x.…]*|[\[<{$].*[\]>}]", re.DOTALL)
@@ -161,7 +166,13 @@ def mask_config(value: Value, name: str = "", depth: int = 0) -> Value:
 @lru_cache(maxsize=256)
 def remember_setting(name: str, as_json: bytes) -> None:
     """Remember the secrets in one setting. A thread's checkpoints all have the same few."""
-    mask_config(json.loads(as_json), name)
+    if may_hold_a_secret(name, as_json):
+        mask_config(json.loads(as_json), name)
+
+
+def may_hold_a_secret(name: str, stored: bytes) -> bool:
+    """Return False for stored bytes in which `secret_parts` would plainly find nothing."""
+    return any(_kind_of_name(name)) or _HINT.search(stored.lower()) is not None
 
 
 def may_name_a_secret(name: str) -> bool:
@@ -219,6 +230,11 @@ def masked(value: T, mask: str = Secret.MASK) -> T:
     return result
 
 
+def may_quote_a_secret(text: str) -> bool:
+    """Return False for a text, also of JSON, in which `masked` would plainly change nothing."""
+    return not is_revealed() and bool(_starts_in(text))
+
+
 def _masked(value: Any, mask: str) -> Any:
     if isinstance(value, str):
         return _replaced(value, lambda _: mask)
@@ -244,12 +260,14 @@ def masked_for_editing(text: str) -> tuple[str, Callable[[str], str]]:
     return text if is_revealed() else _replaced(text, stand_in), restored
 
 
-def _replaced(text: str, mask: Callable[[str], str]) -> str:
+def _starts_in(text: str) -> Collection[str]:
     if len(_lengths) <= _FEW:
-        starts: Iterable[str] = [start for start in tuple(_lengths) if start in text]
-    else:
-        starts = {text[at : at + _START] for at in range(len(text))} & _lengths.keys()
-    if not starts:
+        return [start for start in tuple(_lengths) if start in text]
+    return {text[at : at + _START] for at in range(len(text))} & _lengths.keys()
+
+
+def _replaced(text: str, mask: Callable[[str], str]) -> str:
+    if not (starts := _starts_in(text)):
         return text
     pieces: list[str] = []
     done = 0

@@ -48,6 +48,7 @@ def _afresh():
 )
 def test_what_is_secret(name, text, parts):
     assert secret_parts(name, text) == parts
+    assert secrets.may_hold_a_secret("", json.dumps({name: text}).encode()) or not parts
 
 
 def test_a_secret_is_masked_however_it_is_spelled_or_cut():
