@@ -28,8 +28,8 @@ from pydantic import BaseModel, Field, RootModel, SecretStr, computed_field, fie
 from inspector.values import to_json
 from inspector.values.decode import decode
 from inspector.worker.internals import delta_snapshot
-from inspector.worker.recorder.inert import error_text, inert_error
-from inspector.worker.recorder.serializing import Settings, dump
+from inspector.worker.values.inert import error_text, inert_error
+from inspector.worker.values.serializing import SettingsAsJson, dump
 
 
 class Colour(enum.StrEnum):
@@ -194,7 +194,7 @@ def test_it_runs_none_of_the_programs_code():
     ran.clear()
 
     found = [read(value) for value, _ in pairs]
-    settings = Settings()
+    settings = SettingsAsJson()
     given = settings.fields({str(n): pair[0] for n, pair in enumerate(pairs)}, [])
 
     assert (ran, mock.mock_calls, magic.mock_calls, mock._mock_children) == ([], [], [], {})

@@ -17,9 +17,8 @@ from ...protocol.calls import Begun, Ended, HttpRequest, HttpResponse, Sent
 from ...protocol.rows import Json
 from ...protocol.settings import read_tools, without_connection_settings
 from ..internals.models import ChatCall, Watcher, enclosing_call, origin, running_task, watch_models
-from ..recorder.inert import error_text, is_a, stored
-from ..recorder.serializing import dump
-from ..run.failures import quoted_keys, without_keys
+from ..values.inert import error_text, is_a, quoted_keys, stored, without_keys
+from ..values.serializing import dump
 from .clients import wrap_clients
 from .threads import watch_threads
 from .wire import Leaving, Route, WireWatcher, watch_wire

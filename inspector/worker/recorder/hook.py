@@ -11,7 +11,7 @@ from ...protocol.spool import SPOOL_VARIABLE, STARTED
 _TRIGGER = "langgraph.pregel"
 
 
-class _Finder:
+class _LangGraphFinder:
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
@@ -42,4 +42,4 @@ def wait_for_langgraph() -> None:
             pass
         except OSError:  # The recording is over, and this process has outlived it.
             return
-        sys.meta_path.insert(0, _Finder(folder))
+        sys.meta_path.insert(0, _LangGraphFinder(folder))

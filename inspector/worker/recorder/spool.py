@@ -81,9 +81,9 @@ def start_watching(spool: Spool) -> Callable[[], None]:
         from ..internals import needs
 
         needs.require(needs.Feature.RECORDING)
-        from .watcher import Watcher
+        from .watcher import GraphWatcher
 
-        return Watcher(spool).install()
+        return GraphWatcher(spool).install()
     except Refusal as refusal:
         spool.give_up(refusal.cause.removesuffix("."))
     except Exception as error:

@@ -32,9 +32,10 @@ from ...protocol.sightings import (
 from ..internals import Write, needs
 from ..internals.loops import Loop, blocking_allowed, watch_loops
 from ..run.failures import failure
-from . import inert, provenance
-from .inert import ABSENT, is_a
-from .serializing import Settings, dump, dump_copy, inert_copy
+from ..values import inert
+from ..values.inert import ABSENT, is_a
+from ..values.serializing import SettingsAsJson, dump, dump_copy, inert_copy
+from . import provenance
 from .spool import Spool
 
 _OF_ENCRYPTION = re.compile("crypt|cipher|fernet|(^|_)aes", re.IGNORECASE)
@@ -42,7 +43,7 @@ _OF_SAVING = re.compile("serde|serializer|saver|checkpointer|inner|wrapped|deleg
 
 
 @dataclass(eq=False)
-class _Run:
+class _WatchedRun:
     """One call of a graph or a subgraph."""
 
     thread: str
@@ -55,12 +56,12 @@ class _Run:
     """By channel, a version that was past the limit and its mark, so as not to walk it again."""
 
 
-class Watcher:
+class GraphWatcher:
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
-        self._runs: WeakKeyDictionary[Any, _Run] = WeakKeyDictionary()
-        self._by_saver: WeakValueDictionary[tuple[int, str], _Run] = WeakValueDictionary()
-        self._encrypting: WeakSet[_Run] = WeakSet()
+        self._runs: WeakKeyDictionary[Any, _WatchedRun] = WeakKeyDictionary()
+        self._by_saver: WeakValueDictionary[tuple[int, str], _WatchedRun] = WeakValueDictionary()
+        self._encrypting: WeakSet[_WatchedRun] = WeakSet()
 
     def install(self) -> Callable[[], None]:
         """Begin to watch, and return the undoing."""
@@ -91,7 +92,7 @@ class Watcher:
             provenance.note_makers(graph)
 
     def began(self, loop: Loop, graph: Any) -> None:
-        run = _Run(_thread(loop.config), self._saver_kind(loop))
+        run = _WatchedRun(_thread(loop.config), self._saver_kind(loop))
         if run.saver == "encrypting":
             self._encrypting.add(run)
         elif loop.is_root:
@@ -116,7 +117,7 @@ class Watcher:
             return "none"
         return "memory" if is_a(loop.saver, InMemorySaver) else "own"
 
-    def _run_of(self, task: str | None) -> _Run | None:
+    def _run_of(self, task: str | None) -> _WatchedRun | None:
         loops = filter(None, (reference() for reference in self._runs.keyrefs()))
         return next((self._runs[loop] for loop in loops if Loop.has_task(loop, task)), None)
 
@@ -153,7 +154,9 @@ class Watcher:
         if error is not None and failed and run.saver != "encrypting":
             self._send_failure(loop, run, None, error)
 
-    def _send_failure(self, loop: Loop, run: _Run, task: str | None, error: BaseException) -> None:
+    def _send_failure(
+        self, loop: Loop, run: _WatchedRun, task: str | None, error: BaseException
+    ) -> None:
         found = failure(inert.inert_error(error), loop.task_name(task) if task else None)
         seen = FailureSeen(run.thread, loop.checkpoint_id, task, found, run.saver == "own")
         self._spool.send(seen)
@@ -176,7 +179,7 @@ class Watcher:
             at = config["configurable"]["checkpoint_id"]
             self._send_writes(config, at, writes, task_id, task_path)
 
-    def _keeps(self, saver: Any, run: _Run | None) -> bool:
+    def _keeps(self, saver: Any, run: _WatchedRun | None) -> bool:
         # Without a run, the saver in memory may stand behind one of the program's that encrypts.
         return run.saver != "encrypting" if run else not (self._encrypting or _encrypts(saver))
 
@@ -186,7 +189,7 @@ class Watcher:
         parent: str | None,
         checkpoint: Json,
         metadata: Any,
-        run: _Run | None,
+        run: _WatchedRun | None,
         saver: str,
     ) -> None:
         too_large, values = run.too_large if run else {}, {}
@@ -203,7 +206,7 @@ class Watcher:
         row = FullRow(_ns(config), checkpoint["id"], parent, *blob, b"")
         plain = {part: _plain_settings(config.get(part)) for part in ("metadata", "configurable")}
         noted = get_checkpoint_metadata(plain, metadata)  # type: ignore[arg-type]
-        row = row.with_metadata(Settings().fields(noted, []))
+        row = row.with_metadata(SettingsAsJson().fields(noted, []))
         given = run.given if run and not row.ns else None
         self._spool.send(CheckpointSeen(_thread(config), row, given, saver))
 
@@ -263,7 +266,7 @@ def _given(loop: Loop, graph: Any) -> RunSeen:
         if not _is_plain(value)
         and not key.startswith(("__", "checkpoint_", "langgraph_", "thread_id", "run_id"))
     }
-    settings = Settings()
+    settings = SettingsAsJson()
     given = {
         "context": settings.fields(loop.context, ["context"]),
         "config": settings.fields(own, ["config"]),

@@ -6,18 +6,10 @@ import traceback
 
 from ...protocol.reports import Failure, Frame
 from ..graph.ownership import is_users
+from ..values.inert import without_keys
 
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))) + os.sep
 _STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib"))
-
-quoted_keys: set[str] = set()
-"""The keys that a provider has quoted as it turned them down. Only this process knows them."""
-
-
-def without_keys(text: str) -> str:
-    for key in tuple(quoted_keys):
-        text = text.replace(key, "**********")
-    return text
 
 
 def failure(error: BaseException, node: str | None = None) -> Failure:

@@ -137,6 +137,16 @@ def error_text(error: BaseException, how: Callable[[Any], str]) -> str:
     return args[0] if len(args) == 1 and type(args[0]) is str else listed
 
 
+quoted_keys: set[str] = set()
+"""The keys that a provider has quoted as it turned them down. Only this process knows them."""
+
+
+def without_keys(text: str) -> str:
+    for key in tuple(quoted_keys):
+        text = text.replace(key, "**********")
+    return text
+
+
 def inert_error(error: BaseException, seen: set[int] | None = None) -> BaseException:
     """Return an exception that reads as this one does, and that is safe to format."""
     seen = {id(error)} if seen is None else seen

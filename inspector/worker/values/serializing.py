@@ -30,9 +30,8 @@ from pydantic_core import to_jsonable_python
 from ...protocol.channels import UNRECORDED
 from ...protocol.rows import Blob
 from ..internals.loops import SNAPSHOT_CLASS, is_savers_pointer
-from ..run.failures import without_keys
 from . import inert
-from .inert import ABSENT, mro_of, name_of, stored
+from .inert import ABSENT, mro_of, name_of, stored, without_keys
 
 _MOST_BYTES = 128 << 20
 # What an item and a container count for, so that the limit bounds time as well as size.
@@ -374,7 +373,7 @@ def dump(value: Any) -> Blob:
     return dump_copy(inert_copy(value)[0])
 
 
-class Settings:
+class SettingsAsJson:
     """Makes a context or a config into JSON, and notes the paths of what is left out or secret."""
 
     def __init__(self) -> None:
