@@ -12,9 +12,11 @@ PYTHONS ?= 3.10 3.11 3.12 3.13 3.14
 CODE_SERVER := .venvs/code-server
 CHROMIUM ?= $(shell command -v chromium)
 NEOVIM := .venvs/neovim
+NODE_TOOLS := $(abspath vscode/node_modules/.bin)
 VSIX := dist/langgraph-inspector.vsix
 
-.PHONY: demo test test-lowest test-pythons test-windows test-vscode test-neovim lint lint-vscode vsix docs
+.PHONY: demo test test-lowest test-node test-pythons test-windows test-vscode test-neovim \
+	node-packages lint lint-node lint-vscode vsix docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
@@ -27,6 +29,13 @@ test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest tests/test_first_use.py tests/screen/test_browsing.py
+
+# The Node worker and recorder, on the oldest and the newest LangGraph.js. `make test` runs these
+# tests too once their packages are installed, and skips them until then.
+test-node: .venv/installed-dev node-packages
+	INSPECTOR_REQUIRE_NODE=1 $(BIN)/pytest tests/javascript
+
+node-packages: $(patsubst %,tests/javascript/releases/%/node_modules/installed,oldest newest)
 
 # Stepping through a node, with the graph under each Python.
 test-pythons: .venv/installed-dev $(PYTHONS:%=.venvs/python-%/installed)
@@ -57,6 +66,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/mypy --python-version 3.10 inspector/worker inspector/protocol
 	$(BIN)/lint-imports
+
+lint-node: vscode/node_modules/installed
+	cd inspector/worker_node && $(NODE_TOOLS)/biome ci --error-on-warnings && $(NODE_TOOLS)/tsc
 
 lint-vscode: vscode/node_modules/installed
 	cd vscode && npm run --silent lint
@@ -100,8 +112,8 @@ $(DEV_SERVER)/installed:
 	$(@D)/bin/python -m pip install --quiet langchain langchain-openai
 	touch $@
 
-vscode/node_modules/installed: vscode/package-lock.json
-	cd vscode && npm ci --silent
+%/node_modules/installed: %/package-lock.json
+	cd $* && npm ci --silent
 	touch $@
 
 $(CODE_SERVER)/bin/code-server:

@@ -109,6 +109,17 @@ class DeclaredShape(NamedTuple):
         return found[0] if len(found) == 1 else None
 
 
+class GraphOutline(NamedTuple):
+    """As much of a graph as it takes to tell whether it fits a checkpoint."""
+
+    nodes: Sequence[str]
+    channels: Sequence[str]
+    """LangGraph's own too."""
+    untracked: Sequence[str]
+    edges: Sequence[tuple[str, str]]
+    """The plain ones."""
+
+
 class Description(NamedTuple):
     langgraph: str
     shape: DeclaredShape

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .calls import Begun, Decision, Ended, ModelListener, Outgoing, Ruling
+from .code import GraphOutline
 from .memory import Memory, Remembered
-from .reports import Report
+from .reports import Refused, Report
 from .requests import RowChanges
-from .rows import FullRow, Returned, WriteRow
+from .rows import FullRow, Returned, WriteKey, WriteRow
 from .seal import AskedCall, Effect
 from .tracing import Answer, Command, LineListener, Wishes
 
@@ -46,6 +47,51 @@ class Ready(Question[Go]):
 
     def put_to(self, listener: "Listener") -> Go:
         return listener.ready(self)
+
+
+@dataclass(frozen=True)
+class Fitting(Question[Refused | None]):
+    """Do these graphs fit the rows? Each is given by the namespace that it is to run in."""
+
+    graphs: Mapping[str, GraphOutline]
+
+    def put_to(self, listener: "Listener") -> Refused | None:
+        return listener.checks.fitting(self.graphs)
+
+
+class Restart(NamedTuple):
+    """What to forget, so that the work of a step starts again."""
+
+    dropped: Sequence[WriteKey]
+    namespaces: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Edited(Question[Restart | Refused]):
+    """The state has been edited: which work of the step that is under way would not see that?"""
+
+    writes: Sequence[WriteRow]
+    """Those at the edited checkpoint."""
+    replaced: Sequence[str]
+    """The edited channels that a write replaces, having no reducer."""
+    readers: Sequence[str]
+    """The nodes that have an edited channel in their input."""
+    sends_before: Sequence[str]
+    """For each Send, a text that tells it from any other."""
+    sends_after: Sequence[str]
+
+    def put_to(self, listener: "Listener") -> Restart | Refused:
+        return listener.checks.edited(self)
+
+
+class CheckListener:
+    """The parent's side of the checks that it makes for a worker."""
+
+    def fitting(self, graphs: Mapping[str, GraphOutline]) -> Refused | None:
+        raise NotImplementedError
+
+    def edited(self, edited: Edited) -> Restart | Refused:
+        raise NotImplementedError
 
 
 class Writes(NamedTuple):
@@ -220,6 +266,7 @@ class ToolListener:
 class Listener:
     """The parent's side of one request. It overrides what that request can bring."""
 
+    checks: CheckListener = CheckListener()
     memory: Memory = Memory()
     models: ModelListener = ModelListener()
     lines: LineListener = LineListener()

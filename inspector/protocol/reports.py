@@ -99,11 +99,18 @@ class Result(NamedTuple):
     value: Returned
 
 
+class Misspelling(NamedTuple):
+    wrong: str
+    known: Sequence[str]
+
+
 class Refused(NamedTuple):
     cause: str
     way_out: str
     remedies: tuple[Remedy, ...]
     loading: bool = False
+    misspelt: Misspelling | None = None
+    """For the parent to say which name may have been meant."""
 
 
 class Broken(NamedTuple):

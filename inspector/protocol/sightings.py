@@ -40,6 +40,7 @@ class LangGraphSeen(NamedTuple):
 
     without_calls: str | None = None
     """Why its model calls cannot be watched."""
+    language: str = "Python"
 
 
 class RunBegan(NamedTuple):

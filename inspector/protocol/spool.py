@@ -9,5 +9,7 @@ SPOOL_VARIABLE = "INSPECTOR_RECORD_SPOOL"
 
 STARTED = "started"
 """An entry of this name says that an interpreter began with the recorder."""
+BUNDLED = "bundled"
+"""An entry of this name says that LangChain.js ran from a bundle, where nothing of it is seen."""
 STOPPED = "stopped"
 """An entry of this name says that a process gave up recording, so that runs may be missing."""

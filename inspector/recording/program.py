@@ -43,7 +43,7 @@ def record_program(words: Sequence[str], address: SqliteAddress, say: Callable[[
         try:
             return subprocess.Popen(
                 [command, *words[1:]] if sys.platform == "win32" else words,
-                env=spool.environment(),
+                env=spool.environment(words[0]),
                 close_fds=False,
                 preexec_fn=prepare,
             )

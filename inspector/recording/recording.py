@@ -10,7 +10,7 @@ from typing import Self
 
 from inspector.errors import Refusal
 from inspector.protocol.sightings import LangGraphSeen, RunBegan, SaverKind, Sighting
-from inspector.protocol.spool import STARTED, STOPPED
+from inspector.protocol.spool import BUNDLED, STARTED, STOPPED
 from inspector.recording.filing import Filing
 from inspector.recording.spool import SpoolFolder
 from inspector.sources.discovery import find_sources
@@ -33,7 +33,7 @@ class Recording:
         """Each `thread_id` that was given to a graph with no saver."""
         self._homes: list[str] = []
         """The databases that the program's own savers were found to have written."""
-        self._failed = self._started = self._stopped = False
+        self._failed = self._started = self._stopped = self._bundled = False
         self._ending = threading.Event()
         self._filing = Filing(address)
         self._thread = threading.Thread(target=self._work, name="inspector-record", daemon=True)
@@ -81,6 +81,7 @@ class Recording:
         self._ending.set()
         self._thread.join()
         self._started, self._stopped = self._spool.has(STARTED), self._spool.has(STOPPED)
+        self._bundled = self._spool.has(BUNDLED)
         self._spool.remove()
 
     @property
@@ -108,11 +109,17 @@ class Recording:
             lines.append(
                 f"A graph was given the thread_id {next(iter(self._forgetful))!r}, but it has no"
                 " checkpointer. So it remembers nothing between calls, and each call is a thread"
-                " of its own here. To keep a conversation: builder.compile(InMemorySaver())"
+                f" of its own here. To keep a conversation: builder.compile({self._memory})"
             )
         if to_open := [label] if stored else self._homes:
             lines.append(f"Open it with: inspector open {shlex.quote(to_open[0])}")
         return lines
+
+    @property
+    def _memory(self) -> str:
+        """How the program's language gives a graph a saver in memory."""
+        in_node = any(seen.language == "JavaScript" for seen in self._imports)
+        return "{ checkpointer: new MemorySaver() }" if in_node else "InMemorySaver()"
 
     def _about_own_savers(self) -> str:
         calls = calls_path(self._address)
@@ -135,12 +142,17 @@ class Recording:
             return "its graphs saved no checkpoint."
         if self._imports:
             return "no graph ran."
+        if self._bundled:
+            return (
+                "a bundler has put LangGraph.js inside the program's own files, where it cannot be"
+                " seen. Run the source with tsx, or have the bundler leave `@langchain/*` external."
+            )
         if self._started:
             return "the program never imported LangGraph."
         return (
-            "no Python 3.10 or newer started with the recorder. `python -I` or `-E`, a cleared"
-            " environment, a container and a kernel that is already running all leave it out."
-            " Call inspector.api.record() in the program instead."
+            "no Python 3.10 or newer started with the recorder, and no Node. `python -I` or `-E`,"
+            " a cleared environment, a container and a kernel that is already running all leave"
+            " it out. In Python, call inspector.api.record() in the program instead."
         )
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """The inspector's side of the spool: the private folder, and reading what is appended there."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from inspector.protocol.spool import SPOOL_VARIABLE
 _PREFIX = "inspector-record-"
 _LOCK = "lock"
 _BOOT = Path(__file__).parents[1] / "worker" / "recorder" / "boot"
+_NODE_RECORDER = Path(__file__).parents[1] / "worker_node" / "recorder.mjs"
+_OF_PYTHON = re.compile(r"python.*|.*\.py|py|pytest|uvx?|poetry|pdm|.*corn|langgraph|streamlit")
 
 
 class SpoolFolder:
@@ -30,10 +33,15 @@ class SpoolFolder:
         self._read: dict[str, int] = defaultdict(int)
         self._partial: dict[str, bytearray] = defaultdict(bytearray)
 
-    def environment(self) -> dict[str, str]:
-        """Return the environment for a program whose every Python process is to be watched."""
+    def environment(self, command: str) -> dict[str, str]:
+        """Return the environment for a program whose every Python or Node is to be watched."""
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
-        return {**os.environ, "PYTHONPATH": path, SPOOL_VARIABLE: str(self.path)}
+        variables = {**os.environ, "PYTHONPATH": path, SPOOL_VARIABLE: str(self.path)}
+        # The Node that a Python program starts is a tool, such as a browser's driver.
+        if not _OF_PYTHON.fullmatch(Path(command).name.removesuffix(".exe")):
+            own = os.environ.get("NODE_OPTIONS", "")
+            variables["NODE_OPTIONS"] = f"--import={_NODE_RECORDER.as_uri()} {own}".strip()
+        return variables
 
     def has(self, mark: str) -> bool:
         return (self.path / mark).exists()

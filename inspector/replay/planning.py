@@ -19,7 +19,8 @@ from inspector.values import MISSING
 
 _LANGGRAPHS_KEYS = re.compile(
     r"(source|step|parents|writes|run_id|thread_id|checkpoint_(id|ns|map)|inspector"
-    r"|counters_since_delta_snapshot|ls_integration|(langgraph_(step|node|triggers|path)|__).*)"
+    r"|counters_since_delta_snapshot|delta_writes_versioned"
+    r"|ls_integration|(langgraph_(step|node|triggers|path)|__).*)"
 )
 
 

@@ -114,7 +114,7 @@ def _state(link: Link, request: ReadState) -> StateAt:
     scene = Scene(link, request.setup, request.rows)
     if (view := scene.view(request.at.ns)) is None:
         raise Refusal("This subgraph is built as its node runs, so it cannot be asked.")
-    fit.check_fit(scene, request.at.ns, continues=False)
+    fit.check_fit(scene, [request.at.ns])
     snapshot = view.graph.get_state(view.at(request.at.id))
     return StateAt(_values(scene, view, snapshot), [task.name for task in snapshot.tasks])
 
@@ -166,8 +166,6 @@ def _run(link: Link, request: RunRequest) -> RunResult:
         graph_input = arguments.answering(scene, given)
     elif departure and request.until:
         upcoming = fit.upcoming(scene, [ns for ns in departure.live if scene.saver.holds(ns)])
-    if departure and not isinstance(given, Given) and not departure.as_node:
-        fit.warn_of_skipped_nodes(scene, departure.at.ns, [r.node for r in departure.last_step])
 
     go = link.ask(Ready(scene.saver.changes_from(request.rows, edits), upcoming))
     scene.rename(go.thread)
@@ -181,9 +179,7 @@ def _check(scene: Scene, rows: Rows, departure: Departure, *, new_turn: bool) ->
     scene.check_classes(departure)
     for step in () if new_turn else rows.unapplied:
         unapplied.take_back(scene, step)
-    for ns in departure.live:
-        rerouted = departure.as_node and ns == departure.at.ns
-        fit.check_fit(scene, ns, continues=not (new_turn or rerouted))
+    fit.check_fit(scene, departure.live)
 
 
 def _apply(
@@ -196,8 +192,7 @@ def _apply(
         patch.store()
         if not (departure.as_node or isinstance(given, Given)):  # Both drop the work that is due.
             resend(scene, departure, patch, unedited)
-            askers = given.askers.values() if given else ()
-            restart_stale_work(scene, departure, patch, unedited, askers)
+            restart_stale_work(scene, departure, patch, unedited)
     if departure.as_node:
         reroute(scene, departure.at, departure.as_node, departure.last_step)
     return made
@@ -216,7 +211,7 @@ def _verify(link: Link, request: Verify) -> TaskResult:
     scene = Scene(link, request.setup, request.rows)
     answers = [row for each in request.answers for row in (each.given, *each.last) if row]
     scene.admit([*request.recorded, *answers])
-    fit.check_fit(scene, request.task.at.ns, continues=False)
+    fit.check_fit(scene, [request.task.at.ns])
     scene.context = arguments.choose_context(scene, required=True)
     lone = LoneTask(scene, request)
     if request.edited:  # An edit that is refused is the user's mistake, and no result.

@@ -17,7 +17,7 @@ from inspector.protocol.framing import BadMessage, encode_message, take_messages
 from inspector.protocol.questions import Reply, Writes
 from inspector.protocol.reports import Notice, Result, Started
 from inspector.protocol.rows import Returned, WriteRow
-from inspector.protocol.schema import SCHEMA_FILE, schema_text
+from inspector.protocol.schema import SCHEMA_FILE, TYPES_FILE, schema_text, types_text
 
 TEXTS = ["", "a", "안녕 🙂", '"\\\n\0', "\udc80", "type"]
 USERS_DATA = [None, 1.5, 2**70, [0, 3], {"type": "Result", "$ref": [[]]}, {"": {"to": None}}]
@@ -151,5 +151,6 @@ def test_what_is_no_message_is_an_error_and_spoils_no_other(header):
 
 
 def test_the_schema_is_current():
-    assert SCHEMA_FILE.read_text() == schema_text(), "Run: python -m inspector.protocol.schema"
+    stored = SCHEMA_FILE.read_text(), TYPES_FILE.read_text()
+    assert stored == (schema_text(), types_text()), "Run: python -m inspector.protocol.schema"
     assert set(json.loads(schema_text())["$defs"]) > {"Hello", "Describe", "StepMade"}

@@ -316,7 +316,7 @@ def test_bad_arguments_store_nothing(make_app, words, expected):
 
 @pytest.mark.parametrize(
     ("case", "expected"),
-    [("js-1.7.5", "LangGraph.js"), ("py-0.2.20", "0.4 or older"), ("py-0.4.10", "0.4 or older")],
+    [("py-0.2.20", "0.4 or older"), ("py-0.4.10", "0.4 or older")],
 )
 @pytest.mark.parametrize("command", ["fork", "resume"])
 def test_what_cannot_be_run_is_refused(corpus, case, expected, command, inspector):

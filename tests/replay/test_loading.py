@@ -216,7 +216,7 @@ def test_a_save_is_reloaded_and_a_syntax_error_harms_nothing(project):
         ("greter", None, None, "Did you mean 'greeter'"),
         ("src/shop/agnt.py:graph", None, None, "Did you mean 'agent.py'"),
         ("greeter", "no/python", None, "no interpreter"),
-        (None, None, '{"graphs": {"a": "./a.ts:graph"}}', "JavaScript"),
+        (None, None, '{"graphs": {"a": "./a.ts:graph"}}', "no file"),
         (None, None, '{"graphs": {},}', "line 1"),
         (None, None, "[]", "names no graphs"),
         (None, None, '{"graphs": {"a": "m:g"}, "env": 1}', "wrong kind"),

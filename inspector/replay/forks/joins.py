@@ -8,6 +8,7 @@ from msgspec import msgpack
 
 from inspector.history import Checkpoint, History
 from inspector.history.channels import JOIN
+from inspector.history.task_ids import is_javascript
 from inspector.history.wiring import is_deferred
 from inspector.replay.forks.packing import with_value
 from inspector.storage.writing import FullRow
@@ -22,7 +23,8 @@ def repair_joins(history: History, checkpoint: Checkpoint, row: FullRow) -> Full
         stored = _arrived(history, checkpoint, channel)
         true = [node for node in stored if _has_arrived(history, checkpoint, channel, node)]
         if true != stored:
-            names = msgpack.Ext(0, msgpack.encode(["builtins", "set", true]))
+            a_set = msgpack.Ext(0, msgpack.encode(["builtins", "set", true]))
+            names = true if is_javascript(record) else a_set
             deferred = is_deferred(record.cell(channel).value)
             row = with_value(row, channel, [names, False] if deferred else names)
     return row

@@ -19,6 +19,7 @@ from inspector.values.decode import decrypt, encrypt
 
 _SNAPSHOT_CODE = 7
 _parts = msgpack.Decoder(dict[str, Raw]).decode
+_json_parts = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 def full_row(db: Database, row: CheckpointRow, parent: str | None) -> FullRow:
@@ -40,7 +41,8 @@ def joined(row: FullRow) -> FullRow:
     checkpoint = json.loads(row.checkpoint)
     plain = [(blob.channel, *_plain(blob.type, blob.data or b"")) for blob in row.blobs]
     javascript = is_javascript_time(checkpoint.get("ts", ""))
-    kind = "json" if javascript or any(tag == "json" for _, tag, _ in plain) else "msgpack"
+    tags = {tag for _, tag, _ in plain}
+    kind = "json" if "json" in tags or (javascript and "msgpack" not in tags) else "msgpack"
     values = checkpoint.setdefault("channel_values", {})
     for channel, tag, data in plain:
         if channel == _OLD_SENDS:
@@ -70,6 +72,8 @@ def _embedded(kind: str, tag: str, data: bytes, channel: str) -> Any:
 def split(row: FullRow) -> FullRow:
     if row.blobs is not None:
         return row
+    if row.type == "json":
+        return _split_json(row)
     parts, values = _opened(row)
     checkpoint = {
         key: msgpack.decode(part) for key, part in parts.items() if key != "channel_values"
@@ -91,6 +95,20 @@ def split(row: FullRow) -> FullRow:
     return row._replace(type="json", checkpoint=msgspec.json.encode(checkpoint), blobs=blobs)
 
 
+def _split_json(row: FullRow) -> FullRow:
+    """The saver of LangGraph.js reads no value from the checkpoint's own row."""
+    parts = _json_parts(row.checkpoint)
+    values, versions = _json_parts(parts["channel_values"]), _json_parts(parts["channel_versions"])
+    blobs = [
+        BlobRow(channel, bytes(versions[channel]).decode().strip('"'), "json", len(raw), bytes(raw))
+        for channel, raw in values.items()
+        if channel in versions
+    ]
+    return row._replace(
+        checkpoint=msgspec.json.encode({**parts, "channel_values": {}}), blobs=blobs
+    )
+
+
 def _fits_jsonb(value: Any) -> bool:
     if isinstance(value, float):
         return math.isfinite(value) and abs(value) < 1e15  # jsonb writes 1e15 as an integer.
@@ -100,6 +118,10 @@ def _fits_jsonb(value: Any) -> bool:
 def with_value(row: FullRow, channel: str, value: Any) -> FullRow:
     """The row with a channel set to something that msgspec can encode."""
     row = joined(row)
+    if row.type == "json":
+        parts = _json_parts(row.checkpoint)
+        values = {**_json_parts(parts["channel_values"]), channel: value}
+        return row._replace(checkpoint=msgspec.json.encode({**parts, "channel_values": values}))
     parts, values = _opened(row)
     kind = "msgpack"
     data = msgpack.encode({**parts, "channel_values": {**values, channel: value}})

@@ -13,6 +13,7 @@ from inspector.history import NULL_TASK, Call, Checkpoint, History, Task
 from inspector.history.channels import ERROR, INTERRUPT, RESUME
 from inspector.history.secrets import withheld_channels
 from inspector.history.task_ids import is_javascript
+from inspector.protocol.losses import FROM_JSON
 from inspector.protocol.requests import Rows, Unapplied
 from inspector.replay.forks.failures import failed_attempts, unapplied_steps
 from inspector.replay.forks.joins import repair_joins
@@ -186,14 +187,17 @@ def check_runnable(history: History, stack: list[Checkpoint]) -> None:
                 "Choose a later one.",
                 Remedy("at"),
             )
-        if is_javascript(record):
+        marker = record.meta.inspector
+        if is_javascript(record) and isinstance(marker, dict) and marker.get(FROM_JSON):
             raise Refusal(
-                f"Thread {history.thread!r} was recorded by LangGraph.js.",
-                "It can be read and exported, but only Python threads can be forked and run.",
+                "The JavaScript server's answers lack too much of a checkpoint to run on from it.",
+                "Open the server's folder, .langgraph_api, or run it on the server.",
+                Remedy("write"),
             )
         if record.v < OLDEST_FORMAT:
+            old = "LangGraph.js 0.3" if is_javascript(record) else "LangGraph 0.4"
             raise Refusal(
-                f"Thread {history.thread!r} was recorded by LangGraph 0.4 or older.",
+                f"Thread {history.thread!r} was recorded by {old} or older.",
                 "It can be read and exported. To fork or run it, record it with 1.0 or newer.",
             )
     if stack[0].ns:

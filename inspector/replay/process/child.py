@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from inspector.cancel import Cancel
 from inspector.debug_log import log, note_traceback
-from inspector.errors import Refusal, Remedy
+from inspector.errors import Refusal, Remedy, suggest
 from inspector.protocol.handshake import Hello
 from inspector.protocol.questions import Acting, Asked, Listener, Reply, Writes
 from inspector.protocol.reports import Broken, Ending, Refused, Report, Result, Whereabouts
@@ -133,7 +133,8 @@ class Child:
             )
         needs_context = any(remedy.option == "context" for remedy in ending.remedies)
         kind = NeedsContext if needs_context else Refusal
-        return kind(ending.cause, ending.way_out, *ending.remedies)
+        meant = suggest(*ending.misspelt) if ending.misspelt else ""
+        return kind(ending.cause, f"{meant} {ending.way_out}".strip(), *ending.remedies)
 
     def _death(self, status: int, last_words: str) -> Refusal:
         log.debug("a child %s, with status %d", "was ended" if self.stopped else "died", status)

@@ -25,11 +25,12 @@ from inspector.protocol.requests import (
 from inspector.protocol.rows import Json
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import RunOptions
+from inspector.replay.process.checks import Checks
 from inspector.replay.process.child import Child, ChildActs
 from inspector.replay.process.given import KeptRun, completed, kept_run, unrecorded_config
 from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.pool import Lease
-from inspector.replay.process.project import NoGraph, Project
+from inspector.replay.process.project import NoGraph, Project, is_place
 from inspector.replay.process.sealing import NotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
@@ -102,6 +103,11 @@ class Code:
         """What the child is able to do."""
         return self.child.hello(self.cancel).takes
 
+    @property
+    def who(self) -> str:
+        """The subject of a sentence about what the child cannot do."""
+        return f"For a {self.child.hello(self.cancel).language} graph, the inspector"
+
     @cached_property
     def _kept(self) -> KeptRun:
         history = self.subject
@@ -114,7 +120,7 @@ class Code:
 
     def setup(self, options: RunOptions) -> Setup:
         graph = self.project.graphs[self.name] if self.project and self.name else None
-        named = self.name and graph and ":" not in self.name and not self.name.endswith(".py")
+        named = self.name and graph and not is_place(self.name)
         return Setup(
             graph=graph,
             root=str(self.project.root) if self.project else None,
@@ -137,6 +143,8 @@ class Code:
         listener = listener or Teller(self.on_event)
         if self.subject is not None:
             listener.memory = DatabaseMemory(self.subject)
+        if isinstance(self.subject, History) and not isinstance(request, Choose | Describe):
+            listener.checks = Checks(request, self.subject, self.on_event)
         listener.tools = self.sealing
         purpose = _PURPOSES.get(type(request), "verify")
         setup = request.setup._replace(purpose=purpose, permit=self.sealing.permit)

@@ -1,4 +1,4 @@
-"""Finding the Python that a project runs under."""
+"""Finding the Python or the Node that a project runs under, and the worker for each."""
 
 import os
 import shutil
@@ -7,6 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from inspector.errors import Refusal, Remedy
+
+PYTHON_WORKER = Path(__file__).parents[2] / "worker" / "__main__.py"
+NODE_WORKER = Path(__file__).parents[2] / "worker_node" / "start.mjs"
 
 # On Windows a virtual environment has it under Scripts, and conda's at the top.
 _WITHIN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
@@ -21,6 +24,19 @@ def named_python(given: str) -> str:
         return os.path.abspath(found)
     example = r".venv\Scripts\python.exe" if os.name == "nt" else ".venv/bin/python"
     raise Refusal(f"There is no interpreter {given}.", "Give its path.", Remedy("python", example))
+
+
+def find_node(given: str | None, root: Path) -> str:
+    """Return the Node that was named as the interpreter, or else the project's, or else PATH's."""
+    if given and Path(given).stem.startswith("node"):
+        return named_python(given)
+    own = [str(folder / "node_modules" / ".bin") for folder in (root, *root.parents)]
+    if found := shutil.which("node", path=os.pathsep.join([*own, *os.get_exec_path()])):
+        return os.path.abspath(found)
+    raise Refusal(
+        "This needs Node, and there is no `node` on PATH.",
+        "Install Node 20.6 or newer, for example with: nvm install --lts",
+    )
 
 
 def projects_python(homes: Sequence[Path]) -> str | None:

@@ -1,7 +1,6 @@
 """Finding the code for a thread, and lending a child that has it."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Self
 
 from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
+from inspector.history.task_ids import is_javascript
 from inspector.replay.calls.keys import Placeholders
 from inspector.replay.events import Notice
 from inspector.replay.job import Job
@@ -17,7 +17,12 @@ from inspector.replay.planning import recorded_settings
 from inspector.replay.process.given import KeptRun, kept_run
 from inspector.replay.process.graphs import Code, choose_graph
 from inspector.replay.process.pool import Pool
-from inspector.replay.process.project import Launch, NoGraph, Project, find_project
+from inspector.replay.process.project import (
+    NoGraph,
+    Project,
+    find_project,
+    launch_without_a_project,
+)
 from inspector.replay.process.sealing import Sealing
 from inspector.storage import Address
 
@@ -41,7 +46,15 @@ class Launcher:
         if isinstance(subject, Address):
             return find_project(self.graph, self.python, self.folder, address, {}, KeptRun())
         settings, kept = recorded_settings(subject, subject.head), kept_run(subject, subject.head)
-        return find_project(self.graph, self.python, self.folder, address, settings, kept)
+        return find_project(
+            self.graph,
+            self.python,
+            self.folder,
+            address,
+            settings,
+            kept,
+            javascript=_is_javascript(subject),
+        )
 
     @contextmanager
     def code(
@@ -74,7 +87,11 @@ class Launcher:
             if notice not in self._told:
                 self._told.add(notice)
                 on_event(notice)
-        launch = project.launch if project else Launch(sys.executable, str(self.folder))
+        launch = (
+            project.launch
+            if project
+            else launch_without_a_project(self.folder, javascript=_is_javascript(subject))
+        )
         keys = ((name, "placeholder") for name in sorted(placeholders))
         launch = launch._replace(variables=(*launch.variables, *keys))
         sealing = sealing or Sealing(job, self.folder)
@@ -110,6 +127,10 @@ def _family_of(subject: History | Address) -> str | None:
         return None
     whole = subject if subject.complete else History(subject.opened_in, subject.thread)
     return whole.checkpoints[0].id
+
+
+def _is_javascript(subject: History | Address) -> bool:
+    return isinstance(subject, History) and is_javascript(subject.record(subject.checkpoints[0]))
 
 
 def address_of(subject: History | Address) -> Address:

@@ -14,7 +14,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
-from pathlib import Path
 
 from inspector.errors import Refusal
 from inspector.protocol.framing import CHUNK, GREETING, take_messages, write_message
@@ -24,7 +23,6 @@ from inspector.replay.process.family import Family
 from inspector.replay.process.inbox import Inbox
 from inspector.replay.process.project import Launch
 
-_WORKER = Path(__file__).parents[2] / "worker" / "__main__.py"
 _LAST_WORDS = 600
 _GRACE_SECONDS = 0.5
 # Reading a flood at full speed would leave the other threads little time.
@@ -47,7 +45,7 @@ class Pipes:
         printed, self._printing = os.pipe()
         try:
             self.family = Family(
-                [launch.python, str(_WORKER)],
+                launch.command,
                 cwd=launch.folder,
                 env={**os.environ, **dict(launch.variables)},
                 stdin=subprocess.PIPE,

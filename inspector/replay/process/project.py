@@ -15,7 +15,13 @@ from inspector.errors import Refusal, Remedy, suggest
 from inspector.protocol.code import Server, Target
 from inspector.protocol.reports import Notice
 from inspector.replay.process.given import KeptRun
-from inspector.replay.process.interpreter import named_python, projects_python
+from inspector.replay.process.interpreter import (
+    NODE_WORKER,
+    PYTHON_WORKER,
+    find_node,
+    named_python,
+    projects_python,
+)
 from inspector.storage import Address
 
 CONFIG_NAME = "langgraph.json"
@@ -32,8 +38,21 @@ class Launch(NamedTuple):
     """What a child process is started with."""
 
     python: str
+    """The interpreter. For a JavaScript graph it is Node."""
     folder: str
     variables: tuple[tuple[str, str], ...] = ()
+    worker: Path = PYTHON_WORKER
+
+    @property
+    def command(self) -> list[str]:
+        return [self.python, str(self.worker)]
+
+
+def launch_without_a_project(folder: Path, *, javascript: bool) -> Launch:
+    """Return how to start a worker that only edits rows."""
+    if javascript:
+        return Launch(find_node(None, folder), str(folder), worker=NODE_WORKER)
+    return Launch(sys.executable, str(folder))
 
 
 @dataclass(frozen=True)
@@ -75,8 +94,34 @@ def find_project(
     address: Address,
     metadata: Mapping[str, Any],
     kept: KeptRun,
+    *,
+    javascript: bool | None = None,
 ) -> Project:
-    """`metadata` is the thread's, which may name its graph. So may what was `kept` of its run."""
+    """Return the code for a thread, or for a new one.
+
+    The thread's `metadata` may name its graph, and so may what was `kept` of its run. `javascript`
+    says whether LangGraph.js recorded it.
+    """
+    project = _find_project(graph, python, folder, address, metadata, kept, javascript)
+    if javascript not in (None, project.launch.worker == NODE_WORKER):
+        recorder, other = ("LangGraph.js", "Python") if javascript else ("Python", "JavaScript")
+        raise Refusal(
+            f"This thread was recorded by {recorder}, and {project.label} is written in {other}.",
+            "Name the graph that recorded it.",
+            Remedy("graph"),
+        )
+    return project
+
+
+def _find_project(
+    graph: str | None,
+    python: str | None,
+    folder: Path,
+    address: Address,
+    metadata: Mapping[str, Any],
+    kept: KeptRun,
+    javascript: bool | None,
+) -> Project:
     database = address.file
     folders = list(filter(None, (folder, address.home)))
     config = next((_Config(f / CONFIG_NAME) for f in folders if (f / CONFIG_NAME).is_file()), None)
@@ -87,7 +132,7 @@ def find_project(
         script := _recorded_script(kept, folders[::-1], required=not config)
     ):
         return _project({str(kept.graph): script[0]}, script[1], python, config)
-    if graph and not (config and graph in config.graphs) and _is_place(graph):
+    if graph and not (config and graph in config.graphs) and is_place(graph):
         return _project({graph: _target(graph, folder)}, folder, python, config)
     if metadata.get("inspector_sample") is True and (samples := _samples()):
         name = graph or str(recorded)
@@ -97,7 +142,10 @@ def find_project(
     if config is None:
         beside = f" or beside {database.name}" if database else ""
         cause = f"There is no {CONFIG_NAME} in {folder}{beside}"
-        way_out, remedy = "Name the graph.", Remedy("graph", "path/to/file.py:name")
+        way_out, remedy = (
+            "Name the graph.",
+            Remedy("graph", f"path/to/file.{'ts' if javascript else 'py'}:name"),
+        )
         if graph:
             raise Refusal(f"{cause} to look up the graph {graph!r} in.", way_out, remedy)
         raise NoGraph(f"This needs the graph's code. {cause}.", way_out, remedy)
@@ -105,7 +153,7 @@ def find_project(
         raise Refusal(f"{config.file} has no graph {graph!r}.", suggest(graph, config.graphs))
     name = graph or str(recorded)
     names = [name] if name in config.graphs else list(config.graphs)
-    names = [n for n in names if not _is_javascript(config.graphs[n])] or names
+    names = [n for n in names if _is_javascript(config.graphs[n]) == bool(javascript)] or names
     targets = {n: _target(config.graphs[n], config.root, len(names) == 1) for n in names}
     return _project(targets, config.root, python, config)
 
@@ -151,13 +199,16 @@ def _project(
 ) -> Project:
     homes = [root, *(Path(target.file).parent for target in graphs.values() if target.file)]
     variables = tuple(config.variables().items()) if config else ()
-    found = named_python(python) if python else projects_python(homes + _source_root(config))
     files = config.files() if config else ()
     notices = [
         Notice(f"{CONFIG_NAME} names {file} as its env, which is not there.")
         for file in files
         if not file.exists()
     ]
+    if all(_is_javascript(target.file or "") for target in graphs.values()):
+        launch = Launch(find_node(python, root), str(root), variables, NODE_WORKER)
+        return Project(graphs, launch, root, Server(), files, tuple(notices))
+    found = named_python(python) if python else projects_python(homes + _source_root(config))
     if found is None:
         text = "The project has no environment, so the graph runs in the inspector's own Python."
         notices.append(Notice(text, (Remedy("python"),)))
@@ -171,7 +222,8 @@ def _source_root(config: "_Config | None") -> list[Path]:
     return [Path(os.path.abspath(config.root / root))] if config and isinstance(root, str) else []
 
 
-def _is_place(graph: str) -> bool:
+def is_place(graph: str) -> bool:
+    """Return whether a graph is named by its file or module, and not as in `langgraph.json`."""
     return ":" in graph or graph.endswith((".py", *_JAVASCRIPT))
 
 
@@ -187,16 +239,16 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _target(text: str, root: Path, must_exist: bool = True) -> Target:
-    if text.startswith(SCRIPT) and ".py:" in text:
+    if text.startswith(SCRIPT) and _split(text)[0].endswith((".py", *_JAVASCRIPT)):
         return _target(text.removeprefix(SCRIPT), root)._replace(script=True)
     place, name = _split(text)
-    if _is_javascript(text):
-        raise Refusal(f"{text} is a JavaScript graph.", "Only Python graphs can be run.")
-    if not place.endswith(".py") and all(part.isidentifier() for part in place.split(".")):
+    if not place.endswith((".py", *_JAVASCRIPT)) and all(
+        part.isidentifier() for part in place.split(".")
+    ):
         return Target(None, place, name or None)
     file = Path(os.path.abspath(root / os.path.expanduser(place.replace("\\", "/"))))
     if must_exist and not os.path.isfile(file):
-        nearby = sorted(path.name for path in file.parent.glob("*.py"))
+        nearby = sorted(path.name for path in file.parent.glob(f"*{file.suffix or '.py'}"))
         raise Refusal(
             f"There is no file {_short(file)} to load the graph from.",
             suggest(file.name, nearby) or "Write it like path/to/file.py:name or module:name.",

@@ -115,12 +115,13 @@ class Approval(NamedTuple):
     """The decisions that every one of the calls allows."""
     per_call: bool = False
     """Whether each call asks by itself, and so takes a bare decision."""
+    edit_key: str = "edited_action"
 
     def decide(self, kind: str, detail: Any = None) -> dict[str, Any]:
         """`detail` is each call's new arguments for `edit`, and otherwise a message."""
         if kind == "edit":
             named = zip(self.calls, detail, strict=True)
-            parts = [{"edited_action": {"name": c["name"], "args": args}} for c, args in named]
+            parts = [{self.edit_key: {"name": c["name"], "args": args}} for c, args in named]
         else:
             parts = [{"message": detail} if detail else {} for _ in self.calls]
         decisions = [{"type": kind, **part} for part in parts]
@@ -134,14 +135,17 @@ def as_approval(question: Value, schema: Value = None) -> Approval | None:
         return None
     if value.get("type") == "tool_approval" and value.keys() >= {"name", "args"}:
         return Approval([value], _allowed_by(to_json(schema)), per_call=True)
-    calls = value.get("action_requests")
+    in_javascript = "actionRequests" in value
+    calls = value.get("actionRequests" if in_javascript else "action_requests")
     if not (calls and isinstance(calls, list)):
         return None
     if not all(isinstance(call, dict) and call.keys() >= {"name", "args"} for call in calls):
         return None
-    reviews = [review for review in value.get("review_configs") or () if isinstance(review, dict)]
-    allowed = [k for k in _DECISIONS if all(k in r.get("allowed_decisions", [k]) for r in reviews)]
-    return Approval(calls, allowed)
+    reviews = value.get("reviewConfigs" if in_javascript else "review_configs") or ()
+    key = "allowedDecisions" if in_javascript else "allowed_decisions"
+    limits = [review[key] for review in reviews if isinstance(review, dict) and key in review]
+    allowed = [kind for kind in _DECISIONS if all(kind in limit for limit in limits)]
+    return Approval(calls, allowed, edit_key="editedAction" if in_javascript else "edited_action")
 
 
 def _allowed_by(schema: Any) -> list[str]:

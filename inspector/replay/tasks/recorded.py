@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from inspector.errors import Refusal, suggest
 from inspector.history import Checkpoint, Filter, History, Task, graph_path, list_threads
-from inspector.history.channels import SENDS, START
+from inspector.history.channels import START
 from inspector.replay.forks.selection import made_call, whole_past
 from inspector.storage import Database
-from inspector.values import Value
+from inspector.values import Value, opened
 
 _MOST_THREADS_WITHOUT = 500
 
@@ -58,7 +58,7 @@ def task_input(
 ) -> Value:
     """What was sent to a task, or else the state: all of it, or those channels."""
     if send_index is not None:
-        return history.value_at(checkpoint, (SENDS, send_index, "arg"))
+        return opened(history.record(checkpoint).sends()[send_index]["arg"])
     names = history.channels(checkpoint) if channels is None else channels
     cells = {name: history.cell(checkpoint, name) for name in sorted(names)}
     return {name: cell.value for name, cell in cells.items() if cell}
@@ -72,7 +72,9 @@ def tasks_from(history: History, checkpoint: Checkpoint) -> list[RecordedTask]:
 
 
 def _left_trace(task: Task) -> bool:
-    return bool(task.rows or task.handed_off) and task.name != START
+    """A task that a sibling's failure cancelled has no result to compare with."""
+    is_cut_off = task.cancelled and not task.finished
+    return bool(task.rows or task.handed_off) and task.name != START and not is_cut_off
 
 
 def all_tasks(history: History) -> Iterator[RecordedTask]:

@@ -1,0 +1,60 @@
+"""The one rule, in Node: a sealed task is stopped before it acts, by whatever means."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support.commands import posix_only, run_command
+
+
+@pytest.fixture
+def world(monkeypatch):
+    """A server on loopback, with the list of the requests that it got."""
+    heard = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.block_on_close = False
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("WORLD_URL", f"http://127.0.0.1:{server.server_port}")
+        yield heard
+        server.shutdown()
+
+
+@posix_only
+def test_each_act_is_stopped_at_its_line_unless_it_is_allowed(project, world):
+    def verify(*words):
+        verdicts = run_command("verify", "state.db", "t", *graph, *words, "--json").json
+        return {each["node"]: each.get("effect") or each["result"] for each in verdicts}
+
+    graph = "--graph", "acts.mjs:graph"
+    ran = run_command("run", "state.db", *graph, "--name", "t", "--input", '{"n": 1}')
+    assert (ran.status, (project / "opened.log").read_text()) == (0, "xx"), ran
+    (project / "acted.log").unlink()
+    heard = len(world)
+
+    effects = verify("--all")
+    assert effects.pop("harmless") == "same"
+    host, opened = ("network", "127.0.0.1"), ("file", str(project / "opened.log"))
+    assert {node: (effect["kind"], effect["target"]) for node, effect in effects.items()} == {
+        **dict.fromkeys(["fetches", "swallows", "requests", "writesSocket"], host),
+        "writesFile": ("file", str(project / "acted.log")),
+        **dict.fromkeys(["writesStream", "writesHandle"], opened),
+        **dict.fromkeys(["executes", "spawns"], ("process", "touch")),
+    }
+    source = (project / "acts.mjs").read_text().splitlines()
+    assert all(source[e["line"] - 1].strip().startswith(node) for node, e in effects.items())
+    assert (len(world), (project / "opened.log").read_text()) == (heard, "xx")
+    assert not (project / "acted.log").exists()
+
+    allowed = verify("--all", "--allow", "localhost", "--allow", ".", "--allow", "touch")
+    assert set(allowed.values()) == {"same"}
