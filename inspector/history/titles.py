@@ -117,7 +117,8 @@ def _said_later(db: Database, head: CheckpointRow, opening: str) -> str:
     for items in conversations_in(values).values():
         messages = (message_at(items, at) for at in range(min(len(items), 5 * _OPENING_ITEMS)))
         said = (message.text.strip() for message in messages if message.role == "human")
-        return next((t for t in said if t and t != opening and not _is_greeting(t)), "")
+        later = sorted((text for text in said if text and text != opening), key=_is_greeting)
+        return later[0] if later and (_is_greeting(opening) or not _is_greeting(later[0])) else ""
     return ""
 
 

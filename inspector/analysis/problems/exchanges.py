@@ -173,7 +173,8 @@ def _of_results(uses: list[ToolUse]) -> Iterator[LooseEnd]:
             yield LooseEnd(result, "swallowed-error", said, LET_THROUGH, detail)
         elif not says_it_failed(result):
             others_worked = True
-            if is_last and use.request and text.strip() in ("", "null") and not result.artifact:
+            is_empty = text.strip() in ("", "null") and not result.artifact
+            if is_last and is_empty and use.request and not _LAST_WORD.search(tool):
                 said = f"The tool {tool} returned nothing for the model to go on"
                 mend = "If it has something to report, check that it returns that on every path."
                 yield LooseEnd(result, "lost-result", said, mend, severity="info")

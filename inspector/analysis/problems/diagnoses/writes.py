@@ -111,7 +111,9 @@ def _returned_whole(history: History, effect: _Effect) -> _Finding | None:
         mend += " it from a node that returns only the new items."
     said = f"returned all of {channel} to a reducer that appends"
     detail = f", so {counted(len(before), 'item')} came twice in a list of {len(after):,}"
-    return _Finding("duplicated-items", "warning", said, detail, mend)
+    # A caller's copy of a subagent's own conversation is seldom read again.
+    is_spare = inherited and channel != "messages" and any(messages_in(before))
+    return _Finding("duplicated-items", "info" if is_spare else "warning", said, detail, mend)
 
 
 def _is_coincidence(history: History, effect: _Effect) -> bool:
