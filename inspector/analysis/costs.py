@@ -13,10 +13,9 @@ from typing import Any
 from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.prices import dollars, price
 from inspector.analysis.sizes import Sizes
-from inspector.analysis.stored import Stored, short_threads, stored_at
-from inspector.analysis.story.subagents import tool_calls_of
+from inspector.analysis.stored import StoredStep, short_threads, stored_at
 from inspector.analysis.sweep import Progress, history_if_there, sweep, view_of
-from inspector.analysis.tool_counts import Tally, ToolCount, ToolCounter, tool_counts
+from inspector.analysis.tool_counts import Tally, ToolCount, ToolCounter, tool_calls_of, tool_counts
 from inspector.cancel import NEVER, Cancel
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, Record, Task, graph_path
@@ -290,14 +289,14 @@ class _ThreadReader:
                     self._count_captured(captured, checkpoint)
         self.read(map(self._beside_parent, history.walk(line, writes=True)), cancel)
 
-    def _beside_parent(self, checkpoint: Checkpoint) -> Stored:
+    def _beside_parent(self, checkpoint: Checkpoint) -> StoredStep:
         history, step = self._history, stored_at(self._history, checkpoint)
         if parent := history.parent(checkpoint):
             step.before, step.made_by = history.record(parent), history.write_rows(parent)
             step.previous = parent.id if history.children(parent)[0] == checkpoint else None
         return step
 
-    def read(self, steps: Iterable[Stored], cancel: Cancel) -> None:
+    def read(self, steps: Iterable[StoredStep], cancel: Cancel) -> None:
         ledger, inherited, ends = self._ledger, self._inherited, dict[str | None, None]()
         for step in steps:
             if cancel.is_set():
@@ -337,7 +336,7 @@ class _ThreadReader:
                 if not call.replayed:
                     self._ledger.pay(call.path, reply, call.model, self._history.record(at).time)
 
-    def _read_step(self, step: Stored) -> None:
+    def _read_step(self, step: StoredStep) -> None:
         record, before = step.record, step.before
         is_next = before and before.readable and record.readable and record.follows(before)
         ran = nodes_that_ran(record, before) if is_next else []
@@ -346,7 +345,7 @@ class _ThreadReader:
             if cells and before:
                 is_paid = step.made_by[0].task in self._captured_tasks
                 self._count_messages(before, ran[0], cells, free=ran[0] == START, paid=is_paid)
-            tasks = []
+            tasks: list[Task] = []
         else:
             ran, tasks = self._read_tasks(self._history.by_id[record.id])
         path, nodes = graph_path(record.ns), self._ledger.nodes

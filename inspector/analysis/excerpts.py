@@ -2,9 +2,9 @@
 
 import unicodedata
 
-from inspector.history.folding import fold
 from inspector.values import printable
 from inspector.values.secrets import masked
+from inspector.values.text import fold
 
 _CONTEXT = 40
 _BLOCK = 4096

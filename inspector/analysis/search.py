@@ -18,7 +18,6 @@ from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR, INTERRUPT, RESUME, RETURN, SENDS, START, is_internal
 from inspector.history.deltas import NEEDS_REDUCER, Grown
-from inspector.history.folding import fold
 from inspector.storage import Database
 from inspector.values import (
     MAX_DEPTH,
@@ -33,6 +32,7 @@ from inspector.values import (
 )
 from inspector.values.messages import as_message
 from inspector.values.secrets import masked
+from inspector.values.text import fold
 
 _OUTCOMES = (ERROR, INTERRUPT, RESUME, RETURN)
 

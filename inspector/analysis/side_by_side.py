@@ -17,7 +17,7 @@ from inspector.values.messages import Message
 from inspector.values.sameness import alike, essence
 
 
-class Pair(NamedTuple):
+class MessagePair(NamedTuple):
     """The messages at one position. A side is None where its conversation has ended."""
 
     position: int
@@ -35,13 +35,13 @@ class Parting(NamedTuple):
     by: tuple[str, ...]
     """Who made the first difference."""
 
-    def pairs(self) -> Iterator[Pair]:
+    def pairs(self) -> Iterator[MessagePair]:
         """From the first that differs."""
         rest = zip_longest(self.left[self.shared :], self.right[self.shared :], fillvalue=MISSING)
         for at, (one, other) in enumerate(rest, self.shared):
             left = None if one is MISSING else message_at(self.left, at)
             right = None if other is MISSING else message_at(self.right, at)
-            yield Pair(at, left, right, alike(one, other))
+            yield MessagePair(at, left, right, alike(one, other))
 
     @property
     def first_change(self) -> Change | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inspector.analysis.stored import Stored
+from inspector.analysis.stored import StoredStep
 from inspector.history import Record
 from inspector.history.channels import RETURN, SENDS, START
 from inspector.values import Cell
@@ -34,7 +34,7 @@ class Sizes:
         self._hidden: set[str] = set()
         self._blobs: set[tuple[str, str, str, object]] = set()
 
-    def add(self, step: Stored) -> None:
+    def add(self, step: StoredStep) -> None:
         record, sizes = step.record, self._sizes
         total = record.size
         for name, held in record.held.items():

@@ -16,7 +16,7 @@ _ROWS_PER_QUERY = 64
 _SEARCHABLE = ("msgpack", "json")
 
 
-class Stored(Struct, gc=False):
+class StoredStep(Struct, gc=False):
     """One checkpoint."""
 
     thread: str
@@ -54,7 +54,7 @@ class Stored(Struct, gc=False):
         return self.rebuilds
 
 
-Page = Sequence[Stored]
+Page = Sequence[StoredStep]
 
 
 class Pages(NamedTuple):
@@ -63,7 +63,7 @@ class Pages(NamedTuple):
     """The last checkpoints of turns, and of subgraph calls."""
 
 
-def _follow(step: Stored, above: Stored, ends: list[Stored]) -> None:
+def _follow(step: StoredStep, above: StoredStep, ends: list[StoredStep]) -> None:
     """Link a step to its parent, which is an end if the step begins a new run."""
     record, before = step.record, above.record
     step.before, step.made_by, step.opening = before, above.writes, above.opening
@@ -76,23 +76,23 @@ def _follow(step: Stored, above: Stored, ends: list[Stored]) -> None:
 
 def short_threads(view: Database, threads: Iterable[str]) -> tuple[Pages, set[str]]:
     """Return the rows of the threads that are all at hand, and their ids. It needs no history."""
-    steps: list[Stored] = []
-    ends: list[Stored] = []
+    steps: list[StoredStep] = []
+    ends: list[StoredStep] = []
     covered = set()
     for thread in threads:
         rows = view.whole_thread(thread)
         if not rows or all(row.ns for row, _, _ in rows):
             continue
         rows.sort(key=lambda found: found[0].id)
-        by_id: dict[str | None, Stored] = {}
-        newest: dict[str, Stored] = {}
+        by_id: dict[str | None, StoredStep] = {}
+        newest: dict[str, StoredStep] = {}
         size = 0
         for row, parent, writes in rows:
             record = Record(view, row)
             size += record.size
             for write in writes:
                 size += len(write.value)
-            step = Stored(thread, record, writes, parent, thread_bytes=size)
+            step = StoredStep(thread, record, writes, parent, thread_bytes=size)
             if (above := by_id.get(parent)) and above.record.ns == row.ns:
                 _follow(step, above, ends)
             if previous := newest.get(row.ns):
@@ -112,11 +112,13 @@ def last_checkpoints(history: History) -> list[Checkpoint]:
 
 def step_pages(history: History) -> Iterator[Pages]:
     """Yield the whole thread, oldest first."""
-    last, newest = set(last_checkpoints(history)), dict[str, Stored]()
-    steps, ends, size = list[Stored](), list[Stored](), 0
+    last, newest = set(last_checkpoints(history)), dict[str, StoredStep]()
+    steps, ends, size = list[StoredStep](), list[StoredStep](), 0
     for checkpoint, record, writes in _rows(history):
         size += record.size + sum([len(write.value) for write in writes])
-        step = Stored(history.thread, record, writes, checkpoint.parent, checkpoint is history.head)
+        step = StoredStep(
+            history.thread, record, writes, checkpoint.parent, checkpoint is history.head
+        )
         previous = newest.pop(record.ns, None)
         step.previous, step.thread_bytes = previous.record.id if previous else None, size
         if parent := history.parent(checkpoint):
@@ -145,6 +147,6 @@ def _rows(history: History) -> Iterator[tuple[Checkpoint, Record, Sequence[Write
             yield history.by_id[row.id], Record(db, row), writes.get(row.id, ())
 
 
-def stored_at(history: History, at: Checkpoint) -> Stored:
+def stored_at(history: History, at: Checkpoint) -> StoredStep:
     record, writes = history.record(at), history.write_rows(at)
-    return Stored(history.thread, record, writes, at.parent, at is history.head)
+    return StoredStep(history.thread, record, writes, at.parent, at is history.head)

@@ -1,11 +1,12 @@
-"""How often each tool was called, failed, and was called again with the same arguments."""
+"""The tool calls of a thread: which task had them, and how often each tool failed or repeated."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from inspector.values import opened
-from inspector.values.messages import Message, ToolCall
+from inspector.history import Checkpoint, History, Task
+from inspector.values import Value, opened
+from inspector.values.messages import Message, ToolCall, messages_in
 from inspector.values.tools import results_in, says_it_failed, was_held_back
 
 
@@ -70,3 +71,25 @@ class ToolCounter:
         is_new = not known or not (message.id is None or {message.id, None} & known)
         known.add(message.id)
         return is_new
+
+
+def tool_calls_of(history: History, start: Checkpoint, task: Task) -> Iterator[ToolCall]:
+    """Yield the calls that a task of an agent's tool node was given to carry out."""
+    if not task.due:
+        return
+    if task.due.send is not None:
+        yield from _sent_calls(history.sends(start)[task.due.send]["arg"])
+    elif "tool" in task.name.lower() and "." not in task.name:  # With a dot it is middleware.
+        conversation = history.value_at(start, ("messages",))
+        for message in messages_in(conversation[-1:] if isinstance(conversation, list) else []):
+            yield from message.tool_calls
+
+
+def _sent_calls(sent: Value) -> Iterator[ToolCall]:
+    """LangChain's agents send `tools` a list of calls, or one call beside the state."""
+    sent = opened(sent)
+    if isinstance(sent, dict):
+        sent = [sent.get("tool_call") or sent.get("lg_tool_call") or sent]
+    for item in map(opened, sent) if isinstance(sent, list) else ():
+        if isinstance(item, dict) and isinstance(item.get("name"), str) and "args" in item:
+            yield ToolCall(item["name"], item["args"], item.get("id"))

@@ -4,7 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from inspector.analysis.expressions.expression import Expression, NoValue, Reading, reading_document
+from inspector.analysis.expressions.expression import (
+    Evaluation,
+    Expression,
+    NoValue,
+    reading_document,
+)
 from inspector.cli.options import (
     REF_HELP,
     database_argument,
@@ -50,8 +55,8 @@ def command(target: str, thread: str, source: str, at: str | None, as_json: bool
 
 
 def _noting_rebuilt(
-    history: History, expression: Expression, readings: Iterable[Reading]
-) -> Iterator[Reading]:
+    history: History, expression: Expression, readings: Iterable[Evaluation]
+) -> Iterator[Evaluation]:
     rebuilt: set[str] = set()
     for reading in readings:
         rebuilt.update(expression.rebuilt_at(history, reading.checkpoint))
@@ -59,7 +64,7 @@ def _noting_rebuilt(
     note_rebuilt(rebuilt)
 
 
-def _rows(readings: Iterable[Reading]) -> Iterator[tuple[str, ...]]:
+def _rows(readings: Iterable[Evaluation]) -> Iterator[tuple[str, ...]]:
     for checkpoint, step, value, error in readings:
         if error:
             text = f"({error.cause})" if isinstance(error, NoValue) else f"error: {error}"

@@ -19,7 +19,7 @@ from inspector.values import (
     to_json,
 )
 from inspector.values.conversation import (
-    Summary,
+    ChatSummary,
     is_conversation,
     message_at,
     summary_in,
@@ -104,7 +104,7 @@ def _in_short(name: str, value: Value, depth: int) -> list[str]:
 
 
 def _conversation(
-    name: str, items: list[Value], depth: int, summary: Summary | None
+    name: str, items: list[Value], depth: int, summary: ChatSummary | None
 ) -> Iterator[str]:
     if len(items) == 1:
         yield _message(name, message_at(items, 0), depth)

@@ -9,9 +9,9 @@ import click
 
 from inspector.analysis.problems import (
     KINDS,
-    Group,
     Groups,
     Problem,
+    ProblemGroup,
     database_problems,
     group_document,
     problem_document,
@@ -109,8 +109,8 @@ def _print(problems: Iterable[Problem]) -> None:
         print_table(("severity", "kind", "thread", "checkpoint", "message", "mend"), rows)
 
 
-def _print_groups(groups: list[Group], as_json: bool) -> None:
-    def examples(group: Group) -> str:
+def _print_groups(groups: list[ProblemGroup], as_json: bool) -> None:
+    def examples(group: ProblemGroup) -> str:
         more = ", …" if group.count > len(group.newest) else ""
         return ", ".join(problem.thread for problem in group.newest) + more
 

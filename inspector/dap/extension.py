@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 
 from inspector.analysis.shape import Shape, observe, without_middleware
-from inspector.analysis.story.outline import Entry
+from inspector.analysis.story.outline import OutlineEntry
 from inspector.dap.listing import ThreadListing
 from inspector.dap.loop import Handler, Later
 from inspector.dap.stack import thread_name
@@ -132,7 +132,7 @@ def _before(position: Position) -> Json | None:
     return _step(position.to(parent)) if parent else None
 
 
-def _row(listing: ThreadListing, entry: Entry) -> Json:
+def _row(listing: ThreadListing, entry: OutlineEntry) -> Json:
     position = Position(listing.history, entry.checkpoint)
     status, (text, ahead) = trouble_at(position), listing.row(entry)
     return _step(position) | {

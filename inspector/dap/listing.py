@@ -4,7 +4,7 @@ import re
 from zlib import crc32
 
 from inspector.analysis.edited import edited_at
-from inspector.analysis.story.outline import Entry, outline
+from inspector.analysis.story.outline import OutlineEntry, outline
 from inspector.analysis.story.subagents import subagent
 from inspector.analysis.story.summary import summarize, walk_to_summarize
 from inspector.cancel import Cancel
@@ -51,7 +51,7 @@ class ThreadListing:
             lines.append(f"{'    ' * entry.depth}{'   '.join(filter(None, self.row(entry)))}\n")
         return "".join(lines)
 
-    def row(self, entry: Entry) -> tuple[str, str]:
+    def row(self, entry: OutlineEntry) -> tuple[str, str]:
         """Return what happened, `3  coupon: order.discount 0 → 20`, and what follows, `▸ price`."""
         history, at = self.history, entry.checkpoint
         step, parent = history.step(at), history.parent(at)

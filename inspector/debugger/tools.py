@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.story.subagents import tool_calls_of
+from inspector.analysis.tool_counts import tool_calls_of
 from inspector.debugger.position import Position
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import children, lookup, opened

@@ -3,7 +3,7 @@
 from inspector.history.channels import is_internal
 from inspector.history.filters import Filter
 from inspector.history.finding import find_thread, short_ids
-from inspector.history.forks import Edit, Origin
+from inspector.history.forks import ForkEdit, Origin
 from inspector.history.history import History, Step
 from inspector.history.record import Record
 from inspector.history.refs import resolve
@@ -11,19 +11,18 @@ from inspector.history.status import STATUSES, Status
 from inspector.history.tasks import NULL_TASK, Interrupt, Task, Write
 from inspector.history.threads import Thread, describe_threads, list_threads
 from inspector.history.tree import Call, Checkpoint, graph_path
-from inspector.history.turns import Question, Turn, TurnEnding, ending_at, turn_at, turns
+from inspector.history.turns import Turn, TurnEnding, TurnQuestion, ending_at, turn_at, turns
 
 __all__ = [
     "NULL_TASK",
     "STATUSES",
     "Call",
     "Checkpoint",
-    "Edit",
     "Filter",
+    "ForkEdit",
     "History",
     "Interrupt",
     "Origin",
-    "Question",
     "Record",
     "Status",
     "Step",
@@ -31,6 +30,7 @@ __all__ = [
     "Thread",
     "Turn",
     "TurnEnding",
+    "TurnQuestion",
     "Write",
     "describe_threads",
     "ending_at",

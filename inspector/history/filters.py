@@ -9,13 +9,13 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Protocol
 
 from inspector.errors import Refusal
-from inspector.history.folding import fold
 from inspector.history.forks import MARKER
 from inspector.history.times import is_before, parse_time
 from inspector.storage import Database, ThreadKey
 from inspector.values import Value
 from inspector.values.decode import decode
 from inspector.values.secrets import mask_config
+from inspector.values.text import fold
 
 _BOOKKEEPING = {"source", "step", "parents", "writes", "counters_since_delta_snapshot", MARKER}
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}

@@ -16,7 +16,7 @@ class Origin(NamedTuple):
     checkpoint: str
 
 
-class Edit(NamedTuple):
+class ForkEdit(NamedTuple):
     """`old` and `new` are JSON values, or MISSING."""
 
     path: str
@@ -34,10 +34,10 @@ def origin_of(meta: Metadata | None) -> Origin | None:
     return None
 
 
-def edits_of(meta: Metadata) -> list[Edit]:
+def edits_of(meta: Metadata) -> list[ForkEdit]:
     edits = _marker(meta).get("edits")
     return [
-        Edit(edit["path"], edit.get("old", MISSING), edit.get("new", MISSING))
+        ForkEdit(edit["path"], edit.get("old", MISSING), edit.get("new", MISSING))
         for edit in (edits if isinstance(edits, list) else ())
         if isinstance(edit, dict) and isinstance(edit.get("path"), str)
     ]

@@ -15,13 +15,13 @@ from inspector.storage import Database
 _MOST_THREADS = 1000
 
 
-class _Run(NamedTuple):
+class _SeenGraph(NamedTuple):
     edges: frozenset[tuple[str, str]]
     """Each channel that has started a node, with that node."""
     channels: frozenset[str]
 
 
-_witnesses: WeakKeyDictionary[Database, list[_Run]] = WeakKeyDictionary()
+_witnesses: WeakKeyDictionary[Database, list[_SeenGraph]] = WeakKeyDictionary()
 
 
 def edges_elsewhere(db: Database, head: Record) -> list[tuple[str, str]]:
@@ -45,13 +45,13 @@ def may_be_paused_after(record: Record) -> str | None:
     return next((node for node in ran if record.hides(node) and node not in routers), None)
 
 
-def _distinct_runs(db: Database) -> list[_Run]:
+def _distinct_runs(db: Database) -> list[_SeenGraph]:
     if (known := _witnesses.get(db)) is None:
         keys = db.recent_thread_keys(_MOST_THREADS)
         runs = set()
         for row in db.outlines([(key.thread, "", key.head) for key in keys if key.head]):
             if 0 < (record := Record(db, row)).v < 3:
-                runs.add(_Run(_edges(record), _channels(record)))
+                runs.add(_SeenGraph(_edges(record), _channels(record)))
         known = _witnesses[db] = list(runs)
     return known
 

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from inspector.history.cache import SizedCache
-from inspector.history.forks import MARKER, Edit, edits_of
+from inspector.history.forks import MARKER, ForkEdit, edits_of
 from inspector.history.record import Record
 from inspector.history.secrets import remember_errors, remember_state
 from inspector.history.tree import Checkpoint, Tree
@@ -134,6 +134,6 @@ class Reader(Tree):
 
         return Notes(self.db.address)
 
-    def edits(self, checkpoint: Checkpoint) -> list[Edit]:
+    def edits(self, checkpoint: Checkpoint) -> list[ForkEdit]:
         """What the user changed in this checkpoint when forking."""
         return edits_of(self.record(checkpoint).meta)

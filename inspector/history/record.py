@@ -13,7 +13,7 @@ from inspector.history.times import time_in
 from inspector.pacing import give_way
 from inspector.storage import CheckpointRow, Database
 from inspector.values import MISSING, Cell, Obj, Unreadable, Value, opened
-from inspector.values.chat import conversations_in
+from inspector.values.conversation import conversations_in
 from inspector.values.decode import decode, decrypt, tag_problem
 
 Version = str | int | float

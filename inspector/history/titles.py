@@ -18,8 +18,7 @@ from inspector.history.secrets import remember_state
 from inspector.history.tree import Checkpoint
 from inspector.storage import CheckpointRow, Database, ThreadKey
 from inspector.values import MISSING, Obj, Unreadable, Value, one_line, opened, preview
-from inspector.values.chat import conversations_in, user_words
-from inspector.values.conversation import message_at
+from inspector.values.conversation import conversations_in, message_at, user_words
 from inspector.values.secrets import mask_config, may_name_a_secret
 
 _WIDTH = 120

@@ -15,7 +15,7 @@ from inspector.history.status import Status
 from inspector.history.tasks import NULL_TASK, Interrupt, Task
 from inspector.history.tree import Checkpoint
 from inspector.values import MISSING, Value
-from inspector.values.chat import added_messages, conversations_in, user_words
+from inspector.values.conversation import added_messages, conversations_in, user_words
 from inspector.values.messages import Message
 
 EndingName = Literal["answered", "asked", "failed", "cancelled", "cut short"]
@@ -35,7 +35,7 @@ class TurnEnding(NamedTuple):
     """The question, the error, or the nodes that were next."""
 
 
-class Question(NamedTuple):
+class TurnQuestion(NamedTuple):
     """An interrupt, at the depth where it was asked."""
 
     checkpoint: Checkpoint
@@ -110,7 +110,7 @@ class Turn:
         }
 
     @cached_property
-    def questions(self) -> list[Question]:
+    def questions(self) -> list[TurnQuestion]:
         """Every interrupt of the turn, oldest first, with its answers."""
         history = self._history
         line = history.walk(self.checkpoints, writes=True)
@@ -146,26 +146,26 @@ def ending_of(status: Status) -> TurnEnding:
     return TurnEnding("cancelled" if status.cancelled else _BY_STATUS[status.name], status)
 
 
-def questions_at(history: History, checkpoint: Checkpoint) -> Iterator[Question]:
+def questions_at(history: History, checkpoint: Checkpoint) -> Iterator[TurnQuestion]:
     """Yield the interrupts of the tasks that started from a checkpoint, in subgraphs too."""
     return _questions_at(history, checkpoint, set())
 
 
-def _questions_at(history: History, at: Checkpoint, visited: set[str]) -> Iterator[Question]:
+def _questions_at(history: History, at: Checkpoint, visited: set[str]) -> Iterator[TurnQuestion]:
     if at.id in visited or not any(row.channel == INTERRUPT for row in history.write_rows(at)):
         return
     visited.add(at.id)  # Damaged metadata can make subgraphs call each other in a circle.
     tasks = history.tasks(at)
     waiting = history.status(at).interrupts
     given = [answer for task in tasks if task.id == NULL_TASK for answer in task.answers]
-    inner: dict[str, list[Question]] = {}
+    inner: dict[str, list[TurnQuestion]] = {}
     for call in history.calls(at):
         if caller := history.calling_task(call):
             found = (q for c in call.checkpoints for q in _questions_at(history, c, visited))
             inner.setdefault(caller.id, []).extend(found)
     for task in _askers(tasks):
         yield from inner.get(task.id) or (
-            Question(
+            TurnQuestion(
                 at,
                 task.name,
                 asked,

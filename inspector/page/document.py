@@ -28,7 +28,7 @@ from inspector.page.drawing import HEIGHT, GraphLayout, draw
 from inspector.page.finding import Section
 from inspector.page.fragments import Fragments
 from inspector.values import one_line
-from inspector.values.chat import conversations_in
+from inspector.values.conversation import conversations_in
 from inspector.views.call import call_heading, call_place, reply_rows, request_rows
 from inspector.views.change import diff_rows
 from inspector.views.rows import BLANK, Row, Spans, note

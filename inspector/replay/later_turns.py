@@ -13,7 +13,7 @@ from inspector.analysis.prices import price
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, turn_at, turns
 from inspector.history.channels import START
-from inspector.history.turns import Question, Turn
+from inspector.history.turns import Turn, TurnQuestion
 from inspector.protocol.rows import Blob
 from inspector.replay.events import NOTHING_NEXT, Event, Notice
 from inspector.replay.job import Attempt, Job, RunOptions, Start, Where
@@ -228,7 +228,10 @@ class _Replay:
         )
 
     def _check_ending(
-        self, turn: Turn, recorded: Turn | None, waiting: Sequence[tuple[Question, Question | None]]
+        self,
+        turn: Turn,
+        recorded: Turn | None,
+        waiting: Sequence[tuple[TurnQuestion, TurnQuestion | None]],
     ) -> None:
         """Refuse to go on unless the turn ended well, or as badly as it did then."""
         outcome, here = self._outcomes[-1], f"Turn {turn.number}"
@@ -280,10 +283,10 @@ class _Replay:
 
 
 def _paired(
-    now: Sequence[Question], then: Sequence[Question]
-) -> list[tuple[Question, Question | None]]:
+    now: Sequence[TurnQuestion], then: Sequence[TurnQuestion]
+) -> list[tuple[TurnQuestion, TurnQuestion | None]]:
     """Pair each of the fork's questions with the first recorded one that is the same."""
-    unused, pairs = list(then), list[tuple[Question, Question | None]]()
+    unused, pairs = list(then), list[tuple[TurnQuestion, TurnQuestion | None]]()
     for asked in now:
         same = (
             each

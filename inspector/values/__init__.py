@@ -4,8 +4,7 @@ A value is None, a bool, a number, text, bytes, a list or a dict, or one of the 
 `model`. Any item or field may still be `Packed`: call `opened` on it before looking inside.
 """
 
-from inspector.values.cell import Cell
-from inspector.values.compare import same
+from inspector.values.cell import Cell, same
 from inspector.values.decode import opened
 from inspector.values.model import (
     MAX_DEPTH,

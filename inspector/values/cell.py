@@ -1,13 +1,12 @@
-"""One stored value, decoded only when someone looks at it."""
+"""One stored value, decoded only when someone looks at it, and whether two values are equal."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
 from inspector.storage.database import UNKNOWN
-from inspector.values.compare import same
-from inspector.values.decode import Bytes, decode, decrypt
-from inspector.values.model import Obj, Unreadable, Value
+from inspector.values.decode import Bytes, decode, decrypt, opened
+from inspector.values.model import MAX_DEPTH, Obj, Packed, Unreadable, Value
 from inspector.values.objects import SNAPSHOT
 
 _PENDING: Any = object()
@@ -76,3 +75,25 @@ class Cell:
             if "+" in self._tag:  # Without the key, only the same bytes are surely the same value.
                 return self._data == other._data
         return same(self.value, other.value)
+
+
+def same(a: Value, b: Value, depth: int = 0) -> bool:
+    """Like `==`, but NaN is itself, True is not 1, and an object's class counts."""
+    if a is b or (type(a) is Packed and a == b):
+        return True
+    if depth > MAX_DEPTH:
+        return False
+    a, b = opened(a), opened(b)
+    if isinstance(a, dict):
+        if not isinstance(b, dict) or a.keys() != b.keys():
+            return False
+        if isinstance(a, Obj) and isinstance(b, Obj) and a.type != b.type:
+            return False
+        return all(same(item, b[key], depth + 1) for key, item in a.items())
+    if isinstance(a, list):
+        if not isinstance(b, list) or len(a) != len(b):
+            return False
+        return all(same(x, y, depth + 1) for x, y in zip(a, b, strict=True))
+    if isinstance(a, bool) != isinstance(b, bool):
+        return False
+    return bool(a == b or (a != a and b != b))

@@ -8,8 +8,17 @@ import msgspec
 
 from inspector.protocol.losses import LOST
 from inspector.storage.database import MAX_BYTES, OVERSIZED, UNKNOWN
-from inspector.values.lost import Lost
-from inspector.values.model import MISSING, TOO_DEEP, Obj, Packed, Unknown, Unreadable, Value
+from inspector.values.model import (
+    DAMAGE,
+    MISSING,
+    TOO_DEEP,
+    Lost,
+    Obj,
+    Packed,
+    Unknown,
+    Unreadable,
+    Value,
+)
 from inspector.values.objects import MESSAGE_TYPES, SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
 
@@ -24,7 +33,6 @@ _TAGS = frozenset({"msgpack", "json", "pickle", "bytes", "bytearray", "null"})
 _unpack = msgspec.msgpack.Decoder().decode
 # A blob does not say which it was. The one that last worked comes first, and encrypts.
 _aes_modes = ("EAX", "GCM")
-DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
 
 
 def decode(tag: str, data: Bytes) -> Value:

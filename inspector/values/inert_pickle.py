@@ -3,8 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from inspector.values.decode import DAMAGE
-from inspector.values.model import MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
+from inspector.values.model import DAMAGE, MAX_DEPTH, TOO_DEEP, Items, Obj, Text, Unreadable, Value
 from inspector.values.objects import SNAPSHOT, array, construct
 from inspector.values.pickle_machine import TOO_LARGE, Instance, Named, allowance, load
 from inspector.values.secrets import conceal

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from inspector.values.compare import same
+from inspector.values.cell import same
 from inspector.values.content import (
     CALL_BLOCKS,
     Part,

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Final, Self
 
+from msgspec import msgpack
 from msgspec.msgpack import Ext
+
+from inspector.protocol.losses import LOST
 
 Value = Any
 
@@ -11,6 +14,8 @@ Packed = Ext
 """An object whose bytes are not decoded yet. Equal bytes make equal ones."""
 
 MAX_DEPTH: Final = 300
+DAMAGE = (ValueError, TypeError, IndexError, KeyError, AttributeError, OverflowError)
+"""What decoding damaged bytes may raise."""
 
 
 class Obj(dict[Any, Any]):
@@ -98,3 +103,24 @@ MISSING: Final[Any] = _Missing()
 """No value at all, which is not the same as None."""
 
 TOO_DEEP: Final = Unreadable(f"nested more than {MAX_DEPTH} levels deep")
+
+
+class Lost(Unknown):
+    """Two are the same only if they have one `origin`, since nothing else is known of them."""
+
+    __slots__ = ("origin",)
+
+    def __init__(self, reason: str, origin: str) -> None:
+        super().__init__(reason)
+        self.origin = origin
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lost) and self.origin == other.origin
+
+    def __hash__(self) -> int:
+        return hash(self.origin)
+
+
+def lost(reason: str, origin: str) -> Packed:
+    """As it is stored."""
+    return Packed(LOST, msgpack.encode([reason, origin]))

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from inspector.values.compare import same
+from inspector.values.cell import same
 from inspector.values.content import (
     CALL_BLOCKS,
     REASONING_BLOCKS,

@@ -1,6 +1,7 @@
 """Values as one line of text that is safe to print."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 
 from inspector.values.decode import opened
@@ -148,3 +149,11 @@ def _call(call: ToolCall, width: int) -> Iterator[str]:
     elif args is not None:
         yield from _pieces(args, width)
     yield ")"
+
+
+def fold(text: str) -> str:
+    """Without the differences of case, and of composed and decomposed letters."""
+    if text.isascii():
+        return text.lower()
+    # A Turkish İ folds to an i with a second dot.
+    return unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))

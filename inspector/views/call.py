@@ -10,8 +10,7 @@ from inspector.analysis.prices import dollars, price
 from inspector.history import History
 from inspector.history.wording import counted
 from inspector.values import Value, message_line, one_line, preview
-from inspector.values.chat import conversations_in
-from inspector.values.conversation import message_at
+from inspector.values.conversation import conversations_in, message_at
 from inspector.values.messages import Message, as_message
 from inspector.views.conversation import ROLES, passage_rows
 from inspector.views.rows import GIST, Fold, Row, Span, Spans, more, note, spaced

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from inspector.analysis.diff.file_lines import line_diff, lines_of
 from inspector.analysis.diff.values import Change, diff_values
-from inspector.analysis.diff.words import Segment, SegmentKind, word_diff
+from inspector.analysis.diff.words import Segment, SegmentKind, line_diff, lines_of, word_diff
 from inspector.debugger.position import Position
 from inspector.history import Checkpoint, History
 from inspector.history.wording import counted, names, short_id, step_number, step_place

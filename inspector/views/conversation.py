@@ -15,10 +15,10 @@ from inspector.values import (
     opened,
     preview,
 )
-from inspector.values.chat import conversations_in
 from inspector.values.conversation import (
-    Summary,
+    ChatSummary,
     answer_in,
+    conversations_in,
     message_at,
     passages,
     summary_in,
@@ -67,7 +67,7 @@ def is_chat(values: Mapping[str, Value]) -> bool:
 
 
 def _newest(
-    channel: Path, items: list[Value], summary: Summary | None, stop: int, count: int
+    channel: Path, items: list[Value], summary: ChatSummary | None, stop: int, count: int
 ) -> Iterator[Row]:
     start = max(stop - count, 0)
     while start and (first := as_message(items[start])) and first.answers:
@@ -82,7 +82,7 @@ def _newest(
 
 
 def message_rows(
-    channel: Path, items: list[Value], among: range, summary: Summary | None = None
+    channel: Path, items: list[Value], among: range, summary: ChatSummary | None = None
 ) -> Iterator[Row]:
     """Yield some of a channel's messages, with a blank row between them.
 
@@ -170,18 +170,18 @@ def _content(entry: _Placed, *, is_result: bool) -> Iterator[Row]:
         yield Row(spans, depth=2, path=(*entry.path, "artifact"), value=artifact)
 
 
-def _summary(summary: Summary) -> Iterator[Row]:
+def _summary(summary: ChatSummary) -> Iterator[Row]:
     yield _summary_note(summary)
     if summary.replaced is not None:
         text = summary.message.text
         yield note(text, lead=[("   ", "")], most_lines=3, key="summary", value=text)
 
 
-def _summary_note(summary: Summary) -> Row:
+def _summary_note(summary: ChatSummary) -> Row:
     return note(summary.note, "warn", lead=[("── ", "warn")])
 
 
-def brief_rows(items: list[Value], summary: Summary | None, rest: str) -> Iterator[Row]:
+def brief_rows(items: list[Value], summary: ChatSummary | None, rest: str) -> Iterator[Row]:
     """Yield a line each for the first message and the newest. `rest` says where the others are."""
     digits = len(str(len(items) - 1))
     start = len(items) - _NEWEST_IN_BRIEF if len(items) > _NEWEST_IN_BRIEF + 2 else 1

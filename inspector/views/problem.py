@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from inspector.analysis.problems import MARKS, Group, Problem
+from inspector.analysis.problems import MARKS, Problem, ProblemGroup
 from inspector.history import short_ids
 from inspector.history.tree import SHORT_ID
 from inspector.history.wording import age, counted, step_number
@@ -19,12 +19,12 @@ def problem_rows(problem: Problem, *, with_thread: bool = True) -> Iterator[Row]
     return _finding(problem, spaced([(problem.thread * with_thread, "")], where), problem.message)
 
 
-def group_rows(group: Group) -> Iterator[Row]:
+def group_rows(group: ProblemGroup) -> Iterator[Row]:
     """Yield one cause, how many threads met it, and how to mend it."""
     return _finding(group.newest[0], [(group.tally, "")], group.message)
 
 
-def cause_rows(groups: Sequence[Group]) -> Iterator[Row]:
+def cause_rows(groups: Sequence[ProblemGroup]) -> Iterator[Row]:
     """Yield each cause, with a row for each of the threads that met it last."""
     for group in groups:
         yield from group_rows(group)

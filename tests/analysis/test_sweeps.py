@@ -15,8 +15,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from inspector.analysis.sieve import Sieve
 from inspector.history import spread
-from inspector.history.folding import fold
 from inspector.values import Cell
+from inspector.values.text import fold
 from tests.analysis.recording import record, stages
 
 

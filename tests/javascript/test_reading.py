@@ -16,7 +16,7 @@ from inspector.analysis.problems.javascript import TERMS, in_javascript
 from inspector.history import History
 from inspector.history.channels import edge_target, is_internal
 from inspector.sources import open_database
-from inspector.values.compare import same
+from inspector.values.cell import same
 from inspector.values.decode import decode
 from tests.sources.test_redis import client  # noqa: F401
 

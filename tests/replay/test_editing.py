@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from inspector.history import Edit
+from inspector.history import ForkEdit
 from inspector.replay import (
     Assignment,
     Job,
@@ -258,7 +258,10 @@ def test_the_edit_is_noted_for_the_timeline(make_app):
     second = app.command("fork", "--unset", "log[0]", thread=first).json["thread"]
 
     history = app.history(second)
-    assert history.edits(history.head) == [Edit("n", 1, 9), Edit("log[0]", "first", MISSING)]
+    assert history.edits(history.head) == [
+        ForkEdit("n", 1, 9),
+        ForkEdit("log[0]", "first", MISSING),
+    ]
     assert history.origin.thread == first
 
 

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.graph.message import add_messages
 
 from inspector.analysis.compare import Run
-from inspector.analysis.diff.file_lines import line_diff
+from inspector.analysis.diff.words import line_diff
 from inspector.analysis.side_by_side import headings
 from inspector.history import History
 from inspector.sources import open_database

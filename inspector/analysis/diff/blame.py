@@ -83,7 +83,7 @@ def blame(
     return _Blamer(history, cancel).outwards(at, trail)
 
 
-class _Item(NamedTuple):
+class _BlamedItem(NamedTuple):
     """In a trail, an item of a list: where it was last seen, and its id if it has one."""
 
     position: int
@@ -92,7 +92,7 @@ class _Item(NamedTuple):
 
 
 _Trail = tuple[Any, ...]
-"""A path whose list positions are `_Item`s."""
+"""A path whose list positions are `_BlamedItem`s."""
 
 
 def _trail(value: Value, path: Path) -> _Trail:
@@ -100,7 +100,7 @@ def _trail(value: Value, path: Path) -> _Trail:
     for depth, part in enumerate(path[1:], 1):
         container, value = value, lookup(value, (part,))
         if isinstance(container, list) and value is not MISSING:
-            trail[depth] = _Item(part % len(container), identity(value))
+            trail[depth] = _BlamedItem(part % len(container), identity(value))
     return tuple(trail)
 
 
@@ -112,13 +112,13 @@ def _reached(history: History, at: Checkpoint, trail: _Trail) -> Path:
 
 
 def _path(trail: _Trail) -> Path:
-    return tuple(part.position if isinstance(part, _Item) else part for part in trail)
+    return tuple(part.position if isinstance(part, _BlamedItem) else part for part in trail)
 
 
 def _value(channel: Value, trail: _Trail) -> Value:
     if isinstance(channel, Unreadable):
         return channel
-    if any(isinstance(part, _Item) and not part.present for part in trail):
+    if any(isinstance(part, _BlamedItem) and not part.present for part in trail):
         return MISSING
     return lookup(channel, _path(trail)[1:])
 
@@ -127,12 +127,14 @@ def _followed(trail: _Trail, new: Value, old: Value) -> _Trail:
     """The trail, which leads into the channel's value `new`, as it leads into `old`."""
     followed = [trail[0]]
     for part in trail[1:]:
-        if isinstance(part, _Item):
+        if isinstance(part, _BlamedItem):
             earlier = _counterpart(part, new, old)
             new = opened(new[part.position]) if part.present and isinstance(new, list) else MISSING
             old = MISSING if earlier is None else opened(old[earlier])
             part = (
-                part._replace(present=False) if earlier is None else _Item(earlier, identity(old))
+                part._replace(present=False)
+                if earlier is None
+                else _BlamedItem(earlier, identity(old))
             )
         else:
             new, old = lookup(new, (part,)), lookup(old, (part,))
@@ -140,7 +142,7 @@ def _followed(trail: _Trail, new: Value, old: Value) -> _Trail:
     return tuple(followed)
 
 
-def _counterpart(item: _Item, new: Value, old: Value) -> int | None:
+def _counterpart(item: _BlamedItem, new: Value, old: Value) -> int | None:
     if not isinstance(old, list):
         return None
     if not item.present or not isinstance(new, list):
@@ -169,7 +171,9 @@ def _position_of(id: str | int, items: list[Value], start: int) -> int | None:
 
 def _is_lost(trail: _Trail) -> bool:
     """An item without an id has no past before it was added."""
-    return any(isinstance(part, _Item) and not part.present and part.id is None for part in trail)
+    return any(
+        isinstance(part, _BlamedItem) and not part.present and part.id is None for part in trail
+    )
 
 
 def _concerns(change: Change, was: Path | None, now: Path | None) -> bool:
@@ -199,7 +203,7 @@ def _is_before_additions(trail: _Trail, old: Cell | None, new: Cell | None) -> b
     if not (isinstance(old, Grown) and isinstance(new, Grown) and trail[1:]):
         return False
     item = trail[1]
-    is_held = isinstance(item, _Item) and (not item.present or item.position < old.length)
+    is_held = isinstance(item, _BlamedItem) and (not item.present or item.position < old.length)
     return is_held and new.added_to(old) is not None
 
 

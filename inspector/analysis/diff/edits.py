@@ -4,7 +4,7 @@ from contextlib import suppress
 from copy import copy
 
 from inspector.errors import Refusal
-from inspector.history import Checkpoint, Edit, History
+from inspector.history import Checkpoint, ForkEdit, History
 from inspector.values import (
     MISSING,
     Obj,
@@ -35,7 +35,7 @@ def before_edits(history: History, checkpoint: Checkpoint) -> dict[str, Value]:
     return values
 
 
-def _edits(history: History, checkpoint: Checkpoint) -> list[tuple[Path, Edit]]:
+def _edits(history: History, checkpoint: Checkpoint) -> list[tuple[Path, ForkEdit]]:
     found = []
     for edit in history.edits(checkpoint):
         with suppress(Refusal):  # Metadata is anyone's to write.
@@ -43,7 +43,7 @@ def _edits(history: History, checkpoint: Checkpoint) -> list[tuple[Path, Edit]]:
     return found
 
 
-def _old_value(history: History, checkpoint: Checkpoint, path: Path, edit: Edit) -> Value:
+def _old_value(history: History, checkpoint: Checkpoint, path: Path, edit: ForkEdit) -> Value:
     """The note is JSON, which loses detail. If the step left it alone, the parent has it whole."""
     noted, parent = _from_json(edit.old), history.parent(checkpoint)
     if noted is MISSING or parent is None:

@@ -22,6 +22,9 @@ _LEAST_ELIDED = 40
 
 _Span = tuple[int, int, int, int]
 """The start and end in the old text, then in the new."""
+_CONTEXT = 2
+# Aligning costs the product of the lengths. Past this, what lies between the ends was rewritten.
+_MOST_COMPARISONS = 10**10
 
 
 class Segment(NamedTuple):
@@ -151,3 +154,28 @@ def _word_differences(old: str, new: str, span: _Span) -> Iterator[_Span]:
         if i < old_starts[a] or j < new_starts[b]:
             yield i, old_starts[a], j, new_starts[b]
         i, j = old_starts[a + length], new_starts[b + length]
+
+
+def line_diff(old: str, new: str) -> Iterator[Segment]:
+    """A segment for each line, with a few unchanged ones around each change."""
+    before, after = lines_of(old), lines_of(new)
+    if before == after:  # Only the last line's ending differs.
+        before, after = old.split("\n"), new.split("\n")
+    runs = equal_runs(before, after) if len(before) * len(after) <= _MOST_COMPARISONS else ()
+    i = j = 0
+    for a, b, length in [*runs, (len(before), len(after), 0)]:
+        yield from (Segment("removed", line) for line in before[i:a])
+        yield from (Segment("added", line) for line in after[j:b])
+        i, j = a + length, b + length
+        lead = _CONTEXT if a or b else 0
+        tail = _CONTEXT if i < len(before) or j < len(after) else 0
+        if length <= lead + tail + 1:
+            yield from (Segment("same", line) for line in before[a:i])
+            continue
+        yield from (Segment("same", line) for line in before[a : a + lead])
+        yield Segment("elided", f"…{length - lead - tail:,} lines unchanged…")
+        yield from (Segment("same", line) for line in before[i - tail : i])
+
+
+def lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []

@@ -22,7 +22,7 @@ from inspector.errors import suggest
 from inspector.history import Checkpoint, History
 from inspector.values import MISSING, Cell, Path, Value, to_json
 
-__all__ = ["Expression", "ExpressionError", "NoValue", "Reading", "TooCostly", "UnknownName"]
+__all__ = ["Evaluation", "Expression", "ExpressionError", "NoValue", "TooCostly", "UnknownName"]
 
 STATE = "state"
 """All channels as one map, unless a channel has this name."""
@@ -38,7 +38,7 @@ _SYNTAX = (
 _EXAMPLES = 'Write it like order.total > 100 or any("refund" in m.content for m in messages).'
 
 
-class Reading(NamedTuple):
+class Evaluation(NamedTuple):
     """`value` is MISSING where there is an `error`."""
 
     checkpoint: Checkpoint
@@ -47,7 +47,7 @@ class Reading(NamedTuple):
     error: ExpressionError | None
 
 
-def reading_document(reading: Reading) -> dict[str, Any]:
+def reading_document(reading: Evaluation) -> dict[str, Any]:
     place = {"checkpoint": reading.checkpoint.id, "step": reading.step}
     if reading.error:
         return {**place, "error": str(reading.error)}
@@ -87,7 +87,7 @@ class Expression:
 
     def along(
         self, history: History, line: Sequence[Checkpoint] | None = None
-    ) -> Iterator[Reading]:
+    ) -> Iterator[Evaluation]:
         """At each checkpoint of `line`, in any order; by default the head's branch, oldest first.
 
         Where its channels did not change, the value or error is the very same object again.
@@ -106,7 +106,7 @@ class Expression:
             except ExpressionError as failure:
                 value, error = MISSING, failure.with_traceback(None)
                 held = held if history.record(checkpoint).readable else None
-            yield Reading(checkpoint, history.record(checkpoint).step, value, error)
+            yield Evaluation(checkpoint, history.record(checkpoint).step, value, error)
 
     def _cells(self, history: History, checkpoint: Checkpoint) -> dict[str, Cell]:
         record = history.record(checkpoint)

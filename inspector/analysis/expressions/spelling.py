@@ -31,7 +31,7 @@ class UnknownName(ExpressionError):
 
 def check_paths(history: History, paths: Iterable[Path]) -> None:
     """Raises UnknownName. What lies inside something that was always empty cannot be judged."""
-    searches = [_Search(path) for path in dict.fromkeys(paths)]
+    searches = [_PathSearch(path) for path in dict.fromkeys(paths)]
     channels: dict[str, None] = {}
     all_readable = True
     for checkpoint in _newest_first(history) if searches else ():
@@ -68,7 +68,7 @@ def _is_pending(history: History, channel: str) -> bool:
     return any(row.channel == channel for row in history.write_rows(history.head))
 
 
-class _Search:
+class _PathSearch:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.depth = 0

@@ -1,6 +1,6 @@
 """What went wrong in a thread, told from the database alone."""
 
-from inspector.analysis.problems.groups import Group, Groups, group_document
+from inspector.analysis.problems.groups import Groups, ProblemGroup, group_document
 from inspector.analysis.problems.model import MARKS, Problem, problem_document
 from inspector.analysis.problems.scan import (
     KINDS,
@@ -12,9 +12,9 @@ from inspector.analysis.problems.scan import (
 __all__ = [
     "KINDS",
     "MARKS",
-    "Group",
     "Groups",
     "Problem",
+    "ProblemGroup",
     "database_problems",
     "group_document",
     "problem_document",

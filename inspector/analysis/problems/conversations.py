@@ -8,8 +8,7 @@ from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.history.wording import located
 from inspector.values import Path, Value, format_path
-from inspector.values.chat import conversations_in
-from inspector.values.conversation import message_at
+from inspector.values.conversation import conversations_in, message_at
 from inspector.values.messages import Message, as_message, is_same_message, messages_in
 
 

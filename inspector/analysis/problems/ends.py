@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Call, Checkpoint, History, Record, Task, is_internal
 from inspector.history.channels import END, INTERRUPT
 from inspector.history.status import failed_tasks, waiting_tasks
@@ -25,7 +25,7 @@ class End(NamedTuple):
     """The error that a subgraph's caller stored, or that a server noted of the run."""
 
 
-class Failure(NamedTuple):
+class TaskFailure(NamedTuple):
     checkpoint: Checkpoint
     task: Task
     error: str
@@ -35,7 +35,7 @@ class Failure(NamedTuple):
         return located(self.checkpoint, self.task.name)
 
 
-def unfinished(ends: Page) -> list[Stored]:
+def unfinished(ends: Page) -> list[StoredStep]:
     """Return the ends of the turns that may have stopped with work left."""
     return [
         end
@@ -90,32 +90,32 @@ def causes(end: End) -> list[Task]:
     return [t for t in failed if t.due or t.handles or (t.name != CALL and t.error not in named)]
 
 
-def _inner_failures(end: End, task: Task) -> list[Failure]:
+def _inner_failures(end: End, task: Task) -> list[TaskFailure]:
     """Those that came up to `task`: any with its error, or else those of its last call."""
     calls = [list(failures(inner)) for inner in end.inner.get(task.id, ())]
     same = [failure for found in calls for failure in found if failure.error == task.error]
     return calls[-1] if calls and (len(calls) == 1 or not same) else same
 
 
-def failures(end: End) -> Iterator[Failure]:
+def failures(end: End) -> Iterator[TaskFailure]:
     for task in causes(end):
         inner = _inner_failures(end, task)
         yield from inner
         # A node that caught its subgraph's error and raised another has failed in its own way.
         if not any(failure.error == task.error for failure in inner):
-            yield Failure(end.checkpoint, task, str(task.error))
+            yield TaskFailure(end.checkpoint, task, str(task.error))
 
 
-def one_of_each(found: Iterable[Failure]) -> Iterator[tuple[Failure, str]]:
+def one_of_each(found: Iterable[TaskFailure]) -> Iterator[tuple[TaskFailure, str]]:
     """One of each group that failed in the same way, as a fan-out's tasks do, and its words."""
-    groups: dict[tuple[str, str], list[Failure]] = {}
+    groups: dict[tuple[str, str], list[TaskFailure]] = {}
     for failure in found:
         groups.setdefault((failure.place, failure.error), []).append(failure)
     for group in groups.values():
         yield group[0], told(group[0], len(group))
 
 
-def told(failure: Failure, tasks: int = 1) -> str:
+def told(failure: TaskFailure, tasks: int = 1) -> str:
     if failure.task.cancelled:
         return f"The run was cancelled while {failure.place} ran."
     times = f" in {counted(tasks, 'task')}" if tasks > 1 else ""

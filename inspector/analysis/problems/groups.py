@@ -20,7 +20,7 @@ _PARTICULAR = re.compile(
 
 
 @dataclass
-class Group:
+class ProblemGroup:
     newest: list[Problem]
     """One problem for each of the few threads that met it last."""
     count: int
@@ -43,7 +43,7 @@ class Groups:
     """Add to it as a scan goes on, and ask at any time."""
 
     def __init__(self) -> None:
-        self._groups: dict[object, Group] = {}
+        self._groups: dict[object, ProblemGroup] = {}
         self._last_thread: dict[object, str] = {}
 
     def add(self, problems: Iterable[Problem]) -> None:
@@ -51,7 +51,7 @@ class Groups:
         for problem in problems:
             parts = _PARTICULAR.split(problem.cause)
             key = problem.kind, problem.severity, problem.nodes, problem.channels, *parts[::2]
-            group = self._groups.setdefault(key, Group([], 0, parts))
+            group = self._groups.setdefault(key, ProblemGroup([], 0, parts))
             group._parts = [
                 a if a == b else _VARIES for a, b in zip(group._parts, parts, strict=True)
             ]
@@ -61,14 +61,14 @@ class Groups:
                 newest = sorted([*group.newest, problem], key=lambda p: p.time or "", reverse=True)
                 group.newest = newest[:_NEWEST]
 
-    def commonest_first(self) -> list[Group]:
+    def commonest_first(self) -> list[ProblemGroup]:
         return sorted(
             self._groups.values(),
             key=lambda group: (-group.count, SEVERITIES.index(group.newest[0].severity)),
         )
 
 
-def group_document(group: Group) -> dict[str, Any]:
+def group_document(group: ProblemGroup) -> dict[str, Any]:
     latest = group.newest[0]
     return {
         "kind": latest.kind,

@@ -10,7 +10,7 @@ from inspector.analysis.problems.conversations import Conversation, conversation
 from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.javascript import in_javascript
 from inspector.analysis.problems.model import Problem, Severity
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History, turn_at
 from inspector.history.cache import SizedCache
@@ -30,7 +30,7 @@ class Diagnosis(NamedTuple):
     kinds: tuple[str, ...]
     looks_at: Literal["ends", "steps"]
     """`ends` are the last checkpoints of turns and of subgraph calls."""
-    sign: Callable[[Page], list[Stored]]
+    sign: Callable[[Page], list[StoredStep]]
     """Picks the checkpoints that deserve a closer look. It sees every thread, so it is quick."""
     explain: Callable[["Subject", list[Checkpoint]], Iterable[Problem]]
     """Is given those checkpoints, oldest first. It is not called if there are none."""

@@ -8,32 +8,32 @@ from inspector.analysis.story.summary import summarize
 from inspector.history import Call, Checkpoint, History, Step
 
 
-class Entry(NamedTuple):
+class OutlineEntry(NamedTuple):
     checkpoint: Checkpoint
     depth: int
     begins: Call | None
     """The subgraph run whose first checkpoint this is."""
 
 
-def outline(history: History) -> list[Entry]:
+def outline(history: History) -> list[OutlineEntry]:
     """Every checkpoint once. Runs whose caller is not on record follow by their time."""
     if not history.all_calls:
-        return [Entry(checkpoint, 0, None) for checkpoint in history.checkpoints]
+        return [OutlineEntry(checkpoint, 0, None) for checkpoint in history.checkpoints]
     loose = [call for call in history.all_calls if call.caller not in history.by_id]
     firsts = {call.checkpoints[0].id: call for call in loose}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, OutlineEntry] = {}
     for checkpoint in history.checkpoints:
         if checkpoint.ns == history.head.ns:
-            _add(history, Entry(checkpoint, 0, None), entries)
+            _add(history, OutlineEntry(checkpoint, 0, None), entries)
         elif call := firsts.get(checkpoint.id):
             for entry in _members(call, 1):
                 _add(history, entry, entries)
     # Only damaged metadata makes runs call each other in a circle.
-    rest = (Entry(c, 1, None) for c in history.checkpoints if c.id not in entries)
+    rest = (OutlineEntry(c, 1, None) for c in history.checkpoints if c.id not in entries)
     return [*entries.values(), *rest]
 
 
-def _add(history: History, top: Entry, entries: dict[str, Entry]) -> None:
+def _add(history: History, top: OutlineEntry, entries: dict[str, OutlineEntry]) -> None:
     waiting = [top]
     while waiting:
         entry = waiting.pop()
@@ -43,8 +43,8 @@ def _add(history: History, top: Entry, entries: dict[str, Entry]) -> None:
                 waiting += reversed(list(_members(call, entry.depth + 1)))
 
 
-def _members(call: Call, depth: int) -> Iterator[Entry]:
-    return (Entry(c, depth, None if at else call) for at, c in enumerate(call.checkpoints))
+def _members(call: Call, depth: int) -> Iterator[OutlineEntry]:
+    return (OutlineEntry(c, depth, None if at else call) for at, c in enumerate(call.checkpoints))
 
 
 def told_document(

@@ -1,14 +1,14 @@
 """A subgraph's run as a subagent: its name, its task, how it stands and what it cost."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from inspector.history import Call, Checkpoint, History, Status, Task
+from inspector.analysis.tool_counts import tool_calls_of
+from inspector.history import Call, Checkpoint, History, Status
 from inspector.history.times import seconds_between
 from inspector.history.titles import opening_of
-from inspector.values import Value, one_line, opened, printable
+from inspector.values import one_line, opened, printable
 from inspector.values.content import text_field
-from inspector.values.messages import ToolCall, messages_in
+from inspector.values.messages import ToolCall
 
 _NAME_ARGUMENTS = ("subagent_type", "agent_name", "agent", "subagent")
 _AGENT_NAME = "lc_agent_name"
@@ -98,25 +98,3 @@ def _tool_call(history: History, call: Call, asked: str) -> ToolCall | None:
         ):
             return candidate
     return None
-
-
-def tool_calls_of(history: History, start: Checkpoint, task: Task) -> Iterator[ToolCall]:
-    """Those that a task of an agent's tool node was given to carry out."""
-    if not task.due:
-        return
-    if task.due.send is not None:
-        yield from _sent_calls(history.sends(start)[task.due.send]["arg"])
-    elif "tool" in task.name.lower() and "." not in task.name:  # With a dot it is middleware.
-        conversation = history.value_at(start, ("messages",))
-        for message in messages_in(conversation[-1:] if isinstance(conversation, list) else []):
-            yield from message.tool_calls
-
-
-def _sent_calls(sent: Value) -> Iterator[ToolCall]:
-    """LangChain's agents send `tools` a list of calls, or one call beside the state."""
-    sent = opened(sent)
-    if isinstance(sent, dict):
-        sent = [sent.get("tool_call") or sent.get("lg_tool_call") or sent]
-    for item in map(opened, sent) if isinstance(sent, list) else ():
-        if isinstance(item, dict) and isinstance(item.get("name"), str) and "args" in item:
-            yield ToolCall(item["name"], item["args"], item.get("id"))

@@ -13,7 +13,7 @@ from inspector.sources import objects
 from inspector.storage import BlobRow, CheckpointRow, Key, WriteRow
 from inspector.storage.database import UNKNOWN
 from inspector.values.decode import DAMAGE
-from inspector.values.lost import lost
+from inspector.values.model import lost
 
 Document = dict[str, Any]
 

@@ -22,7 +22,7 @@ from inspector.sources.mirror import HeldRows
 from inspector.sources.runs import Runs, error_write
 from inspector.sources.server.answers import Listed, State, Task
 from inspector.storage import BlobRow, CheckpointRow, WriteRow
-from inspector.values.lost import lost
+from inspector.values.model import lost
 from inspector.values.objects import MESSAGE_TYPES
 
 _CLASSES = {kind: name for name, kind in MESSAGE_TYPES.items()} | {

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg
 from psycopg.sql import Literal
@@ -31,11 +31,13 @@ from inspector.storage.database import (
     pack_keys,
 )
 from inspector.storage.sql.database import SqlDatabase, among, not_text, too_large
-from inspector.storage.sql.postgres_address import PostgresAddress
 from inspector.storage.sql.postgres_tables import find_tables
 from inspector.storage.sql.prefetch import held_ahead
 from inspector.storage.sql.store import SqlStore
 from inspector.storage.store import Store
+
+if TYPE_CHECKING:
+    from inspector.storage.sql.postgres_address import PostgresAddress
 
 R = TypeVar("R")
 
@@ -117,9 +119,9 @@ def _read(connection: psycopg.Connection[Any], work: Callable[[psycopg.Cursor[An
 class PostgresDatabase(SqlDatabase):
     _WRITES = "checkpoint_writes"
     _STORED_ORDER = "xmin::text::bigint * 1000000 + cmin::text::bigint"
-    address: PostgresAddress
+    address: "PostgresAddress"
 
-    def __init__(self, address: PostgresAddress) -> None:
+    def __init__(self, address: "PostgresAddress") -> None:
         super().__init__(address)
         self._lock = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
@@ -193,7 +195,9 @@ class PostgresDatabase(SqlDatabase):
         size = PAGE_ROWS if psycopg.capabilities.has_stream_chunked() else 1
 
         def read(cursor: psycopg.Cursor[Any]) -> list[bytes]:
-            with closing(cursor.stream(sql, [contains] if contains else [], size=size)) as rows:
+            # Closed on Ctrl+C too, since an open stream keeps the connection locked.
+            rows: Any = cursor.stream(sql, [contains] if contains else [], size=size)
+            with closing(rows):
                 return list(map(pack_keys, in_pages(rows)))
 
         return self._reading(read)

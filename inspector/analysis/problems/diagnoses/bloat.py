@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.sizes import Sizes, size_text
-from inspector.analysis.stored import Page, Stored, step_pages
+from inspector.analysis.stored import Page, StoredStep, step_pages
 from inspector.history import Checkpoint
 from inspector.history.channels import SENDS
 from inspector.history.wording import counted
@@ -21,7 +21,7 @@ _LARGE_ITEM = 20_000
 _ELSEWHERE = "keep large values in a file or the store, and only their keys in the state."
 
 
-def _is_large(page: Page) -> list[Stored]:
+def _is_large(page: Page) -> list[StoredStep]:
     return [step for step in page if step.head and step.thread_bytes >= _LARGE]
 
 

@@ -6,7 +6,7 @@ from inspector.analysis.problems.conversations import first_where
 from inspector.analysis.problems.exchanges import CAUGHT, CAUGHT_INTERRUPT, LET_THROUGH
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, Record, turn_at
 from inspector.history.channels import START
 from inspector.history.wording import located
@@ -29,7 +29,7 @@ def _error_in(record: Record, channel: str) -> str | None:
     )
 
 
-def _with_errors(ends: Page) -> list[Stored]:
+def _with_errors(ends: Page) -> list[StoredStep]:
     return [end for end in ends if any(_error_in(end.record, name) for name in end.record.held)]
 
 

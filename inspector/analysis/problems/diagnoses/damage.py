@@ -8,13 +8,13 @@ import msgspec
 from inspector.analysis.problems.diagnoses.unstored import lost_checkpoints
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Record, is_internal
 from inspector.history.wording import counted
 from inspector.storage import WriteRow
 from inspector.values import Cell, Unreadable, Value, opened
 from inspector.values.decode import UNSERIALIZED, Bytes
-from inspector.values.lost import Lost
+from inspector.values.model import Lost
 
 _EXTENSION_CODES = range(8)
 
@@ -28,7 +28,7 @@ class _Spoilt:
     channels: dict[str, None] = field(default_factory=dict)
 
 
-def _damaged(page: Page) -> list[Stored]:
+def _damaged(page: Page) -> list[StoredStep]:
     """Each value is opened where it is written, and at the head: not at every step between."""
     values: list[tuple[str, Bytes]]
     values = [(w.type, w.value) for step in page for w in step.writes if w.type != "null"]

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History
 from inspector.history.channels import END, SENDS, edge_target
 from inspector.history.wording import located
@@ -14,7 +14,7 @@ from inspector.history.wording import located
 _LONGEST_TASK = 3600
 
 
-def _routes_not_taken(page: Page) -> list[Stored]:
+def _routes_not_taken(page: Page) -> list[StoredStep]:
     found = []
     for step in page:
         versions = step.record.versions
@@ -28,7 +28,7 @@ def _routes_not_taken(page: Page) -> list[Stored]:
     return found
 
 
-def _has_idle_sends(step: Stored) -> bool:
+def _has_idle_sends(step: StoredStep) -> bool:
     if step.head and not step.writes and step.record.sends():
         return True
     sends = step.before.sends() if step.before else ()

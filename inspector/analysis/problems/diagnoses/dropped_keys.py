@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, Record
 from inspector.history.channels import START
 from inspector.history.wording import located
@@ -27,7 +27,7 @@ def _dropped(given: Record, applied: Record) -> list[str]:
     return [key for key in unchanged if key not in _MANAGED and keys[key] is not MISSING]
 
 
-def _inputs_with_more_keys(page: Page) -> list[Stored]:
+def _inputs_with_more_keys(page: Page) -> list[StoredStep]:
     return [
         step
         for step in page

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from inspector.analysis.problems.ends import Failure, failures, one_of_each, told, unfinished
+from inspector.analysis.problems.ends import TaskFailure, failures, one_of_each, told, unfinished
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.story.subagents import subagent_name, tool_calls_of
+from inspector.analysis.story.subagents import subagent_name
+from inspector.analysis.tool_counts import tool_calls_of
 from inspector.history import Checkpoint, History
 from inspector.history.channels import INTERRUPT, START
 from inspector.history.tasks import UNEXPLAINED
@@ -22,7 +23,7 @@ _REROUTE = (
 )
 
 
-def _mend(history: History, failure: Failure) -> str:
+def _mend(history: History, failure: TaskFailure) -> str:
     missing = _KEY_ERROR.fullmatch(failure.error)
     noted = history.notes.failure(failure.task.id) if missing else None
     # A traceback tells a key that the user's line asked for from one that a library did.
@@ -51,12 +52,12 @@ def _mend(history: History, failure: Failure) -> str:
     return f"Mend the node or the value that it read, {_RESUME}"
 
 
-def _answers(history: History, failure: Failure) -> list[Value]:
+def _answers(history: History, failure: TaskFailure) -> list[Value]:
     tasks = [failure.task, *history.tasks(history.stack(failure.checkpoint)[0])]
     return next((task.answers for task in tasks if task.answers), [])
 
 
-def _where_a_key_went(history: History, failure: Failure, key: str) -> str:
+def _where_a_key_went(history: History, failure: TaskFailure, key: str) -> str:
     """Say whether the node's input had a key, and where else in the run that key stands."""
     at, due = failure.checkpoint, failure.task.due
     keys = history.channels(at)
@@ -80,7 +81,7 @@ def _where_a_key_went(history: History, failure: Failure, key: str) -> str:
     )
 
 
-def _whose(history: History, failure: Failure) -> str:
+def _whose(history: History, failure: TaskFailure) -> str:
     """An agent's nodes are all called `model` and `tools`, which says little."""
     tools = {call.name for call in tool_calls_of(history, failure.checkpoint, failure.task)}
     parts = [f"the tool {tools.pop()}"] if len(tools) == 1 else []
@@ -93,7 +94,7 @@ def _whose(history: History, failure: Failure) -> str:
 def _errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     for end in subject.stops(ends):
-        by_owner: dict[str, list[Failure]] = {}
+        by_owner: dict[str, list[TaskFailure]] = {}
         for failure in failures(subject.ends(end)[0]):
             by_owner.setdefault(_whose(history, failure), []).append(failure)
         for whose, found in by_owner.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Record, turn_at
 from inspector.history.channels import JOIN
 from inspector.history.wiring import is_deferred
@@ -21,7 +21,7 @@ def _arrivals(record: Record) -> Iterator[tuple[str, list[str]]]:
                 yield channel, sorted(map(str, arrived))
 
 
-def _joins_in_use(page: Page) -> list[Stored]:
+def _joins_in_use(page: Page) -> list[StoredStep]:
     return [end for end in page if not end.writes and any(_arrivals(end.record))]
 
 

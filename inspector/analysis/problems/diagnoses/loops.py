@@ -32,7 +32,7 @@ _LONGEST_STEP = 3600.0
 _HOPELESS = "A higher recursion_limit would only repeat it."
 
 
-class _Run(NamedTuple):
+class _Invocation(NamedTuple):
     """What one call of `invoke` did."""
 
     line: list[Checkpoint]
@@ -48,7 +48,7 @@ class _Run(NamedTuple):
         return (self.steps >= 10 and self.steps % 5 == 0) or self.steps in _DEFAULT_LIMITS
 
 
-def _run_to(history: History, end: End) -> _Run:
+def _run_to(history: History, end: End) -> _Invocation:
     line, record = [end.checkpoint], history.record(end.checkpoint)
     last, before = record, None
     for parent in history.walk(reversed(history.branch(end.checkpoint)[:-1])):
@@ -69,10 +69,10 @@ def _run_to(history: History, end: End) -> _Run:
     else:
         cycle = [node for node in history.ran(end.checkpoint) if node != START]
         cycle = cycle if steps >= 2 * len(cycle) else []
-    return _Run(line, steps, ran, cycle)
+    return _Invocation(line, steps, ran, cycle)
 
 
-def _has_stopped(subject: Subject, run: _Run, slower: float) -> bool:
+def _has_stopped(subject: Subject, run: _Invocation, slower: float) -> bool:
     """Whether it has been silent for that many times as long as its slow steps took."""
     if len(run.line) == 1 or not subject.in_latest_turn(run.line[0]):
         return True
@@ -117,7 +117,7 @@ def _in_cycles(subject: Subject, stop: Checkpoint) -> Iterator[Problem]:
             yield _step_limit(subject, run, severity)
 
 
-def _limit_severity(subject: Subject, end: End, run: _Run) -> Severity | None:
+def _limit_severity(subject: Subject, end: End, run: _Invocation) -> Severity | None:
     if end.raised not in (None, UNEXPLAINED) or end.checkpoint.ns != subject.history.head.ns:
         return "warning" if "GraphRecursionError" in (end.raised or "") else None
     if run.steps < max(2 * len(run.cycle), _FEW_STEPS) and not run.looks_limited:
@@ -135,16 +135,16 @@ def _limit_severity(subject: Subject, end: End, run: _Run) -> Severity | None:
     return "warning" if run.steps >= _MANY_STEPS or subject.has_stopped(_LONGEST_STEP) else "info"
 
 
-def _ran_far(history: History, run: _Run) -> bool:
+def _ran_far(history: History, run: _Invocation) -> bool:
     """A fork stands wherever it was made, or wherever the user stopped stepping."""
     return sum(checkpoint.owner == history.thread for checkpoint in run.line) >= _MANY_STEPS
 
 
-def _route(run: _Run, nodes: list[str]) -> str:
+def _route(run: _Invocation, nodes: list[str]) -> str:
     return " → ".join(located(run.line[0], node) for node in dict.fromkeys(nodes))
 
 
-def _step_limit(subject: Subject, run: _Run, severity: Severity) -> Problem:
+def _step_limit(subject: Subject, run: _Invocation, severity: Severity) -> Problem:
     doubt = "" if severity == "warning" else " It may also be in a long step, or have been killed."
     return subject.problem(
         run.line[0],
@@ -160,7 +160,7 @@ def _step_limit(subject: Subject, run: _Run, severity: Severity) -> Problem:
     )
 
 
-def _same_call_again(subject: Subject, run: _Run) -> Problem | None:
+def _same_call_again(subject: Subject, run: _Invocation) -> Problem | None:
     at = run.line[0]
     for conversation in subject.conversations(at):
         if (again := repeated_call(this_turn(conversation.messages))) and again.in_vain:
@@ -181,7 +181,7 @@ def _same_call_again(subject: Subject, run: _Run) -> Problem | None:
     return None
 
 
-def _same_round_again(subject: Subject, run: _Run) -> Problem | None:
+def _same_round_again(subject: Subject, run: _Invocation) -> Problem | None:
     for period in range(1, len(run.ran) // ROUNDS + 1):
         one_round = run.ran[:period]
         if not all(one_round) or run.ran[: period * ROUNDS] != one_round * ROUNDS:

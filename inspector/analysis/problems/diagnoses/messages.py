@@ -13,11 +13,11 @@ from inspector.analysis.problems.conversations import (
 from inspector.analysis.problems.exchanges import PLACE, LooseEnd, loose_ends, missing_reply
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored, last_checkpoints
+from inspector.analysis.stored import Page, StoredStep, last_checkpoints
 from inspector.history import Checkpoint, History, Turn, graph_path, turn_at
 from inspector.history.channels import START
 from inspector.values import Path, Value, format_path, lookup
-from inspector.values.chat import added_messages
+from inspector.values.conversation import added_messages
 from inspector.values.messages import Message
 from inspector.values.tools import tool_uses
 
@@ -28,7 +28,7 @@ _MOST_TRACED = 50
 _HOOKS = (".before_agent", ".before_model", ".after_model")
 
 
-class _Run(NamedTuple):
+class _Stretch(NamedTuple):
     """A turn of the root graph, or one call of a subgraph."""
 
     line: list[Checkpoint]
@@ -48,7 +48,7 @@ def _news(
             yield path, held, added
 
 
-def _untidy(ends: Page) -> list[Stored]:
+def _untidy(ends: Page) -> list[StoredStep]:
     found = []
     for end in ends:
         record, opening, now, before = end.record, end.opening, {}, {}
@@ -66,15 +66,17 @@ def _untidy(ends: Page) -> list[Stored]:
     return found
 
 
-def _runs(history: History, turn: Turn) -> list[_Run]:
+def _runs(history: History, turn: Turn) -> list[_Stretch]:
     """Return a turn and its subgraph calls, the outermost first: that knows how things went on."""
-    runs = {turn.first: _Run(turn.checkpoints, history.parent(turn.first))}
+    runs = {turn.first: _Stretch(turn.checkpoints, history.parent(turn.first))}
     lines = [turn.checkpoints]
     for line in lines:  # Grows as it goes.
         for inner in (call.checkpoints for at in line for call in history.calls(at)):
             if inner[0] not in runs:
                 has_input = len(inner) > 1 and START in history.record(inner[0]).held
-                runs[inner[0]] = _Run(inner, inner[1] if has_input else history.parent(inner[0]))
+                runs[inner[0]] = _Stretch(
+                    inner, inner[1] if has_input else history.parent(inner[0])
+                )
                 lines.append(inner)
     return list(runs.values())
 
@@ -98,7 +100,7 @@ def _key(message: Message) -> object:
 
 
 def _unanswered(
-    history: History, run: _Run, path: Path, held: list[Value], added: list[Message]
+    history: History, run: _Stretch, path: Path, held: list[Value], added: list[Message]
 ) -> LooseEnd | None:
     """Return the reply that a finished run lacks, unless it has put its answer elsewhere."""
     end, loose = run.line[-1], missing_reply(added)
@@ -128,7 +130,7 @@ def _unanswered(
 
 
 def _reported(
-    subject: Subject, turn: Turn, run: _Run, path: Path, loose: LooseEnd
+    subject: Subject, turn: Turn, run: _Stretch, path: Path, loose: LooseEnd
 ) -> Iterator[Problem]:
     history, channel = subject.history, format_path(path)
     author = author_of(history, run.line, path, loose.message)

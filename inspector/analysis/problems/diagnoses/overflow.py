@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inspector.analysis.problems.conversations import Conversation
-from inspector.analysis.problems.ends import Failure, failures, one_of_each, unfinished
+from inspector.analysis.problems.ends import TaskFailure, failures, one_of_each, unfinished
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.history import Checkpoint
@@ -35,7 +35,7 @@ def _author(message: Message, tools: dict[str | None, str]) -> str:
     return {"human": "the user", "ai": "the model"}.get(message.role, f"the {message.role} role")
 
 
-def _room(failure: Failure, conversation: Conversation) -> tuple[str, str, str]:
+def _room(failure: TaskFailure, conversation: Conversation) -> tuple[str, str, str]:
     """The cause, its figures and the mend."""
     channel, messages = conversation.channel, conversation.messages
     tools = {use.call.id: use.tool for use in tool_uses(messages)}

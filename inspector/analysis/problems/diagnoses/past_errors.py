@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from inspector.analysis.problems.ends import Failure, end_at, failures, one_of_each, told
+from inspector.analysis.problems.ends import TaskFailure, end_at, failures, one_of_each, told
 from inspector.analysis.problems.model import Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
 from inspector.history.wording import located
@@ -17,11 +17,11 @@ _ROUTE_AGAIN = (
 )
 
 
-def _with_errors(page: Page) -> list[Stored]:
+def _with_errors(page: Page) -> list[StoredStep]:
     return [step for step in page for w in step.writes if w.channel == ERROR and not step.head]
 
 
-def _ran_past(history: History, failure: Failure) -> bool:
+def _ran_past(history: History, failure: TaskFailure) -> bool:
     """LangGraph took the writes of a task whose router had raised, and went on without a route."""
     after = history.children(failure.checkpoint)
     return failure.task.wrote and any(history.record(c).source == "loop" for c in after)

@@ -6,7 +6,7 @@ from inspector.analysis.problems.ends import causes
 from inspector.analysis.problems.exchanges import LET_THROUGH
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import NULL_TASK, Checkpoint, turn_at
 from inspector.history.channels import INTERRUPT, RESUME
 from inspector.history.status import waiting_tasks
@@ -16,7 +16,7 @@ from inspector.history.wording import located
 from inspector.values import preview
 
 
-def _with_questions(ends: Page) -> list[Stored]:
+def _with_questions(ends: Page) -> list[StoredStep]:
     return [
         end
         for end in ends

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from inspector.analysis.problems.ends import runs_straight_on
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint
 from inspector.history.channels import START
 
 
-def _overtaken(page: Page) -> list[Stored]:
+def _overtaken(page: Page) -> list[StoredStep]:
     """Something else was stored between two steps of one run. Time travel never does that."""
     return [
         step
@@ -21,7 +21,7 @@ def _overtaken(page: Page) -> list[Stored]:
     ]
 
 
-def _starts_anew(step: Stored) -> bool:
+def _starts_anew(step: StoredStep) -> bool:
     """It found the thread empty, as the run before it had."""
     return bool(step.previous) and not step.parent and step.record.step == -1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.analysis.story.subagents import subagent_name
 from inspector.history import Call, Checkpoint, History, Task
 from inspector.history.channels import SENDS, START
@@ -13,7 +13,7 @@ from inspector.values import Value, preview, same
 from inspector.values.messages import messages_in
 
 
-def _that_returned(ends: Page) -> list[Stored]:
+def _that_returned(ends: Page) -> list[StoredStep]:
     return [end for end in ends if end.record.ns and not end.writes and not end.head]
 
 

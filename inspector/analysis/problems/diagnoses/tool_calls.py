@@ -7,7 +7,7 @@ from typing import NamedTuple
 from inspector.analysis.problems.conversations import as_messages, first_where
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint
 from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper
@@ -35,7 +35,7 @@ class _Fault(NamedTuple):
     tool: str
 
 
-def _broken_or_unknown(page: Page) -> list[Stored]:
+def _broken_or_unknown(page: Page) -> list[StoredStep]:
     """A DeltaChannel needs the history, and a subgraph counts only if it has not returned."""
     return [
         end

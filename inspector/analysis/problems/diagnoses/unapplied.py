@@ -12,7 +12,7 @@ from typing import NamedTuple
 from inspector.analysis.problems.ends import End, calls_of
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import NULL_TASK, Checkpoint, History, Task, graph_path
 from inspector.history.channels import CONTROL_WRITES, END, RETURN, START
 from inspector.history.deltas import overwritten_with
@@ -29,15 +29,15 @@ _NAMED_CONFLICT = re.compile(
 _NO_RECORD = "A reducer that raises leaves no error on record."
 
 
-class _Write(NamedTuple):
+class _UnappliedWrite(NamedTuple):
     task: Task
     value: Value
 
 
-_Written = dict[str, list[_Write]]
+_Written = dict[str, list[_UnappliedWrite]]
 
 
-def _ends_with_writes(page: Page) -> list[Stored]:
+def _ends_with_writes(page: Page) -> list[StoredStep]:
     return [end for end in page if any(w.channel not in CONTROL_WRITES for w in end.writes)]
 
 
@@ -50,7 +50,7 @@ def _unapplied_steps(subject: Subject, leads: list[Checkpoint]) -> Iterator[Prob
             for task in end.tasks:
                 own = {w.channel: w.cell.value for w in task.writes if not w.internal}
                 for channel in own.keys() - {RETURN} if task.id != NULL_TASK else ():
-                    written[channel].append(_Write(task, own[channel]))
+                    written[channel].append(_UnappliedWrite(task, own[channel]))
             if written and END not in written:
                 rest = {c: written[c] for c in sorted(written) if c not in taken}
                 yield from _causes(subject, end, rest or written)
@@ -96,7 +96,7 @@ def _shape(value: Value) -> str | None:
     return {int: "number", float: "number", str: "string"}.get(type(value))
 
 
-def _misfit(held: Value, writes: list[_Write]) -> tuple[Task, str, str] | None:
+def _misfit(held: Value, writes: list[_UnappliedWrite]) -> tuple[Task, str, str] | None:
     """The task, what it did and the mend, for a write that the usual reducers refuse."""
     present = {message.id for message in messages_in(held)}
     messages = [(task, message) for task, value in writes for message in messages_in(value)]

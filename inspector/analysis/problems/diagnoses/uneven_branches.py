@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, turn_at
 from inspector.history.channels import SENDS, START
 from inspector.history.wiring import nodes_that_ran
 from inspector.history.wording import located
 
 
-class _Run(NamedTuple):
+class _NodeRun(NamedTuple):
     node: str
     result: Checkpoint
     sources: frozenset[str]
@@ -21,7 +21,7 @@ class _Run(NamedTuple):
     """Every node that led to it."""
 
 
-def _parallel_steps(page: Page) -> list[Stored]:
+def _parallel_steps(page: Page) -> list[StoredStep]:
     return [
         step
         for step in page
@@ -31,8 +31,8 @@ def _parallel_steps(page: Page) -> list[Stored]:
     ]
 
 
-def _runs(history: History, line: list[Checkpoint]) -> Iterator[_Run]:
-    writers: dict[str, list[_Run]] = {}
+def _runs(history: History, line: list[Checkpoint]) -> Iterator[_NodeRun]:
+    writers: dict[str, list[_NodeRun]] = {}
     for at in history.walk(line, writes=True):
         started = []
         for task in history.makers(at):
@@ -40,7 +40,7 @@ def _runs(history: History, line: list[Checkpoint]) -> Iterator[_Run]:
                 causes = [r for c in due.triggers or (SENDS,) for r in writers.get(c, ())]
                 sources = frozenset(cause.node for cause in causes)
                 upstream = sources.union(*{cause.upstream for cause in causes})
-                started.append((task, due, _Run(task.name, at, sources, upstream)))
+                started.append((task, due, _NodeRun(task.name, at, sources, upstream)))
         for _, due, _ in started:
             for channel in due.triggers or (SENDS,):
                 writers.pop(channel, None)
@@ -52,10 +52,10 @@ def _runs(history: History, line: list[Checkpoint]) -> Iterator[_Run]:
                 yield run
 
 
-def _repeats(history: History, line: list[Checkpoint]) -> Iterator[tuple[_Run, _Run]]:
+def _repeats(history: History, line: list[Checkpoint]) -> Iterator[tuple[_NodeRun, _NodeRun]]:
     runs = list(_runs(history, line))
     in_a_cycle = {run.node for run in runs if run.node in run.upstream}
-    first: dict[str, _Run] = {}
+    first: dict[str, _NodeRun] = {}
     for run in runs:
         earlier = first.setdefault(run.node, run)
         # What follows a node that ran twice also runs twice, but from the same source.

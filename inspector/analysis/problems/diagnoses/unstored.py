@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, is_internal
 from inspector.history.channels import CONTROL_WRITES, edge_target
 from inspector.history.task_ids import PULL
@@ -13,7 +13,7 @@ from inspector.history.wording import counted, located
 from inspector.storage import WriteRow
 
 
-def _steps_that_left_nothing(page: Page) -> list[Stored]:
+def _steps_that_left_nothing(page: Page) -> list[StoredStep]:
     """The task that returned the value stores no row, though one beside it may."""
     return [
         step

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from inspector.analysis.problems.ends import calls_of
 from inspector.analysis.problems.model import Problem, Severity
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import Page, Stored
+from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Task, is_internal, turn_at
 from inspector.history.channels import START
 from inspector.history.deltas import overwritten_with
@@ -46,7 +46,7 @@ class _Finding(NamedTuple):
     mend: str
 
 
-def _unusual_steps(page: Page) -> list[Stored]:
+def _unusual_steps(page: Page) -> list[StoredStep]:
     found = []
     for step in page:
         if before := step.before:
