@@ -18,6 +18,8 @@ from typing import TYPE_CHECKING, Any, Self
 from inspector.analysis.calls import call_document, calls_of
 from inspector.analysis.diff import values as _diff
 from inspector.analysis.diff.checkpoints import diff_checkpoints
+from inspector.analysis.why.explanation import explanation_document
+from inspector.analysis.why.symptom import Symptom
 from inspector.errors import Refusal, suggest
 from inspector.history import STATUSES, Checkpoint, History, find_thread, list_threads, resolve
 from inspector.replay import (
@@ -43,6 +45,7 @@ from inspector.replay.calls.rebuilding import rebuild_all
 from inspector.replay.later_turns import ReplayedChat, chat_document, run_later_turns
 from inspector.replay.results import outcome_document
 from inspector.replay.tasks.choices import choices_in
+from inspector.replay.why.explaining import BUDGET, JOBS, Inquiry, explain
 from inspector.sources import open_source, parse_address, parse_file
 from inspector.storage.sql.call_file import RECORDED_RUNS
 from inspector.values import MISSING, format_path, parse_path, to_json
@@ -308,6 +311,36 @@ class Thread:
         for warning in dict.fromkeys(text for each in documents for text in each["warnings"]):
             _echo(Notice(warning))
         return [Call(*(each[field.name] for field in fields(Call))) for each in documents]
+
+    def why(
+        self,
+        *,
+        says: str | None = None,
+        calls: str | None = None,
+        wrong: str | None = None,
+        at: Ref | None = None,
+        good: "Thread | None" = None,
+        keep: Sequence[str] = (),
+        rebuild: bool = False,
+        prove: bool = False,
+        budget: int = BUDGET,
+        jobs: int = JOBS,
+        fresh: bool = False,
+        context: Any = MISSING,
+        config: Mapping[str, Any] | None = None,
+        allow: Sequence[str] = (),
+    ) -> dict[str, Any]:
+        """Return what `inspector why --json` prints. Only `prove` sends anything to a model."""
+        inquiry = Inquiry(
+            self._history,
+            Symptom(says, calls, wrong),
+            None if at is None else self._resolve(at),
+            good._history if good else None,
+            [keep] if isinstance(keep, str) else keep,
+            *(rebuild, prove, budget, jobs, fresh),
+        )
+        job = Job(RunOptions(context=context, config=config or {}, allow=tuple(allow)), _echo)
+        return explanation_document(explain(lambda: self._runner, inquiry, job))
 
     def _task(self, node: str, at: Ref | None, send: int | None) -> RecordedTask:
         found = recorded_tasks(self._history, [node], None if at is None else self._resolve(at))

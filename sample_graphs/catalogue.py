@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 LANGGRAPH_JSON = Path(__file__).with_name("langgraph.json")
 SEED_VARIABLE = "INSPECTOR_SAMPLE_SEED"
-"""While it is set, the on-call assistant's model has the same luck at every call."""
+"""While it is set, the samples' models have the same luck at every call."""
 SEED = "1"
 SLOW_CHECKOUT = "c23d7e1a-5b09-4f6c-9a41-83d2f0b6e7c5"
 OUTAGE_REPORT = "6a0d94c8-2e71-4b3f-8d56-c1f7a92e0b43"
@@ -95,6 +95,7 @@ SAMPLES = (
         answers={"Publish draft 1?": "edit", "Publish draft 2?": "approve"},
     ),
     Sample("notice-7", "review", {"topic": "a power cut"}, status="interrupted"),
+    Sample("return-1207", "returns", says("How long do I have to return order A-1207?")),
     Sample(OUTAGE_REPORT, "oncall", says("Write up this morning's payments outage")),
     Sample(SLOW_CHECKOUT, "oncall", says("Why is checkout slow?")),
     Sample(

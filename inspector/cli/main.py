@@ -16,7 +16,7 @@ from inspector.signals import orderly_exit
 SECTIONS = {
     "Debug on the screen": ("open", "demo", "record"),
     "Read": ("threads", "history", "show", "diff", "store", "export"),
-    "Investigate": ("problems", "blame", "eval", "search", "compare", "stats", "calls"),
+    "Investigate": ("why", "problems", "blame", "eval", "search", "compare", "stats", "calls"),
     "Run": ("fork", "resume", "run", "verify"),
     "Serve an editor or a coding agent": ("dap", "mcp"),
 }

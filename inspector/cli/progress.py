@@ -1,4 +1,4 @@
-"""A line on a terminal that says how far a sweep over many threads has come."""
+"""A line on a terminal that says how far long work has come."""
 
 import sys
 from time import monotonic
@@ -18,9 +18,12 @@ class Meter:
         self._shown = ""
 
     def show(self, progress: Progress) -> None:
+        self.say(f"{progress.done:,} of {progress.total:,} threads")
+
+    def say(self, text: str) -> None:
         if monotonic() >= self._due and sys.stderr.isatty():
             self._due = monotonic() + _BETWEEN_UPDATES
-            self._write(f"{progress.done:,} of {progress.total:,} threads")
+            self._write(text)
 
     def clear(self) -> None:
         if self._shown:

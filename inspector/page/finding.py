@@ -8,6 +8,7 @@ from inspector.analysis.compare import Run, compare_ends, first_divergence
 from inspector.analysis.costs import thread_costs
 from inspector.analysis.problems import thread_problems
 from inspector.analysis.side_by_side import headings, side_by_side
+from inspector.analysis.why.kept import kept_explanations
 from inspector.debugger import saved
 from inspector.debugger.frames import deepest_stop
 from inspector.debugger.position import Position
@@ -16,6 +17,7 @@ from inspector.history import History, Turn, turns
 from inspector.history.origins import forks_by_origin
 from inspector.history.wording import ENDING_ROLES, counted, duration, ending_text
 from inspector.values import MISSING, preview
+from inspector.views.cause import explanation_rows
 from inspector.views.change import place
 from inspector.views.comparison import divergence, end_rows
 from inspector.views.problem import problem_rows
@@ -39,6 +41,7 @@ def finding(history: History, users_note: str, results: Sequence[Section]) -> It
         ("Notes", _notes(history, users_note)),
         ("What was asked", _asked(history, all_turns)),
         ("How it ended", _ended(history, all_turns[-1])),
+        *(("Why it went wrong", explanation_rows(history, e)) for e in kept_explanations(history)),
         ("Problems", _problems(history)),
         *(("The fork beside its origin", _fork(*pair)) for pair in _forks(history)),
         *results,

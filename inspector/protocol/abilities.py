@@ -16,6 +16,7 @@ Ability = Literal[
     "in_place",
     "subgraph_start",
     "awaited",
+    "held_calls",
 ]
 
 ALL_ABILITIES: frozenset[Ability] = frozenset(get_args(Ability))

@@ -36,6 +36,9 @@ ENDPOINTS: Sequence[tuple[Kind, str, str]] = (
 )
 """A model's request is a POST whose path ends so, and whose body has these keys. `|` is "or"."""
 
+IN_PROCESS = "(in process)"
+"""The path of a held call that has no request to be seen. Its body is made in OpenAI's form."""
+
 
 class HttpRequest(NamedTuple):
     """A request as it leaves, without its host, query and headers, which may hold keys."""
@@ -59,6 +62,15 @@ class HttpResponse(NamedTuple):
     content_type: str
     data: bytes
     """Its whole body, also of a stream, and not compressed."""
+    retry_after: float | None = None
+    """The seconds for which the provider asks to be left alone."""
+
+
+class CopySent(NamedTuple):
+    """What came of a copy of a held request: a response of any status, or else an error."""
+
+    response: HttpResponse | None = None
+    error: str | None = None
 
 
 class Sent(NamedTuple):
@@ -120,6 +132,8 @@ class Outgoing(NamedTuple):
     """Where the decision changed it."""
     http: HttpRequest | None
     """None where there is none to be had, as of a model that runs in the process."""
+    copies: Sequence[CopySent] | None = None
+    """Of a held call: what came of the last ruling's copies. The first time, it has `http`."""
 
 
 class Ruling(NamedTuple):
@@ -137,6 +151,10 @@ class Ruling(NamedTuple):
     """Why the task must end here, for want of a recorded reply."""
     refusal: str | None = None
     """Why it must end here, since the user's change cannot be made."""
+    hold: bool = False
+    """Keep the task at its request, and ask again and again, until a ruling says `stop`."""
+    copies: Sequence[Json] = ()
+    """For a held call: the bodies to send side by side, each as the request would be sent."""
 
 
 class Ended(NamedTuple):

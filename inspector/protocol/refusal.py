@@ -12,6 +12,7 @@ Option = Literal[
     "at",
     "config",
     "context",
+    "good",
     "graph",
     "header",
     "in-place",

@@ -36,6 +36,8 @@ export type CheckpointSeen = { thread: string; row: FullRow; run: RunSeen | null
 
 export type Choose = { setup: Setup; graphs: Record<string, Target>; recorded: Array<string> };
 
+export type CopySent = { response?: HttpResponse | null; error?: string | null };
+
 export type Cornered = { reason: string };
 
 export type Counted = { thread: string; head: string | null; first: string | null; checkpoints: number; writes: number };
@@ -90,11 +92,11 @@ export type GraphOutline = { nodes: Array<string>; channels: Array<string>; untr
 
 export type GraphPlace = { file: string; name: string; python: string; digest?: string };
 
-export type Hello = { protocol: number; language: string; libraries: Record<string, string>; takes: Array<"edits" | "rerouting" | "model_changes" | "recorded_replies" | "reuse" | "one_task" | "pdb" | "lines" | "in_memory" | "names" | "in_place" | "subgraph_start" | "awaited"> };
+export type Hello = { protocol: number; language: string; libraries: Record<string, string>; takes: Array<"edits" | "rerouting" | "model_changes" | "recorded_replies" | "reuse" | "one_task" | "pdb" | "lines" | "in_memory" | "names" | "in_place" | "subgraph_start" | "awaited" | "held_calls"> };
 
 export type HttpRequest = { path: string; body: Record<string, any> };
 
-export type HttpResponse = { status: number; content_type: string; data: Uint8Array };
+export type HttpResponse = { status: number; content_type: string; data: Uint8Array; retry_after?: number | null };
 
 export type LangGraphSeen = { without_calls?: string | null; language?: string };
 
@@ -112,7 +114,7 @@ export type Notice = { text: string; remedies?: Array<Remedy> };
 
 export type Open = { spot: Spot; start?: number; most?: number };
 
-export type Outgoing = { number: number; sent: Sent | null; http: HttpRequest | null };
+export type Outgoing = { number: number; sent: Sent | null; http: HttpRequest | null; copies?: Array<CopySent> | null };
 
 export type Output = { stream: string; text: string; node: string | null };
 
@@ -138,7 +140,7 @@ export type RecordedWrites = { writes: Array<WriteRow>; ids: Record<string, stri
 
 export type Refused = { cause: string; way_out: string; remedies: Array<Remedy>; loading?: boolean; misspelt?: Misspelling | null };
 
-export type Remedy = { option: "allow" | "answer" | "answer-to" | "as-node" | "async" | "at" | "config" | "context" | "graph" | "header" | "in-place" | "input" | "into" | "name" | "pdb" | "python" | "reveal" | "set" | "steps" | "sync" | "write"; value?: string };
+export type Remedy = { option: "allow" | "answer" | "answer-to" | "as-node" | "async" | "at" | "config" | "context" | "good" | "graph" | "header" | "in-place" | "input" | "into" | "name" | "pdb" | "python" | "reveal" | "set" | "steps" | "sync" | "write"; value?: string };
 
 export type Remembered = { namespace: Array<string>; key: string; value: Blob; created: string | null; updated: string | null };
 
@@ -156,7 +158,7 @@ export type RowChanges = { edits?: Array<EditMade>; checkpoints?: Array<FullRow>
 
 export type Rows = { thread: string; encrypted: boolean; checkpoints?: Array<FullRow>; writes?: Array<WriteRow>; unapplied?: Array<Unapplied> };
 
-export type Ruling = { request?: HttpRequest | null; reply?: Record<string, any> | null; choices?: Record<string, any> | null; response?: HttpResponse | null; stop?: string | null; refusal?: string | null };
+export type Ruling = { request?: HttpRequest | null; reply?: Record<string, any> | null; choices?: Record<string, any> | null; response?: HttpResponse | null; stop?: string | null; refusal?: string | null; hold?: boolean; copies?: Array<Record<string, any>> };
 
 export type RunBegan = { thread: string; checkpoint: string; saver: "none" | "memory" | "own" | "encrypting"; run: RunSeen | null };
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspector.analysis.calls.captured import call_rows, changed_part, remember_call_errors
+from inspector.analysis.why.kept import result_notes
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
@@ -154,6 +155,7 @@ def _copy_calls_and_notes(
 
 
 def _notes(history: History, line: Sequence[Checkpoint], source: CallFile) -> Iterator[NoteRow]:
+    yield from result_notes(history, source, line)
     for checkpoint in history.walk(line, writes=True):
         failed = {row.task for row in history.write_rows(checkpoint) if row.channel == ERROR}
         for kind, id in [(RUN, checkpoint.id), *((FAILURE, id) for id in (checkpoint.id, *failed))]:

@@ -221,10 +221,10 @@ def _compared(
     task: RecordedTask, sent: TaskResult, options: RunOptions, ignored: Sequence[Path]
 ) -> Verdict:
     known = known_ids(set(ids_in(task.input())))
-    written = _by_channel(sent.writes, failed=bool(sent.failure))
+    written = by_channel(sent.writes, failed=bool(sent.failure))
     recorded, writes = (
         _without(to_json(without_generated(side, known)), ignored)
-        for side in (_by_channel(sent.recorded, failed=task.task.failed), written)
+        for side in (by_channel(sent.recorded, failed=task.task.failed), written)
     )
     failure = sent.failure or _unanswered(task, recorded, writes)
     found = diff_values(essence(recorded, every_id), essence(writes, every_id))
@@ -249,7 +249,7 @@ def _changed_in_place(task: RecordedTask) -> list[Path]:
     return list(dict.fromkeys(path for at in around for path in changed_in_place(history, at)))
 
 
-def _by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:
+def by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:
     """A task may write and then fail, as when its router raises."""
     finished = not failed and any(row.channel not in CONTROL_WRITES for row in rows)
     channels: dict[str, list[Any]] = defaultdict(list)

@@ -17,6 +17,7 @@ from . import changing
 from .capturing import Observation, describe, purpose_of, watch_calls
 from .catching import would_be_caught
 from .clients import keep_to_watched_clients
+from .holding import as_if_leaving, hold
 from .threads import inherited
 from .wire import Leaving, Route, unsent_request
 
@@ -121,14 +122,17 @@ class RunCalls:
             return
         begun, decision = self._begin(call)
         changed = self._change(call, decision)
-        ruling = None
+        ruling, has_request = None, True
         if not decision.sends:
-            ruling = self._rule(Outgoing(begun.number, changed, _request_of(call)))
+            has_request = (http := _request_of(call)) is not None
+            ruling = self._rule(Outgoing(begun.number, changed, http))
+        if ruling and ruling.hold and not has_request:
+            hold(begun.number, as_if_leaving(call), self._rule)
         seen = self._observe(begun, call, changed)
 
         def on_request(leaving: Leaving) -> Route:
             ruled = ruling or self._rule(Outgoing(begun.number, changed, leaving.http))
-            return seen.watch(leaving)._replace(request=ruled.request, response=ruled.response)
+            return self._route(begun, seen, leaving, ruled)
 
         try:
             with seen.lasting(on_request):
@@ -157,8 +161,12 @@ class RunCalls:
             return None
         begun, _ = self._begin(None, purpose_of(leaving))
         ruling = self._rule(Outgoing(begun.number, None, leaving.http))
-        route = self._observe(begun, None, None).watch(leaving)
-        return route._replace(request=ruling.request, response=ruling.response)
+        return self._route(begun, self._observe(begun, None, None), leaving, ruling)
+
+    def _route(self, begun: Begun, seen: Observation, leaving: Leaving, ruling: Ruling) -> Route:
+        held = partial(hold, begun.number, leaving, self._rule) if ruling.hold else None
+        route = seen.watch(leaving)
+        return route._replace(request=ruling.request, response=ruling.response, hold=held)
 
 
 def _request_of(call: ChatCall) -> HttpRequest | None:

@@ -7,6 +7,7 @@ import datetime
 import functools
 import io
 import json
+import re
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from http import HTTPStatus
@@ -48,7 +49,9 @@ def _headers_of(response: HttpResponse) -> dict[str, str]:
 
 
 def _kept(status: int, headers: Mapping[str, str], data: bytes) -> HttpResponse:
-    return HttpResponse(status, headers.get("content-type", ""), data)
+    wait = headers.get("retry-after", "")
+    seconds = float(wait) if re.fullmatch(r"\d+(\.\d+)?", wait) else None
+    return HttpResponse(status, headers.get("content-type", ""), data, seconds)
 
 
 def _wrap_httpx(httpx: Any) -> None:

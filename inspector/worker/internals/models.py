@@ -78,6 +78,12 @@ class ChatCall:
             else:
                 self.model._generate(messages, **options)
 
+    def ask_model(self) -> Any:
+        """Return the model's reply, with no watcher, cache or callback of the run."""
+        with _entered(self):
+            result = _uncached(self.model).generate([self.messages], **self.options)
+        return result.generations[0][0].message
+
     def answerer(self) -> Any:
         """Return the model that is to be called."""
         if self.stand_in is None:

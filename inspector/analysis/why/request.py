@@ -1,0 +1,279 @@
+"""A model's request as it goes over the wire, split into parts that can be cut.
+
+Only text is cut. Every message, tool, call and id stays, and so do signed reasoning, images and
+schemas, so that a provider accepts any copy.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from inspector.analysis.why.sentences import Sentence, split_text, with_changes
+from inspector.errors import Refusal
+from inspector.protocol.rows import Json
+from inspector.values import Path
+from inspector.values.text import fold
+
+Kind = Literal["system", "tool_description", "user", "reply", "tool_result", "state"]
+
+_SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
+_MESSAGE_KEYS = ("messages", "input", "contents", "prompt")
+_ROLES: dict[str, Kind] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("assistant", "model"), "reply"),
+    **dict.fromkeys(("tool", "function"), "tool_result"),
+    "user": "user",
+}
+_TEXT_KEYS = ("text", "content", "output")
+_ARGUMENT_KEYS = ("arguments", "input", "args")
+_RESULT_IDS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
+_SIGNED = ("signature", "encrypted_content", "thought", "reasoningContent")
+_DECLARATIONS = ("function", "toolSpec", "functionDeclarations", "function_declarations")
+_RUN_BY_THE_CLIENT = (
+    *("function", "custom", "namespace", "bash", "text_editor", "computer", "memory"),
+    *("local_shell", "apply_patch"),
+)
+# Repeats under a fixed seed are one sample, and the others have the provider act or search.
+_LEFT_OUT = ("seed", "random_seed", "n", "candidateCount", "mcp_servers", "web_search_options")
+_SETTINGS = ("options", "generationConfig")
+_NOTHING = "..."
+"""Providers refuse an empty text."""
+_SHORT_QUESTION = 300
+_PROSE = 24
+"""From this length on, an argument is more than a name or an id."""
+
+
+class EarlierCall(NamedTuple):
+    tool: str
+    arguments: Any
+
+
+class Passage(NamedTuple):
+    """One text of a request."""
+
+    path: Path
+    kind: Kind
+    text: str
+    call: EarlierCall | None = None
+    """The call that it answers, or whose arguments it is."""
+    tool: str | None = None
+    is_object: bool = False
+    """Whether the body holds it as an object, of which `text` is the JSON."""
+
+
+class RequestPart(NamedTuple):
+    """A sentence, in each place where the request has it. Its copies are cut with it."""
+
+    places: list[tuple[Passage, Sentence]]
+
+    @property
+    def passage(self) -> Passage:
+        return self.places[0][0]
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.places[0][1]
+
+    @property
+    def text(self) -> str:
+        return self.sentence.text
+
+
+class SplitRequest:
+    """`parts` are in the order sent. The user's question and what is in `keep` are none of them.
+
+    `is_quoted` tells a sentence that has the wrong words, which is cut wherever it stands.
+    """
+
+    def __init__(
+        self,
+        body: Json,
+        keep: Sequence[str] = (),
+        is_quoted: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self.body = _repeatable(body)
+        self.passages = list(_passages(self.body))
+        places = [
+            (passage, sentence)
+            for passage in self.passages
+            for sentence in split_text(passage.text)
+            if not (passage.kind == "reply" and passage.call)
+            or (not sentence.filler and (len(sentence.text) >= _PROSE or is_quoted(sentence.text)))
+        ]
+        question = _question(places, is_quoted)
+        fixed = {*question, *_json_mode_word(self.body, places), *_kept(places, keep)}
+        self.question = " ".join(places[index][1].text for index in question)
+        parts: dict[object, RequestPart] = {}
+        for index, (passage, sentence) in enumerate(places):
+            if index not in fixed:
+                key = sentence.text if " " in sentence.text and not sentence.filler else index
+                parts.setdefault(key, RequestPart([])).places.append((passage, sentence))
+        self.parts = list(parts.values())
+
+    def without(self, cut: Collection[int], replaced: Mapping[int, str] | None = None) -> Json:
+        """Return the body with those parts cut, and with new words for the `replaced` ones."""
+        changes: dict[Path, list[tuple[Sentence, str | None]]] = defaultdict(list)
+        for index, words in {**dict.fromkeys(cut), **(replaced or {})}.items():
+            for passage, sentence in self.parts[index].places:
+                changes[passage.path].append((sentence, words))
+        texts = {}
+        for passage in self.passages:
+            if passage.path in changes:
+                text = with_changes(passage.text, changes[passage.path]).rstrip() or _NOTHING
+                texts[passage.path] = json.loads(text) if passage.is_object else text
+        body: Json = _with_values(self.body, texts)
+        return body
+
+
+def _with_values(value: Any, values: Mapping[Path, Any]) -> Any:
+    """Return a copy that shares with the original all that is unchanged."""
+    if () in values:
+        return values[()]
+    below: dict[Any, dict[Path, Any]] = defaultdict(dict)
+    for path, new in values.items():
+        below[path[0]][path[1:]] = new
+    copy = value.copy()
+    for key, inner in below.items():
+        copy[key] = _with_values(value[key], inner)
+    return copy
+
+
+def _repeatable(body: Json) -> Json:
+    """Return the body without a fixed seed, and without the tools that the provider would run."""
+    if body.get("conversation"):
+        raise Refusal(
+            "This request adds to a conversation that the provider keeps, so no copy can be sent.",
+            "Have the node send its messages itself.",
+        )
+    body = {key: value for key, value in body.items() if key not in _LEFT_OUT}
+    for name in _SETTINGS:
+        if isinstance(settings := body.get(name), dict):
+            body[name] = {key: value for key, value in settings.items() if key not in _LEFT_OUT}
+    tools = body.get("tools") or []
+    own = [tool for tool in tools if not _is_run_by_the_provider(tool)]
+    if len(own) < len(tools):
+        body["tools"] = own
+        for key in () if own else ("tools", "tool_choice", "toolConfig", "parallel_tool_calls"):
+            body.pop(key, None)
+    return body
+
+
+def _is_run_by_the_provider(tool: Json) -> bool:
+    if kind := tool.get("type"):
+        return not str(kind).startswith(_RUN_BY_THE_CLIENT)
+    return not any(key in tool for key in ("name", *_DECLARATIONS))
+
+
+def _passages(body: Json) -> Iterator[Passage]:
+    calls: dict[Any, EarlierCall] = {}
+    for key in _SYSTEM_KEYS:
+        yield from _texts(body.get(key), Passage((key,), "system", ""), calls)
+    yield from _descriptions(body.get("tools"), ("tools",))
+    yield from _descriptions((body.get("toolConfig") or {}).get("tools"), ("toolConfig", "tools"))
+    for key in _MESSAGE_KEYS:
+        yield from _texts(body.get(key), Passage((key,), "user", ""), calls)
+
+
+def _descriptions(value: Any, path: Path) -> Iterator[Passage]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _descriptions(item, (*path, index))
+    elif isinstance(value, dict):
+        if isinstance(text := value.get("description"), str):
+            yield Passage((*path, "description"), "tool_description", text, tool=value.get("name"))
+        for key in _DECLARATIONS:
+            yield from _descriptions(value.get(key), (*path, key))
+
+
+def _texts(value: Any, at: Passage, calls: dict[Any, EarlierCall]) -> Iterator[Passage]:
+    """Yield the texts of messages in any provider's form. `calls` gathers the calls by id."""
+    if isinstance(value, str):
+        yield at._replace(text=value)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _texts(item, at._replace(path=(*at.path, index)), calls)
+    elif isinstance(value, dict) and not any(value.get(key) for key in _SIGNED):
+        yield from _block_texts(value, at, calls)
+
+
+def _block_texts(block: Json, at: Passage, calls: dict[Any, EarlierCall]) -> Iterator[Passage]:
+    if block.get("type") == "reasoning":
+        return
+    holder, path = block, at.path
+    if isinstance(block.get("function"), dict):
+        holder, path = block["function"], (*path, "function")
+    if "name" in holder and (key := next((k for k in _ARGUMENT_KEYS if k in holder), None)):
+        call = EarlierCall(holder["name"], parsed_arguments(holder[key]))
+        id = block.get("call_id") or block.get("id") or block.get("toolUseId")
+        calls[id] = calls[call.tool] = call
+        yield _structured(holder[key], Passage((*path, key), "reply", "", call, call.tool))
+        return
+    if at.kind != "system":
+        at = at._replace(kind=_ROLES.get(str(block.get("role")), at.kind))
+    ids = [block[key] for key in _RESULT_IDS if isinstance(block.get(key), str)]
+    if ids or "response" in block or block.get("role") in ("tool", "function"):
+        names = [*ids, block.get("id"), block.get("tool_name"), block.get("name")]
+        answered = next((calls[name] for name in names if name and name in calls), None)
+        at = at._replace(kind="tool_result", call=answered, tool=answered and answered.tool)
+    for key, item in block.items():
+        inner = at._replace(path=(*at.path, key))
+        if key in ("response", "json") and at.kind == "tool_result":
+            yield _structured(item, inner)
+        elif key in _TEXT_KEYS or (key == "data" and block.get("type") == "text"):
+            yield from _texts(item, inner, calls)
+        elif key not in ("annotations", "citations"):
+            items = item if isinstance(item, list) else [item]
+            if all(isinstance(each, dict) for each in items):
+                yield from _texts(item, inner, calls)
+
+
+def _structured(value: Any, at: Passage) -> Passage:
+    if isinstance(value, dict | list):
+        return at._replace(text=json.dumps(value, ensure_ascii=False), is_object=True)
+    return at._replace(text=value if isinstance(value, str) else "")
+
+
+def parsed_arguments(arguments: Any) -> Any:
+    """Return a tool call's arguments as an object, where a provider gives them as JSON text."""
+    try:
+        return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return arguments
+
+
+_Places = Sequence[tuple[Passage, Sentence]]
+
+
+def _question(places: _Places, is_quoted: Callable[[str], bool]) -> list[int]:
+    """Return the user's last message if it is short, and else the questions in it."""
+    users = [index for index, (passage, _) in enumerate(places) if passage.kind == "user"]
+    last = [i for i in users if places[i][0].path[:2] == places[users[-1]][0].path[:2]]
+    texts = {index: places[index][1].text for index in last}
+    if sum(map(len, texts.values())) > _SHORT_QUESTION:
+        return [index for index in last if is_question(texts[index])][-2:]
+    return [i for i in last if is_question(texts[i]) or not is_quoted(texts[i])] or last
+
+
+def is_question(text: str) -> bool:
+    return text.rstrip("\"'”’*").endswith(("?", "？", "؟"))
+
+
+def _json_mode_word(body: Json, places: _Places) -> list[int]:
+    """Return a sentence with the word JSON, without which OpenAI refuses its JSON mode."""
+    form = body.get("response_format") or (body.get("text") or {}).get("format")
+    if not (isinstance(form, dict) and form.get("type") == "json_object"):
+        return []
+    return [
+        index
+        for index, (passage, sentence) in enumerate(places)
+        if passage.kind != "tool_description" and "json" in sentence.text.lower()
+    ][:1]
+
+
+def _kept(places: _Places, keep: Sequence[str]) -> Iterator[int]:
+    for text in keep:
+        wanted = [fold(sentence.text) for sentence in split_text(text)]
+        for index, (_, sentence) in enumerate(places):
+            if any(each in fold(sentence.text) for each in wanted):
+                yield index

@@ -1,0 +1,328 @@
+"""The search for a cause: locate a part, test it on fresh trials, and go on until they suffice.
+
+It knows the parts only by number, so it serves for a request's sentences and for the values in
+which two runs differ.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil, log
+from statistics import median
+from typing import Literal, NamedTuple
+
+from rapidfuzz.fuzz import token_sort_ratio
+
+from inspector.analysis.why.locating import Answer, Belief, Tally
+
+Relation = Literal["alone", "together", "either"]
+Ending = Literal["found", "anyway", "rare", "not_found"]
+
+_SURE = 0.95
+_CONFIRMATIONS = 3
+"""How often it must go wrong with all else cut, before the search looks no further."""
+_ACCEPT = 100
+"""An innocent part reaches this score at most once in as many tests, whenever one stops."""
+_DROP = 1 / 20
+_FAITH_IN_RATES = 6
+"""How many pairs of a test weigh as much as the rates that were seen while locating."""
+_MOST_ASIDE = 6
+_ALIKE = 55
+
+
+class Sample(NamedTuple):
+    """What came of one trial."""
+
+    wrong: bool
+    reply: str
+    """What the model said or did."""
+    asks_again: Sequence[Collection[int]] = ()
+    """For each earlier tool call that it repeated, the parts of that call's result."""
+
+
+Ask = Callable[[Sequence[frozenset[int]]], Sequence[Sample | None]]
+"""Run a trial without each set of parts. One that failed gives None, and is no evidence."""
+
+
+@dataclass
+class Proof:
+    """The fresh trials of one part, in pairs that differ only in having it."""
+
+    part: int
+    also_cut: frozenset[int]
+    present: list[Sample] = field(default_factory=list)
+    absent: list[Sample] = field(default_factory=list)
+    relation: Relation = "alone"
+
+    @property
+    def tallies(self) -> tuple[Tally, Tally]:
+        present, absent = (
+            Tally(sum(each.wrong for each in side), len(side))
+            for side in (self.present, self.absent)
+        )
+        return present, absent
+
+    @property
+    def wrong_replies(self) -> list[str]:
+        return [each.reply for each in self.present if each.wrong]
+
+    @property
+    def other_replies(self) -> list[str]:
+        return [each.reply for each in self.absent if not each.wrong]
+
+
+class CauseSearch:
+    """`causes` and `needed` hold what is proved so far, also when `ask` has raised.
+
+    `hints` give some parts more weight. Those that are `quoted` have the wrong words, and
+    `questions` are what the user asked. Parts that `are_values` are of a state, not of a request.
+    """
+
+    def __init__(
+        self,
+        ask: Ask,
+        count: int,
+        *,
+        hints: Mapping[int, float] | None = None,
+        quoted: Collection[int] = (),
+        questions: Collection[int] = (),
+        jobs: int = 1,
+        are_values: bool = False,
+    ) -> None:
+        self._are_values = are_values
+        self._ask, self._quoted, self._questions, self._jobs = ask, quoted, questions, jobs
+        self._proved: list[Proof] = []
+        self._fetched: list[Proof] = []
+        # With the quoted parts last, the first trials leave the model all that it needs.
+        self._row = sorted(range(count), key=lambda part: part in quoted)
+        self._weights = [1.0] * count
+        self._add_weight(hints or {}, 0.5)
+        self._add_weight(dict.fromkeys(quoted, 1.0), 2)
+        self._kept: set[int] = set()
+        self._cut: set[int] = set()
+        self._doubted: list[int] = []
+        """Those whose cutting changed nothing. Another part may have stood in for them."""
+        self._seen: dict[int, Tally] = {}
+        self._repeated: set[Collection[int]] = set()
+        self._dropped = 0
+        self._rates = 0.9, 0.1
+        self.whole, self.bare = Tally(), Tally()
+        """The trials of the whole request, and of the one with nothing but what is needed."""
+
+    @property
+    def causes(self) -> list[Proof]:
+        causes = [proof for proof in self._proved if not self._derails(proof)]
+        for proof in causes:
+            if proof.relation != "either":
+                proof.relation = "together" if len(causes) > 1 else "alone"
+        return causes
+
+    @property
+    def needed(self) -> list[Proof]:
+        return [*self._fetched, *filter(self._derails, self._proved)]
+
+    def run(self) -> Ending:
+        answer: Answer | None = None
+        while len(self._doubted) <= _MOST_ASIDE + len(self._quoted):
+            if not isinstance(answer := self._locate(), int):
+                break
+            self._settle(answer)
+        if answer == "never":
+            self._try_doubted_again(None)
+        if self._proved:
+            return "found"
+        if answer == "always":
+            return "anyway"
+        return "rare" if answer == "never" and 2 * self.whole.wrong < self.whole.of else "not_found"
+
+    def _add_weight(self, shares: Mapping[int, float], times: float) -> None:
+        """Give these parts, together, so many times the weight that all have now."""
+        extra = times * sum(self._weights) / (sum(shares.values()) or 1)
+        for place, part in enumerate(self._row):
+            if self._weights[place]:
+                self._weights[place] += extra * shares.get(part, 0)
+
+    def _locate(self) -> Answer | None:
+        """Return the place in the row at which it goes wrong. None if no trial can tell."""
+        always = 0.5 if self._kept else 0.1
+        refused: list[int] = []
+        while True:
+            belief = Belief(self._weights, always, self._seen)
+            answer, probability = belief.best()
+            if probability < _SURE:
+                lengths = self._next_lengths(belief, always, refused)
+            elif answer == "always" and (missing := _CONFIRMATIONS - self._lead_at_start()) > 0:
+                lengths = [0] * min(missing, self._jobs) if refused.count(0) < 3 else []
+            else:
+                self._rates = belief.rates()
+                return answer
+            if not lengths:
+                return None
+            cuts = [frozenset({*self._row[length:], *self._cut} - self._kept) for length in lengths]
+            for length, cut, sample in zip(lengths, cuts, self._trials(cuts), strict=True):
+                if sample is None:
+                    refused.append(length)
+                    continue
+                self._seen[length] = self._seen.get(length, Tally()).plus(sample.wrong)
+                self._note_repeats(sample, cut)
+
+    def _lead_at_start(self) -> int:
+        """Return how much speaks for going wrong with no further part. Two replies offset one."""
+        wrong, of = self._seen.get(0, Tally())
+        return wrong - (of - wrong) // 2
+
+    def _next_lengths(self, belief: Belief, always: float, refused: list[int]) -> list[int]:
+        """Plan trials to run side by side: each as if those before it went as is likeliest."""
+        lengths: list[int] = []
+        seen = dict(self._seen)
+        while choice := belief.most_telling(lambda length: refused.count(length) < 3):
+            length, chance = choice
+            lengths.append(length)
+            # An answer is worth more once the one before it is known, so half the jobs idle.
+            if len(lengths) >= self._jobs // 2:
+                break
+            seen[length] = seen.get(length, Tally()).plus(chance > 0.5)
+            belief = Belief(self._weights, always, seen)
+            if belief.best()[1] >= _SURE:
+                break
+        return lengths
+
+    def _trials(self, cuts: Sequence[frozenset[int]]) -> Sequence[Sample | None]:
+        samples = self._ask(cuts)
+        for cut, sample in zip(cuts, samples, strict=True):
+            if sample and not cut:
+                self.whole = self.whole.plus(sample.wrong)
+            if sample and len(cut) + len(self._kept) == len(self._row):
+                self.bare = self.bare.plus(sample.wrong)
+        return samples
+
+    def _note_repeats(self, sample: Sample, cut: frozenset[int]) -> None:
+        """A model that calls a tool again probably misses a part of that tool's result."""
+        results = [r for r in sample.asks_again if r not in self._repeated and cut.intersection(r)]
+        self._repeated.update(results)
+        if results:
+            self._add_weight({part: 1 / len(each) for each in results for part in each}, 1)
+
+    def _settle(self, place: int) -> None:
+        """Test the part at that place, and from then on always keep it or always cut it."""
+        part, whole = self._row[place], len(self._row)
+        proof = Proof(part, frozenset(self._cut))
+        matters = self._test(proof)
+        self._weights[place] = 0
+        if matters is None:  # It cannot be cut, so nothing can be said of it.
+            self._kept.add(part)
+            self._seen = {n: tally for n, tally in self._seen.items() if n > place}
+            return
+        # The earlier trials that had it, or that lacked it, still count.
+        self._seen = {n: tally for n, tally in self._seen.items() if (n > place) == matters}
+        tally = proof.tallies[0 if matters else 1]
+        self._seen[whole] = self._seen.get(whole, Tally()).plus(*tally)
+        if not matters:
+            self._cut.add(part)
+            self._doubted.append(part)
+            return
+        self._kept.add(part)
+        self.bare = Tally()
+        if self._record(proof):
+            self._try_doubted_again(proof)
+
+    def _record(self, proof: Proof) -> bool:
+        """Note a part that matters, and return whether it is a cause."""
+        asked = proof.part in self._questions and proof.part not in self._quoted
+        is_cause = not (asked or self._is_fetched_again(proof))
+        (self._proved if is_cause else self._fetched).append(proof)
+        return is_cause
+
+    def _try_doubted_again(self, stand_in: Proof | None) -> None:
+        """Test each part whose cutting changed nothing, now without what stood in for it."""
+        doubted, self._doubted = self._doubted, []
+        others = self._cut | ({stand_in.part} if stand_in else set())
+        for part in doubted:
+            proof = Proof(part, frozenset(others - {part}))
+            if self._test(proof) and self._record(proof):
+                rivals = [stand_in] if stand_in else [p for p in self._proved if p.part in doubted]
+                if rivals != [proof]:
+                    for each in (proof, *rivals):
+                        each.relation = "either"
+
+    def _test(self, proof: Proof) -> bool | None:
+        """Return whether the part matters, by a sequential test. None if its trials keep failing.
+
+        Each pair multiplies the score by how much likelier it is at the expected rates than at
+        their mean. If the part does nothing, the score is not expected to grow.
+        """
+        # Each test that fails raises the bar, so that many tests do not add up to a false alarm.
+        score, bar = 1.0, _ACCEPT * (1 + self._dropped)
+        pair = [proof.also_cut, proof.also_cut | {proof.part}]
+        # Rates that follow the trials would take long to give up, so the first ones decide that.
+        as_located, failures = 1.0, 0
+        while score < bar and (score > 1 or min(score, as_located) > _DROP):
+            if failures >= 3:
+                return None
+            if self._is_fetched_again(proof):
+                return True
+            often, seldom = self._expected_rates(proof)
+            best = _evidence(True, False, often, seldom)
+            pairs = min(max(self._jobs // 2, 1), ceil(log(bar / score) / log(best)))
+            samples = self._trials(pair * pairs)
+            for present, absent in zip(samples[::2], samples[1::2], strict=True):
+                failures = 0 if present and absent else failures + 1
+                if present and absent:
+                    score *= _evidence(present.wrong, absent.wrong, *self._expected_rates(proof))
+                    as_located *= _evidence(present.wrong, absent.wrong, *self._rates)
+                    proof.present.append(present)
+                    proof.absent.append(absent)
+        self._dropped += score < bar
+        return score >= bar
+
+    def _expected_rates(self, proof: Proof) -> tuple[float, float]:
+        often, seldom = (
+            (rate * _FAITH_IN_RATES + tally.wrong) / (_FAITH_IN_RATES + tally.of)
+            for rate, tally in zip(self._rates, proof.tallies, strict=True)
+        )
+        middle = min(max((often + seldom) / 2, 0.2), 0.8)
+        return (often, seldom) if often - seldom >= 0.3 else (middle + 0.15, middle - 0.15)
+
+    def _is_fetched_again(self, proof: Proof) -> bool:
+        """Return whether, without the part, the model mostly calls for it again.
+
+        A part with the wrong words is their source, whatever the model does without it.
+        """
+        present, absent = (
+            sum(any(proof.part in result for result in each.asks_again) for each in side)
+            for side in (proof.present, proof.absent)
+        )
+        is_usual = absent >= 2 and 2 * (absent - present) > len(proof.absent)
+        return is_usual and proof.part not in self._quoted
+
+    def _derails(self, proof: Proof) -> bool:
+        """Return whether, beside a plainer cause, cutting this one only stops the model answering.
+
+        Its replies are then like neither the wrong ones nor those without the plainer cause.
+        """
+        lead = max(
+            self._proved,
+            key=lambda p: (p.part in self._quoted, _likeness(p.other_replies, p.wrong_replies)),
+        )
+        is_plain = proof is lead or proof.part in self._quoted or proof.relation == "either"
+        if is_plain or self._are_values:
+            return False
+        answers = proof.wrong_replies, lead.other_replies
+        return all(_likeness(proof.other_replies, each) < _ALIKE for each in answers)
+
+
+def _evidence(present: bool, absent: bool, often: float, seldom: float) -> float:
+    def chance(wrong: bool, rate: float) -> float:
+        return rate if wrong else 1 - rate
+
+    mean = (often + seldom) / 2
+    return (chance(present, often) * chance(absent, seldom)) / (
+        chance(present, mean) * chance(absent, mean)
+    )
+
+
+def _likeness(replies: Sequence[str], others: Sequence[str]) -> float:
+    """Return how alike in words two sets of replies are, from 0 to 100."""
+    pairs = [
+        token_sort_ratio(one[:500], other[:500]) for one in replies[:5] for other in others[:5]
+    ]
+    return median(pairs) if pairs else 0

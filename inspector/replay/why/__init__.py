@@ -1,0 +1,1 @@
+"""Proving why a task went wrong, by asking its model again or by running it in memory."""
