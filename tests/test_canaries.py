@@ -36,6 +36,7 @@ CANARIES = {
     "typed context": "cnry8-typed-context-3d",
     "provider": "cnry9-provider-6a0e4f",
     "environment": "cnry0-environment-8b2",
+    "store": "cnryB-store-5f1e9a3c",
     "shape": "sk-cnryA5d1c9e7b3f2a4680",
 }
 APP = """
@@ -44,6 +45,7 @@ from dataclasses import dataclass
 from typing import Any
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.sqlite import SqliteStore
 from langgraph.types import interrupt
 from pydantic import BaseModel, SecretStr
 
@@ -94,6 +96,8 @@ if __name__ == "__main__":
     given = {"pin": SecretStr(planted["typed"]), "access_token": planted["state"]}
     given["login"] = Login(user="ada", password=planted["nested"])
     settings = {"api_key": planted["config"], "upstream": f"pg://app:{planted['address']}@db/x"}
+    with SqliteStore.from_conn_string("state.db") as store:
+        store.put(("users",), "ada", {"github": {"refresh_token": planted["store"]}})
     with SqliteSaver.from_conn_string("state.db") as saver:
         secret = Context(planted["context"], SecretStr(planted["typed context"]), "price")
         for each, context in ((graph, secret), (builder.compile(saver), Context(sort_key="price"))):
@@ -173,7 +177,11 @@ def reading(db, thread):
     yield from (["show", *at, "--at", "-1", "--internal"], ["calls", *at, "--at", "0"])
     yield from (["calls", *at, "--diff"], ["diff", *at, "--from", "-1"], ["blame", *at, "messages"])
     yield from (["eval", *at, "messages[-1].content"], ["compare", db, "ask", "fail"])
-    yield from (["store", db], ["why", *at, "--says", "I will use"])
+    yield from (
+        ["store", db, "users"],
+        ["store", db, "users", "ada"],
+        ["why", *at, "--says", "I will use"],
+    )
 
 
 def running():

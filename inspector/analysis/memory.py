@@ -8,7 +8,8 @@ from datetime import datetime
 from inspector.history.wording import parse_time
 from inspector.storage import Database
 from inspector.storage.store import ItemRow
-from inspector.values import Cell, Value, to_json
+from inspector.values import Cell, Value, opened, to_json
+from inspector.values.secrets import remember_in_state
 
 PAGE = 200
 
@@ -67,4 +68,5 @@ def find_item(db: Database, namespace: str, key: str) -> Item | None:
 
 def _item(row: ItemRow) -> Item:
     times = map(parse_time, (row.created, row.updated, row.expires))
-    return Item(row.prefix, row.key, Cell(row.type, row.value or b"").value, *times)
+    remember_in_state(value := Cell(row.type, row.value or b"").value, "", opened)
+    return Item(row.prefix, row.key, value, *times)
