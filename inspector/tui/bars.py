@@ -196,6 +196,8 @@ def _inside(visit: Visit, pane: str | None) -> _Labels:
 def footer_hints(
     state: State, situation: Situation, pane: str | None, has_turns: bool
 ) -> list[Hint]:
+    if pane == "console":  # Every other key is typed into it.
+        return [(ACTIONS["timeline"].key_names[0], "leaves this line", "timeline")]
     if state.inside:
         labels = list(_inside(state.inside, pane).items())
     elif isinstance(state.mode, Running):

@@ -15,7 +15,7 @@ from inspector.values import printable
 from inspector.values.secrets import masked
 from inspector.views.rows import Fold, Row, Span, Spans
 
-_WORDS = re.compile(r"\r?\n| +|[^ \n]+?(?=\r?\n| |$)")
+_WORDS = re.compile(r"\n| +|[^ \n]+")
 _MOST_LINES = 200
 _LONGEST_TEXT = 200_000
 _LONGEST_CACHED = 4000
@@ -146,7 +146,6 @@ def paragraph(
     spans: Spans, width: int, indent: str = "", first: Spans | None = None, **meaning: Any
 ) -> list[Row]:
     """Return wrapped lines that all stand for one thing."""
-    spans = [(masked(text), role) for text, role in spans]
     return [Row(line, **meaning) for line in wrap(spans, width, [(indent, "")], first)]
 
 
@@ -181,31 +180,34 @@ def wrap(
     full = max(width - width_of(indent), 8)
     room = width - width_of(lines[0])
     for word in _words(spans):
-        if word[0][0].endswith("\n"):
+        text = word[0][0]
+        if text == "\n":
             lines.append(list(indent))
             room = full
-            continue
-        word = [(printable(text.expandtabs(4)), role) for text, role in word]
-        size = width_of(word)
-        parts = [word] if size <= full else [[(p, r)] for t, r in word for p in chop_cells(t, full)]
-        for part in parts:
-            if (size := size if part is word else width_of(part)) > room:
-                lines.append(list(indent))
-                room = full
-                if part[0][0].isspace():
-                    continue
-            lines[-1] += part
+        elif (size := width_of(word) if word[1:] else cell_len(text)) <= room:
+            lines[-1] += word
             room -= size
+        elif text[0] == " ":
+            lines.append(list(indent))
+            room = full
+        else:
+            chopped = ([(part, role)] for t, role in word for part in chop_cells(t, full))
+            for part in [word] if size <= full else chopped:
+                if width_of(part) > room:
+                    lines.append(list(indent))
+                    room = full
+                lines[-1] += part
+                room -= width_of(part)
     return [merged(line) for line in lines]
 
 
 def _words(spans: Spans) -> list[list[Span]]:
-    """Split spans into words, spaces and line breaks. One word may have several roles."""
+    """Split spans into printable words, spaces and line breaks. One word may have several roles."""
     words: list[list[Span]] = []
     is_in_word = False
     for text, role in spans:
-        for piece in _WORDS.findall(text):
-            was_in_word, is_in_word = is_in_word, not piece.isspace()
+        for piece in _WORDS.findall(printable(text, lines=True)):
+            was_in_word, is_in_word = is_in_word, piece[0] not in " \n"
             if was_in_word and is_in_word:
                 words[-1].append((piece, role))
             else:

@@ -1,9 +1,8 @@
 """The steps of a thread: who ran, what they did, what it took, and how each branch ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from inspector.analysis.costs import call_tokens
 from inspector.analysis.edited import edited_at
 from inspector.analysis.shape import is_hook
 from inspector.analysis.story.outline import outline
@@ -19,7 +18,7 @@ from inspector.analysis.story.summary import (
 from inspector.debugger import stepping
 from inspector.debugger.position import Position
 from inspector.debugger.timeline import step_tokens
-from inspector.history import Checkpoint, History, Status, Step, ending_at
+from inspector.history import Call, Checkpoint, History, Status, Step, ending_at
 from inspector.history.times import seconds_between
 from inspector.history.turns import Turn
 from inspector.history.wording import (
@@ -149,7 +148,7 @@ class StepDetail(NamedTuple):
 def read_step(history: History, checkpoint: Checkpoint) -> StepDetail:
     step, calls = history.step(checkpoint), calls_that_made(history, checkpoint)
     # A subgraph that shares the conversation hands back the messages that it paid for.
-    inside = sum(call_tokens(history, call) for call in calls) if len(calls) <= _MOST_CALLS else 0
+    inside = _tokens_of(history, calls) if 0 < len(calls) <= _MOST_CALLS else 0
     return StepDetail(
         step,
         summarize(history, checkpoint, step),
@@ -161,6 +160,12 @@ def read_step(history: History, checkpoint: Checkpoint) -> StepDetail:
         stop_at(history, checkpoint) if history.children(checkpoint) else None,
         not history.children(checkpoint),
     )
+
+
+def _tokens_of(history: History, calls: Sequence[Call]) -> int:
+    from inspector.analysis.costs import call_tokens  # Most threads' first paint can do without.
+
+    return sum(call_tokens(history, call) for call in calls)
 
 
 def _unfinished(history: History, checkpoint: Checkpoint) -> Spans:

@@ -1,6 +1,7 @@
 """Room to read: the tabs, the panes at the side, turns, and changes without colour."""
 
 import contextlib
+import random
 import re
 import uuid
 from typing import TypedDict
@@ -15,6 +16,8 @@ from inspector.analysis.shape import observe
 from inspector.history import History
 from inspector.sources import open_database
 from inspector.tui.drawing import draw
+from inspector.tui.typesetting import width_of, wrap
+from inspector.views.rows import plain
 from tests.analysis.recording import record, stages
 from tests.support.screen import SIZES, opened
 
@@ -118,3 +121,19 @@ async def test_an_editor_fills_its_dialog(demo_template):
         editor, dialog = screen.app.focused.region, screen.app.screen.query_one("#dialog").region
         assert editor.width >= dialog.width - 6 >= 100
         assert editor.height >= dialog.height - 12 >= 18
+
+
+def test_wrapping_loses_no_word_and_fits_every_line():
+    rng = random.Random(0)
+    pieces = ["a", "word", "서울", "x" * 30, " ", "  ", "\n", "\t", "\x1b[2J", ".", "\u00a0"]
+    for _ in range(300):
+        spans = [("".join(rng.choices(pieces, k=6)), rng.choice(["", "bold"])) for _ in range(3)]
+        width = rng.randrange(12, 40)
+        lines = wrap(spans, width, [("  ", "")])
+        assert all(width_of(line) <= width and "\x1b" not in plain(line) for line in lines)
+        said = plain(spans).replace("\x1b", "\\x1b")
+        assert "".join("".join(map(plain, lines)).split()) == "".join(said.split())
+    assert [plain(line) for line in wrap([("ends at noon", ""), (".", "bold")], 12)] == [
+        "ends at ",
+        "noon.",
+    ]

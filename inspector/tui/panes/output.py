@@ -48,6 +48,10 @@ class OutputPane(Pane):
     def parts(self) -> list[Widget]:
         return [self, self.console]
 
+    @property
+    def topic(self) -> str:
+        return "console" if self.console.has_focus else "output"
+
     def follow(self, state: State) -> None:
         self.transcript.width = self.text_width
         if state.inside:
