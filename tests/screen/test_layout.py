@@ -101,7 +101,7 @@ async def test_a_change_reads_without_colour_and_prose_keeps_its_lines(tmp_path)
         lines = [line.strip("│ ") for line in screen.pane("changes").splitlines()]
         assert f"- {old}" in lines
         assert "+ Revenue for the year came to $0B in all." in lines
-        assert 'Second point."' in lines
+        assert f'Second point."  (by {name})' in lines
 
 
 def test_the_graph_breaks_no_word(tmp_path):
