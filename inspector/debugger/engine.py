@@ -133,7 +133,7 @@ class Engine:
             if sealed and "Sends" not in told:
                 free = self.options.recorded_replies
                 told.setdefault("Models", MODELS_ARE_FREE if free else MODELS_ARE_ASKED)
-            raise NeedsConsent({**told, "Code": label, "Python": project.python}, sealed=sealed)
+            raise NeedsConsent({**told, "Code": label, "Runs on": project.python}, sealed=sealed)
 
         self._board.jobs.start(Chore.PLAN, refuse, failed=future.set_exception, overtake=False)
         return future

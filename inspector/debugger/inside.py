@@ -22,16 +22,16 @@ from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Visit
 from inspector.errors import Refusal
 from inspector.protocol.tracing import (
+    Advance,
     Answer,
     Assign,
     Command,
     Declined,
     Evaluate,
-    Go,
     LineListener,
     Open,
-    Rows,
     Shown,
+    ShownRows,
     Spot,
     Stand,
     Way,
@@ -183,7 +183,7 @@ class Inside:
                 return self.leave()
             talk.pause = False
             talk.show(stand, moving=True)
-            return talk.ask(Go(way, self._board.state.line_breaks))
+            return talk.ask(Advance(way, self._board.state.line_breaks))
 
     def pause(self) -> None:
         """Before the first line has come, or when asked twice, this leaves the node."""
@@ -246,15 +246,15 @@ class Inside:
             if (visit := self._board.state.inside) and visit.stand is stand and not visit.moving:
                 talk.show(stand._replace(locals=rows), moving=False)
 
-    def _look(self, command: Open | Evaluate | Assign) -> Rows | Declined:
+    def _look(self, command: Open | Evaluate | Assign) -> ShownRows | Declined:
         with self._board.lock:
             future = self._standing()[0].ask(command)
-        if not isinstance(answer := future.result(), Rows | Declined):
+        if not isinstance(answer := future.result(), ShownRows | Declined):
             raise NotStanding("The node has been left.")
         return answer
 
 
-def _rows(answer: Rows | Declined) -> Sequence[Shown]:
+def _rows(answer: ShownRows | Declined) -> Sequence[Shown]:
     if isinstance(answer, Declined):
         raise Refusal(answer.why)
     return answer.rows

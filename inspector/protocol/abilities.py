@@ -16,6 +16,7 @@ Ability = Literal[
     "in_place",
     "subgraph_start",
     "awaited",
+    "written_tests",
     "held_calls",
 ]
 

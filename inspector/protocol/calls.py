@@ -132,6 +132,8 @@ class Outgoing(NamedTuple):
     """Where the decision changed it."""
     http: HttpRequest | None
     """None where there is none to be had, as of a model that runs in the process."""
+    has_parameters: bool = True
+    """Whether the worker has set the decided parameters. If not, the parent sets them in `http`."""
     copies: Sequence[CopySent] | None = None
     """Of a held call: what came of the last ruling's copies. The first time, it has `http`."""
 

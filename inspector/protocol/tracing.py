@@ -104,8 +104,6 @@ class Declined(NamedTuple):
     unknown_name: bool = False
 
 
-Go = Advance
-Rows = ShownRows
 Answer = Stand | ShownRows | Declined
 
 

@@ -92,7 +92,7 @@ export type GraphOutline = { nodes: Array<string>; channels: Array<string>; untr
 
 export type GraphPlace = { file: string; name: string; python: string; digest?: string };
 
-export type Hello = { protocol: number; language: string; libraries: Record<string, string>; takes: Array<"edits" | "rerouting" | "model_changes" | "recorded_replies" | "reuse" | "one_task" | "pdb" | "lines" | "in_memory" | "names" | "in_place" | "subgraph_start" | "awaited" | "held_calls"> };
+export type Hello = { protocol: number; language: string; libraries: Record<string, string>; takes: Array<"edits" | "rerouting" | "model_changes" | "recorded_replies" | "reuse" | "one_task" | "pdb" | "lines" | "in_memory" | "names" | "in_place" | "subgraph_start" | "awaited" | "written_tests" | "held_calls"> };
 
 export type HttpRequest = { path: string; body: Record<string, any> };
 
@@ -114,7 +114,7 @@ export type Notice = { text: string; remedies?: Array<Remedy> };
 
 export type Open = { spot: Spot; start?: number; most?: number };
 
-export type Outgoing = { number: number; sent: Sent | null; http: HttpRequest | null; copies?: Array<CopySent> | null };
+export type Outgoing = { number: number; sent: Sent | null; http: HttpRequest | null; has_parameters?: boolean; copies?: Array<CopySent> | null };
 
 export type Output = { stream: string; text: string; node: string | null };
 

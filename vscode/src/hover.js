@@ -27,14 +27,17 @@ function provideEvaluatableExpression(document, { line, character }) {
 function register() {
   /** @type {vscode.Disposable | undefined} */
   let provider;
-  // Left registered, it would take over the hovers of every other Python debugger.
+  // Left registered, it would take over the hovers of every other debugger.
   const follow = vscode.debug.onDidChangeActiveDebugSession(() => {
     provider?.dispose();
     provider =
       active() &&
-      vscode.languages.registerEvaluatableExpressionProvider("python", {
-        provideEvaluatableExpression,
-      });
+      vscode.languages.registerEvaluatableExpressionProvider(
+        ["python", "javascript", "typescript"],
+        {
+          provideEvaluatableExpression,
+        },
+      );
   });
   return [follow, new vscode.Disposable(() => provider?.dispose())];
 }

@@ -77,7 +77,11 @@ class Steering(ModelListener):
         if not opened.made.begun.sent and call.http and call.http.kind == "chat" and self.changes:
             self._choose_changes(opened, read_request(call.http).system)
         try:
-            http = _with_changes(call.http, opened) if call.http else None
+            http = (
+                _with_changes(call.http, opened, has_parameters=call.has_parameters)
+                if call.http
+                else None
+            )
         except Refusal as refusal:
             del self._open[call.number]
             return Ruling(refusal=f"{refusal.cause} Nothing was sent.")
@@ -205,7 +209,7 @@ def no_longer_made(call: ModelCall) -> str:
     )
 
 
-def _with_changes(http: HttpRequest, opened: _OpenCall) -> HttpRequest:
+def _with_changes(http: HttpRequest, opened: _OpenCall, *, has_parameters: bool) -> HttpRequest:
     """Return the request with the user's changes, as far as LangChain has not made them.
 
     Raises `Refusal` for one that would not reach the provider.
@@ -224,7 +228,7 @@ def _with_changes(http: HttpRequest, opened: _OpenCall) -> HttpRequest:
     for name, value in opened.parameters.items():
         if name in _MODEL and model_of(http) == value:
             continue
-        if name in _MODEL or value is None or not in_langchain:
+        if name in _MODEL or value is None or not (in_langchain and has_parameters):
             http = with_parameter(http, name, value)
         elif not has_parameter(read_request(http), name, value):
             raise Refusal(

@@ -10,7 +10,7 @@ from inspector.cancel import Cancel
 from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
-from inspector.protocol.abilities import Ability
+from inspector.protocol.abilities import ALL_ABILITIES, Ability
 from inspector.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
 from inspector.protocol.questions import Listener
 from inspector.protocol.reports import Report
@@ -60,6 +60,8 @@ class GraphInfo(NamedTuple):
     context_schema: Json | None
     files: Sequence[Path]
     """The project's files that were read. Reload when one changes."""
+    takes: frozenset[Ability] = ALL_ABILITIES
+    """What its worker can do."""
 
 
 class ExactState(NamedTuple):

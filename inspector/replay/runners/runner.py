@@ -1,6 +1,6 @@
 """What every runner offers and gives back, and the one check of what it is asked to do."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Protocol, TypeVar
 
 from inspector.errors import Refusal
@@ -26,6 +26,7 @@ _IN_WORDS: dict[Ability, str] = {
     "in_place": "change a thread that is no fork",
     "subgraph_start": "start inside a subgraph",
     "awaited": "choose between invoke and ainvoke",
+    "written_tests": "write a test",
 }
 
 
@@ -51,7 +52,13 @@ def refuse_what_is_not_taken(
     attempt: Attempt[R], job: Job, takes: Collection[Ability], who: str, otherwise: str = ""
 ) -> None:
     """Raise a `Refusal` that names all that the attempt asks for and `who` cannot do."""
-    if lacking := [_IN_WORDS[each] for each in _asked_for(attempt, job) if each not in takes]:
+    refuse_lacking(_asked_for(attempt, job), takes, who, otherwise)
+
+
+def refuse_lacking(
+    asked: Iterable[Ability], takes: Collection[Ability], who: str, otherwise: str = ""
+) -> None:
+    if lacking := [_IN_WORDS[each] for each in asked if each not in takes]:
         raise Refusal(
             f"{who} cannot {', nor '.join(lacking)}.", f"Leave that out. {otherwise}".strip()
         )

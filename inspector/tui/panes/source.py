@@ -147,7 +147,7 @@ def _saved(file: str) -> bytes | None:
 
 def _listing(view: Snapshot, place: Place, arrow: str, note: str, width: int) -> _Listing:
     try:
-        lines = _highlighted(source_of(place.file, view.inside))
+        lines = _highlighted(source_of(place.file, view.inside), Path(place.file).suffix)
     except (OSError, SyntaxError, UnicodeError) as error:
         return _Listing(hint(f"{place.file} cannot be read ({error}).", width))
     marks = {p.line: "◈" if p.condition else "●" for p in view.line_breaks if p.file == place.file}
@@ -168,13 +168,16 @@ def _listing(view: Snapshot, place: Place, arrow: str, note: str, width: int) ->
 
 
 @lru_cache(maxsize=8)
-def _highlighted(source: bytes) -> list[list[Span]]:
+def _highlighted(source: bytes, suffix: str) -> list[list[Span]]:
     from importlib.util import decode_source
 
+    from pygments.lexers.javascript import TypeScriptLexer
     from pygments.lexers.python import PythonLexer
 
+    # TypeScript's also reads JavaScript.
+    lexer = TypeScriptLexer if suffix.removesuffix("x").endswith(("js", "ts")) else PythonLexer
     lines: list[list[Span]] = [[]]
-    for token, text in PythonLexer(stripnl=False, tabsize=4).get_tokens(decode_source(source)):
+    for token, text in lexer(stripnl=False, tabsize=4).get_tokens(decode_source(source)):
         role = next((role for name, role in _ROLES.items() if str(token).startswith(name)), "")
         first, *rest = text.split("\n")
         lines[-1].append((first, role))
