@@ -18,7 +18,9 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from inspector.cli import run_options
 from inspector.cli.main import COMMANDS
+from inspector.replay import LocalRunner
 from tests.support.commands import run_command, run_process
 from tests.support.dap import Editor, Refused
 from tests.support.models import ModelServer, Reply
@@ -110,7 +112,6 @@ if __name__ == "__main__":
                     pass
 """
 CODE = ["--graph", "app.py:graph", "--python", sys.executable]
-SLOW = ("run", "verify")
 RECORDED, SAVED = "inspector-runs.db", "state.db"
 
 
@@ -137,9 +138,17 @@ def planted(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="module")
+def runner(planted):
+    """One for all commands, so that the app is not loaded for each."""
+    with LocalRunner("app.py:graph", sys.executable, planted) as shared:
+        yield shared
+
+
 @pytest.fixture(autouse=True)
-def _in_its_folder(planted, monkeypatch):
+def _in_its_folder(planted, runner, monkeypatch):
     monkeypatch.chdir(planted)
+    monkeypatch.setattr(run_options, "open_runner", lambda _: runner)
 
 
 def leaks(text):
@@ -180,7 +189,7 @@ def reading(db, thread):
     yield from (
         ["store", db, "users"],
         ["store", db, "users", "ada"],
-        ["why", *at, "--says", "I will use"],
+        ["why", *at, "--says", "Sign in"],
     )
 
 
@@ -191,6 +200,7 @@ def running():
     yield ["resume", *at, "--at", "0", "--into", "forks.db", *context, *config, *CODE]
     yield ["verify", *at, "--all", *context, *CODE]
     yield ["calls", *at, "--rebuild", "--at", "0", *CODE]
+    yield ["why", *at, "--says", "Sign in", "--prove", "--budget", "40", *CODE]
     yield ["run", "forks.db", "--input", '{"messages": ["hi"]}', *config, *context, *CODE]
 
 
@@ -207,13 +217,12 @@ def test_no_command_prints_one():
         *reading(RECORDED, "fail"),
         *running(),
     ]
-    tried = [words for words in tried if words[0] in COMMANDS]
     tested_apart = {"open", "record", "export", "dap", "mcp"}
     assert {words[0] for words in tried} | tested_apart == set(COMMANDS) - {"demo"}
 
     found = {
         " ".join(words): leaked[0]
-        for words in (*tried, *([*each, "--json"] for each in tried if each[0] not in SLOW))
+        for words in (*tried, *([*each, "--json"] for each in tried))
         if (leaked := leaks(printed(*words)))
     }
 
