@@ -59,7 +59,10 @@ class Run(NamedTuple):
 
 
 def compare_steps(left: Run, right: Run) -> Iterator[StepPair]:
-    """Oldest first. What a run generates, such as ids and usage, is no difference."""
+    """Yield the steps of two runs in pairs.
+
+    Oldest first. What a run generates, such as ids and usage, is no difference.
+    """
     ones, others = left.history.branch(left.end), right.history.branch(right.end)
     shared = {c.id for c in ones[: shared_steps(left.history, ones, right.history, others)]}
     lefts, rights = _sides(left.history, ones), _sides(right.history, others)
@@ -116,7 +119,7 @@ def _parting_inside(left: Run, right: Run) -> "FirstDifference | None":
 
 
 def _subgraph_runs(run: Run) -> dict[Hashable, Run]:
-    """By their node, its Send, and their number among that task's."""
+    """Return a step's subgraph runs by their node, its Send, and their number among that task's."""
     history, found = run.history, dict[Hashable, Run]()
     parent = history.parent(run.end)
     for call in history.calls(parent) if parent else ():
@@ -162,7 +165,7 @@ def _essential_diff(left: Run, right: Run, *, internal: bool = False) -> Diff:
 
 
 def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
-    """The diff from the end of one run to the end of the other, ignoring what the rows do.
+    """Return the diff from the end of one run to the end of the other, ignoring what the rows do.
 
     What the user changed of the model's calls comes first.
     """

@@ -96,25 +96,31 @@ class Costs:
 
     @property
     def cost_text(self) -> str:
-        """`$1.20`, or `at least $1.20` if some model has no price. Empty if none has."""
+        """The cost as `$1.20`, or `at least $1.20` if some model has no price.
+
+        Empty if none has.
+        """
         is_part = self.unpriced and self.cost is not None
         return f"{'at least ' if is_part else ''}{dollars(self.cost)}"
 
     @property
     def other_bytes(self) -> int:
-        """LangGraph's bookkeeping, and rows that cannot be read."""
+        """The bytes of LangGraph's bookkeeping, and of rows that cannot be read."""
         return self.bytes - sum(channel.bytes for channel in self.channels)
 
 
 def thread_costs(history: History, cancel: Cancel = NEVER) -> Costs:
-    """Of every branch. A fork counts only the steps that it ran itself."""
+    """Return the costs of every branch of a thread.
+
+    A fork counts only the steps that it ran itself.
+    """
     ledger = _Ledger()
     _read_thread(history, ledger, cancel)
     return ledger.settled().costs()
 
 
 def database_costs(db: Database, cancel: Cancel = NEVER) -> Iterator[tuple[Costs, Progress]]:
-    """The sums so far, now and then. The last covers every thread."""
+    """Yield the sums so far, now and then. The last covers every thread."""
     ledger, progress, reported = _Ledger(), Progress(0, 0), 0
     for parts, progress in sweep(db, _page_costs, cancel):
         for part in parts:
@@ -141,7 +147,7 @@ def _page_costs(db: Database, page: list[str], cancel: Cancel) -> list["_Ledger"
 
 
 def _read_thread(history: History, ledger: "_Ledger", cancel: Cancel) -> None:
-    """A fork's past is counted with its origin."""
+    """Add a thread to a ledger. A fork's past is counted with its origin."""
     own = [c for c in history.checkpoints if c.owner == history.thread]
     inherited = history.copied()
     if origin := history.origin:  # Ids sort by time.
@@ -150,7 +156,7 @@ def _read_thread(history: History, ledger: "_Ledger", cancel: Cancel) -> None:
 
 
 def call_tokens(history: History, call: Call) -> int:
-    """Of one subgraph run, with the runs inside it."""
+    """Return the tokens of one subgraph run, with the runs inside it."""
     members = list(call.checkpoints)
     seen = {member.id for member in members}
     for member in members:  # Grows as it goes.
@@ -169,7 +175,7 @@ def costs_document(costs: Costs) -> dict[str, Any]:
 
 
 def bar(amount: float, most: float, width: int) -> str:
-    """Up to `width` cells. Any amount above zero shows."""
+    """Return a bar of up to `width` cells. Any amount above zero shows."""
     if amount <= 0 or most <= 0:
         return ""
     whole, eighths = divmod(max(1, round(8 * width * min(amount / most, 1))), 8)
@@ -415,7 +421,10 @@ class _ThreadReader:
     def _count_messages(
         self, at: Record, node: str, cells: Iterable[Cell], *, free: bool, paid: bool = False
     ) -> None:
-        """A message is paid for where it first appears, however often it is handed on."""
+        """Count the tokens and tool calls of the messages in these cells.
+
+        A message is paid for where it first appears, however often it is handed on.
+        """
         for cell in cells:
             if (payload := cell.payload) and not _has_messages_to_count(bytes(payload[1])):
                 continue

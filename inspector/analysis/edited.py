@@ -4,7 +4,10 @@ from inspector.history import Checkpoint, History
 
 
 def edited_at(history: History, checkpoint: Checkpoint) -> list[str]:
-    """Paths in the state, then such as `the system prompt`. Not yet printable."""
+    """Return what a fork edited here: paths, then such as `the system prompt`.
+
+    Not yet printable.
+    """
     paths = [edit.path for edit in history.edits(checkpoint)]
     if history.origin and history.origin.checkpoint == checkpoint.id:
         from inspector.analysis.calls.changes import noted_changes  # Slow, and only for forks.
@@ -15,6 +18,6 @@ def edited_at(history: History, checkpoint: Checkpoint) -> list[str]:
 
 
 def edited_in(history: History) -> list[str]:
-    """Where the thread was forked. Empty if it is no fork."""
+    """Return what was edited where the thread was forked. Empty if it is no fork."""
     point = history.by_id.get(history.origin.checkpoint) if history.origin else None
     return edited_at(history, point) if point else []

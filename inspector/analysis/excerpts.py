@@ -11,7 +11,7 @@ _BLOCK = 4096
 
 
 def excerpt(text: str, needle: str) -> tuple[str, str, str]:
-    """What comes before the folded `needle`, the match and what follows, each printable."""
+    """Return what comes before the folded `needle`, the match and what follows, each printable."""
     text = masked(text)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text)
@@ -24,7 +24,7 @@ def excerpt(text: str, needle: str) -> tuple[str, str, str]:
 
 
 def _unfolded(text: str, at: int, length: int) -> int:
-    """Where `length` folded characters from `at` end in the text: ß folds to two."""
+    """Return where `length` folded characters from `at` end in the text: ß folds to two."""
     for size in (_BLOCK, 64, 1):
         while at < len(text) and (taken := len(fold(text[at : at + size]))) <= length:
             at, length = at + size, length - taken

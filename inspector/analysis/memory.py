@@ -43,7 +43,7 @@ def has_store(db: Database) -> bool:
 
 
 def namespaces(db: Database, under: str | None = None) -> Iterator[Namespace]:
-    """Those that hold items, in order, read a page at a time. With `under`: it and those below."""
+    """Yield the namespaces that hold items, in order. With `under`, only it and those below it."""
     store, after = db.memory(), None
     while store and (page := store.prefixes(under=under, after=after, limit=PAGE)):
         yield from (Namespace(*row) for row in page)
@@ -51,7 +51,7 @@ def namespaces(db: Database, under: str | None = None) -> Iterator[Namespace]:
 
 
 def items(db: Database, namespace: str, after: str | None = None) -> Iterator[Item]:
-    """The items of one namespace whose keys come after `after`, read a page at a time."""
+    """Yield the items of one namespace whose keys come after `after`, read a page at a time."""
     store = db.memory()
     while store and (page := store.items(namespace, key=None, after=after, limit=PAGE)):
         yield from map(_item, page)

@@ -17,7 +17,7 @@ _FEW_ITEMS = 16
 
 
 def channel_at(history: History, checkpoint: Checkpoint | None, name: str) -> Cell | None:
-    """As `History.cell`, but a value that cannot be rebuilt differs once it has been written."""
+    """Return a channel's cell. One that cannot be rebuilt differs once it has been written."""
     cell = history.cell(checkpoint, name) if checkpoint else None
     if checkpoint and type(cell) is Cell and not cell.size and isinstance(cell.value, Unreadable):
         version = version_number(history.record(checkpoint).versions.get(name))
@@ -27,7 +27,8 @@ def channel_at(history: History, checkpoint: Checkpoint | None, name: str) -> Ce
 
 
 def appended(old: Cell | None, new: Cell) -> tuple[int, list[Value]] | None:
-    """The length of the list `old` and the items that `new` adds to it, at the cost of those.
+    """Return the length of the list `old` and the items that `new` adds to it, at the cost of
+    those.
 
     None unless it is plain that nothing else differs.
     """
@@ -44,7 +45,8 @@ def appended(old: Cell | None, new: Cell) -> tuple[int, list[Value]] | None:
 
 
 def grown_by(old: Cell | None, new: Cell | None, channel: str) -> list[Change] | None:
-    """The changes of a DeltaChannel's list that was only appended to, at the cost of those."""
+    """Return the changes of a DeltaChannel's list that was only appended to, at the cost of those.
+    """
     if not isinstance(new, Grown) or (added := new.added_to(old)) is None:
         return None
     return [
@@ -81,7 +83,7 @@ class Rereader:
         self._grown: Grown | None = None
 
     def borrow(self, cell: Cell | None) -> Value:
-        """As `value`, but the list that it last lent may be changed to make this one."""
+        """Return a cell's value. The list that it last lent may be changed to make this one."""
         if not isinstance(cell, Grown):
             return self.value(cell)
         if (added := cell.added_to(self._grown)) is None:

@@ -77,7 +77,7 @@ def hit_document(hit: Hit) -> dict[str, Any]:
 def search_database(
     db: Database, text: str, cancel: Cancel = NEVER
 ) -> Iterator[Hit | Unsearched | Progress]:
-    """The newest thread first, with a `Progress` now and then. A fork's past is its origin's."""
+    """Yield the hits of all threads, the newest first, with a `Progress` now and then."""
     for found, progress in sweep(db, partial(_search_page, _needle(text)), cancel):
         yield from found
         if not cancel.is_set():
@@ -97,7 +97,7 @@ def _search_page(
 def search_thread(
     history: History, text: str, cancel: Cancel = NEVER
 ) -> Iterator[Hit | Unsearched]:
-    """Oldest first, in every branch and subgraph. Each place that holds the text is told once."""
+    """Yield each place that holds a text once, oldest first, in every branch and subgraph."""
     return _Search(history, _needle(text)).run(cancel)
 
 
@@ -192,7 +192,7 @@ class _Search:
                 yield self._hit(checkpoint, match, in_state=in_state)
 
     def _in_channel(self, name: str, cell: Cell) -> Iterator[_Match]:
-        """What was the same when the channel was last searched has been told already."""
+        """Yield a channel's matches, but for what was the same when it was last searched."""
         held, earlier = self._latest.get(name, (None, MISSING))
         if isinstance(cell, Grown) and (added := cell.added_to(held)) is not None:
             self._latest[name] = cell, MISSING
@@ -237,7 +237,10 @@ class _Search:
     def _in_fields(
         self, fields: dict[Value, Value], earlier: Value, path: Path, place: Path
     ) -> Iterator[_Match]:
-        """The keys of a plain map are searched too, but not what every message has."""
+        """Yield the matches in a map.
+
+        A plain map's keys count too, but not what every message has.
+        """
         known = earlier if isinstance(earlier, dict) else {}
         is_message = as_message(fields) is not None
         has_free_keys = not (is_message or isinstance(fields, Obj) or "type" in fields)

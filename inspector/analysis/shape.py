@@ -64,12 +64,14 @@ class Shape:
 
 
 def observe(history: History, path: tuple[str, ...] = ()) -> Shape:
-    """The graph at `path`, which is `graph_path(checkpoint.ns)`, from all its runs in a thread."""
+    """Return the graph at `path`, which is `graph_path(checkpoint.ns)`, from all its runs in a
+    thread.
+    """
     return deque(observing(history, path), maxlen=1)[0]
 
 
 def observing(history: History, path: tuple[str, ...] = ()) -> Iterator[Shape]:
-    """What is known so far, now and then. The last is what `observe` gives."""
+    """Yield what is known so far, now and then. The last is what `observe` gives."""
     observer = _Observer(history, path)
     line = [checkpoint for checkpoint in history.checkpoints if graph_path(checkpoint.ns) == path]
     report_at = _FIRST_REPORT
@@ -134,7 +136,7 @@ class _Observer:
         return targets if children and (targets or all(t.due for t in later)) else None
 
     def _explain_by_elimination(self, parent: Checkpoint, ran: list[str], due: list[str]) -> None:
-        """A node can leave no rows (a cache hit). What no other node led to, it did."""
+        """Credit a node that left no rows, as after a cache hit, with what no other node led to."""
         latest, led_to = self._latest
         if latest != parent:
             tasks = self._history.tasks(parent)
@@ -167,7 +169,7 @@ class _Observer:
 
 
 def is_hook(name: str) -> bool:
-    """LangChain makes a node of each hook of an agent's middleware."""
+    """Whether a node is one that LangChain made of a hook of an agent's middleware."""
     return name.endswith((".before_agent", ".before_model", ".after_model", ".after_agent"))
 
 
@@ -202,7 +204,7 @@ def with_code(
     edges: Iterable[tuple[str, str, bool]],
     subgraphs: Iterable[str] = (),
 ) -> Shape:
-    """The true graph, whose `edges` are (source, target, conditional), marked with what ran.
+    """Return the true graph, whose `edges` are (source, target, conditional), marked with what ran.
 
     What ran but is not declared stays: a `Command(goto=…)`, or a node that has since been removed.
     """
@@ -224,7 +226,8 @@ def with_code(
 
 
 def without_middleware(shape: Shape, keep: Callable[[str], bool]) -> Shape:
-    """Edges lead past the hooks that never acted, but for those to `keep`."""
+    """Return the shape with its edges led past the hooks that never acted, but for those to `keep`.
+    """
     hidden = {n.name for n in shape.nodes if is_hook(n.name) and not (n.acted or keep(n.name))}
     if not hidden:
         return shape
@@ -260,7 +263,7 @@ _MERMAID_SYNTAX = re.compile(r"[^\w ]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def mermaid(shape: Shape) -> str:
-    """A flowchart. Conditional edges are dotted, and those not taken are grey."""
+    """Return a flowchart. Conditional edges are dotted, and those not taken are grey."""
     ids = {node.name: f"n{number}" for number, node in enumerate(shape.nodes)}
     lines = ["%% As observed: whatever never ran is missing."] if shape.observed else []
     for node in shape.nodes:

@@ -36,7 +36,7 @@ class Parting(NamedTuple):
     """Who made the first difference."""
 
     def pairs(self) -> Iterator[MessagePair]:
-        """From the first that differs."""
+        """Yield the two sides' messages in pairs, from the first that differs."""
         rest = zip_longest(self.left[self.shared :], self.right[self.shared :], fillvalue=MISSING)
         for at, (one, other) in enumerate(rest, self.shared):
             left = None if one is MISSING else message_at(self.left, at)
@@ -66,7 +66,7 @@ class SideBySide(NamedTuple):
 
 
 def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
-    """`ends` is what `compare_ends` gives for the two."""
+    """Return how two runs ended, side by side. `ends` is what `compare_ends` gives for them."""
     of_calls = [change for change in ends.changes if change.path[0] == MODEL]
     ends = ends._replace(changes=ends.changes[len(of_calls) :])
     partings = []
@@ -86,7 +86,7 @@ def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
 
 
 def headings(left: Run, right: Run) -> tuple[str, str]:
-    """Short, printable, and different from their first characters on wherever that can be."""
+    """Return short, printable names for two runs, which differ from the start where they can."""
     one, other = left.history.thread, right.history.thread
     if one == other:
         names = [f"branch {run.end.short}" for run in (left, right)]

@@ -54,7 +54,7 @@ class Sieve:
 
 
 def worth_searching(db: Database, page: list[str], sieve: Sieve) -> list[str]:
-    """Of a page of short threads, those that may hold the text, or that cannot all be read."""
+    """Return those of a page of short threads that may hold the text, or cannot all be read."""
     if len(page) == 1 or not sieve.stops_any or not (rows := db.raw_values(page)):
         return page
     checkpoints, writes = rows
@@ -76,5 +76,8 @@ def _may_be_spelled_out(word: str) -> bool:
 
 
 def _decomposed(text: str) -> str:
-    """Composing would join a text's last letter to whatever bytes follow it."""
+    """Return a text with its letters decomposed.
+
+    Composing would join a text's last letter to whatever bytes follow it.
+    """
     return unicodedata.normalize("NFD", text).replace("\u0307", "")

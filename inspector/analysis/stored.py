@@ -136,7 +136,10 @@ def step_pages(history: History) -> Iterator[Pages]:
 
 
 def _rows(history: History) -> Iterator[tuple[Checkpoint, Record, Sequence[WriteRow]]]:
-    """It passes the history's caches by, so a scan leaves them to the cursor."""
+    """Yield a thread's rows.
+
+    It passes the history's caches by, and so leaves them to the cursor.
+    """
     db, line = history.db, history.checkpoints
     for start in range(0, len(line), _ROWS_PER_QUERY):
         keys = [checkpoint.key for checkpoint in line[start : start + _ROWS_PER_QUERY]]

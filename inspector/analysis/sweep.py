@@ -35,7 +35,7 @@ def pages_of(sizes: Iterable[tuple[str, int]]) -> list[list[str]]:
 def sweep(
     db: Database, work: Work[list[str], R], cancel: Cancel = NEVER
 ) -> Iterator[tuple[Iterable[R], Progress]]:
-    """What `work` makes of each page of threads, the most recently written first.
+    """Yield what `work` makes of each page of threads, the most recently written first.
 
     A page is many short threads, which `view_of` reads at once, or a single long one. Other
     processes may do the former: see `Work`.
@@ -57,7 +57,7 @@ def view_of(db: Database, page: Sequence[str]) -> Database:
 
 
 def history_if_there(db: Database, thread: str, *, inherit: bool = True) -> History | None:
-    """None if the app has deleted the thread since it was listed."""
+    """Return a thread's history, or None if the app has deleted the thread since it was listed."""
     try:
         return History(db, thread, inherit=inherit)
     except Refusal:

@@ -66,7 +66,10 @@ class ToolCounter:
             self._tally[self._open.pop(waiting[0].id), "failed"] += 1
 
     def _is_new(self, key: Hashable, message: Message) -> bool:
-        """Some models use one call id again, and a message may get its own id only later."""
+        """Whether a call or a result is seen for the first time.
+
+        Some models use one call id again, and a message may get its own id only later.
+        """
         known = self._message_ids[key]
         is_new = not known or not (message.id is None or {message.id, None} & known)
         known.add(message.id)
@@ -86,7 +89,7 @@ def tool_calls_of(history: History, start: Checkpoint, task: Task) -> Iterator[T
 
 
 def _sent_calls(sent: Value) -> Iterator[ToolCall]:
-    """LangChain's agents send `tools` a list of calls, or one call beside the state."""
+    """Yield the calls in a Send's argument: a list of them, or one beside the state."""
     sent = opened(sent)
     if isinstance(sent, dict):
         sent = [sent.get("tool_call") or sent.get("lg_tool_call") or sent]

@@ -27,13 +27,13 @@ _INTERNAL = CONTROL_WRITES | {START, SENDS, PREVIOUS, "__no_writes__", "__schedu
 
 @lru_cache(maxsize=4096)
 def is_internal(channel: str) -> bool:
-    """By its name alone. Before format 3 a node's name is a channel too: see `Record`."""
+    """Whether a channel is LangGraph's own, by its name alone. `Record.hides` knows more."""
     return channel in _INTERNAL or channel.startswith(_EDGE_PREFIXES)
 
 
 @lru_cache(maxsize=4096)
 def edge_target(channel: str) -> str | None:
-    """The node that a channel starts, where its name says so."""
+    """Return the node that a channel starts, where its name says so."""
     if channel.startswith(_EDGE_PREFIXES) and not channel.endswith("::then"):
         return channel.rpartition(":")[2]
     return None

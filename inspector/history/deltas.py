@@ -25,7 +25,7 @@ def without_snapshot_wrapper(value: Value) -> Value:
 
 
 def overwritten_with(write: Value) -> Value:
-    """The value that an Overwrite sets, or MISSING for any other write."""
+    """Return the value that an Overwrite sets, or MISSING for any other write."""
     if isinstance(write, Obj) and write.type == "Overwrite":
         return opened(write.get("value"))
     if isinstance(write, dict) and len(write) == 1:
@@ -82,7 +82,7 @@ class Grown(Cell):
 
     @property
     def by_position(self) -> list[Value]:
-        """As `value` with no copy, but unless it is a stored snapshot more items may follow."""
+        """The items with no copy. Unless it is a stored snapshot, later steps' items may follow."""
         return self.value if self.size else self.shelf.items
 
     def is_snapshot(self) -> bool:
@@ -94,7 +94,7 @@ class Grown(Cell):
         return super().same(other)
 
     def added_to(self, earlier: Cell | None) -> list[Value] | None:
-        """Its items after those of `earlier`; None unless it plainly begins with those."""
+        """Return its items after those of `earlier`; None unless it plainly begins with those."""
         if not isinstance(earlier, Grown) or earlier.length > self.length:
             return None
         items = self.shelf.items
@@ -104,7 +104,10 @@ class Grown(Cell):
 
 
 def rebuilt_from(value: Value, size: int = 0, like: Cell | None = None) -> Cell:
-    """`size` is that of a stored snapshot. It shares `like`'s items if one begins the other."""
+    """Return a value as the start of a DeltaChannel.
+
+    `size` is that of a stored snapshot. It shares `like`'s items if one begins the other.
+    """
     if type(value) is not list:
         return Cell.of(value, size)
     if isinstance(like, Grown):
@@ -117,7 +120,7 @@ def rebuilt_from(value: Value, size: int = 0, like: Cell | None = None) -> Cell:
 
 
 def after_write(before: Cell, write: Value, *, chat: bool = False) -> Cell:
-    """Lists are appended, messages replaced or removed by id, and maps merged.
+    """Return the value after a write: lists appended, messages merged by id, and maps merged.
 
     In a `chat`, a pair such as `("user", "hi")` is a message even with no other beside it.
     """
@@ -142,7 +145,7 @@ def after_write(before: Cell, write: Value, *, chat: bool = False) -> Cell:
 
 
 def with_text_as_said(write: Value) -> Value | None:
-    """With bare text as a user's message, as LangChain takes it. None if it has no such text."""
+    """Return a write with its bare texts as a user's messages. None if it has no such text."""
     items = write if type(write) is list else [write]
     if not any(type(item) is str for item in items) or message_object(write):
         return None
@@ -173,7 +176,10 @@ def _id(item: Value) -> str | None:
 
 
 def _is_message_object(item: Value) -> bool:
-    """Beside one of these, or with an id, a map is taken for the shorthand of a message."""
+    """Whether an item is surely a message.
+
+    Beside one of these, or with an id, a map is taken for the shorthand of a message.
+    """
     message = as_message(item)
     return message is not None and (isinstance(message.fields, Obj) or message.id is not None)
 

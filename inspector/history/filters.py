@@ -48,11 +48,11 @@ class Filter(NamedTuple):
 
     @classmethod
     def of(cls, match: str = "", where: Iterable[str] = (), since: str | None = None) -> "Filter":
-        """From what a user types: `user_id=42`, and `2h` or a date."""
+        """Make a filter of what a user types: `user_id=42`, and `2h` or a date."""
         return cls(match, tuple(map(_condition, where)), None if since is None else _moment(since))
 
     def test(self, db: Database, keys: Sequence[ThreadKey]) -> _Test:
-        """For these threads, whose metadata it reads at once."""
+        """Return the test for these threads, whose metadata it reads at once."""
         needle = fold(self.match)
         settings = _settings(db, keys) if needle or self.where else {}
 
@@ -97,7 +97,9 @@ def _moment(typed: str) -> datetime:
 
 
 def _settings(db: Database, keys: Sequence[ThreadKey]) -> dict[str, list[_Settings]]:
-    """The metadata of each thread's first and newest checkpoints: an update has none of a run's."""
+    """Return the metadata of each thread's first and newest checkpoints: an update has none of a
+    run's.
+    """
     ends = [(key.thread, "", id) for key in keys for id in {key.first, key.head} if id]
     found = defaultdict(list)
     for key, data in db.metadata(ends):

@@ -79,7 +79,7 @@ class History(Reader):
         )
 
     def ran(self, checkpoint: Checkpoint) -> list[str]:
-        """The nodes that made a checkpoint, as far as is known."""
+        """Return the nodes that made a checkpoint, as far as is known."""
         record, parent = self.record(checkpoint), self.parent(checkpoint)
         before = self.record(parent) if parent else None
         if self._is_comparable(checkpoint, record, before):
@@ -112,7 +112,7 @@ class History(Reader):
         return [task.name for task in self.tasks(checkpoint) if task.due and not task.due.spent]
 
     def tasks(self, checkpoint: Checkpoint) -> list[Task]:
-        """The tasks that start from a checkpoint. Their writes explain its child."""
+        """Return the tasks that start from a checkpoint. Their writes explain its child."""
         if (tasks := self._tasks.get(checkpoint.id)) is None:
             tasks = self._stored_tasks(checkpoint)
             if checkpoint.ns != self.head.ns and not self.children(checkpoint):
@@ -129,7 +129,10 @@ class History(Reader):
         return tasks
 
     def _mark_handoff(self, end: Checkpoint, tasks: Sequence[Task]) -> None:
-        """A task that returns `Command.PARENT` stores nothing: its caller stores what it gave."""
+        """Mark the tasks that handed off to the parent graph.
+
+        A task that returns `Command.PARENT` stores nothing: its caller stores what it gave.
+        """
         silent = [task for task in tasks if task.due and may_have_handed_off(task)]
         if not silent or any(task.failed and task not in silent for task in tasks):
             return
@@ -142,7 +145,7 @@ class History(Reader):
                 task.writes = caller.writes if len(silent) == 1 else []
 
     def calling_task(self, call: Call) -> Task | None:
-        """The task, one level up, that ran a subgraph."""
+        """Return the task, one level up, that ran a subgraph."""
         start = self.by_id.get(call.caller or "")
         if start is None or len(graph_path(start.ns)) >= len(graph_path(call.ns)):
             return None
@@ -152,13 +155,13 @@ class History(Reader):
         return tasks.get(call.task or call.node)
 
     def sends(self, checkpoint: Checkpoint) -> list[Obj]:
-        """As `Record.sends`, but decoded once for all the tasks of a fan-out."""
+        """Return the Sends that start tasks here, decoded once for all the tasks of a fan-out."""
         if (sends := self._sends.get(checkpoint.id)) is None:
             self._sends.put(checkpoint.id, sends := self.record(checkpoint).sends(), 1)
         return sends
 
     def makers(self, checkpoint: Checkpoint) -> list[Task]:
-        """The tasks whose writes made a checkpoint. An input or an update has none."""
+        """Return the tasks whose writes made a checkpoint. An input or an update has none."""
         parent = self.parent(checkpoint)
         if parent is None or self.record(checkpoint).source != "loop":
             return []
@@ -214,7 +217,7 @@ class History(Reader):
         return any(is_seed or not self.record(child).takes_input(record) for child in children)
 
     def status(self, checkpoint: Checkpoint | None = None) -> Status:
-        """How the run stands at the end of a turn or a branch, by default the head."""
+        """Return how the run stands at the end of a turn or a branch, by default the head."""
         end = checkpoint or self.head
         tasks, noted = self.tasks(end), run_error(self.write_rows(end))
         unapplied = self._is_unapplied(end, tasks)
@@ -248,11 +251,12 @@ class History(Reader):
         return [name for name in names if internal or not record.hides(name)]
 
     def deltas(self, checkpoint: Checkpoint) -> list[str]:
-        """The DeltaChannels that have a value which is not stored at this checkpoint."""
+        """Return the DeltaChannels that have a value which is not stored at this checkpoint."""
         return self._rebuilder.deltas(self, checkpoint)
 
     def lost(self, checkpoint: Checkpoint, deltas: Iterable[str] | None = None) -> dict[str, str]:
-        """Why each DeltaChannel's value cannot be had, even with the graph: its past is gone.
+        """Return why each DeltaChannel's value cannot be had, even with the graph: its past is
+        gone.
 
         Whoever has the graph can name its `deltas`, which a pruned thread may no longer tell.
         """
@@ -266,7 +270,7 @@ class History(Reader):
         return {name: value.reason for name, value in values.items() if type(value) is Unreadable}
 
     def cell(self, checkpoint: Checkpoint, channel: str) -> Cell | None:
-        """A channel's value, undecoded if it is stored, and rebuilt if it is not."""
+        """Return a channel's value, undecoded if it is stored, and rebuilt if it is not."""
         record = self.record(checkpoint)
         if channel in record.held:
             cell = record.cell(channel)
@@ -284,12 +288,12 @@ class History(Reader):
         return {name: c.value for name, c in self.cells(checkpoint, internal=internal).items()}
 
     def value_at(self, checkpoint: Checkpoint, path: Path) -> Value:
-        """What is at a path, or MISSING. Only that channel is decoded."""
+        """Return what is at a path, or MISSING. Only that channel is decoded."""
         cell = self.cell(checkpoint, path[0])
         return lookup(cell.value, path[1:]) if cell else MISSING
 
     def rebuilt(self, checkpoint: Checkpoint) -> list[str]:
-        """The channels whose value is put together from writes, by the usual reducers."""
+        """Return the channels whose value is put together from writes, by the usual reducers."""
         settled = self._settled.get(checkpoint.id) or {}
         return [name for name in self.deltas(checkpoint) if name not in settled]
 
@@ -300,7 +304,7 @@ class History(Reader):
 
 
 def _told_by_writes(makers: Sequence[Task]) -> tuple[list[str], list[str]]:
-    """The nodes that ran and the channels that they wrote, which are stored in the clear."""
+    """Return the nodes that ran and the channels that they wrote, which are stored in the clear."""
     written = {write.channel: None for t in makers for write in t.writes if not write.internal}
     return sorted(task.name for task in makers if task.name != CALL), list(written)
 

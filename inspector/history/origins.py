@@ -26,19 +26,24 @@ def forks_by_origin(db: Database) -> dict[str, list[str]]:
 
 
 def confirmed(db: Database, fork: str, origin: Origin) -> Origin:
-    """The origin as noted, or under a name that leads to no unrelated thread."""
+    """Return the origin as noted, or under a name that leads to no unrelated thread."""
     return traced(db, fork, origin)[0]
 
 
 def traced(db: Database, fork: str, origin: Origin) -> tuple[Origin, str]:
-    """As `confirmed`, and the thread whose rows were copied: the origin may have inherited them."""
+    """Return the confirmed origin, and the thread whose rows were copied, which may be an older
+    one.
+    """
     if holder := fork if origin.thread == fork else _holder(db, fork, origin):
         return origin, holder
     return origin._replace(thread=origin.thread + FORMER), origin.thread + FORMER
 
 
 def _holder(db: Database, fork: str, origin: Origin) -> str | None:
-    """None if the thread of that name cannot be the origin; the origin if the trail ends."""
+    """Return the thread that holds the row from which a fork was made.
+
+    None if the thread of that name cannot be the origin; the origin if the trail ends.
+    """
     thread, id = origin
     if (is_alike := _holds_alike(db, thread, (fork, "", id))) is not None:
         return thread if is_alike else None
@@ -60,14 +65,17 @@ def _holder(db: Database, fork: str, origin: Origin) -> str | None:
 
 
 def _holds_alike(db: Database, thread: str, own: Key) -> bool | None:
-    """None if the thread has no row for this checkpoint of a fork."""
+    """Whether a thread's row matches this checkpoint of a fork. None if it has no such row."""
     for _, data in db.metadata([(thread, *own[1:])]):
         return _edited_alike(db, read_metadata(data), own)
     return None
 
 
 def _edited_alike(db: Database, theirs: Metadata | None, own: Key) -> bool:
-    """Forks of one checkpoint share its id. A fork of a fork begins with that one's edits."""
+    """Whether a fork's checkpoint has the edits that another thread's has.
+
+    Forks of one checkpoint share its id. A fork of a fork begins with that one's edits.
+    """
     if not (edits := edits_of(theirs) if theirs else []):
         return True
     meta = marked_metadata(db, own)

@@ -97,14 +97,17 @@ def _has_child(db: Database, key: Key) -> bool:
 
 
 def may_have_handed_off(task: Task) -> bool:
-    """Python stores no row for a handoff, and JavaScript an error."""
+    """Whether a task's rows are those that a handoff to the parent graph leaves.
+
+    Python stores no row for a handoff, and JavaScript an error.
+    """
     if task.has(ERROR):
         return not task.wrote and str(task.error).startswith("ParentCommand")
     return not task.wrote and (not task.has(INTERRUPT) or task.has(RESUME))
 
 
 def applied_early(record: Record, tasks: Sequence[Task]) -> list[str]:
-    """The channels that already hold an unapplied step's writes.
+    """Return the channels that already hold an unapplied step's writes.
 
     Exit durability saves the state as the failure left it, with the step half applied.
     """

@@ -31,7 +31,7 @@ class Reader(Tree):
         self._writes: SizedCache[list[WriteRow]] = SizedCache(16 << 20)
 
     def walk(self, line: Iterable[Checkpoint], *, writes: bool = False) -> Iterator[Checkpoint]:
-        """`line` again, read ahead in pages. Use it to visit more than a few checkpoints.
+        """Yield `line` again, read ahead in pages. Use it to visit more than a few checkpoints.
 
         With `writes`, each one's own writes and its parent's are read ahead too.
         """
@@ -58,7 +58,8 @@ class Reader(Tree):
 
     @cached_property
     def _counts_deltas(self) -> bool:
-        """Then most values are made of writes."""
+        """Whether it is a long thread with DeltaChannels, so that most values are made of writes.
+        """
         ends = filter(None, (self.head, self.parent(self.head)))
         return len(self.checkpoints) > _FIRST_PAGE and any(self.record(c).deltas() for c in ends)
 
@@ -119,7 +120,7 @@ class Reader(Tree):
         self._writes.put(id, rows, size)
 
     def metadata(self, checkpoint: Checkpoint) -> dict[str, Value]:
-        """With secret-looking config values masked."""
+        """Return a checkpoint's metadata, with secret-looking config values masked."""
         stored = self.record(checkpoint).metadata
         own: dict[str, Value] = {
             key: stored[key] for key in ("writes", "inspector", "parents") if key in stored
@@ -135,5 +136,5 @@ class Reader(Tree):
         return Notes(self.db.address)
 
     def edits(self, checkpoint: Checkpoint) -> list[ForkEdit]:
-        """What the user changed in this checkpoint when forking."""
+        """Return what the user changed in this checkpoint when forking."""
         return edits_of(self.record(checkpoint).meta)

@@ -55,7 +55,10 @@ class Rebuilder:
         ]
 
     def _verdict(self, history: Reader, checkpoint: Checkpoint, channel: str) -> bool:
-        """A channel is of one kind throughout its graph, but not each version shows which."""
+        """Whether a channel is a DeltaChannel, remembered for its graph.
+
+        A channel is of one kind throughout its graph, but not each version shows which.
+        """
         key = graph_path(checkpoint.ns), channel
         own = *key, history.record(checkpoint).versions[channel]
         if key not in self._verdicts and own not in self._verdicts:
@@ -64,7 +67,10 @@ class Rebuilder:
         return self._verdicts.get(key, False)
 
     def cell(self, history: Reader, checkpoint: Checkpoint, channel: str) -> Cell:
-        """At a snapshot too, so that the steps after it are seen to share its items."""
+        """Return a DeltaChannel's value at a checkpoint.
+
+        At a snapshot too, so that the steps after it are seen to share its items.
+        """
         known = self._rebuilt.get((checkpoint.id, channel))
         if known is None:
             parent = history.parent(checkpoint)
@@ -172,7 +178,10 @@ def _checks(history: Reader, line: list[Checkpoint], channel: str) -> Iterator[b
 
 
 def _without_ids(value: Value) -> Value:
-    """The usual reducers give ids to messages, and drop the files that a write deletes."""
+    """Return a value without what the usual reducers add or drop.
+
+    The usual reducers give ids to messages, and drop the files that a write deletes.
+    """
     if isinstance(value, list):
         return [[m.role, m.text] if (m := as_message(item)) else item for item in value]
     if isinstance(value, dict) and (files := files_in(value)):
@@ -187,7 +196,7 @@ def _writes(history: Reader, start: Checkpoint, channel: str) -> list[Cell]:
 
 
 def _holds_messages(history: Reader, at: Checkpoint, channel: str, before: Cell) -> bool:
-    """Or else plain text. What is there tells, or the first thing that is added to it."""
+    """Whether a channel holds messages or plain text, by what is there or is first added to it."""
     if isinstance(before, Grown) and before.length:
         return as_message(before.by_position[before.length - 1]) is not None
     for _ in range(_STEPS_TO_A_REPLY):
@@ -200,7 +209,7 @@ def _holds_messages(history: Reader, at: Checkpoint, channel: str, before: Cell)
 
 
 def _pointers(cell: Cell, before: Cell) -> int:
-    """The bytes of a value's own list or map. Its items are shared with its neighbours."""
+    """Return the bytes of a value's own list or map. Its items are shared with its neighbours."""
     if isinstance(cell, Grown):
         return 0 if _shares(cell, before) else 64 * cell.length
     return 32 * len(cell.value) if cell is not before and isinstance(cell.value, dict) else 0
@@ -221,7 +230,7 @@ def _was_written(record: Record, parent: Record, channel: str) -> bool:
 def _first_value(
     history: Reader, checkpoint: Checkpoint, channel: str, like: Cell | None
 ) -> Cell | None:
-    """What a DeltaChannel is rebuilt from; None where that lies further back."""
+    """Return what a DeltaChannel is rebuilt from; None where that lies further back."""
     record = history.record(checkpoint)
     if channel in record.held:
         stored = record.cell(channel)
@@ -236,10 +245,11 @@ def _first_value(
 
 
 def _is_delta(history: Reader, checkpoint: Checkpoint, channel: str) -> bool | None:
-    """For a channel with a version and no value, where the metadata has no counters.
+    """Whether a channel is a DeltaChannel.
 
-    Some releases' `update_state` writes none. Any other such channel was cleared or is untracked,
-    so the step that gave it its version stored no write to it. None if that step cannot tell.
+    For a channel with a version and no value, where the metadata has no counters. Some releases'
+    `update_state` writes none. Any other such channel was cleared or is untracked, so the step that
+    gave it its version stored no write to it. None if that step cannot tell.
     """
     line, version = history.branch(checkpoint), history.record(checkpoint).versions[channel]
     since = bisect_left(

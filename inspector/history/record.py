@@ -67,7 +67,7 @@ _decode_metadata = msgspec.json.Decoder(Metadata).decode
 
 
 def read_metadata(data: bytes) -> Metadata | None:
-    """None if it is damaged."""
+    """Return the keys of a checkpoint's metadata that are acted on, or None if it is damaged."""
     remember_settings(data)
     try:
         return _decode_metadata(data)
@@ -79,7 +79,7 @@ def read_metadata(data: bytes) -> Metadata | None:
 
 
 def time_if_idle(row: CheckpointRow) -> str | None:
-    """The time of a checkpoint that plainly starts no task, found faster than by a `Record`.
+    """Return the time of a checkpoint that plainly starts no task, found faster than by a `Record`.
 
     From format 4 on, only LangGraph's own channels start tasks. None means: look closer.
     """
@@ -93,7 +93,7 @@ def time_if_idle(row: CheckpointRow) -> str | None:
 
 
 def is_plainly_readable(tag: str, data: bytes) -> bool:
-    """False means: look closer."""
+    """Whether a checkpoint's bytes plainly parse. False means that it needs a closer look."""
     try:
         return bool(_STAMPS[tag](data))
     except (KeyError, ValueError, RecursionError):
@@ -101,7 +101,7 @@ def is_plainly_readable(tag: str, data: bytes) -> bool:
 
 
 def glance_at(row: CheckpointRow, channel: str) -> Value:
-    """One channel's value, found faster than by a `Record`. MISSING means: look closer."""
+    """Return one channel's value, found faster than by a `Record`. MISSING means: look closer."""
     if row.type != "msgpack" or row.blobs is not None:
         return MISSING
     try:
@@ -188,7 +188,7 @@ class Record:
         return cell.size < 40 and cell.value is MISSING
 
     def cell(self, name: str) -> Cell:
-        """A held channel. The cell is new each time, so what it decodes is not kept here."""
+        """Return a held channel. The cell is new each time, so what it decodes is not kept here."""
         stored = self.held[name]
         return stored if type(stored) is Cell else Cell(self._tag, stored)
 
@@ -234,7 +234,7 @@ class Record:
         return any(version_number(version) > stored for version in taken)
 
     def nodes(self) -> list[str]:
-        """The nodes that have run so far in this graph."""
+        """Return the nodes that have run so far in this graph."""
         return [node for node, seen in self.seen.items() if seen and node not in NOT_NODES]
 
     def hides(self, channel: str) -> bool:
@@ -255,14 +255,17 @@ class Record:
         return not is_result and bool(conversations_in({PREVIOUS: saved.value}))
 
     def deltas(self) -> list[str]:
-        """The unstored DeltaChannels that its metadata counts. `History.deltas` knows them all."""
+        """Return the unstored DeltaChannels that its metadata counts.
+
+        `History.deltas` knows them all.
+        """
         counters = self.meta.counters_since_delta_snapshot
         if not counters or not isinstance(counters, dict):
             return []
         return [name for name in counters if name in self.versions and name not in self.held]
 
     def sends(self) -> list[Obj]:
-        """The Sends that start tasks here, each with `node` and `arg`."""
+        """Return the Sends that start tasks here, each with `node` and `arg`."""
         if SENDS in self.held:
             stored = self.cell(SENDS).value
         elif self.v < 4 and (pending := self._envelope.pending_sends) is not _NIL:
@@ -277,7 +280,7 @@ class Record:
 
 
 def version_number(version: Version | None) -> int:
-    """A version's place in the count of steps, without its random part."""
+    """Return a version's place in the count of steps, without its random part."""
     whole = str(version).partition(".")[0]
     return int(whole) if whole.isdecimal() else 0
 

@@ -11,7 +11,7 @@ _FORMS = "Give a checkpoint id, its short form, a step number, `head` or `head~N
 
 
 def resolve(history: History, ref: str | None) -> Checkpoint:
-    """An id in any namespace, a short id, a step of the head's branch, `head` or `head~N`."""
+    """Return the checkpoint named by an id, a short id, a step number, `head` or `head~N`."""
     ref = "head" if ref is None else ref.strip()
     if ref in history.by_id:
         return history.by_id[ref]

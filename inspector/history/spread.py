@@ -43,7 +43,7 @@ def spread(
     cancel: Cancel = NEVER,
     kept: Container[int] = (),
 ) -> Generator[Iterable[R], None, None]:
-    """The results of each page, in order. The pages at the positions `kept` are done here."""
+    """Yield the results of each page, in order. The pages at the positions `kept` are done here."""
     with ExitStack() as stack:
         sources: dict[int, IO[bytes]] = {}
         began = thread_time()
@@ -60,7 +60,8 @@ def spread(
 
 
 def _shares(positions: list[int], seconds_each: float, most: int) -> list[list[int]]:
-    """Each helper's, leaving a share to this process, and all that it can do until they start."""
+    """Return each helper's pages, leaving this process a share and all it can do until they start.
+    """
     shared = positions[int(_SECONDS_TO_START / max(seconds_each, 1e-4)) :]
     worth = int(len(shared) * seconds_each / _SECONDS_TO_START)
     helpers = min(_cores() - 1, most, worth)
@@ -73,7 +74,7 @@ def _cores() -> int:
 
 
 def _start(stack: ExitStack, db: Database, work: Work[P, R], pages: Sequence[P]) -> IO[bytes]:
-    """The helper ends when its output is closed, which the `stack` does."""
+    """Start a helper, and return its output. It ends when the `stack` closes that."""
     import pickle
     from subprocess import DEVNULL, PIPE, Popen
 

@@ -81,14 +81,14 @@ def _unapplied(tasks: Sequence[Task]) -> Status:
 
 
 def failed_tasks(tasks: Sequence[Task]) -> list[Task]:
-    """Those whose error ended the run, causes first. One that went to a handler did not."""
+    """Return the tasks whose error ended the run, causes first. One that was handled did not."""
     excused = {NULL_TASK, *(task.id for task in waiting_tasks(tasks))}
     failed = [task for task in tasks if task.failed and not task.handled and task.id not in excused]
     return sorted(failed, key=lambda task: task.cancelled)
 
 
 def waiting_tasks(tasks: Sequence[Task]) -> list[Task]:
-    """Those with an open question. One that failed after its answer has none."""
+    """Return the tasks with an open question. One that failed after its answer has none."""
     answered_all = any(task.id == NULL_TASK and task.answers for task in tasks)
 
     def failed_since(task: Task) -> bool:
@@ -104,7 +104,7 @@ def waiting_tasks(tasks: Sequence[Task]) -> list[Task]:
 
 
 def _distinct_questions(waiting: Sequence[Task]) -> list[Interrupt]:
-    """A `@task`'s question is stored again by the task that called it."""
+    """Return each open question once. A `@task`'s is stored again by the task that called it."""
     questions = [question for task in waiting if task.due for question in task.interrupts]
     for task in waiting:
         if not task.due:

@@ -15,7 +15,7 @@ HANDLING = "node_error_handler"
 
 
 def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
-    """The ids that this task has under each release's rule, the likeliest first."""
+    """Yield the ids that this task has under each release's rule, the likeliest first."""
     if (salt := _salt(record)) is None:
         return
     ns, step = _ns(record, due.name), _step(record)
@@ -46,7 +46,8 @@ def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
 
 
 def earliest_id(record: Record, due: Due, place: int) -> str | None:
-    """The rule of August 2024, in which `place` is the task's position in its step."""
+    """Return a task's id by the rule of August 2024, in which `place` is its position in its step.
+    """
     if (salt := _salt(record)) is None:
         return None
     about = {
@@ -92,7 +93,7 @@ def is_javascript(record: Record) -> bool:
 
 
 def is_javascript_time(time: str) -> bool:
-    """LangGraph.js ends its times in Z; Python writes an offset."""
+    """Whether LangGraph.js wrote a time. It ends them in Z, and Python writes an offset."""
     return time.endswith("Z")
 
 

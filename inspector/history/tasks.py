@@ -103,7 +103,10 @@ class Task:
 
     @property
     def wrote(self) -> bool:
-        """LangGraph takes such a task for finished, and never runs it again, even if it failed."""
+        """Whether it stored writes of its own.
+
+        LangGraph takes such a task for finished, and never runs it again, even if it failed.
+        """
         return bool(self.writes) and not self.handed_off
 
     @property
@@ -122,7 +125,7 @@ class Task:
 
     @property
     def error(self) -> str | None:
-        """It stays on record after a retry has succeeded."""
+        """The text of its error. That stays on record after a retry has succeeded."""
         return next((masked_error(_error_text(error)) for error in self._control(ERROR)), None)
 
     @property
@@ -144,7 +147,7 @@ class Task:
         return _flat(self._control(INTERRUPT))
 
     def names_left_behind(self) -> Iterator[str]:
-        """Texts in its rows that may be its node's name."""
+        """Yield texts in its rows that may be its node's name."""
         parts = self.path.split(", ")
         if f"~{PULL}" in parts[:-1]:
             yield parts[parts.index(f"~{PULL}") + 1]
@@ -160,7 +163,10 @@ def tasks_at(
     rows: Iterable[WriteRow],
     callers: Sequence[tuple[str, str]] = (),
 ) -> list[Task]:
-    """`callers` are the node and task id of each subgraph run that started here."""
+    """Return the tasks that start from a checkpoint, with their names.
+
+    `callers` are the node and task id of each subgraph run that started here.
+    """
     grouped: dict[str, list[WriteRow]] = {}
     for row in sorted(rows, key=_applied_order):
         grouped.setdefault(row.task, []).append(row)
@@ -226,7 +232,10 @@ def run_error(rows: Iterable[WriteRow]) -> str | None:
 
 
 def _spent(record: Record, wiring: Wiring, strays: Sequence[Task]) -> list[tuple[Due, str]]:
-    """Tasks that started here although the checkpoint has them as run. Their ids prove it."""
+    """Return tasks that started here although the checkpoint has them as run.
+
+    Their ids prove it.
+    """
     ids = {t.id for t in strays if t.wrote and t.id != NULL_TASK and not t.has(RETURN)}
     if not ids or record.source != "loop":
         return []
@@ -247,7 +256,8 @@ def _name_handlers(record: Record, tasks: dict[str, Task]) -> None:
 
 
 def _unwired(record: Record, names: Sequence[str]) -> Iterator[Due]:
-    """What each name's task would be, had a channel whose target is not on record started it."""
+    """Yield what each name's task would be, had a channel whose target is not on record started it.
+    """
     channels = [c for c in record.held if c == START or (c in record.seen and record.hides(c))]
     for name in names:
         fired = tuple(channel for channel in channels if is_unseen(record, name, channel))

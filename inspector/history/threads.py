@@ -59,7 +59,7 @@ def list_threads(
     wanted: Filter = ANY,
     titled: bool = False,
 ) -> Iterator[Thread]:
-    """Newest first."""
+    """Yield the threads that pass the filters, newest first."""
     pages = _pages(db, status, contains, limit, wanted)
     found = (t for page in pages for t in _selected(db, page, status, wanted, titled))
     return islice(found, limit)
@@ -74,7 +74,9 @@ def shown_threads(
     limit: int | None = None,
     wanted: Filter = ANY,
 ) -> Iterator[R]:
-    """What `show` makes of each titled thread of `list_threads`, on several cores: see `Work`."""
+    """Yield what `show` makes of each titled thread of `list_threads`, on several cores: see
+    `Work`.
+    """
     pages = _pages(db, status, contains, limit, wanted)
     kept = range(len(pages) if wanted.having else 0)  # That test keeps count in this process.
     work = partial(_shown_page, show, status, wanted)
@@ -179,7 +181,10 @@ def _describe_page(
 
 
 def _busy(rows: Iterable[CheckpointRow], idle: dict[str, str]) -> Iterator[list[CheckpointRow]]:
-    """The rows that may start tasks, in batches of bounded size. The others' times go to `idle`."""
+    """Yield the rows that may start tasks, in batches of bounded size.
+
+    The others' times go to `idle`.
+    """
     batch, size = [], 0
     for row in rows:
         if time := time_if_idle(row):

@@ -13,7 +13,10 @@ def parse_time(time: str | None) -> datetime | None:
 
 
 def time_in(id: str) -> str:
-    """A checkpoint's id is a version 6 UUID: tenths of microseconds since 1582, then chance."""
+    """Return the time at which a checkpoint's id was made.
+
+    A checkpoint's id is a version 6 UUID: tenths of microseconds since 1582, then chance.
+    """
     if not re.match(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-", id):
         return ""
     ticks = int(id[:8] + id[9:13] + id[15:18], 16)
@@ -21,7 +24,7 @@ def time_in(id: str) -> str:
 
 
 def is_before(time: str | None, moment: datetime) -> bool:
-    """False for a time that cannot be read."""
+    """Whether a time is before a moment. False for one that cannot be read."""
     parsed = parse_time(time)
     return parsed is not None and parsed < moment
 

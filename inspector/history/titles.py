@@ -50,7 +50,7 @@ class Opening(NamedTuple):
 
 
 def titles(db: Database, keys: Sequence[ThreadKey]) -> dict[str, str]:
-    """Printable, by thread. It reads one checkpoint of most."""
+    """Return each thread's printable title. It reads one checkpoint of most."""
     return {thread: opening.title for thread, opening in openings(db, keys).items()}
 
 
@@ -165,7 +165,7 @@ class _CloserLooks:
 
 
 def opening_of(history: History, line: Sequence[Checkpoint]) -> str:
-    """Of a thread or a subgraph call that began with no input on record, or with an empty one."""
+    """Return the opening words of a thread or a subgraph call, from its first checkpoints."""
     return _opening_along(history, line).text
 
 
@@ -181,7 +181,10 @@ def _opening_along(history: History, line: Sequence[Checkpoint]) -> _Found:
 
 
 def _in_short(given: Value, *, chats: bool) -> str:
-    """`order: 4812, express: true`. Without `chats`, one that awaits its user says nothing."""
+    """Return an input as `order: 4812, express: true`.
+
+    Without `chats`, an empty chat gives nothing.
+    """
     given = opened(given)
     if isinstance(given, dict):
         return (

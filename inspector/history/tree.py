@@ -44,13 +44,16 @@ class Call(NamedTuple):
 
     @property
     def task(self) -> str:
-        """Empty for a subgraph that keeps its state between calls."""
+        """The id of the task that made it.
+
+        Empty for a subgraph that keeps its state between calls.
+        """
         return _named_parts(self.ns)[-1].partition(":")[2]
 
 
 @lru_cache(maxsize=4096)
 def graph_path(ns: str) -> tuple[str, ...]:
-    """The nodes that lead from the root graph to a namespace."""
+    """Return the nodes that lead from the root graph to a namespace."""
     return tuple(part.partition(":")[0] for part in _named_parts(ns))
 
 
@@ -116,7 +119,7 @@ class Tree:
         self.checkpoints = sorted(self.by_id.values(), key=lambda checkpoint: checkpoint.id)
 
     def copied(self) -> set[str]:
-        """The ids of a fork's own rows that the thread `copied_from` holds too."""
+        """Return the ids of a fork's own rows that the thread `copied_from` holds too."""
         if self.copied_from == self.thread:
             return set()
         keys = [(self.copied_from, c.ns, c.id) for c in self.checkpoints if c.owner == self.thread]
@@ -129,7 +132,7 @@ class Tree:
         return parent
 
     def parent_problem(self, checkpoint: Checkpoint) -> str | None:
-        """Why a checkpoint that names a parent has none."""
+        """Return why a checkpoint that names a parent has none."""
         if checkpoint.id in self._cut:
             return "it is its own ancestor"
         if checkpoint.parent and checkpoint.parent not in self.by_id and self.complete:
@@ -137,7 +140,7 @@ class Tree:
         return None
 
     def children(self, checkpoint: Checkpoint) -> list[Checkpoint]:
-        """Oldest first."""
+        """Return a checkpoint's children, oldest first."""
         return self._children.get(checkpoint.id, [])
 
     @cached_property
@@ -149,27 +152,27 @@ class Tree:
         return children
 
     def branch(self, tip: Checkpoint | None = None) -> list[Checkpoint]:
-        """`tip`, by default the head, and its ancestors in its namespace, oldest first."""
+        """Return `tip`, by default the head, and its ancestors in its namespace, oldest first."""
         line = [tip or self.head]
         while parent := self.parent(line[-1]):
             line.append(parent)
         return line[::-1]
 
     def calls(self, checkpoint: Checkpoint) -> list[Call]:
-        """The subgraph runs of the tasks that started from a checkpoint."""
+        """Return the subgraph runs of the tasks that started from a checkpoint."""
         return self._calls_by_caller.get(checkpoint.id, [])
 
     def call_of(self, checkpoint: Checkpoint) -> Call | None:
-        """The subgraph run that a checkpoint belongs to; None in the root graph."""
+        """Return the subgraph run that a checkpoint belongs to; None in the root graph."""
         return self._call_by_member.get(checkpoint.id) if checkpoint.ns else None
 
     def caller(self, checkpoint: Checkpoint) -> Checkpoint | None:
-        """The checkpoint, one level up, whose task ran this one's subgraph."""
+        """Return the checkpoint, one level up, whose task ran this one's subgraph."""
         call = self.call_of(checkpoint)
         return self.by_id.get(call.caller or "") if call else None
 
     def stack(self, checkpoint: Checkpoint) -> list[Checkpoint]:
-        """The callers from the root graph down, and then the checkpoint itself."""
+        """Return the callers from the root graph down, and then the checkpoint itself."""
         frames = [checkpoint]
         while (caller := self.caller(frames[-1])) and caller not in frames:
             frames.append(caller)
@@ -222,7 +225,7 @@ def _caller_id(ns: str, metadata: bytes) -> str | None:
 
 
 def _cycle_breakers(by_id: dict[str, Checkpoint]) -> set[str]:
-    """One checkpoint of each cycle of parents. Any cycle has a parent that is not older."""
+    """Return one checkpoint of each cycle of parents. Any cycle has a parent that is not older."""
     suspects: Iterable[Checkpoint] = [c for c in by_id.values() if c.parent and c.parent >= c.id]
     cut, cleared = set(), set[str]()
     for start in suspects:

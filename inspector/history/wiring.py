@@ -78,7 +78,10 @@ def due_tasks(record: Record, wiring: Wiring | None) -> list[Due]:
 
 
 def nodes_that_ran(record: Record, parent: Record | None) -> list[str]:
-    """Not the parent's next nodes: a checkpoint saved late can list one a step early."""
+    """Return the nodes that made a checkpoint.
+
+    Not the parent's next nodes: a checkpoint saved late can list one a step early.
+    """
     if record.source != "loop":
         return []
     before = parent.seen if parent else {}
@@ -101,12 +104,18 @@ def is_unseen(record: Record, node: str, channel: str) -> bool:
 
 
 def is_deferred(value: Value) -> bool:
-    """A deferred node's channel holds its value, and whether the rest of the run is over."""
+    """Whether a channel's value is a deferred node's.
+
+    A deferred node's channel holds its value, and whether the rest of the run is over.
+    """
     return isinstance(value, list) and len(value) == 2 and isinstance(value[1], bool)
 
 
 def _is_ready(record: Record, channel: str) -> bool:
-    """A join waits for all its sources, and a deferred node for the rest of the run."""
+    """Whether a channel starts its node now.
+
+    A join waits for all its sources, and a deferred node for the rest of the run.
+    """
     if record.is_null(channel):
         return True
     value = record.cell(channel).value
@@ -122,7 +131,10 @@ def _is_ready(record: Record, channel: str) -> bool:
 
 
 def _is_released(record: Record, channel: str) -> bool:
-    """The `then` of an old conditional edge holds the nodes that it awaits, and those seen."""
+    """Whether an old conditional edge has seen all that it awaits.
+
+    The `then` of an old conditional edge holds the nodes that it awaits, and those seen.
+    """
     if not channel.endswith("::then"):
         return True
     value = record.cell(channel).value

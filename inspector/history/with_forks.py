@@ -27,11 +27,13 @@ class WithForks(Database):
         self._listed: tuple[Hashable, dict[str, ThreadKey]] = None, {}
 
     def beside(self, source: Database) -> "WithForks":
-        """The same view, on another connection to the source."""
+        """Return the same view, on another connection to the source."""
         return WithForks(source, self._place, self._made)
 
     def adopt(self, thread: str) -> None:
-        """One that was just stored in the other place, even if it is no fork."""
+        """Count a thread that was just stored in the other place as one of these, even if it is no
+        fork.
+        """
         self._made.add(thread)
 
     def holder(self, thread: str) -> Database:
@@ -133,7 +135,7 @@ class WithForks(Database):
 
 
 def _first_origin(forks: Database, keys: dict[str, ThreadKey], key: ThreadKey) -> str | None:
-    """The thread outside the file of forks from which this one descends."""
+    """Return the thread outside the file of forks from which this one descends."""
     for _ in keys:  # Names can be given out again, so origins may go round.
         origin = key.first and origin_of(marked_metadata(forks, (key.thread, "", key.first)))
         if not origin:

@@ -25,7 +25,7 @@ ENDING_ROLES = {
 
 
 def names(nodes: Iterable[str]) -> str:
-    """Node names, with a repeated one counted: `plan, research ×3`."""
+    """Return node names, with a repeated one counted: `plan, research ×3`."""
     nodes = list(nodes)
     if len(nodes) < 2:
         return printable("".join(nodes))
@@ -43,7 +43,10 @@ def short_id(thread: str) -> str:
 
 
 def located(checkpoint: Checkpoint, name: str) -> str:
-    """A name after those of the subgraphs that it is in: `checkout › pay`. Not yet printable."""
+    """Return a name after those of the subgraphs that it is in: `checkout › pay`.
+
+    Not yet printable.
+    """
     return " › ".join([*graph_path(checkpoint.ns), name])
 
 
@@ -52,7 +55,7 @@ def step_number(step: int | None) -> str:
 
 
 def step_place(checkpoint: Checkpoint, step: int | None) -> str:
-    """`checkout › step 4`. Not yet printable."""
+    """Return a step's place, such as `checkout › step 4`. Not yet printable."""
     return located(checkpoint, f"step {step_number(step)}")
 
 
@@ -67,7 +70,7 @@ def what_happened(step: Step) -> str:
 
 
 def status_detail(status: Status, width: int = 200) -> str:
-    """The node that waits, failed or is next, with its question or error."""
+    """Return the node that waits, failed or is next, with its question or error."""
     if status.interrupts:
         more = f" (+{len(status.interrupts) - 1} more)" if len(status.interrupts) > 1 else ""
         return f"{printable(status.node or '')}: {preview(status.interrupts[0].value, width)}{more}"
@@ -96,7 +99,7 @@ def duration(seconds: float) -> str:
 
 
 def age(time: str | None) -> str:
-    """How long ago, in at most four characters."""
+    """Return how long ago a time was, in at most four characters."""
     if not (moment := parse_time(time)):
         return ""
     seconds = (datetime.now(UTC) - moment).total_seconds()

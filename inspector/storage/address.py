@@ -42,13 +42,13 @@ class Address(ABC):
 
     @abstractmethod
     def open(self) -> "Database":
-        """For reading."""
+        """Open it for reading."""
 
     def writer(self) -> "Writer":
         raise self._takes_no_threads()
 
     def exists(self) -> bool:
-        """False only for a file that its writer would create."""
+        """Whether it exists. False only for a file that its writer would create."""
         return True
 
     def check_destination(self) -> None:
@@ -74,5 +74,5 @@ class Address(ABC):
 
 
 def without_password(text: str) -> str:
-    """For what may be a mistyped address: all from the first colon to the last @ is hidden."""
+    """Return what may be a mistyped address with all from the first colon to the last @ hidden."""
     return _PASSWORD.sub("***", text)

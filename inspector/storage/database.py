@@ -83,22 +83,24 @@ class Database(ABC):
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
     ) -> list[ThreadKey]:
-        """Threads, newest first: those whose id contains a text, or that wrote a channel."""
+        """Return the threads, newest first: those whose id contains a text, or that wrote a
+        channel.
+        """
 
     @abstractmethod
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
-        """A thread's checkpoints in no order.
+        """Return a thread's checkpoints in no order.
 
         With `newest`, those from before its `newest` root ones began may be left out.
         """
 
     @abstractmethod
     def checkpoints(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        """The rows that exist, in the order of `keys`, fetched in pages of bounded size."""
+        """Yield the rows that exist, in the order of `keys`, fetched in pages of bounded size."""
 
     @abstractmethod
     def writes(self, keys: Sequence[Key]) -> Iterator[WriteRow]:
-        """The writes of tasks that started from these checkpoints, in the order of `keys`."""
+        """Yield the writes of tasks that started from these checkpoints, in the order of `keys`."""
 
     @property
     def underlying(self) -> "Database":
@@ -106,11 +108,11 @@ class Database(ABC):
         return self
 
     def holder(self, thread: str) -> "Database":
-        """Where this reads several databases as one, that which has the thread's rows."""
+        """Return the database that has a thread's rows, where this reads several as one."""
         return self
 
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
-        """A first page of `thread_keys`, in a time that does not grow with the database.
+        """Return a first page of `thread_keys`, in a time that does not grow with the database.
 
         No index orders threads by time. So in a large database these are at most `limit` of the
         threads whose rows were stored last, which are the newest unless old rows were imported.
@@ -126,20 +128,20 @@ class Database(ABC):
         return list(map(pack_keys, in_pages(self.thread_keys(contains=contains))))
 
     def thread_sizes(self) -> list[tuple[str, int]]:
-        """Each thread and its number of checkpoints, the most recently written first."""
+        """Return each thread and its number of checkpoints, the most recently written first."""
         return [(key.thread, key.checkpoints) for key in self.thread_keys()]
 
     def outlines(self, keys: Sequence[Key]) -> Iterator[CheckpointRow]:
-        """As `checkpoints`, but enough only to tell what is next: user values may be left out."""
+        """Yield the rows with enough to tell what is next. The user's values may be left out."""
         return self.checkpoints(keys)
 
     def metadata(self, keys: Sequence[Key], mentioning: str = "") -> Iterator[tuple[Key, bytes]]:
-        """The metadata of checkpoints; with `mentioning`, only where it may have that key."""
+        """Yield the metadata of checkpoints; with `mentioning`, only where it may have that key."""
         wanted = mentioning.encode()
         return ((row[:3], row.metadata) for row in self.outlines(keys) if wanted in row.metadata)
 
     def write_order(self, key: Key) -> dict[tuple[str, int], int]:
-        """By task and index, numbers that grow in the order that a checkpoint's writes were stored.
+        """Return numbers that grow in the order in which writes were stored, by task and index.
 
         Empty where that is not kept.
         """
@@ -150,32 +152,35 @@ class Database(ABC):
         return []
 
     def stray_keys(self, threads: Sequence[str]) -> list[Key]:
-        """Of the checkpoints that these threads' writes name, those that are not there."""
+        """Return the checkpoints that these threads' writes name, and that are not there."""
         return sorted({write[:3] for thread in threads for write in self.stray_writes(thread)})
 
     def blob(self, thread: str, ns: str, blob: BlobRow) -> bytes:
-        """The bytes of a value that `checkpoints` left out."""
+        """Return the bytes of a value that `checkpoints` left out."""
         check_whole(blob.type)
         return blob.data or b""
 
     def read_ahead(self, threads: Sequence[str]) -> "Database":
-        """A view through which to read these short threads, with fewer requests in all."""
+        """Return a view through which to read these short threads, with fewer requests in all."""
         return self
 
     def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:
-        """Each checkpoint, and each write of a value, of these short threads; None if slow."""
+        """Return each checkpoint, and each write of a value, of these short threads; None if slow.
+        """
         return None
 
     def whole_thread(self, thread: str) -> list[Stored] | None:
-        """In no order. None unless all of it is at hand, as after `read_ahead`."""
+        """Return a thread's rows in no order, or None unless all are at hand, as after
+        `read_ahead`.
+        """
         return None
 
     def memory(self) -> Store | None:
-        """The long-term memory that is kept with the checkpoints, if any is."""
+        """Return the long-term memory that is kept with the checkpoints, if any is."""
         return None
 
     def notices(self) -> list[str]:
-        """Why what it shows may not be all that there is, each in a sentence or two."""
+        """Return why what it shows may not be all that there is, each in a sentence or two."""
         return []
 
     def run_notices(self, key: Key) -> list[str]:
@@ -183,7 +188,7 @@ class Database(ABC):
         return []
 
     def change_token(self) -> Hashable:
-        """A cheap value that differs once anyone has written."""
+        """Return a cheap value that differs once anyone has written."""
         return None
 
     def close(self) -> None:
@@ -211,7 +216,7 @@ def unpack_keys(page: bytes) -> list[ThreadKey]:
 
 
 def check_whole(type: str) -> None:
-    """For a value that is about to be copied."""
+    """Refuse to copy a value that is too large or not known."""
     if type.startswith(OVERSIZED):
         raise Refusal(
             f"The thread holds a value above the limit of {MAX_BYTES >> 20} MB.",
@@ -229,7 +234,10 @@ def check_whole(type: str) -> None:
 def in_bounded_pages(
     keys: Sequence[Key], fetch: Callable[[Sequence[Key]], tuple[list[R], int]]
 ) -> Iterator[R]:
-    """`fetch` gives the rows of as many keys as fit in `PAGE_BYTES`, and how many keys that is."""
+    """Yield the rows of these keys, fetched in pages of bounded size.
+
+    `fetch` gives the rows of as many keys as fit in `PAGE_BYTES`, and how many keys that is.
+    """
     start, size = 0, PAGE_ROWS
     while page := keys[start : start + size]:
         rows, covered = fetch(page)

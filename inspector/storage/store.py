@@ -24,13 +24,13 @@ class Store(ABC):
     def prefixes(
         self, *, under: str | None, after: str | None, limit: int
     ) -> list[tuple[str, int]]:
-        """Namespaces in order, each with its number of items."""
+        """Return namespaces in order, each with its number of items."""
 
     @abstractmethod
     def items(
         self, prefix: str, *, key: str | None, after: str | None, limit: int
     ) -> list[ItemRow]:
-        """The items of exactly that namespace, in the order of their keys."""
+        """Return the items of exactly that namespace, in the order of their keys."""
 
 
 class HeldStore(Store):

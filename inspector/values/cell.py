@@ -27,7 +27,7 @@ class Cell:
 
     @classmethod
     def of(cls, value: Value, size: int = 0) -> "Cell":
-        """A value that has no bytes of its own."""
+        """Make a cell of a value that has no bytes of its own."""
         cell = cls("", b"")
         cell._value, cell.size = value, size
         return cell
@@ -78,7 +78,7 @@ class Cell:
 
 
 def same(a: Value, b: Value, depth: int = 0) -> bool:
-    """Like `==`, but NaN is itself, True is not 1, and an object's class counts."""
+    """Whether two values are equal. NaN is itself, True is not 1, and an object's class counts."""
     if a is b or (type(a) is Packed and a == b):
         return True
     if depth > MAX_DEPTH:

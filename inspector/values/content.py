@@ -51,7 +51,7 @@ class Part(NamedTuple):
 
 
 def field(value: Value, *names: str) -> Value:
-    """The first of these fields that has something in it, opened; or None."""
+    """Return the first of these fields that has something in it, opened; or None."""
     value = opened(value)
     if isinstance(value, dict):
         for name in names:
@@ -70,14 +70,17 @@ def text_field(value: Value, *names: str) -> str | None:
 
 
 def block_type(block: Block) -> str:
-    """Gemini's blocks may have no type: their key tells it."""
+    """Return a block's type. Gemini's blocks may have none, and then their key tells it."""
     if isinstance(kind := block.get("type"), str):
         return kind
     return next((key for key in ("text", "functionCall", "inlineData") if key in block), "")
 
 
 def parts_of(content: Value, *, streams: bool) -> list[Part]:
-    """Without tool calls. With `streams`, neighbouring texts are pieces of one."""
+    """Return a content's parts, without tool calls.
+
+    With `streams`, neighbouring texts are joined.
+    """
     content = opened(content)
     if not isinstance(content, list):
         return [] if content is None or content == "" else [Part("text", str(content))]
@@ -95,7 +98,7 @@ def parts_of(content: Value, *, streams: bool) -> list[Part]:
 
 
 def reasoning_in(block: Value, depth: int = 0) -> str:
-    """The reasoning itself, or else its summaries."""
+    """Return the reasoning itself, or else its summaries."""
     block = opened(block)
     if isinstance(block, list) and depth < 4:
         return "\n\n".join(filter(None, (reasoning_in(each, depth + 1) for each in block)))
@@ -106,7 +109,7 @@ def reasoning_in(block: Value, depth: int = 0) -> str:
 
 
 def _parts(block: Value) -> Iterator[Part | None]:
-    """None stands for a tool call."""
+    """Yield a block's parts. None stands for a tool call."""
     if not isinstance(block, dict):
         yield Part("text", str(block))
         return

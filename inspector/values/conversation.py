@@ -53,14 +53,14 @@ def is_conversation(value: Value) -> bool:
 
 
 def message_at(items: list[Value], position: int) -> Message:
-    """What is no message reads as one of the role `other`."""
+    """Return an item as a message. What is no message reads as one of the role `other`."""
     item = items[position]
     message = as_message(item) or as_message(message_object(item) or text_as_message(item))
     return message or Message("other", {"content": preview(item, 999)})
 
 
 def passages(message: Message, longest_call: int = _LONGEST_CALL) -> list[Passage]:
-    """All that it holds, in the order of reading. Never empty."""
+    """Return all that a message holds, in the order of reading. Never empty."""
     if message.role == "remove":
         return [Passage("note", f"removes {message.id}")]
     found = [Passage("reasoning", thought)] if (thought := message.reasoning) else []
@@ -80,16 +80,17 @@ def passages(message: Message, longest_call: int = _LONGEST_CALL) -> list[Passag
 
 
 def answer_in(values: Mapping[str, Value]) -> Message | None:
-    """The reply that ends the state's conversation, unless that waits for a tool or a model."""
+    """Return the reply that ends the state's conversation, unless that waits for a tool or a model.
+    """
     last = next((as_message(items[-1]) for items in conversations_in(values).values()), None)
     return last if last and last.role == "ai" and last.text and not last.tool_calls else None
 
 
 def summary_in(values: Mapping[str, Value], channel: str) -> ChatSummary | None:
-    """Where a summary stands for the start of the conversation in `channel`, for the model.
+    """Return where a summary stands for the start of the conversation in `channel`, for the model.
 
-    LangChain's middleware puts it in the list. Deep Agents and LangMem keep the list whole, and
-    the summary beside it.
+    LangChain's middleware puts it in the list. Deep Agents and LangMem keep the list whole, and the
+    summary beside it.
     """
     items = values[channel]
     if channel == "messages":
@@ -157,7 +158,7 @@ def user_words(given: Value, *, newest: bool = False) -> str:
 
 
 def _said_in(value: Value, newest: bool, *, shorthand: bool) -> str:
-    """With `shorthand`, bare text is a user's message, as it is to LangChain."""
+    """Return with `shorthand`, bare text is a user's message, as it is to LangChain."""
     value = opened(value)
     is_list = isinstance(value, list) and not (len(value) == 2 and message_object(value))
     items = value if is_list else [value]

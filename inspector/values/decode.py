@@ -36,7 +36,7 @@ _aes_modes = ("EAX", "GCM")
 
 
 def decode(tag: str, data: Bytes) -> Value:
-    """The value of a blob that is not encrypted."""
+    """Return the value of a blob that is not encrypted."""
     if len(data) > MAX_BYTES:
         return Unreadable(_above_the_limit(len(data)))
     try:
@@ -71,7 +71,7 @@ def _no_such_type(tag: str) -> str:
 
 
 def tag_problem(tag: str) -> str | None:
-    """Why no blob with this tag can be read, if that is clear without its bytes."""
+    """Return why no blob with this tag can be read, if that is clear without its bytes."""
     if tag in _TAGS:
         return None
     if tag.startswith(UNKNOWN):
@@ -85,7 +85,7 @@ def tag_problem(tag: str) -> str | None:
 
 
 def decrypt(tag: str, data: bytes) -> tuple[str, bytes] | Unreadable:
-    """The tag and bytes inside a blob tagged `<tag>+<cipher>`."""
+    """Return the tag and bytes inside a blob tagged `<tag>+<cipher>`."""
     if problem := tag_problem(tag):
         return Unreadable(problem)
     global _aes_modes
@@ -102,12 +102,12 @@ def decrypt(tag: str, data: bytes) -> tuple[str, bytes] | Unreadable:
 
 
 def aes_mode() -> str:
-    """That of the blob which `decrypt` last opened."""
+    """Return the AES mode of the blob that `decrypt` last opened."""
     return _aes_modes[0]
 
 
 def encrypt(tag: str, data: bytes) -> tuple[str, bytes]:
-    """As LangGraph's EncryptedSerializer does. Only for what `decrypt` gave: the key is there."""
+    """Encrypt a blob as LangGraph's EncryptedSerializer does. The key must be set."""
     cipher = _aes(aes_mode())
     text, digest = cipher.encrypt_and_digest(data)
     return f"{tag}+aes", bytes(cipher.nonce) + digest + text
@@ -120,7 +120,7 @@ def _aes(mode: str, **nonce: Any) -> Any:
 
 
 def opened(value: Value) -> Value:
-    """`value`, decoded one level if it is still packed."""
+    """Return `value`, decoded one level if it is still packed."""
     if type(value) is not Packed:
         return value
     try:
@@ -187,7 +187,10 @@ def _from_json_object(item: dict[str, Any]) -> Value:
 
 
 def _without_undefined(value: Any) -> Any:
-    """As LangChain.js loads an object. Kept, such keys would show as a change at the next turn."""
+    """Return a value without its undefined keys.
+
+    As LangChain.js loads an object. Kept, such keys would show as a change at the next turn.
+    """
     if type(value) is dict:
         return {key: _without_undefined(item) for key, item in value.items() if item is not MISSING}
     return [_without_undefined(item) for item in value] if type(value) is list else value

@@ -29,7 +29,7 @@ class Writes(dict[str, Any]):
 
 
 def _as_expected(ours: Any, expected: Any, recorded: Any) -> Any:
-    """Without those keys where the recording has them, and the test still does not ask."""
+    """Return our writes without the keys that the recording has and the test does not ask for."""
     three = ours, expected, recorded
     if all(isinstance(each, list) for each in three) and len(set(map(len, three))) == 1:
         return list(map(_as_expected, *three))

@@ -19,7 +19,7 @@ class File(NamedTuple):
 
     @property
     def extent(self) -> str:
-        """`12 lines`, or `binary, 3 kB`."""
+        """Its size, such as `12 lines` or `binary, 3 kB`."""
         if self.text is None:
             return f"binary, {size_text(self.size)}"
         count = self.text.count("\n") + (not self.text.endswith("\n")) if self.text else 0
@@ -37,7 +37,7 @@ class Todo(NamedTuple):
 
 
 def as_file(key: Any, value: Value) -> File | None:
-    """The file that a map holds under `key`, if that is one."""
+    """Return the file that a map holds under `key`, if that is one."""
     if not isinstance(key, str) or type(value := opened(value)) is not dict:
         return None
     if "content" not in value or not value.keys() <= _FILE_FIELDS:
@@ -57,7 +57,10 @@ def as_file(key: Any, value: Value) -> File | None:
 
 
 def files_in(value: Value) -> list[File] | None:
-    """None unless it is a map of files. A path with None, which deletes its file, is left out."""
+    """Return the files of a map of files, or else None.
+
+    A path that is being deleted is left out.
+    """
     if type(value := opened(value)) is not dict:
         return None
     files = []
@@ -78,7 +81,7 @@ def as_todo(value: Value) -> Todo | None:
 
 
 def todos_in(value: Value) -> list[Todo] | None:
-    """None unless it is a todo list."""
+    """Return the items of a todo list, or else None."""
     value = opened(value)
     if not (isinstance(value, list) and value and all(map(as_todo, value))):
         return None

@@ -67,7 +67,7 @@ def known_ids(known: Collection[str]) -> Ids:
 
 
 def ids_in(value: Value) -> list[str]:
-    """Of messages and tool calls."""
+    """Return the ids of the messages and tool calls in a value."""
     found: list[str] = []
     without_generated(value, found.append)
     return found
@@ -80,7 +80,7 @@ def without_generated(
     sent: bool = False,
     reshape: Callable[[Message], dict[Any, Any]] | None = None,
 ) -> Value:
-    """A copy, otherwise in the shape that it had. `sent` says that it is a Send's argument."""
+    """Return a copy without what a run generates. `sent` says that it is a Send's argument."""
 
     def copy(value: Value, depth: int, state_levels: int = 0) -> Value:
         value = opened(value)
@@ -187,7 +187,10 @@ def _beside_reply(beside: dict[Any, Any], lists_calls: bool) -> dict[Any, Any]:
 
 
 def _block(block: Value, role: str, ids: Ids) -> Value:
-    """A block of a type that no provider has is the user's own data."""
+    """Return a content block without what a run generates.
+
+    A block of a type that no provider has is the user's own data.
+    """
     block = opened(block)
     if not isinstance(block, dict):
         return block
@@ -207,7 +210,7 @@ def _block(block: Value, role: str, ids: Ids) -> Value:
 
 
 def _provided(block: Block, depth: int = 0) -> Block:
-    """A provider's block, without what only that provider can read."""
+    """Return a provider's block, without what only that provider can read."""
 
     def nested(item: Value) -> Value:
         item = opened(item)

@@ -106,7 +106,7 @@ class _Converter:
         return construct(module, name, self.convert(args, depth), fields)
 
     def _numpy(self, name: str, args: tuple[Any, ...], state: Any, depth: int) -> Value:
-        """An array or a scalar of plain numbers; None for anything else."""
+        """Return an array or a scalar of plain numbers; None for anything else."""
         if name == "_reconstruct":
             _, shape, dtype, by_column, data = state
         elif name == "_frombuffer":

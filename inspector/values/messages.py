@@ -158,7 +158,7 @@ class Message(NamedTuple):
 
     @property
     def finish_reason(self) -> str | None:
-        """In the provider's own word."""
+        """Why the model stopped, in the provider's own word."""
         metadata = field(self.fields, "response_metadata")
         if type(metadata) is dict and metadata.keys().isdisjoint(_WHY_NOT_FINISHED):
             usual = metadata.get("finish_reason") or metadata.get("stop_reason")
@@ -233,7 +233,7 @@ class Message(NamedTuple):
 
     @property
     def tokens(self) -> tuple[int, int]:
-        """Input and output tokens."""
+        """Its input and output tokens."""
         # Asked of every message in a database, so the usual case takes the short way.
         if type(usage := self.fields.get("usage_metadata")) is dict:
             read, written = usage.get("input_tokens"), usage.get("output_tokens")
@@ -256,7 +256,7 @@ def as_message(value: Value) -> Message | None:
 
 
 def message_object(value: Value) -> Obj | None:
-    """What LangChain makes of a `{role, content}` map or a `(role, content)` pair."""
+    """Return what LangChain makes of a `{role, content}` map or a `(role, content)` pair."""
     if type(value) is list and len(value) == 2:
         value = {"role": value[0], "content": value[1]}
     if isinstance(value, Obj) or not (message := as_message(value)):
@@ -267,12 +267,13 @@ def message_object(value: Value) -> Obj | None:
 
 
 def text_as_message(item: Value) -> Value:
-    """Among messages, LangChain takes a bare text for the user's. Any other item stays as it is."""
+    """Return a bare text as the user's message, as LangChain takes it, and any other item as it is.
+    """
     return message_object(["user", item]) if type(item) is str else item
 
 
 def messages_in(value: Value) -> Iterator[Message]:
-    """The messages that a channel or a write holds: one, or those of a list."""
+    """Yield the messages that a channel or a write holds: one, or those of a list."""
     value = opened(value)
     if isinstance(value, Obj) and value.type == "Overwrite":
         value = opened(value.get("value"))

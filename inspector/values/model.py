@@ -122,5 +122,5 @@ class Lost(Unknown):
 
 
 def lost(reason: str, origin: str) -> Packed:
-    """As it is stored."""
+    """Return the stored form of a `Lost`."""
     return Packed(LOST, msgpack.encode([reason, origin]))

@@ -26,7 +26,7 @@ _SECRET_CLASS = re.compile(r"Secret(Str|Bytes|\[.*)?$")
 
 
 def construct(module: str, name: str, args: Sequence[Any], fields: Mapping[Any, Any]) -> Value:
-    """What `module.name(*args, **fields)` stands for. Nothing is imported or called."""
+    """Return what `module.name(*args, **fields)` stands for. Nothing is imported or called."""
     if reader := _READERS.get((module.partition(".")[0], name)):
         try:
             return reader(name, *args, **fields)
@@ -45,7 +45,7 @@ def construct(module: str, name: str, args: Sequence[Any], fields: Mapping[Any, 
 
 
 def array(dtype: str, shape: list[int], order: str, data: bytes) -> Value:
-    """A numpy array, with its numbers flat in the order in which they are stored."""
+    """Return a numpy array, with its numbers flat in the order in which they are stored."""
     numbers: Any = data
     if (code := _ARRAY_CODES.get(dtype[1:])) and len(data) % int(dtype[2:]) == 0:
         endian = ">" if dtype[0] == ">" else "<"
@@ -97,7 +97,10 @@ def _moment(name: str, *args: Any, tzinfo: Any = None, fold: int = 0, **fields: 
 
 
 def _zone(name: str, offset: str, *_: Any) -> Value:
-    """`offset` is a timedelta's text, which counts a negative one up from a day before."""
+    """Return a time zone's name.
+
+    `offset` is a timedelta's text, which counts a negative one up from a day before.
+    """
     hours, minutes = offset.removeprefix("-1 day, ").split(":")[:2]
     delta = dt.timedelta(-offset.startswith("-"), hours=int(hours), minutes=int(minutes))
     return Text(name, str(dt.timezone(delta)))

@@ -56,14 +56,14 @@ def format_path(path: Path) -> str:
 
 
 def key_text(key: Any) -> str:
-    """A map's key as JSON and paths write it."""
+    """Return a map's key as JSON and paths write it."""
     if isinstance(key, str):
         return str(key)
     return json.dumps(key) if key is None or isinstance(key, bool) else str(key)
 
 
 def lookup(value: Value, path: Path) -> Value:
-    """What is at `path` inside `value`, opened; or MISSING."""
+    """Return what is at `path` inside `value`, opened; or MISSING."""
     for part in path:
         value = opened(value)
         if isinstance(value, list) and type(part) is int and -len(value) <= part < len(value):
@@ -79,7 +79,9 @@ def lookup(value: Value, path: Path) -> Value:
 
 
 def children(value: Value) -> Iterable[tuple[Any, Value]]:
-    """The keys or positions inside an opened value, with what is at each, perhaps still packed."""
+    """Return the keys or positions inside an opened value, with what is at each, perhaps still
+    packed.
+    """
     if isinstance(value, dict):
         return value.items()
     return enumerate(value) if isinstance(value, list) else ()

@@ -21,7 +21,7 @@ from inspector.values.objects import MESSAGE_TYPES
 
 
 def essence(value: Value, ids: Ids = chosen_ids, *, sent: bool = False) -> Value:
-    """A copy that is `same` for values that are alike. A value's JSON will do for the value.
+    """Return a copy that is `same` for values that are alike. A value's JSON will do for the value.
 
     Outside messages every item keeps its place. `sent` says that it is a Send's argument.
     """
@@ -33,7 +33,7 @@ def alike(one: Value, other: Value, ids: Ids = chosen_ids) -> bool:
 
 
 def _unstreamed(message: Message) -> dict[Any, Any]:
-    """A reply in one shape, whether it came whole or was put together from chunks."""
+    """Return a reply in one shape, whether it came whole or was put together from chunks."""
     if message.role != "ai":
         return message.fields
     fields = dict(message.fields)
@@ -54,7 +54,8 @@ def _unstreamed(message: Message) -> dict[Any, Any]:
 
 
 def _content(blocks: list[Value], listed: Counter[str]) -> Value:
-    """Text alone is one string. A call that `tool_calls` lists too is left out."""
+    """Return a content with its text as one string, and without calls that `tool_calls` lists too.
+    """
     made: list[Value] = []
     names = set(listed)
     for block in blocks:
@@ -80,7 +81,10 @@ def _content(blocks: list[Value], listed: Counter[str]) -> Value:
 
 
 def _whole_input(block: Block) -> Block:
-    """Anthropic streams the input of a tool that it runs itself as text, beside an empty one."""
+    """Return a block with its streamed input parsed.
+
+    Anthropic streams the input of a tool that it runs itself as text, beside an empty one.
+    """
     if not isinstance(text := block.get("partial_json"), str):
         return block
     try:

@@ -28,7 +28,7 @@ def printable(text: str, *, lines: bool = False) -> str:
 
 
 def preview(value: Value, width: int = 80, *, raw: bool = False) -> str:
-    """At most `width` characters, ending in … if cut. Its cost does not grow with the value.
+    """Return a value in at most `width` characters. Its cost does not grow with the value.
 
     A `raw` one keeps its line breaks, and is not yet printable.
     """
@@ -36,12 +36,12 @@ def preview(value: Value, width: int = 80, *, raw: bool = False) -> str:
 
 
 def call_line(call: ToolCall, width: int = 80) -> str:
-    """`look_up(order=4812)`, cut as `preview` cuts."""
+    """Return a call as `look_up(order=4812)`, cut as `preview` cuts."""
     return _cut(_call(call, width), width)
 
 
 def message_line(message: Message, width: int = 80) -> str:
-    """What it does, without its role: `→ look_up(order=4812)` if it calls, else what it says.
+    """Return a message without its role: `→ look_up(order=4812)` if it calls, else what it says.
 
     A failed result starts with ✗, and a reply that went wrong with how: `[cut off] It is`.
     """
@@ -49,7 +49,7 @@ def message_line(message: Message, width: int = 80) -> str:
 
 
 def one_line(text: str, width: int = 80) -> str:
-    """Prose with its runs of white space as single spaces, cut as `preview` cuts."""
+    """Return prose with its runs of white space as single spaces, cut as `preview` cuts."""
     enough = width // 2 + 2
     line = printable(" ".join(text.split(maxsplit=enough)[:enough])[: width + _PAST_THE_CUT])
     return line if len(line) <= width else line[: width - 1] + "…"
@@ -152,7 +152,7 @@ def _call(call: ToolCall, width: int) -> Iterator[str]:
 
 
 def fold(text: str) -> str:
-    """Without the differences of case, and of composed and decomposed letters."""
+    """Return a text without the differences of case, and of composed and decomposed letters."""
     if text.isascii():
         return text.lower()
     # A Turkish İ folds to an i with a second dot.

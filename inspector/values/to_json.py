@@ -10,7 +10,7 @@ from inspector.values.paths import key_text
 
 
 def to_json(value: Value, depth: int = 0) -> Any:
-    """Plain dicts, lists and scalars. An object is its fields and `$type`."""
+    """Return a value as plain dicts, lists and scalars. An object is its fields and `$type`."""
     if value is None or type(value) in (str, int, bool):
         return value
     value = opened(value) if depth <= MAX_DEPTH else TOO_DEEP

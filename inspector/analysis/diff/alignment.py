@@ -34,14 +34,15 @@ class Alignment(NamedTuple):
 
 
 def identity(item: Value) -> str | int | None:
-    """The id of a message, a document or any other record that has one."""
+    """Return the id of a message, a document or any other record that has one."""
     item = opened(item)
     id = opened(item.get("id")) if isinstance(item, dict) else None
     return id if isinstance(id, str) or type(id) is int else None
 
 
 def fingerprint(value: Value, depth: int = 0) -> Hashable:
-    """Equal for values that are the same, whatever their classes, as far down as it looks."""
+    """Return a key that is equal for equal values, whatever their classes, as far down as it looks.
+    """
     if type(value) in (str, int):
         return cast(Hashable, value)
     value = opened(value)
@@ -57,14 +58,14 @@ def fingerprint(value: Value, depth: int = 0) -> Hashable:
 
 
 def item_key(item: Value) -> Hashable:
-    """What an item is known by wherever it stands: its id, or else its whole value."""
+    """Return what an item is known by wherever it stands: its id, or else its whole value."""
     item = opened(item)
     id = identity(item) if isinstance(item, dict) else None
     return fingerprint(item) if id is None else ("id", id)
 
 
 def common_head(old: Sequence[Value], new: Sequence[Value]) -> int:
-    """How many items at the start are the same."""
+    """Return how many items at the start are the same."""
     # Lists that were read one after another share their items, which is quick to see.
     for position in compress(count(), map(is_not, old, new)):
         if not same(old[position], new[position], MAX_DEPTH - _LOOK_DOWN):
@@ -101,7 +102,7 @@ def align(old: list[Value], new: list[Value]) -> Alignment:
 
 
 def _matches(old: list[Hashable], new: list[Hashable]) -> dict[int, int]:
-    """For positions in `new`, the position in `old` that has the same key."""
+    """Map each position in `new` to the position in `old` that has the same key."""
     source: dict[int, int] = {}
     repeats = len(set(old)) < len(old) or len(set(new)) < len(new)
     if repeats and len(old) * len(new) <= _MOST_COMPARISONS:
@@ -119,7 +120,7 @@ def _matches(old: list[Hashable], new: list[Hashable]) -> dict[int, int]:
 
 
 def equal_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int, int]]:
-    """The start in each sequence, and the length, of the runs that the fewest edits keep."""
+    """Yield the start in each sequence, and the length, of the runs that the fewest edits keep."""
     from rapidfuzz.distance import Levenshtein
 
     codes: dict[Hashable, int] = {}
@@ -130,7 +131,7 @@ def equal_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tup
 
 
 def _in_order(source: dict[int, int]) -> list[tuple[int, int]]:
-    """The most matches that keep their order. The others have moved."""
+    """Return the most matches that keep their order. The others have moved."""
     ends: list[int] = []
     earlier: dict[int, int | None] = {}
     target = {i: j for j, i in source.items()}
@@ -148,7 +149,9 @@ def _in_order(source: dict[int, int]) -> list[tuple[int, int]]:
 def _edited(
     old: list[Value], new: list[Value], gone: list[int], come: list[int]
 ) -> Iterator[tuple[int, int]]:
-    """Of the items that left one gap and came into it, those that are one item, changed."""
+    """Yield the pairs of an item that left a gap and one that came, where they are one item,
+    changed.
+    """
     if len(gone) != len(come) and len(gone) * len(come) <= _MOST_LIKENESS_TESTS:
         if len(gone) > len(come):
             gone = _most_alike(old, gone, [new[j] for j in come])
@@ -160,7 +163,7 @@ def _edited(
 
 
 def _most_alike(items: list[Value], positions: list[int], models: list[Value]) -> list[int]:
-    """For each model in turn, the position whose item is most like it."""
+    """Return for each model in turn the position whose item is most like it."""
     chosen, start = [], 0
     for left, model in zip(range(len(models) - 1, -1, -1), models, strict=True):
         scores = [_likeness(items[at], model) for at in positions[start : len(positions) - left]]

@@ -76,7 +76,7 @@ class StepAuthors:
         return writes
 
     def credit(self, changes: Sequence[Change], new: Value) -> list[Credit]:
-        """All the changes to one channel, which made its value `new`, each with its `by`.
+        """Return the changes to one channel, which made its value `new`, each with its authors.
 
         A new collection that several tasks filled becomes a change for each of its items.
         """
@@ -120,7 +120,7 @@ class StepAuthors:
         return lambda _: authors
 
     def _is_untouched(self, channel: str, new: Value) -> bool:
-        """Every write gives its channel a new version."""
+        """Whether no task wrote a channel. Every write gives its channel a new version."""
         before, version = self._before, self._record.versions.get(channel)
         if not before or new is MISSING or channel not in before.held or is_internal(channel):
             return False
@@ -148,7 +148,7 @@ class StepAuthors:
         return behind
 
     def _with_edited_input(self, change: Change, authors: tuple[Author, ...]) -> tuple[Author, ...]:
-        """The start node passes on the input, which a fork may have edited."""
+        """Add the user to the authors if a fork edited the input that the start node passed on."""
         for path in edited_paths(self._history, self._parent) if self._parent else ():
             if path[:2] == (START, change.path[0]):
                 return (Author(USER),) if len(path) == 2 else (*authors, Author(USER))
@@ -191,7 +191,9 @@ class StepAuthors:
         return writes
 
     def _skips_steps(self) -> bool:
-        """Exit durability stores one checkpoint for many steps, and the writes of none."""
+        """Whether the checkpoint stands for many steps, as under exit durability, with no writes
+        stored.
+        """
         step, before = self._record.step, self._before.step if self._before else None
         return step is not None and before is not None and step > before + 1
 
@@ -204,7 +206,8 @@ class StepAuthors:
 
 
 def _updates(noted: Value) -> Iterator[tuple[str, str, Value]]:
-    """The node, channel and value of each write that an older release noted in its metadata."""
+    """Yield the node, channel and value of each write that an older release noted in its metadata.
+    """
     for node, updates in noted.items() if isinstance(noted, dict) else ():
         for update in updates if isinstance(updates, list) else [updates]:
             if isinstance(update, dict):
@@ -246,7 +249,7 @@ class _Rivals:
         return found or [author for author, _ in writes]
 
     def _reaching(self, keys: Path) -> list[tuple[Author, Value]]:
-        """The writes that have something at these keys, with what they have."""
+        """Return the writes that have something at these keys, with what they have."""
         if not keys:
             return self._writes
         if keys[:-1] not in self._by_key:

@@ -67,7 +67,7 @@ def blame_document(entry: Blame) -> dict[str, Any]:
 def blame(
     history: History, path: Path, at: Checkpoint | None = None, cancel: Cancel = NEVER
 ) -> Iterator[Blame]:
-    """Newest first, for what is at `path` in `at`, by default the head. A bad path is refused."""
+    """Yield who changed what is at `path` in `at`, by default the head, newest first."""
     at = at or history.head
     record = history.record(at)
     if not record.readable:
@@ -124,7 +124,7 @@ def _value(channel: Value, trail: _Trail) -> Value:
 
 
 def _followed(trail: _Trail, new: Value, old: Value) -> _Trail:
-    """The trail, which leads into the channel's value `new`, as it leads into `old`."""
+    """Return where a trail into the channel's value `new` leads in `old`."""
     followed = [trail[0]]
     for part in trail[1:]:
         if isinstance(part, _BlamedItem):
@@ -170,7 +170,7 @@ def _position_of(id: str | int, items: list[Value], start: int) -> int | None:
 
 
 def _is_lost(trail: _Trail) -> bool:
-    """An item without an id has no past before it was added."""
+    """Whether the trail ends here, since an item without an id has no past before it was added."""
     return any(
         isinstance(part, _BlamedItem) and not part.present and part.id is None for part in trail
     )
@@ -239,7 +239,10 @@ class _Blamer:
         yield entry._replace(by=by, changes=tuple(c._replace(by=by) for c in entry.changes))
 
     def along(self, line: Sequence[Checkpoint], trail: _Trail) -> Iterator[Blame]:
-        """`line` is oldest first, and `trail` leads into its last checkpoint."""
+        """Yield the changes to a value along a branch.
+
+        `line` is oldest first, and `trail` leads into its last checkpoint.
+        """
         history, channel, reader = self._history, trail[0], Rereader()
         later, skipped = line[-1], False
         cell = channel_at(history, later, channel)
@@ -303,7 +306,7 @@ class _Blamer:
         return Blame(checkpoint, step, (by,), old, new, path, credited)
 
     def _descend(self, entry: Blame, move: _Move, authors: list[Author]) -> Iterator[Blame]:
-        """The subgraph's own steps, where they are the whole change; else the entry."""
+        """Yield the subgraph's own steps, where they are the whole change; else the entry."""
         inside: list[Blame] = []
         for call in reversed(self._calls(entry.checkpoint, authors)):
             found = list(self._inside(call, entry, move))

@@ -28,7 +28,7 @@ class Diff(NamedTuple):
 
 
 def diff_step(history: History, checkpoint: Checkpoint, *, internal: bool = False) -> Diff:
-    """A checkpoint against its parent."""
+    """Return the changes from a checkpoint's parent to it."""
     return diff_checkpoints(history, history.parent(checkpoint), checkpoint, internal=internal)
 
 
@@ -41,11 +41,12 @@ def diff_checkpoints(
     internal: bool = False,
     essential: bool = False,
 ) -> Diff:
-    """`old` is of `history`, and so is `new` unless `new_history` is given.
+    """Return the changes between two checkpoints.
 
-    A change is credited to those who changed that place on the way to `new`, since the last
-    checkpoint that both descend from; if nobody did, to those who did on the way to `old`.
-    With `essential`, what a run generates, such as ids and usage, is no change.
+    `old` is of `history`, and so is `new` unless `new_history` is given. A change is credited to
+    those who changed that place on the way to `new`, since the last checkpoint that both descend
+    from; if nobody did, to those who did on the way to `old`. With `essential`, what a run
+    generates, such as ids and usage, is no change.
     """
     new_history = new_history or history
     for record in filter(None, [old and history.record(old), new_history.record(new)]):
@@ -88,7 +89,7 @@ def diff_checkpoints(
 
 
 def changed_in_place(history: History, checkpoint: Checkpoint) -> list[Path]:
-    """Where a checkpoint differs from its parent by no stored write.
+    """Return the paths at which a checkpoint differs from its parent by no stored write.
 
     A node changed the object that it was given: one that made the checkpoint, or, as LangGraph
     saves in the background, one that started from it.
@@ -117,7 +118,7 @@ def _diff(channel: str, old: Cell | None, new: Cell | None) -> list[Change]:
 
 
 def _by_author(change: Change, forward: Ledger, backward: Ledger) -> list[Change]:
-    """The change, credited. A new collection that several filled is told item by item."""
+    """Return the change with its authors. A collection that several filled is told item by item."""
 
     def credited(change: Change) -> Change:
         by = forward.authors(change) or backward.authors(change.reversed())
@@ -139,7 +140,7 @@ def _ledgers(
     new: Checkpoint,
     changed: Collection[str],
 ) -> tuple[Ledger, Ledger]:
-    """Of the way to `new` and of the way to `old`, from where the two part."""
+    """Return the ledgers of the ways to `new` and to `old`, from where the two part."""
     forward, backward = Ledger(), Ledger()
     if not changed:
         return forward, backward
@@ -156,7 +157,7 @@ def _ledgers(
 def shared_steps(
     first: History, ones: Sequence[Checkpoint], second: History, others: Sequence[Checkpoint]
 ) -> int:
-    """How many checkpoints at the start of two branches are the same ones, edited alike."""
+    """Return how many checkpoints at the start of two branches are the same ones, edited alike."""
     for count, (one, other) in enumerate(zip(ones, others, strict=False)):
         if one.id != other.id:
             return count
@@ -173,7 +174,8 @@ def _credited_steps(
     *,
     from_edits: bool = False,
 ) -> Iterator[list[Change]]:
-    """Each step's changes to `channels`, and after them the user's edits, if there are any."""
+    """Yield each step's changes to `channels`, and after them the user's edits, if there are any.
+    """
     start = history.parent(line[0]) if line else None
     readers = {name: Rereader() for name in channels}
     before = {name: channel_at(history, start, name) for name in channels}

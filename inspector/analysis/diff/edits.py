@@ -25,7 +25,9 @@ def edited_paths(history: History, checkpoint: Checkpoint) -> list[Path]:
 
 
 def before_edits(history: History, checkpoint: Checkpoint) -> dict[str, Value]:
-    """The channels that were edited, each with the value that the step itself left, or MISSING."""
+    """Return the channels that were edited, each with the value that the step itself left, or
+    MISSING.
+    """
     values: dict[str, Value] = {}
     for path, edit in reversed(_edits(history, checkpoint)):
         if path[0] not in values:
@@ -44,7 +46,10 @@ def _edits(history: History, checkpoint: Checkpoint) -> list[tuple[Path, ForkEdi
 
 
 def _old_value(history: History, checkpoint: Checkpoint, path: Path, edit: ForkEdit) -> Value:
-    """The note is JSON, which loses detail. If the step left it alone, the parent has it whole."""
+    """Return what a path held before an edit.
+
+    The note is JSON, which loses detail. If the step left it alone, the parent has it whole.
+    """
     noted, parent = _from_json(edit.old), history.parent(checkpoint)
     if noted is MISSING or parent is None:
         return noted

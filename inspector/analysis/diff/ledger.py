@@ -44,7 +44,7 @@ class Ledger:
         self._steps = 0
 
     def record(self, changes: Iterable[Change]) -> None:
-        """The credited changes of the next step."""
+        """Record the credited changes of the next step."""
         self._steps += 1
         by_container = defaultdict(list)
         for change in changes:
@@ -67,7 +67,9 @@ class Ledger:
                     credits.setdefault(name, self._steps)
 
     def authors(self, change: Change) -> tuple[str, ...]:
-        """In the order in which they acted, of a change that ends in the last recorded state."""
+        """Return who made a change that ends in the last recorded state, in the order in which they
+        acted.
+        """
         container, filled_by = self._container(change)
         if change.kind == "removed" and change.in_list:
             return _in_order([container.gone.get(item_key(change.old), {})])
@@ -82,14 +84,15 @@ class Ledger:
         return _in_order(found)
 
     def suspects(self, change: Change) -> tuple[str, ...]:
-        """For an item that was edited before it went, or went along with its container."""
+        """Return who may have removed an item that was edited first, or went with its container."""
         container, filled_by = self._container(change)
         moves = [place.moved_by for place in container.inside.values()]
         found = moves if change.kind == "moved" else list(container.gone.values())
         return _in_order(found) or _in_order([filled_by])
 
     def _container(self, change: Change) -> tuple[_Place, _Credits]:
-        """With those who set it, or something around it, as a whole."""
+        """Return the place that holds a change, and who set it, or something around it, as a whole.
+        """
         container, filled_by = self._root, self._root.by
         for part in change.new_path[:-1]:
             container = container.inside[part]

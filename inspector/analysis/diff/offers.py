@@ -9,14 +9,14 @@ from inspector.values.messages import as_message, message_object
 
 
 def offered_items(write: Value) -> list[Value]:
-    """A reducer may take a list of items or a single one."""
+    """Return the items of a write. A reducer may take a list of items or a single one."""
     if not isinstance(write, list):
         return [write]
     return [*write, write] if len(write) == 2 and message_object(write) else write
 
 
 def signs(item: Value) -> Iterator[Hashable]:
-    """What an item may be recognised by, surest first. A reducer gives a message its id."""
+    """Yield what an item may be recognised by, surest first. A reducer gives a message its id."""
     item = opened(item)
     message = as_message(message_object(item) or item)
     if message and message.role == "remove":

@@ -51,12 +51,15 @@ class Change(NamedTuple):
 
 
 def diff_values(old: Value, new: Value, path: Path = ()) -> list[Change]:
-    """What makes `new` of `old`, both being at `path`. A message in a list changes as a whole."""
+    """Return the changes from `old` to `new`, both at `path`.
+
+    A message in a list changes as a whole.
+    """
     return list(_changes(old, new, path, path, in_list=False))
 
 
 def diff_essences(channel: str, old: Value, new: Value) -> list[Change]:
-    """The changes that are no mere ids, usage or streaming, each with the values as stored.
+    """Return the changes that are no mere ids, usage or streaming, each with the values as stored.
 
     The inside of a message has other paths than its essence, so there the essence is given.
     """

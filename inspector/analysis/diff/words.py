@@ -35,7 +35,9 @@ class Segment(NamedTuple):
 
 
 def word_diff(old: str, new: str, context: int | None = 40) -> Iterator[Segment]:
-    """Every changed word, whole, with `context` characters around each change; None keeps all."""
+    """Yield every changed word, whole, with `context` characters around each change; None keeps
+    all.
+    """
     old, new, done, lead = masked(old), masked(new), 0, 0
     for start, end, new_start, new_end in _joined(old, _differences(old, new)):
         yield from _unchanged(old, done, start, None if context is None else (lead, context))
@@ -48,7 +50,7 @@ def word_diff(old: str, new: str, context: int | None = 40) -> Iterator[Segment]
 
 
 def _unchanged(text: str, start: int, end: int, kept: tuple[int, int] | None) -> Iterator[Segment]:
-    """`kept` is how many characters stay at each end."""
+    """Yield an unchanged stretch, of which `kept` characters stay at each end."""
     after, before = (start + kept[0], end - kept[1]) if kept else (end, end)
     if before - after <= _LEAST_ELIDED:
         if start < end:
@@ -62,7 +64,7 @@ def _unchanged(text: str, start: int, end: int, kept: tuple[int, int] | None) ->
 
 
 def _joined(old: str, spans: Iterator[_Span]) -> Iterator[_Span]:
-    """Changes with only a space between them read better as one."""
+    """Yield the changes, joining those that have only a space between them."""
     held = next(spans, None)
     if held is None:
         return
@@ -99,7 +101,7 @@ def _word_length(text: str) -> int:
 
 
 def _common(old: str, i: int, new: str, j: int, most: int) -> int:
-    """How many characters agree from `i` and `j` on: backwards, if `most` is negative."""
+    """Return how many characters agree from `i` and `j` on: backwards, if `most` is negative."""
     length, size = 0, 64
     while size := min(size, abs(most) - length):
         at = length if most > 0 else -length - size
@@ -111,7 +113,7 @@ def _common(old: str, i: int, new: str, j: int, most: int) -> int:
 
 
 def _until_anchor(old: str, new: str, span: _Span) -> _Span:
-    """The start of `span`, up to a place where the texts agree again."""
+    """Return the start of `span`, up to a place where the texts agree again."""
     i, old_end, j, new_end = span
     if max(old_end - i, new_end - j) <= _STRETCH:
         return span
@@ -129,7 +131,7 @@ def _until_anchor(old: str, new: str, span: _Span) -> _Span:
 def _anchor(
     text: str, bounds: tuple[int, int], other: str, other_bounds: tuple[int, int], offset: int
 ) -> tuple[int, int] | None:
-    """Where a piece from about `offset` into the one stretch starts in each text."""
+    """Return where a piece from about `offset` into the one stretch starts in each text."""
     (start, end), (low, high) = bounds, other_bounds
     at = start + offset + _word_length(text[start + offset : start + offset + _LONGEST_WORD])
     if at + _ANCHOR > end:
@@ -157,7 +159,7 @@ def _word_differences(old: str, new: str, span: _Span) -> Iterator[_Span]:
 
 
 def line_diff(old: str, new: str) -> Iterator[Segment]:
-    """A segment for each line, with a few unchanged ones around each change."""
+    """Yield a segment for each line, with a few unchanged ones around each change."""
     before, after = lines_of(old), lines_of(new)
     if before == after:  # Only the last line's ending differs.
         before, after = old.split("\n"), new.split("\n")

@@ -76,7 +76,7 @@ class Evaluator(SimpleEval):
         }
 
     def run(self, read: Callable[[str], Value]) -> Value:
-        """`read` gives the value of a name, or MISSING."""
+        """Evaluate the expression. `read` gives the value of a name, or MISSING."""
         self._read, self._operations.left = read, BUDGET
         try:
             result = self._eval(self._tree)
@@ -176,7 +176,9 @@ class Evaluator(SimpleEval):
         return self._eval(node.elt)
 
     def _continued(self, node: Any, items: list[Value], loop: _Loop) -> list[Value]:
-        """What was made of a list's items is not made again when the list has grown."""
+        """Return a comprehension's results, reusing those of the items that the list had before it
+        grew.
+        """
         kept = common_head(loop.items, items)
         del loop.items[kept:], loop.made[loop.ends[kept] :], loop.ends[kept + 1 :]
         for item in items[kept:]:
@@ -187,7 +189,7 @@ class Evaluator(SimpleEval):
         return loop.made.copy()
 
     def _rounds(self, clauses: list[ast.comprehension], items: Value) -> Iterator[None]:
-        """Binds the loop variables anew before each yield. The first clause ranges over `items`."""
+        """Bind the loop variables anew before each yield. The first clause ranges over `items`."""
         clause, *inner = clauses
         for item in self._operations.items(items):
             self._bind(clause.target, item)

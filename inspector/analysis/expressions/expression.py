@@ -69,12 +69,12 @@ class Expression:
         return _Values(self._tree).of(self._cells(history, checkpoint))
 
     def over(self, values: Mapping[str, Value]) -> Value:
-        """As `evaluate`, on these channels. STATE stands for all of them."""
+        """Evaluate it on these channels. STATE stands for all of them."""
         cells = {STATE: _WHOLE_STATE, **{name: Cell.of(value) for name, value in values.items()}}
         return _Values(self._tree).of(cells)
 
     def rebuilt_at(self, history: History, checkpoint: Checkpoint) -> list[str]:
-        """The channels that it reads whose values there are put together from writes."""
+        """Return the channels that it reads whose values there are put together from writes."""
         rebuilt = history.rebuilt(checkpoint)
         return [name for name in rebuilt if name in self.names or STATE in self.names]
 
@@ -88,7 +88,7 @@ class Expression:
     def along(
         self, history: History, line: Sequence[Checkpoint] | None = None
     ) -> Iterator[Evaluation]:
-        """At each checkpoint of `line`, in any order; by default the head's branch, oldest first.
+        """Yield its value at each checkpoint of `line`; by default the head's branch, oldest first.
 
         Where its channels did not change, the value or error is the very same object again.
         TooCostly is raised and ends it, since each further checkpoint would cost as much.
@@ -196,7 +196,10 @@ def _check_syntax(node: ast.AST, depth: int) -> None:
 
 
 def _paths_read(node: ast.AST, bound: Mapping[str, Path | None]) -> Iterator[Path]:
-    """`bound` has the loop variables, each with the path that it ranges over, if that is known."""
+    """Yield the paths of the state that an expression reads.
+
+    `bound` has the loop variables, each with the path that it ranges over, if that is known.
+    """
     if isinstance(node, COMPREHENSIONS):
         for clause in node.generators:
             yield from _paths_read(clause.iter, bound)

@@ -45,7 +45,7 @@ class TooCostly(ExpressionError):
 
 
 def usable(value: Value) -> Value:
-    """A stored value as an expression sees it: opened, and a number if it is a decimal."""
+    """Return a stored value as an expression sees it: opened, and a number if it is a decimal."""
     if type(value) is Packed:
         value = opened(value)
     if type(value) is Text and value.type == "Decimal":
@@ -76,7 +76,7 @@ class _NoField(NoValue):
 
 
 def with_suggestion(error: NoValue) -> NoValue:
-    """Looking for a close name is slow, so it waits until the error is certain to be shown."""
+    """Add a close name to the error. That is slow, so it waits until the error is to be shown."""
     if isinstance(error, _NoField):
         return NoValue(error.cause, suggest(error.key, error.known))
     return error
@@ -93,7 +93,7 @@ def _element(container: Value, key: Value) -> Value:
 
 
 def stored_form(value: Value) -> Value:
-    """A result as the rest of the inspector knows values."""
+    """Return a result as the rest of the inspector knows values."""
     if isinstance(value, Decimal):
         return Text("Decimal", str(value))
     if isinstance(value, set | frozenset):
@@ -156,7 +156,7 @@ class Operations:
         return list(value if _SIMPLE.issuperset(map(type, value)) else map(usable, value))
 
     def plain(self, value: Value, *, is_result: bool = False) -> Value:
-        """A copy with nothing left packed, paid for by its whole size."""
+        """Return a copy with nothing left packed, paid for by its whole size."""
         if is_result and type(value) is Packed:
             self.spend(1 + memoryview(value.data).nbytes // _CHARACTERS_PER_UNIT)
             return value
@@ -314,7 +314,7 @@ def _type_name(value: Value) -> str:
 
 
 def _as_numbers(a: Value, b: Value) -> tuple[Value, Value]:
-    """Beside a decimal, 19.99 and "19.99" mean exactly that."""
+    """Return two operands as decimals if one is. Then 19.99 and "19.99" mean exactly that."""
     if isinstance(a, Decimal) == isinstance(b, Decimal):
         return a, b
     try:

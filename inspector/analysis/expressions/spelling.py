@@ -55,7 +55,7 @@ def check_paths(history: History, paths: Iterable[Path]) -> None:
 
 
 def check_path(history: History, path: Path) -> None:
-    """As `check_paths`, for a path whose list positions may stand for any item."""
+    """Check a path as `check_paths` does. Its list positions may stand for any item."""
     check_paths(history, [tuple(EACH if type(part) is int else part for part in path)])
 
 

@@ -46,7 +46,7 @@ def unfinished(ends: Page) -> list[StoredStep]:
 
 
 def open_ends(history: History, checkpoint: Checkpoint) -> Iterator[End]:
-    """A checkpoint's own end first, and then those of the subgraphs under it."""
+    """Yield a checkpoint's own end first, and then those of the subgraphs under it."""
     ends = [end_at(history, checkpoint, run_error(history.write_rows(checkpoint)))]
     for end in ends:  # Grows as it goes.
         yield end
@@ -65,7 +65,7 @@ def end_at(history: History, at: Checkpoint, raised: str | None = None, depth: i
 
 
 def calls_of(history: History, start: Checkpoint, task: Task) -> list[Call]:
-    """The subgraph runs of one task."""
+    """Return the subgraph runs of one task."""
     return [c for c in history.calls(start) if c.node == task.name and c.task in ("", task.id)]
 
 
@@ -76,7 +76,7 @@ def runs_straight_on(record: Record, parent: Record) -> bool:
 
 
 def causes(end: End) -> list[Task]:
-    """The tasks whose failure ended the run here."""
+    """Return the tasks whose failure ended the run here."""
     if not any(task.failed for task in end.tasks):
         return []
     if any(write.channel == END for task in end.tasks for write in task.writes):
@@ -91,7 +91,7 @@ def causes(end: End) -> list[Task]:
 
 
 def _inner_failures(end: End, task: Task) -> list[TaskFailure]:
-    """Those that came up to `task`: any with its error, or else those of its last call."""
+    """Return the failures that came up to `task`: any with its error, or else its last call's."""
     calls = [list(failures(inner)) for inner in end.inner.get(task.id, ())]
     same = [failure for found in calls for failure in found if failure.error == task.error]
     return calls[-1] if calls and (len(calls) == 1 or not same) else same
@@ -107,7 +107,8 @@ def failures(end: End) -> Iterator[TaskFailure]:
 
 
 def one_of_each(found: Iterable[TaskFailure]) -> Iterator[tuple[TaskFailure, str]]:
-    """One of each group that failed in the same way, as a fan-out's tasks do, and its words."""
+    """Yield one of each group that failed in the same way, as a fan-out's tasks do, and its words.
+    """
     groups: dict[tuple[str, str], list[TaskFailure]] = {}
     for failure in found:
         groups.setdefault((failure.place, failure.error), []).append(failure)

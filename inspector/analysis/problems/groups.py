@@ -47,7 +47,7 @@ class Groups:
         self._last_thread: dict[object, str] = {}
 
     def add(self, problems: Iterable[Problem]) -> None:
-        """A thread's problems must come together."""
+        """Add problems to their groups. A thread's problems must come together."""
         for problem in problems:
             parts = _PARTICULAR.split(problem.cause)
             key = problem.kind, problem.severity, problem.nodes, problem.channels, *parts[::2]

@@ -21,7 +21,9 @@ class Repeat(NamedTuple):
 
 
 def repeated_call(turn: list[Message]) -> Repeat | None:
-    """One of the latest calls, if the turn has made it several times with the same arguments."""
+    """Return one of the latest calls, if the turn has made it several times with the same
+    arguments.
+    """
     uses, repeats = [use for use in tool_uses(turn) if use.request], []
     for call in (use.call for use in uses if use.request is uses[-1].request):
         made = {id(use.request): use.result for use in uses if _same_call(call, use.call)}
@@ -38,7 +40,8 @@ def _same_call(one: ToolCall, other: ToolCall) -> bool:
 
 
 def only_repeating(history: History, laps: Sequence[Checkpoint]) -> list[str] | None:
-    """The lists that got the same items in both rounds; None if there was any other change."""
+    """Return the lists that got the same items in both rounds; None if there was any other change.
+    """
     if not all(history.record(lap).readable for lap in laps):
         return None
     last, middle, first = map(history.cells, laps)

@@ -59,7 +59,9 @@ class News:
             self._compare((channel,), old.value, new.value)
 
     def _written(self, channel: str, new: Cell) -> list[Value] | None:
-        """The messages of the step's writes, if they are surely its own and no echo of the list."""
+        """Return the messages of the step's writes, if they are surely its own and no echo of the
+        list.
+        """
         history, parent = self._history, self._parent
         if not parent or history.children(parent)[0] != self._checkpoint or isinstance(new, Grown):
             return None

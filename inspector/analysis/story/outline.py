@@ -16,7 +16,7 @@ class OutlineEntry(NamedTuple):
 
 
 def outline(history: History) -> list[OutlineEntry]:
-    """Every checkpoint once. Runs whose caller is not on record follow by their time."""
+    """Return every checkpoint once. Runs whose caller is not on record follow by their time."""
     if not history.all_calls:
         return [OutlineEntry(checkpoint, 0, None) for checkpoint in history.checkpoints]
     loose = [call for call in history.all_calls if call.caller not in history.by_id]
@@ -50,7 +50,7 @@ def _members(call: Call, depth: int) -> Iterator[OutlineEntry]:
 def told_document(
     history: History, checkpoint: Checkpoint, step: Step | None = None
 ) -> dict[str, Any]:
-    """The keys that `history` adds to a checkpoint's JSON."""
+    """Return the keys that `history` adds to a checkpoint's JSON."""
     call = history.call_of(checkpoint)
     begins = call and call.checkpoints[0] == checkpoint
     return {

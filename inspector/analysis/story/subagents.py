@@ -53,7 +53,7 @@ def subagent_name(history: History, call: Call) -> str:
 
 
 def calls_that_made(history: History, checkpoint: Checkpoint) -> list[Call]:
-    """The subgraph runs of the step that led to a checkpoint."""
+    """Return the subgraph runs of the step that led to a checkpoint."""
     parent = history.parent(checkpoint) if history.all_calls else None
     calls = history.calls(parent) if parent else []
     if not calls or history.record(checkpoint).source != "loop":
@@ -87,7 +87,7 @@ def _name(history: History, call: Call, tool: ToolCall | None) -> str:
 
 
 def _tool_call(history: History, call: Call, asked: str) -> ToolCall | None:
-    """The one that its task was sent, or else the one whose argument it was asked."""
+    """Return the one that its task was sent, or else the one whose argument it was asked."""
     task, start = history.calling_task(call), history.by_id.get(call.caller or "")
     candidates = list(tool_calls_of(history, start, task)) if task and start else []
     if len(candidates) == 1:

@@ -26,20 +26,20 @@ class Summary(NamedTuple):
 
     @property
     def text(self) -> str:
-        """`model → look_up(order=4812)`, or `price: order.total 120 → 96`."""
+        """The line, such as `model → look_up(order=4812)` or `price: order.total 120 → 96`."""
         did = "".join([text for text, _ in self.spans])
         return f"{self.who}{' ' if did[0] in '→←' else ': '}{did}" if did else self.who
 
 
 def walk_to_summarize(history: History, line: Iterable[Checkpoint]) -> Iterator[Checkpoint]:
-    """`History.walk`, with the writes too in a thread whose summaries need them."""
+    """Yield `History.walk`, with the writes too in a thread whose summaries need them."""
     head = history.record(history.head)
     is_plain = head.size < LARGE and head.readable and not _has_handled(head)
     return history.walk(line, writes=not is_plain or bool(history.all_calls))
 
 
 def summarize(history: History, checkpoint: Checkpoint, step: Step | None = None) -> Summary:
-    """Of the step that made a checkpoint. Give its `step` if that is at hand."""
+    """Return one line on the step that made a checkpoint. Give its `step` if that is at hand."""
     step = step or history.step(checkpoint)
     who = what_happened(step)
     if not history.record(checkpoint).readable:
@@ -63,7 +63,7 @@ def summarize(history: History, checkpoint: Checkpoint, step: Step | None = None
 
 
 def summarize_calls(history: History, calls: Sequence[Call]) -> list[Span]:
-    """Of subagents whose step made no checkpoint: those at a run's end."""
+    """Return one line on subagents whose step made no checkpoint, as at a run's end."""
     agents = [subagent(history, call) for call in calls]
     agents.sort(key=lambda agent: agent.status.name == "done")
     shown = agents[:_MOST_PHRASES]
@@ -71,7 +71,7 @@ def summarize_calls(history: History, calls: Sequence[Call]) -> list[Span]:
 
 
 def describe(agent: Subagent) -> list[Span]:
-    """`researcher ✓  8.1 s, 14,744 tok  Find the cause`."""
+    """Return a subagent's heading, such as `researcher ✓  8.1 s, 14,744 tok  Find the cause`."""
     costs = [duration(agent.seconds)] if agent.seconds is not None else []
     costs += [f"{agent.tokens:,} tok"] if agent.tokens else []
     spent = f"  {', '.join(costs)}" if costs else ""
@@ -95,7 +95,7 @@ def changed_nothing(history: History, checkpoint: Checkpoint, step: Step | None 
 
 
 def _notable(history: History, checkpoint: Checkpoint, step: Step) -> list[str]:
-    """Not a channel that lasted one step and is cleared, nor one that is set to nothing anew."""
+    """Return the changed channels, but for those that were only cleared or set to nothing anew."""
     record, parent = history.record(checkpoint), history.parent(checkpoint)
     before = history.record(parent) if parent else None
     notable = []
@@ -116,7 +116,7 @@ def _is_empty(cell: Cell | None) -> bool:
 
 
 def _troubles(history: History, checkpoint: Checkpoint) -> list[Phrase]:
-    """The questions that the step asked, and the errors that it left behind."""
+    """Return the questions that the step asked, and the errors that it left behind."""
     parent, record = history.parent(checkpoint), history.record(checkpoint)
     if not parent or record.source != "loop":
         return []
@@ -138,7 +138,7 @@ def _has_handled(record: Record) -> bool:
 
 
 def _told(messages: Sequence[Message]) -> list[Phrase]:
-    """Of many, the last: they are what the next step acts on. A failure is never left out."""
+    """Return a phrase for each of a step's last messages. A failure is never left out."""
     kept = sorted(range(len(messages)), key=lambda at: (messages[at].failed, at))[-_MOST_PHRASES:]
     shown = [messages[at] for at in sorted(kept)]
     width = max(WIDTH // (len(shown) or 1), _NARROWEST)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from inspector.errors import Refusal
-from inspector.values.decode import DAMAGE
+from inspector.values.model import DAMAGE
 
 T = TypeVar("T")
 

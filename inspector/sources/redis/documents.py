@@ -12,7 +12,7 @@ from inspector.history.task_ids import is_javascript_time
 from inspector.sources import objects
 from inspector.storage import BlobRow, CheckpointRow, Key, WriteRow
 from inspector.storage.database import UNKNOWN
-from inspector.values.decode import DAMAGE
+from inspector.values.model import DAMAGE
 from inspector.values.model import lost
 
 Document = dict[str, Any]

@@ -16,15 +16,15 @@ class SqlDatabase(Database):
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """All rows of one statement in this database's dialect."""
+        """Return all rows of one statement in this database's dialect."""
 
     def portable_query(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        """For SQL that both dialects take, written with `?` for its parameters."""
+        """Run SQL that both dialects take, written with `?` for its parameters."""
         return self.query(sql, parameters)
 
     @abstractmethod
     def columns(self, table: str) -> set[str]:
-        """Empty if there is no such table."""
+        """Return a table's columns, or none if there is no such table."""
 
     def has_table(self, name: str) -> bool:
         return bool(self.columns(name))
@@ -49,7 +49,7 @@ class SqlDatabase(Database):
         return sorted(self.portable_query(sql, threads))
 
     def _select_links(self, thread: str, newest: int | None) -> list[Link]:
-        """`links`, where the table of checkpoints exists."""
+        """Return a thread's links, where the table of checkpoints exists."""
         select = (
             "SELECT checkpoint_id, checkpoint_ns, parent_checkpoint_id FROM checkpoints"
             " WHERE thread_id = ?"
@@ -68,7 +68,7 @@ def among(threads: Sequence[str]) -> str:
 
 
 def not_text(error: UnicodeEncodeError) -> Refusal:
-    """For a name from the command line that no database can hold."""
+    """Return the refusal of a name from the command line that no database can hold."""
     return Refusal(f"{error.object!r} is not valid UTF-8.", "Check your terminal's encoding.")
 
 

@@ -220,7 +220,7 @@ class PostgresDatabase(SqlDatabase):
     def _page(
         self, keys: Sequence[Key], columns: str, table: str, size: str, test: str = "true"
     ) -> tuple[list[Any], int]:
-        """The rows of as many keys as fit in a page, each led by the number of its key."""
+        """Return the rows of as many keys as fit in a page, each led by the number of its key."""
         # OFFSET 0 keeps the planner to one index lookup for each key.
         rows = self.query(
             f"""SELECT n, {columns}, cut FROM (

@@ -80,7 +80,7 @@ class PostgresAddress(Address):
         return connection
 
     def reason(self, error: psycopg.Error) -> str:
-        """What the server or the network said, on one line and without the password."""
+        """Return what the server or the network said, on one line and without the password."""
         reason = " ".join(str(error).partition("\nLINE ")[0].split())
         password = self._settings.get("password")
         return reason.replace(str(password), "***") if password else reason

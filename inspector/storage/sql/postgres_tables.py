@@ -19,7 +19,7 @@ class Tables(NamedTuple):
 
 
 def find_tables(db: SqlDatabase) -> Tables | None:
-    """None if the saver has not created them yet."""
+    """Return what the saver's tables are like, or None if it has not created them yet."""
     columns = db.query(
         "SELECT relname::text, attname::text, atttypid::regtype::text"
         " FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid"
@@ -41,7 +41,10 @@ def find_tables(db: SqlDatabase) -> Tables | None:
 
 
 def _filtered(db: SqlDatabase) -> list[str]:
-    """Rows that a policy hides look like rows that were never written."""
+    """Return the tables that row-level security applies to.
+
+    Rows that a policy hides look like rows that were never written.
+    """
     found = db.query(
         "SELECT relname::text, pg_relation_size(oid) > 0 FROM pg_class"
         f" WHERE oid IN ({_SAVERS}) AND row_security_active(oid) ORDER BY 1"

@@ -90,7 +90,10 @@ class Prefetched(Database):
 
 
 def held_ahead(db: Database, links: Iterable[tuple[str, str, str, str | None]]) -> Prefetched:
-    """Each link is led by its thread. As many of their rows are read as fit in a page."""
+    """Return a view that holds these threads' rows.
+
+    Each link is led by its thread. As many of their rows are read as fit in a page.
+    """
     view, keys = Prefetched(db), []
     for thread, id, ns, parent in links:
         view.held_links[thread].append((id, ns, parent))

@@ -81,7 +81,10 @@ def _type_and_bytes(column: str) -> str:
 
 
 def _if_small(column: str) -> str:
-    """Null for a large value. SQLite knows a blob's length without reading it."""
+    """Return SQL for a column that is null where it is large.
+
+    SQLite knows that without reading it.
+    """
     return f"CASE WHEN length({column}) <= {_SMALL} THEN CAST({column} AS BLOB) END"
 
 
@@ -122,7 +125,7 @@ class SqliteDatabase(SqlDatabase):
         return known
 
     def _task_path(self) -> str:
-        """The SQL for that column of `writes`, which older savers lack."""
+        """Return the SQL for that column of `writes`, which older savers lack."""
         return "coalesce(task_path, '')" if "task_path" in self.columns("writes") else "''"
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
@@ -202,7 +205,7 @@ class SqliteDatabase(SqlDatabase):
     def _rows(
         self, keys: Sequence[Key], columns: str, table: str, size: _Size, test: str = ""
     ) -> Iterator[_Row]:
-        """Each row of these keys: its key, and then `columns`."""
+        """Yield each row of these keys: its key, and then `columns`."""
 
         def fetch(page: Sequence[Key]) -> tuple[list[_Row], int]:
             # CROSS JOIN keeps the keys as the outer loop, and so their order.
@@ -220,7 +223,9 @@ class SqliteDatabase(SqlDatabase):
         return super().stray_keys(threads) if self.has_table("writes") else []
 
     def read_ahead(self, threads: Sequence[str]) -> Database:
-        """One pass over each table's index: half the time of looking up every key."""
+        """Read short threads in one pass over each table's index, in half the time of a lookup by
+        key.
+        """
         if not threads or not self.has_table("writes"):
             return self
         view = Prefetched(self)

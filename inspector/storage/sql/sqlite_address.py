@@ -67,5 +67,5 @@ def _databases_in(folder: Path) -> list[str]:
 
 
 def place_of_forks(source: Address, may_write: bool) -> Address:
-    """Unless the user names another: beside their origin, or else in the current folder."""
+    """Return where forks go by default: beside their origin, or else in the current folder."""
     return source if source.takes_threads(may_write) else SqliteAddress(LOCAL_FORKS)

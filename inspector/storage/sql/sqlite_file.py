@@ -83,7 +83,10 @@ class SqliteFile:
         raise Refusal(f"{self._label} keeps being replaced.", "Open a copy of it.")
 
     def change_token(self) -> Hashable:
-        """Files that have long been as they are need no connection to say so."""
+        """Return a value that differs once anyone has written.
+
+        Files that have long been as they are need no connection to say so.
+        """
         with self._lock:
             stamp = self._stamp()
             if stamp != self._token_stamp:
@@ -120,7 +123,10 @@ class SqliteFile:
         self._idle_timer.start()
 
     def _fold_stranded_log(self) -> None:
-        """Does nothing while anyone has the file open. A log that a crash left stays as it is."""
+        """Fold a log that only this reader kept alive back into the file.
+
+        Does nothing while anyone has the file open. A log that a crash left stays as it is.
+        """
         if self._stamp() != self._first_stamp:
             _written_meanwhile.add(self._path)
         log = f"{self._path}-wal"
@@ -166,7 +172,10 @@ class SqliteFile:
         return self._connect_to_copy()
 
     def _connect_to_copy(self) -> sqlite3.Connection:
-        """A log in a read-only folder can be read only where its index can be built."""
+        """Open a temporary copy of the file.
+
+        A log in a read-only folder can be read only where its index can be built.
+        """
         import shutil
         from tempfile import TemporaryDirectory
 
@@ -200,7 +209,7 @@ class SqliteFile:
 
 
 def connect(path: Path, options: str, patience: float) -> sqlite3.Connection:
-    """`patience` is how many seconds it waits for a lock."""
+    """Open a connection. `patience` is how many seconds it waits for a lock."""
     # SQLite takes no host in a URI, so a Windows share's name goes into the path.
     uri = re.sub("^file://(?=[^/])", "file:////", path.as_uri())
     return sqlite3.connect(

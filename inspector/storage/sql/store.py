@@ -11,7 +11,10 @@ class SqlStore(Store):
         self._db, self._as_bytes, self._as_time = db, as_bytes, as_time
 
     def exists(self) -> bool:
-        """Other programs have tables called `store` too, so the columns decide."""
+        """Whether it is LangGraph's store.
+
+        Other programs have such tables too, so the columns decide.
+        """
         return self._db.columns("store") >= {"prefix", "key", "value", "created_at", "updated_at"}
 
     def prefixes(

@@ -98,7 +98,7 @@ class SqlWriter(Writer):
 
     @abstractmethod
     def _select(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        """Within a transaction. `sql` has `?` for its parameters."""
+        """Run a query within a transaction. `sql` has `?` for its parameters."""
 
     @abstractmethod
     def _insert(

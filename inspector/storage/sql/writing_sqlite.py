@@ -98,8 +98,9 @@ class SqliteWriter(SqlWriter):
             raise self._refusal(error) from None
 
     def _link(self, draft: Path) -> bool:
-        """Not if another program was first, the disk has no links, or an earlier log lies there.
+        """Give a draft the file's name, and return whether that worked.
 
+        Not if another program was first, the disk has no links, or an earlier log lies there.
         SQLite discards such a log only when it finds the file empty.
         """
         if any(os.path.exists(f"{self._path}{log}") for log in ("-wal", "-journal")):
@@ -159,7 +160,10 @@ class SqliteWriter(SqlWriter):
             self._inodes["-wal"] = log
 
     def _check_still_there(self) -> None:
-        """SQLite goes on writing to a file that no longer has a name, and those rows are lost."""
+        """Refuse to go on if the file was removed.
+
+        SQLite goes on writing to a file that no longer has a name, and those rows are lost.
+        """
         if self._inode("") is None:
             raise DatabaseLost(f"{self.label} was removed meanwhile.", "Run it again.")
         for suffix, inode in self._inodes.items():

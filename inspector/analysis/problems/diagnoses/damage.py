@@ -29,7 +29,10 @@ class _Spoilt:
 
 
 def _damaged(page: Page) -> list[StoredStep]:
-    """Each value is opened where it is written, and at the head: not at every step between."""
+    """Return the steps that may be damaged.
+
+    Each value is opened where it is written, and at the head: not at every step between.
+    """
     values: list[tuple[str, Bytes]]
     values = [(w.type, w.value) for step in page for w in step.writes if w.type != "null"]
     heads = (step.record for step in page if step.head)
@@ -65,7 +68,10 @@ def _by_reason(history: History, leads: list[Checkpoint]) -> Iterable[_Spoilt]:
     found: dict[str, _Spoilt] = {}
 
     def rows(checkpoint: Checkpoint, reason: str) -> _Spoilt:
-        """The details in brackets differ from row to row; the first row's are kept."""
+        """Return the tally of a reason.
+
+        Its details in brackets differ by row, and the first are kept.
+        """
         return found.setdefault(reason.partition(" (")[0], _Spoilt(checkpoint, reason))
 
     for checkpoint in history.walk(leads, writes=True):
@@ -113,12 +119,12 @@ def _mend(reason: str) -> str:
 
 
 def _spoilt_channels(record: Record) -> dict[str, str]:
-    """Why each value that cannot be read cannot."""
+    """Return why each channel that cannot be read cannot."""
     return {name: why for name in record.held if (why := _damage_in(record.cell(name)))}
 
 
 def _spoilt_writes(writes: Iterable[WriteRow]) -> list[tuple[str, str]]:
-    """The channel of each write that cannot be read, and why."""
+    """Return the channel of each write that cannot be read, and why."""
     return [
         (write.channel, why)
         for write in writes
@@ -138,7 +144,10 @@ _parse_throughout = msgspec.msgpack.Decoder(ext_hook=_check_object).decode
 
 
 def _parses(data: Bytes) -> bool:
-    """For msgpack. It is several times quicker than making the objects, and nearly as sure."""
+    """Whether msgpack parses throughout.
+
+    For msgpack. It is several times quicker than making the objects, and nearly as sure.
+    """
     try:
         _parse_throughout(data)
     except (ValueError, TypeError, RecursionError):
@@ -153,7 +162,10 @@ def _damage_in(cell: Cell) -> str | None:
 
 
 def _first_reason(value: Value) -> str | None:
-    """What a source never kept is no damage."""
+    """Return why a part of a value cannot be read, if one cannot.
+
+    What was never kept is no damage.
+    """
     waiting = [value]
     seen = set()  # A pickle can contain itself.
     for item in waiting:  # Grows as it goes.

@@ -36,7 +36,7 @@ def _has_idle_sends(step: StoredStep) -> bool:
 
 
 def _ignored(history: History, at: Checkpoint) -> Iterator[tuple[str, str]]:
-    """The node that chose each route which led nowhere in this step, and the route's name."""
+    """Yield the node that chose each route which led nowhere in this step, and the route's name."""
     record, parent = history.record(at), history.parent(at)
     if not parent or record.source != "loop" or not record.follows(history.record(parent)):
         return

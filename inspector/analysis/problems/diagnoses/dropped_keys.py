@@ -18,7 +18,10 @@ _MISSPELT = 0.85
 
 
 def _dropped(given: Record, applied: Record) -> list[str]:
-    """By versions, since the write to a channel that is not tracked is not stored."""
+    """Return the keys of an input that no channel took.
+
+    By versions, since the write to a channel that is not tracked is not stored.
+    """
     keys = given.cell(START).value
     if type(keys) is not dict or not applied.readable or _WHOLE_STATE in applied.versions:
         return []

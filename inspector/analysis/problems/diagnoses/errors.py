@@ -82,7 +82,10 @@ def _where_a_key_went(history: History, failure: TaskFailure, key: str) -> str:
 
 
 def _whose(history: History, failure: TaskFailure) -> str:
-    """An agent's nodes are all called `model` and `tools`, which says little."""
+    """Return the tool and the subagent in which a task failed, in brackets.
+
+    An agent's nodes are all called `model` and `tools`, which says little.
+    """
     tools = {call.name for call in tool_calls_of(history, failure.checkpoint, failure.task)}
     parts = [f"the tool {tools.pop()}"] if len(tools) == 1 else []
     call = history.call_of(failure.checkpoint)

@@ -44,7 +44,7 @@ class _Invocation(NamedTuple):
 
     @property
     def looks_limited(self) -> bool:
-        """People choose round numbers."""
+        """Whether its number of steps looks like a recursion limit. People choose round numbers."""
         return (self.steps >= 10 and self.steps % 5 == 0) or self.steps in _DEFAULT_LIMITS
 
 
@@ -136,7 +136,10 @@ def _limit_severity(subject: Subject, end: End, run: _Invocation) -> Severity | 
 
 
 def _ran_far(history: History, run: _Invocation) -> bool:
-    """A fork stands wherever it was made, or wherever the user stopped stepping."""
+    """Whether a fork ran many steps itself.
+
+    A fork stands wherever it was made, or wherever the user stopped stepping.
+    """
     return sum(checkpoint.owner == history.thread for checkpoint in run.line) >= _MANY_STEPS
 
 

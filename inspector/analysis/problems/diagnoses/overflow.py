@@ -36,7 +36,7 @@ def _author(message: Message, tools: dict[str | None, str]) -> str:
 
 
 def _room(failure: TaskFailure, conversation: Conversation) -> tuple[str, str, str]:
-    """The cause, its figures and the mend."""
+    """Return the cause, its figures and the mend."""
     channel, messages = conversation.channel, conversation.messages
     tools = {use.call.id: use.tool for use in tool_uses(messages)}
     lengths = list(map(_length, messages))

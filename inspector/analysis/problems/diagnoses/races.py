@@ -11,7 +11,7 @@ from inspector.history.channels import START
 
 
 def _overtaken(page: Page) -> list[StoredStep]:
-    """Something else was stored between two steps of one run. Time travel never does that."""
+    """Return the steps before which another run stored something. Time travel never does that."""
     return [
         step
         for step in page
@@ -22,7 +22,7 @@ def _overtaken(page: Page) -> list[StoredStep]:
 
 
 def _starts_anew(step: StoredStep) -> bool:
-    """It found the thread empty, as the run before it had."""
+    """Whether a run found the thread empty, as the run before it had."""
     return bool(step.previous) and not step.parent and step.record.step == -1
 
 

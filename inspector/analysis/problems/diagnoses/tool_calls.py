@@ -36,7 +36,10 @@ class _Fault(NamedTuple):
 
 
 def _broken_or_unknown(page: Page) -> list[StoredStep]:
-    """A DeltaChannel needs the history, and a subgraph counts only if it has not returned."""
+    """Return the ends whose conversations are broken, or cannot be judged from their rows.
+
+    A DeltaChannel needs the history, and a subgraph counts only if it has not returned.
+    """
     return [
         end
         for end in page

@@ -57,7 +57,7 @@ def _unapplied_steps(subject: Subject, leads: list[Checkpoint]) -> Iterator[Prob
 
 
 def _causes(subject: Subject, end: End, written: _Written) -> Iterator[Problem]:
-    """From the surest sign to the weakest."""
+    """Yield the likely causes of an unapplied step, from the surest sign to the weakest."""
     history, at = subject.history, end.checkpoint
     shared = {channel: writes for channel, writes in written.items() if len(writes) > 1}
     named = _NAMED_CONFLICT.search(end.raised or "")
@@ -97,7 +97,7 @@ def _shape(value: Value) -> str | None:
 
 
 def _misfit(held: Value, writes: list[_UnappliedWrite]) -> tuple[Task, str, str] | None:
-    """The task, what it did and the mend, for a write that the usual reducers refuse."""
+    """Return the task, what it did and the mend, for a write that the usual reducers refuse."""
     present = {message.id for message in messages_in(held)}
     messages = [(task, message) for task, value in writes for message in messages_in(value)]
     removable = present | {REMOVE_ALL} | {m.id for _, m in messages if m.role != "remove"}
@@ -216,7 +216,7 @@ def _is_mergeable(value: Value) -> bool:
 
 
 def _seen_reducing(history: History, end: Checkpoint, channels: set[str]) -> set[str]:
-    """Those that once took two writes in a step, or came out unlike what was written."""
+    """Return the channels that once took two writes in a step, or came out unlike their write."""
     reduced = channels & set(history.deltas(end))
     path = graph_path(end.ns)
     line = [c for c in history.checkpoints if graph_path(c.ns) == path][-_WITNESSES:]

@@ -14,7 +14,10 @@ from inspector.storage import WriteRow
 
 
 def _steps_that_left_nothing(page: Page) -> list[StoredStep]:
-    """The task that returned the value stores no row, though one beside it may."""
+    """Return the steps after which a task may have stored nothing.
+
+    The task that returned the value stores no row, though one beside it may.
+    """
     return [
         step
         for step in page
@@ -25,7 +28,9 @@ def _steps_that_left_nothing(page: Page) -> list[StoredStep]:
 
 
 def _gaps(history: History) -> dict[Checkpoint, list[WriteRow]]:
-    """The writes under missing checkpoints, by the stored step whose unfinished task led there."""
+    """Return the writes under missing checkpoints, by the stored step whose unfinished task led
+    there.
+    """
     gaps: dict[Checkpoint, list[WriteRow]] = {}
     if not (strays := history.db.stray_writes(history.thread)):
         return {}
@@ -45,12 +50,12 @@ def _silent_nodes(history: History, at: Checkpoint) -> list[str]:
 
 
 def lost_checkpoints(history: History) -> set[str]:
-    """Those that were never stored, as opposed to lost since."""
+    """Return the checkpoints that were never stored, as opposed to lost since."""
     return {row.checkpoint for rows in _gaps(history).values() for row in rows}
 
 
 def _nodes_in(rows: list[WriteRow]) -> list[str]:
-    """By the tasks' paths, or in older tables by the edges that they followed."""
+    """Return the nodes that wrote rows, by their paths, or in older tables by their edges."""
     named = [row.path.partition(f"~{PULL}, ")[2] for row in rows]
     targets = [edge_target(row.channel) for row in rows if row.checkpoint != rows[-1].checkpoint]
     return list(dict.fromkeys(filter(None, named if any(named) else targets)))

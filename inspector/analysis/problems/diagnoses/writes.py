@@ -176,7 +176,7 @@ def _ignored(history: History, effect: _Effect) -> _Finding | None:
 
 
 def _displaced(history: History, effect: _Effect) -> _Finding | None:
-    """A message should be added to a conversation, and not take the place of others."""
+    """Find a message that took the place of others, where it should have been added."""
     _, result, task, channel, before, written, after, _ = effect
     new, old = list(messages_in(written)), list(messages_in(before))
     if channel != "messages" or not new or not old or any(m.role == "remove" for m in new):
