@@ -47,7 +47,7 @@ class FirstDifference(NamedTuple):
     changes: Sequence[Change]
 
 
-class Run(NamedTuple):
+class ComparedRun(NamedTuple):
     """The branch of a thread that leads to `tip`, by default the head."""
 
     history: History
@@ -58,7 +58,7 @@ class Run(NamedTuple):
         return self.tip or self.history.head
 
 
-def compare_steps(left: Run, right: Run) -> Iterator[StepPair]:
+def compare_steps(left: ComparedRun, right: ComparedRun) -> Iterator[StepPair]:
     """Yield the steps of two runs in pairs.
 
     Oldest first. What a run generates, such as ids and usage, is no difference.
@@ -94,7 +94,7 @@ def compare_steps(left: Run, right: Run) -> Iterator[StepPair]:
                 if one and other:
                     nodes_differ = one.step.ran != other.step.ran and all(starmap(_knows_ran, both))
                     is_open = not (diverged or nodes_differ or channels)
-                    inside = is_open and bool(_parting_inside(*starmap(Run, both)))
+                    inside = is_open and bool(_parting_inside(*starmap(ComparedRun, both)))
         differs = nodes_differ or bool(channels) or inside
         yield StepPair(number, one, other, nodes_differ, channels, differs and not diverged, inside)
         diverged |= differs
@@ -111,23 +111,23 @@ def _extra_update(one: Step, other: Step) -> Literal["left", "right"] | None:
     return None
 
 
-def _parting_inside(left: Run, right: Run) -> "FirstDifference | None":
+def _parting_inside(left: ComparedRun, right: ComparedRun) -> "FirstDifference | None":
     """Return where the subgraphs that made the two runs' last checkpoints part, if they do."""
     ones, others = _subgraph_runs(left), _subgraph_runs(right)
     found = (first_difference(run, others[key]) for key, run in ones.items() if key in others)
     return next(filter(None, found), None)
 
 
-def _subgraph_runs(run: Run) -> dict[Hashable, Run]:
+def _subgraph_runs(run: ComparedRun) -> dict[Hashable, ComparedRun]:
     """Return a step's subgraph runs by their node, its Send, and their number among that task's."""
-    history, found = run.history, dict[Hashable, Run]()
+    history, found = run.history, dict[Hashable, ComparedRun]()
     parent = history.parent(run.end)
     for call in history.calls(parent) if parent else ():
         task = history.calling_task(call)
         ends = [each for each in call.checkpoints if each.id < run.end.id]
         if task and task.due and ends:
             keys = ((task.name, task.due.send, number) for number in count())
-            found[next(key for key in keys if key not in found)] = Run(history, ends[-1])
+            found[next(key for key in keys if key not in found)] = ComparedRun(history, ends[-1])
     return found
 
 
@@ -136,11 +136,11 @@ def _knows_ran(history: History, checkpoint: Checkpoint) -> bool:
     return parent is None or history.record(parent).readable
 
 
-def first_divergence(left: Run, right: Run) -> StepPair | None:
+def first_divergence(left: ComparedRun, right: ComparedRun) -> StepPair | None:
     return next((row for row in compare_steps(left, right) if row.diverges), None)
 
 
-def first_difference(left: Run, right: Run) -> FirstDifference | None:
+def first_difference(left: ComparedRun, right: ComparedRun) -> FirstDifference | None:
     """Return what differs where the runs part. Their ends may have lost all trace of it."""
     last: list[Side | None] = [None, None]
     for row in compare_steps(left, right):
@@ -150,7 +150,10 @@ def first_difference(left: Run, right: Run) -> FirstDifference | None:
         ran = row.left.step.ran if row.left else (), row.right.step.ran if row.right else ()
         changes: Sequence[Change] = ()
         if one and other and not row.nodes_differ:
-            at = Run(left.history, one.checkpoint), Run(right.history, other.checkpoint)
+            at = (
+                ComparedRun(left.history, one.checkpoint),
+                ComparedRun(right.history, other.checkpoint),
+            )
             if row.left and row.right and (inner := _parting_inside(*at)):
                 return inner
             changes = _essential_diff(*at).changes
@@ -158,13 +161,13 @@ def first_difference(left: Run, right: Run) -> FirstDifference | None:
     return None
 
 
-def _essential_diff(left: Run, right: Run, *, internal: bool = False) -> Diff:
+def _essential_diff(left: ComparedRun, right: ComparedRun, *, internal: bool = False) -> Diff:
     return diff_checkpoints(
         left.history, left.end, right.end, right.history, internal=internal, essential=True
     )
 
 
-def compare_ends(left: Run, right: Run, *, internal: bool = False) -> Diff:
+def compare_ends(left: ComparedRun, right: ComparedRun, *, internal: bool = False) -> Diff:
     """Return the diff from the end of one run to the end of the other, ignoring what the rows do.
 
     What the user changed of the model's calls comes first.

@@ -5,11 +5,11 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from inspector.analysis.calls.changes import MODEL
-from inspector.analysis.compare import FirstDifference, Run, first_difference
+from inspector.analysis.compare import ComparedRun, FirstDifference, first_difference
 from inspector.analysis.diff.alignment import common_head
 from inspector.analysis.diff.checkpoints import Diff
+from inspector.analysis.diff.edits import edited_in
 from inspector.analysis.diff.values import Change
-from inspector.analysis.edited import edited_in
 from inspector.history import short_ids
 from inspector.values import MISSING, Value, printable, same
 from inspector.values.conversation import is_conversation, message_at
@@ -65,7 +65,7 @@ class SideBySide(NamedTuple):
     """The other values' changes, without what a run generates."""
 
 
-def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
+def side_by_side(left: ComparedRun, right: ComparedRun, ends: Diff) -> SideBySide:
     """Return how two runs ended, side by side. `ends` is what `compare_ends` gives for them."""
     of_calls = [change for change in ends.changes if change.path[0] == MODEL]
     ends = ends._replace(changes=ends.changes[len(of_calls) :])
@@ -85,7 +85,7 @@ def side_by_side(left: Run, right: Run, ends: Diff) -> SideBySide:
     )
 
 
-def headings(left: Run, right: Run) -> tuple[str, str]:
+def headings(left: ComparedRun, right: ComparedRun) -> tuple[str, str]:
     """Return short, printable names for two runs, which differ from the start where they can."""
     one, other = left.history.thread, right.history.thread
     if one == other:
@@ -109,7 +109,7 @@ def _distinct(one: str, other: str) -> list[str]:
     return [f"…{name[start:]}" for name in names]
 
 
-def _note(run: Run, other: Run) -> str:
+def _note(run: ComparedRun, other: ComparedRun) -> str:
     history, origin = run.history, other.history.origin
     if origin and origin.thread == history.thread != other.history.thread:
         return "original"
@@ -118,7 +118,7 @@ def _note(run: Run, other: Run) -> str:
     return f"edited {', '.join(edited)}" if (edited := edited_in(history)) else "fork"
 
 
-def _at_end(run: Run, channel: str) -> Value:
+def _at_end(run: ComparedRun, channel: str) -> Value:
     value = run.history.value_at(run.end, (channel,))
     return [] if value is MISSING else value
 

@@ -3,7 +3,7 @@
 import click
 
 from inspector.analysis.compare import (
-    Run,
+    ComparedRun,
     compare_ends,
     compare_steps,
     comparison_document,
@@ -45,7 +45,7 @@ def command(
       inspector compare state.db shipping-1 shipping-2
     """
     db = open_for_command(target)
-    left, right = (Run(History(db, find_thread(db, name))) for name in (first, second))
+    left, right = (ComparedRun(History(db, find_thread(db, name))) for name in (first, second))
     ends = compare_ends(left, right, internal=internal)
     if ends.problem:
         raise Refusal(f"Checkpoint {ends.problem}.", "Both threads' heads must be readable.")

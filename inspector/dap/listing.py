@@ -3,7 +3,7 @@
 import re
 from zlib import crc32
 
-from inspector.analysis.edited import edited_at
+from inspector.analysis.diff.edits import edited_at
 from inspector.analysis.story.outline import OutlineEntry, outline
 from inspector.analysis.story.subagents import subagent
 from inspector.analysis.story.summary import summarize, walk_to_summarize

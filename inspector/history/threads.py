@@ -11,10 +11,9 @@ from typing import NamedTuple, TypeVar
 from inspector.cancel import Cancel
 from inspector.history.channels import INTERRUPT
 from inspector.history.filters import ANY, Filter
-from inspector.history.forks import MARKER, Origin, origin_of
+from inspector.history.forks import MARKER, Origin, confirmed, origin_of
 from inspector.history.history import History
 from inspector.history.old_edges import edges_elsewhere
-from inspector.history.origins import confirmed
 from inspector.history.outcomes import is_unapplied, mark_failures
 from inspector.history.record import Record, read_metadata, time_if_idle
 from inspector.history.spread import spread

@@ -6,8 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from inspector.history.finding import no_such_thread
-from inspector.history.forks import Origin, origin_of
-from inspector.history.origins import marked_metadata, traced
+from inspector.history.forks import Origin, marked_metadata, origin_of, traced
 from inspector.history.record import read_metadata
 from inspector.storage import Database, Key
 

@@ -7,8 +7,7 @@ from heapq import merge
 from itertools import groupby
 
 from inspector.errors import Refusal
-from inspector.history.forks import origin_of
-from inspector.history.origins import marked_metadata
+from inspector.history.forks import marked_metadata, origin_of
 from inspector.storage import Address, BlobRow, CheckpointRow, Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import Link, in_pages, pack_keys, unpack_keys
 from inspector.storage.store import Store

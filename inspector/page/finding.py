@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from inspector.analysis.compare import Run, compare_ends, first_divergence
+from inspector.analysis.compare import ComparedRun, compare_ends, first_divergence
 from inspector.analysis.costs import thread_costs
 from inspector.analysis.problems import thread_problems
 from inspector.analysis.side_by_side import headings, side_by_side
@@ -14,7 +14,7 @@ from inspector.debugger.frames import deepest_stop
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history import History, Turn, turns
-from inspector.history.origins import forks_by_origin
+from inspector.history.forks import forks_by_origin
 from inspector.history.wording import ENDING_ROLES, counted, duration, ending_text
 from inspector.values import MISSING, preview
 from inspector.views.cause import explanation_rows
@@ -127,7 +127,7 @@ def _fork(origin: History, fork: History) -> Iterator[Row]:
     for label, history in (("the origin ", origin), ("the fork   ", fork)):
         ending = turns(history)[-1].ending
         yield note(ending_text(ending), ENDING_ROLES[ending.name], lead=[(label, "dim")])
-    left, right = Run(origin), Run(fork)
+    left, right = ComparedRun(origin), ComparedRun(fork)
     if not (ends := compare_ends(left, right)).problem:
         parted = first_divergence(left, right)
         yield note(divergence(parted.step if parted else None))

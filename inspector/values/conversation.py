@@ -80,8 +80,7 @@ def passages(message: Message, longest_call: int = _LONGEST_CALL) -> list[Passag
 
 
 def answer_in(values: Mapping[str, Value]) -> Message | None:
-    """Return the reply that ends the state's conversation, unless that waits for a tool or a model.
-    """
+    """Return the reply that ends the state's conversation, unless that waits for a tool or a model."""
     last = next((as_message(items[-1]) for items in conversations_in(values).values()), None)
     return last if last and last.role == "ai" and last.text and not last.tool_calls else None
 

@@ -9,8 +9,7 @@ from msgspec import Raw, msgpack
 
 from inspector.errors import Refusal
 from inspector.values.decode import decode
-from inspector.values.model import DAMAGE
-from inspector.values.model import Secret, Value
+from inspector.values.model import DAMAGE, Secret, Value
 from inspector.values.redaction import Redactor
 from inspector.values.secrets import SECRET_CLASS, WITHHELD, always_masked, is_revealed, masked
 

@@ -17,7 +17,7 @@ _MOST_PAIRS = 30
 _ROLE = 7
 
 
-def comparison_rows(left: compare.Run, right: compare.Run) -> Iterator[Row]:
+def comparison_rows(left: compare.ComparedRun, right: compare.ComparedRun) -> Iterator[Row]:
     """Yield how two runs' ends differ, and their steps from where they part."""
     titles = headings(left, right)
     pairs = list(compare.compare_steps(left, right))
@@ -38,7 +38,9 @@ def comparison_rows(left: compare.Run, right: compare.Run) -> Iterator[Row]:
         yield Row(lead=[(f"{pair.step:5}  ", "dim")], columns=cells, position=position)
 
 
-def _position(pair: compare.StepPair, left: compare.Run, right: compare.Run) -> Position | None:
+def _position(
+    pair: compare.StepPair, left: compare.ComparedRun, right: compare.ComparedRun
+) -> Position | None:
     run, side = (right, pair.right) if pair.right else (left, pair.left)
     return side and Position(run.history, side.checkpoint)
 

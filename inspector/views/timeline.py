@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from inspector.analysis.edited import edited_at
+from inspector.analysis.diff.edits import edited_at
 from inspector.analysis.shape import is_hook
 from inspector.analysis.story.outline import outline
 from inspector.analysis.story.subagents import calls_that_made, subagent

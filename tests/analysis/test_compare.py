@@ -5,7 +5,7 @@ import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import add_messages
 
-from inspector.analysis.compare import Run, compare_steps
+from inspector.analysis.compare import ComparedRun, compare_steps
 from inspector.history import History
 from inspector.sources import open_database
 from tests.analysis.recording import damage, record, stages
@@ -66,7 +66,9 @@ def test_rows_are_aligned_by_step_and_a_shorter_run_diverges_where_it_ends(db, i
     run(db, "a", {"one": {}})
     run(db, "b", {"one": {}}, {"two": {"messages": [AIMessage("more")]}}, {"three": {}})
     with open_database(str(db)) as opened:
-        rows = list(compare_steps(Run(History(opened, "a")), Run(History(opened, "b"))))
+        rows = list(
+            compare_steps(ComparedRun(History(opened, "a")), ComparedRun(History(opened, "b")))
+        )
     assert [(row.step, bool(row.left), row.differs, row.diverges) for row in rows[2:]] == [
         (1, True, False, False),
         (2, False, True, True),

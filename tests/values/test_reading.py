@@ -7,7 +7,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.graph.message import add_messages
 
-from inspector.analysis.compare import Run
+from inspector.analysis.compare import ComparedRun
 from inspector.analysis.diff.words import line_diff
 from inspector.analysis.side_by_side import headings
 from inspector.history import History
@@ -105,7 +105,7 @@ def test_headings_show_where_two_long_ids_differ(tmp_path, threads, expected):
     for thread in threads:
         run(tmp_path / "s.db", thread)
     with open_database(str(tmp_path / "s.db")) as db:
-        assert headings(*(Run(History(db, thread)) for thread in threads)) == expected
+        assert headings(*(ComparedRun(History(db, thread)) for thread in threads)) == expected
 
 
 def test_a_fork_s_heading_has_its_edit_and_resume_leads_with_the_answer(inspector, demo_db):

@@ -91,3 +91,23 @@ def _from_json(value: Value) -> Value:
         return Unknown(str(value["$unknown"]))
     fields = {key: _from_json(item) for key, item in value.items() if key != "$type"}
     return Obj(str(value["$type"]), fields) if "$type" in value else fields
+
+
+def edited_at(history: History, checkpoint: Checkpoint) -> list[str]:
+    """Return what a fork edited here: paths, then such as `the system prompt`.
+
+    Not yet printable.
+    """
+    paths = [edit.path for edit in history.edits(checkpoint)]
+    if history.origin and history.origin.checkpoint == checkpoint.id:
+        from inspector.analysis.calls.changes import noted_changes  # Slow, and only for forks.
+
+        notes = noted_changes(history)
+        paths += [note.changes.summary for note in notes if note.at == checkpoint.id]
+    return list(dict.fromkeys(filter(None, paths)))
+
+
+def edited_in(history: History) -> list[str]:
+    """Return what was edited where the thread was forked. Empty if it is no fork."""
+    point = history.by_id.get(history.origin.checkpoint) if history.origin else None
+    return edited_at(history, point) if point else []

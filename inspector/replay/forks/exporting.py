@@ -12,9 +12,8 @@ from inspector.analysis.why.kept import result_notes
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
-from inspector.history.forks import MARKER, MARKER_VERSION
+from inspector.history.forks import MARKER, MARKER_VERSION, forks_by_origin
 from inspector.history.notes import BOOKMARK, FAILURE, RUN
-from inspector.history.origins import forks_by_origin
 from inspector.history.secrets import BOOKKEEPING, remember_thread, storable_run
 from inspector.protocol.rows import Blob, Json
 from inspector.replay.forks.forking import with_origin

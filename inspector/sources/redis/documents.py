@@ -12,8 +12,7 @@ from inspector.history.task_ids import is_javascript_time
 from inspector.sources import objects
 from inspector.storage import BlobRow, CheckpointRow, Key, WriteRow
 from inspector.storage.database import UNKNOWN
-from inspector.values.model import DAMAGE
-from inspector.values.model import lost
+from inspector.values.model import DAMAGE, lost
 
 Document = dict[str, Any]
 

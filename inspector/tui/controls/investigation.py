@@ -218,12 +218,14 @@ def _cause_rows(db: Database, stop: Cancel) -> Iterator[list[Row] | str]:
 
 def _comparison_rows(here: Position, base: Position | None, _: Cancel) -> Iterator[Row]:
     """Compare with the marked run, or else a fork with its origin."""
-    from inspector.analysis.compare import Run
+    from inspector.analysis.compare import ComparedRun
     from inspector.views.comparison import comparison_rows
 
-    def run_through(position: Position) -> Run:
+    def run_through(position: Position) -> ComparedRun:
         history = whole(position.history)
-        return Run(history, branch_through(history, history.stack(position.checkpoint)[0])[-1])
+        return ComparedRun(
+            history, branch_through(history, history.stack(position.checkpoint)[0])[-1]
+        )
 
     if base is None:
         origin = here.history.origin

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from inspector.analysis.edited import edited_in
+from inspector.analysis.diff.edits import edited_in
 from inspector.analysis.sweep import history_if_there
 from inspector.cancel import Cancel
 from inspector.debugger.state import State
