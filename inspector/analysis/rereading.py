@@ -45,7 +45,7 @@ def appended(old: Cell | None, new: Cell) -> tuple[int, list[Value]] | None:
 
 
 def grown_by(old: Cell | None, new: Cell | None, channel: str) -> list[Change] | None:
-    """Return the changes of a DeltaChannel's list that was only appended to, at the cost of those."""
+    """Return the changes of a DeltaChannel's list that only grew, reading just the new items."""
     if not isinstance(new, Grown) or (added := new.added_to(old)) is None:
         return None
     return [

@@ -226,7 +226,7 @@ def with_code(
 
 
 def without_middleware(shape: Shape, keep: Callable[[str], bool]) -> Shape:
-    """Return the shape with its edges led past the hooks that never acted, but for those to `keep`."""
+    """Return the shape without the hooks that never acted, but for those to `keep`."""
     hidden = {n.name for n in shape.nodes if is_hook(n.name) and not (n.acted or keep(n.name))}
     if not hidden:
         return shape

@@ -21,7 +21,7 @@ _DIGITS = 32
 
 
 def find_thread(db: Database, name: str) -> str:
-    """Return the id of the thread that has this id, or whose id alone starts so, or the `latest`."""
+    """Return the id of the thread named by its id, the start of its id, or `latest`."""
     if db.links(name, 1):
         return name
     if name == LATEST and (newest := db.thread_keys(limit=1)):

@@ -58,7 +58,7 @@ class Reader(Tree):
 
     @cached_property
     def _counts_deltas(self) -> bool:
-        """Whether it is a long thread with DeltaChannels, so that most values are made of writes."""
+        """Whether it is a long thread with DeltaChannels, whose values are made of writes."""
         ends = filter(None, (self.head, self.parent(self.head)))
         return len(self.checkpoints) > _FIRST_PAGE and any(self.record(c).deltas() for c in ends)
 

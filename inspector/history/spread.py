@@ -60,7 +60,7 @@ def spread(
 
 
 def _shares(positions: list[int], seconds_each: float, most: int) -> list[list[int]]:
-    """Return each helper's pages, leaving this process a share and all it can do until they start."""
+    """Return each helper's pages, leaving this process a share and a head start."""
     shared = positions[int(_SECONDS_TO_START / max(seconds_each, 1e-4)) :]
     worth = int(len(shared) * seconds_each / _SECONDS_TO_START)
     helpers = min(_cores() - 1, most, worth)

@@ -46,7 +46,7 @@ def possible_ids(record: Record, due: Due, wiring: Wiring) -> Iterator[str]:
 
 
 def earliest_id(record: Record, due: Due, place: int) -> str | None:
-    """Return a task's id by the rule of August 2024, in which `place` is its position in its step."""
+    """Return a task's id by the rule of August 2024, given its `place` in its step."""
     if (salt := _salt(record)) is None:
         return None
     about = {

@@ -256,7 +256,7 @@ def _name_handlers(record: Record, tasks: dict[str, Task]) -> None:
 
 
 def _unwired(record: Record, names: Sequence[str]) -> Iterator[Due]:
-    """Yield what each name's task would be, had a channel whose target is not on record started it."""
+    """Yield what each name's task would be, had a channel with no known target started it."""
     channels = [c for c in record.held if c == START or (c in record.seen and record.hides(c))]
     for name in names:
         fired = tuple(channel for channel in channels if is_unseen(record, name, channel))

@@ -165,7 +165,7 @@ class Database(ABC):
         return self
 
     def raw_values(self, threads: Sequence[str]) -> tuple[list[RawValue], list[RawValue]] | None:
-        """Return each checkpoint, and each write of a value, of these short threads; None if slow."""
+        """Return these short threads' checkpoints and written values, or None if that is slow."""
         return None
 
     def whole_thread(self, thread: str) -> list[Stored] | None:

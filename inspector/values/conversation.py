@@ -80,7 +80,7 @@ def passages(message: Message, longest_call: int = _LONGEST_CALL) -> list[Passag
 
 
 def answer_in(values: Mapping[str, Value]) -> Message | None:
-    """Return the reply that ends the state's conversation, unless that waits for a tool or a model."""
+    """Return the reply that ends the state's conversation, unless that waits for a tool."""
     last = next((as_message(items[-1]) for items in conversations_in(values).values()), None)
     return last if last and last.role == "ai" and last.text and not last.tool_calls else None
 
@@ -157,7 +157,7 @@ def user_words(given: Value, *, newest: bool = False) -> str:
 
 
 def _said_in(value: Value, newest: bool, *, shorthand: bool) -> str:
-    """Return with `shorthand`, bare text is a user's message, as it is to LangChain."""
+    """Return a user's words in a list of messages. With `shorthand`, bare text counts too."""
     value = opened(value)
     is_list = isinstance(value, list) and not (len(value) == 2 and message_object(value))
     items = value if is_list else [value]

@@ -267,7 +267,7 @@ def message_object(value: Value) -> Obj | None:
 
 
 def text_as_message(item: Value) -> Value:
-    """Return a bare text as the user's message, as LangChain takes it, and any other item as it is."""
+    """Return a bare text as the user's message, as LangChain does. Other items stay."""
     return message_object(["user", item]) if type(item) is str else item
 
 

@@ -54,7 +54,7 @@ def _unstreamed(message: Message) -> dict[Any, Any]:
 
 
 def _content(blocks: list[Value], listed: Counter[str]) -> Value:
-    """Return a content with its text as one string, and without calls that `tool_calls` lists too."""
+    """Return a content with its text joined, and without calls that `tool_calls` lists too."""
     made: list[Value] = []
     names = set(listed)
     for block in blocks:

@@ -41,7 +41,7 @@ def identity(item: Value) -> str | int | None:
 
 
 def fingerprint(value: Value, depth: int = 0) -> Hashable:
-    """Return a key that is equal for equal values, whatever their classes, as far down as it looks."""
+    """Return a key that is equal for equal values of any class, as far down as it looks."""
     if type(value) in (str, int):
         return cast(Hashable, value)
     value = opened(value)

@@ -206,7 +206,7 @@ class StepAuthors:
 
 
 def _updates(noted: Value) -> Iterator[tuple[str, str, Value]]:
-    """Yield the node, channel and value of each write that an older release noted in its metadata."""
+    """Yield the node, channel and value of each write in an older release's metadata."""
     for node, updates in noted.items() if isinstance(noted, dict) else ():
         for update in updates if isinstance(updates, list) else [updates]:
             if isinstance(update, dict):

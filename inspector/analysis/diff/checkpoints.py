@@ -174,7 +174,7 @@ def _credited_steps(
     *,
     from_edits: bool = False,
 ) -> Iterator[list[Change]]:
-    """Yield each step's changes to `channels`, and after them the user's edits, if there are any."""
+    """Yield each step's changes to `channels`, and after them any edits of the user's."""
     start = history.parent(line[0]) if line else None
     readers = {name: Rereader() for name in channels}
     before = {name: channel_at(history, start, name) for name in channels}

@@ -91,7 +91,7 @@ class Ledger:
         return _in_order(found) or _in_order([filled_by])
 
     def _container(self, change: Change) -> tuple[_Place, _Credits]:
-        """Return the place that holds a change, and who set it, or something around it, as a whole."""
+        """Return the place that holds a change, and who set it or its container as a whole."""
         container, filled_by = self._root, self._root.by
         for part in change.new_path[:-1]:
             container = container.inside[part]

@@ -107,7 +107,7 @@ def failures(end: End) -> Iterator[TaskFailure]:
 
 
 def one_of_each(found: Iterable[TaskFailure]) -> Iterator[tuple[TaskFailure, str]]:
-    """Yield one of each group that failed in the same way, as a fan-out's tasks do, and its words."""
+    """Yield one of each group of tasks that failed in the same way, and its words."""
     groups: dict[tuple[str, str], list[TaskFailure]] = {}
     for failure in found:
         groups.setdefault((failure.place, failure.error), []).append(failure)

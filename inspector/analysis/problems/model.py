@@ -10,6 +10,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 """The worst first."""
 MARKS = {"error": "✗", "warning": "⚠", "info": "‖"}
 
+MOST_ALIKE = 50
+"""How many cases of one kind a diagnosis looks into, where each takes a pass over the thread."""
 _MOST_NAMES = 6
 
 

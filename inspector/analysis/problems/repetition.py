@@ -40,7 +40,7 @@ def _same_call(one: ToolCall, other: ToolCall) -> bool:
 
 
 def only_repeating(history: History, laps: Sequence[Checkpoint]) -> list[str] | None:
-    """Return the lists that got the same items in both rounds; None if there was any other change."""
+    """Return the lists that got the same items in both rounds, or None after any other change."""
     if not all(history.record(lap).readable for lap in laps):
         return None
     last, middle, first = map(history.cells, laps)

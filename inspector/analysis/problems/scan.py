@@ -9,15 +9,9 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from inspector.analysis.problems import diagnoses
-from inspector.analysis.problems.model import SEVERITIES, Problem
+from inspector.analysis.problems.model import MOST_ALIKE, SEVERITIES, Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.analysis.stored import (
-    Pages,
-    last_checkpoints,
-    short_threads,
-    step_pages,
-    stored_at,
-)
+from inspector.analysis.stored import Pages, last_checkpoints, short_threads, step_pages, stored_at
 from inspector.analysis.sweep import Progress, history_if_there, pages_of, sweep, view_of
 from inspector.cancel import NEVER, Cancel
 from inspector.history import Checkpoint, History, Thread, turn_at
@@ -78,11 +72,8 @@ def _page_problems(
         # The checkpoint that a fork copied says how the fork stands. The rest is the origin's.
         copied = history.copied() if found else ()
         for problem in found:
-            if (
-                problem.checkpoint not in copied
-                or problem.severity == "error"
-                or problem.kind == "waiting"
-            ):
+            is_status = problem.severity == "error" or problem.kind == "waiting"
+            if is_status or problem.checkpoint not in copied:
                 yield problem
 
 
@@ -91,17 +82,13 @@ def _examined(subject: Subject, known: _Leads | None = None) -> Iterator[Problem
     history = subject.history
     latest = {end.id: end for end in last_checkpoints(history) if subject.in_latest_turn(end)}
     told: set[tuple[str, str]] = set()
-    for is_first, pages in (
-        (True, _end_pages(history, latest.values())),
-        (False, step_pages(history)),
-    ):
+    stages = {True: _end_pages(history, latest.values()), False: step_pages(history)}
+    for is_first, pages in stages.items():
         leads = known or _leads(pages, subject.cancel).get(history.thread, {})
         found: list[Problem] = []
         for diagnosis in filter(leads.__contains__, _DIAGNOSES):
-            is_of_ends = diagnosis.looks_at == "ends"
-            ids = [
-                id for id in sorted(leads[diagnosis]) if (is_of_ends and id in latest) == is_first
-            ]
+            urgent = latest if diagnosis.looks_at == "ends" else ()
+            ids = [id for id in sorted(leads[diagnosis]) if (id in urgent) == is_first]
             if ids and not subject.cancel.is_set():
                 found += diagnosis.explain(subject, [history.by_id[id] for id in ids])
         yield from _each_once(found, told)
@@ -131,15 +118,14 @@ def _each_once(found: Sequence[Problem], told: set[tuple[str, str]]) -> Iterator
     """Yield the worst problem of each cause that is not yet `told`, with how often it came."""
     by_cause = defaultdict(list)
     for problem in sorted(found, key=_rank):
-        is_one_of_a_kind = problem.kind == "waiting"  # Each needs an answer of its own.
-        by_cause[problem.kind, problem.message if is_one_of_a_kind else problem.cause].append(
-            problem
-        )
+        is_question = problem.kind == "waiting"  # Each needs an answer of its own.
+        by_cause[problem.kind, problem.message if is_question else problem.cause].append(problem)
     for cause, (problem, *others) in by_cause.items():
         if cause not in told:
             told.add(cause)
             times = len({each.checkpoint for each in (problem, *others)})
-            how_often = f" That happened {times:,} times." if times > 1 else ""
+            count = f"at least {times:,}" if times >= MOST_ALIKE else times
+            how_often = f" That happened {count} times." if times > 1 else ""
             yield replace(problem, message=problem.message + how_often)
 
 

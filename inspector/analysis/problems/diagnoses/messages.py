@@ -4,14 +4,9 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from inspector.analysis.problems.conversations import (
-    Authorship,
-    as_messages,
-    author_of,
-    message_lists,
-)
+from inspector.analysis.problems.conversations import as_messages, author_of, message_lists
 from inspector.analysis.problems.exchanges import PLACE, LooseEnd, loose_ends, missing_reply
-from inspector.analysis.problems.model import Problem, Severity
+from inspector.analysis.problems.model import MOST_ALIKE, Problem, Severity
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep, last_checkpoints
 from inspector.history import Checkpoint, History, Turn, graph_path, turn_at
@@ -23,8 +18,6 @@ from inspector.values.tools import tool_uses
 
 # A run that may still be alive gets this many seconds to put things right by itself.
 _TIME_TO_RECOVER = 600
-# Finding where a message came from reads the conversation at several checkpoints.
-_MOST_TRACED = 50
 _HOOKS = (".before_agent", ".before_model", ".after_model")
 
 
@@ -74,9 +67,8 @@ def _runs(history: History, turn: Turn) -> list[_Stretch]:
         for inner in (call.checkpoints for at in line for call in history.calls(at)):
             if inner[0] not in runs:
                 has_input = len(inner) > 1 and START in history.record(inner[0]).held
-                runs[inner[0]] = _Stretch(
-                    inner, inner[1] if has_input else history.parent(inner[0])
-                )
+                opening = inner[1] if has_input else history.parent(inner[0])
+                runs[inner[0]] = _Stretch(inner, opening)
                 lines.append(inner)
     return list(runs.values())
 
@@ -143,7 +135,8 @@ def _reported(
             return
         severity = "info"
     if loose.tool:
-        if (graded := _of_failure(subject, turn, loose, author)) is None:
+        graded = _of_failure(subject, turn, loose, author.checkpoint)
+        if graded is None or (author.node or "").endswith(_HOOKS):
             return
         severity = graded
     said = loose.said.replace(PLACE, place)
@@ -160,16 +153,12 @@ def _reported(
     )
 
 
-def _of_failure(
-    subject: Subject, turn: Turn, loose: LooseEnd, author: Authorship
-) -> Severity | None:
+def _of_failure(subject: Subject, turn: Turn, loose: LooseEnd, at: Checkpoint) -> Severity | None:
     """Return how bad a tool's failure is, given what the thread did afterwards."""
     history, failure = subject.history, _key(loose.message)
-    if (author.node or "").endswith(_HOOKS):
-        return None
-    later = (end for end in last_checkpoints(history) if end.id > author.checkpoint.id)
-    for end in islice(later, _MOST_TRACED):
-        if not graph_path(end.ns) or end.ns != author.checkpoint.ns:
+    later = (end for end in last_checkpoints(history) if end.id > at.id)
+    for end in islice(later, MOST_ALIKE):
+        if not graph_path(end.ns) or end.ns != at.ns:
             for _, messages in subject.conversations(end):
                 keys = list(map(_key, messages))
                 since = messages[keys.index(failure) :] if failure in keys else messages
@@ -184,12 +173,9 @@ def _of_failure(
 def _loose_ends(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     history, traced = subject.history, 0
     for last in reversed(dict.fromkeys(history.stack(end)[0] for end in ends)):
-        turn = turn_at(history, last)
-        if (
-            traced > _MOST_TRACED
-            or subject.cancel.is_set()
-            or not subject.is_new((__name__, turn.last))
-        ):
+        if traced > MOST_ALIKE or subject.cancel.is_set():
+            return
+        if not subject.is_new((__name__, (turn := turn_at(history, last)).last)):
             continue
         is_running = turn.last == history.head and turn.ending.name == "cut short"
         found = list(_in_turn(subject, turn))

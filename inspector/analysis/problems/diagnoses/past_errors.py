@@ -22,13 +22,13 @@ def _with_errors(page: Page) -> list[StoredStep]:
 
 
 def _ran_past(history: History, failure: TaskFailure) -> bool:
-    """Whether LangGraph took the writes of a task whose router raised, and went on with no route."""
+    """Whether LangGraph took a task's writes and went on, although its router raised."""
     after = history.children(failure.checkpoint)
     return failure.task.wrote and any(history.record(c).source == "loop" for c in after)
 
 
 def _hider(history: History, end: Checkpoint) -> str | None:
-    """Return the node that finished although this, its last subgraph call of that step, had failed."""
+    """Return the node that finished although its last subgraph call, this one, had failed."""
     call, caller = history.call_of(end), history.caller(end)
     if not call or not caller or call.checkpoints[-1] != end:
         return None

@@ -74,7 +74,8 @@ def _added_again(history: History, call: Call, start: Checkpoint, caller: Task) 
     for result in history.children(start)[-1:]:
         for channel, cell, _ in caller.writes:
             before, total = (history.value_at(at, (channel,)) for at in (start, result))
-            if before and _adds_up(before, _written(history.makers(result), channel), total):
+            is_sum = before and type(before) in (int, float, str)
+            if is_sum and _adds_up(before, _written(history.makers(result), channel), total):
                 given = history.value_at(call.checkpoints[0], (START, channel))
                 inner = [t for c in call.checkpoints for t in history.makers(c) if t.name != START]
                 if given == before and _adds_up(before, _written(inner, channel), cell.value):

@@ -12,7 +12,8 @@ from inspector.history import Checkpoint
 from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.wording import counted, located, what_happened
-from inspector.values import Path, Value, format_path, opened
+from inspector.values import Path, format_path
+from inspector.values.content import field
 from inspector.values.messages import Message
 from inspector.values.tools import results_in
 
@@ -93,21 +94,13 @@ def _faults(channel: str, messages: list[Message]) -> list[_Fault]:
     return [*passed.values(), *unasked]
 
 
-def _blocks(value: Value) -> list[dict[str, Value]]:
-    value = opened(value)
-    if not value or not isinstance(value, list):
-        return []
-    return [block for block in map(opened, value) if isinstance(block, dict)]
-
-
 def _other_call_ids(message: Message) -> Iterator[str]:
-    """Calls that may have a result although LangChain does not list them in `tool_calls`."""
-    fields = message.fields
-    extra = opened(fields.get("additional_kwargs"))
-    raw_calls = extra.get("tool_calls") if isinstance(extra, dict) else None
-    for place in (fields.get("invalid_tool_calls"), fields.get("content"), raw_calls):
-        for block in _blocks(place):
-            yield str(block.get("call_id") or block.get("id"))
+    """Yield the ids of calls that may have a result, though `tool_calls` does not list them."""
+    raw_calls = field(field(message.fields, "additional_kwargs"), "tool_calls")
+    places = (field(message.fields, name) for name in ("invalid_tool_calls", "content"))
+    for place in (raw_calls, *places):
+        for block in place if isinstance(place, list) else ():
+            yield str(field(block, "call_id", "id"))
 
 
 def _problem(subject: Subject, end: Checkpoint, path: Path, faults: list[_Fault]) -> Problem:

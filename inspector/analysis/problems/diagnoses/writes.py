@@ -4,11 +4,12 @@ A write usually becomes the value, or is added to it. Sizes tell that without de
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from inspector.analysis.problems.ends import calls_of
-from inspector.analysis.problems.model import Problem, Severity
+from inspector.analysis.problems.model import MOST_ALIKE, Problem, Severity
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Task, is_internal, turn_at
@@ -95,9 +96,8 @@ def _returned_whole(history: History, effect: _Effect) -> _Finding | None:
     inherited = any(same(value, before) for value in given)
     # A node that always returns this list, or adds "tick" to ["tick"], has made no mistake.
     earlier = (cell.value for at, node, cell in past if node == task.name and at.id < result.id)
-    if not inherited and (
-        _is_coincidence(history, effect) or any(same(v, written) for v in earlier)
-    ):
+    is_habit = any(same(value, written) for value in earlier)
+    if not inherited and (is_habit or _is_coincidence(history, effect)):
         return None
     inner = (t for call in calls for t in history.tasks(call.checkpoints[-1]))
     mend = f"{'Send' if task.name == START else 'Return'} only the new items, or use a reducer"
@@ -118,10 +118,7 @@ def _returned_whole(history: History, effect: _Effect) -> _Finding | None:
 
 def _is_coincidence(history: History, effect: _Effect) -> bool:
     first, before = opened(effect.before[0]), effect.before
-    others = [
-        *before[1:],
-        *([] if isinstance(first, int | float) else effect.written[len(before) :]),
-    ]
+    others = before[1:] if isinstance(first, int | float) else effect.written[1:]
     if any(not same(first, item) for item in others) or (
         isinstance(first, dict) and first.get("id")
     ):
@@ -202,6 +199,7 @@ def _displaced(history: History, effect: _Effect) -> _Finding | None:
 
 def _effects(history: History, leads: list[Checkpoint]) -> Iterator[_Effect]:
     pasts: dict[tuple[str, str], list[tuple[Checkpoint, str, Cell]]] = {}
+    seen: Counter[tuple[str, str]] = Counter()
     for at in history.walk(leads, writes=True):
         start = history.parent(at)
         if not start or history.edits(at) or history.children(start)[0] != at:
@@ -212,6 +210,9 @@ def _effects(history: History, leads: list[Checkpoint]) -> Iterator[_Effect]:
         tasks = history.tasks(start) if is_update else [t for t in history.makers(at) if t.due]
         for task in tasks if history.record(at).follows(history.record(start)) else ():
             for name, cell, _ in task.writes:
+                seen[task.name, name] += 1
+                if seen[task.name, name] > MOST_ALIKE and seen[task.name, name].bit_count() > 1:
+                    continue  # From here on, ever fewer are looked into.
                 values = [each[name].value for each in (old, {name: cell}, new) if name in each]
                 if len(values) < 3 or any(isinstance(value, Unreadable) for value in values):
                     continue
@@ -227,9 +228,8 @@ def _writes_to(history: History, ns: str, channel: str) -> Iterator[tuple[Checkp
         if any(row.channel == channel for row in history.write_rows(at)):
             result = next(iter(history.children(at)), at)
             for task in history.tasks(at):
-                yield from (
-                    (result, task.name, w.cell) for w in task.writes if w.channel == channel
-                )
+                cells = (write.cell for write in task.writes if write.channel == channel)
+                yield from ((result, task.name, cell) for cell in cells)
 
 
 def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
@@ -237,10 +237,8 @@ def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     for effect in _effects(history, leads):
         if subject.cancel.is_set():
             return
-        judged = (
-            rule(history, effect) for rule in (_returned_whole, _added_twice, _ignored, _displaced)
-        )
-        if found := next(filter(None, judged), None):
+        rules = _returned_whole, _added_twice, _ignored, _displaced
+        if found := next(filter(None, (rule(history, effect) for rule in rules)), None):
             at, node = effect.result, effect.task.name
             is_update = history.record(at).source == "update"
             who = "an update" if is_update else "the input" if node == START else node
