@@ -11,13 +11,14 @@ Values are plain JSON data, as `--json` prints them. Bad arguments raise `Refusa
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from inspector.analysis.calls import call_document, calls_of
 from inspector.analysis.diff import values as _diff
 from inspector.analysis.diff.checkpoints import diff_checkpoints
+from inspector.analysis.expressions.expression import Expression
 from inspector.analysis.why.explanation import explanation_document
 from inspector.analysis.why.symptom import Symptom
 from inspector.errors import Refusal, suggest
@@ -42,9 +43,11 @@ from inspector.replay import (
     run_trials,
 )
 from inspector.replay.calls.rebuilding import rebuild_all
+from inspector.replay.calls.steering import NO_REPLY
 from inspector.replay.later_turns import ReplayedChat, chat_document, run_later_turns
 from inspector.replay.results import outcome_document
 from inspector.replay.tasks.choices import choices_in
+from inspector.replay.tasks.expecting import judge
 from inspector.replay.why.explaining import BUDGET, JOBS, Inquiry, explain
 from inspector.sources import open_source, parse_address, parse_file
 from inspector.storage.sql.call_file import RECORDED_RUNS
@@ -109,6 +112,21 @@ class Replayed:
     recorded: dict[str, Any]
     changes: list[Change]
     """From the recorded writes to today's. Empty if the node did the same."""
+    _verdict: Verdict = field(repr=False, compare=False)
+
+    @property
+    def request(self) -> str:
+        """All the text that the node sent, or would have sent, to its chat models."""
+        if (text := self._verdict.request_text) is None:
+            raise NodeFailed(f"{self._verdict.task.task.name} sends nothing to a model.")
+        return text
+
+    def meets(self, expression: str) -> bool:
+        """Return whether an expression holds, as `verify --expect` would judge it."""
+        judged = judge(Expression(expression), self._verdict)
+        if judged.doubt:
+            _echo(Notice(judged.doubt))
+        return judged.is_met
 
     @property
     def choices(self) -> dict[str, Any]:
@@ -118,7 +136,7 @@ class Replayed:
 
 @dataclass(frozen=True)
 class Call:
-    """A call of a chat model. `messages` start with the system prompt."""
+    """A call of a model. `messages` start with the system prompt."""
 
     checkpoint: str
     step: int | None
@@ -132,6 +150,10 @@ class Call:
     parameters: dict[str, Any] | None
     reply: Any
     error: str | None
+    purpose: str | None
+    """None, or `summarization`, `token count` or `embedding`."""
+    http: dict[str, Any] | None
+    """The `path` and the `body` that left, if they are known."""
 
 
 @dataclass(frozen=True)
@@ -216,22 +238,32 @@ class Thread:
         context: Any = MISSING,
         config: Mapping[str, Any] | None = None,
         ignore: Sequence[str] = (),
+        allow: Sequence[str] = (),
         recorded_replies: bool = False,
+        ask_if_changed: bool = False,
+        to_request: bool = False,
     ) -> Replayed:
-        """Really run a node again, alone, with the input that it had. Nothing is stored.
+        """Run a node again, alone and sealed, with the input that it had. Nothing is stored.
 
         Where it ran more than once, `at` is the checkpoint that it started from, and `send` the
-        position of its Send there.
+        position of its Send there. `ask_if_changed` uses recorded replies unless a request has
+        changed. `to_request` uses them as far as there are any, for a look at `request`.
         """
+        offline = recorded_replies or ask_if_changed or to_request
         options = RunOptions(
-            context=context, config=config or {}, recorded_replies=recorded_replies
+            context=context, config=config or {}, recorded_replies=offline, allow=tuple(allow)
         )
         ignored = [parse_path(path) for path in ignore]
-        verdict = self._runner.run(
-            OneTask(self._task(node, at, send), ignored).attempt(), Job(options, _echo)
-        )
-        if verdict.failure:
-            raise NodeFailed(verdict.failure.traceback or verdict.failure.summary)
+        attempt = OneTask(self._task(node, at, send), ignored).attempt()
+        verdict = self._runner.run(attempt, Job(options, _echo))
+        if ask_if_changed and not verdict.asked_as_captured:
+            _echo(Notice("The request has changed, so the model is asked."))
+            verdict = self._runner.run(
+                attempt, Job(replace(options, recorded_replies=False), _echo)
+            )
+        if (failure := verdict.failure) and not (to_request and failure.type == NO_REPLY):
+            hint = f" To let it: allow=[{failure.effect.target!r}]" if failure.effect else ""
+            raise NodeFailed(f"{failure.traceback or failure.summary}{hint}")
         return Replayed(*_compared(verdict))
 
     def trials(
@@ -247,11 +279,12 @@ class Thread:
         send: int | None = None,
         context: Any = MISSING,
         config: Mapping[str, Any] | None = None,
+        allow: Sequence[str] = (),
     ) -> list[Trial]:
         """`replay`, many times; with another system prompt, parameters, or values by path."""
         assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
         models = ModelChanges(system, params or {})
-        job = Job(RunOptions(context=context, config=config or {}), _echo)
+        job = Job(RunOptions(context=context, config=config or {}, allow=tuple(allow)), _echo)
         experiment = Experiment([self._task(node, at, send)], repeat, jobs, assignments, models)
         return [
             Trial(*_compared(verdict), number, outcome, verdict.failure and verdict.failure.summary)
@@ -289,7 +322,7 @@ class Thread:
             chat = ReplayedChat(self._runner.run(attempt, job), [], 0, None)
         found = outcome_document(chat.outcome) | chat_document(chat)
         found["turns"] = [Turn(*turn.values()) for turn in found["turns"]]
-        return Resumed(*(found[field.name] for field in fields(Resumed)))
+        return Resumed(*(found[each.name] for each in fields(Resumed)))
 
     def calls(
         self,
@@ -299,18 +332,19 @@ class Thread:
         rebuild: bool = False,
         context: Any = MISSING,
         config: Mapping[str, Any] | None = None,
+        allow: Sequence[str] = (),
     ) -> list[Call]:
         """Oldest first. `rebuild` runs each task up to its call, and sends nothing."""
         nodes, start = [node] if node else [], None if at is None else self._resolve(at)
         calls = calls_of(self._history, nodes, start)
         if rebuild:
-            options = RunOptions(context=context, config=config or {})
+            options = RunOptions(context=context, config=config or {}, allow=tuple(allow))
             tasks = rebuild_all(self._runner, self._history, nodes, start, Job(options, _echo))
             calls = (call for task in tasks for call in task.calls)
         documents = list(map(call_document, calls))
         for warning in dict.fromkeys(text for each in documents for text in each["warnings"]):
             _echo(Notice(warning))
-        return [Call(*(each[field.name] for field in fields(Call))) for each in documents]
+        return [Call(*(row[each.name] for each in fields(Call))) for row in documents]
 
     def why(
         self,
@@ -401,9 +435,9 @@ def open(
     return Database(os.fspath(target), LocalRunner(graph, python, Path(project or "")), headers)
 
 
-def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change]]:
+def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change], Verdict]:
     writes, recorded = Writes(verdict.writes, verdict.recorded), Writes(verdict.recorded)
-    return writes, recorded, list(map(_change, verdict.changes))
+    return writes, recorded, list(map(_change, verdict.changes)), verdict
 
 
 def record(into: str | os.PathLike[str] = RECORDED_RUNS) -> "Recorder":

@@ -61,11 +61,13 @@ _COUNT = click.IntRange(min=1)
     "--write-test",
     metavar="FILE",
     type=click.Path(path_type=Path),
-    help="Also write a pytest file that asserts the recorded writes, and a database beside it.",
+    help="Also write a pytest file for these tasks, and a database beside it.",
 )
-@click.option("--accept", is_flag=True, help="Have that test assert today's writes instead.")
+@click.option(
+    "--accept", is_flag=True, help="After a mend: that test expects what today's code does."
+)
 @click.option("--repeat", metavar="N", type=_COUNT, default=1, help="Run each task N times.")
-@click.option("--expect", metavar="EXPR", help="What its writes must satisfy, by channel.")
+@click.option("--expect", metavar="EXPR", help="What must hold of its writes, or of __request__.")
 @click.option("--jobs", metavar="N", type=_COUNT, default=1, help="Run N side by side.")
 @click.option(
     "--threads", metavar="N", type=_COUNT, help="In place of THREAD: the newest N that fit."
@@ -110,7 +112,7 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
     def on_trial(trial: Trial) -> None:
         finished.append(trial)
         if trial.doubt:
-            say(Notice(f"The expectation has no value, so it is not met: {trial.doubt}"))
+            say(Notice(f"The expectation is not met. {trial.doubt}"))
         if counted or (many_threads and as_json):
             notice(f"{len(finished)} of {experiment.count}: {what_it_did(trial.verdict)}")
         elif trial.verdict.failure and not trial.verdict.effect:
@@ -130,7 +132,9 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
         raise
     if file := flags["write_test"]:
         verdicts = [trial.verdict for trial in trials]
-        database = write_test(verdicts, file, runner.python, accept=flags["accept"])
+        database = write_test(
+            runner, verdicts, file, job, accept=flags["accept"], expect=experiment.expect
+        )
         notice(f"Wrote {file} and {database}.")
     _print(trials, experiment, many_threads, as_json)
     if not have_passed(trials):

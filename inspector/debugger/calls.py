@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from inspector.analysis.calls import ModelCall, ModelChanges, calls_from, noted_changes
+from inspector.analysis.calls.bodies import read_request, with_parameter, with_system
 from inspector.debugger.position import Position
 from inspector.debugger.stepping import previous
 
@@ -61,16 +62,21 @@ def as_changed(call: ModelCall, start: Position) -> ModelCall:
 
 
 def _changed(call: ModelCall, changes: ModelChanges) -> ModelCall:
-    if (request := call.request) is None:
+    if (request := call.request) is None or not call.is_chat:
         return call
-    changed = [*call.changed]
+    changed, http = [*call.changed], request.http
     if changes.system is not None and not call.purpose:
         prompt = [{"role": "system", "content": changes.system}] if changes.system else []
         request = request._replace(messages=[*prompt, *request.messages[request.system_count :]])
+        http = http and with_system(http, changes.system)
         changed.append("system")
     if changes.parameters:
         given = {"model": request.model, **request.parameters, **changes.parameters}
         kept = {name: value for name, value in given.items() if value is not None}
         request = request._replace(model=kept.pop("model", None), parameters=kept)
+        for name, value in changes.parameters.items():
+            http = http and with_parameter(http, name, value)
         changed.append("parameters")
-    return call._replace(request=request, changed=changed)
+    return call._replace(
+        request=read_request(http) if http else request._replace(http=None), changed=changed
+    )

@@ -67,7 +67,9 @@ class Checks:
     def write_test(self, verdicts: Sequence[Verdict], file: Path) -> Path:
         """It expects what today's code wrote. Gives the database that is written beside it."""
         differs = any(verdict.result == "different" for verdict in verdicts)
-        return write_test(verdicts, file, self._code.python, accept=differs)
+        return write_test(
+            self._code.runner, verdicts, file, self._engine.job(Cancel()), accept=differs
+        )
 
 
 def facts_of(tasks: Sequence[RecordedTask]) -> Facts:

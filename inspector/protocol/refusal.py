@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Option = Literal[
+    "accept",
     "allow",
     "answer",
     "answer-to",
@@ -13,8 +14,10 @@ Option = Literal[
     "config",
     "context",
     "good",
+    "expect",
     "graph",
     "header",
+    "ignore",
     "in-place",
     "input",
     "into",

@@ -140,7 +140,7 @@ export type RecordedWrites = { writes: Array<WriteRow>; ids: Record<string, stri
 
 export type Refused = { cause: string; way_out: string; remedies: Array<Remedy>; loading?: boolean; misspelt?: Misspelling | null };
 
-export type Remedy = { option: "allow" | "answer" | "answer-to" | "as-node" | "async" | "at" | "config" | "context" | "good" | "graph" | "header" | "in-place" | "input" | "into" | "name" | "pdb" | "python" | "reveal" | "set" | "steps" | "sync" | "write"; value?: string };
+export type Remedy = { option: "accept" | "allow" | "answer" | "answer-to" | "as-node" | "async" | "at" | "config" | "context" | "good" | "expect" | "graph" | "header" | "ignore" | "in-place" | "input" | "into" | "name" | "pdb" | "python" | "reveal" | "set" | "steps" | "sync" | "write"; value?: string };
 
 export type Remembered = { namespace: Array<string>; key: string; value: Blob; created: string | null; updated: string | null };
 

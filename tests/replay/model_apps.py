@@ -42,6 +42,7 @@ def shared_server():
 @pytest.fixture
 def server(shared_server):
     shared_server.script, shared_server.requests = on_call, []
+    shared_server.others = []
     return shared_server
 
 

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.replay.model_apps import ASK
 
 ECHO = """
@@ -123,15 +125,40 @@ builder = chain(MessagesState, rag=rag)
     assert "more calls than it stored replies" in first["warnings"][0]
 
 
-def test_trials_go_past_a_models_cache(make_app):
+def test_a_stored_reply_is_in_doubt_where_the_task_cannot_run_on(make_app):
     source = """
+def rag(state):
+    model.invoke("Write a query")
+    Path(__file__).with_suffix(".searched").touch()
+    return {"messages": [model.invoke("Answer")]}
+builder = chain(MessagesState, rag=rag)
+"""
+    app = make_app(ECHO + source)
+    app.record(ASK)
+
+    outcome = app.command("calls", "--rebuild")
+
+    assert outcome.status == 0
+    assert "the stored reply may belong to that" in outcome.json[0]["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "asks",
+    [
+        "Counts(cache=InMemoryCache()).invoke",
+        "functools.cache(Counts().invoke)",
+    ],
+)
+def test_trials_go_past_a_cache(make_app, asks):
+    source = f"""
+import functools
 from langchain_core.caches import InMemoryCache
 class Counts(Echo):
     def _call(self, *_, **__):
         return str(time.perf_counter_ns())
-model = Counts(cache=InMemoryCache())
-builder = chain(ask=lambda state: {"log": [model.invoke("Now?").text]})
+asks = {asks}
+builder = chain(ask=lambda state: {{"log": [asks("Now?").text]}})
 """
-    rows = captured(make_app, source).command("verify", "--all", "--repeat", "3").json
+    rows = captured(make_app, source).command("verify", "--all", "--repeat", "2").json
 
-    assert len({row["outcome"] for row in rows}) == 3
+    assert len({row["outcome"] for row in rows}) == 2

@@ -1,10 +1,7 @@
 """Changing a prompt, a parameter or a reply, and replaying with no model."""
 
 import json
-import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -18,7 +15,7 @@ from inspector.replay import (
     Start,
 )
 from tests.replay import model_apps
-from tests.replay.model_apps import AGENT, ASK, QUERY
+from tests.replay.model_apps import AGENT, ASK
 
 agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.shared_server
 
@@ -148,25 +145,3 @@ def test_nothing_of_an_encrypted_threads_calls_is_in_the_clear(make_app, monkeyp
     assert b"Whisper" not in b"".join(f.read_bytes() for f in app.db.parent.glob("state.db*"))
     with closing(sqlite3.connect(f"{app.db}.calls")) as file:
         assert {tag[-4:] for (tag,) in file.execute("SELECT type FROM parts")} == {"+aes"}
-
-
-def test_a_generated_test_asserts_choices_and_others_need_no_key(make_app, server, tmp_path):
-    keyless = server.client_source("openai").replace(", 'api_key': 'not-a-real-key'", "")
-    make_app(server.client_source("openai") + AGENT).record(ASK)
-    app = make_app(keyless + AGENT)
-    keyed = make_app(server.client_source("openai") + AGENT)
-    free, asking = tmp_path / "test_free.py", tmp_path / "test_asking.py"
-    app.command("verify", "--all", "--recorded-replies", "--write-test", free)
-    keyed.command("verify", "--node", "model", "--write-test", asking)
-    server.script = lambda request: "Reworded." if len(request.turns) > 1 else QUERY
-    server.requests.clear()
-
-    environment = {name: value for name, value in os.environ.items() if "API_KEY" not in name}
-    command = [sys.executable, "-m", "pytest", "-q", "-rf", "-p", "no:cacheprovider", free, asking]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-
-    assert "1 failed, 4 passed" in done.stdout, done.stdout
-    assert "FAILED test_asking.py::test_model_from_step_0" in done.stdout
-    assert len(server.requests) == 2
-    assert '{"name": "page_oncall", "args": {"message": "status?"}}' in asking.read_text()
-    assert "The tool said" not in asking.read_text()

@@ -204,3 +204,22 @@ def test_only_a_known_path_with_a_known_body_is_a_models_request(path, body, kin
 @pytest.mark.parametrize("kind", ["application/json", "application/vnd.amazon.eventstream"])
 def test_a_response_in_no_known_form_has_no_reply(data, kind):
     assert read_response(HttpResponse(200, kind, data)) is None
+
+
+def test_what_a_callback_posts_is_not_the_models_request(make_app, server):
+    source = f"""
+import httpx
+from langchain_core.callbacks import BaseCallbackHandler
+class Logs(BaseCallbackHandler):
+    def on_chat_model_start(self, *_, **__):
+        httpx.post("{server.url}/logs/count_tokens", json={{"prompt": "hello"}})
+model = model.with_config(callbacks=[Logs()])
+"""
+    app = make_app(server.client_source("openai") + source + ASKS_ONCE)
+    run(app)
+    server.others.clear()
+
+    (call,), (row,) = app.command("calls").json, app.command("verify", "--all").json
+
+    assert call["http"]["path"] == "/chat/completions"
+    assert (row["result"], server.others) == ("stopped", [])

@@ -41,6 +41,7 @@ class RunModels(Steering):
         """Those that models have read and written for this run."""
 
     def start(self, address: Address, thread: str, *, encrypted: bool, keep: bool) -> None:
+        self.uncached = not keep
         if keep:
             self._keeper = CallKeeper(address, thread, time.time_ns() // 10**6, encrypted=encrypted)
         for made in self._earlier:

@@ -29,6 +29,9 @@ _FEW_TOKENS = 500
 _TOO_FEW_REPLIES = (
     "This task makes more calls than it stored replies, so it is not known which call each answers."
 )
+_UNCHECKED = (
+    "This task was not run past its call. If it makes another, the stored reply may belong to that."
+)
 
 
 class Rebuilt(NamedTuple):
@@ -49,6 +52,8 @@ class _Rebuilder(ModelListener):
         self.is_checking = False
         """Whether all replies are given, and the task runs on only to show that it asks no more."""
         self.has_more_calls = False
+        self.is_in_doubt = False
+        """Whether the last reply is paired by order alone."""
 
     def begun(self, call: Begun) -> Decision:
         self._begun[call.number] = call
@@ -65,13 +70,20 @@ class _Rebuilder(ModelListener):
         self.reached.append(replace(made, answered_by=recorded))
         if recorded and not self._recording.left_for(made):
             # A task with more calls than stored replies may have stored those of its last calls.
-            self.is_checking = not (recorded.request or recorded.purpose or self._may_act)
+            self.is_in_doubt = not _is_known_to_answer(recorded, made)
+            self.is_checking = self.is_in_doubt and not self._may_act
         if recorded and (self.is_checking or self._recording.left_for(made)):
             return answer_with(recorded, made)
         return Ruling(stop="The request is rebuilt.")
 
     def cornered(self, reason: str) -> None:
         raise CutShort(reason)
+
+
+def _is_known_to_answer(recorded: ModelCall, made: Made) -> bool:
+    offered = {tool["name"] for tool in made.request.tools}
+    called = recorded.message.tool_calls if recorded.message else ()
+    return bool(recorded.request or recorded.purpose or any(c.name in offered for c in called))
 
 
 def rebuild(
@@ -100,6 +112,8 @@ def rebuild(
         calls = [_as_rebuilt(task, made) for made in reached]
         if rebuilder.has_more_calls:
             reached, calls = [], [calls[0]._replace(reply=None, warnings=[_TOO_FEW_REPLIES])]
+        elif rebuilder.is_in_doubt and (result.failure or not rebuilder.is_checking):
+            calls[-1] = calls[-1]._replace(warnings=[*calls[-1].warnings, _UNCHECKED])
         taken = [made.answered_by for made in reached]
         missed = [call for call in known if call not in taken and (call.message or not calls)]
         is_cut = result.failure and result.failure.type == NO_REPLY

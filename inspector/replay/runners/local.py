@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from inspector.analysis.calls.captured import forget_calls
 from inspector.errors import Refusal
@@ -28,6 +29,7 @@ from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
 from inspector.replay.planning import Plan, plan_new, plan_start
+from inspector.replay.process.child import Child
 from inspector.replay.process.graphs import Code, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher, address_of
 from inspector.replay.process.project import describe_target
@@ -43,6 +45,9 @@ from inspector.storage import Address
 from inspector.values import MISSING, Cell
 
 R = TypeVar("R")
+
+_asked_a_model = WeakKeyDictionary[Child, set[str]]()
+"""The tasks that have done so in each child."""
 
 
 class LocalRunner(Launcher):
@@ -221,6 +226,10 @@ class LocalRunner(Launcher):
             while True:
                 with self._code_for(attempt, job, placeholders, sealing) as code:
                     verdict = verify(code, attempt.start, reach, job)
+                    is_stepped = reach.prompt or reach.lines
+                    if not is_stepped and _was_answered_from_memory(code.child, verdict):
+                        code.child.stop()
+                        continue
                 sealing.report(verdict.failure)
                 if not sealing.can_go_on():
                     return verdict
@@ -329,6 +338,18 @@ class LocalRunner(Launcher):
                 ).go(request)
 
         return self._with_keys(work, lambda _: None, job)
+
+
+def _was_answered_from_memory(child: Child, verdict: Verdict) -> bool:
+    """Return whether a task asked no model, though it did when it last ran in this process.
+
+    The app then has a cache of its own, and only a new process gets past that.
+    """
+    asked = _asked_a_model.setdefault(child, set())
+    if any(made.is_chat for made in verdict.made):
+        asked.add(verdict.task.task.id)
+        return False
+    return verdict.task.task.id in asked and not verdict.failure
 
 
 def _origin_of(start: Start, plan: Plan) -> History:

@@ -3,33 +3,59 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import time_ns
 from typing import Any
 
 from inspector.analysis.calls import calls_from
-from inspector.errors import Refusal
-from inspector.history import Checkpoint
-from inspector.history.channels import ERROR
+from inspector.analysis.calls.captured import CallKeeper
+from inspector.analysis.expressions.expression import Expression
+from inspector.errors import Refusal, Remedy
+from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
-from inspector.replay.forks.exporting import copy_rows, refuse_existing
+from inspector.history.notes import RUN
+from inspector.history.secrets import remember_thread
+from inspector.protocol.calls import Begun, Ended
+from inspector.protocol.rows import Json
+from inspector.replay.events import Notice
+from inspector.replay.forks.exporting import copy_rows
 from inspector.replay.forks.selection import select
-from inspector.replay.tasks.choices import choices_in
-from inspector.replay.tasks.verifying import Verdict
+from inspector.replay.job import Job
+from inspector.replay.planning import recorded_settings
+from inspector.replay.process.given import kept_run
+from inspector.replay.process.project import SCRIPT
+from inspector.replay.runners.local import LocalRunner
+from inspector.replay.tasks.asserting import (
+    Assertion,
+    StepTest,
+    check_that_they_can_fail,
+    plan_test,
+)
+from inspector.replay.tasks.recorded import RecordedTask
+from inspector.replay.tasks.verifying import OneTask, Verdict
 from inspector.storage import SqliteAddress
+from inspector.storage.new_files import refuse_existing, whole_file, write_text
+from inspector.storage.sql.call_file import CallFile
 from inspector.storage.writing import FullRow
 from inspector.values import MISSING, format_path
-from inspector.values.secrets import without_secrets
+from inspector.values.secrets import always_masked, masked, split_secrets
 
 _WIDTH = 88
 _HEADER = '''"""Recorded steps, run again on today's code. Written by `inspector verify`.
 
 It needs the langgraph-inspector package beside pytest. `__goto__` is where a node routed to.
-A test with `recorded_replies` needs no model's key, and sends it nothing.
+A step is stopped before it acts on the world, and a model's replies come from the database.
+Only with `ask_if_changed`, and only once its request has changed, is a model really asked.
 """
 
-from pathlib import Path
+{imports}from pathlib import Path
 
 import pytest
 
@@ -45,6 +71,26 @@ def thread():
     ) as database:
         yield database.thread({thread})
 '''
+# Runs a written file as pytest would, since the inspector's own environment may lack that.
+_TRIAL = """
+import runpy, sys, traceback, types
+sys.modules["pytest"] = types.SimpleNamespace(fixture=lambda **_: lambda function: function)
+names = runpy.run_path(sys.argv[1])
+for thread in names["thread"]():
+    for name in (name for name in names if name.startswith("test_")):
+        try:
+            names[name](thread)
+        except Exception as error:
+            line = traceback.extract_tb(error.__traceback__)[1].line
+            said = (str(error).strip().splitlines() or [line])[-1]
+            sys.exit(f"\\n{name} fails with {said}")
+"""
+
+
+class _Source(str):
+    """Python source, which `_literal` writes as it is."""
+
+    __slots__ = ()
 
 
 def check_test_path(file: Path) -> Path:
@@ -52,88 +98,181 @@ def check_test_path(file: Path) -> Path:
     if file.suffix != ".py":
         raise Refusal(f"{file} is no Python file.", "Give a name such as tests/test_refund.py.")
     for path in (file, file.with_suffix(".db")):
-        refuse_existing(str(path))
+        refuse_existing(path)
     return file.with_suffix(".db")
 
 
 def write_test(
-    verdicts: Sequence[Verdict], file: Path, python: str | None, *, accept: bool
+    runner: LocalRunner,
+    verdicts: Sequence[Verdict],
+    file: Path,
+    job: Job,
+    *,
+    accept: bool,
+    expect: Expression | None = None,
 ) -> Path:
+    """Write a test of these tasks, and return the path of its database.
+
+    Raises `Refusal`, and writes nothing, unless the test passes on today's code and, after a
+    mend, fails on what was recorded.
+    """
     database = check_test_path(file)
-    first = verdicts[0]
-    assert first.project
-    project = os.path.relpath(first.project.root, file.absolute().parent)
-    arguments = [
-        f"HERE / {_literal(database.name)}",
-        f"graph={_literal(_portable(first))}",
-        f"project=HERE / {_literal(project)}",
-        *([f"python={_literal(first.project.python)}"] if python else []),
-    ]
-    source = _HEADER.format(
-        arguments="\n".join(f"        {argument}," for argument in arguments),
-        thread=_literal(first.task.history.thread),
-    )
-    names = Counter[str]()
-    source += "".join(_test(verdict, names, accept=accept) for verdict in verdicts)
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        copy_rows(first.task.history, _needed(verdicts), SqliteAddress(database), _without_secrets)
-        file.write_text(source, encoding="utf-8")
-    except OSError as error:
-        if os.path.exists(database):
-            database.unlink()
-        raise Refusal(
-            f"{file} cannot be written: {error.strerror}.", "Give another path."
-        ) from None
+    # Nothing of today's code ran in a tool that was given its recorded result.
+    if not (verdicts := [verdict for verdict in verdicts if verdict.result != "recorded"]):
+        raise Refusal("Only recorded results were used, so there is nothing to test.")
+
+    def replay(task: RecordedTask) -> Verdict:
+        options = replace(verdicts[0].options, recorded_replies=True)
+        return runner.run(
+            OneTask(task, verdicts[0].ignored).attempt(), Job(options, cancel=job.cancel)
+        )
+
+    with always_masked(), TemporaryDirectory() as folder:
+        remember_thread(verdicts[0].task.history)
+        tests = [plan_test(verdict, expect, replay, accept=accept) for verdict in verdicts]
+        warning = check_that_they_can_fail(tests)
+        names = Counter[str]()
+        body = "".join(_test(test, names) for test in tests)
+        if masked(body) != body:
+            raise Refusal(
+                "The expected writes quote a secret, which does not belong in a test.",
+                "Leave that value out.",
+                Remedy("ignore", "PATH"),
+            )
+        draft = Path(folder, "test", database.name)
+        _write_database(tests, draft)
+        _try(draft.with_suffix(".py"), _header(verdicts[0], draft, body, trial=True) + body, job)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = f"{file} cannot be written: {error.strerror}."
+            raise Refusal(cause, "Give another path.") from None
+        with whole_file(database) as copy:
+            copy.write_bytes(draft.read_bytes())
+            write_text(file, _header(verdicts[0], database, body, trial=False) + body)
+    if warning:
+        job.on_event(Notice(warning))
     return database
 
 
-def _portable(verdict: Verdict) -> str:
+def _try(file: Path, source: str, job: Job) -> None:
+    """Run the test in a process and a folder of its own, as a clean checkout would."""
+    file.write_text(source, encoding="utf-8", errors="backslashreplace")
+    environment = {name: it for name, it in os.environ.items() if name != "INSPECTOR_ALLOW"}
+    with (
+        subprocess.Popen(
+            [sys.executable, "-X", "utf8", "-c", _TRIAL, file],
+            cwd=file.parent,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        ) as trial,
+        job.cancel.stopping(trial.kill),
+    ):
+        said = trial.communicate()[1].decode(errors="replace").strip()
+    job.cancel.check()
+    if trial.returncode:
+        raise Refusal(
+            f"The test does not pass on today's code: {masked(said.rpartition(chr(10))[2])}",
+            "It was not written. If a value differs from run to run, leave it out.",
+            Remedy("ignore", "PATH"),
+        )
+
+
+def _header(verdict: Verdict, database: Path, body: str, *, trial: bool) -> str:
+    """The written file names no path of this machine. Its trial uses the interpreter of today."""
+    project = verdict.project
+    assert project
+    root = Path(os.path.relpath(project.root, database.absolute().parent)).as_posix()
+    arguments = [
+        f"HERE / {_literal(database.name)}",
+        f"graph={_literal(_portable_graph(verdict))}",
+        f"project={_literal(str(project.root)) if trial else f'HERE / {_literal(root)}'}",
+        *([f"python={_literal(project.python)}"] if trial else []),
+    ]
+    return _HEADER.format(
+        imports="import os\n" * ("os.environ.get(" in body),
+        arguments="\n".join(f"        {argument}," for argument in arguments),
+        thread=_literal(verdict.task.history.thread),
+    )
+
+
+def _portable_graph(verdict: Verdict) -> str:
     assert verdict.project
     target = verdict.project.graphs[verdict.graph]
-    if not (target.file and os.path.isabs(verdict.graph)):
+    if not (target.file and (target.script or os.path.isabs(verdict.graph))):
         return verdict.graph
-    return f"{os.path.relpath(target.file, verdict.project.root)}:{target.name or ''}".rstrip(":")
+    file = Path(os.path.relpath(target.file, verdict.project.root)).as_posix()
+    return f"{SCRIPT * target.script}{file}:{target.name or ''}".rstrip(":")
 
 
-def _test(verdict: Verdict, names: Counter[str], *, accept: bool) -> str:
-    task, options = verdict.task, verdict.options
-    todays = accept or ERROR in verdict.recorded
-    if todays and verdict.failure:
-        raise Refusal(
-            f"{task.task.name} fails on today's code, so there are no writes to expect.",
-            "Mend it first, and write the test then.",
-        )
+def _test(test: StepTest, names: Counter[str]) -> str:
+    verdict = test.verdict
+    task = verdict.task
     stem = re.sub(r"[^A-Za-z0-9]+", "_", f"test_{'_'.join(task.path)}_from_step_{task.step}")
     names[stem] += 1
     name = stem if names[stem] == 1 else f"{stem}_{names[stem]}"
-    asks_a_model = bool(verdict.made) and not options.recorded_replies
     given = {
         "at": task.checkpoint.id,
         "send": MISSING if task.send_index is None else task.send_index,
-        "context": options.context,
-        "config": dict(options.config) or MISSING,
+        **_settings(verdict),
         "ignore": [format_path(path) for path in verdict.ignored] or MISSING,
-        "recorded_replies": MISSING if asks_a_model else True,
+        "allow": _portable_allowances(verdict) or MISSING,
+        test.models: True,
     }
     arguments = [_literal(task.task.name)]
-    arguments += [f"{key}={_literal(v, 8)}" for key, v in given.items() if v is not MISSING]
+    arguments += [
+        f"{key}={_literal(v, 8, 9 + len(key))}" for key, v in given.items() if v is not MISSING
+    ]
     call = ", ".join(arguments)
     if len(call) > _WIDTH - 30:
         call = "".join(f"\n        {argument}," for argument in arguments) + "\n    "
-    writes, checked = verdict.writes if todays else verdict.recorded, "writes"
-    if asks_a_model:
-        writes, checked = choices_in(writes), "choices"
-    expected = _literal(writes, 4, used=31)
-    return (
-        f"\n\ndef {name}(thread):\n"
-        f"    replayed = thread.replay({call})\n\n"
-        f"    assert replayed.{checked} == {expected}\n"
-    )
+    assertions = "".join(f"    assert {_condition(each)}\n" for each in test.assertions)
+    return f"\n\ndef {name}(thread):\n    replayed = thread.replay({call})\n\n{assertions}"
+
+
+def _condition(assertion: Assertion) -> str:
+    kind, value, _ = assertion
+    if kind == "meets":
+        return f"replayed.meets({value!r})"
+    if kind in ("sent", "not sent"):
+        return f"{_literal(value)} {'in' if kind == 'sent' else 'not in'} replayed.request"
+    return f"replayed.{kind} == {_literal(value, 4, used=31)}"
+
+
+def _settings(verdict: Verdict) -> Json:
+    """Return the context and config that the task ran with. A secret comes from the environment."""
+    options, (history, at, _) = verdict.options, verdict.task
+    kept, recorded = kept_run(history, at), recorded_settings(history, at)
+    # The other settings that LangGraph stored stay in the database.
+    secret = {path[0]: recorded[path[0]] for path in split_secrets(dict(recorded))[1]}
+    context = kept.context if options.context is MISSING else options.context
+    given = {"context": context, "config": {**kept.config, **secret, **options.config}}
+    settings, withheld = split_secrets({name: value for name, value in given.items() if value})
+    for *above, name in withheld:
+        place, original = settings, given
+        for key in above:
+            place, original = place[key], original[key]
+        if isinstance(original[name], str):
+            variable = _literal(re.sub(r"\W+", "_", name).upper())
+            place[name] = _Source(f'os.environ.get({variable}, "withheld")')
+    return settings if context != {} else {"context": {}, **settings}
+
+
+def _portable_allowances(verdict: Verdict) -> list[str]:
+    assert verdict.project
+    root = verdict.project.root
+    return [
+        Path(each).relative_to(root).as_posix() if Path(each).is_relative_to(root) else each
+        for each in verdict.options.allow
+    ]
 
 
 def _literal(value: Any, indent: int = 0, used: int = 0) -> str:
     """A JSON value as Python source, laid out as a formatter would."""
+    if isinstance(value, _Source):
+        return str(value)
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
     if not isinstance(value, dict | list):
@@ -168,8 +307,40 @@ def _needed(verdicts: Sequence[Verdict]) -> list[Checkpoint]:
     return sorted(history.by_id[id] for id in ids)
 
 
-def _without_secrets(row: FullRow) -> FullRow:
-    """A test's database is meant for version control."""
+def _write_database(tests: Sequence[StepTest], file: Path) -> None:
+    """Copy the rows that the tasks need, with the replies that their models gave today."""
+    history = tests[0].verdict.task.history
+    file.parent.mkdir()
+    first = SqliteAddress(file.parent.with_name("first.db"))
+    copy_rows(history, _needed([test.verdict for test in tests]), first, _without_marker)
+    with CallFile(first.file, write=True) as notes, notes.changing():
+        # The test's source has what its run was given, and no path of this machine.
+        for note in list(notes.notes(RUN)):
+            notes.add_note(note._replace(json="{}"))
+    rows = select(history, tests[0].verdict.task.checkpoint, keep_results=False)
+    keeper = CallKeeper(first, history.thread, time_ns() // 10**6, encrypted=rows.encrypted)
+    with closing(keeper):
+        for number, (begun, ended) in enumerate(_todays_calls(tests)):
+            keeper.keep(begun._replace(number=number), ended)
+    # The second copy takes the secrets out of those calls too.
+    with first.open() as db:
+        copied = History(db, history.thread)
+        copy_rows(copied, copied.checkpoints, SqliteAddress(file), lambda row: row)
+
+
+def _todays_calls(tests: Sequence[StepTest]) -> Iterator[tuple[Begun, Ended]]:
+    """Yield each call that a model answered today, as a call of a recorded task of its node."""
+    for verdict in (test.verdict for test in tests if not test.verdict.options.recorded_replies):
+        inner = (each for each in verdict.task.inner() if calls_from(each.history, each.checkpoint))
+        tasks = {each.path: each for each in (*inner, verdict.task)}
+        for made in verdict.made:
+            if (caller := made.begun.caller) and (task := tasks.get(caller.path)):
+                caller = caller._replace(checkpoint=task.checkpoint.id, task=task.task.id)
+                yield made.begun._replace(caller=caller), made.ended
+
+
+def _without_marker(row: FullRow) -> FullRow:
+    """The marker names a fork's origin and this machine's interpreter."""
     metadata = row.read_metadata()
     metadata.pop(MARKER, None)
-    return row.with_metadata(without_secrets(metadata))
+    return row.with_metadata(metadata)

@@ -11,7 +11,7 @@ from typing import NoReturn
 from ...protocol.calls import Begun, Caller, Decision, Ended, HttpRequest, Outgoing, Ruling, Sent
 from ...protocol.questions import CallBegun, CallEnded, CallReady, Cornered
 from ..internals import Task
-from ..internals.models import ChatCall, origin
+from ..internals.models import ChatCall, forget_cached_replies, origin
 from ..link import Link
 from . import changing
 from .capturing import Observation, describe, purpose_of, watch_calls
@@ -61,6 +61,8 @@ class RunCalls:
     @contextlib.contextmanager
     def made_by(self, task: Task, *, top: bool = False) -> Iterator[None]:
         """Positions are counted from the root graph, or else from a `top` task."""
+        if top:
+            forget_cached_replies()
         outer = _caller.get()
         above = outer.position if outer else ()
         position = () if top else (*above, (task.name, task.send_index))
@@ -130,7 +132,9 @@ class RunCalls:
             hold(begun.number, as_if_leaving(call), self._rule)
         seen = self._observe(begun, call, changed)
 
-        def on_request(leaving: Leaving) -> Route:
+        def on_request(leaving: Leaving) -> Route | None:
+            if not self._is_watching():  # Its thread has outlived the run.
+                return None
             ruled = ruling or self._rule(Outgoing(begun.number, changed, leaving.http))
             return self._route(begun, seen, leaving, ruled)
 

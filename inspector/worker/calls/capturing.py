@@ -16,7 +16,15 @@ from pydantic import BaseModel, SecretStr
 from ...protocol.calls import Begun, Ended, HttpRequest, HttpResponse, Sent
 from ...protocol.rows import Json
 from ...protocol.settings import read_tools, without_connection_settings
-from ..internals.models import ChatCall, Watcher, enclosing_call, origin, running_task, watch_models
+from ..internals.models import (
+    ChatCall,
+    Watcher,
+    call_that_sends,
+    enclosing_call,
+    origin,
+    running_task,
+    watch_models,
+)
 from ..values.inert import error_text, is_a, quoted_keys, stored, without_keys
 from ..values.serializing import dump
 from .clients import wrap_clients
@@ -95,7 +103,8 @@ def watch_calls(around: Watcher, own_request: WireWatcher) -> Callable[[], None]
     """Watch LangChain's chat models, and all other model requests. Returns the undoing."""
 
     def on_request(leaving: Leaving) -> Route | None:
-        call, kind = enclosing_call(), leaving.http.kind
+        kind = leaving.http.kind
+        call = call_that_sends(is_known=kind is not None)
         # A chat model's request is known by where it is made, whatever its provider's path.
         is_chat = kind == "chat" or (not kind and leaving.http.body.keys() & _CONVERSATIONS)
         if call and call.on_request and is_chat:

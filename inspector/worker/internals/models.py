@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import functools
 import json
+import sys
+import traceback
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -11,7 +13,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.globals import get_llm_cache
+from langchain_core.caches import BaseCache
+from langchain_core.globals import get_llm_cache, set_llm_cache
 from langchain_core.language_models import BaseChatModel, chat_models
 from langchain_core.messages import AIMessage, AIMessageChunk, message_chunk_to_message
 from langchain_core.messages.ai import add_ai_message_chunks
@@ -29,6 +32,7 @@ _FOR_TRACING = ("callbacks", "tags", "metadata", "run_name", "run_id", "run_mana
 _inside: "ContextVar[ChatCall | None]" = ContextVar("inside_a_model", default=None)
 _config = inherited(var_child_runnable_config)
 _enclosing = inherited(_inside)
+_PROVIDERS_METHODS = ("_generate", "_agenerate", "_stream", "_astream", "_call")
 _HTTP_CLIENTS = ("openai.", "anthropic.", "google.genai.", "botocore.", "ollama.", "groq.", "httpx")
 
 
@@ -114,6 +118,39 @@ def _inner(model: Any) -> Any:
 def enclosing_call() -> ChatCall | None:
     """Return the call of a LangChain model that the running code is part of."""
     return _enclosing()
+
+
+def call_that_sends(*, is_known: bool) -> ChatCall | None:
+    """Return the call whose request is leaving, if any. `is_known` says that it is for a model.
+
+    A callback runs inside the call, but what it sends is not the model's request.
+    """
+    if (call := _enclosing()) is None:
+        return None
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__") == "langchain_core.callbacks.manager":
+            return None
+        if frame.f_code.co_name in _PROVIDERS_METHODS:
+            return call
+    # On another thread, it may be either. A model's known request is then taken for the model's.
+    return call if is_known else None
+
+
+def forget_cached_replies() -> None:
+    """Replace LangChain's global cache, which its plain text models use too, by an empty one."""
+    if get_llm_cache():
+        set_llm_cache(_EmptyCache())
+
+
+class _EmptyCache(BaseCache):
+    def lookup(self, *_: Any, **__: Any) -> None:
+        return None
+
+    def update(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def clear(self, **_: Any) -> None:
+        pass
 
 
 def origin(call: ChatCall | None) -> tuple[str | None, str | None]:
