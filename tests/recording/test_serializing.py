@@ -61,7 +61,21 @@ class Old(pydantic.v1.BaseModel):
 
 
 LEAVES = [
-    *(None, True, 0, -7, 1 << 63, 1.5, "", "Zoë \ud800"[:3], b"\0", [1.5, 2.5], Colour.RED),
+    *(
+        None,
+        True,
+        0,
+        -7,
+        1 << 63,
+        1.5,
+        "",
+        "Zoë",
+        list(range(20)),
+        [0.5] * 20,
+        b"\0",
+        [1.5, 2.5],
+        Colour.RED,
+    ),
     *(dt.datetime(2026, 5, 1, tzinfo=ZoneInfo("UTC")), dt.date(2026, 5, 1), dt.time(9, 30)),
     *(dt.timedelta(1, 2), UUID(int=5), Decimal("1.10"), IPv4Address("127.0.0.1"), Level.HIGH),
     *(re.compile("a+"), SecretStr("hush"), {3}, frozenset("a"), {1: "a", Colour.RED: (1, 2)}),
@@ -189,6 +203,7 @@ def test_it_runs_none_of_the_programs_code():
         ([mock, magic, cycle], [unknown("Mock"), unknown("MagicMock"), [unknown("list")]]),
         ([dt.time(1, tzinfo=Zone()), Place("/a")], [unknown("time"), unknown("Place")]),
         ({Proxy(): 1}, unknown("dict")),
+        ([*range(20), 1 << 70], [*range(20), unknown("int")]),
         ([Loud("a", 1), ValueError(Proxy())], ["Loud('a', 1)", "ValueError(<Proxy>)"]),
     ]
     ran.clear()
@@ -219,6 +234,10 @@ def test_a_traceback_is_written_without_the_errors_own_methods():
     assert all(part in text for part in ("Loud: deep", "KeyError: 'k'", 'raise Loud("deep")'))
     assert "prices.0: Input should be a valid integer" in text
     assert error_text(OSError(2, "gone", "a.txt"), str) == "[Errno 2] gone: 'a.txt'"
+
+
+def test_half_of_a_surrogate_pair_spoils_nothing_beside_it():
+    assert read({"a": [{"\ud800": 1}, "\ud800"], "n": 1})["n"] == 1
 
 
 @pytest.mark.parametrize("leaf", ["leaf", "x" * 1_000_000], ids=["many", "long"])

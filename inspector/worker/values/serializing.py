@@ -38,6 +38,7 @@ _MOST_BYTES = 128 << 20
 _ITEM, _CONTAINER = 16, 256
 _MOST_DEPTH = 100
 _SPREAD = 20
+_LONG_LIST = 16
 _MOST_CLASSES = 2000
 _MOST_RECENT_BYTES = 8 << 20
 
@@ -216,6 +217,7 @@ class _Walk:
         around, place = self._around, id(value)
         if cls is int or value is ABSENT or place in around or len(around) > _MOST_DEPTH:
             self._objects += 1
+            self._spend(_CONTAINER)
             return _unrecorded("computed value" if value is ABSENT else name_of(cls))
         around.add(place)
         if cls is dict:
@@ -234,8 +236,11 @@ class _Walk:
 
     def _list(self, items: list[Any], in_model: bool) -> list[Any]:
         self._spend(_CONTAINER + _ITEM * len(items))
-        if items and type(items[0]) is float and _SCALARS.issuperset(map(id, map(type, items))):
-            return items
+        if len(items) > _LONG_LIST:  # Such as an embedding, which needs no look at each number.
+            kinds = set(map(id, map(type, items)))
+            fits = kinds == {id(int)} and min(items) in _INTEGERS and max(items) in _INTEGERS
+            if fits or kinds <= _SCALARS:
+                return items
         shape = None if in_model or not items else _shapes.get(id(type(items[0])))
         take = self._model_in_list if shape and shape.kind == "model" else self.take
         return [take(item, in_model) for item in items]
@@ -358,14 +363,26 @@ def inert_copy(value: Any) -> tuple[Any, bool]:
         return _Walk().take(value), True
     except _TooLarge:
         return _unrecorded(f"{name_of(type(value))} of more than {_MOST_BYTES >> 20} MB"), False
-    except (RecursionError, ormsgpack.MsgpackEncodeError):
+    except Exception:  # Another thread may be changing it, and the stack may be nearly full.
         return _unrecorded(name_of(type(value))), True
 
 
 def dump_copy(copy: Any) -> Blob:
     if copy is None or type(copy) is bytes:
         return Blob("null", b"") if copy is None else Blob("bytes", copy)
-    return Blob("msgpack", ormsgpack.packb(copy, option=_OPTIONS))
+    try:
+        return Blob("msgpack", ormsgpack.packb(copy, option=_OPTIONS))
+    except ormsgpack.MsgpackEncodeError:
+        return Blob("msgpack", ormsgpack.packb(_packable(copy), option=_OPTIONS))
+
+
+def _packable(copy: Any) -> Any:
+    """Mark what msgpack refuses in a copy: a text with half of a surrogate pair."""
+    try:
+        ormsgpack.packb(dict.fromkeys(copy) if type(copy) is dict else copy, option=_OPTIONS)
+    except ormsgpack.MsgpackEncodeError:
+        return [*map(_packable, copy)] if type(copy) is list else _unrecorded(name_of(type(copy)))
+    return {key: _packable(item) for key, item in copy.items()} if type(copy) is dict else copy
 
 
 def dump(value: Any) -> Blob:
