@@ -84,12 +84,16 @@ class Belief:
         return often, seldom
 
     def most_telling(self, usable: Callable[[int], bool]) -> tuple[int, float] | None:
-        """Return how many parts the next trial should keep, and its chance of going wrong."""
+        """Return how many parts the next trial should keep, and its chance of going wrong.
+
+        None if only trials that are not `usable` would tell anything.
+        """
         chance, noise = self._outlook(_identity), self._outlook(_entropy)
-        lengths = [*filter(usable, sorted({*self._edges, *self._quantiles()}))]
-        if not lengths:
+        lengths = sorted({*self._edges, *self._quantiles()})
+        gains = {each: _entropy(chance(each)) - noise(each) for each in lengths}
+        length = max(filter(usable, lengths), key=gains.__getitem__, default=None)
+        if length is None or gains[length] < max(gains.values()) / 10:
             return None
-        length = max(lengths, key=lambda each: _entropy(chance(each)) - noise(each))
         return length, chance(length)
 
     def _outlook(self, measure: Callable[[float], float]) -> Callable[[int], float]:

@@ -19,7 +19,7 @@ _BOUNDARY = re.compile(
     re.VERBOSE,
 )
 _ABBREVIATION = re.compile(
-    r"(?:^\s*\d{1,2}|\b(?:[A-Z]|e\.g|i\.e|vs|cf|approx|incl|Mrs?|Ms|Dr|St|No|Nr))\.\Z"
+    r"(?:^\s*\d{1,2}|\b(?:e\.g|i\.e|vs|cf|approx|incl|Mrs?|Ms|Dr|St|No|Nr))\.\Z"
 )
 _CLAUSE = re.compile(r"\S.{79,239}[,;、，](?!\d)|\S.{0,239}(?=\s|\Z)|\S+")
 _LONGEST_SENTENCE = 400

@@ -1,0 +1,213 @@
+"""The parts of `why` that need no model: splitting a request, and searching a simulated one."""
+
+import json
+import random
+import statistics
+
+import pytest
+
+from inspector.analysis.why.request import SplitRequest
+from inspector.analysis.why.searching import CauseSearch, Sample
+from inspector.analysis.why.sentences import split_text, with_changes
+from inspector.analysis.why.symptom import Symptom, has_words
+from inspector.errors import Refusal
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("Pay 1.5 now, e.g. by card. Ask Dr. Lee!", ["Pay 1.5 now, e.g. by card.", "Ask Dr. Lee!"]),
+        ('He said "no." Then he left.', ['He said "no."', "Then he left."]),
+        ("# Rules\n1. Be kind\n2. Be brief.", ["# Rules", "1. Be kind", "2. Be brief."]),
+        ("Use plan B. Say so.", ["Use plan B.", "Say so."]),
+        ("반품은 30일입니다. 상자는 보관하세요.감사합니다", ["반품은 30일입니다.", "상자는 보관하세요.", "감사합니다"]),
+        ("返品は30日です。箱は保管！", ["返品は30日です。", "箱は保管！"]),
+        ("<doc>One.</doc><doc id='2'>Two.</doc>", ["One.", "<doc id='2'>", "Two."]),
+        ("{'status': 'sent', 'days': 180}", ["'status': 'sent',", "'days': 180}"]),
+        (
+            'Customer: {"a": "One. Two.", "weeks": 26, "x": [true, null]} Be kind.',
+            ["Customer:", "One.", "Two.", '"weeks": 26', "true", "Be kind."],
+        ),
+        (json.dumps({"text": json.dumps({"ko": "반품됩니다. 😀 좋아요."})}), ["반품됩니다.", "😀 좋아요."]),
+        ('{"results": [{"text": "Whole."}, {"text": "cut o', ['{"results": [', "Whole.", ', {"text": "cut o']),
+    ],
+)  # fmt: skip
+def test_a_text_is_split_where_a_reader_would(text, parts):
+    assert [each.text for each in split_text(text)] == parts
+
+
+def test_json_stays_json_whatever_is_cut_or_put_in():
+    dice = random.Random(1)
+    words = [
+        "Été.",
+        'a "b"',
+        "\\",
+        "\n",
+        "반품.",
+        "😀",
+        " ",
+        "{",
+        "[1]",
+        '{"k": 2}',
+        "<b>",
+        "7",
+        ". ",
+    ]
+
+    def value(depth):
+        kind = dice.randrange(6 if depth else 3)
+        if kind < 2:
+            return "".join(dice.choices(words, k=dice.randrange(6)))
+        if kind == 2:
+            return dice.choice([1, -2.5e30, True, None])
+        if kind == 3:
+            return json.dumps([value(depth - 1)])
+        items = [value(depth - 1) for _ in range(dice.randrange(4))]
+        return items if kind == 4 else {f"{dice.choice(words)}{n}": v for n, v in enumerate(items)}
+
+    for _ in range(300):
+        text = json.dumps({"k": value(3)}, ensure_ascii=dice.random() < 0.5)
+        parts = split_text(text)
+        assert with_changes(text, []) == text
+        changes = [
+            (part, dice.choice([None, 'new "x"\n'])) for part in parts if dice.random() < 0.6
+        ]
+        assert json.loads(with_changes(text, changes)).keys() == {"k"}
+        assert not split_text(with_changes(text, [(part, None) for part in parts]))
+
+
+def test_only_text_is_cut_and_the_provider_runs_no_tool():
+    thinking = {"type": "thinking", "thinking": "Hm. So.", "signature": "abc"}
+    image = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
+    schema = {"type": "object", "properties": {"q": {"description": "Words. Any."}}}
+    call = {"type": "tool_use", "id": "t1", "name": "find", "input": {"q": "desk"}}
+
+    def body(system, about, first, result, **more):
+        return {
+            "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
+            "tools": [{"name": "find", "description": about, "input_schema": schema}, *more.pop("tools", ())],
+            "messages": [
+                {"role": "user", "content": [{"type": "text", "text": first}, image]},
+                {"role": "assistant", "content": [thinking, call]},
+                {"role": "user", "content": [
+                    {"type": "tool_result", "tool_use_id": "t1", "content": result},
+                    {"type": "text", "text": "I am in a hurry. How long?"},
+                ]},
+            ],
+            **more,
+        }  # fmt: skip
+
+    search = {"type": "web_search_20250305", "name": "web_search"}
+    result = '{"days": 180, "note": "Be kind."}'
+    whole = body("Be kind. Sign it.", "Finds.", "Hello.", result, seed=1, tools=[search])
+    split = SplitRequest(whole, keep=["sign it"])
+
+    assert [(part.passage.kind, part.passage.tool, part.text) for part in split.parts] == [
+        ("system", None, "Be kind."),
+        ("tool_description", "find", "Finds."),
+        ("user", None, "Hello."),
+        ("tool_result", "find", '"days": 180'),
+    ]
+    assert split.without(range(4)) == body("Sign it.", "...", "...", '{"days": null, "note": ""}')
+    assert split.without(()) == body("Be kind. Sign it.", "Finds.", "Hello.", result)
+
+
+def test_the_question_and_what_json_mode_needs_are_never_cut():
+    documents = " ".join(f"Fact {number} is plain." for number in range(30))
+    messages = [
+        {"role": "system", "content": "Be kind. Reply in JSON."},
+        {"role": "user", "content": f"{documents}\nHow long do I have?"},
+    ]
+    split = SplitRequest({"messages": messages, "response_format": {"type": "json_object"}})
+    left = split.without(range(len(split.parts)))["messages"]
+    assert [each["content"].strip() for each in left] == ["Reply in JSON.", "How long do I have?"]
+
+    short = [{"role": "user", "content": "I was told 180 days. It is a desk. Is it 180 days?"}]
+    split = SplitRequest({"messages": short}, is_quoted=Symptom("180 days").is_quoted)
+    assert [part.text for part in split.parts] == ["I was told 180 days."]
+    with pytest.raises(Refusal, match="conversation that the provider keeps"):
+        SplitRequest({"input": "Hi", "conversation": "conv_1"})
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "expected"),
+    [
+        ("You have **180**\u00a0Days.", "180 days", True),
+        ("You have 190 days.", "90 days", False),
+        ("It is not so.", "no", False),
+        ("반품은 180일까지 됩니다", "180일", True),
+        ("It costs $1,200.00.", "1200", True),
+        ("It costs 1200.5", "1200", False),
+    ],
+)
+def test_words_are_matched_whole(text, words, expected):
+    assert has_words(text, words) is expected
+
+
+class OutOfCalls(Exception):
+    pass
+
+
+def simulated(rate, seed, *, quoted=(), needed=7, budget=300, derails=None):
+    """Search 40 parts. `rate(cut)` is how often the model goes wrong, once it has what it needs."""
+    dice, calls = random.Random(seed), []
+    result = frozenset({needed, 8, 9})
+
+    def sample(cut):
+        if needed in cut:
+            return Sample(False, "→ lookup_order()", [result])
+        if derails in cut:
+            return Sample(False, "Which shop is this about?")
+        wrong = dice.random() < rate(cut)
+        return Sample(wrong, f"You can return it within {180 if wrong else 30} days.")
+
+    def ask(cuts):
+        calls.extend(cuts)
+        if len(calls) > budget:
+            raise OutOfCalls
+        return [*map(sample, cuts)]
+
+    search = CauseSearch(ask, 40, quoted=quoted, jobs=4)
+    try:
+        verdict = search.run()
+    except OutOfCalls:
+        verdict = "budget"
+    causes = {each.part: each.relation for each in search.causes}
+    return verdict, causes, [each.part for each in search.needed], len(calls)
+
+
+@pytest.mark.parametrize(
+    ("rate", "options", "expected"),
+    [
+        (lambda cut: 3 not in cut, {}, ("found", {3: "alone"}, [7])),
+        (lambda cut: 8 not in cut, {"quoted": {20}}, ("found", {8: "alone"}, [7])),
+        (lambda cut: not {3, 30} & cut, {}, ("found", {3: "together", 30: "together"}, [7])),
+        (lambda cut: not {3, 30} <= cut, {}, ("found", {3: "either", 30: "either"}, [7])),
+        (lambda cut: 3 not in cut, {"derails": 1}, ("found", {3: "alone"}, [7, 1])),
+        (lambda cut: 1, {}, ("anyway", {}, [7])),
+        (lambda cut: 1, {"quoted": {7}}, ("found", {7: "alone"}, [])),
+        (lambda cut: 0, {"quoted": {20}}, ("rare", {}, [])),
+    ],
+)
+def test_a_steady_model(rate, options, expected):
+    assert simulated(rate, 0, **options)[:3] == expected
+
+
+def test_a_model_that_varies_is_searched_in_few_calls():
+    runs = [simulated(lambda cut: 0.1 if 25 in cut else 0.9, n, quoted={2, 25}) for n in range(30)]
+    assert [causes for _, causes, _, _ in runs] == [{25: "alone"}] * 30
+    assert statistics.median(calls for *_, calls in runs) <= 45
+
+
+@pytest.mark.parametrize("rate", [lambda cut: 0.5, lambda cut: 0.9 - len(cut) / 50])
+def test_chance_and_mere_length_accuse_nothing(rate):
+    assert not any(simulated(rate, seed, quoted={2}, budget=120)[1] for seed in range(12))
+
+
+def test_a_part_whose_cutting_is_refused_is_not_accused():
+    def ask(cuts):
+        return [None if 3 in cut else Sample(True, "wrong") for cut in cuts]
+
+    search = CauseSearch(ask, 10, quoted={3})
+    assert search.run() in ("anyway", "not_found")
+    assert not search.causes
