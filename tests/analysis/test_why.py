@@ -20,7 +20,10 @@ from inspector.errors import Refusal
         ('He said "no." Then he left.', ['He said "no."', "Then he left."]),
         ("# Rules\n1. Be kind\n2. Be brief.", ["# Rules", "1. Be kind", "2. Be brief."]),
         ("Use plan B. Say so.", ["Use plan B.", "Say so."]),
-        ("반품은 30일입니다. 상자는 보관하세요.감사합니다", ["반품은 30일입니다.", "상자는 보관하세요.", "감사합니다"]),
+        (
+            "반품은 30일입니다. 상자는 보관하세요.감사합니다",
+            ["반품은 30일입니다.", "상자는 보관하세요.", "감사합니다"],
+        ),
         ("返品は30日です。箱は保管！", ["返品は30日です。", "箱は保管！"]),
         ("<doc>One.</doc><doc id='2'>Two.</doc>", ["One.", "<doc id='2'>", "Two."]),
         ("{'status': 'sent', 'days': 180}", ["'status': 'sent',", "'days': 180}"]),
@@ -28,10 +31,16 @@ from inspector.errors import Refusal
             'Customer: {"a": "One. Two.", "weeks": 26, "x": [true, null]} Be kind.',
             ["Customer:", "One.", "Two.", '"weeks": 26', "true", "Be kind."],
         ),
-        (json.dumps({"text": json.dumps({"ko": "반품됩니다. 😀 좋아요."})}), ["반품됩니다.", "😀 좋아요."]),
-        ('{"results": [{"text": "Whole."}, {"text": "cut o', ['{"results": [', "Whole.", ', {"text": "cut o']),
+        (
+            json.dumps({"text": json.dumps({"ko": "반품됩니다. 😀 좋아요."})}),
+            ["반품됩니다.", "😀 좋아요."],
+        ),
+        (
+            '{"results": [{"text": "Whole."}, {"text": "cut o',
+            ['{"results": [', "Whole.", ', {"text": "cut o'],
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_text_is_split_where_a_reader_would(text, parts):
     assert [each.text for each in split_text(text)] == parts
 
@@ -85,17 +94,23 @@ def test_only_text_is_cut_and_the_provider_runs_no_tool():
     def body(system, about, first, result, **more):
         return {
             "system": [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
-            "tools": [{"name": "find", "description": about, "input_schema": schema}, *more.pop("tools", ())],
+            "tools": [
+                {"name": "find", "description": about, "input_schema": schema},
+                *more.pop("tools", ()),
+            ],
             "messages": [
                 {"role": "user", "content": [{"type": "text", "text": first}, image]},
                 {"role": "assistant", "content": [thinking, call]},
-                {"role": "user", "content": [
-                    {"type": "tool_result", "tool_use_id": "t1", "content": result},
-                    {"type": "text", "text": "I am in a hurry. How long?"},
-                ]},
+                {
+                    "role": "user",
+                    "content": [
+                        {"type": "tool_result", "tool_use_id": "t1", "content": result},
+                        {"type": "text", "text": "I am in a hurry. How long?"},
+                    ],
+                },
             ],
             **more,
-        }  # fmt: skip
+        }
 
     search = {"type": "web_search_20250305", "name": "web_search"}
     result = '{"days": 180, "note": "Be kind."}'
