@@ -172,7 +172,7 @@ class Inspector(App[None]):
             self.screen.check_idle()
 
     def _update_bars_if_slow(self) -> None:
-        """Wait a situation first, since most lines take no time and the keys would flicker."""
+        """Update the bars after a pause: most lines take no time, and the keys would flicker."""
         if self._slow_line:
             self._slow_line.stop()
         self._slow_line = self.set_timer(0.25, self.update_bars)

@@ -129,10 +129,10 @@ def drawn(spans: Spans, right: Spans, width: int, backdrop: str, dark: bool) -> 
     fitted = fit(spans, width - aside)
     if aside:
         fitted += [*fit([(" ", ""), *right], aside - 1), (" ", "")]
-    return strip(fitted, backdrop, dark)
+    return strip(fitted, backdrop, dark, width)
 
 
-def strip(spans: Spans, backdrop: str, dark: bool) -> Strip:
-    return Strip(
-        Segment(text, style_of(f"page {backdrop} {role}", dark)) for text, role in merged(spans)
-    )
+def strip(spans: Spans, backdrop: str, dark: bool, width: int | None = None) -> Strip:
+    """Return spans as Textual draws them. Give their `width` if it is known."""
+    styled = [Segment(t, style_of(f"page {backdrop} {role}", dark)) for t, role in merged(spans)]
+    return Strip(styled, width)
