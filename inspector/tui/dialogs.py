@@ -160,6 +160,7 @@ class Form(Dialog):
         self._fields, self._accept, self._verb = fields, accept, verb
 
     def body(self) -> ComposeResult:
+        self.set_class(3 * len(self._fields) + 6 > self.app.size.height, "dense")
         for field in self._fields:
             if field.label:
                 yield self.text([(field.label, "dim")])
