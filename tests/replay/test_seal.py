@@ -1,13 +1,17 @@
 """Only `resume` and `run` act on the world. Anything else is stopped first, and says where."""
 
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
 from inspector import api
+from tests.support.commands import run_command, run_process
 from tests.support.models import ModelServer, Reply
 from tests.support.postgres import run_sql
 
@@ -421,6 +425,66 @@ def remembers(state, runtime):
 
 graph = chain(remembers=remembers).compile(store=store)
 """
+
+
+def test_an_async_store_and_saver_that_a_factory_opens_are_viewed_too(make_app, tmp_path):
+    file = tmp_path / "memory.db"
+    app = make_app(f"""
+        from contextlib import asynccontextmanager
+        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+        from langgraph.store.sqlite.aio import AsyncSqliteStore
+
+        @asynccontextmanager
+        async def factory(config):
+            async with (
+                AsyncSqliteSaver.from_conn_string({str(file)!r}) as saver,
+                AsyncSqliteStore.from_conn_string({str(file)!r}) as store,
+            ):
+                expert = chain(says=logs("says")).compile(saver)
+
+                async def remembers(state):
+                    await store.aput(("notes",), str(len(await store.asearch(("notes",)))), {{}})
+                    said = await expert.ainvoke({{}}, {{"configurable": {{"thread_id": "own"}}}})
+                    return {{"n": len(await store.asearch(("notes",))), "log": said["log"]}}
+
+                yield chain(remembers=remembers).compile()
+    """)
+    app.attribute = "factory"
+    assert app.command("run", "--input", "{}", "--name", "t").json["values"]["n"] == 1
+
+    trials = app.command("verify", "--all", "--repeat", "2", "--expect", "n == len(log) == 2")
+
+    assert (trials.status, [trial["error"] for trial in trials.json]) == (0, [None, None])
+
+
+def test_a_recorded_script_is_loaded_sealed_and_only_if_it_is_that_file(tmp_path, monkeypatch):
+    script = dedent("""
+        from langgraph.graph import StateGraph
+        def main():
+            open("results.txt", "a").write("ran ")
+            StateGraph(dict).add_node("a", dict).set_entry_point("a").compile().invoke({"n": 1})
+        main()
+    """)
+    for folder in ("theirs", "mine"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "theirs/main.py").write_text(script)
+    (tmp_path / "mine/main.py").write_text("open('deployed.txt', 'w')")
+    run_process("record", "--", sys.executable, "main.py", cwd=tmp_path / "theirs")
+    monkeypatch.chdir(tmp_path / "theirs")
+    run_command("export", "inspector-runs.db", "latest", "../mine/bug.db")
+    Path("main.py").write_text(f"{script}# mended\n")
+
+    def verify(db, *words):
+        return run_command("verify", db, "latest", "--all", *words)
+
+    assert "recorded script changes results.txt, at main.py:4" in verify("inspector-runs.db").stderr
+    assert Path("results.txt").read_text() == "ran "
+    assert verify("inspector-runs.db", "--allow", "results.txt").status == 0
+    monkeypatch.chdir(tmp_path / "mine")
+    assert "--graph script:main.py:__main__" in verify("bug.db", "--allow", "all").stderr
+    assert not Path("deployed.txt").exists()
+    Path("main.py").write_text(script)
+    assert verify("bug.db", "--allow", "all").status == 0
 
 
 def test_only_a_run_in_place_writes_to_the_store_and_to_other_threads(make_app, tmp_path):

@@ -80,6 +80,13 @@ class Sealing(ToolListener):
         """The tool calls that were stopped, and took their recorded results."""
         return list(self._answered.values())
 
+    @property
+    def skipped_tasks(self) -> set[str]:
+        """The ids of the recorded tasks whose results were taken, and whose calls were not made."""
+        calls = (call for answered in self.answers for call in answered.calls)
+        tasks = (self._results[self._taken[call.id]] for call in calls)
+        return {each.task.id for task in tasks for each in (task, *task.inner())}
+
     def child_ended(self, acting: Acting) -> None:
         new = [key for key in acting.replayable if key not in self._ended_a_child]
         self._ended_a_child |= dict.fromkeys(new, acting.effect)

@@ -96,7 +96,8 @@ class Run(Listener):
             raise
         assert self._store
         self._store.finish(stopped=self._stopped)
-        self.calls.finish(whole=not (self._stopped or result.failure))
+        whole = not (self._stopped or result.failure)
+        self.calls.finish(whole=whole, skipped=self.code.sealing.skipped_tasks)
         return result
 
     def _aborted(self, refusal: Refusal) -> str:

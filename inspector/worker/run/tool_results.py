@@ -14,6 +14,7 @@ from ...protocol.seal import AskedCall, Effect
 from ..internals import Task, Write, is_internal
 from ..scene import Scene
 from ..seal.gate import SEAL, ActStopped
+from ..seal.guards import stop_tracing
 
 _task: ContextVar["SealedTask | None"] = ContextVar("sealed_task", default=None)
 
@@ -95,6 +96,7 @@ class SealedTask(_Stoppable):
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
+        stop_tracing()
         if SEAL.permit.recorded_tools:
             _watch_tools()
         token = _task.set(self)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextvars import copy_context
 from functools import cache, wraps
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,6 +24,7 @@ def guard_native_clients() -> None:
     when_imported("grpc.aio._channel", _grpc_aio)
     when_imported("duckdb", _duckdb)
     when_imported("uvloop", _uvloop)
+    when_imported("aiosqlite.core", _aiosqlite)
 
 
 def _postgres(host: object) -> None:
@@ -138,6 +140,18 @@ def _duckdb(module: Any) -> None:
                     act("database", os.path.abspath(file))
 
     check_before(kind, "execute executemany sql query", executing)
+
+
+def _aiosqlite(module: Any) -> None:
+    """Its thread works for one caller at a time, and needs that caller's task and pass."""
+    execute = getattr(module.Connection, "_execute", None)
+
+    def in_context(connection: Any, job: Any, *args: Any, **kwargs: Any) -> Any:
+        assert execute
+        return execute(connection, copy_context().run, job, *args, **kwargs)
+
+    if execute:
+        module.Connection._execute = in_context
 
 
 def _uvloop(module: Any) -> None:

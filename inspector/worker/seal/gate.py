@@ -16,7 +16,7 @@ from ...protocol.questions import Acting
 from ...protocol.seal import Effect, Kind, Permit
 from ..calls.threads import inherited
 from ..link import Link
-from .judging import Allowance, Stack
+from .judging import Allowance, CallStack
 from .passes import has_pass, passing
 
 _UNWINDING_SECONDS = 1.0
@@ -26,7 +26,7 @@ class ActStopped(BaseException):
     """No `Exception`, so that no retry, fallback or `except Exception` acts on it."""
 
 
-class Scope:
+class SealedScope:
     """A task or a tool call that is running."""
 
     def __init__(self, replayable: Callable[[], str | None]) -> None:
@@ -37,17 +37,17 @@ class Scope:
         """Returns its key in `Permit.answered`, if the recording has its result."""
         self.deadline: threading.Timer | None = None
 
-    def outwards(self) -> Iterator["Scope"]:
+    def outwards(self) -> Iterator["SealedScope"]:
         yield self
         if self.outer:
             yield from self.outer.outwards()
 
 
-_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_scope: ContextVar[SealedScope | None] = ContextVar("scope", default=None)
 _inherited_scope = inherited(_scope)
 
 
-def _current_scope() -> Scope | None:
+def _current_scope() -> SealedScope | None:
     """A pool hands its job's exception to the task. Any other thread would just die of it."""
     if (scope := _scope.get()) or not _inherited_scope():
         return scope
@@ -59,6 +59,7 @@ class Seal:
     def __init__(self) -> None:
         self.closed = False
         self.loading = False
+        self.has_run_a_script = False
         self.patient = False
         """Whether a scope may take any time to end, as under a debugger."""
         self.permit = Permit()
@@ -66,9 +67,10 @@ class Seal:
         """Whether a file may have been opened for writing since the open ones were guarded."""
         self._allowance = Allowance(self.permit)
         self._link: Link | None = None
-        self._running: list[Scope] = []
+        self._running: list[SealedScope] = []
         self._exempt: Callable[[threading.Thread], bool] = lambda _: False
         self._has_acted = False
+        self._is_serving = False
         self._has_begun = False
         self._for_good = False
 
@@ -78,11 +80,14 @@ class Seal:
         assert not (permit.acts and self._for_good), "a sealed child was asked for a real run"
         self._link, self.permit, self._allowance = link, permit, Allowance(permit)
         self._has_acted |= permit.acts
-        self.patient = False
+        self.closed &= not permit.acts
+        self.patient, self._is_serving = False, True
         try:
             yield
         finally:
-            self.closed, self._has_begun = self._for_good, False
+            # What a script has started stays sealed, until the user asks for a real run.
+            self.closed = self._for_good or (self.has_run_a_script and not self._has_acted)
+            self._has_begun = self._is_serving = False
 
     def close(self) -> None:
         if not self.closed:
@@ -91,9 +96,6 @@ class Seal:
             earlier = set(threading.enumerate()[1:] if self._has_acted else ())
             self._exempt = earlier.__contains__
         self.closed = True
-
-    def reopen(self) -> None:
-        self.closed = self._for_good
 
     @contextmanager
     def importing(self) -> Iterator[None]:
@@ -107,8 +109,8 @@ class Seal:
             self._exempt = exempt
 
     @contextmanager
-    def scope(self, replayable: Callable[[], str | None]) -> Iterator[Scope]:
-        scope = Scope(replayable)
+    def scope(self, replayable: Callable[[], str | None]) -> Iterator[SealedScope]:
+        scope = SealedScope(replayable)
         self._has_begun = self._for_good = True  # Threads outlive their task.
         self._running.append(scope)
         token = _scope.set(scope)
@@ -140,7 +142,7 @@ class Seal:
         if passes or self._exempt(threading.current_thread()):
             self.opened_files |= kind in ("file", "process")
             return
-        stack = Stack.here()
+        stack = CallStack.here()
         if kind == "network" and stack.is_telemetry():
             raise ConnectionRefusedError("The inspector sends no telemetry from an experiment.")
         if self._allowance.everything or stack.is_housekeeping(kind):
@@ -153,7 +155,7 @@ class Seal:
         self.stop(scope, effect)
         raise ActStopped(f"The inspector stopped this: it {effect.phrase}.")
 
-    def stop(self, scope: Scope, effect: Effect) -> None:
+    def stop(self, scope: SealedScope, effect: Effect) -> None:
         """Note that a scope was stopped, and give it a moment to end."""
         if scope.effect is None:
             scope.effect = effect
@@ -164,7 +166,7 @@ class Seal:
                 scope.deadline.daemon = True
                 scope.deadline.start()
 
-    def _end_child(self, effect: Effect, scope: Scope | None) -> NoReturn:
+    def _end_child(self, effect: Effect, scope: SealedScope | None) -> NoReturn:
         assert self._link
         running = list(self._running)
         outer = {id(each.outer) for each in running}
@@ -173,7 +175,8 @@ class Seal:
             next(filter(None, (each.replayable() for each in suspect.outwards())), None)
             for suspect in suspects
         )
-        left_over = self._for_good and not (self._has_begun or self.loading)
+        is_early = self._for_good and not (self._has_begun or self.loading)
+        left_over = is_early or not self._is_serving
         self._link.ask(Acting(effect, list(filter(None, keys)), self.loading, left_over))
         raise AssertionError("the parent ends the child, and gives no reply")
 

@@ -22,7 +22,7 @@ from weakref import WeakSet
 from ...protocol.seal import Kind
 from .clients import guard_native_clients
 from .gate import SEAL, act
-from .judging import Allowance, Stack
+from .judging import Allowance, CallStack, note_starter
 from .patching import check_before, when_imported
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
@@ -42,6 +42,7 @@ def install() -> None:
     """Wrap what the user's import may keep hold of. The wraps do nothing while the seal is open."""
     _guard_sockets()
     _note_temporary_paths()
+    _note_who_starts_tasks()
     check_before(os, "write writev", _writing_to_descriptor)
     sqlite3.connect = sqlite3.dbapi2.connect = _guarded_sqlite(sqlite3.connect)
     when_imported("multiprocessing.process", _guard_process_start)
@@ -60,19 +61,28 @@ def close() -> None:
         _guard_open_files()
 
 
+@cache
+def stop_tracing() -> None:
+    """Keep LangSmith from queueing runs that the seal would not let it send."""
+    import langsmith
+
+    if configure := getattr(langsmith, "configure", None):
+        configure(enabled=False)
+
+
 @contextlib.contextmanager
 def loading(*, sealed: bool) -> Iterator[None]:
     """Surround the loading of a graph. Only a recorded script is loaded `sealed`."""
-    was_closed, SEAL.loading = SEAL.closed, True
+    SEAL.loading = True
     if sealed:
+        SEAL.has_run_a_script = True
         close()
     try:
         with contextlib.nullcontext() if sealed else SEAL.importing():
             yield
     finally:
         SEAL.loading = False
-        if sealed and not was_closed:
-            SEAL.reopen()
+        SEAL.closed &= not SEAL.permit.acts
 
 
 @cache
@@ -108,7 +118,7 @@ def _guard_sockets() -> None:
     @wraps(resolve)
     def getaddrinfo(host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
         # asyncio calls it on a thread that knows no task, and is checked before that.
-        if SEAL.closed and (SEAL.is_in_scope() or Stack.here().users):
+        if SEAL.closed and (SEAL.is_in_scope() or CallStack.here().users):
             _resolving(None, host, port)
         found = resolve(host, port, *args, **kwargs)
         if host:
@@ -154,7 +164,7 @@ def _sending(sock: Any, *_: Any, **__: Any) -> None:
 def _is_wakeup() -> bool:
     """Windows makes the `socketpair` by which asyncio wakes itself of two TCP sockets."""
     names = ("socketpair", "_fallback_socketpair", "_write_to_self")
-    return os.name == "nt" and any(f.f_code.co_name in names for f in Stack.here().libraries)
+    return os.name == "nt" and any(f.f_code.co_name in names for f in CallStack.here().libraries)
 
 
 def _changing(path: Any, *_: Any) -> Any:
@@ -176,8 +186,22 @@ def _removing(path: Any, folder: int | None = None) -> None:
     if folder in (None, -1):
         if os.path.lexists(path):
             _changing(path)
-    elif not Stack.here().passes_through(("shutil.",)):  # `rmtree` was judged by its top.
+    elif not CallStack.here().passes_through(("shutil.",)):  # `rmtree` was judged by its top.
         _changing(path)
+
+
+def _note_who_starts_tasks() -> None:
+    loops: Any = asyncio.BaseEventLoop
+    create = loops.create_task
+
+    @wraps(create)
+    def create_task(*args: Any, **kwargs: Any) -> Any:
+        task = create(*args, **kwargs)
+        if SEAL.closed:
+            note_starter(task)
+        return task
+
+    loops.create_task = create_task
 
 
 def _note_temporary_paths() -> None:
@@ -252,12 +276,12 @@ def _starting(command: Any) -> None:
 
 
 def _spawning(program: Any, *_: Any) -> None:
-    if not Stack.here().passes_through(("subprocess.",)):  # It was judged as a `Popen`.
+    if not CallStack.here().passes_through(("subprocess.",)):  # It was judged as a `Popen`.
         _starting([program])
 
 
 def _signalling(process: int, number: int) -> None:
-    if number and process != os.getpid() and not Stack.here().passes_through(("subprocess.",)):
+    if number and process != os.getpid() and not CallStack.here().passes_through(("subprocess.",)):
         act("process", "kill")
 
 

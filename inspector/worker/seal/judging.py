@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import NamedTuple
 from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 from ...protocol.seal import ALL, Kind, Permit
 from ..graph.ownership import is_users
@@ -47,15 +48,20 @@ _EXPORTERS = (
 )
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _WITH_TOOLS = ("langchain", "deepagents")
+_STORAGE = ("langgraph.checkpoint.", "langgraph.store.")
+_OPENING_STORAGE = ("from_conn_string", "setup", "asetup")
+
+FileLine = tuple[str, int]
+_starters: "WeakKeyDictionary[asyncio.Task[object], FileLine]" = WeakKeyDictionary()
 
 
-class Stack(NamedTuple):
+class CallStack(NamedTuple):
     libraries: list[FrameType]
     """The frames between an act and the user's line, innermost first."""
     users: FrameType | None
 
     @classmethod
-    def here(cls) -> "Stack":
+    def here(cls) -> "CallStack":
         libraries = []
         frame: FrameType | None = sys._getframe(1)
         while frame and not is_users(frame.f_code.co_filename):
@@ -67,17 +73,35 @@ class Stack(NamedTuple):
         return any(f"{_module(frame)}.".startswith(modules) for frame in self.libraries)
 
     def is_housekeeping(self, kind: Kind) -> bool:
-        return self.passes_through(_FREE + _FREE_WITH_FILES if kind == "file" else _FREE)
+        return self.passes_through(_FREE + _FREE_WITH_FILES if kind == "file" else _FREE) or any(
+            frame.f_code.co_name in _OPENING_STORAGE and _module(frame).startswith(_STORAGE)
+            for frame in self.libraries
+        )
 
     def is_telemetry(self) -> bool:
         return self.passes_through(_EXPORTERS)
 
-    def line(self) -> tuple[str | None, int | None]:
-        """Return the user's line that does the act, or waits for it, or else a library tool's."""
+    def own_line(self) -> FileLine | None:
+        """Return the user's line, or else a library tool's, or the one that started this task."""
         tools = (frame for frame in self.libraries if _module(frame).startswith(_WITH_TOOLS))
-        waiting = (frame for frame in _waiting_frames() if is_users(frame.f_code.co_filename))
-        frame = self.users or next(tools, None) or next(waiting, None)
-        return (frame.f_code.co_filename, frame.f_lineno) if frame else (None, None)
+        if frame := self.users or next(tools, None):
+            return frame.f_code.co_filename, frame.f_lineno
+        with contextlib.suppress(RuntimeError):  # No event loop runs on this thread.
+            if task := asyncio.current_task():
+                return _starters.get(task)
+        return None
+
+    def line(self) -> FileLine | tuple[None, None]:
+        """Return the line that does the act, or else one of the user's that may wait for it."""
+        frames = (frame for frame in _waiting_frames() if is_users(frame.f_code.co_filename))
+        waiting = ((frame.f_code.co_filename, frame.f_lineno) for frame in frames)
+        return self.own_line() or next(waiting, None) or (None, None)
+
+
+def note_starter(task: "asyncio.Task[object]") -> None:
+    """Keep the line that starts an asyncio task. A client's coroutine has none of its own."""
+    if line := CallStack.here().own_line():
+        _starters[task] = line
 
 
 def _module(frame: FrameType) -> str:
