@@ -10,7 +10,7 @@ from inspector.debugger.position import Position
 from inspector.debugger.state import Board, Chore, Mend, Paused, Recorded, Running
 from inspector.errors import Refusal
 from inspector.history.wording import names, short_id
-from inspector.replay import Cancel, Effect, Job, NotAllowed, Plan, RunOptions, Verdict
+from inspector.replay import ActNotAllowed, Cancel, Effect, Job, Plan, RunOptions, Verdict
 
 T = TypeVar("T")
 
@@ -86,7 +86,7 @@ class Engine:
 
         `error` is what the work raised, if it did.
         """
-        self._note_stop(error.effect if isinstance(error, NotAllowed) else None)
+        self._note_stop(error.effect if isinstance(error, ActNotAllowed) else None)
         effect, self._to_offer = self._to_offer, None
         if effect:
             self._offered.add(effect.target)

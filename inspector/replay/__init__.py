@@ -47,7 +47,7 @@ from inspector.replay.job import (
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import ExactState, GraphInfo, SeveralGraphs
 from inspector.replay.process.project import NoGraph, Project
-from inspector.replay.process.sealing import NotAllowed
+from inspector.replay.process.sealing import ActNotAllowed
 from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.local import LocalRunner
 from inspector.replay.runners.runner import Runner
@@ -56,6 +56,7 @@ from inspector.replay.tasks.verifying import OneTask, Verdict
 
 __all__ = [
     "TO_THE_END",
+    "ActNotAllowed",
     "Assignment",
     "Attempt",
     "Began",
@@ -79,7 +80,6 @@ __all__ = [
     "ModelChanges",
     "NeedsContext",
     "NoGraph",
-    "NotAllowed",
     "Notice",
     "OnCheckpoint",
     "OnEvent",

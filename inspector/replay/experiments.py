@@ -20,7 +20,7 @@ from inspector.history.channels import INTERRUPT
 from inspector.replay.events import Event, LoadFailure, NeedsContext
 from inspector.replay.job import Assignment, Attempt, Job
 from inspector.replay.process.project import NoGraph
-from inspector.replay.process.sealing import NotAllowed
+from inspector.replay.process.sealing import ActNotAllowed
 from inspector.replay.results import Outcome
 from inspector.replay.runners.runner import Runner
 from inspector.replay.tasks.choices import choices_in, choices_line
@@ -254,7 +254,7 @@ def _verdict(
 ) -> Verdict:
     try:
         return future.result()
-    except (Stopped, LoadFailure, NeedsContext, NoGraph, NotAllowed):
+    except (Stopped, LoadFailure, NeedsContext, NoGraph, ActNotAllowed):
         raise
     except Refusal as refusal:
         # Among many threads, one that cannot be run, or that an edit does not fit, is one row.

@@ -43,16 +43,16 @@ class _Database:
             return self._connection.execute(sql, values).fetchall()
 
 
-class HeldRows(Mapping[tuple[str, str], FullRow]):
+class RowCache(Mapping[tuple[str, str], FullRow]):
     """One thread's checkpoints, by namespace and id, and their writes."""
 
     def __init__(self, database: _Database | None = None, owner: str | None = None) -> None:
         self._database = database or _Database()
         self._owner = repr(owner)
 
-    def beside(self, thread: str) -> "HeldRows":
-        """Those of another thread, within the same bound."""
-        return HeldRows(self._database, thread)
+    def beside(self, thread: str) -> "RowCache":
+        """Return the rows of another thread, which share this bound on memory."""
+        return RowCache(self._database, thread)
 
     def _run(self, sql: str, *values: Any) -> list[Any]:
         return self._database.run(sql, self._owner, *values)
@@ -69,7 +69,7 @@ class HeldRows(Mapping[tuple[str, str], FullRow]):
         return int(self._run("SELECT count(*) FROM checkpoints WHERE owner = ?")[0][0])
 
     def outlines(self) -> list[FullRow]:
-        """Each checkpoint without its state."""
+        """Return each checkpoint without its state."""
         select = "SELECT ns, id, parent, type, x'', metadata FROM checkpoints WHERE owner = ?"
         return [FullRow(*row) for row in self._run(select)]
 

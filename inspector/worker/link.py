@@ -90,6 +90,6 @@ class Link:
 
 
 def _await_end() -> NoReturn:
-    """The parent is gone. Its guard is about to end us, and finds what we started through us."""
+    """Wait for the dead parent's guard to end us. It finds what we started through us."""
     time.sleep(_AWAIT_END_SECONDS)
     os._exit(1)

@@ -15,12 +15,12 @@ from langgraph.checkpoint.base import (
 from ..protocol.requests import EditMade, RowChanges, Rows
 from ..protocol.rows import FullRow, WriteRow, write_key
 from . import internals
-from .held_rows import HeldRows
+from .held_rows import RowCache
 
 _Place = tuple[str, str]
 
 
-class Listener:
+class RowListener:
     """Told of each row as it is stored."""
 
     def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
@@ -31,11 +31,11 @@ class Listener:
 
 
 class RowSaver(BaseCheckpointSaver[Any]):
-    def __init__(self, serde: Any, thread: str, rows: HeldRows | None = None) -> None:
+    def __init__(self, serde: Any, thread: str, rows: RowCache | None = None) -> None:
         super().__init__(serde=serde)
         self.thread = thread
-        self.listener = Listener()
-        self.rows = HeldRows() if rows is None else rows
+        self.listener = RowListener()
+        self.rows = RowCache() if rows is None else rows
         self._newest: dict[str, str] = {}
         self._lock = threading.RLock()
         self._strangers: dict[str, RowSaver] = {}
@@ -51,11 +51,11 @@ class RowSaver(BaseCheckpointSaver[Any]):
         self.add([self.rows[place].holding(self.serde.dumps_typed(checkpoint))])
 
     def parents(self, ns: str) -> dict[str, str]:
-        """The checkpoint that each enclosing graph was at when it started this subgraph."""
+        """Return the checkpoint at which each enclosing graph started this subgraph."""
         return dict(self.rows[ns, self._newest[ns]].read_metadata().get("parents", {}))
 
     def newest(self) -> dict[str, str]:
-        """The id of each namespace's newest checkpoint."""
+        """Return the id of each namespace's newest checkpoint."""
         return dict(self._newest)
 
     def holds(self, ns: str) -> bool:
@@ -74,7 +74,7 @@ class RowSaver(BaseCheckpointSaver[Any]):
         del self._newest[ns]
 
     def changes_from(self, seed: Rows, edits: Sequence[EditMade]) -> RowChanges:
-        """The rows that are not those of `seed`, and the keys of its writes that are gone."""
+        """Return the rows that `seed` lacks, and the keys of its writes that are gone."""
         checkpoints = {(row.ns, row.id): row for row in seed.checkpoints}
         writes = {write_key(row): row for row in seed.writes}
         held = {write_key(row): row for row in self.rows.writes()}
@@ -107,7 +107,7 @@ class RowSaver(BaseCheckpointSaver[Any]):
         return {"configurable": {"thread_id": self.thread, **place}}
 
     def _owner(self, config: Any) -> "RowSaver":
-        """A node may run a graph under a thread id of its own. That thread is kept apart."""
+        """Return the saver of the config's thread. A node may run a graph under another id."""
         thread = str(config["configurable"]["thread_id"])
         if thread == self.thread:
             return self
@@ -176,7 +176,7 @@ class RowSaver(BaseCheckpointSaver[Any]):
         owner.listener.task_writes(rows)
 
     def get_next_version(self, current: Any, channel: None = None) -> Any:
-        """Of the thread's own kind: LangGraph compares versions, and its saver will count on."""
+        """Count on in the thread's own kind of version, which LangGraph will compare."""
         if isinstance(current, (int, float)) or (current is None and self._numbered):
             return (current or 0) + 1
         number = 0 if current is None else int(current.partition(".")[0])

@@ -54,7 +54,7 @@ def read_thread(link: Link, request: ReadThread) -> SavedThread:
 
 @guards.loading(sealed=False)
 def _visit(setup: Setup, config: Any, take: Callable[[CheckpointTuple], None]) -> None:
-    """Each listing is gone through to its end: a saver may hold a lock until then."""
+    """Give `take` each checkpoint, to the listing's end: a saver may hold a lock until then."""
     loaded = _saver(setup)
     saver = loaded.graph
 
@@ -95,7 +95,7 @@ def _saver(setup: Setup) -> loading.Loaded:
 
 
 def _keep_objects_packed(saver: Any) -> None:
-    """Rebuilding calls what a blob names, and makes a dict of an object whose class is gone."""
+    """Keep the saver from rebuilding objects, which calls whatever a blob names."""
     holder = saver.serde if isinstance(saver.serde, EncryptedSerializer) else saver
     if type(holder.serde) is JsonPlusSerializer:
         holder.serde = JsonPlusSerializer(
@@ -131,7 +131,7 @@ def _row(saved: CheckpointTuple) -> FullRow:
 
 
 def _writes(saved: CheckpointTuple) -> list[WriteRow]:
-    """`list` gives no index and no path. A task's writes come in their order."""
+    """Return a checkpoint's writes, numbered by their order, since `list` gives no index."""
     rows, counts = [], Counter[str]()
     for task, channel, value in saved.pending_writes or ():
         idx = WRITES_IDX_MAP.get(channel, counts[task])

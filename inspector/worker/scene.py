@@ -40,7 +40,7 @@ class Scene:
     def __init__(self, link: Link, setup: Setup, rows: Rows) -> None:
         self.link, self.setup = link, setup
         STAND_IN.link = link
-        dropped_keys.Watch.current = dropped_keys.Watch(link.notice)
+        dropped_keys.DroppedKeys.current = dropped_keys.DroppedKeys(link.notice)
         self.loaded = loaded = loaded_graph(setup, rows.thread) if setup.graph else None
         if not setup.permit.acts:
             guards.close()
@@ -92,7 +92,7 @@ class Scene:
                 classes.check_round_trip(write.blob, self.saver.serde)
 
     def export(self, value: Any) -> Blob:
-        """A value for the parent to show. It is not stored, so it is not encrypted."""
+        """Return a value for the parent to show. It is not stored, so it is not encrypted."""
         serde = JsonPlusSerializer(pickle_fallback=True) if self.loaded else inert.InertSerializer()
         return Blob(*serde.dumps_typed(value))
 
@@ -103,14 +103,14 @@ class Scene:
         return view
 
     def view(self, ns: str) -> BoundGraph | None:
-        """None without a graph, and for a subgraph that is only built while its node runs."""
+        """Return a namespace's graph. None without code, or if its node builds it."""
         if ns not in self._views:
             graph = self._graph_of(ns)
             self._views[ns] = None if graph is None else self._view(graph, ns)
         return self._views[ns]
 
     def declared_graph(self, ns: str) -> Any:
-        """The subgraph of a namespace, where LangGraph knows that a node holds one."""
+        """Return the subgraph of a namespace, where LangGraph knows that a node holds one."""
         graph = self.loaded.graph if self.loaded else None
         for name in internals.node_path(ns):
             graph = graph and subgraphs(graph).get(name)
@@ -143,7 +143,7 @@ class Scene:
         return None
 
     def _called_for(self, ns: str) -> list[Any]:
-        """The graphs that the node which started this namespace refers to."""
+        """Return the graphs that the node which started this namespace refers to."""
         outer = re.sub(r"(^|\|)[^|]*$", "", re.sub(r"\|\d+$", "", ns))
         graph = self._graph_of(outer)
         node = graph.nodes.get(internals.node_path(ns)[-1]) if graph is not None else None

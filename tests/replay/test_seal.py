@@ -462,7 +462,8 @@ def test_a_recorded_script_is_loaded_sealed_and_only_if_it_is_that_file(tmp_path
         from langgraph.graph import StateGraph
         def main():
             open("results.txt", "a").write("ran ")
-            StateGraph(dict).add_node("a", dict).set_entry_point("a").compile().invoke({"n": 1})
+            graph = StateGraph(int).add_node("a", lambda n: n + 1).set_entry_point("a")
+            graph.compile().invoke(1)
         main()
     """)
     for folder in ("theirs", "mine"):

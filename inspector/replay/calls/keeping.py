@@ -1,7 +1,7 @@
 """The model calls of a run that is stored: which changes hold for them, and keeping them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -50,10 +50,11 @@ class RunModels(Steering):
             db = self._opened.enter_context(address.open())
             self.recording.follow(lambda: History(db, thread))
 
-    def finish(self, *, whole: bool) -> None:
+    def finish(self, *, whole: bool, skipped: Container[str] = ()) -> None:
+        """`skipped` are the recorded tasks that were not meant to make their calls again."""
         super().finish(whole=whole)
         if whole and self.recorded_replies and self.recording:
-            unasked = self.recording.unasked()
+            unasked = [call for call in self.recording.unasked() if call.task not in skipped]
             for call in unasked[:_MOST_NAMED]:
                 self.on_event(Notice(no_longer_made(call)))
             if more := unasked[_MOST_NAMED:]:

@@ -32,7 +32,7 @@ _MOST_NAMES = 8
 
 
 class Checks(CheckListener):
-    """Those of one request. A refusal goes back through the worker, which so stays usable."""
+    """The checks of one request. A refusal goes back through the worker, which stays usable."""
 
     def __init__(self, request: Request[Any], history: History, on_event: OnEvent) -> None:
         assert isinstance(request, ReadState | EditRequest | RunRequest | Verify)
@@ -117,7 +117,7 @@ class Checks(CheckListener):
     def _warn_of_skipped_nodes(
         self, record: Record, graph: GraphOutline, departure: Departure
     ) -> None:
-        """An edge that was added after a node which has already run is not taken."""
+        """Warn of an edge that is not taken, since its node ran before it was added."""
         ran = {routing.node for routing in departure.last_step}
         for source, target in sorted(graph.edges):
             if source in ran and target in graph.nodes and GOTO + target not in record.held:

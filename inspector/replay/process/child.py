@@ -141,7 +141,7 @@ class Child:
         return Stopped() if self.stopped else ChildDied(status, last_words, self.launch.python)
 
     def stop(self) -> None:
-        """From any thread: end what it is doing, and whatever it started."""
+        """End what the child is doing, and whatever it started. Any thread may call this."""
         self.stopped = True
         self._pipes.family.end()
 

@@ -101,7 +101,7 @@ else:
         return end
 
     def _kill_groups(leader: int) -> None:
-        """Its own, and those that its descendants lead, as MCP servers and shell tools do."""
+        """Kill the leader's group, and those of its descendants, such as MCP servers and shells."""
         groups = {leader}
         _signal_group(leader, signal.SIGSTOP)  # So that it starts nothing while we look.
         try:
@@ -126,7 +126,7 @@ else:
 
 
 class Family:
-    """Takes the arguments of `Popen`."""
+    """A process and its descendants. It takes the arguments of `Popen`."""
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         self.process = self._start(command, **options)
@@ -141,7 +141,7 @@ class Family:
         return subprocess.Popen(command, **options, **_APART)
 
     def end(self) -> None:
-        """From any thread, and as often as you like."""
+        """End them all. Any thread may call this, any number of times."""
         with self._lock:
             if self._end:
                 self._end()

@@ -37,7 +37,7 @@ class KeptRun(NamedTuple):
 
 
 def kept_run(history: History, tip: Checkpoint) -> KeptRun:
-    """The newest before `tip`: an update has none, and nor has a step that we ran."""
+    """Return what was kept of the newest run before `tip`. An update or a step of ours has none."""
     root = history.stack(tip)[0]
     # Most sources keep none, and a long thread is not read through to learn that.
     line = _back_from(history, root) if _in_metadata(history, history.checkpoints[0]) else [root]

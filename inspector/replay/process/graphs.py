@@ -31,7 +31,7 @@ from inspector.replay.process.given import KeptRun, completed, kept_run, unrecor
 from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.pool import Lease
 from inspector.replay.process.project import NoGraph, Project, is_place
-from inspector.replay.process.sealing import NotAllowed, Sealing
+from inspector.replay.process.sealing import ActNotAllowed, Sealing
 from inspector.storage import Address
 from inspector.values import MISSING, Value
 from inspector.values.decode import aes_mode
@@ -165,7 +165,7 @@ class Code:
                     self.lease.pool.expect_stops(self.child.launch, loading)
                 if not held.left_over:
                     self.sealing.child_ended(held.acting)
-                    raise NotAllowed(held.acting) from None
+                    raise ActNotAllowed(held.acting) from None
                 self.lease.renew()
             else:
                 if failure := getattr(result, "failure", None):

@@ -28,7 +28,7 @@ _LONGEST_WAIT_SECONDS = 0.1
 
 
 class Inbox:
-    """Any thread may put. Output never waits: it is dropped. Other messages wait for room."""
+    """A queue that any thread may fill. Output never waits, but is dropped; other messages wait."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -46,7 +46,7 @@ class Inbox:
         return self._dropped_characters > 0
 
     def put(self, message: Message | Exception) -> None:
-        """An exception is raised by the `take` that reaches it, and by each one after."""
+        """Add a message. An exception is raised by every `take` from its turn on."""
         with self._changed:
             if isinstance(message, Output):
                 if not self._held:
@@ -77,7 +77,7 @@ class Inbox:
             return message
 
     def end(self) -> None:
-        """Little more can come, so nothing need wait for room."""
+        """Let every message in without waiting for room, since little more can come."""
         with self._changed:
             self._ending = True
             self._changed.notify_all()

@@ -17,7 +17,7 @@ _PROJECT_MARKS = ("pyproject.toml", "requirements.txt", ".git")
 
 
 def named_python(given: str) -> str:
-    """An interpreter, by its path, its command or its environment's folder."""
+    """Return the interpreter that a path, a command or an environment's folder names."""
     path = os.path.expanduser(given)
     if found := _python_in(Path(path)) if os.path.isdir(path) else shutil.which(path):
         # Never through a symbolic link, which would leave its virtual environment behind.
@@ -40,7 +40,7 @@ def find_node(given: str | None, root: Path) -> str:
 
 
 def projects_python(homes: Sequence[Path]) -> str | None:
-    """That of the project which these folders are in, or else of the active environment."""
+    """Return the Python of the project that these folders are in, or of the active environment."""
     folders = [folder for home in homes for folder in _up_to_project(home)]
     folders += [workspace for folder in folders for workspace in _uv_workspaces(folder)]
     names = filter(None, (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv"))
@@ -55,7 +55,7 @@ def _python_in(environment: Path) -> str | None:
 
 
 def _up_to_project(folder: Path) -> list[Path]:
-    """A folder, and the nearest above it that is the top of a project."""
+    """Return a folder, and the nearest above it that is the top of a project."""
     above = (folder, *folder.parents)
     tops = (top for top in above if any(os.path.exists(top / mark) for mark in _PROJECT_MARKS))
     return [folder, next(tops, folder)]

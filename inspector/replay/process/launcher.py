@@ -28,7 +28,7 @@ from inspector.storage import Address
 
 
 class Launcher:
-    """`graph` and `python` name the code and its interpreter; `folder` is the current one."""
+    """Finds the code that `graph` and `python` name from `folder`, and keeps children for it."""
 
     def __init__(
         self, graph: str | None = None, python: str | None = None, folder: Path | None = None
@@ -41,7 +41,7 @@ class Launcher:
         self._chosen: dict[str | None, str] = {}
 
     def find(self, subject: History | Address) -> Project:
-        """The code for a thread, or for a new thread in the database at that address."""
+        """Return the code for a thread, or for a new thread in the database at that address."""
         address = address_of(subject)
         if isinstance(subject, Address):
             return find_project(self.graph, self.python, self.folder, address, {}, KeptRun())

@@ -30,7 +30,7 @@ _FLOOD_REST_SECONDS = 0.005
 
 
 class Pipes:
-    """`died` gets the exit status and the last words, and gives the last thing in the inbox."""
+    """The pipes to one child. `died` makes the inbox's last item of its status and last words."""
 
     def __init__(self, launch: Launch, died: Callable[[int, str], Exception]) -> None:
         self.inbox = Inbox()
@@ -107,7 +107,7 @@ class Pipes:
             self.hello.set_exception(error)
 
     def _catch_up_with_prints(self) -> None:
-        """Once a mark has come through their pipe, so has all that was printed before it."""
+        """Wait until all that was printed so far has been read, by sending a mark after it."""
         self._mark_seen.clear()
         os.write(self._printing, self._mark)
         self._mark_seen.wait(_GRACE_SECONDS)
@@ -125,7 +125,7 @@ class Pipes:
             self.inbox.put(Output("stdout", text, None))
 
     def _await_end(self) -> None:
-        """What it started may hold its pipes open, so their closing is no sure sign."""
+        """Wait for the process itself, since what it started may hold its pipes open."""
         assert self.process.stdin
         status = self.process.wait()
         self.family.end()

@@ -54,7 +54,7 @@ class Pool:
         return child
 
     def _warm(self, launch: Launch, use: Use | None) -> list[Child]:
-        """The one that was used last comes first, so that calls made one by one meet the same."""
+        """Return the idle children that fit, the last used first, so that calls meet the same."""
         idle = (child for child in reversed(self._idle) if child.launch == launch)
         fitting = (child for child in idle if use is None or self._uses.get(child, use) == use)
         return sorted(fitting, key=lambda child: use is not None and child not in self._uses)

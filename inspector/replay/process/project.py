@@ -159,7 +159,7 @@ def _find_project(
 
 
 def _recorded_python(kept: KeptRun) -> str | None:
-    """A database may come from anyone, so it can name no other kind of program."""
+    """Return the recorded interpreter if it is a Python here. A database may come from anyone."""
     name = os.path.basename(str(kept.python))
     is_python = re.fullmatch(r"python[\d.]*(\.exe)?", name) and os.path.isfile(str(kept.python))
     return kept.python if is_python else None
@@ -232,7 +232,7 @@ def _is_javascript(place: str) -> bool:
 
 
 def _split(text: str) -> tuple[str, str]:
-    """A place, and the name in it. The colon of a drive parts nothing."""
+    """Split `place:name`. The colon of a Windows drive does not count."""
     found = re.fullmatch(r"(.*):([^:/\\]*)", text)
     is_drive = found and len(found[1]) == 1 and text.endswith((".py", *_JAVASCRIPT))
     return (found[1], found[2]) if found and not is_drive else (text, "")
@@ -325,7 +325,7 @@ class _Config:
         )
 
     def _import_path(self) -> list[str]:
-        """The dependencies that are folders. Packages are the interpreter's business."""
+        """Return the dependencies that are folders. Packages are the interpreter's business."""
         local = [self.root, *(self.root / str(dependency) for dependency in self._dependencies)]
         folders = [each for folder in local for each in (folder, folder / "src")]
         return [os.path.abspath(folder) for folder in folders if os.path.isdir(folder)]

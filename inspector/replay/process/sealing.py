@@ -27,7 +27,7 @@ from inspector.values.messages import messages_in
 ALLOW_VARIABLE = "INSPECTOR_ALLOW"
 
 
-class NotAllowed(Refusal):
+class ActNotAllowed(Refusal):
     """The seal stopped the user's code, and its child was ended."""
 
     def __init__(self, acting: Acting) -> None:
@@ -134,7 +134,7 @@ class Sealing(ToolListener):
         return results
 
     def _recorded_id(self, call: AskedCall) -> str | None:
-        """Its own id if that was recorded, or else that of the first like call that is free."""
+        """Return the call's id if it was recorded so, or else that of the first like call left."""
         if call.id not in self._taken:
             free = (id for id in self._results if id not in self._taken.values())
             candidates = [call.id] if call.id in self._results else free

@@ -32,7 +32,7 @@ from inspector.replay.forks.forking import in_form
 from inspector.replay.job import Steps
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import Code
-from inspector.replay.process.sealing import NotAllowed
+from inspector.replay.process.sealing import ActNotAllowed
 from inspector.replay.results import Outcome
 from inspector.replay.runners.reuse import Reusable
 from inspector.storage import WriteRow
@@ -76,7 +76,7 @@ class Run(Listener):
         except Refusal as refusal:
             if self._store is None:
                 raise
-            if isinstance(refusal, NotAllowed):
+            if isinstance(refusal, ActNotAllowed):
                 return self._outcome(refusal.failure, self._ran, None)
             self._stopped = isinstance(refusal, Stopped)
             failure = None if self._stopped else Failure("Aborted", self._aborted(refusal))

@@ -21,7 +21,7 @@ from inspector.replay.forks.selection import select
 from inspector.replay.job import Assignment, RunOptions, Start
 from inspector.replay.process.child import ChildDied
 from inspector.replay.process.graphs import Code
-from inspector.replay.process.sealing import NotAllowed
+from inspector.replay.process.sealing import ActNotAllowed
 from inspector.replay.tasks.recorded import RecordedTask
 
 
@@ -52,9 +52,9 @@ def run_alone(
     )
     try:
         result = code.call(request, listener)
-    except (ChildDied, CutShort, NotAllowed) as end:
+    except (ChildDied, CutShort, ActNotAllowed) as end:
         stored = [Written(row.channel, row.blob) for row in request.recorded]
-        if isinstance(end, NotAllowed):
+        if isinstance(end, ActNotAllowed):
             if end.loading:
                 raise
             return TaskResult(stored, failure=stopped_by(end.effect, "/".join(task.path)))

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from ...protocol.calls import Begun, Caller, Decision, Ended, HttpRequest, Outgoing, Ruling, Sent
 from ...protocol.questions import CallBegun, CallEnded, CallReady, Cornered
-from ..internals import Task
+from ..internals import StartingTask
 from ..internals.models import ChatCall, forget_cached_replies, origin
 from ..link import Link
 from . import changing
@@ -59,7 +59,7 @@ class RunCalls:
             self._open = False
 
     @contextlib.contextmanager
-    def made_by(self, task: Task, *, top: bool = False) -> Iterator[None]:
+    def made_by(self, task: StartingTask, *, top: bool = False) -> Iterator[None]:
         """Positions are counted from the root graph, or else from a `top` task."""
         if top:
             forget_cached_replies()

@@ -4,6 +4,8 @@ LangGraph calls whatever a blob names, and turns an object that it cannot rebuil
 without a word. Both are checked here first.
 """
 
+import ast
+import builtins
 import dataclasses
 import datetime
 import decimal
@@ -12,9 +14,10 @@ import importlib
 import importlib.util
 import os
 import sys
+import typing
 import uuid
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 from types import ModuleType
 from typing import Any
@@ -24,7 +27,6 @@ from ...protocol.refusal import Refusal, Remedy
 from . import inert
 from .loading import Loaded
 from .ownership import users_modules
-from .unnamed import unnamed_class
 
 Blob = tuple[str, bytes]
 
@@ -58,7 +60,7 @@ def adopt_classes(blobs: Iterable[Blob], serde: Any, loaded: Loaded) -> None:
 
 
 def check_round_trip(blob: Blob, serde: Any, replaced: Sequence[str] = ()) -> None:
-    """`replaced` are the channels of a checkpoint whose values an edit is about to discard."""
+    """Refuse a blob whose objects would lose their classes, but for the `replaced` channels."""
     if replaced and (plain := _plain(blob, serde))[0] == "msgpack":
         checkpoint = inert.unpack(plain[1])
         for channel in replaced:
@@ -152,7 +154,7 @@ def _find(module: str, name: str, home: ModuleType) -> Any:
 
 
 def _give_name(module: str, name: str, home: ModuleType) -> None:
-    """LangGraph looks a class up by this name, and would make do with a dict."""
+    """Put a class in its module under its name, or LangGraph would make do with a dict."""
     owner = sys.modules.get(module, home)
     found = unnamed_class(owner, name)
     if found is None and module == "__main__":
@@ -165,7 +167,7 @@ def _give_name(module: str, name: str, home: ModuleType) -> None:
 
 
 def _pose_as_script(home: ModuleType, name: str) -> None:
-    """The app ran as a script, so it stored its classes under `__main__`, as the fork will."""
+    """Make `__main__` hold the classes of an app that ran as a script, and stored them so."""
     script = next((m for m in (home, *users_modules()) if name in vars(m)), None)
     if script is None or script.__name__ == "__main__":
         return
@@ -179,7 +181,7 @@ def _pose_as_script(home: ModuleType, name: str) -> None:
 
 
 def _alias_or_import(module: str, name: str, home: ModuleType) -> None:
-    """The app may have known a file by another name. A second import would double its classes."""
+    """Find a module under the name that the app knew, since a second import doubles classes."""
     try:
         spec = importlib.util.find_spec(module)
     except (ImportError, ValueError):
@@ -193,3 +195,62 @@ def _alias_or_import(module: str, name: str, home: ModuleType) -> None:
         sys.modules[module] = owners[0]
     elif spec is not None:
         importlib.import_module(module)
+
+
+def unnamed_class(module: ModuleType, name: str) -> type | None:
+    """Find a generic, nested or local class by its bare name, such as `Page[int]`."""
+    if "[" in name:
+        return _parametrized(module, name)
+    named = (kind for kind in _all_classes() if kind.__name__ == name)
+    found = [kind for kind in named if kind.__module__ == module.__name__]
+    # A factory defines its classes anew at each call.
+    return found[-1] if len({kind.__qualname__ for kind in found}) == 1 else None
+
+
+def _all_classes() -> Iterator[type]:
+    found: list[type] = [object]
+    seen = {id(object)}
+    for kind in found:
+        yield kind
+        below: list[type] = type.__subclasses__(kind)
+        new = [sub for sub in below if id(sub) not in seen]
+        seen.update(map(id, new))
+        found += new
+
+
+def _parametrized(module: ModuleType, name: str) -> type | None:
+    bare = name.partition("[")[0]
+    origin: Any = vars(module).get(bare) or unnamed_class(module, bare)
+    if not hasattr(origin, "model_fields"):
+        return None
+    made: list[type] = [kind for kind in origin.__subclasses__() if kind.__name__ == name]
+    if made:
+        return made[-1]
+    try:
+        written: Any = ast.parse(name, mode="eval").body
+        kind: type = origin[_type(written.slice, module)]
+    except Exception:  # An argument is not to be found: the fields still hold their values.
+        kind = origin
+    return kind
+
+
+def _type(node: ast.expr, module: ModuleType) -> Any:
+    """Return the type that a name spells. It comes from the database, so nothing is called."""
+    if isinstance(node, ast.Tuple):
+        return tuple(_type(each, module) for each in node.elts)
+    if isinstance(node, ast.Constant):
+        if isinstance(node.value, str):  # It would be evaluated, as a forward reference.
+            raise TypeError(node.value)
+        return node.value
+    if isinstance(node, ast.Subscript):
+        return _type(node.value, module)[_type(node.slice, module)]
+    if isinstance(node, ast.BinOp):
+        return _type(node.left, module) | _type(node.right, module)
+    home, _, name = ast.unparse(node).rpartition(".")
+    places = [sys.modules[home]] if home else [module, builtins, typing]
+    found = (
+        type(None) if name == "NoneType" else next(vars(m)[name] for m in places if name in vars(m))
+    )
+    if not isinstance(found, type) and type(found).__module__ != "typing":
+        raise TypeError(name)
+    return found

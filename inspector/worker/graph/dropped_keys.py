@@ -12,10 +12,10 @@ from .parts import called_graphs
 from .places import node_code
 
 
-class Watch:
-    """For one request."""
+class DroppedKeys:
+    """Reports the keys that nodes return in vain, once each in a request."""
 
-    current: "Watch | None" = None
+    current: "DroppedKeys | None" = None
 
     def __init__(self, notice: Callable[[str], None]) -> None:
         self._notice = notice
@@ -23,7 +23,7 @@ class Watch:
         self._built_by: dict[str, set[str]] = {}
 
     def note_graph(self, graph: Any) -> None:
-        """A graph that is built as a node runs cannot be found from that node's code."""
+        """Note a graph that is built as a node runs, which that node's code does not lead to."""
         if running := running_node.get():
             self._built_by.setdefault(running, set()).update(graph.channels)
 
@@ -40,7 +40,7 @@ class Watch:
                     )
 
     def _is_expected(self, node: Any, running: str, key: Any) -> bool:
-        """A subgraph hands its own keys up, and a library's node is not the user's to mend."""
+        """Return whether the key is a subgraph's own, or comes from a library's node."""
         inner = called_graphs(node)
         if str(key).startswith("__") or key in self._built_by.get(running, ()):
             return True
@@ -53,12 +53,12 @@ class Watch:
 
 def watch_nodes() -> None:
     def watcher(graph: Any, name: str) -> Callable[[Any], None]:
-        if Watch.current:
-            Watch.current.note_graph(graph)
+        if DroppedKeys.current:
+            DroppedKeys.current.note_graph(graph)
 
         def see(output: Any) -> None:
-            if Watch.current and name != START and ROOT not in graph.channels:
-                Watch.current.judge(graph, name, output)
+            if DroppedKeys.current and name != START and ROOT not in graph.channels:
+                DroppedKeys.current.judge(graph, name, output)
 
         return see
 

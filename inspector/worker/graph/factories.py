@@ -44,7 +44,7 @@ def factory_config(setup: Setup, thread: str | None, store: Any) -> RunnableConf
 def call_factory(
     factory: Callable[..., Any], name: str, setup: Setup, config: RunnableConfig, store: Any
 ) -> tuple[Any, bool]:
-    """Its result, and whether that may differ from one request to the next."""
+    """Return the factory's result, and whether that may differ from one request to the next."""
     makers: dict[_Wanted, Callable[[], Any]] = {
         "config": lambda: config,
         "runtime": lambda: building.server_runtime(
@@ -81,12 +81,12 @@ def _context(setup: Setup) -> Any:
 
 
 def _is_runtime(parameter: Parameter) -> bool:
-    """By its text, since the name is often imported for the type checker alone."""
+    """Tell a `ServerRuntime` by its text: the name is often imported only for type checking."""
     return bool(re.search(r"(Server|_Execution|_Read)Runtime", str(parameter.annotation)))
 
 
 def _wanted(parameter: Parameter, *, alone: bool, served: bool) -> _Wanted | None:
-    """The server gives its config to any lone parameter. An app may leave one to its default."""
+    """Return what to give a parameter. The server gives its config to any lone one."""
     name, annotation = parameter.name.lstrip("_"), str(parameter.annotation)
     required = parameter.default is parameter.empty
     takes_a_dict = required or parameter.default is None or isinstance(parameter.default, dict)

@@ -19,7 +19,7 @@ from ..scene import Scene
 
 
 def triggered_nodes(checkpoint: Mapping[str, Any]) -> list[str]:
-    """The nodes that a checkpoint calls for, whether or not the graph has them."""
+    """Return the nodes that a checkpoint calls for, whether or not the graph has them."""
     values = checkpoint["channel_values"]
     nodes = [START] if START in values else []
     nodes += [send.node for send in values.get(SENDS, ())]
@@ -37,7 +37,7 @@ def triggered_nodes(checkpoint: Mapping[str, Any]) -> list[str]:
 
 
 def upcoming(scene: Scene, namespaces: Sequence[str]) -> list[list[str]]:
-    """The path of each node that is next."""
+    """Return the path of each node that is next."""
     newest = scene.saver.newest()
     return [
         [*internals.node_path(ns), node]

@@ -1,24 +1,26 @@
 """Importing the user's code under the names that the app gives it."""
 
+import builtins
 import importlib
 import importlib.util
 import os
 import re
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from ...protocol.code import Setup, Target
+from ...protocol.code import MAIN, Setup, Target
 from ...protocol.refusal import Refusal, Remedy
+from ..internals.loops import before_any_graph_runs
 from .ownership import claim, is_users, users_modules
-from .scripts import import_until_its_run
 
 
 def ignore_cached_bytecode_of_users_files() -> None:
-    """A .pyc is judged by its source's size and whole seconds, so it can hide a quick edit."""
+    """Compile the user's files anew: a .pyc goes by whole seconds, and can hide a quick edit."""
     loader: Any = SourceFileLoader
     cached = loader.get_code
 
@@ -32,7 +34,7 @@ def ignore_cached_bytecode_of_users_files() -> None:
 
 
 def import_target(target: Target, setup: Setup) -> ModuleType:
-    """A script's folders come before the libraries, and those of `langgraph.json` after them."""
+    """Import a graph's module. A script's folders precede the libraries; a server's follow them."""
     as_script = setup.graph not in setup.server.graphs
     if setup.root:
         _add_to_path(Path(setup.root), first=as_script)
@@ -89,7 +91,7 @@ def _import_file(file: Path, as_script: bool) -> ModuleType:
 
 
 def _prefer_to_installed_copy(package: Path) -> None:
-    """After `pip install .`, the graph's package would come from a copy that no edit reaches."""
+    """Import the package from here, and not from a copy that `pip install .` has made."""
     name, file = package.name, package / "__init__.py"
     taken = name in sys.modules or name in sys.stdlib_module_names
     if file.is_file() and name.isidentifier() and not taken and not _imports_as(file, name):
@@ -115,3 +117,43 @@ def _imports_as(file: Path, name: str) -> bool:
     except (ValueError, ImportError):
         return False
     return found is not None and os.path.realpath(found.origin or "") == os.path.realpath(file)
+
+
+class _GraphIsReady(BaseException):
+    """Ends a script's import. It is no `Exception`, which the script might catch."""
+
+
+def import_until_its_run(target: Target, import_it: Callable[[], ModuleType]) -> ModuleType:
+    """Import a script until, with its graph made, it would start a run or read input."""
+    file = os.path.realpath(target.file or "")
+    ready: list[ModuleType] = []
+
+    def end_if_ready(graph: Any = None) -> None:
+        if target.name == MAIN and graph is not None:
+            setattr(sys.modules[MAIN], MAIN, graph)
+        modules = (m for m in users_modules() if os.path.realpath(m.__file__ or "") == file)
+        ready.extend(module for module in modules if target.name in vars(module))
+        if ready:
+            raise _GraphIsReady
+
+    def no_input(prompt: object = "") -> str:
+        end_if_ready()
+        raise EOFError
+
+    read_input, builtins.input = builtins.input, no_input
+    try:
+        with before_any_graph_runs(end_if_ready):
+            return _run_as_program(Path(file)) if target.name == MAIN else import_it()
+    except _GraphIsReady:
+        sys.modules[ready[0].__name__] = ready[0]  # A failed import is taken out again.
+        return ready[0]
+    finally:
+        builtins.input = read_input
+
+
+def _run_as_program(file: Path) -> ModuleType:
+    module = sys.modules[MAIN] = ModuleType(MAIN)
+    module.__file__, sys.argv = str(file), [str(file)]
+    sys.path.insert(0, str(file.parent))
+    exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+    return module

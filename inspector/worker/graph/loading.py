@@ -50,7 +50,7 @@ _last_run: list[tuple[Target, str | None]] = []
 
 
 def loaded_graph(setup: Setup, thread: str | None = None) -> Loaded:
-    """Loaded once. A factory is called again when what it would be given has changed."""
+    """Return the graph, loaded once. A factory is called again if its arguments would differ."""
     assert setup.graph
     _watch_graphs_being_made()
     # A run goes on with what it has put in the store. Nothing else may see that.
@@ -129,7 +129,7 @@ def _named(target: Target, setup: Setup) -> tuple[Loaded, str]:
 
 
 def loaded_object(target: Target, setup: Setup, kinds: tuple[type, ...]) -> tuple[Loaded, str]:
-    """What is named or what it makes, and its name. It may turn out to be of another kind."""
+    """Return what is named or what it makes, and its name. It may be of none of these kinds."""
     asyncio.set_event_loop(LOOP)
     loaded, name = _named(target, setup)
     _unwrap(loaded, kinds, lambda make: make())
@@ -157,7 +157,7 @@ def _search_index(setup: Setup) -> Any:
 
 
 def _graph_names(module: ModuleType) -> list[str]:
-    """Its compiled graphs, and the builders that none of them was compiled from."""
+    """Return the names of a module's compiled graphs, and of its builders that made none."""
     found = {
         n: value for n, value in vars(module).items() if isinstance(value, (Pregel, StateGraph))
     }

@@ -24,7 +24,7 @@ _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection)
 
 
 def check_losses(scene: "Scene", departure: Departure | None, *, new_turn: bool = False) -> None:
-    """Without a departure, one task is to run alone."""
+    """Check what storing has lost from the state. Without a departure, one task runs alone."""
     for place in scene.saver.newest().items():
         is_tip = bool(departure and place == departure.at)
         edits = departure.edits if departure and is_tip else ()
@@ -65,7 +65,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _if_marked(blob: Blob, otherwise: Any = None) -> Any:
-    """Its inert value, if it can hold a mark: the code, and the header of a list of two."""
+    """Return a blob's inert value, if its bytes can hold the mark of a loss."""
     may_be = blob.type == "msgpack" and bytes([LOST, 0x92]) in blob.data
     return inert.unpack(blob.data) if may_be else otherwise
 
@@ -141,7 +141,7 @@ def _lost_as(value: Any, kind: Any) -> str | None:
 
 
 def _plain(kind: type) -> type:
-    """A class that `isinstance` accepts in its place."""
+    """Return a class that `isinstance` accepts in place of an annotation."""
     is_special = typing_extensions.is_typeddict(kind) or typing_extensions.is_protocol(kind)
     return type(None) if is_special else kind
 

@@ -17,7 +17,7 @@ _claimed: set[Path] = set()
 
 @cache
 def is_users(file: str) -> bool:
-    """Whether a source file is part of the user's project, and not of a library."""
+    """Return whether a source file is part of the user's project, and not of a library."""
     path = Path(os.path.realpath(file))
     if file.startswith("<") or path.is_relative_to(_OURS):
         return False
@@ -27,7 +27,7 @@ def is_users(file: str) -> bool:
 
 
 def claim(file: str) -> None:
-    """The graph is in this file. If it is installed, its package is the user's all the same."""
+    """Count the package of the graph's file as the user's, even if it is installed."""
     package = _installed_package(Path(os.path.realpath(file)))
     if package and package not in _claimed and not _is_framework(package):
         _claimed.add(package)

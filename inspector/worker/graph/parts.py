@@ -23,7 +23,7 @@ _LONGEST_COLLECTION = 2000
 
 
 def parts(start: Any, enter: Callable[[Any], bool]) -> Iterator[Any]:
-    """Nearest first. Only what passes `enter` is looked into. Runs none of the user's code."""
+    """Yield what an object refers to, nearest first, in what passes `enter`. No code runs."""
     found, seen = [start], {id(start)}
     for part in found:
         yield part
@@ -43,7 +43,7 @@ def is_middleware(part: Any) -> bool:
 
 
 def own_parts(node: Any) -> list[Any]:
-    """Those of one node, up to the graphs that it calls."""
+    """Yield what one node refers to, without looking into the graphs that it calls."""
     return list(parts([node.bound], lambda part: not is_graph(part)))
 
 
@@ -53,7 +53,7 @@ def called_graphs(node: Any) -> list[Any]:
 
 
 def builder_of(graph: Any) -> Any:
-    """What a graph has in common with its copies."""
+    """Return what a graph has in common with its copies."""
     return getattr(graph, "builder", graph.nodes)
 
 
@@ -62,7 +62,7 @@ def agent_name(graph: Any) -> str:
 
 
 def has_async_part(graph: Any) -> bool:
-    """A plain function of the user's runs the same either way, whatever it calls."""
+    """Return whether a part can only be awaited. The user's plain functions run either way."""
 
     def passes_on_awaiting(part: Any) -> bool:
         if type(part) is not FunctionType or inspect.iscoroutinefunction(part):

@@ -5,16 +5,14 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator
-from functools import cache, partial, wraps
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from langgraph.graph import StateGraph
-
 from ...protocol.code import Source
-from ..internals.building import PROMPT_ARGUMENTS, function_of
+from ..internals.building import PROMPT_ARGUMENTS, function_of, watch_builders
 from .ownership import is_users, users_modules
 from .parts import is_middleware, own_parts, parts
 
@@ -32,19 +30,14 @@ _makings: "WeakKeyDictionary[Any, _Making]" = WeakKeyDictionary()
 
 
 def note_where_graphs_are_made() -> None:
-    builder: Any = StateGraph
-    begin = builder.__init__
-
-    @wraps(begin)
-    def noted(self: Any, *arguments: Any, **options: Any) -> None:
-        begin(self, *arguments, **options)
-        frames = list(_frames(inspect.currentframe()))[1:]
+    def note(builder: Any, frame: FrameType) -> None:
+        frames = list(_frames(frame))
         maker = next(f for f in frames if f.f_globals is not vars(sys.modules["typing"]))
         given = {} if is_users(maker.f_code.co_filename) else maker.f_locals
         prompt = next((given[name] for name in PROMPT_ARGUMENTS if name in given), None)
-        _makings[self] = _Making([(f.f_code.co_filename, f.f_lineno) for f in frames], prompt)
+        _makings[builder] = _Making([(f.f_code.co_filename, f.f_lineno) for f in frames], prompt)
 
-    builder.__init__ = noted
+    watch_builders(note)
 
 
 def _frames(frame: FrameType | None) -> Iterator[FrameType]:
@@ -54,7 +47,7 @@ def _frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def node_code(node: Any) -> CodeType | None:
-    """The code of the function that a node runs."""
+    """Return the code of the function that a node runs."""
     return _code_of(node.bound)
 
 
@@ -108,7 +101,7 @@ def _place(code: CodeType | None) -> Source | None:
 
 
 def _wrapped(function: Any) -> Source | None:
-    """The user's function that a decorator, such as `@before_model`, has closed over."""
+    """Return where the user's function is that a decorator, such as `@before_model`, wraps."""
     function = getattr(function, "__func__", function)
     for part in parts(function, lambda part: type(part) is FunctionType):
         if type(part) is FunctionType and is_users(part.__code__.co_filename):
@@ -123,7 +116,7 @@ def _model_hook(node: Any) -> Source | None:
 
 
 def _prompt_place(graph: Any) -> Source | None:
-    """The user's longest text that the prompt begins with. Libraries add to its end."""
+    """Find the user's longest text that the prompt begins with. Libraries add to its end."""
     prompt = _making(graph).prompt
     text = prompt if isinstance(prompt, str) else getattr(prompt, "text", None)
     if not isinstance(text, str):
@@ -151,7 +144,7 @@ def _source(file: str) -> bytes:
 
 @cache
 def _texts(file: str) -> list[tuple[str, int]]:
-    """Each string with its line, whole and up to a template's first field."""
+    """Return each string of a file with its line, whole and up to a template's first field."""
     try:
         nodes = list(ast.walk(ast.parse(_source(file))))
     except (SyntaxError, ValueError):  # It was saved again since it was imported.

@@ -14,7 +14,7 @@ from . import inert
 
 
 def choose_serializer(graph: Any, setup: Setup, encrypted: bool) -> Any:
-    """That of the graph's own checkpointer, which knows its cipher and what it may load."""
+    """Return the serializer of the graph's checkpointer, which knows its cipher and classes."""
     if graph is None:
         serde: Any = inert.InertSerializer()
     else:
@@ -32,7 +32,7 @@ def choose_serializer(graph: Any, setup: Setup, encrypted: bool) -> Any:
 
 
 def configured_serializer(server: Server) -> JsonPlusSerializer:
-    """Unlike the server, this loads no pickle unless `langgraph.json` says so."""
+    """Return the serializer of `langgraph.json`. It loads no pickle unless that says so."""
     known = inspect.signature(JsonPlusSerializer).parameters
     options: dict[str, Any] = {
         name: [tuple(each) for each in value] if isinstance(value, list) else value

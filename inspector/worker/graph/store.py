@@ -33,7 +33,7 @@ _MOST_EMBEDDED = 1000
 
 
 class StandInStore(BaseStore):
-    """LangGraph's in-memory store answers. Nothing that is put here goes any further."""
+    """A copy of the database's store, in memory. Nothing that is put here goes any further."""
 
     supports_ttl = True
     link: Link | None = None
@@ -114,7 +114,7 @@ class StandInStore(BaseStore):
         return [SearchItem(**self._as_stored(item), score=item.score) for item in page]
 
     def _embedded(self, items: list[SearchItem]) -> InMemoryStore | None:
-        """None where a search by meaning cannot be made."""
+        """Return a store that can rank these items by meaning, or None if none can be made."""
         if self.link is None:
             return None
         index = self._search_index()

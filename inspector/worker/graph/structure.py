@@ -2,17 +2,22 @@
 
 import gc
 import os
+import warnings
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 from langgraph.pregel import Pregel
+from pydantic import TypeAdapter
 
 from ...protocol.channels import (
     START,
 )
 from ...protocol.code import DeclaredEdge, DeclaredNode, DeclaredShape, Description
+from ...protocol.rows import Json
+from ..edit.coercion import bare, fields_of
 from ..internals import is_internal
-from . import places, schemas
+from . import places
 from .loading import Loaded
 from .ownership import is_users, users_modules
 from .parts import agent_name, builder_of, called_graphs, has_async_part, is_graph
@@ -24,7 +29,7 @@ def subgraphs(graph: Any) -> dict[str, Any]:
 
 
 def all_graphs() -> list[Any]:
-    """Every compiled graph of this process, which includes those that only a tool refers to."""
+    """Return every compiled graph of this process, also those that only a tool refers to."""
     return [item for item in gc.get_objects() if is_graph(item)]
 
 
@@ -37,7 +42,7 @@ def state_channels(graph: Any) -> list[str]:
 
 
 def needs_event_loop(loaded: Loaded) -> bool:
-    """Whether some part of the graph can only be awaited."""
+    """Return whether some part of the graph can only be awaited."""
     return loaded.made_asynchronously or has_async_part(loaded.graph)
 
 
@@ -45,8 +50,8 @@ def describe(loaded: Loaded) -> Description:
     return Description(
         langgraph=version("langgraph"),
         shape=_shape(loaded.graph),
-        input_schema=schemas.input_schema(loaded.graph),
-        context_schema=schemas.context_schema(loaded.graph),
+        input_schema=input_schema(loaded.graph),
+        context_schema=context_schema(loaded.graph),
         files=sorted({os.path.abspath(module.__file__ or "") for module in users_modules()}),
     )
 
@@ -97,3 +102,35 @@ def _edges(graph: Any) -> list[DeclaredEdge]:
     return [
         DeclaredEdge(s, t, conditional, label and str(label)) for s, t, conditional, label in drawn
     ]
+
+
+def input_schema(graph: Any) -> Json | None:
+    kind = getattr(getattr(graph, "builder", None), "input_schema", None)
+    return _attempt(graph.get_input_jsonschema) or _field_by_field(kind)
+
+
+def context_schema(graph: Any) -> Json | None:
+    return _attempt(graph.get_context_jsonschema) or _field_by_field(graph.context_schema)
+
+
+def _field_by_field(kind: Any, depth: int = 0) -> Json | None:
+    """Make a schema by hand: Pydantic has none for plain classes, nor `TypedDict` before 3.12."""
+    fields = fields_of(kind) if isinstance(kind, type) and depth < 4 else None
+    if fields is None:
+        return None
+    properties = {name: _of_field(bare(field), depth) for name, field in fields.items()}
+    return {"type": "object", "properties": properties}
+
+
+def _of_field(kind: Any, depth: int) -> Json:
+    schema = _attempt(lambda: TypeAdapter(kind).json_schema()) or _field_by_field(kind, depth + 1)
+    return schema or ({"type": "array"} if getattr(kind, "__origin__", None) is list else {})
+
+
+def _attempt(make: Callable[[], Json | None]) -> Json | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return make()
+    except Exception:
+        return None

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ with suppress(ImportError):
     from langgraph._internal import _constants as constants
     from langgraph.checkpoint.base import id as checkpoint_ids
     from langgraph.checkpoint.serde import types as serde_types
+    from langgraph.graph import state as graph_state
     from langgraph.pregel import _checkpoint, _loop, _runner
     from langgraph.runtime import Runtime
 
@@ -30,7 +32,7 @@ def is_internal(channel: str) -> bool:
     )
 
 
-class Task:
+class StartingTask:
     """One execution of a node, at any depth, as LangGraph is about to start it."""
 
     def __init__(self, task: Any) -> None:
@@ -91,17 +93,17 @@ def node_path(ns: str) -> list[str]:
     return [part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit()]
 
 
-def supervise_tasks(around: Callable[[Task], AbstractContextManager[bool]]) -> None:
+def supervise_tasks(around: Callable[[StartingTask], AbstractContextManager[bool]]) -> None:
     """Run every task of this process inside `around`, which yields whether to run it at all."""
     runner: Any = _runner
     run, arun = runner.run_with_retry, runner.arun_with_retry
 
     def supervised(task: Any, *args: Any, **kwargs: Any) -> Any:
-        with around(Task(task)) as wanted:
+        with around(StartingTask(task)) as wanted:
             return run(task, *args, **kwargs) if wanted else None
 
     async def asupervised(task: Any, *args: Any, **kwargs: Any) -> Any:
-        with around(Task(task)) as wanted:
+        with around(StartingTask(task)) as wanted:
             return await arun(task, *args, **kwargs) if wanted else None
 
     runner.run_with_retry, runner.arun_with_retry = supervised, asupervised
@@ -116,13 +118,13 @@ class _NothingToWaitFor:
 
 
 def allow_sync_durability_without_a_saver() -> None:
-    """Without this, `durability="sync"` fails in a subgraph that has `checkpointer=False`."""
+    """Keep sync durability from failing in a subgraph that has `checkpointer=False`."""
     loop: Any = _loop.PregelLoop
     loop._put_checkpoint_fut = _NothingToWaitFor()
 
 
 def make_ids_after(checkpoint_id: str) -> None:
-    """New checkpoints must sort after this one, even if it was made by a clock that ran ahead."""
+    """Have new checkpoints sort after this one, even if its clock ran ahead."""
     ids: Any = checkpoint_ids
     ids._last_v6_timestamp = ids.UUID(checkpoint_id).time
 
@@ -134,7 +136,7 @@ def start_afresh(config: Mapping[str, Any]) -> None:
 
 
 def subgraph_settings(saver: Any, ns: str, parents: Mapping[str, str]) -> dict[str, Any]:
-    """What makes a subgraph, called on its own, use the checkpoints of namespace `ns`."""
+    """Return the config that has a subgraph, called on its own, use the namespace `ns`."""
     return {
         "checkpoint_ns": ns,
         "checkpoint_map": dict(parents),
@@ -144,7 +146,7 @@ def subgraph_settings(saver: Any, ns: str, parents: Mapping[str, str]) -> dict[s
 
 
 def runtime_settings(context: Any, store: Any) -> dict[str, Any]:
-    """What lets a router read `runtime` during `update_state`."""
+    """Return the config that lets a router read `runtime` during `update_state`."""
     return {constants.CONFIG_KEY_RUNTIME: Runtime(context=context, store=store)}
 
 
@@ -153,13 +155,13 @@ def typed_context(graph: Any, context: Any) -> Any:
 
 
 def serializer_for(graph: Any, saver: Any) -> Any:
-    """The saver's serializer, which in strict mode is also let load the graph's own classes."""
+    """Return the saver's serializer, which in strict mode may load the graph's own classes."""
     allow = getattr(graph, "_apply_checkpointer_allowlist", None)
     return (allow(saver) if allow else saver).serde
 
 
 def live_channels(graph: Any, saved: Any) -> Mapping[str, Any]:
-    """The graph's channels at a checkpoint. Unlike `get_state`, this validates nothing."""
+    """Return the graph's channels at a checkpoint. Unlike `get_state`, this validates nothing."""
     restore: Any = _checkpoint.channels_from_checkpoint
     replays = "saver" in inspect.signature(restore).parameters
     extra = {"saver": graph.checkpointer, "config": saved.config} if replays else {}
@@ -168,17 +170,17 @@ def live_channels(graph: Any, saved: Any) -> Mapping[str, Any]:
 
 
 def reducer_of(channel: Any) -> Any:
-    """None for a channel that keeps the last value."""
+    """Return a channel's reducer, or None if it keeps the last value."""
     return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
 
 
 def waits_for_finish(channel: Any) -> bool:
-    """Whether it starts a deferred node. It is then stored as its value and a flag."""
+    """Return whether a channel starts a deferred node. It is stored as a value and a flag."""
     return hasattr(channel, "finished")
 
 
 def is_delta_channel(channel: Any) -> bool:
-    """LangGraph 1.0 has no such class to import."""
+    """Tell a `DeltaChannel` by its methods, since LangGraph 1.0 has no such class."""
     return hasattr(channel, "replay_writes")
 
 
@@ -187,14 +189,14 @@ def delta_snapshot(value: Any) -> Any:
 
 
 def answers_before(interrupt_id: str, task_ns: str, answers: int) -> int | None:
-    """How many questions the task asked before this one, where the id tells."""
+    """Return how many questions the task asked before this one, where the id tells."""
     identify = getattr(langgraph.types, "_interrupt_id", None)
     asked = range(answers + 1) if identify else ()
     return next((n for n in asked if identify and identify(task_ns, n) == interrupt_id), None)
 
 
 def with_extra_writes(node: Any, writes: Sequence[Write]) -> Any:
-    """A copy of a compiled node whose output also makes these writes."""
+    """Return a copy of a compiled node whose output also makes these writes."""
 
     def write(output: Any, config: Any) -> Any:
         config["configurable"][constants.CONFIG_KEY_SEND](writes)
@@ -205,3 +207,9 @@ def with_extra_writes(node: Any, writes: Sequence[Write]) -> Any:
 
 def is_delta_snapshot(value: Any) -> bool:
     return isinstance(value, getattr(serde_types, "_DeltaSnapshot", ()))
+
+
+def writes_of_command(command: Any) -> list[tuple[str, Any]]:
+    """Return what a command for the parent graph would write there."""
+    own = replace(command, graph=None)
+    return [*own._update_as_tuples(), *graph_state._control_branch(own)]

@@ -1,11 +1,14 @@
 """Private names that loading a graph leans on. tests/replay/test_building.py pins each."""
 
+import sys
 from collections.abc import Callable, Iterator
+from functools import wraps
 from importlib import import_module
+from types import FrameType
 from typing import Any
 
 from langgraph._internal import _constants as constants
-from langgraph.graph.state import CompiledStateGraph
+from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command
 
 NO_CACHE = {constants.CONFIG_KEY_CACHE: None}
@@ -28,7 +31,7 @@ _METHOD_TWINS = (
 
 
 def server_runtime(access: str, store: Any, context: Any) -> Any:
-    """What Agent Server gives a factory that asks for a `ServerRuntime`."""
+    """Return what Agent Server gives a factory that asks for a `ServerRuntime`."""
     runtimes = import_module("langgraph_sdk.runtime")
     if access == "threads.create_run":
         return runtimes._ExecutionRuntime(access_context=access, store=store, context=context)
@@ -40,7 +43,7 @@ def factory_settings(is_run: bool) -> dict[str, Any]:
 
 
 def can_only_be_awaited(part: Any) -> bool:
-    """For a runnable, a tool, a model or middleware."""
+    """Return whether a runnable, a tool, a model or middleware has only its async form."""
     held = getattr(part, "__dict__", {})
     if any(held.get(awaited) is not None and held.get(plain) is None for plain, awaited in _TWINS):
         return True
@@ -54,15 +57,28 @@ def cannot_be_awaited(middleware: Any) -> bool:
 
 
 def _only_raises(method: Any) -> bool:
-    """As the base class of middleware does, and a tool that has to define `_run`."""
+    """Return whether a method is a stub that raises `NotImplementedError`."""
     names = getattr(getattr(method, "__code__", None), "co_names", None)
     return names == ("NotImplementedError",)
 
 
 def function_of(runnable: Any) -> Any:
-    """What a runnable or a tool wraps, or else itself."""
+    """Return the function that a runnable or a tool wraps, or else the thing itself."""
     wrapped = (getattr(runnable, name, None) for name in ("func", "afunc", "coroutine", "_run"))
     return next((found for found in wrapped if found is not None), runnable)
+
+
+def watch_builders(watcher: Callable[[Any, FrameType], None]) -> None:
+    """From now on, show `watcher` each new `StateGraph`, and the frame that makes it."""
+    builders: Any = StateGraph
+    begin = builders.__init__
+
+    @wraps(begin)
+    def made(builder: Any, *arguments: Any, **options: Any) -> None:
+        begin(builder, *arguments, **options)
+        watcher(builder, sys._getframe(1))
+
+    builders.__init__ = made
 
 
 def watch_outputs(watcher: Callable[[Any, str], Callable[[Any], None]]) -> None:
@@ -85,7 +101,7 @@ def watch_outputs(watcher: Callable[[Any, str], Callable[[Any], None]]) -> None:
 
 
 def updated_keys(output: Any) -> Iterator[Any]:
-    """The keys that a node's output would write in its own graph."""
+    """Yield the keys that a node's output would write in its own graph."""
     if isinstance(output, dict):
         yield from output
     elif isinstance(output, Command):

@@ -54,7 +54,7 @@ def typed_input(scene: Scene, value: Any) -> Any:
 
 
 def choose_context(scene: Scene, *, required: bool) -> Any:
-    """LangGraph stores no context, and hands nodes None where none is given."""
+    """Return the run's context. LangGraph stores none, and hands nodes None without one."""
     graph, setup = scene.root.graph, scene.setup
     fields = fields_of(graph.context_schema)
     if setup.context:
@@ -97,7 +97,7 @@ def _required(schema: Any) -> list[str]:
 
 
 def check_node_names(scene: Scene, names: list[str], recorded: Sequence[str]) -> None:
-    """Each is a node's name, perhaps after those of the nodes that enclose it: `outer/inner`."""
+    """Refuse a name that is no node's. One in a subgraph may be given as `outer/inner`."""
     if not names:
         return
     inner = [graph for _, graph in scene.root.graph.get_subgraphs(recurse=True)]
@@ -115,7 +115,7 @@ def check_node_names(scene: Scene, names: list[str], recorded: Sequence[str]) ->
 
 
 def answering(scene: Scene, answers: Answers) -> Any:
-    """The command that answers by id, once any earlier answer to those questions is forgotten.
+    """Return the command that answers by id, and forget earlier answers to those questions.
 
     LangGraph would use the earlier answer again without a word.
     """

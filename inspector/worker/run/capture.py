@@ -1,4 +1,4 @@
-"""What the user's code says: prints and logs, each with its node."""
+"""What the user's code says: prints, logs and its models' text, each with its node."""
 
 import io
 import logging
@@ -6,6 +6,9 @@ import os
 import sys
 import threading
 from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
 
 from ...protocol.refusal import Remedy
 from ...protocol.reports import Output
@@ -82,3 +85,28 @@ def capture_output(link: Link) -> None:
     sys.breakpointhook = lambda *_, **__: link.notice(
         "breakpoint() was passed over: verify the node under the debugger.", Remedy("pdb")
     )
+
+
+class Tokens(BaseCallbackHandler):
+    """Reports a model's text. It makes no model stream, which would change the stored reply."""
+
+    run_inline = True
+    ignore_chain = True
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._streamed: set[Any] = set()
+
+    def on_llm_new_token(self, token: Any, *, run_id: Any, **details: Any) -> None:
+        self._streamed.add(run_id)
+        self._report(token if isinstance(token, str) else getattr(details["chunk"], "text", ""))
+
+    def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
+        if run_id not in self._streamed:
+            self._report("".join(each.text for group in response.generations for each in group))
+        self._streamed.discard(run_id)
+        self._report("\n")
+
+    def _report(self, text: str) -> None:
+        if text:
+            self._link.send(Output("token", str(text), running_node.get()))

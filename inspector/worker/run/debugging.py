@@ -97,7 +97,7 @@ class Stepper:
             _start_new_threads()
 
     def finish(self, error: BaseException | None) -> None:
-        """`error` has left the node."""
+        """End the stepping, after a last stop at `error` if one has left the node."""
         if self.tracer.lost:
             self._link.notice("Python switched tracing off on the way, so some lines ran unseen.")
         if error:
@@ -107,5 +107,5 @@ class Stepper:
 
 
 def _start_new_threads() -> None:
-    """An awaited graph calls a plain node on a pool thread, and only a new thread is traced."""
+    """Replace the loop's pool, which calls plain nodes, since only a new thread is traced."""
     LOOP.set_default_executor(ThreadPoolExecutor())

@@ -34,7 +34,7 @@ def failure(error: BaseException, node: str | None = None) -> Failure:
 
 
 def _raised_by_us(frames: list[traceback.FrameSummary]) -> bool:
-    """In the worker, or in the standard library on its behalf, and not under the user's code."""
+    """Return whether the worker raised it, or Python on its behalf, outside the user's code."""
     files = [os.path.realpath(f.filename) for f in frames if not f.filename.startswith("<")]
     beyond_python = [f for f in files if not f.startswith(_STANDARD_LIBRARY) or "-packages" in f]
     return bool(beyond_python and beyond_python[-1].startswith(_OURS)) and not any(

@@ -16,8 +16,7 @@ from ...protocol.requests import TaskResult, Verify, Written
 from ...protocol.rows import FullRow, WriteRow
 from ..calls.finding import refers_to_a_model
 from ..graph.places import node_code
-from ..internals import Task
-from ..internals.commands import writes_of_command
+from ..internals import StartingTask, writes_of_command
 from ..scene import Scene
 from ..seal.gate import SEAL
 from .debugging import Debugger, Stepper
@@ -30,8 +29,8 @@ class LoneTask(Supervisor):
         self._wanted, self._recorded = request.task, request.recorded
         self.top = request.task.at.ns
         self._answers = list(request.answers)
-        self._found: Task | None = None
-        self._caller: Task | None = None
+        self._found: StartingTask | None = None
+        self._caller: StartingTask | None = None
         self._handoff: Any = None
         self._only_a_model = request.only_a_model
         self._debugger = Debugger(scene.link) if request.pdb else None
@@ -79,14 +78,14 @@ class LoneTask(Supervisor):
             return [Written(channel, self.scene.export(value)) for channel, value in writes]
         return self._exported(self._rows_of(self._caller if self._handoff else self._found))
 
-    def _rows_of(self, task: Task | None) -> list[WriteRow]:
+    def _rows_of(self, task: StartingTask | None) -> list[WriteRow]:
         if task is None:
             return []
         written = self.scene.saver.writes_at((task.ns, task.checkpoint))
         return [row for row in written if row.task == task.id]
 
     def _drop_other_sends(self) -> None:
-        """Halting each of a thousand would take far longer than the one task."""
+        """Keep only the wanted Send: halting each of a thousand would take far longer than it."""
         saver, wanted = self.scene.saver, self._wanted
         place, index = wanted.at, wanted.send_index
         checkpoint = saver.at(*place).checkpoint
@@ -101,13 +100,13 @@ class LoneTask(Supervisor):
         export, value = self.scene.export, self.scene.saver.value
         return [Written(row.channel, export(value(row))) for row in rows]
 
-    def _is_wanted(self, task: Task) -> bool:
+    def _is_wanted(self, task: StartingTask) -> bool:
         # Not by id, which changes with the edges that lead to the node.
         wanted = self._wanted
         same_kind = (task.send_index is None) == (wanted.send_index is None) and not task.is_call
         return same_kind and (task.checkpoint, task.name) == (wanted.at.id, wanted.name)
 
-    def admit(self, task: Task) -> bool:
+    def admit(self, task: StartingTask) -> bool:
         if self._is_wanted(task):
             self._found = task
         elif not (self._is_inside(task.ns) or _holds(task, self.top)):
@@ -117,13 +116,13 @@ class LoneTask(Supervisor):
         self._give_recorded_answers(task)
         return True
 
-    def is_top(self, task: Task) -> bool:
+    def is_top(self, task: StartingTask) -> bool:
         return task is self._found
 
     def _is_inside(self, ns: str) -> bool:
         return self._found is not None and _holds(self._found, ns)
 
-    def _give_recorded_answers(self, task: Task) -> None:
+    def _give_recorded_answers(self, task: StartingTask) -> None:
         index = self._wanted.send_index if task is self._found else task.send_index
         key = tuple(task.path), task.step, index
         recorded = next((a for a in self._answers if (a.path, a.step, a.send_index) == key), None)
@@ -134,7 +133,7 @@ class LoneTask(Supervisor):
             task.answer_with([*given, *map(value, recorded.last)])
 
     @contextlib.contextmanager
-    def around(self, task: Task) -> Iterator[bool]:
+    def around(self, task: StartingTask) -> Iterator[bool]:
         with super().around(task) as wanted, self._noting_handoff(task):
             if (debugger := self._debugger or self._stepper) and task is self._found:
                 view = self.scene.view(task.ns)
@@ -145,7 +144,7 @@ class LoneTask(Supervisor):
                 yield wanted
 
     @contextlib.contextmanager
-    def _noting_handoff(self, task: Task) -> Iterator[None]:
+    def _noting_handoff(self, task: StartingTask) -> Iterator[None]:
         try:
             yield
         except ParentCommand as handoff:
@@ -160,7 +159,7 @@ class LoneTask(Supervisor):
             raise Halt
 
 
-def _holds(task: Task, ns: str) -> bool:
-    """Whether a namespace is that of a subgraph which the task runs, at any depth."""
+def _holds(task: StartingTask, ns: str) -> bool:
+    """Return whether a namespace is that of a subgraph which the task runs, at any depth."""
     # A subgraph with checkpointer=True leaves the task ids out of its namespace.
     return f"{ns}|".startswith((f"{task.own_ns}|", f"{'|'.join(task.path)}|"))

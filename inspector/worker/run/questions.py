@@ -11,7 +11,7 @@ from ...protocol.channels import INTERRUPT, RESUME
 from .. import internals
 from ..edit.call_copies import calls_of, messages_in
 from ..graph.ownership import users_modules
-from ..internals import Task
+from ..internals import StartingTask
 from ..scene import Scene
 
 
@@ -19,7 +19,7 @@ class QuestionsChanged(ValueError):
     """A task's stored answers fit its questions no longer."""
 
 
-def guard_answers(scene: Scene, task: Task, asked_at: float | None) -> None:
+def guard_answers(scene: Scene, task: StartingTask, asked_at: float | None) -> None:
     """Watch a task that holds answers. `asked_at` is when its code last ran, if that matters.
 
     A question may differ each time, as when a model words it. So while the code is older than the
@@ -40,13 +40,15 @@ def guard_answers(scene: Scene, task: Task, asked_at: float | None) -> None:
 
 
 class _Guard:
-    def __init__(self, scene: Scene, task: Task, stored: Any, place: int, asked_at: float) -> None:
+    def __init__(
+        self, scene: Scene, task: StartingTask, stored: Any, place: int, asked_at: float
+    ) -> None:
         self._scene, self._task, self._asked_at = scene, task, asked_at
         self._stored, self._place = self._bytes(stored), place
         self._shared = _runs_several_tools(scene, task)
 
     def _bytes(self, question: Any) -> object:
-        """As it would be stored and read back, which makes a list of a tuple."""
+        """Return a value as it would be stored and read back, which makes a list of a tuple."""
         serde = self._scene.saver.serde
         return self._scene.export(serde.loads_typed(serde.dumps_typed(question)))
 
@@ -82,7 +84,7 @@ class _Guard:
         return any(os.path.exists(f) and os.path.getmtime(f) > self._asked_at for f in files)
 
 
-def _runs_several_tools(scene: Scene, task: Task) -> bool:
+def _runs_several_tools(scene: Scene, task: StartingTask) -> bool:
     view = scene.view(task.ns)
     node = view.graph.nodes.get(task.name) if view and task.send_index is None else None
     if not (view and node and hasattr(node.bound, "tools_by_name")):

@@ -23,13 +23,12 @@ from ..calls.asking import RunCalls
 from ..graph.fit import triggered_nodes
 from ..graph.loading import LOOP
 from ..graph.structure import needs_event_loop
-from ..internals import Task, needs
-from ..saver import Listener
+from ..internals import StartingTask, needs
+from ..saver import RowListener
 from ..scene import BoundGraph, Scene
-from .capture import end_lines, running_node
+from .capture import Tokens, end_lines, running_node
 from .failures import failure
 from .questions import guard_answers
-from .tokens import Tokens
 from .tool_results import SealedTask, loaded_writes
 
 _LATE_WRITES_SECONDS = 5
@@ -43,7 +42,7 @@ class _NeedsEventLoop(GraphBubbleUp):
     pass
 
 
-class Supervisor(Listener):
+class Supervisor(RowListener):
     """Runs a graph and stores nothing. Subclasses decide which tasks run and where rows go."""
 
     current: "Supervisor | None" = None
@@ -55,23 +54,23 @@ class Supervisor(Listener):
         self.scene, self.link, self._loaded = scene, scene.link, scene.loaded
         forced = scene.setup.awaited
         self._awaited = needs_event_loop(scene.loaded) if forced is None else forced
-        self._raised: list[tuple[BaseException, str, Task]] = []
+        self._raised: list[tuple[BaseException, str, StartingTask]] = []
         self._stopped: tuple[Effect, str] | None = None
         self._calls = RunCalls(scene.link)
 
-    def admit(self, task: Task) -> bool:
-        """Whether to call the node of a task of our thread. May raise `Halt`."""
+    def admit(self, task: StartingTask) -> bool:
+        """Return whether to call the node of a task of our thread. May raise `Halt`."""
         return True
 
-    def finished(self, task: Task) -> None:
+    def finished(self, task: StartingTask) -> None:
         pass
 
-    def is_top(self, task: Task) -> bool:
-        """Whether it is the one task that the run is for."""
+    def is_top(self, task: StartingTask) -> bool:
+        """Return whether this is the one task that the run is for."""
         return False
 
     @contextlib.contextmanager
-    def around(self, task: Task) -> Iterator[bool]:
+    def around(self, task: StartingTask) -> Iterator[bool]:
         ours = task.saver is self.scene.saver and task.thread == self.scene.saver.thread
         if self._stopped:
             raise Halt
@@ -105,13 +104,13 @@ class Supervisor(Listener):
         if ours:
             self.finished(task)
 
-    def _is_stored(self, task: Task) -> bool:
-        """Not in a subgraph with `checkpointer=False`. A first step may start before its row."""
+    def _is_stored(self, task: StartingTask) -> bool:
+        """Return whether the task's graph has checkpoints. A first step may precede its row."""
         return not task.ns or task.step == 0 or self.scene.saver.holds(task.ns)
 
     @contextlib.contextmanager
-    def _sealed(self, task: Task, name: str, wanted: bool) -> Iterator[bool]:
-        """A task that the seal stops takes its recorded result, or else halts the run."""
+    def _sealed(self, task: StartingTask, name: str, wanted: bool) -> Iterator[bool]:
+        """Run a task sealed. If it is stopped, it takes its recorded result or halts the run."""
         if self.scene.setup.permit.acts or not wanted:
             yield wanted
             return
@@ -158,14 +157,14 @@ class Supervisor(Listener):
         except BaseException as error:  # Also sys.exit() in a node.
             return None if error is self._calls.stop else self._failure(error)
         finally:
-            Supervisor.current, self.scene.saver.listener = None, Listener()
+            Supervisor.current, self.scene.saver.listener = None, RowListener()
         return None
 
     def _failure(self, error: BaseException) -> Failure:
         return failure(error, next((name for e, name, _ in self._raised if e is error), None))
 
-    def _stays_failed(self, task: Task) -> bool:
-        """Whether neither an error handler nor an enclosing node has dealt with its error."""
+    def _stays_failed(self, task: StartingTask) -> bool:
+        """Return whether neither a handler nor an enclosing node has dealt with its error."""
         writes = self.scene.saver.writes_at((task.ns, task.checkpoint))
         channels = {write.channel for write in writes if write.task == task.id}
         return task.ns == self.top and ERROR in channels and HANDLED not in channels
@@ -188,7 +187,7 @@ class Supervisor(Listener):
                 pass
 
 
-def around_task(task: Task) -> contextlib.AbstractContextManager[bool]:
+def around_task(task: StartingTask) -> contextlib.AbstractContextManager[bool]:
     return Supervisor.current.around(task) if Supervisor.current else contextlib.nullcontext(True)
 
 
@@ -199,7 +198,7 @@ class LiveRun(Supervisor):
         super().__init__(scene)
         self._reuse, self._asked_at = reuse, asked_at
         self._halted_in: list[str] = []
-        self._unreported: dict[str, Task] = {}
+        self._unreported: dict[str, StartingTask] = {}
         self._reported = threading.Condition()
         self._done: dict[str, list[str]] = {}
         self._done_in_root: list[tuple[int, bool, int, str]] = []
@@ -209,7 +208,7 @@ class LiveRun(Supervisor):
         """The root graph's finished nodes. Within a step, in LangGraph's order."""
         return [name for *_, name in sorted(self._done_in_root) if name != START]
 
-    def admit(self, task: Task) -> bool:
+    def admit(self, task: StartingTask) -> bool:
         if self._halted_in and not task.is_call:
             raise Halt
         guard_answers(self.scene, task, self._asked_at)
@@ -224,7 +223,7 @@ class LiveRun(Supervisor):
         task.finish_with(loaded_writes(self.scene, recorded))
         return False
 
-    def finished(self, task: Task) -> None:
+    def finished(self, task: StartingTask) -> None:
         if not task.is_call:
             with self._reported:
                 self._unreported[task.id] = task

@@ -11,7 +11,7 @@ from langchain_core.messages import ToolMessage
 
 from ...protocol.questions import Answered, RecordedResult, RecordedWrites
 from ...protocol.seal import AskedCall, Effect
-from ..internals import Task, Write, is_internal
+from ..internals import StartingTask, Write, is_internal
 from ..scene import Scene
 from ..seal.gate import SEAL, ActStopped
 from ..seal.guards import stop_tracing
@@ -25,7 +25,7 @@ class _Stoppable:
     result: Any = None
     """What the recording has, once it is to be used."""
 
-    def __init__(self, scene: Scene, task: Task) -> None:
+    def __init__(self, scene: Scene, task: StartingTask) -> None:
         self.scene, self.task = scene, task
 
     @property
@@ -37,7 +37,7 @@ class _Stoppable:
 
     @property
     def _key(self) -> str:
-        """It has no ids, which some clients make anew in each run."""
+        """What identifies it in another child: no ids, which some clients make anew each time."""
         return json.dumps([type(self).__name__, *(call[1:] for call in self.calls)])
 
     @cached_property
@@ -62,7 +62,7 @@ class _Stoppable:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """If it is stopped, set `result`, or else stop what encloses it too."""
+        """Run it in a scope. If it is stopped, set `result`, or else stop what encloses it too."""
         with SEAL.scope(lambda: None if self._recorded is None else self._key) as scope:
             try:
                 yield
@@ -79,7 +79,7 @@ class _Stoppable:
 
 
 class SealedTask(_Stoppable):
-    """A whole task is answered where it calls tools in its own way, or they update the state."""
+    """A sealed task. It is answered whole if it calls tools its own way, or they update state."""
 
     stopped_by: Effect | None = None
     outermost = False

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextvars import copy_context
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,16 +16,29 @@ _GRPC_CALLS = ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")
 _DUCKDB_READS = ("SELECT", "EXPLAIN", "PRAGMA", "SET", "TRANSACTION", "LOAD", "PREPARE")
 
 
+unguarded: list[str] = []
+"""The clients that were imported, and lack a name that their guard needs."""
+
+
 def guard_native_clients() -> None:
-    when_imported("psycopg", _psycopg)
-    when_imported("psycopg2", _psycopg2)
-    when_imported("curl_cffi.requests.session", _curl)
-    when_imported("primp", _primp)
-    when_imported("grpc._channel", _grpc)
-    when_imported("grpc.aio._channel", _grpc_aio)
-    when_imported("duckdb", _duckdb)
-    when_imported("uvloop", _uvloop)
-    when_imported("aiosqlite.core", _aiosqlite)
+    def attempt(guard: Callable[[Any], None], module: Any) -> None:
+        try:
+            guard(module)
+        except (AttributeError, TypeError):
+            unguarded.append(module.__name__.partition(".")[0])
+
+    for name, guard in {
+        "psycopg": _psycopg,
+        "psycopg2": _psycopg2,
+        "curl_cffi.requests.session": _curl,
+        "primp": _primp,
+        "grpc._channel": _grpc,
+        "grpc.aio._channel": _grpc_aio,
+        "duckdb": _duckdb,
+        "uvloop": _uvloop,
+        "aiosqlite.core": _aiosqlite,
+    }.items():
+        when_imported(name, partial(attempt, guard))
 
 
 def _postgres(host: object) -> None:
@@ -95,7 +109,7 @@ def _curl(module: Any) -> None:
 
 
 def _primp(module: Any) -> None:
-    for owner in (module, module.Client, getattr(module, "AsyncClient", None)):
+    for owner in (module, module.Client, getattr(module, "AsyncClient", module.Client)):
         check_before(owner, _HTTP_METHODS, _requesting)
 
 
@@ -144,14 +158,12 @@ def _duckdb(module: Any) -> None:
 
 def _aiosqlite(module: Any) -> None:
     """Its thread works for one caller at a time, and needs that caller's task and pass."""
-    execute = getattr(module.Connection, "_execute", None)
+    execute = module.Connection._execute
 
     def in_context(connection: Any, job: Any, *args: Any, **kwargs: Any) -> Any:
-        assert execute
         return execute(connection, copy_context().run, job, *args, **kwargs)
 
-    if execute:
-        module.Connection._execute = in_context
+    module.Connection._execute = in_context
 
 
 def _uvloop(module: Any) -> None:

@@ -19,8 +19,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 from weakref import WeakSet
 
-from ...protocol.seal import Kind
-from .clients import guard_native_clients
+from ...protocol.refusal import Refusal, Remedy
+from ...protocol.seal import ALL, Kind
+from .clients import guard_native_clients, unguarded
 from .gate import SEAL, act
 from .judging import Allowance, CallStack, note_starter
 from .patching import check_before, when_imported
@@ -54,6 +55,13 @@ def install() -> None:
 
 def close() -> None:
     """Close the seal, after guarding the files that are open."""
+    if unguarded and ALL not in SEAL.permit.allow:
+        raise Refusal(
+            f"This release of {unguarded[0]} is not one that the inspector knows, so it cannot"
+            " stop what is done with it.",
+            "Upgrade the inspector, or let the code act.",
+            Remedy("allow", ALL),
+        )
     _listen_to_audit_events()
     SEAL.close()
     if SEAL.opened_files:
@@ -73,10 +81,10 @@ def stop_tracing() -> None:
 @contextlib.contextmanager
 def loading(*, sealed: bool) -> Iterator[None]:
     """Surround the loading of a graph. Only a recorded script is loaded `sealed`."""
-    SEAL.loading = True
     if sealed:
-        SEAL.has_run_a_script = True
         close()
+        SEAL.has_run_a_script = True
+    SEAL.loading = True
     try:
         with contextlib.nullcontext() if sealed else SEAL.importing():
             yield

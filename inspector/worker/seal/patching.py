@@ -50,8 +50,10 @@ class _PatchingLoader:
 def check_before(owner: Any, names: str, check: Callable[..., object]) -> None:
     """Have `check` called with the arguments of each of these functions, before it runs.
 
-    `names` has spaces between. One that this release or platform lacks is passed over.
+    `names` has spaces between. One that this release or platform lacks is passed over, but not all.
     """
+    if not any(hasattr(owner, name) for name in names.split()):
+        raise AttributeError(names)
     for name in names.split():
         if hasattr(owner, name):
             found = inspect.getattr_static(owner, name)
