@@ -15,13 +15,17 @@ from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history import History, Turn, turns
 from inspector.history.forks import forks_by_origin
-from inspector.history.wording import ENDING_ROLES, counted, duration, ending_text
+from inspector.history.wording import ENDING_ROLES, counted, ending_text
 from inspector.values import MISSING, preview
 from inspector.views.cause import explanation_rows
 from inspector.views.change import place
 from inspector.views.comparison import divergence, end_rows
+from inspector.views.costs import cost_rows
 from inspector.views.problem import problem_rows
-from inspector.views.rows import Row, note
+from inspector.views.rows import Row, more, note
+
+DETAILS = "details"
+"""The key of a fold that the page has and the short report leaves out."""
 
 _LONGEST = 2000
 _MOST_PROBLEMS = 20
@@ -93,14 +97,8 @@ def _problems(history: History) -> Iterator[Row]:
 
 
 def _costs(history: History) -> Iterator[Row]:
-    def taken(seconds: float, tokens: int) -> str:
-        return duration(seconds) + f", {counted(tokens, 'token')}" * bool(tokens)
-
-    costs = thread_costs(history)
-    yield note(f"{taken(costs.seconds, costs.input_tokens + costs.output_tokens)} in all", "")
-    for node in costs.nodes:
-        right = [(taken(node.seconds + node.shared_seconds, node.tokens), "dim")]
-        yield Row([(node.label, "node"), (f" ×{node.visits:,}", "dim")], right, depth=1)
+    in_all, *parts = cost_rows(thread_costs(history))
+    yield from (in_all, more("by node, tool and channel", DETAILS, lambda: parts))
 
 
 def _forks(history: History) -> Iterator[tuple[History, History]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from inspector.page.finding import Section
+from inspector.page.finding import DETAILS, Section
 from inspector.views.plain_text import plain_lines
 
 _MOST_LINES = 60
@@ -14,7 +14,8 @@ def report_text(sections: Iterable[Section], clean: Callable[[str], str]) -> str
     """Return the report. All recorded text is in code blocks, where it is no link or mention."""
     parts = ["# A LangGraph run"]
     for title, rows in sections:
-        text = "\n".join(_shortened(list(plain_lines(rows, clean))))
+        shown = (row for row in rows if row.key != DETAILS)
+        text = "\n".join(_shortened(list(plain_lines(shown, clean))))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         parts += [f"## {title}", f"{fence}text\n{text}\n{fence}"]
     return "\n\n".join(parts) + "\n"

@@ -220,6 +220,10 @@ async def test_state_diff_graph_and_thread_are_saved_and_never_overwrite(
         ]:
             await screen.perform(title)
             await screen.enter(str(tmp_path / name))
+        await screen.perform("Export this thread to a new file")
+        screen.app.focused.value = str(tmp_path / "bug.md")
+        await screen.press("tab")
+        await screen.enter("The coupon is read as a fraction.")
         await screen.perform("Save these changes as JSON")
         await screen.enter(str(tmp_path / "state.json"))
         assert "exists already" in screen.words("dialog")
@@ -227,6 +231,7 @@ async def test_state_diff_graph_and_thread_are_saved_and_never_overwrite(
     assert json.loads((tmp_path / "state.json").read_text()) == shown
     diff = inspector("diff", demo_template, "refund-4812", "--to", 4, "--json").json
     assert json.loads((tmp_path / "diff.json").read_text()) == diff
+    assert "## Notes\n\n```text\nThe coupon is read" in (tmp_path / "bug.md").read_text("utf-8")
     assert '["coupon"]' in (tmp_path / "graph.mmd").read_text()
     assert inspector("threads", tmp_path / "thread.db", "--json").json[0]["status"] == "error"
 

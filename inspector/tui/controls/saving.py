@@ -18,7 +18,7 @@ from inspector.history.documents import state_document
 from inspector.history.wording import counted, short_id
 from inspector.storage.new_files import write_text
 from inspector.tui.controls.control import Control
-from inspector.tui.dialogs import Dialog, prompt
+from inspector.tui.dialogs import Dialog, Field, Form, prompt
 from inspector.tui.lanes import Lane
 from inspector.tui.panes.model import SelectedPart
 from inspector.tui.panes.pane import Snapshot
@@ -77,34 +77,65 @@ class Saving(Control):
         )
 
     def thread(self) -> None:
+        from inspector import page
         from inspector.replay import export
         from inspector.sources import parse_file
+        from inspector.views.trials import tally_rows
 
-        db, thread = self.state.db, self.state.here.thread
-        self._save(
-            "thread",
-            ".db",
-            lambda f: export(History(db, thread), parse_file(str(f)), bookmarks=bookmark_notes(db)),
-        )
+        db, thread, tally = self.state.db, self.state.here.thread, self.state.trials
 
-    def _save_text(self, what: str, suffix: str, text: Callable[[], str]) -> None:
-        self._save(what, suffix, lambda file: write_text(file, masked(text()).rstrip("\n") + "\n"))
+        def write(file: Path, note: str) -> None:
+            history = History(db, thread)
+            if not page.is_page(str(file)):
+                marks = {(name, id): text for name, id, text in bookmark_notes(db)}
+                if note:  # A database keeps it as a bookmark on the last step.
+                    head = thread, history.head.id
+                    marks[head] = f"{note} {marks.get(head, '')}".strip()
+                bookmarks = [(*place, text) for place, text in marks.items()]
+                export(history, parse_file(str(file)), bookmarks=bookmarks)
+                return
+            # The latest trials may be of another thread, whose texts must not go along.
+            results = []
+            if tally and any(arm.task.history.thread == thread for arm in tally.arms):
+                results.append(page.Section("Trials", list(tally_rows(tally))))
+            page.save(history, str(file), note=note, results=results)
 
-    def _save(self, what: str, suffix: str, write: Callable[[Path], object]) -> None:
-        def accept(name: str) -> object:
-            file = Path(os.path.expanduser(name))
-
-            def work() -> list[Path]:
-                write(file)
-                return [file]
-
-            return write_file(dialog, work, lambda _: self.screen.say(f"Saved {file}.", "good"))
-
-        stem = re.sub(r"[^\w-]+", "_", short_id(self.state.here.thread))[:60]
-        dialog = prompt(
-            f"Save the {what}", "Type the name of a new file.", accept, f"{stem}-{what}{suffix}"
+        kinds = "A new file: .html is a page, .md a report, and any other a database"
+        fields = [
+            Field("file", kinds, self._name("run", ".html")),
+            Field("note", "A note for the reader, if you like"),
+        ]
+        dialog: Dialog = Form(
+            "Export this thread",
+            fields,
+            lambda form: self._write(dialog, form["file"], lambda file: write(file, form["note"])),
         )
         self.screen.ask(dialog)
+
+    def _save_text(self, what: str, suffix: str, text: Callable[[], str]) -> None:
+        def write(file: Path) -> None:
+            write_text(file, masked(text()).rstrip("\n") + "\n")
+
+        dialog: Dialog = prompt(
+            f"Save the {what}",
+            "Type the name of a new file.",
+            lambda name: self._write(dialog, name, write),
+            self._name(what, suffix),
+        )
+        self.screen.ask(dialog)
+
+    def _name(self, what: str, suffix: str) -> str:
+        stem = re.sub(r"[^\w-]+", "_", short_id(self.state.here.thread))[:60]
+        return f"{stem}-{what}{suffix}"
+
+    def _write(self, dialog: Dialog, name: str, write: Callable[[Path], object]) -> object:
+        file = Path(os.path.expanduser(name))
+
+        def work() -> list[Path]:
+            write(file)
+            return [file]
+
+        return write_file(dialog, work, lambda _: self.screen.say(f"Saved {file}.", "good"))
 
 
 def write_file(
