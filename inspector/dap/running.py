@@ -21,7 +21,8 @@ from inspector.views.outcome import outcome_line, reused_line
 from inspector.views.plain_text import plain_lines
 
 if TYPE_CHECKING:
-    from inspector.debugger.runs import Halt, LaterTurns
+    from inspector.debugger.runs import Halt
+    from inspector.debugger.state import LaterTurns
     from inspector.replay import Effect, Event, Verdict
 
 T = TypeVar("T")

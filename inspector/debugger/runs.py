@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from inspector.debugger.catalogue import Catalogue
 from inspector.debugger.code import Code
@@ -15,7 +15,9 @@ from inspector.debugger.position import Position, rerun_point, whole
 from inspector.debugger.state import (
     Board,
     Changed,
+    ChatSoFar,
     Chore,
+    LaterTurns,
     Mend,
     Mode,
     News,
@@ -59,14 +61,6 @@ Halt = Paused | Outcome
 """How a stretch of running ends. By then the cursor is there."""
 
 _LONGEST_REST = 2.0
-
-
-class LaterTurns(NamedTuple):
-    """The turns that a fork's origin had after the fork's last, and what they cost then."""
-
-    turns: int
-    tokens: int
-    dollars: float | None
 
 
 class NotAtFront(Refusal):
@@ -202,23 +196,27 @@ class Runs:
         history = whole(self._board.state.here.history)
         if not history.origin or not (chat := RecordedChat(history)).later:
             return None
-        return LaterTurns(len(chat.later), *chat.cost)
+        offer = LaterTurns((history.thread, history.head.id), len(chat.later), *chat.cost)
+        self._board.update(lambda state: replace(state, later_turns=offer))
+        return offer
 
     def run_later_turns(self) -> Future[Halt]:
         """Run the open fork on through its origin's later turns. `State.chat` fills in."""
         board, history = self._board, whole(self._board.state.here.history)
+        if not history.origin:
+            raise Refusal("This thread is no fork.", "Fork an earlier turn, and run that first.")
         position, turns = Position(history, history.head), list[ReplayedTurn]()
 
         def show(turn: ReplayedTurn) -> None:
             turns.append(turn)
-            board.update(lambda state: replace(state, chat=tuple(turns)))
+            board.update(lambda state: replace(state, chat=ChatSoFar(tuple(turns))))
 
         def call(reach: Steps, job: Job) -> Outcome:
             start = self._start_at(position)
-            board.update(lambda state: replace(state, chat=()))
+            board.update(lambda state: replace(state, chat=ChatSoFar()))
             runner = runner_for(start, self._code.runner)
             chat = run_later_turns(runner, Attempt(start, reach), job, show)
-            board.update(lambda state: replace(state, chat=chat))
+            board.update(lambda state: replace(state, chat=ChatSoFar(chat.turns, chat)))
             return chat.outcome
 
         options = self._engine.options

@@ -17,9 +17,8 @@ from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
-    from inspector.debugger.trials import Tally
     from inspector.protocol.tracing import LineBreak, Stand
-    from inspector.replay import Event, GraphInfo, RecordedTask, Verdict
+    from inspector.replay import Event, GraphInfo, RecordedTask, Trial, Verdict
     from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
 
 
@@ -75,6 +74,45 @@ class Visit(NamedTuple):
     """Its files as they were when it began, since a save does not change what it runs."""
 
 
+class Arm(NamedTuple):
+    """One way of running the step."""
+
+    label: str
+    task: "RecordedTask"
+    edits: str = ""
+    """What the user changed, in short."""
+    trials: "tuple[Trial, ...]" = ()
+    """Those that have finished."""
+
+
+class Tally(NamedTuple):
+    """The trials of a step, so far."""
+
+    arms: tuple[Arm, ...]
+    repeat: int
+    """How often each arm was to run."""
+    expect: str = ""
+    notices: tuple[str, ...] = ()
+    """Each once, though every trial may give it."""
+
+
+class LaterTurns(NamedTuple):
+    """The turns that a fork's origin had after the fork's last, and what they cost then."""
+
+    place: tuple[str, str]
+    """The fork's head, at which they were offered."""
+    turns: int
+    tokens: int
+    dollars: float | None
+
+
+class ChatSoFar(NamedTuple):
+    """The later turns that have run on a fork, and once it is known, how that ended."""
+
+    turns: "Sequence[ReplayedTurn]" = ()
+    ended: "ReplayedChat | None" = None
+
+
 class Mend(NamedTuple):
     """A step behind the cursor that today's code was seen to do differently."""
 
@@ -120,10 +158,10 @@ class State:
     """The checkpoints at which a live run waited for the user."""
     rebuilt: "RebuiltCalls" = field(default_factory=dict)
     """The model calls that the loaded code was seen to make."""
-    trials: "Tally | None" = None
+    trials: Tally | None = None
     mend: Mend | None = None
-    chat: "ReplayedChat | Sequence[ReplayedTurn]" = ()
-    """The later turns that were last run on a fork: those so far, and at the end the whole."""
+    later_turns: LaterTurns | None = None
+    chat: ChatSoFar = field(default_factory=ChatSoFar)
     inside: Visit | None = None
     line_breaks: "tuple[LineBreak, ...]" = ()
     """Where stepping through a node stops. Lines move, so these are not saved."""
@@ -139,6 +177,13 @@ class State:
         """The mended step that a run from the cursor would go on from."""
         is_here = self.mend and self.position and self.mend.place == self.position.place
         return self.mend if is_here else None
+
+    @property
+    def offers_later_turns(self) -> bool:
+        """Whether the cursor stands where the user was offered a chat's later turns."""
+        return bool(
+            self.later_turns and self.position and self.later_turns.place == self.position.place
+        )
 
     @property
     def family(self) -> Sequence[History]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import NamedTuple
 
 from inspector.analysis.calls import noted_changes
 from inspector.analysis.expressions.expression import Expression
@@ -14,30 +13,10 @@ from inspector.debugger.engine import Engine
 from inspector.debugger.focus import tasks_in_focus
 from inspector.debugger.origins import departure
 from inspector.debugger.position import Position
-from inspector.debugger.state import Board
+from inspector.debugger.state import Arm, Board, Tally
 from inspector.errors import Refusal
 from inspector.replay import Cancel, Event, Experiment, Job, Notice, RecordedTask, Trial, run_trials
 from inspector.replay.tasks.recorded import tasks_from
-
-
-class Arm(NamedTuple):
-    """One way of running the step."""
-
-    label: str
-    task: RecordedTask
-    edits: str = ""
-    """What the user changed, in short."""
-    trials: tuple[Trial, ...] = ()
-    """Those that have finished."""
-
-
-class Tally(NamedTuple):
-    arms: tuple[Arm, ...]
-    repeat: int
-    """How often each arm was to run."""
-    expect: str = ""
-    notices: tuple[str, ...] = ()
-    """Each once, though every trial may give it."""
 
 
 class Trials:

@@ -141,6 +141,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("live", "L", "Go live: run one step at a time", Stepping.toggle_live, _RUNS),
         ("pause", "space", "Pause after this step", Stepping.pause, (_active,)),
         ("stop", "x shift+f5", "Stop the run", Stepping.stop, (_active,)),
+        ("later_turns", "", "Run the chat's later turns", Stepping.run_later_turns, _RUNS),
         ("run_to", "", "Run to a node", Stepping.run_to_node, _RUNS),
         ("new_thread", "", "Start a new thread", Supplying.new_thread, (_idle,)),
         ("settings", "", "Set the run's context and config", Supplying.settings, ()),

@@ -151,8 +151,8 @@ class Workbench:
             self.arrange()
 
     def show_run(self) -> None:
-        """Show a run's steps, unless the user is waiting for its output."""
-        if not self.output.display:
+        """Show a run's steps, unless the user is waiting for its output or its turns."""
+        if not (self.output.display or (self.results.display and self.results.topic == "turns")):
             self.show(self.timeline)
 
     def toggle_graph(self) -> None:

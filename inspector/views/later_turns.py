@@ -1,15 +1,17 @@
 """A chat's later turns on a fork: the offer to run them, and each reply, then and now."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from inspector.analysis.prices import dollars
 from inspector.history.wording import counted
 from inspector.values import Value, one_line, preview
-from inspector.views.rows import GIST, Row, Span, note
+from inspector.views.rows import GIST, Fold, Row, Span, note
 
 if TYPE_CHECKING:
-    from inspector.debugger.runs import LaterTurns
+    from inspector.debugger.state import ChatSoFar, LaterTurns
     from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
 
 _MOST_LINES = 6
@@ -18,18 +20,26 @@ _MOST_LINES = 6
 def offer_line(offer: "LaterTurns") -> str:
     """Return how many turns the origin has left, and what they cost then, as a sentence."""
     spent = [f"{offer.tokens:,} tokens" if offer.tokens else "", dollars(offer.dollars)]
-    cost = f", which took {' and '.join(filter(None, spent))}" if any(spent) else ""
-    return f"The original chat went on for {counted(offer.turns, 'more turn')}{cost}."
+    cost = f" ({', '.join(filter(None, spent))})" if any(spent) else ""
+    return f"The original chat has {counted(offer.turns, 'more turn')}{cost}."
 
 
-def chat_rows(chat: "ReplayedChat | Sequence[ReplayedTurn]") -> Iterator[Row]:
+def chat_rows(chat: "ChatSoFar") -> Iterator[Row]:
     """Yield the turns that have run so far. Once the replay has ended, its summary comes first."""
-    from inspector.replay.later_turns import ReplayedChat
+    if chat.ended:
+        yield note(*chat_line(chat.ended))
+    for same, run in groupby(chat.turns, lambda turn: turn.same):
+        turns = list(run)
+        if same and turns[1:]:
+            text = f"turns {turns[0].number} to {turns[-1].number} have the same replies"
+            fold = Fold(partial(_rows_of, turns))
+            yield Row([(text, "dim")], lead=[("= ", "dim")], key=turns[0].number, fold=fold)
+        else:
+            yield from _rows_of(turns)
 
-    if isinstance(chat, ReplayedChat):
-        yield note(*chat_line(chat))
-    for turn in chat.turns if isinstance(chat, ReplayedChat) else chat:
-        yield from turn_rows(turn)
+
+def _rows_of(turns: "Sequence[ReplayedTurn]") -> Iterator[Row]:
+    return (row for turn in turns for row in turn_rows(turn))
 
 
 def turn_rows(turn: "ReplayedTurn") -> Iterator[Row]:
@@ -47,7 +57,7 @@ def turn_rows(turn: "ReplayedTurn") -> Iterator[Row]:
 
 def _reply_row(label: str, role: str, reply: Value, most: int) -> Row:
     text = reply if isinstance(reply, str) else "nothing" if not reply else preview(reply, 2 * GIST)
-    return note(text, "", lead=[(f"{label}  ", role)], depth=1, most_lines=most, value=reply)
+    return note(text, "", lead=[(f"{label}  ", role)], depth=2, most_lines=most, value=reply)
 
 
 def chat_line(chat: "ReplayedChat") -> Span:

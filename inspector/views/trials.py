@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from inspector.analysis.costs import bar
-from inspector.debugger.trials import Tally
+from inspector.debugger.state import Tally
 from inspector.replay import Trial, group_trials
 from inspector.values import preview
 from inspector.views.rows import Fold, Row, Span, note

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 
 from inspector.analysis.search import Hit, search_database, search_thread
 from inspector.analysis.sweep import Progress
+from inspector.cancel import Cancel
 from inspector.history import History
 from inspector.sources import open_database
 from tests.analysis.recording import damage, record, stages
@@ -96,7 +97,8 @@ def test_a_search_of_all_threads_reports_progress_and_can_be_cancelled(demo_temp
         total = len(opened.thread_keys())
         assert events[-1] == Progress(total, total)
         assert isinstance(next(search_database(opened, "refund")), Hit)
-        assert list(search_database(opened, "refund", lambda: True)) == []
+        (cancel := Cancel()).set()
+        assert list(search_database(opened, "refund", cancel)) == []
 
 
 def test_it_says_what_it_could_not_read(inspector, demo_db):

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from inspector.debugger.session import Session
 from inspector.debugger.source import Place, source_place
-from inspector.debugger.state import Paused
+from inspector.debugger.state import LaterTurns, Paused
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control, Surface
-from inspector.tui.dialogs import Field, Form
+from inspector.tui.dialogs import Choice, Field, Form
 from inspector.tui.lanes import Lane
+from inspector.views.later_turns import chat_line, offer_line
 from inspector.views.outcome import outcome_line
 from inspector.views.rows import Row
 
@@ -34,13 +35,18 @@ class Loading(Control):
         else:
             self.load(lambda graph: self.screen.say(f"Loaded {graph.label}.", "good"))
 
-    def explain(self, error: Exception) -> None:
-        """Ask where the graph is, if that is what is missing; else show what went wrong."""
-        from inspector.replay import LoadFailure, NoGraph, Stopped
+    def explain(self, error: Exception, again: Callable[[], object] | None = None) -> None:
+        """Ask which graph is meant or where it is, if that is what is missing; else show the error.
+
+        `again` is called once the user has chosen among several graphs.
+        """
+        from inspector.replay import LoadFailure, NoGraph, SeveralGraphs, Stopped
 
         if self.offer_to_allow(self.load_now, error):
             return
-        if isinstance(error, NoGraph):
+        if isinstance(error, SeveralGraphs):
+            self._ask_which(error.cause, error.names, again or self.load_now)
+        elif isinstance(error, NoGraph):
             self.choose(error.cause)
         elif isinstance(error, LoadFailure):
             self.panes.output.report(error.failure)
@@ -49,6 +55,13 @@ class Loading(Control):
             self.screen.say(error.cause)
         else:
             self.screen.report(error)
+
+    def _ask_which(self, why: str, names: Sequence[str], then: Callable[[], object]) -> None:
+        def accept(at: int) -> None:
+            self.jobs.start(Lane.CODE, lambda: self.session.code.pick(names[at]), lambda _: then())
+
+        options = [[(name, "node")] for name in names]
+        self.screen.ask(Choice("Which graph is it?", options, accept, [(why, "")]))
 
     def offer_to_allow(self, again: Callable[[], object], error: Exception | None = None) -> bool:
         """Ask whether to let through what the seal has just stopped, and say whether it asked."""
@@ -124,7 +137,7 @@ class Launching(Control):
             elif isinstance(error, NeedsContext):
                 self.project.load(lambda graph: self._ask_for_context(graph, error, again))
             elif not self.project.offer_to_allow(again, error):
-                self.project.explain(error)
+                self.project.explain(error, again)
 
         def ended(result: T) -> None:
             try:
@@ -138,6 +151,25 @@ class Launching(Control):
 
     def run_graph(self, begin: Callable[[], "Future[Halt]"]) -> None:
         self.attempt(begin, self._announce)
+
+    def run_later_turns(self) -> None:
+        def begin() -> "Future[Halt]":
+            future = self.session.runs.run_later_turns()
+            if self.state.is_running:
+                self.panes.results.show_chat([("The later turns, then and now", "bold")])
+            return future
+
+        def ended(halt: "Halt") -> None:
+            if not isinstance(halt, Paused) and halt.status == "interrupted":
+                self.screen.perform("answer")
+            elif chat := self.state.chat.ended:
+                self.screen.say(*chat_line(chat))
+
+        self.attempt(begin, ended)
+
+    def _offer_later_turns(self, later: "LaterTurns | None") -> None:
+        if later and self.state.offers_later_turns:
+            self.screen.say(f"{offer_line(later)} Press r to run them.", "good")
 
     def show_verdicts(self, verdicts: Sequence["Verdict"], *, focus: bool) -> None:
         from inspector.views.verdict import verdict_rows
@@ -199,3 +231,5 @@ class Launching(Control):
                 "done": " Press = to compare it with the original." * bool(is_fork),
             }
             say(f"{text[:300].removesuffix('.')}.{ways_on.get(halt.status, '')}", role)
+            if is_fork and halt.status == "done":
+                self.jobs.start(Lane.VALUE, self.session.runs.later_turns, self._offer_later_turns)

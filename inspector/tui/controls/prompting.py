@@ -17,7 +17,7 @@ from inspector.views.change import change_rows
 if TYPE_CHECKING:
     from inspector.analysis.calls import ModelCall, ModelChanges
     from inspector.analysis.diff.values import Change
-    from inspector.debugger.trials import Arm
+    from inspector.debugger.state import Arm
 
 _MOST_TRIALS = 1000
 

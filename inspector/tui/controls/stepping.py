@@ -115,7 +115,10 @@ class Stepping(Launching):
         self.jobs.stream(Lane.CONTINUE, work, stopped)
 
     def run(self) -> None:
-        self._execute("end")
+        if self.state.offers_later_turns and not self.state.mend_here:
+            self.run_later_turns()
+        else:
+            self._execute("end")
 
     def run_to_node(self) -> None:
         def run_to(node: str) -> None:

@@ -14,7 +14,7 @@ from inspector.tui.typesetting import Typesetter
 from inspector.views.rows import Row, Spans, note
 
 if TYPE_CHECKING:
-    from inspector.debugger.trials import Tally
+    from inspector.debugger.state import Tally
 
 _MOST_ROWS = 200_000
 _EMPTY = (
@@ -48,6 +48,7 @@ class ResultsPane(Pane):
         self._is_new = False
         """Whether the cursor is yet to be put on the first result."""
         self._topic = "results"
+        self._chat: object = None
         self._tally: tuple[Tally | None, bool] = None, False
         """The trials as they are shown, and whether they were still running."""
 
@@ -143,7 +144,20 @@ class ResultsPane(Pane):
         self._tally = None, False
         self._begin(heading, "trials", True)
 
+    def show_chat(self, heading: Spans) -> None:
+        """Show the session's later turns, and keep up with them as they finish."""
+        self._chat = None
+        self._begin(heading, "turns", False)
+        self.set_note("x stops")
+
     def follow(self, state: State) -> None:
+        if self._topic == "turns" and state.chat is not self._chat:
+            from inspector.views.later_turns import chat_rows
+
+            self._chat = state.chat
+            self._replace(list(chat_rows(state.chat)))
+            self.set_note("" if state.chat.ended else "x stops")
+            self.reload()
         (shown, was_running), tally = self._tally, state.trials
         if self._topic != "trials" or not tally:
             return
