@@ -39,6 +39,8 @@ export class Refusal extends Error {
 /** @type {Map<number, (value: any) => void>} */
 const waiting = new Map();
 let tickets = 0;
+/** @type {Socket} */
+let incoming;
 
 /**
  * @param {import("./protocol.js").Hello} hello
@@ -52,9 +54,28 @@ export function connect(hello, onRequest) {
     waiting.get(message.ticket)?.(message.value);
     waiting.delete(message.ticket);
   };
-  new Socket({ fd: INCOMING, readable: true, writable: false })
+  incoming = new Socket({ fd: INCOMING, readable: true, writable: false })
     .on("data", decoder(onMessage))
     .on("close", () => process.kill(process.pid, "SIGKILL"));
+}
+
+/**
+ * Waits for some work, or until nothing is left that could ever finish it.
+ * @param {Promise<unknown>} work
+ */
+export async function untilIdle(work) {
+  let onIdle = () => {};
+  incoming.unref();
+  try {
+    await new Promise((resolve, reject) => {
+      onIdle = () => resolve(incoming.ref());
+      process.once("beforeExit", onIdle);
+      work.then(resolve, reject);
+    });
+  } finally {
+    incoming.ref();
+    process.off("beforeExit", onIdle);
+  }
 }
 
 /** @param {{ type: string, [field: string]: unknown }} message */

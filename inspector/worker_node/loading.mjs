@@ -4,11 +4,12 @@ import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Server } from "node:net";
 import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { never, within } from "./context.mjs";
+import { never } from "./context.mjs";
 import { whenLoaded } from "./hooks.mjs";
 import { hookedFileOf, libraryAt } from "./internals.mjs";
-import { Refusal } from "./link.mjs";
+import { Refusal, untilIdle } from "./link.mjs";
 import { declarationOf, watchCompiling } from "./places.mjs";
 import { seal } from "./seal.mjs";
 
@@ -17,7 +18,7 @@ import { seal } from "./seal.mjs";
 /** @typedef {{ graph: Graph, library: Library }} Loaded */
 
 const MAIN = "__main__";
-const SCRIPT_PATIENCE_MS = 10_000;
+const SCRIPT_PATIENCE_MS = 3000;
 const MOST_REMEMBERED = 500;
 
 /** The user's code threw while it was being loaded. */
@@ -155,26 +156,34 @@ async function importFile(file, target, root) {
   const isTypeScript = /\.[cm]?tsx?$/.test(file);
   if (isTypeScript || existsSync(join(root, "tsconfig.json")))
     await registerTsx(file, isTypeScript);
-  if (target.script) {
-    process.argv = [process.execPath, file];
-    // Its port may be in use by the program itself.
-    Server.prototype.listen = /** @this {any} */ function () {
-      return this;
-    };
-  }
-  /** @type {Promise<{ ran: Graph }>} */
+  if (target.script) keepProgramInCheck(file);
+  /** @type {{ module?: any, ran?: Graph }} */
+  const found = {};
   const running = new Promise((resolve) => {
-    onRunWhileLoading = (ran) => resolve({ ran });
+    onRunWhileLoading = (graph) => resolve(Object.assign(found, { ran: found.ran ?? graph }));
   });
   return seal.loading(Boolean(target.script), async () => {
-    const imported = import(pathToFileURL(file).href).then((module) => ({ module }));
-    const first = await Promise.race([imported, running]);
-    // A `main()` that is not awaited may still be on its way to the graph.
-    const isDone = "ran" in first || declaredAs(target.name) || first.module[target.name ?? ""];
-    if (isDone || !target.script) return first;
-    const patience = new Promise((resolve) => setTimeout(resolve, SCRIPT_PATIENCE_MS, {}));
-    return { ...first, ...(await Promise.race([running, patience])) };
+    const imported = import(pathToFileURL(file).href).then(async (module) => {
+      found.module = module;
+      // A `main()` that is not awaited may still be on its way to the graph.
+      if (target.script) await sleep(SCRIPT_PATIENCE_MS, undefined, { ref: false });
+    });
+    await untilIdle(Promise.race([imported, running]));
+    return found;
   });
+}
+
+/**
+ * Lets a program be loaded with no arguments, beside itself, and without ending this process.
+ * @param {string} file
+ */
+function keepProgramInCheck(file) {
+  process.argv = [process.execPath, file];
+  const { exit } = process;
+  process.exit = (status) => /** @type {never} */ (seal.belongsToLoading() || exit(status));
+  Server.prototype.listen = /** @this {any} */ function () {
+    return this;
+  };
 }
 
 /**
@@ -193,7 +202,7 @@ async function registerTsx(file, needed) {
     } catch {
       continue;
     }
-    await within({ pass: { open: true } }, () => import(pathToFileURL(found).href));
+    await seal.passing(() => import(pathToFileURL(found).href));
     hasTsx = true;
     return;
   }

@@ -68,7 +68,9 @@ export function watchModels(referee, judge) {
 /** One call of a model, by LangChain or by a provider's own client. */
 export class ChatCall {
   number = calls++;
-  /** Whether its request is to be sent, by whatever means its client has. */
+  /** Whether the referee lets it be sent. */
+  sends = true;
+  /** Whether its request is now being sent, by whatever means its client has. */
   mayLeave = false;
   /** Whether the response's bytes are to be reported, since no message will be. */
   keepsResponse = false;
@@ -91,17 +93,19 @@ export class ChatCall {
    * @param {Sent | null} sent
    * @param {string | null} [kind]
    */
-  begin(sent, kind = null) {
+  async begin(sent, kind = null) {
     const { task, generating } = here();
     const metadata = { ...task?.raw.config.metadata, ...generating?.metadata };
     const [agent, purpose] = [metadata.lc_agent_name ?? null, kind ?? metadata.lc_source ?? null];
-    return this.referee.begun({
+    const decision = await this.referee.begun({
       number: this.number,
       caller: task?.caller ?? null,
       agent,
       purpose,
       sent,
     });
+    this.sends = decision.sends ?? true;
+    return decision;
   }
 
   /**
@@ -199,7 +203,8 @@ function watchProvider(model, base, file) {
  */
 async function prepare(call, asking) {
   const sent = describe(asking);
-  const { system, parameters, sends = true } = await call.begin(sent);
+  const { system, parameters } = await call.begin(sent);
+  const { sends } = call;
   if (typeof system === "string") {
     const { SystemMessage } = await beside(asking.file, "../messages/index");
     const start = asking.messages.findIndex(
@@ -458,6 +463,7 @@ function watchFetch(judge) {
     const ruling = own.ruling ?? (await own.ready(http));
     if (ruling.hold)
       await hold(own, http, async (body) => kept(await sendAs({ ...http, body }, null)));
+    if (!own.sends && !ruling.response) await referee.refuse("No recorded reply fits this call.");
     const answering = ruling.response
       ? Promise.resolve(responseFrom(ruling.response))
       : ruling.request

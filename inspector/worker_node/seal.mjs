@@ -30,8 +30,8 @@ class Seal {
   #forGood = false;
   #hasBegun = false;
   #isLoading = false;
-  /** @type {WeakSet<object>} */
-  #loadingPasses = new WeakSet();
+  /** @type {WeakMap<object, boolean>} The pass of each load, and whether that load is sealed. */
+  #loads = new WeakMap();
 
   /** @param {Permit} permit */
   beginRequest(permit) {
@@ -60,21 +60,20 @@ class Seal {
    * @returns {Promise<Awaited<T>>}
    */
   async loading(sealed, work) {
-    const [pass, wasClosed] = [{ open: !sealed }, this.#closed];
-    this.#loadingPasses.add(pass);
-    this.#closed ||= sealed;
+    const pass = { open: !sealed };
+    this.#loads.set(pass, sealed);
     this.#isLoading = true;
     try {
       return await within({ pass }, work);
     } finally {
-      [pass.open, this.#closed, this.#isLoading] = [false, wasClosed, false];
+      [pass.open, this.#isLoading] = [false, false];
     }
   }
 
   /** Whether the running code was started by an import or a factory, and by no task. */
   belongsToLoading() {
     const { pass, task } = here();
-    return Boolean(pass && this.#loadingPasses.has(pass) && !task);
+    return Boolean(pass && this.#loads.has(pass) && !task);
   }
 
   /**
@@ -103,7 +102,10 @@ class Seal {
       unsent(null);
       throw new Error("Cancel: the inspector only wants to see this request.");
     }
-    if (!this.#closed || pass?.open || (kind === "network" && call?.mayLeave)) return;
+    // What a recorded program goes on doing after its load is sealed too, even beside a real run.
+    const isProgram = Boolean(pass && !task && this.#loads.get(pass));
+    if (!(this.#closed || isProgram) || pass?.open || (kind === "network" && call?.mayLeave))
+      return;
     if (this.#allows(kind, names)) return;
     const lines = linesHere();
     const own = lines.findIndex(({ file }) => isUsers(file));
@@ -123,7 +125,7 @@ class Seal {
         line: lines[own]?.line ?? null,
       },
       replayable: answerable?.replayable ? [answerable.replayable] : [],
-      loading: this.#isLoading,
+      loading: this.#isLoading || isProgram,
       left_over: this.#forGood && !this.#hasBegun && !this.#isLoading,
     });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);

@@ -114,3 +114,26 @@ def test_the_wire_can_be_spoken_from_its_description_alone(tmp_path):
         assert described.shape.nodes["only"].subagents == {}
     finally:
         child.close()
+
+
+CHAT = """\
+import { writeFileSync } from "node:fs";
+import { createInterface } from "node:readline/promises";
+import { chain } from "./graphs.mjs";
+
+const graph = chain({ count: ({ n }) => ({ n: n + 1 }) }).compile();
+const lines = createInterface(process.stdin).on("close", () => process.exit(0));
+"""
+
+
+def test_a_program_is_loaded_though_it_waits_for_input_and_is_stopped_before_it_acts(project):
+    def start(name, ending):
+        Path(name).write_text(CHAT + ending)
+        words = "--graph", f"script:{name}:graph", "--input", '{"n": 1}', "--json"
+        return run_command("run", "state.db", *words)
+
+    waiting = start("chat.mjs", 'await graph.invoke({ n: await lines.question("") });')
+    assert waiting.json["values"]["n"] == 2
+    acting = start("late.mjs", 'setTimeout(() => writeFileSync("acted.log", ""), 200);')
+    assert (acting.status, "changes acted.log" in acting.stderr) == (2, True), acting
+    assert not Path("acted.log").exists()

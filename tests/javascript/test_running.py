@@ -182,3 +182,38 @@ def test_the_graph_is_described_with_the_users_own_lines(app):
     assert source(*agent.shape.nodes["tools"].tools["look_up"]).startswith("export const lookUp")
     assert app.folder / "agents.mjs" in agent.files
     assert agent.langgraph == {"newest": "1.7.5", "oldest": "1.0.0"}[app.release]
+
+
+def test_why_sends_edited_copies_of_a_held_request(app):
+    told = app.json("run", "--graph", "agent", "--input", '{"messages": ["Price kettle"]}')
+    proved = app.command("why", told["thread"], "--says", "6 dollars", "--prove")
+    assert (proved.status, "◆ the result of look_up" in proved.stdout) == (0, True), proved
+    assert len({request.turns[-1].text for request in app.server.requests}) > 2
+
+
+def test_a_reused_node_does_not_run(app):
+    reused = app.json("resume", "price", "--at", "0", "--reuse", "model_request")
+    assert (reused["status"], len(reused["reused"]), app.server.requests) == ("done", 2, [])
+
+
+MENDED = """\
+import { Annotation, interrupt, START, StateGraph } from "@langchain/langgraph";
+export const graph = new StateGraph(Annotation.Root({ n: Annotation(%s), said: Annotation() }))
+  .addNode("a", () => ({ n: 1 })).addNode("b", () => ({ n: 2 }))
+  .addNode("ask", () => ({ said: interrupt("%s") }))
+  .addEdge(START, "a").addEdge(START, "b").addEdge("a", "ask").compile();
+"""
+
+
+def test_a_mend_takes_the_stored_writes_and_no_answer_goes_to_another_question(app):
+    def with_code(name, reducer, question, *words):
+        (app.folder / name).write_text(MENDED % (reducer, question))
+        return app.json(*words, "--graph", name)
+
+    adding = "{ reducer: (a, b) => a + b, default: () => 0 }"
+    conflict = with_code("one.mjs", "", "Ship?", "run", "--input", '{"said": ""}')
+    assert conflict["status"] == "error"
+    asking = with_code("two.mjs", adding, "Ship?", "resume", conflict["thread"])
+    assert (asking["ran"], asking["values"]["n"]) == ([], 3)
+    anew = with_code("three.mjs", adding, "Delete?", "resume", asking["thread"], "--answer", "yes")
+    assert [asked["value"] for asked in anew["interrupts"]] == ["Delete?"]
