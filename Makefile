@@ -16,7 +16,7 @@ NODE_TOOLS := $(abspath vscode/node_modules/.bin)
 VSIX := dist/langgraph-inspector.vsix
 
 .PHONY: demo test test-lowest test-node test-pythons test-windows test-vscode test-neovim \
-	node-packages lint lint-node lint-vscode vsix docs
+	lint lint-node lint-vscode vsix docs
 
 demo: .venv/installed
 	$(BIN)/inspector demo
@@ -30,12 +30,9 @@ test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest tests/test_first_use.py tests/screen/test_browsing.py
 
-# The Node worker and recorder, on the oldest and the newest LangGraph.js. `make test` runs these
-# tests too once their packages are installed, and skips them until then.
-test-node: .venv/installed-dev node-packages
-	INSPECTOR_REQUIRE_NODE=1 $(BIN)/pytest tests/javascript
-
-node-packages: $(patsubst %,tests/javascript/releases/%/node_modules/installed,oldest newest)
+# The Node worker and recorder, on the oldest and the newest LangGraph.js.
+test-node: .venv/installed-dev $(patsubst %,tests/javascript/releases/%/node_modules/installed,oldest newest)
+	INSPECTOR_TEST_NODE=1 $(BIN)/pytest tests/javascript
 
 # Stepping through a node, with the graph under each Python.
 test-pythons: .venv/installed-dev $(PYTHONS:%=.venvs/python-%/installed)

@@ -107,6 +107,8 @@ def command(target: str, thread: str | None, as_json: bool, **flags: Any) -> Non
     many_threads, counted = thread is None, experiment.repeat > 1
     if counted or many_threads:
         notice(_forecast(experiment))
+    if flags["write_test"]:
+        runner.require("written_tests", experiment.tasks[0].history, job)
     finished: list[Trial] = []
 
     def on_trial(trial: Trial) -> None:

@@ -13,7 +13,7 @@ from inspector.debugger.origins import departure
 from inspector.debugger.state import Board
 from inspector.errors import Refusal
 from inspector.history.wording import names
-from inspector.replay import Cancel, OneTask, RecordedTask, Verdict
+from inspector.replay import Cancel, Job, OneTask, RecordedTask, Verdict
 from inspector.replay.tasks.pytest_file import write_test
 
 
@@ -66,6 +66,7 @@ class Checks:
 
     def write_test(self, verdicts: Sequence[Verdict], file: Path) -> Path:
         """It expects what today's code wrote. Gives the database that is written beside it."""
+        self._code.runner.require("written_tests", verdicts[0].task.history, Job())
         differs = any(verdict.result == "different" for verdict in verdicts)
         return write_test(
             self._code.runner, verdicts, file, self._engine.job(Cancel()), accept=differs

@@ -1,4 +1,4 @@
-"""Projects that use LangGraph.js. `make test-node` installs their packages; without, tests skip."""
+"""Projects that use LangGraph.js. Only `make test-node` installs their packages and runs them."""
 
 import json
 import os
@@ -40,9 +40,9 @@ def script(request):
 def make_project(folder, release):
     """Copy the application into a folder, beside a release's packages."""
     packages = HERE / "releases" / release / "node_modules"
-    if not (shutil.which("node") and (packages / "installed").exists()):
-        assert not os.environ.get("INSPECTOR_REQUIRE_NODE"), f"{packages} is not installed"
-        pytest.skip("needs Node, and `make test-node`")
+    if not os.environ.get("INSPECTOR_TEST_NODE"):
+        pytest.skip("`make test-node` runs this")
+    assert packages.is_dir(), f"{packages} is not installed"
     shutil.copytree(HERE / "app", folder, dirs_exist_ok=True)
     (folder / "node_modules").symlink_to(packages, target_is_directory=True)
     (folder / "package.json").write_text('{"type": "module"}')

@@ -46,7 +46,7 @@ def test_calls_are_kept_as_they_left_and_a_failure_with_its_line(app):
         ("captured", f"Heard: Hello, {way}.") for way in ("stream", "fetch", "require")
     ]
     assert app.json("calls", "price")[0]["messages"][0]["content"] == "You work in a shop."
-    assert "graphs.mjs" in app.command("problems", "failing").stdout
+    assert "graphs.mjs" in app.command("show", "failing").stdout
     assert b"not-a-real-key" not in b"".join(f.read_bytes() for f in app.folder.glob("*runs*"))
 
 

@@ -163,7 +163,9 @@ def test_only_a_real_run_acts(app):
 
 
 def test_trials_ask_the_model_each_time_and_later_turns_follow(app):
-    tried = app.command("verify", "price", "--at", "3", "--all", "--repeat", "3")
+    tried = app.command(
+        "verify", "price", "--at", "3", "--all", "--repeat", "3", "--ignore", COUNTERS
+    )
     assert (tried.status, len(app.server.requests)) == (0, 3), tried
     chat = app.json("resume", "price", "--input", '{"messages": ["Price tea"]}')["thread"]
     turns = app.json("resume", chat, "--at", "head", "--later-turns")["turns"]

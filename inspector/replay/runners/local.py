@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from inspector.analysis.calls.captured import forget_calls
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History
-from inspector.protocol.abilities import ALL_ABILITIES
+from inspector.protocol.abilities import ALL_ABILITIES, Ability
 from inspector.protocol.code import Given
 from inspector.protocol.requests import (
     Describe,
@@ -38,7 +38,7 @@ from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.answering import match_answers
 from inspector.replay.runners.reuse import Recording, Reusable, TriedStep, has_writes
 from inspector.replay.runners.run import Run
-from inspector.replay.runners.runner import refuse_what_is_not_taken
+from inspector.replay.runners.runner import refuse_lacking, refuse_what_is_not_taken
 from inspector.replay.tasks.recorded import all_tasks
 from inspector.replay.tasks.verifying import OneTask, Verdict, verify
 from inspector.storage import Address
@@ -65,7 +65,7 @@ class LocalRunner(Launcher):
         """
         with self.code(subject, job, fresh=fresh) as code:
             assert code.project and code.name
-            described = code.call(Describe(code.setup(RunOptions())))
+            described, takes = code.call(Describe(code.setup(RunOptions()))), code.takes
         return GraphInfo(
             label=describe_target(code.project.graphs[code.name]),
             python=code.project.python,
@@ -74,7 +74,13 @@ class LocalRunner(Launcher):
             input_schema=described.input_schema,
             context_schema=described.context_schema,
             files=[*map(Path, described.files), *code.project.settings_files],
+            takes=takes,
         )
+
+    def require(self, ability: Ability, history: History, job: Job) -> None:
+        """Refuse by name what the worker for this thread's graph cannot do."""
+        with self.code(history, job) as code:
+            refuse_lacking([ability], code.takes, code.who)
 
     def state(self, history: History, checkpoint: Checkpoint, job: Job) -> ExactState:
         """Return a checkpoint as the graph reads it, with its own reducers and defaults."""
@@ -203,7 +209,7 @@ class LocalRunner(Launcher):
         with self.code(
             history, job, at=at, optional=optional, placeholders=placeholders, sealing=sealing
         ) as code:
-            refuse_what_is_not_taken(attempt, job, code.takes, "This graph's worker")
+            refuse_what_is_not_taken(attempt, job, code.takes, code.who)
             for text in history.db.holder(history.thread).run_notices(attempt.start.checkpoint.key):
                 job.on_event(Notice(text))
             yield code

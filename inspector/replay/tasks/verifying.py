@@ -269,7 +269,9 @@ def by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:
         elif channel == SENDS:
             routes[SENT].append(dict(Cell(*row.blob).value))
         elif channel == INTERRUPT and not finished:
-            routes[INTERRUPT] = [opened(asked).get("value") for asked in Cell(*row.blob).value]
+            held = Cell(*row.blob).value  # LangGraph.js 1.0 stores one question, and no list.
+            questions = [held] if isinstance(held, dict) else held
+            routes[INTERRUPT] = [opened(asked).get("value") for asked in questions]
         elif not is_internal(channel) or (channel == ERROR and not finished):
             channels[channel].append(Cell(*row.blob).value)
     if ERROR in channels and not any(row.channel == HANDLED for row in rows):
