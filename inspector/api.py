@@ -47,7 +47,7 @@ from inspector.replay.calls.steering import NO_REPLY
 from inspector.replay.later_turns import ReplayedChat, chat_document, run_later_turns
 from inspector.replay.results import outcome_document
 from inspector.replay.tasks.choices import choices_in
-from inspector.replay.tasks.expecting import judge
+from inspector.replay.tasks.expecting import ASKS_AGAIN, asked_as_captured, judge
 from inspector.replay.why.explaining import BUDGET, JOBS, Inquiry, explain
 from inspector.sources import open_source, parse_address, parse_file
 from inspector.storage.sql.call_file import RECORDED_RUNS
@@ -123,7 +123,7 @@ class Replayed:
 
     def meets(self, expression: str) -> bool:
         """Return whether an expression holds, as `verify --expect` would judge it."""
-        judged = judge(Expression(expression), self._verdict)
+        judged = judge(Expression(expression), self._verdict, any_day=True)
         if judged.doubt:
             _echo(Notice(judged.doubt))
         return judged.is_met
@@ -256,8 +256,8 @@ class Thread:
         ignored = [parse_path(path) for path in ignore]
         attempt = OneTask(self._task(node, at, send), ignored).attempt()
         verdict = self._runner.run(attempt, Job(options, _echo))
-        if ask_if_changed and not verdict.asked_as_captured:
-            _echo(Notice("The request has changed, so the model is asked."))
+        if ask_if_changed and not asked_as_captured(verdict):
+            _echo(Notice(ASKS_AGAIN))
             verdict = self._runner.run(
                 attempt, Job(replace(options, recorded_replies=False), _echo)
             )

@@ -14,29 +14,29 @@ RebuiltCalls = Mapping[tuple[str, str], Sequence[ModelCall]]
 _MOST_IDLE_STEPS = 20
 
 
-class Asked(NamedTuple):
+class CallsInFocus(NamedTuple):
     start: Position
     """Where the tasks start from."""
     calls: Sequence[ModelCall]
 
 
-def calls_in_focus(position: Position, rebuilt: RebuiltCalls) -> Asked:
-    """Those that failed or are yet to be made here; else those of the last step that did anything.
+def calls_in_focus(position: Position, rebuilt: RebuiltCalls) -> CallsInFocus:
+    """Return the calls that failed or are due here, or else those of the last step that did any.
 
     With none, `start` is where to look for one.
     """
     history, at = position
     is_end = not history.children(at)
     if is_end and ((ahead := known_calls(position, rebuilt)) or is_due(position)):
-        return Asked(position, ahead)
+        return CallsInFocus(position, ahead)
     for _ in range(_MOST_IDLE_STEPS):
         if (parent := previous(history, at)) is None:
             break
         calls = known_calls(position.to(parent), rebuilt)
         if calls or history.step(at).changed:
-            return Asked(position.to(parent), calls)
+            return CallsInFocus(position.to(parent), calls)
         at = parent
-    return Asked(position.to(previous(*position) or position.checkpoint), ())
+    return CallsInFocus(position.to(previous(*position) or position.checkpoint), ())
 
 
 def is_due(position: Position) -> bool:
@@ -49,7 +49,7 @@ def is_due(position: Position) -> bool:
 
 
 def known_calls(start: Position, rebuilt: RebuiltCalls) -> Sequence[ModelCall]:
-    """What was captured is truer than what is rebuilt, unless the user has asked for that."""
+    """Return a step's calls: the rebuilt ones if the user asked for those, or else the recorded."""
     return rebuilt.get(start.place) or calls_from(*start)
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from inspector.analysis.calls import ModelCall, ModelChanges, previous_call, request_changes
 from inspector.analysis.diff.values import Change
-from inspector.debugger.calls import Asked, as_changed, calls_in_focus, known_calls
+from inspector.debugger.calls import CallsInFocus, as_changed, calls_in_focus, known_calls
 from inspector.debugger.code import Code
 from inspector.debugger.engine import Engine, Facts, finished
 from inspector.debugger.position import Position
@@ -29,7 +29,7 @@ class Models:
     def __init__(self, board: Board, code: Code, engine: Engine, runs: Runs) -> None:
         self._board, self._code, self._engine, self._runs = board, code, engine, runs
 
-    def in_focus(self) -> Asked:
+    def in_focus(self) -> CallsInFocus:
         state = self._board.state
         return calls_in_focus(state.here, state.rebuilt)
 

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 
 from .rows import Blob, Json
 
-Position = tuple[tuple[str, int | None], ...]
+TaskPosition = tuple[tuple[str, int | None], ...]
 """The node and the Send of a task, after those of the tasks that enclose it."""
 
-Kind = Literal["chat", "token count", "embedding"]
+CallKind = Literal["chat", "token count", "embedding"]
 
-ENDPOINTS: Sequence[tuple[Kind, str, str]] = (
+ENDPOINTS: Sequence[tuple[CallKind, str, str]] = (
     ("token count", r"/messages/count_tokens|/responses/input_tokens", "model"),
     ("token count", r":countTokens", "contents|generateContentRequest"),
     ("token count", r"/model/.+/count-tokens", "input"),
@@ -47,7 +47,7 @@ class HttpRequest(NamedTuple):
     body: Json
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> CallKind | None:
         """What it asks of a model, or None where it is no request that `ENDPOINTS` knows."""
         for kind, ending, keys in ENDPOINTS:
             if re.search(f"({ending})/?$", self.path) and all(
@@ -100,7 +100,7 @@ class Caller(NamedTuple):
     checkpoint: str
     task: str
     path: tuple[str, ...]
-    position: Position
+    position: TaskPosition
 
 
 class Begun(NamedTuple):
@@ -110,7 +110,7 @@ class Begun(NamedTuple):
     agent: str | None
     """The name that its agent was given. Subagents share one path."""
     purpose: str | None
-    """Middleware's own end, such as `summarization`; or a `Kind` other than `chat`."""
+    """Middleware's own end, such as `summarization`; or a `CallKind` other than `chat`."""
     sent: Sent | None
     """None where the code uses a provider's own client."""
 
@@ -187,5 +187,5 @@ class ModelListener:
     def ended(self, call: Ended) -> None:
         pass
 
-    def cornered(self, reason: str) -> None:
+    def stop_would_be_caught(self, reason: str) -> None:
         """The user's code would catch the stop, so the child waits to be killed."""

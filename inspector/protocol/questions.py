@@ -204,11 +204,13 @@ class CallEnded(Question[None]):
 
 
 @dataclass(frozen=True)
-class Cornered(Question[None]):
+class StopWouldBeCaught(Question[None]):
+    """The user's code would catch the exception that stops a call, so the child must be ended."""
+
     reason: str
 
     def put_to(self, listener: "Listener") -> None:
-        listener.models.cornered(self.reason)
+        listener.models.stop_would_be_caught(self.reason)
 
 
 @dataclass(frozen=True)

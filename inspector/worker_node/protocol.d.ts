@@ -8,7 +8,7 @@ export type Answered = { node: string; calls: Array<AskedCall>; effect: Effect }
 
 export type Answers = { by_id: Record<string, any>; askers: Record<string, string>; answered_before: Array<string> };
 
-export type Asked = { ticket: number; question: (Acting & { type: "Acting" }) | (Answered & { type: "Answered" }) | (CallBegun & { type: "CallBegun" }) | (CallEnded & { type: "CallEnded" }) | (CallReady & { type: "CallReady" }) | (Cornered & { type: "Cornered" }) | (Edited & { type: "Edited" }) | (Fitting & { type: "Fitting" }) | (Namespaces & { type: "Namespaces" }) | (Prompt & { type: "Prompt" }) | (Ready & { type: "Ready" }) | (Recall & { type: "Recall" }) | (RecordedResult & { type: "RecordedResult" }) | (Reuse & { type: "Reuse" }) | (Standing & { type: "Standing" }) | (StepMade & { type: "StepMade" }) | (Underway & { type: "Underway" }) };
+export type Asked = { ticket: number; question: (Acting & { type: "Acting" }) | (Answered & { type: "Answered" }) | (CallBegun & { type: "CallBegun" }) | (CallEnded & { type: "CallEnded" }) | (CallReady & { type: "CallReady" }) | (Edited & { type: "Edited" }) | (Fitting & { type: "Fitting" }) | (Namespaces & { type: "Namespaces" }) | (Prompt & { type: "Prompt" }) | (Ready & { type: "Ready" }) | (Recall & { type: "Recall" }) | (RecordedResult & { type: "RecordedResult" }) | (Reuse & { type: "Reuse" }) | (Standing & { type: "Standing" }) | (StepMade & { type: "StepMade" }) | (StopWouldBeCaught & { type: "StopWouldBeCaught" }) | (Underway & { type: "Underway" }) };
 
 export type AskedCall = { id: string; name: string; args: string };
 
@@ -37,8 +37,6 @@ export type CheckpointSeen = { thread: string; row: FullRow; run: RunSeen | null
 export type Choose = { setup: Setup; graphs: Record<string, Target>; recorded: Array<string> };
 
 export type CopySent = { response?: HttpResponse | null; error?: string | null };
-
-export type Cornered = { reason: string };
 
 export type Counted = { thread: string; head: string | null; first: string | null; checkpoints: number; writes: number };
 
@@ -192,6 +190,8 @@ export type StateAt = { values: Record<string, Blob>; next: Array<string> };
 
 export type StepMade = { row: FullRow; path: Array<string>; ran: Array<string>; next: Array<string> };
 
+export type StopWouldBeCaught = { reason: string };
+
 export type Target = { file: string | null; module: string | null; name: string | null; script?: boolean };
 
 export type TaskResult = { recorded: Array<Written>; writes?: Array<Written>; failure?: Failure | null; abandoned?: boolean; skipped?: boolean; rows?: Array<WriteRow>; seconds?: number; by_hand?: Array<string> };
@@ -233,7 +233,6 @@ export type Questions = {
   CallBegun: [CallBegun, Decision];
   CallEnded: [CallEnded, null];
   CallReady: [CallReady, Ruling];
-  Cornered: [Cornered, null];
   Edited: [Edited, (Refused & { type: "Refused" }) | (Restart & { type: "Restart" })];
   Fitting: [Fitting, Refused | null];
   Namespaces: [Namespaces, Array<Array<string>>];
@@ -244,5 +243,6 @@ export type Questions = {
   Reuse: [Reuse, RecordedWrites | null];
   Standing: [Standing, (Advance & { type: "Advance" }) | (Assign & { type: "Assign" }) | (Evaluate & { type: "Evaluate" }) | (Open & { type: "Open" })];
   StepMade: [StepMade, boolean];
+  StopWouldBeCaught: [StopWouldBeCaught, null];
   Underway: [Underway, Wishes];
 };

@@ -15,7 +15,9 @@ agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.s
 
 DINER = {"messages": ["I am allergic to crab.", "Where do I eat?"]}
 FORGETS = """
-ask = lambda state: {"messages": [model.invoke(state["messages"][-1:])]}
+from datetime import datetime
+prompt = lambda: ("system", f"It is {datetime.now():%A, %B %d, %Y, %H:%M:%S.%f}.")
+ask = lambda state: {"messages": [model.invoke([prompt(), *state["messages"][-1:]])]}
 builder = chain(MessagesState, ask=ask)
 """
 
@@ -55,9 +57,10 @@ def test_a_mended_request_is_asserted_offline_and_the_bug_is_caught(forgetful, s
     assert 'assert "I am allergic to crab." in replayed.request' in found.read_text()
     assert "could not be tried against it" in said
     assert "3 passed" in run_pytest(found, told, about_reply)
+    assert server.requests == []
     shutil.copy(forgetful.file, mended.file)
     assert "3 failed" in run_pytest(found, told, about_reply)
-    assert server.requests == []
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ class ContextPart(NamedTuple):
 
 
 def context_parts(call: ModelCall) -> list[ContextPart]:
-    """The system prompt, each tool, each message. They add up to the count that the reply gives.
+    """Return the system prompt, each tool and each message, scaled to the reply's token count.
 
     That count is left aside for a request that has changed since it was answered.
     """
@@ -68,7 +68,7 @@ def _of_text(text: str) -> int:
 
 
 def request_changes(old: Request, new: Request) -> list[Change]:
-    """Under `model`, `parameters`, `system`, `tools` by name, and the other `messages`."""
+    """Return the differences, under `model`, `parameters`, `system`, `tools` and `messages`."""
     return diff_values(_comparable(old), _comparable(new))
 
 

@@ -23,7 +23,7 @@ _IN_SUMMARY = re.compile(r"<summary>\n(.+)\n</summary>|conversation to date:\n\n
 def calls_of(
     history: History, nodes: Sequence[str] = (), at: Checkpoint | None = None
 ) -> Iterator[ModelCall]:
-    """On the head's branch, or of the step that starts `at`; in subgraphs too; oldest first."""
+    """Yield the calls on the head's branch, or of the step that starts `at`, oldest first."""
     line = checkpoints_of(history, at)
     check_nodes(history, nodes)
     with CapturedCalls(history) as captured:
@@ -35,7 +35,7 @@ def calls_of(
 def checkpoints_of(
     history: History, at: Checkpoint | None = None, tip: Checkpoint | None = None
 ) -> list[Checkpoint]:
-    """`at`, or else the branch that leads to `tip`; with their subgraphs' runs, oldest first."""
+    """Return `at`, or else the branch to `tip`, with their subgraphs' runs, oldest first."""
     found = {checkpoint.id: checkpoint for checkpoint in ([at] if at else history.branch(tip))}
     line = list(found.values())
     for checkpoint in line:  # Grows as it goes.
@@ -68,7 +68,7 @@ def check_nodes(history: History, nodes: Sequence[str]) -> None:
 def calls_from(
     history: History, checkpoint: Checkpoint, captured: CapturedCalls | None = None
 ) -> list[ModelCall]:
-    """Of the tasks that start from a checkpoint, without those in their subgraphs."""
+    """Return the calls of the tasks that start from a checkpoint, but not of their subgraphs."""
     if captured is None:
         with CapturedCalls(history) as own:
             return calls_from(history, checkpoint, own)
@@ -90,7 +90,7 @@ def calls_from(
 
 
 def previous_call(history: History, call: ModelCall) -> ModelCall | None:
-    """The same node's call before it, in the same run of its subgraph."""
+    """Return the same node's call before it, in the same run of its subgraph."""
     at: Checkpoint | None = call.checkpoint
     with CapturedCalls(history) as captured:
         for _ in range(_FURTHEST_BACK):
@@ -110,7 +110,7 @@ def previous_call(history: History, call: ModelCall) -> ModelCall | None:
 def _stored_replies(
     history: History, checkpoint: Checkpoint, task: Task, tasks: Sequence[Task]
 ) -> list[Message]:
-    """The replies that it wrote, but not those that it was given or that a subgraph made."""
+    """Return the replies that a task wrote, less those it was given or that a subgraph made."""
     functions = [each for each in tasks if each.name == CALL]  # An entrypoint's `@task`s.
     writers = [*functions, task] if functions and sum(bool(t.due) for t in tasks) == 1 else [task]
     replies = {

@@ -12,7 +12,7 @@ from inspector.protocol.rows import Json
 from inspector.values import Cell, Value, to_json
 from inspector.values.messages import Message, Usage, as_message
 
-Source = Literal["captured", "rebuilt", "stored"]
+CallSource = Literal["captured", "rebuilt", "stored"]
 NO_CHAT = ("token count", "embedding")
 """The purposes of requests that ask for no reply in words."""
 
@@ -95,7 +95,7 @@ class ModelCall(NamedTuple):
     task: str
     path: tuple[str, ...]
     """Its node's name, after those of the nodes that enclose it."""
-    source: Source
+    source: CallSource
     """`captured` as it was made, `rebuilt` by today's code, or only its reply `stored`."""
     request: Request | None
     reply: Value = None

@@ -31,7 +31,7 @@ def read_response(response: HttpResponse) -> Value:
         return None
     # A server on the way may send anything at all.
     with suppress(ValueError, TypeError, KeyError, IndexError, AttributeError, struct.error):
-        reply = _Reply()
+        reply = _GatheredReply()
         events = list(_events(response))
         for event in events:
             reply.add(event)
@@ -63,7 +63,7 @@ def _amazon_events(data: bytes) -> Iterator[Json]:
         at += size
 
 
-class _Reply:
+class _GatheredReply:
     """Gathers the events of any provider. A whole response is a stream of one."""
 
     def __init__(self) -> None:

@@ -21,7 +21,7 @@ _MOST_NAMED = 3
 
 
 class RunModels(Steering):
-    """A call that cannot be kept costs the run nothing."""
+    """Steers the calls of a run, and stores them. One that cannot be stored stops no run."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class RunModels(Steering):
 
 
 def changes_for(start: Start, on_event: OnEvent) -> list[ModelChanges]:
-    """Those that a fork has noted, as far as they are not used up, and then the new ones."""
+    """Return the changes that a fork has noted and not used up, and then the new ones."""
     earlier = [changes for changes in _still_holding(start) if changes]
     for changes in earlier:
         on_event(Notice(f"This fork uses your change to {changes.summary}."))
@@ -118,7 +118,7 @@ def _still_holding(start: Start) -> Iterator[ModelChanges]:
 
 
 def _changed_calls(start: Start, since: str) -> list[ModelCall]:
-    """Those that lie behind the start."""
+    """Return the calls before the start that the user changed."""
     history, at = start.history, start.at
     line = checkpoints_of(history, tip=at and history.stack(at)[0])
     behind = [each for each in line if since <= each.id and (at is None or each.id < at.id)]

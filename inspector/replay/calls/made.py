@@ -1,5 +1,6 @@
 """A model call that today's code makes."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +11,26 @@ from inspector.analysis.calls.responses import read_response
 from inspector.analysis.diff.values import Change
 from inspector.protocol.calls import Begun, Ended
 from inspector.replay.tasks.recorded import RecordedTask
-from inspector.values import Cell
+from inspector.values import Cell, to_json
 from inspector.values.messages import Message, as_message
+
+_MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
+DATE_OR_TIME = re.compile(
+    r"\b(\d{4}-\d\d-\d\dT?|\d\d?[./]\d\d?[./]\d{4}|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+    rf"|(\d\d? )?{_MONTH}( \d\d?(st|nd|rd|th)?)?,? \d{{4}}|(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b)"
+    r"|\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?"
+)
+
+
+def _is_only_the_time(change: Change) -> bool:
+    old, new = (DATE_OR_TIME.sub("", str(to_json(side))) for side in (change.old, change.new))
+    return change.kind == "changed" and old == new
 
 
 @dataclass(frozen=True)
 class Made:
+    """A call as it was made today, and the recorded call that answered it, if one did."""
+
     begun: Begun
     ended: Ended
     """As much as is known so far, with the request as it was sent."""
@@ -73,6 +88,14 @@ class Made:
         if recorded.request is None:
             return bool(self.changed)
         return recorded.borrowed or "reply" in recorded.changed or bool(self.request_changes)
+
+    @property
+    def is_borrowed_beyond_time(self) -> bool:
+        """Like `is_borrowed`, but a prompt that only tells another date or time is the same."""
+        recorded = self.answered_by
+        if not (recorded and recorded.request) or recorded.borrowed or "reply" in recorded.changed:
+            return self.is_borrowed
+        return not all(map(_is_only_the_time, self.request_changes))
 
     def as_call(self, task: RecordedTask) -> ModelCall:
         """Return it as a call of a task that ran alone."""

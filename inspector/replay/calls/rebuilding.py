@@ -76,7 +76,7 @@ class _Rebuilder(ModelListener):
             return answer_with(recorded, made)
         return Ruling(stop="The request is rebuilt.")
 
-    def cornered(self, reason: str) -> None:
+    def stop_would_be_caught(self, reason: str) -> None:
         raise CutShort(reason)
 
 
@@ -186,7 +186,7 @@ def rebuild_all(
     at: Checkpoint | None,
     job: Job,
 ) -> Iterator[Rebuilt]:
-    """Only a node that is named, or that is known or seen to have a model, is run."""
+    """Rebuild each task's requests. A node is run only if it is named or has a model."""
     check_nodes(history, nodes)
     without_model: set[tuple[str, ...]] = set()
     for checkpoint in checkpoints_of(history, at):

@@ -16,7 +16,7 @@ from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.calls.listing import checkpoints_of
 from inspector.history import Checkpoint, History, graph_path
 from inspector.history.channels import SENDS
-from inspector.protocol.calls import Caller, HttpRequest, Position, Ruling, forces_a_tool
+from inspector.protocol.calls import Caller, HttpRequest, Ruling, TaskPosition, forces_a_tool
 from inspector.protocol.rows import Json
 from inspector.replay.calls.made import Made
 from inspector.replay.tasks.recorded import RecordedTask
@@ -33,7 +33,7 @@ _SCHEMA_PARAMETERS |= {"responseJsonSchema", "responseSchema"}
 
 
 @dataclass(eq=False)
-class _Reply:
+class _RecordedReply:
     call: ModelCall
     is_spare: bool
     """It is an error, or from an earlier attempt of its task, so it is for that request alone."""
@@ -50,8 +50,8 @@ class _Visit:
     """A recorded task that called a model."""
 
     task: RecordedTask
-    position: Position
-    replies: list[_Reply]
+    position: TaskPosition
+    replies: list[_RecordedReply]
     paired: bool = False
 
 
@@ -63,8 +63,8 @@ class RecordedReplies:
     ) -> None:
         """The recording is the branch through `start`, as far as `history` has that."""
         self._read, self._from, self._task = history, start, task
-        self._pairs: dict[tuple[str, Position], _Visit | None] = {}
-        self._passed = Counter[Position]()
+        self._pairs: dict[tuple[str, TaskPosition], _Visit | None] = {}
+        self._passed = Counter[TaskPosition]()
         self._read_run: Callable[[], History] | None = None
 
     @classmethod
@@ -136,7 +136,7 @@ class RecordedReplies:
             visit.paired = True
         return visit
 
-    def _as_recorded(self, caller: Caller, like: RecordedTask) -> Position | None:
+    def _as_recorded(self, caller: Caller, like: RecordedTask) -> TaskPosition | None:
         """Return a task's position with the index that each Send had then. None if it is new."""
         if not self._read_run or all(index is None for _, index in caller.position):
             return caller.position
@@ -188,7 +188,7 @@ class RecordedReplies:
         }
 
 
-def _is_left(reply: _Reply) -> bool:
+def _is_left(reply: _RecordedReply) -> bool:
     return not (reply.taken or reply.is_spare)
 
 
@@ -207,7 +207,7 @@ def _tasks_with_calls(
                     yield RecordedTask(history, checkpoint, task), calls
 
 
-def _replies(calls: list[ModelCall]) -> list[_Reply]:
+def _replies(calls: list[ModelCall]) -> list[_RecordedReply]:
     """Return the last attempt's first. An error is left out where the same was asked again."""
     last = calls[-1].run
     kept = [
@@ -216,10 +216,10 @@ def _replies(calls: list[ModelCall]) -> list[_Reply]:
         if not call.error or not any(later.request == call.request for later in calls[at + 1 :])
     ]
     kept.sort(key=lambda call: call.run != last)
-    return [_Reply(call, call.run != last or bool(call.error)) for call in kept]
+    return [_RecordedReply(call, call.run != last or bool(call.error)) for call in kept]
 
 
-def _position(task: RecordedTask) -> Position:
+def _position(task: RecordedTask) -> TaskPosition:
     caller = task.caller()
     return (*(_position(caller) if caller else ()), (task.task.name, task.send_index))
 
@@ -269,7 +269,7 @@ def _way(http: HttpRequest) -> tuple[str, bool]:
     return re.split("[/:]", http.path)[-1], bool(http.body.get("stream"))
 
 
-def _only_one_meant(visit: _Visit, made: Made) -> _Reply | None:
+def _only_one_meant(visit: _Visit, made: Made) -> _RecordedReply | None:
     """Return the reply of a recorded task that a changed or unknown request must stand for."""
     possible = [
         reply
@@ -282,7 +282,7 @@ def _only_one_meant(visit: _Visit, made: Made) -> _Reply | None:
     return next((reply for reply in _nearest(possible, made.request) if not reply.taken), None)
 
 
-def _nearest(replies: list[_Reply], request: Request) -> list[_Reply]:
+def _nearest(replies: list[_RecordedReply], request: Request) -> list[_RecordedReply]:
     """Return those whose request is clearly the most like this one, by the words that part them."""
     asked = set(request.text.split())
     each = [reply.words for reply in replies]

@@ -178,7 +178,7 @@ class Steering(ModelListener):
                 self._warn_of_another_model(made)
             self.on_call(made)
 
-    def cornered(self, reason: str) -> None:
+    def stop_would_be_caught(self, reason: str) -> None:
         raise CutShort(reason)
 
     def finish(self, *, whole: bool) -> None:

@@ -8,13 +8,14 @@ from inspector.analysis.calls import calls_from
 from inspector.analysis.expressions.expression import Expression, ExpressionError
 from inspector.errors import Refusal, Remedy
 from inspector.history.channels import ERROR
+from inspector.replay.calls.made import DATE_OR_TIME
 from inspector.replay.tasks.choices import PROSE, choices_in
 from inspector.replay.tasks.expecting import REQUEST, is_about_the_request, judge
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.replay.tasks.verifying import GOTO, Verdict
 from inspector.values.secrets import masked
 
-Models = Literal["recorded_replies", "ask_if_changed", "to_request"]
+ModelUse = Literal["recorded_replies", "ask_if_changed", "to_request"]
 """How a test gets past a model. Each is an argument of `Thread.replay`."""
 
 _MOST_NEW_SENTENCES = 3
@@ -22,9 +23,7 @@ _MOST_LOST_SENTENCES = 2
 _LONGEST_SENTENCE = 120
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n|\\n")
 # A date, a time or an id would fail the test on another day.
-_FLEETING = re.compile(
-    r"\b20\d\d\b|\d:\d\d|\d{9}|[0-9a-f]{12}|\b(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
-)
+_FLEETING = re.compile(rf"{DATE_OR_TIME.pattern}|\d{{9}}|[0-9a-f]{{12}}")
 
 
 class Assertion(NamedTuple):
@@ -36,7 +35,7 @@ class Assertion(NamedTuple):
 
 class StepTest(NamedTuple):
     verdict: Verdict
-    models: Models
+    models: ModelUse
     assertions: list[Assertion]
     is_mended: bool
     """Whether today's code is known, or said by the user, to differ from the recorded."""
@@ -69,7 +68,9 @@ def plan_test(
     if _asked_a_model(verdict) and accept and not (expect or changed):
         # With the reply held still, a difference is the code's and not the model's.
         held = replay(verdict.task)
-        if held.result == "different" and not any(made.is_borrowed for made in held.made):
+        if held.result == "different" and not any(
+            made.is_borrowed_beyond_time for made in held.made
+        ):
             verdict = held
     asks, differs = _asked_a_model(verdict), verdict.result == "different"
     if asks:

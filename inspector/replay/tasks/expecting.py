@@ -10,6 +10,7 @@ from inspector.values.messages import messages_in
 
 REQUEST = "__request__"
 """In an expectation: all the text that the task sent, or would send, to its models."""
+ASKS_AGAIN = "The request has changed, so the model is asked."
 
 
 class Judgement(NamedTuple):
@@ -23,14 +24,25 @@ def is_about_the_request(expect: Expression) -> bool:
     return set(expect.names) == {REQUEST}
 
 
-def judge(expect: Expression, verdict: Verdict) -> Judgement:
-    """Evaluate an expectation over a task's writes and its request."""
+def asked_as_captured(verdict: Verdict) -> bool:
+    """Return whether a model gave each recorded reply to today's request, but for its date."""
+    return not verdict.unanswered and all(
+        made.answered_by and made.answered_by.request and not made.is_borrowed_beyond_time
+        for made in verdict.made
+    )
+
+
+def judge(expect: Expression, verdict: Verdict, *, any_day: bool = False) -> Judgement:
+    """Evaluate an expectation over a task's writes and its request.
+
+    With `any_day`, as for a written test, a prompt may tell another date or time than it did.
+    """
     if is_about_the_request(expect):
         if verdict.failure and verdict.failure.type != NO_REPLY:
             return Judgement(is_met=False)
     elif verdict.result not in ("same", "different"):
         return Judgement(is_met=False)
-    elif doubt := _untested_reply(expect.names, verdict):
+    elif doubt := _untested_reply(expect.names, verdict, any_day=any_day):
         return Judgement(is_met=False, doubt=doubt)
     values = dict(verdict.written)
     if REQUEST in expect.names:
@@ -43,9 +55,9 @@ def judge(expect: Expression, verdict: Verdict) -> Judgement:
         return Judgement(is_met=False, doubt=str(error))
 
 
-def _untested_reply(names: Set[str], verdict: Verdict) -> str | None:
+def _untested_reply(names: Set[str], verdict: Verdict, *, any_day: bool) -> str | None:
     """Say why the writes that are read hang on a reply which no model gave to today's prompt."""
-    if any(made.is_borrowed for made in verdict.made):
+    if any(made.is_borrowed_beyond_time if any_day else made.is_borrowed for made in verdict.made):
         return "The recorded reply was given to another prompt, and no model has seen today's."
     # What the code makes of a reply by hand may be tested, but not that reply itself.
     by_hand = [made.reply for made in verdict.made if "reply" in made.changed and made.reply]

@@ -38,6 +38,7 @@ from inspector.replay.tasks.asserting import (
     check_that_they_can_fail,
     plan_test,
 )
+from inspector.replay.tasks.expecting import ASKS_AGAIN
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.replay.tasks.verifying import OneTask, Verdict
 from inspector.storage import SqliteAddress
@@ -177,6 +178,10 @@ def _try(file: Path, source: str, job: Job) -> None:
             f"The test does not pass on today's code: {masked(said.rpartition(chr(10))[2])}",
             "It was not written. If a value differs from run to run, leave it out.",
             Remedy("ignore", "PATH"),
+        )
+    if ASKS_AGAIN in said:
+        job.on_event(
+            Notice("The request differs at each run, so the test will always ask a model.")
         )
 
 

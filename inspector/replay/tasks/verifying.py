@@ -121,14 +121,6 @@ class Verdict(NamedTuple):
         return "\n".join(made.request.text for made in chats) if chats else None
 
     @property
-    def asked_as_captured(self) -> bool:
-        """Whether each of its calls took a reply that a model is known to have given to it."""
-        return not self.unanswered and all(
-            made.answered_by and made.answered_by.request and not made.is_borrowed
-            for made in self.made
-        )
-
-    @property
     def reason(self) -> str | None:
         if self.by_hand:
             return f"This is not the code's own result: you ran {'; '.join(self.by_hand)[:200]}."

@@ -97,7 +97,7 @@ class _UpToTheCall(ModelListener):
             reply = Cell(*call.reply).value if call.reply else None
             self._answers[sent[0]] = _answer(self._task, sent[1], reply, call.response)
 
-    def cornered(self, reason: str) -> None:
+    def stop_would_be_caught(self, reason: str) -> None:
         raise CutShort(reason)
 
 

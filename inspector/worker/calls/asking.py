@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import NoReturn
 
 from ...protocol.calls import Begun, Caller, Decision, Ended, HttpRequest, Outgoing, Ruling, Sent
-from ...protocol.questions import CallBegun, CallEnded, CallReady, Cornered
+from ...protocol.questions import CallBegun, CallEnded, CallReady, StopWouldBeCaught
 from ..internals import StartingTask
 from ..internals.models import ChatCall, forget_cached_replies, origin
 from ..link import Link
@@ -106,7 +106,7 @@ class RunCalls:
     def _halt(self, stop: CallStopped) -> NoReturn:
         self.stop = stop
         if would_be_caught():
-            self._link.ask(Cornered(str(stop)))
+            self._link.ask(StopWouldBeCaught(str(stop)))
         raise stop
 
     def _observe(self, begun: Begun, call: ChatCall | None, changed: Sent | None) -> Observation:

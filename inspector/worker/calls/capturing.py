@@ -38,7 +38,7 @@ _SHORTEST_KEY = 8
 _ON_START = "on_chat_model_start"
 
 
-class _Traced(NamedTuple):
+class _ToldToTracers(NamedTuple):
     """What LangChain told its callbacks of a call. Asking the model would run its code again."""
 
     model: str | None
@@ -51,7 +51,7 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
     No call is changed, and none fails because it cannot be captured.
     """
     numbers = itertools.count()
-    traced: dict[int, _Traced] = {}
+    traced: dict[int, _ToldToTracers] = {}
 
     def begin(call: ChatCall | None, kind: str | None = None) -> Observation | None:
         if (task := running_task()) is None:
@@ -86,7 +86,7 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
             if (call := enclosing_call()) and call.on_request:
                 name = manager.metadata.get("ls_model_name") or stored(call.model, "model_id")
                 told = name if type(name) is str else None, given.get("invocation_params") or {}
-                traced.setdefault(id(call), _Traced(*told))
+                traced.setdefault(id(call), _ToldToTracers(*told))
             return start(manager, *args, **given)
 
         return on_start
@@ -192,7 +192,7 @@ def _choices(call: ChatCall) -> Json | None:
     return {"others": _plain(list(call.other_choices)), "llm_output": _plain(call.llm_output)}
 
 
-def describe(call: ChatCall, traced: _Traced | None = None) -> Sent:
+def describe(call: ChatCall, traced: _ToldToTracers | None = None) -> Sent:
     """Return a call's request as LangChain has it."""
     messages = [dump(message) for message in call.messages]
     try:

@@ -14,7 +14,7 @@ from ..graph.ownership import is_users
 
 
 def would_be_caught() -> bool:
-    """A call may be made on another thread or task than the one whose code waits for it."""
+    """Return whether any waiting line of the user's, on any thread or task, catches everything."""
     places = {(frame.f_code.co_filename, frame.f_lineno) for frame in _waiting_frames()}
     return any(
         line in lines for file, line in places if is_users(file) for lines in _catch_alls(file)

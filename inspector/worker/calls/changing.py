@@ -14,7 +14,7 @@ from ..internals.models import ChatCall, made_up_id
 
 
 def replace_system(call: ChatCall, text: str) -> None:
-    """The system messages at its start become one, or none for an empty text."""
+    """Replace the system messages at a call's start by one, or by none for an empty text."""
     messages = call.messages
     start = next((i for i, each in enumerate(messages) if not _is_system(each)), len(messages))
     call.messages = [*([SystemMessage(text)] if text else []), *messages[start:]]

@@ -24,7 +24,7 @@ _MOST_OBJECTS = 2000
 
 
 def refers_to_a_model(node: Any) -> bool:
-    """Through its own functions and objects. What tools and subgraphs do is not the node's."""
+    """Return whether a node's own code leads to a model. Its tools and subgraphs do not count."""
     waiting, seen = [node.bound], dict[int, Any]()
     while waiting and len(seen) < _MOST_OBJECTS:
         item = waiting.pop(0)
