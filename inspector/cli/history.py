@@ -28,6 +28,7 @@ from inspector.history.wording import (
 from inspector.views.rows import plain
 from inspector.views.timeline import (
     ToldStep,
+    a_step_behind,
     branch_spans,
     is_idle_middleware,
     thread_rows,
@@ -56,7 +57,7 @@ def command(
       inspector history state.db refund-4812
     """
     history = open_thread(target, thread)
-    line = history.walk(history.checkpoints, writes=True)
+    line = a_step_behind(history.walk(history.checkpoints, writes=True))
     if as_json and full:
         states = (
             state_document(history, c, internal=internal) | told_document(history, c) for c in line
@@ -76,7 +77,7 @@ def command(
 
 
 def _documents(history: History) -> Iterator[dict[str, Any]]:
-    for checkpoint in walk_to_summarize(history, history.checkpoints):
+    for checkpoint in a_step_behind(walk_to_summarize(history, history.checkpoints)):
         step = history.step(checkpoint)
         yield step_document(history, checkpoint, step) | told_document(history, checkpoint, step)
 

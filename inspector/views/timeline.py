@@ -1,6 +1,7 @@
 """The steps of a thread: who ran, what they did, what it took, and how each branch ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from inspector.analysis.diff.edits import edited_at
@@ -55,12 +56,17 @@ class ToldStep(NamedTuple):
     """Why the run stopped here, if it is the last of a turn or a branch that did not simply end."""
 
 
+def a_step_behind(walk: Iterable[Checkpoint]) -> Iterator[Checkpoint]:
+    """Yield each step of a walk once the next is read too, since that shows if a turn ended."""
+    return (at for at, _ in pairwise(chain(walk, [None])) if at)
+
+
 def told_steps(history: History) -> Iterator[ToldStep]:
     """Yield every checkpoint once, with each subgraph's run under the step that began it."""
     entries = outline(history)
     latest: dict[str, str] = {}
     line = walk_to_summarize(history, (entry.checkpoint for entry in entries))
-    for entry, at in zip(entries, line, strict=True):
+    for entry, at in zip(entries, a_step_behind(line), strict=True):
         parent = None if latest.get(at.ns) == at.parent else history.parent(at)
         latest[at.ns] = at.id
         agent = entry.begins and subagent(history, entry.begins)

@@ -23,6 +23,7 @@ from inspector.tui.panes.pane import Pane, Snapshot
 from inspector.views.rows import Row, Span, Spans
 from inspector.views.timeline import (
     StepDetail,
+    a_step_behind,
     cost_spans,
     deed_spans,
     ending_spans,
@@ -380,7 +381,7 @@ def _read_steps(
     """Yield each step's detail, and whether it may be folded."""
     for history in {entry.history: None for entry in entries}:
         line = [entry.checkpoint for entry in entries if entry.history is history]
-        for at in history.walk(line, writes=True):
+        for at in a_step_behind(history.walk(line, writes=True)):
             old = known.get((history.thread, at.id))
             is_settled = old and not old.is_end
             detail = old if old and is_settled else read_step(history, at)
