@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from langchain_core.messages import convert_to_openai_messages
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -20,7 +21,7 @@ from benchmarks.make_databases import prose, search, think
 from benchmarks.timing import print_table
 from inspector.analysis.calls.captured import CallKeeper
 from inspector.history import History
-from inspector.protocol.calls import Begun, Caller, Ended, Sent
+from inspector.protocol.calls import Begun, Caller, Ended, HttpRequest
 from inspector.protocol.rows import Blob
 from inspector.replay import (
     Experiment,
@@ -96,17 +97,19 @@ def trials(folder: Path, runner: LocalRunner, server: ModelServer) -> list[str]:
 
 def captured(folder: Path) -> list[str]:
     """The messages of long.db, with a call at each of its steps that is sent all before it."""
-    serde, messages = JsonPlusSerializer(), list[Blob]()
+    serde, messages = JsonPlusSerializer(), list[Any]()
+    distinct = 0
     keeper = CallKeeper(parse_address(str(folder / "long.db")), "long", 0, encrypted=False)
     for step in range(2 * TURNS):
         written = (search if step % 2 else think)({"turn": (step + 1) // 2})
         reply = Blob(*serde.dumps_typed(written["messages"][0]))
         caller = Caller(f"{step:036}", f"{step:036}", ("think",), ())
-        begun = Begun(step, caller, None, None, Sent("model", messages, [], {}))
-        keeper.keep(begun, Ended(step, None, reply, None, 1))
-        messages.append(reply)
+        http = HttpRequest("/chat/completions", {"model": "model", "messages": messages})
+        keeper.keep(Begun(step, caller, None, None, None), Ended(step, reply=reply, http=http))
+        messages += convert_to_openai_messages(written["messages"])
+        distinct += len(reply.data)
     keeper.close()
-    size, distinct = (folder / "long.db.calls").stat().st_size, sum(len(m.data) for m in messages)
+    size = (folder / "long.db.calls").stat().st_size
     name = f"captured calls of {2 * TURNS:,} steps, with {distinct / 1000:,.0f} kB of messages"
     return [name, f"{size / 1000:,.0f} kB", f"{2 * distinct / 1000:,.0f} kB"]
 
