@@ -1,6 +1,7 @@
 """`inspector calls`."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import click
@@ -64,24 +65,45 @@ def command(target: str, thread: str, at: str | None, as_json: bool, **flags: An
         return
     history = open_thread(target, thread)
     checkpoint = None if at is None else resolve(history, at)
-    failed = False
+    printed = _Printed()
     if flags["rebuild"]:
-        calls, failed = _rebuilt(history, checkpoint, flags)
+        calls = printed.each(_rebuilt(history, checkpoint, flags, printed))
     else:
-        calls = list(calls_of(history, flags["nodes"], checkpoint))
-    for warning in dict.fromkeys(warning for call in calls for warning in call.warnings):
-        notice(warning)
+        calls = printed.each(calls_of(history, flags["nodes"], checkpoint))
     if as_json:
         print_json_list(map(call_document, calls), batch=1)
-    elif flags["diff"]:
-        print_lines(_differences(history, calls))
     else:
-        print_lines(line for call in calls for line in _lines(call, whole=at is not None))
-    if not (as_json or flags["rebuild"]) and not (calls and all(call.request for call in calls)):
-        known = "Of a stored call only the reply is known." if calls else "No call is on record."
+        last: dict[object, ModelCall] = {}
+        for call in calls:
+            print_lines(
+                _differences(history, call, last) if flags["diff"] else _lines(call, whole=bool(at))
+            )
+    if flags["rebuild"] and not (printed.count or flags["nodes"]):
+        notice("No node was seen to have a chat model. Name one to run it: --node NODE")
+    elif not (as_json or flags["rebuild"]) and (printed.lacks_a_request or not printed.count):
+        only_replies = "Of a stored call only the reply is known."
+        known = only_replies if printed.count else "No call is on record."
         notice(f"{known} Today's code can make the request: --rebuild")
-    if failed:
+    if printed.has_failed:
         exit_failing()
+
+
+class _Printed:
+    """What is remembered of the calls, each of which is printed as it comes and then dropped."""
+
+    def __init__(self) -> None:
+        self.count, self.lacks_a_request, self.has_failed = 0, False, False
+
+    def each(self, calls: Iterable[ModelCall]) -> Iterator[ModelCall]:
+        warned: set[str] = set()
+        for call in calls:
+            self.count += 1
+            self.lacks_a_request |= not call.request
+            for warning in (each for each in call.warnings if each not in warned):
+                warned.add(warning)
+                notice(warning)
+            yield call
+            sys.stdout.flush()
 
 
 def _forget(target: str, name: str, *, as_json: bool) -> None:
@@ -97,18 +119,16 @@ def _forget(target: str, name: str, *, as_json: bool) -> None:
 
 
 def _rebuilt(
-    history: History, at: Checkpoint | None, flags: dict[str, Any]
-) -> tuple[list[ModelCall], bool]:
+    history: History, at: Checkpoint | None, flags: dict[str, Any], printed: _Printed
+) -> Iterator[ModelCall]:
     from inspector.cli.run_output import report
     from inspector.replay.calls.rebuilding import rebuild_all
 
     runner, job = shared.open_runner(flags), shared.read_job(flags, shared.once(report))
     notice("Rebuilding with today's code. Each task runs up to its call, which is not sent.")
-    tasks = list(rebuild_all(runner, history, flags["nodes"], at, job))
-    calls = [call for task in tasks for call in task.calls]
-    if not (calls or flags["nodes"]):
-        notice("No node was seen to have a chat model. Name one to run it: --node NODE")
-    return calls, any(task.failure for task in tasks)
+    for task in rebuild_all(runner, history, flags["nodes"], at, job):
+        printed.has_failed |= bool(task.failure)
+        yield from task.calls
 
 
 def _heading(call: ModelCall) -> str:
@@ -142,17 +162,16 @@ def _part_lines(row: Row, whole: bool) -> Iterator[str]:
             yield from text_lines([part._replace(lead=[(" " * _TEXT_COLUMN, "")])])
 
 
-def _differences(history: History, calls: list[ModelCall]) -> Iterator[str]:
-    last: dict[object, ModelCall] = {}
-    for call in calls:
-        key = call.checkpoint.ns, call.path, call.purpose
-        previous, last[key] = last.get(key) or previous_call(history, call), call
-        yield _heading(call)
-        if previous is None:
-            yield "  its first call"
-        elif not (call.request and previous.request):
-            yield f"  {'the previous' if call.request else 'its'} request is not known"
-        elif changes := request_changes(previous.request, call.request):
-            yield from row_lines(change_rows(changes), depth=1)
-        else:
-            yield "  the same request"
+def _differences(history: History, call: ModelCall, last: dict[object, ModelCall]) -> Iterator[str]:
+    """`last` holds each node's latest call, and is brought up to date."""
+    key = call.checkpoint.ns, call.path, call.purpose
+    previous, last[key] = last.get(key) or previous_call(history, call), call
+    yield _heading(call)
+    if previous is None:
+        yield "  its first call"
+    elif not (call.request and previous.request):
+        yield f"  {'the previous' if call.request else 'its'} request is not known"
+    elif changes := request_changes(previous.request, call.request):
+        yield from row_lines(change_rows(changes), depth=1)
+    else:
+        yield "  the same request"

@@ -1,7 +1,7 @@
 """A model call that today's code makes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from inspector.analysis.calls import ModelCall, Request, request_changes
@@ -37,6 +37,13 @@ class Made:
     changed: tuple[str, ...] = ()
     answered_by: ModelCall | None = None
     """The recorded call whose reply it took."""
+
+    def taking(self, recorded: ModelCall | None) -> "Made":
+        """Return it as answered by a recorded call. A long request is not read a second time."""
+        answered = replace(self, answered_by=recorded)
+        if "request" in vars(self):
+            vars(answered)["request"] = self.request
+        return answered
 
     @property
     def node(self) -> str:

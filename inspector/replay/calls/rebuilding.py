@@ -1,7 +1,6 @@
 """The request that today's code makes of a recorded task's input. Nothing is sent."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from inspector.analysis.calls import ModelCall, calls_from
@@ -67,7 +66,7 @@ class _Rebuilder(ModelListener):
             self.has_more_calls = not made.begun.purpose
             return Ruling(stop="The request is rebuilt.")
         recorded = self._recording.take(made)
-        self.reached.append(replace(made, answered_by=recorded))
+        self.reached.append(made.taking(recorded))
         if recorded and not self._recording.left_for(made):
             # A task with more calls than stored replies may have stored those of its last calls.
             self.is_in_doubt = not _is_known_to_answer(recorded, made)
@@ -189,7 +188,7 @@ def rebuild_all(
     """Rebuild each task's requests. A node is run only if it is named or has a model."""
     check_nodes(history, nodes)
     without_model: set[tuple[str, ...]] = set()
-    for checkpoint in checkpoints_of(history, at):
+    for checkpoint in history.walk(checkpoints_of(history, at), writes=True):
         known = calls_from(history, checkpoint)
         for each in history.tasks(checkpoint):
             task = RecordedTask(history, checkpoint, each)

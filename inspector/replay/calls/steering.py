@@ -96,7 +96,7 @@ class Steering(ModelListener):
             return Ruling(
                 stop=_no_reply(made, self.recording.left_for(made) if self.recording else ())
             )
-        opened.made = replace(made, answered_by=recorded)
+        opened.made = made.taking(recorded)
         self._say_how_matched(opened.made, recorded)
         return answer_with(recorded, made)
 
