@@ -15,7 +15,7 @@ agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.s
 
 OWN_CLIENTS = """
 from concurrent.futures import ThreadPoolExecutor
-import anthropic, boto3, ollama, openai, requests
+import anthropic, boto3, json, ollama, openai, requests
 from google import genai
 
 reach = dict(base_url=URL, api_key=KEY, max_retries=0)
@@ -51,6 +51,9 @@ WAYS = {
         event.get("contentBlockDelta", {}).get("delta", {}).get("text", "")
         for event in aws.converse_stream(**converse(t))["stream"]
     ),
+    "bedrock invoke": lambda t: json.load(aws.invoke_model(modelId="m", body=json.dumps(
+        {"anthropic_version": "bedrock-2023-05-31", "messages": chat(t)["messages"]}
+    ))["body"])["content"][0]["text"],
     "ollama": lambda t: llama.chat(**chat(t)).message.content,
     "ollama stream": lambda t: "".join(
         chunk.message.content for chunk in llama.chat(stream=True, **chat(t))
@@ -92,10 +95,10 @@ def test_each_providers_own_client_is_captured_replayed_and_changed(make_app, se
     *chats, count, embedding = app.command("calls").json
     replayed = app.command("resume", "--at", "0", "--recorded-replies")
 
-    assert len(chats) == len(sent) == 15
+    assert len(chats) == len(sent) == 16
     for call in chats:
         text = call["messages"][0]["content"]
-        assert call["http"]["body"] == sent[text].body
+        assert {"model": "m"} | call["http"]["body"] == {"model": "m"} | sent[text].body
         assert as_received(call) == ("m", "", sent[text].turns, [])
         assert call["reply"]["content"] == text.upper()
         assert [(c["name"], c["args"]) for c in call["reply"]["tool_calls"]] == [
@@ -107,7 +110,7 @@ def test_each_providers_own_client_is_captured_replayed_and_changed(make_app, se
         ("measured", "embedding"),
     ]
     assert (replayed.json["values"], "by its place" in replayed.stderr) == (values, False)
-    assert (len(server.requests), len(server.others)) == (15, 2)
+    assert (len(server.requests), len(server.others)) == (16, 2)
 
     server.requests.clear()
     changes = "--system", "Be brief.", "--param", "temperature=0.25", "--param", "model=other"
@@ -119,7 +122,7 @@ def test_each_providers_own_client_is_captured_replayed_and_changed(make_app, se
 
     (refused,) = app.command("verify", "--node", "awaited", "--reply", "Hello.").json
     assert refused["error"].startswith("ChangeRefused: awaited calls a provider's own client")
-    assert len(server.requests) == 13
+    assert len(server.requests) == 14
 
 
 @pytest.mark.parametrize("provider", ["azure", "bedrock", "ollama", "gemini", "responses"])

@@ -166,6 +166,8 @@ def _event(event):
 def _read(path, body, headers):
     if "generatecontent" in path.lower():
         return _read_gemini(path, body, headers)
+    if path.endswith("/invoke"):  # Bedrock passes Anthropic's own form through.
+        path, body = "/messages", {"model": unquote(path.split("/")[2]), **body}
     if "/converse" in path:
         return _read_bedrock(path, body, headers)
     api = {"messages": "anthropic", "responses": "responses", "chat": "ollama"}.get(
