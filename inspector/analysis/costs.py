@@ -32,6 +32,7 @@ from inspector.values.messages import Message, messages_in
 UNATTRIBUTED = "(several nodes)"
 """Stands for nodes whose writes were not recorded, and so cannot be told apart."""
 
+_UNNAMED = "(unnamed)"
 _THREADS_PER_REPORT = 500
 # A count of tokens, in snake case or camel case, or a tool's call or result.
 _USAGE, _TOOL = b"okens", re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
@@ -102,6 +103,11 @@ class Costs:
         """
         is_part = self.unpriced and self.cost is not None
         return f"{'at least ' if is_part else ''}{dollars(self.cost)}"
+
+    @property
+    def unpriced_text(self) -> str:
+        names = ("a model that gave no name" if n == _UNNAMED else n for n in self.unpriced)
+        return f"No price is known for {', '.join(names)}."
 
     @property
     def other_bytes(self) -> int:
@@ -231,7 +237,7 @@ class _Ledger:
         if self._pricing and (cost := price(reply, asked_for, time)) is not None:
             self.dollars[place] += cost
         else:
-            self.unpriced.add(reply.model or asked_for or "(unnamed)")
+            self.unpriced.add(reply.model or asked_for or _UNNAMED)
 
     def costs(self) -> Costs:
         order: dict[_Place, int] = {}

@@ -49,7 +49,7 @@ def command(target: str, thread: str | None, as_json: bool) -> None:
         if any(node.shared_seconds for node in costs.nodes):
             print_lines(["* Includes parallel steps, whose time cannot be split among the nodes."])
         if costs.unpriced:
-            print_lines([printable(f"No price is known for {', '.join(costs.unpriced)}.")])
+            print_lines([printable(costs.unpriced_text)])
         if costs.tools:
             print_lines([""])
             print_table(("tool", "calls", "failed", "repeated", "threads"), _tool_rows(costs))

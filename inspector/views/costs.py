@@ -19,7 +19,7 @@ def cost_rows(costs: Costs) -> Iterator[Row]:
     facts = f"{duration(costs.seconds)} running", tokens_in_all, costs.cost_text, f"{stored} stored"
     yield note("; ".join(filter(None, facts)), "")
     if costs.unpriced:
-        yield note(f"No price is known for {', '.join(costs.unpriced)}.")
+        yield note(costs.unpriced_text)
     nodes = costs.nodes
     timed = [(n, n.seconds + n.shared_seconds) for n in nodes]
     times = [
