@@ -67,6 +67,8 @@ def close() -> None:
     if SEAL.opened_files:
         SEAL.opened_files = False
         _guard_open_files()
+        if sys.version_info < (3, 11):
+            _expire_cached_statements()
 
 
 @cache
@@ -318,6 +320,15 @@ def _guarded_sqlite(connect: Any) -> Any:
         return connection
 
     return guarded
+
+
+def _expire_cached_statements() -> None:
+    """Python 3.10 caches five statements however few it is asked to. A new authorizer ends them."""
+    for each in gc.get_objects():
+        if issubclass(type(each), sqlite3.Connection):
+            with contextlib.suppress(sqlite3.Error):  # Closed, or another thread's.
+                file = sqlite3.Cursor(each).execute("PRAGMA database_list").fetchone()[2]
+                each.set_authorizer(partial(_authorize, file or None))
 
 
 def _sqlite_file(database: Any) -> str | None:
