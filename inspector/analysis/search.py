@@ -1,5 +1,6 @@
 """Where a text first appears, in one thread or in all."""
 
+import json
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator
 from functools import partial
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.calls.changes import MODEL
+from inspector.analysis.calls.listing import checkpoints_of
+from inspector.analysis.calls.model import Request
 from inspector.analysis.diff.alignment import common_head, identity
 from inspector.analysis.diff.edits import before_edits
 from inspector.analysis.excerpts import excerpt
@@ -99,6 +102,38 @@ def search_thread(
 ) -> Iterator[Hit | Unsearched]:
     """Yield each place that holds a text once, oldest first, in every branch and subgraph."""
     return _Search(history, _needle(text)).run(cancel)
+
+
+class LastSent(NamedTuple):
+    """The last captured request that had a text, of those on the way to the head."""
+
+    checkpoint: Checkpoint | None
+    """The one that its task started from. None if no captured request had the text."""
+    step: int | None
+    later: int
+    """How many were captured after it."""
+
+
+def last_sent(history: History, text: str) -> LastSent | None:
+    """Return when a model was last sent a text, or None if no request of the thread is known."""
+    needles = {_needle(text), _needle(json.dumps(text)[1:-1])}
+
+    def has(value: Value) -> bool:
+        words = fold("\n".join(Request(None, [value], (), {}).texts()))
+        return any(needle in words for needle in needles)
+
+    try:
+        with CapturedCalls(history) as captured:
+            sendings = captured.sendings(has)
+    except Refusal:  # The search itself says that the file cannot be read.
+        return None
+    line = {each.id for each in checkpoints_of(history)} if sendings else set()
+    calls = sorted((call for call in sendings if call[0] in line), reverse=True)
+    for later, call in enumerate(calls):
+        if sendings[call]:
+            at = history.by_id[call[0]]
+            return LastSent(at, history.record(at).step, later)
+    return LastSent(None, None, len(calls)) if calls else None
 
 
 def _needs_reducer(cell: Cell) -> bool:

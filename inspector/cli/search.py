@@ -7,7 +7,14 @@ from itertools import chain, groupby, islice
 
 import click
 
-from inspector.analysis.search import Hit, Unsearched, hit_document, search_database, search_thread
+from inspector.analysis.search import (
+    Hit,
+    Unsearched,
+    hit_document,
+    last_sent,
+    search_database,
+    search_thread,
+)
 from inspector.analysis.sweep import Progress
 from inspector.cli.options import (
     complete_thread,
@@ -38,11 +45,8 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
       inspector search state.db "SPRING coupon"
     """
     db = open_for_command(target)
-    found = (
-        search_database(db, text)
-        if thread is None
-        else search_thread(History(db, find_thread(db, thread)), text)
-    )
+    history = None if thread is None else History(db, find_thread(db, thread))
+    found = search_thread(history, text) if history else search_database(db, text)
     unsearched: list[Unsearched] = []
     places: Counter[str] = Counter()
     with Meter() as meter:
@@ -62,6 +66,11 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
         so_far = " before the limit" if places.total() == limit else ""
         where = f"{counted(places.total(), 'place')} of {counted(len(places), 'thread')}"
         notice(f"Found in {where}{so_far}.")
+    elif history and not as_json and (sent := last_sent(history, text)):
+        from inspector.views.search import last_sent_row
+
+        sys.stdout.flush()
+        notice(last_sent_row(history.thread, sent).spans[0][0])
     if unsearched:
         count, example = sum(each.checkpoints for each in unsearched), unsearched[0]
         notice(f"Checkpoints not searched: {count:,} (in {example.thread}: {example.reason}).")

@@ -14,6 +14,7 @@ from inspector.dap.loop import Answer, Handler, Later
 from inspector.dap.reading import blame_text, blamed_steps, requests_text, value_text
 from inspector.dap.running import RunControl, said
 from inspector.dap.stage import Stage
+from inspector.dap.why import WhyCommands
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import Offer, offers, open_questions, question_text
 from inspector.debugger.calls import known_calls
@@ -38,7 +39,12 @@ class _Command(NamedTuple):
 class Console:
     def __init__(self, stage: Stage, running: RunControl) -> None:
         self._stage, self._session, self._running = stage, stage.session, running
+        why = WhyCommands(stage, running)
         self._commands = {
+            "why": _Command(
+                why.why, "WORDS", "list a reply's suspects; or `calls TOOL`, `wrong EXPR`"
+            ),
+            "prove": _Command(why.prove, "[N] [THREAD]", "prove the cause, in at most N trials"),
             "blame": _Command(self._blame, "PATH", "list the steps that changed a value"),
             "read": _Command(self._read, "[PATH]", "show a value whole, or else the conversation"),
             "goto": _Command(self._goto, "REF", "go to a step number, a checkpoint's id or head"),

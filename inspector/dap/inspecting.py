@@ -13,6 +13,7 @@ from inspector.dap.scopes import Scopes
 from inspector.dap.stack import Stack
 from inspector.dap.stage import Stage
 from inspector.dap.values import PAGE, Variables, in_full, shown, state_path
+from inspector.dap.why import first_guess
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.position import Position
 from inspector.errors import Refusal
@@ -31,6 +32,7 @@ class Inspecting:
             "variables": self.variables.page,
             "evaluate": self._evaluate,
             "inspector/blame": self._blame,
+            "inspector/why": self._why,
             "completions": self._complete,
             "setVariable": self._set_variable,
             "setExpression": self._set_expression,
@@ -58,6 +60,10 @@ class Inspecting:
         position = self._stack.row(arguments.get("frameId")).frame.position
         work = partial(blamed_steps, position, arguments["expression"])
         return Later(work, lambda steps: {"steps": steps})
+
+    def _why(self, arguments: Arguments) -> Later:
+        position = self._stack.row(arguments.get("frameId")).frame.position
+        return Later(lambda _: first_guess(position, arguments.get("expression") or ""))
 
     def _complete(self, arguments: Arguments) -> Json:
         position = self._stack.row(arguments.get("frameId")).frame.position

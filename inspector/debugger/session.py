@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from inspector.debugger.models import Models
     from inspector.debugger.runs import Runs
     from inspector.debugger.trials import Trials
+    from inspector.debugger.why import Why
 
 _DEFAULTS = Settings()
 
@@ -29,6 +30,7 @@ class _Running(NamedTuple):
     models: "Models"
     trials: "Trials"
     inside: "Inside"
+    why: "Why"
 
 
 class Session:
@@ -100,6 +102,10 @@ class Session:
     def inside(self) -> "Inside":
         return self._parts_that_run().inside
 
+    @property
+    def why(self) -> "Why":
+        return self._parts_that_run().why
+
     def _parts_that_run(self) -> _Running:
         """These import `replay`, which reading a database need not pay for."""
         from inspector.debugger.checks import Checks
@@ -108,6 +114,7 @@ class Session:
         from inspector.debugger.models import Models
         from inspector.debugger.runs import Runs
         from inspector.debugger.trials import Trials
+        from inspector.debugger.why import Why
 
         board, code = self._board, self.code
         with board.lock:
@@ -117,7 +124,8 @@ class Session:
                 checks, trials = Checks(board, code, engine), Trials(board, code, engine)
                 models = Models(board, code, engine, runs)
                 inside = Inside(board, self.cursor, code, engine)
-                self._running = _Running(engine, runs, checks, models, trials, inside)
+                why = Why(board, code, engine)
+                self._running = _Running(engine, runs, checks, models, trials, inside, why)
             return self._running
 
     def chores(self) -> set[Enum]:

@@ -16,10 +16,12 @@ from inspector.history import History
 from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
+    from inspector.analysis.why.explanation import Explanation, Spent
     from inspector.debugger.calls import RebuiltCalls
     from inspector.protocol.tracing import LineBreak, Stand
     from inspector.replay import Event, GraphInfo, RecordedTask, Trial, Verdict
     from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
+    from inspector.replay.why.explaining import Inquiry
 
 
 class Settings(NamedTuple):
@@ -113,6 +115,15 @@ class ChatSoFar(NamedTuple):
     ended: "ReplayedChat | None" = None
 
 
+class Asking(NamedTuple):
+    """The latest question of why, and its answer so far."""
+
+    inquiry: "Inquiry"
+    explanation: "Explanation"
+    spent: "Spent | None" = None
+    """While its proof runs."""
+
+
 class Mend(NamedTuple):
     """A step behind the cursor that today's code was seen to do differently."""
 
@@ -159,6 +170,7 @@ class State:
     rebuilt: "RebuiltCalls" = field(default_factory=dict)
     """The model calls that the loaded code was seen to make."""
     trials: Tally | None = None
+    why: Asking | None = None
     mend: Mend | None = None
     later_turns: LaterTurns | None = None
     chat: ChatSoFar = field(default_factory=ChatSoFar)

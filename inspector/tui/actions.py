@@ -7,6 +7,7 @@ from inspector.tui.controls.answering import Supplying
 from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control
 from inspector.tui.controls.editing import Editing
+from inspector.tui.controls.explaining import Explaining
 from inspector.tui.controls.investigation import Investigation
 from inspector.tui.controls.launching import Loading
 from inspector.tui.controls.marking import Marking
@@ -113,6 +114,7 @@ _TABLE: dict[str, list[_Entry]] = {
         ("go_to", "number_sign", "Go to a step by its number", Navigation.ask_for_step, _OPEN),
     ],
     "Find out": [
+        ("why", "W", "Why: find the cause of a wrong answer", Explaining.why, _RUNS),
         ("blame", "B", "Blame: see who set a value", Investigation.blame, _OPEN),
         ("search", "slash", "Search; in Threads, filter", Investigation.search_or_filter, _OPEN),
         ("search_all", "S", "Search all threads", Investigation.search_all, _OPEN),

@@ -134,7 +134,7 @@ _STEPS = {"step_over": "next", "step_back": "back"}
 _TURNS = {"previous_turn": "turn before"}
 _LIVE = {"step_over": "run a step", "continue": "continue", "stop": "leave live mode"}
 _ON_VALUES = {"edit": "edit", "blame": "who set it", "break": "break", "watch": "watch"}
-_ANYWHERE = {"edit": "edit", "run": "run", "search": "search"}
+_ANYWHERE = {"why": "why", "edit": "edit", "run": "run", "search": "search"}
 _BY_TOPIC = {
     "threads": {"search": "filter", "search_all": "search all", "all_problems": "all problems"},
     "graph": {"break": "break", "source": "source", "maximise": "enlarge"},
@@ -142,11 +142,13 @@ _BY_TOPIC = {
     "watch": {"watch": "watch", "remove": "remove"},
     "breakpoints": {"continue": "continue", "reverse": "reverse", "remove": "remove"},
     "results": {"maximise": "enlarge", "copy": "copy", "timeline": "timeline"},
-    "model": {"edit": "edit", "trials": "try", "compare": "since last call", "copy": "copy"},
+    "model": {"edit": "edit", "why": "why", "trials": "try", "compare": "since last call"},
     "trials": {"fork": "fork this outcome", "trials": "try again", "run": "run"},
     "changes": _ON_VALUES,
     "state": _ON_VALUES,
-    "messages": _ON_VALUES,
+    "messages": {"why": "why", **_ON_VALUES},
+    "suspects": {"why": "prove", "edit": "edit", "maximise": "enlarge"},
+    "cause": {"edit": "edit the cause", "maximise": "enlarge", "timeline": "timeline"},
 }
 
 

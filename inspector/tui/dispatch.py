@@ -10,6 +10,7 @@ from inspector.tui.controls.answering import Supplying
 from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control, Surface
 from inspector.tui.controls.editing import Editing
+from inspector.tui.controls.explaining import Explaining
 from inspector.tui.controls.investigation import Investigation
 from inspector.tui.controls.launching import Loading
 from inspector.tui.controls.marking import Marking
@@ -28,7 +29,7 @@ class Dispatch(Control):
         self.navigation, self.project = Navigation(session, screen), Loading(session, screen)
         self.checking, self.marking = Checking(session, screen), Marking(session, screen)
         self.investigation = Investigation(session, screen)
-        kinds = Supplying, Editing, Viewing, Prompting, Saving, Stepping
+        kinds = Supplying, Editing, Explaining, Viewing, Prompting, Saving, Stepping
         others = [kind(session, screen) for kind in kinds]
         named = (self.navigation, self.project, self.checking, self.marking, self.investigation)
         self._owners = [screen.panes, *named, *others]

@@ -30,6 +30,7 @@ _FOLLOWED = {
 class Blamed(NamedTuple):
     """The item of a row that shows a suspect or a cause."""
 
+    history: History
     fragment: Fragment
 
 
@@ -89,6 +90,13 @@ def _cause_rows(
         yield from _cause_rows(history, earlier, found, depth + 1)
 
 
+def mark_row(history: History, cause: ProvedPart) -> Row:
+    """Return the row that marks a cause in its place."""
+    row = _fragment_row(history, cause, [(f"{MARK} ", "bad")])
+    said = [(f"{cause.text}\n", "bold"), (f"the cause: {counts_sentence(cause)}", "bad")]
+    return row._replace(spans=said)
+
+
 def counts_sentence(cause: ProvedPart) -> str:
     """Return `wrong 6 of 7 times with it, 0 of 7 without`."""
     present, absent = (f"{wrong} of {of}" for wrong, of in (cause.present, cause.absent))
@@ -140,7 +148,7 @@ def _fragment_row(history: History, fragment: Fragment, lead: Spans) -> Row:
         key=("why", fragment),
         path=state_path(fragment),
         position=Position(history, at) if at else None,
-        item=Blamed(fragment),
+        item=Blamed(history, fragment),
     )
 
 

@@ -1,6 +1,6 @@
 """Where a text was found."""
 
-from inspector.analysis.search import Hit, Unsearched
+from inspector.analysis.search import Hit, LastSent, Unsearched
 from inspector.debugger.thread_list import Found
 from inspector.history.wording import counted, short_id, step_place
 from inspector.values import format_path
@@ -27,6 +27,15 @@ def count_row(places: int, found: Found) -> Row:
     """Return how much a search over all threads found. Its `item` can become the filter."""
     where = f"Found in {counted(places, 'place')} of {counted(len(found.threads), 'thread')}."
     return Row([(where, "bold"), (" Choose this row to list only those.", "dim")], item=found)
+
+
+def last_sent_row(thread: str, sent: LastSent) -> Row:
+    """Return when a model last read the text. A trimmed history has it, and no longer sends it."""
+    if sent.checkpoint is None:
+        return note(f"It was in none of the {counted(sent.later, 'captured request')}.", "warn")
+    said = f"It was last sent to a model from {step_place(sent.checkpoint, sent.step)}"
+    rest = f", and not in the {counted(sent.later, 'captured request')} since" * bool(sent.later)
+    return note(f"{said}{rest}.", "warn" if rest else "dim", place=(thread, sent.checkpoint.id))
 
 
 def unsearched_row(found: Unsearched) -> Row:

@@ -1,8 +1,8 @@
-// What can be done with a variable: change it, read it whole, and ask who set it.
+// What can be done with a variable: change it, read it whole, and ask who set it or why it is wrong.
 
 const vscode = require("vscode");
 const { TYPE, askUntilTaken, command, required, selectedFrame, tell } = require("./session");
-const { label } = require("./text");
+const { label, unlinked } = require("./text");
 
 /** @typedef {{variable: {evaluateName: string}}} Clicked */
 
@@ -50,10 +50,30 @@ async function blame({ variable }) {
   if (choice) await tell(`goto ${choice.checkpoint}`, session);
 }
 
+const ASKED = {
+  says: "Type the wrong words.",
+  calls: "Name the tool that it should not have called.",
+  wrong: "Type an expression that is true of the wrong value.",
+};
+
+/**
+ * From the palette there is no variable, and the last reply is meant.
+ * @param {Clicked} [clicked]
+ */
+async function why(clicked) {
+  const session = required();
+  const asked = { expression: clicked?.variable.evaluateName, frameId: selectedFrame(session) };
+  /** @type {{way: keyof typeof ASKED, guess: string, text: string}} */
+  const { way, guess, text } = await session.customRequest("inspector/why", asked);
+  const box = { title: "What is wrong?", prompt: unlinked(`${ASKED[way]} ${text}`), value: guess };
+  await askUntilTaken(box, (words) => tell(`why ${way} ${words}`, session));
+}
+
 function register() {
   return [
     command("setValue", setValue),
     command("blame", blame),
+    command("why", why),
     command("readValue", (/** @type {Clicked} */ { variable }) =>
       tell(`read ${variable.evaluateName}`),
     ),

@@ -177,6 +177,10 @@ class CapturedCalls:
         for reader in self._readers:
             yield from reader.first_seen()
 
+    def sendings(self, has: Callable[[Value], bool]) -> dict[tuple[str, int, int], bool]:
+        """Return whether each chat call was sent such a message, by checkpoint, run and number."""
+        return {call: found for reader in self._readers for call, found in reader.sendings(has)}
+
     def __enter__(self) -> Self:
         return self
 
@@ -212,6 +216,21 @@ class _Reader:
                     seen.add(part)
                     for value in self._searched(head, name, part):
                         yield row.checkpoint, {name: value}
+
+    def sendings(self, has: Callable[[Value], bool]) -> Iterator[tuple[tuple[str, int, int], bool]]:
+        known: dict[int, bool] = {}
+        for row in call_rows(self._history, self._file):
+            head = self._value(row.head, json.loads)
+            if not isinstance(head, dict) or head["purpose"]:
+                continue
+            chains = {"system": row.system, "messages": row.messages}
+            parts = [
+                (name, part) for name, last in chains.items() for part in self._file.chain(last)
+            ]
+            for name, part in parts:
+                if part not in known:
+                    known[part] = any(map(has, self._searched(head, name, part)))
+            yield (row.checkpoint, row.run, row.number), any(known[part] for _, part in parts)
 
     def _searched(self, head: Json, name: str, part: int) -> list[Value]:
         if name == "reply":

@@ -99,6 +99,10 @@ class Spent(Struct):
     def trials(self) -> int:
         return self.calls + self.reused + self.runs
 
+    def so_far(self) -> "Spent":
+        """Return a copy that the search no longer changes."""
+        return msgspec.structs.replace(self)
+
 
 class Forecast(Struct, frozen=True):
     """The most that a proof can take. The tokens and dollars are estimates."""
@@ -107,6 +111,11 @@ class Forecast(Struct, frozen=True):
     tokens: int | None = None
     cost: float | None = None
     model: str | None = None
+
+    def scaled(self, calls: int) -> "Forecast":
+        """Return the same for another budget."""
+        tokens = self.tokens and self.tokens * calls // self.calls
+        return Forecast(calls, tokens, self.cost and self.cost * calls / self.calls, self.model)
 
 
 class Explanation(Struct, frozen=True):

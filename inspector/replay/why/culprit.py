@@ -50,21 +50,36 @@ def reply_line(reply: Message) -> str:
     return one_line(masked(" ".join(filter(None, said))), _LONGEST_REPLY)
 
 
-def find_culprit(history: History, symptom: Symptom, at: Checkpoint | None) -> Culprit:
+def find_culprit(
+    history: History,
+    symptom: Symptom,
+    at: Checkpoint | None,
+    until: Checkpoint | None,
+    reply_id: str | None,
+) -> Culprit:
     """Return the newest task that shows the symptom. A model's reply goes before other writes.
 
-    With `at`, it is one that starts there, or else one that made that checkpoint.
+    With `at`, it is one that starts there, or else one that made that checkpoint. With `until`, it
+    is one that started before. The reply with `reply_id` goes before newer ones.
     """
     if at is None:
-        lines = [checkpoints_of(history)]
+        line = checkpoints_of(history, tip=until and history.stack(until)[0])
+        # The tasks at a branch's end have left their writes there, and made no checkpoint.
+        is_whole = until is None or not (until.ns or history.children(until))
+        lines = [[each for each in line if is_whole or (until and each.id < until.id)]]
     else:
         lines = [checkpoints_of(history, each) for each in (at, history.parent(at)) if each]
     for line in lines:
         if symptom.expression is None:
+            newest = None
             for task, calls in _newest_first(history, line):
                 for call in reversed(calls):
-                    if call.message and not call.purpose and symptom.is_in(call.message):
-                        return Culprit(task, call)
+                    if (reply := call.message) and not call.purpose and symptom.is_in(reply):
+                        if reply_id in (None, reply.id):
+                            return Culprit(task, call)
+                        newest = newest or Culprit(task, call)
+            if newest:
+                return newest
         for task, calls in _newest_first(history, line):
             culprit = Culprit(task, calls[-1] if calls else None)
             if symptom.is_true_of(culprit.written):

@@ -52,6 +52,10 @@ class Inquiry:
     jobs: int = JOBS
     fresh: bool = False
     """Whether to ask anew where trials are kept."""
+    until: Checkpoint | None = None
+    """Look for the task on the way to this checkpoint, and not to the head."""
+    reply_id: str | None = None
+    """The reply that is meant, where several show the symptom."""
 
     def __post_init__(self) -> None:
         if self.budget < 1 or not 1 <= self.jobs <= MOST_JOBS:
@@ -69,7 +73,7 @@ def explain(
     With neither `rebuild` nor `prove`, `runner` is not called and no code runs.
     """
     symptom = inquiry.symptom
-    culprit = find_culprit(inquiry.history, symptom, inquiry.at)
+    culprit = find_culprit(inquiry.history, symptom, inquiry.at, inquiry.until, inquiry.reply_id)
     trail = Trail(inquiry.history, culprit.task.checkpoint, job.cancel)
     clues = symptom.clues(culprit.call.message if culprit.call else None, culprit.written)
     requests = _requests(runner() if inquiry.rebuild else None, culprit, trail, job)

@@ -7,6 +7,7 @@ from inspector.debugger.position import Position
 from inspector.errors import Refusal
 from inspector.history.wording import names, short_id
 from inspector.tui.controls.control import Control
+from inspector.tui.controls.explaining import Explaining
 from inspector.tui.controls.prompting import Prompting
 from inspector.tui.dialogs import Dialog, Field, Form, prompt
 from inspector.tui.lanes import Lane
@@ -75,7 +76,16 @@ class Editing(Control):
         )
 
     def edit(self) -> None:
-        if isinstance(part := self.screen.selection.item, SelectedPart):
+        from inspector.views.cause import Blamed
+
+        if isinstance(part := self.screen.selection.item, Blamed):
+            history, fragment = part
+            if fragment.span:
+                Explaining(self.session, self.screen).mend(history, fragment)
+            else:
+                start = Position(history, history.by_id[fragment.checkpoint])
+                self._edit(parse_path(fragment.path), start)
+        elif isinstance(part, SelectedPart):
             Prompting(self.session, self.screen).edit(part)
         elif path := self.screen.selection.path:
             self._edit(path)
@@ -85,8 +95,8 @@ class Editing(Control):
             )
             self.screen.ask(prompt("Edit", intro, lambda text: self._edit(parse_path(text))))
 
-    def _edit(self, path: Path) -> None:
-        position = self.state.here
+    def _edit(self, path: Path, at: Position | None = None) -> None:
+        position = at or self.state.here
         history, checkpoint = position
 
         def read() -> tuple[Value, str, str]:

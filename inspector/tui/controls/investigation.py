@@ -171,8 +171,8 @@ class Investigation(Control):
 def _search_rows(
     history: History, text: str, everywhere: bool, stop: Cancel
 ) -> Iterator[Row | list[Row] | str]:
-    from inspector.analysis.search import Hit, Unsearched, search_database, search_thread
-    from inspector.views.search import count_row, hit_row, unsearched_row
+    from inspector.analysis.search import Hit, Unsearched, last_sent, search_database, search_thread
+    from inspector.views.search import count_row, hit_row, last_sent_row, unsearched_row
 
     rows, threads = [], list[str]()
     for found in (
@@ -191,6 +191,8 @@ def _search_rows(
             yield rows[-1]
         elif found.done % _PROGRESS_EVERY == 0:
             yield f"{found.done:,} of {found.total:,} threads"
+    if threads and not everywhere and (sent := last_sent(whole(history), text)):
+        yield last_sent_row(history.thread, sent)
     if everywhere and threads and not stop.is_set():
         yield [count_row(len(threads), Found(text, frozenset(threads))), *rows]
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from inspector.debugger.position import Position
 from inspector.tui.host import Perform
 from inspector.tui.panes.pane import Pane, Snapshot
+from inspector.views.cause_marks import with_marks
 from inspector.views.rows import BLANK, Row, note
 
 if TYPE_CHECKING:
@@ -34,9 +35,13 @@ class ModelPane(Pane):
         from inspector.debugger.calls import calls_in_focus
 
         start, calls = calls_in_focus(view.position, view.rebuilt)
+        lines = self.typesetter.lines(_rows(start, calls), width)
+        # A cause's mark leads to a step, and has an item of its own.
         return [
-            line._replace(item=SelectedPart(start, *(line.item or (None, "call"))))
-            for line in self.typesetter.lines(_rows(start, calls), width)
+            line
+            if line.position
+            else line._replace(item=SelectedPart(start, *(line.item or (None, "call"))))
+            for line in lines
         ]
 
     def show(self, built: list[Row]) -> None:
@@ -48,7 +53,7 @@ class ModelPane(Pane):
     def chosen(self, row: Row) -> None:
         if row.value == _REBUILD and row.key is None:
             self.host.request(Perform("rebuild"))
-        elif row.fold:
+        elif row.fold or row.position:
             super().chosen(row)
 
 
@@ -78,7 +83,7 @@ def _call_rows(start: Position, call: "ModelCall") -> Iterator[Row]:
     yield call_heading(call, start.history)
     yield from (note(warning, "warn", lead=[("! ", "warn")]) for warning in call.warnings)
     if call.request:
-        yield from request_rows(call, history=start.history)
+        yield from with_marks(request_rows(call, history=start.history), start.history)
     else:
         text = "Only the reply was stored. Press Enter to rebuild the request from your code."
         yield note(text, "", value=_REBUILD, item=CallPart(call, "call"))

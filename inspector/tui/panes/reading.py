@@ -7,6 +7,7 @@ from inspector.analysis.diff.checkpoints import Diff, diff_checkpoints, diff_ste
 from inspector.debugger.state import State
 from inspector.tui.panes.pane import Pane, Snapshot
 from inspector.tui.typesetting import Typesetter
+from inspector.views.cause_marks import marks_at, with_marks
 from inspector.views.change import diff_heading, diff_rows
 from inspector.views.conversation import conversation_rows
 from inspector.views.rows import BLANK, Row, note
@@ -41,6 +42,7 @@ class ChangesPane(Pane):
             yield from (stop, BLANK)
         heading = diff_heading(position, diff, view.base)
         yield heading._replace(right=[("m clears the mark", "dim")]) if view.base else heading
+        yield from () if view.base else marks_at(position)
         if diff.problem:
             yield note(f"Checkpoint {diff.problem}.", "bad")
         elif not diff.changes and position.history.record(position.checkpoint).source == "input":
@@ -100,7 +102,7 @@ class MessagesPane(Pane):
 
     def rows_at(self, view: Snapshot) -> list[Row]:
         history, checkpoint = view.position
-        rows = list(conversation_rows(history.values(checkpoint)))
+        rows = list(with_marks(conversation_rows(history.values(checkpoint)), history))
         rows = rows or [note("The state holds no messages at this step.")]
         return [*rows, BLANK, stop] if (stop := stop_row(view.position)) else rows
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from inspector.cancel import Cancel
 from inspector.debugger.state import State
 from inspector.debugger.thread_list import Found
-from inspector.tui.host import ListOnly
+from inspector.tui.host import ListOnly, Perform
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows
 from inspector.tui.panes.pane import Pane
@@ -125,6 +125,8 @@ class ResultsPane(Pane):
     def chosen(self, row: Row) -> None:
         if isinstance(row.item, Found):
             self.host.request(ListOnly(row.item))
+        elif isinstance(row.item, Perform):
+            self.host.request(row.item)
         else:
             super().chosen(row)
 
@@ -158,6 +160,11 @@ class ResultsPane(Pane):
             self._replace(list(chat_rows(state.chat)))
             self.set_note("" if state.chat.ended else "x stops")
             self.reload()
+        if self._topic == "suspects" and (why := state.why):
+            from inspector.views.cause import spent_sentence
+
+            spent = why.spent and spent_sentence(why.spent, why.inquiry.budget).removesuffix(".")
+            self.set_note(f"{spent}  x stops" if spent else "")
         (shown, was_running), tally = self._tally, state.trials
         if self._topic != "trials" or not tally:
             return
