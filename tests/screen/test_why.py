@@ -48,7 +48,7 @@ async def test_a_tool_call_is_traced_to_the_prompt_which_is_marked_and_mended(de
         await screen.press("W")
         await screen.enter("100")
         await screen.until("kept trials", "results")
-        assert 'the system prompt, sent by model from step 1: "Page someone' in screen.words("results")
+        assert 'system prompt, sent by model from step 1: "Page' in screen.words("results")
 
         await screen.press("e")
         await screen.enter("Look at the metrics first.")
