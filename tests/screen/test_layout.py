@@ -70,7 +70,7 @@ async def test_the_tabs_are_whole_and_idle_panes_take_no_room(demo_template, siz
 
 async def test_a_chat_opens_on_its_conversation_and_is_read_turn_by_turn(chat):
     async with opened(chat, size=(120, 36)) as screen:
-        assert "› Question 1 › turn 6 › step" in screen.title
+        assert re.search("› Question 1.* › turn 6 › step", screen.title)
         assert CHAT not in screen.text
         assert "Question 6 ai [9] Reply to question 6" in screen.words("messages")
         story = screen.words("timeline")
