@@ -58,3 +58,29 @@ def test_each_act_is_stopped_at_its_line_unless_it_is_allowed(project, world):
 
     allowed = verify("--all", "--allow", "localhost", "--allow", ".", "--allow", "touch")
     assert set(allowed.values()) == {"same"}
+
+
+KEEPER = """\
+import { InMemoryStore } from "@langchain/langgraph";
+import { chain } from "./graphs.mjs";
+
+const store = new InMemoryStore();
+await store.put(["visits"], "count", { n: 0 });
+
+async function visit(_, config) {
+  const { value } = await config.store.get(["visits"], "count");
+  await store.put(["visits"], "count", { n: value.n + 1 });
+  return { n: (await config.store.search(["visits"]))[0].value.n };
+}
+export const graph = chain({ visit }).compile({ store });
+"""
+
+
+def test_only_a_new_threads_writes_reach_the_graphs_own_store(project):
+    def count(*words):
+        return run_command(*words, "--graph", "keeper.mjs", "--json").json["values"]["n"]
+
+    (project / "keeper.mjs").write_text(KEEPER)
+    assert count("run", "state.db", "--name", "t", "--input", '{"n": 0}') == 1
+    assert [count("resume", "state.db", "t", "--at", "0") for _ in range(2)] == [2, 2]
+    assert count("run", "state.db", "--input", '{"n": 0}') == 2
