@@ -25,7 +25,7 @@ from inspector.replay import (
     RunOptions,
     Start,
     Steps,
-    Stored,
+    StepStored,
     recorded_tasks,
 )
 from inspector.sources import open_database
@@ -68,7 +68,7 @@ def live_steps(runner: LocalRunner, history: History) -> tuple[float, float]:
     """From one pause to the next, and the median of the first steps of new forks."""
     start, pauses = Start(history, history.branch()[2]), []
 
-    def pause(stored: Stored) -> bool:
+    def pause(stored: StepStored) -> bool:
         pauses.append(time.perf_counter())
         return len(pauses) <= STEPS
 

@@ -18,7 +18,7 @@ from inspector.dap.why import WhyCommands
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import Offer, offers, open_questions, question_text
 from inspector.debugger.calls import known_calls
-from inspector.debugger.frames import Frame
+from inspector.debugger.frames import TaskFrame
 from inspector.debugger.position import Position
 from inspector.errors import Refusal, suggest
 from inspector.history import find_thread, resolve
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class _Command(NamedTuple):
-    act: Callable[[str, Frame], Answer]
+    act: Callable[[str, TaskFrame], Answer]
     takes: str
     does: str
 
@@ -75,7 +75,7 @@ class Console:
             "inspector/answer": self._press,
         }
 
-    def command(self, line: str, frame: Frame) -> Callable[[], Answer] | None:
+    def command(self, line: str, frame: TaskFrame) -> Callable[[], Answer] | None:
         """Return the command that a line names, or None if the line is an expression.
 
         A leading colon tells a command from a channel of the same name.
@@ -94,25 +94,25 @@ class Console:
         rest = "Anything else is an expression over the state. `:run` is always the command."
         return said("\n".join([*lines, rest]))
 
-    def _blame(self, text: str, frame: Frame) -> Later:
+    def _blame(self, text: str, frame: TaskFrame) -> Later:
         work = partial(blamed_steps, frame.position, text)
         return Later(work, lambda steps: said(blame_text(steps)))
 
-    def _read(self, expression: str, frame: Frame) -> Later:
+    def _read(self, expression: str, frame: TaskFrame) -> Later:
         def show(text: str) -> Json:
             self._stage.show(expression or "Conversation", text)
             return said()
 
         return Later(lambda _: value_text(frame.position, expression), show)
 
-    def _goto(self, ref: str, _: Frame) -> Json:
+    def _goto(self, ref: str, _: TaskFrame) -> Json:
         self._stage.require_rest()
         history = self._stage.here.history
         self._session.cursor.move(history.thread, resolve(history, ref).id)
         self._stage.jump()
         return said()
 
-    def _thread(self, name: str, _: Frame) -> Later:
+    def _thread(self, name: str, _: TaskFrame) -> Later:
         session = self._session
 
         def work(cancel: Cancel) -> None:
@@ -129,11 +129,11 @@ class Console:
         self._stage.require_rest()
         return Later(work, opened)
 
-    def _set(self, text: str, frame: Frame) -> Later:
+    def _set(self, text: str, frame: TaskFrame) -> Later:
         path, value = split_assignment(text, "it as `set PATH = VALUE`")
         return self._running.edit(frame.position, parse_path(path), value, lambda _: said())
 
-    def _answer(self, text: str, _: Frame) -> Answer:
+    def _answer(self, text: str, _: TaskFrame) -> Answer:
         position = self._stage.here
         if not (questions := open_questions(position)):
             raise Refusal("Nothing is asked at this step.")
@@ -177,7 +177,7 @@ class Console:
         value = read_typed(text) if index is None else _taken(offers(question)[index], text)
         return self._running.answer(position, question, value)
 
-    def _verify(self, _: str, frame: Frame) -> Answer:
+    def _verify(self, _: str, frame: TaskFrame) -> Answer:
         if not (task := frame.recorded):
             raise Refusal("No node is next here.", "Step back to one.")
 
@@ -187,14 +187,14 @@ class Console:
 
         return self._running.start(lambda: self._session.checks.verify([task]), done)
 
-    def _prompt(self, _: str, frame: Frame) -> Answer:
+    def _prompt(self, _: str, frame: TaskFrame) -> Answer:
         calls = known_calls(frame.position, self._session.state.rebuilt)
         if not (calls and all(call.request for call in calls)):
             return self._request("", frame)
         self._stage.show("Model request", requests_text(calls))
         return said()
 
-    def _request(self, _: str, frame: Frame) -> Answer:
+    def _request(self, _: str, frame: TaskFrame) -> Answer:
         def done(calls: Sequence[ModelCall]) -> None:
             if calls:
                 self._stage.show("Model request", requests_text(calls))
@@ -205,7 +205,7 @@ class Console:
         return self._running.start(lambda: self._session.models.rebuild(frame.position), done)
 
 
-def _reads_state(line: str, frame: Frame) -> bool:
+def _reads_state(line: str, frame: TaskFrame) -> bool:
     history, at = frame.position
     try:
         return line.split()[0] in history.channels(at) and bool(Expression(line))

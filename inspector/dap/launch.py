@@ -10,7 +10,7 @@ import msgspec
 from inspector.dap.wire import Json
 from inspector.debugger.frames import deepest_stop
 from inspector.debugger.session import Session
-from inspector.debugger.state import Settings
+from inspector.debugger.state import SessionSettings
 from inspector.errors import Refusal
 from inspector.history import find_thread
 from inspector.sources import open_source, parse_address
@@ -58,7 +58,7 @@ def open_session(launch: LaunchArguments, resources: ExitStack) -> Session:
     db = resources.enter_context(open_source(address, into, write=launch.write, live=True))
     graph, python = launch.graph or None, launch.python or None
     allow = (launch.allow,) if isinstance(launch.allow, str) else launch.allow
-    settings = Settings(graph, python, into, launch.write, keep_marks=False, allow=allow)
+    settings = SessionSettings(graph, python, into, launch.write, keep_marks=False, allow=allow)
     session = resources.enter_context(Session(db, settings))
     session.cursor.toggle_folding()  # An editor has its own: see `before_idle_hooks`.
     at = None if launch.at in (None, "") else str(launch.at)

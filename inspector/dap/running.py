@@ -21,7 +21,7 @@ from inspector.views.outcome import outcome_line, reused_line
 from inspector.views.plain_text import plain_lines
 
 if TYPE_CHECKING:
-    from inspector.debugger.runs import Halt
+    from inspector.debugger.runs import PauseOrEnd
     from inspector.debugger.state import LaterTurns
     from inspector.replay import Effect, Event, Verdict
 
@@ -173,7 +173,7 @@ class RunControl:
             lambda: self._session.runs.answer(position, question, value), self._halted
         )
 
-    def _halted(self, halt: "Halt") -> None:
+    def _halted(self, halt: "PauseOrEnd") -> None:
         if isinstance(halt, Paused):
             self.stop_at_hit(f"Running, paused: {halt.reason}")
             return
@@ -192,7 +192,7 @@ class RunControl:
     def run_later_turns(self) -> Answer:
         """Send the open fork its origin's later inputs, and show each reply, then and now."""
 
-        def ended(halt: "Halt") -> None:
+        def ended(halt: "PauseOrEnd") -> None:
             self._halted(halt)
             clean = partial(printable, lines=True)
             text = "\n".join(plain_lines(chat_rows(self._session.state.chat), clean))

@@ -11,7 +11,7 @@ from inspector.dap.values import Container, Listed, Variables
 from inspector.dap.wire import Json
 from inspector.debugger.calls import known_calls
 from inspector.debugger.folding import past_idle_hooks
-from inspector.debugger.frames import Frame
+from inspector.debugger.frames import TaskFrame
 from inspector.debugger.position import Position
 from inspector.history.channels import SENDS
 from inspector.history.wording import counted, names
@@ -27,7 +27,7 @@ class Scopes:
     def __init__(self, stage: Stage, variables: Variables) -> None:
         self._stage, self._variables = stage, variables
 
-    def of(self, frame: Frame) -> list[Json]:
+    def of(self, frame: TaskFrame) -> list[Json]:
         position, task = frame
         history, at = position
         problem = None if history.record(at).readable else history.record(at).problem

@@ -9,7 +9,7 @@ from inspector.dap.loop import Handler, Later
 from inspector.dap.stage import THREAD, Handles, Stage, trouble_at
 from inspector.dap.wire import Arguments, Json
 from inspector.debugger.answers import open_questions, question_text
-from inspector.debugger.frames import Frame, caller_frames, next_frames, place_of
+from inspector.debugger.frames import TaskFrame, caller_frames, next_frames, place_of
 from inspector.debugger.functions import heading
 from inspector.debugger.state import Visit
 from inspector.errors import Refusal
@@ -22,7 +22,7 @@ from inspector.values import one_line, printable
 
 
 class StackRow(NamedTuple):
-    frame: Frame
+    frame: TaskFrame
     label: str = ""
     """Set on a row that only heads those under it."""
     is_caller: bool = False
@@ -61,7 +61,7 @@ class Stack:
             first, *others = next_frames(position)
             rows = [StackRow(first)]
             if (visit := self.visit) and (stand := visit.stand):
-                own = Frame(position, visit.task.task)
+                own = TaskFrame(position, visit.task.task)
                 lines = enumerate(stand.stack)
                 rows = [StackRow(own, spot=Spot(stand.moment, at), line=line) for at, line in lines]
                 rows.append(StackRow(own, is_caller=True))

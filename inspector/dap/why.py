@@ -8,7 +8,7 @@ from inspector.dap.running import RunControl, said
 from inspector.dap.stage import Stage
 from inspector.dap.values import state_path
 from inspector.dap.wire import Json
-from inspector.debugger.frames import Frame
+from inspector.debugger.frames import TaskFrame
 from inspector.debugger.position import Position
 from inspector.values import one_line, printable
 from inspector.views.plain_text import plain_lines
@@ -29,7 +29,7 @@ class WhyCommands:
     def __init__(self, stage: Stage, running: RunControl) -> None:
         self._stage, self._session, self._running = stage, stage.session, running
 
-    def why(self, line: str, frame: Frame) -> Later:
+    def why(self, line: str, frame: TaskFrame) -> Later:
         """List the suspects. A line that names no other way gives the wrong words."""
         from inspector.debugger.why import WAYS, Pointed
 
@@ -43,7 +43,7 @@ class WhyCommands:
 
         return Later(lambda _: self._session.why.suspects(frame.position, asked, asked.guess), show)
 
-    def prove(self, line: str, _: Frame) -> Answer:
+    def prove(self, line: str, _: TaskFrame) -> Answer:
         from inspector.replay.why.explaining import BUDGET
 
         first, _space, rest = line.partition(" ")

@@ -26,7 +26,7 @@ class Offer(NamedTuple):
 
 
 def open_questions(position: Position) -> list[Interrupt]:
-    """Those that wait at the run's front; elsewhere, all that were asked at that step."""
+    """Return the questions that wait at the run's front, or elsewhere all that the step asked."""
     history, checkpoint = position
     if rerun_point(position) is None and (waiting := history.status(checkpoint).interrupts):
         return list(waiting)
@@ -34,7 +34,7 @@ def open_questions(position: Position) -> list[Interrupt]:
 
 
 def question_text(question: Interrupt, width: int = 1000) -> str:
-    """On one printable line."""
+    """Return a question as one printable line."""
     if approval := as_approval(question.value, question.schema):
         calls = (ToolCall(str(call["name"]), call["args"], None) for call in approval.calls)
         return one_line(f"Allow {', '.join(call_line(call, width) for call in calls)}?", width)
@@ -77,7 +77,7 @@ def _decision(approval: Approval, kind: str) -> Offer:
 
 
 def template(schema: Any, definitions: Any = None, depth: int = 0) -> Any:
-    """A value with the shape that a JSON schema asks for."""
+    """Return a value with the shape that a JSON schema asks for."""
     if not isinstance(schema, dict) or depth > _DEEPEST:
         return None
     definitions = definitions or schema.get("$defs") or {}

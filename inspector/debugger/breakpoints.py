@@ -27,7 +27,7 @@ class Stop(NamedTuple):
 
 
 def parse_breakpoint(text: str, history: History, nodes: Iterable[str] = ()) -> Breakpoint:
-    """A node, `outer/inner`, a path, a condition, `errors` or `interrupts`.
+    """Read a breakpoint: a node, `outer/inner`, a path, a condition, `errors` or `interrupts`.
 
     `nodes` are those that the code has, beyond the ones in the recording.
     """
@@ -104,7 +104,7 @@ class BreakpointSet:
         if not any(point.watches_node(graph_path(at.ns), node) for node in step.next):
             return None
         if point.tool:
-            from inspector.debugger.tools import will_call
+            from inspector.debugger.focus import will_call
 
             is_called = will_call(Position(history, at), point.text, point.tool)
             return f"{point.tool} is next" if is_called else None
@@ -133,7 +133,7 @@ class BreakpointSet:
 
 
 def _truth(condition: Expression, history: History, at: Checkpoint) -> bool | str:
-    """The text of an error, which is worth a stop: it must not pass for false."""
+    """Return whether a condition holds, or else its error's text, which must not pass for false."""
     try:
         return bool(condition.evaluate(history, at))
     except NoValue:
@@ -168,7 +168,7 @@ def continue_from(
     backwards: bool = False,
     cancel: Cancel = NEVER,
 ) -> Stop:
-    """The next hit along the cursor's branch, subgraphs included; or else the branch's end."""
+    """Return the next hit along the cursor's branch, subgraphs included, or else its end."""
     history, start = position
     order = execution_order(history, start)
     at = order.index(start)

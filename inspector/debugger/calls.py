@@ -21,7 +21,7 @@ class CallsInFocus(NamedTuple):
 
 
 def calls_in_focus(position: Position, rebuilt: RebuiltCalls) -> CallsInFocus:
-    """Return the calls that failed or are due here, or else those of the last step that did any.
+    """Return the calls that failed or are due here, or else those of the last step that acted.
 
     With none, `start` is where to look for one.
     """
@@ -49,12 +49,12 @@ def is_due(position: Position) -> bool:
 
 
 def known_calls(start: Position, rebuilt: RebuiltCalls) -> Sequence[ModelCall]:
-    """Return a step's calls: the rebuilt ones if the user asked for those, or else the recorded."""
+    """Return the calls from a checkpoint: rebuilt if the user asked for that, or else recorded."""
     return rebuilt.get(start.place) or calls_from(*start)
 
 
 def as_changed(call: ModelCall, start: Position) -> ModelCall:
-    """A request of today's code, with what a fork's notes change of it."""
+    """Return a request of today's code with a fork's changes to the model applied."""
     for _, changes in noted_changes(*start):
         if changes.node in (None, call.node) and changes.agent in (None, call.agent):
             call = _changed(call, changes)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from inspector.cancel import Cancel
 from inspector.debugger.cursor import Cursor
 from inspector.debugger.follow import changes
-from inspector.debugger.state import Board, Chore
+from inspector.debugger.state import Chore, StateHolder
 from inspector.debugger.thread_list import Listing, ThreadFilter, ThreadList, first_listing
 from inspector.errors import Refusal
 from inspector.history.with_forks import WithForks
@@ -20,7 +20,7 @@ _LONGEST_REST = 5.0
 
 
 class Catalogue:
-    def __init__(self, board: Board, cursor: Cursor) -> None:
+    def __init__(self, board: StateHolder, cursor: Cursor) -> None:
         self._board, self._cursor = board, cursor
         self._opened: list[Database] = []
         self._list: ThreadList | None = None
@@ -44,7 +44,7 @@ class Catalogue:
         return self._opened[-1]
 
     def list_newest(self) -> Listing:
-        """The first page of threads, in a time that does not grow with the database."""
+        """Return the first page of threads, in a time that does not grow with the database."""
         db = self._board.state.db
         self._token = db.change_token()
         listing = first_listing(db)

@@ -6,11 +6,10 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from inspector.debugger.calls import is_due
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.engine import Engine, Facts, finished
-from inspector.debugger.focus import tasks_in_focus
-from inspector.debugger.origins import departure
-from inspector.debugger.state import Board
+from inspector.debugger.focus import departure, tasks_in_focus
+from inspector.debugger.state import StateHolder
 from inspector.errors import Refusal
 from inspector.history.wording import names
 from inspector.replay import Cancel, Job, OneTask, RecordedTask, Verdict
@@ -18,12 +17,12 @@ from inspector.replay.tasks.pytest_file import write_test
 
 
 class Checks:
-    def __init__(self, board: Board, code: Code, engine: Engine) -> None:
+    def __init__(self, board: StateHolder, code: CodeLoader, engine: Engine) -> None:
         self._board, self._code, self._engine = board, code, engine
         self._commands: SimpleQueue[str | None] = SimpleQueue()
 
     def tasks(self) -> list[RecordedTask]:
-        """Those that the user means by "this step"."""
+        """Return the tasks that the user means by "this step"."""
         state = self._board.state
         if is_due(state.here) and not state.node and (pairs := departure(state.here)):
             return [forked for forked, _ in pairs]

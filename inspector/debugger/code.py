@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from inspector.cancel import Cancel, Stopped
 from inspector.debugger.follow import file_events
 from inspector.debugger.position import Position
-from inspector.debugger.state import Board, Chore, Reloaded, Settings, Trouble
+from inspector.debugger.state import Chore, Reloaded, SessionSettings, StateHolder, Trouble
 from inspector.errors import Refusal, suggest
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ _ABSENT = (0, -1)
 _CANCEL_SECONDS = 0.05
 
 
-class Code:
-    def __init__(self, board: Board, settings: Settings) -> None:
+class CodeLoader:
+    def __init__(self, board: StateHolder, settings: SessionSettings) -> None:
         self._board = board
         self.graph_name, self.python = settings.graph, settings.python
         self.allow = settings.allow
@@ -48,7 +48,7 @@ class Code:
 
     @property
     def runner(self) -> "LocalRunner":
-        """To run anything with it, call `bring_up_to_date` first."""
+        """The session's runner. Call `bring_up_to_date` before running anything with it."""
         from inspector.replay import LocalRunner
 
         with self._board.lock:
@@ -80,7 +80,7 @@ class Code:
         self.runner.choose(self.subject, name)
 
     def load(self, cancel: Cancel | None = None) -> "GraphInfo":
-        """The open thread's graph, as it is saved. This imports the user's code."""
+        """Import the user's code as it is saved, and return the open thread's graph."""
         with self._exclusively(cancel):
             return self._fetch(cancel, anew=self.is_stale())
 
@@ -92,7 +92,7 @@ class Code:
         return any(_stamp(file) != stamp for file, stamp in self._stamps.items())
 
     def bring_up_to_date(self, cancel: Cancel | None = None) -> None:
-        """Waits for a reload under way, and makes one if a save has gone unnoticed so far."""
+        """Wait for a reload that is under way, and reload if a save has gone unnoticed so far."""
         with self._exclusively(cancel):
             if not self._stamps:
                 with suppress(Refusal):  # What is about to run will say why, if it fails too.
@@ -115,7 +115,7 @@ class Code:
             self._board.jobs.start(Chore.SETTLE, lambda: self._settle(position))
 
     def load_quietly(self) -> None:
-        """In the background. That a graph which nobody named is not found is no news."""
+        """Load the code in the background. Say nothing if no graph was named and none is found."""
         position = self._board.state.position
         self._loaded_for = position.thread if position else None
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from inspector.cancel import NEVER, Cancel
 from inspector.debugger import folding, stepping
 from inspector.debugger.position import Position, front_of, prepared
-from inspector.debugger.state import Board, Chore, Paused, Recorded, State
+from inspector.debugger.state import Chore, Paused, Recorded, State, StateHolder
 from inspector.debugger.timeline import Timeline, family_of
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path, resolve, turn_at
@@ -21,15 +21,15 @@ _FIRST_STEPS = 300
 _LONGEST_REST = 2.0
 
 
-class Reading(NamedTuple):
+class LoadedThread(NamedTuple):
     """A place in a thread that has been read, with the timeline that it belongs to."""
 
     timeline: Timeline
     position: Position
 
 
-def arrived(state: State, reading: Reading) -> State:
-    """`state` with its cursor there."""
+def arrived(state: State, reading: LoadedThread) -> State:
+    """Return the state with its cursor at that place."""
     timeline, position = reading
     stays = state.position and state.position.place == position.place
     mode = state.mode
@@ -40,7 +40,7 @@ def arrived(state: State, reading: Reading) -> State:
 
 
 class Cursor:
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: StateHolder) -> None:
         self._board = board
         self._came_from: dict[str, str] = {}
         self._is_partial = False
@@ -62,7 +62,7 @@ class Cursor:
         state = self._board.state
         history = prepared(History(state.db, thread, _FIRST_STEPS if quickly and not ref else None))
         family = family_of(history, state.forks) if history.complete else [history]
-        reading = Reading(Timeline(family), Position(history, resolve(history, ref)))
+        reading = LoadedThread(Timeline(family), Position(history, resolve(history, ref)))
         with self._board.lock:
             now = self._board.state
             if not (cancel.is_set() or (unless_open and now.position)):
@@ -83,17 +83,20 @@ class Cursor:
             history = timeline and _member(timeline, thread)
             if not (timeline and history and checkpoint and checkpoint in history.by_id):
                 return False
-            self._arrive(Reading(timeline, Position(history, history.by_id[checkpoint])))
+            self._arrive(LoadedThread(timeline, Position(history, history.by_id[checkpoint])))
             return True
 
-    def _arrive(self, reading: Reading) -> None:
+    def _arrive(self, reading: LoadedThread) -> None:
         checkpoint = reading.position.checkpoint
         if checkpoint.parent:
             self._came_from[checkpoint.parent] = checkpoint.id
         self._board.update(lambda state: arrived(state, reading))
 
     def step(self, move: stepping.Move) -> list[Checkpoint]:
-        """Where the step leads. It is taken if that is one place: of several, `move` to one."""
+        """Return where a step can lead, and go there if that is one place.
+
+        Of several, `move` to one.
+        """
         state = self._board.state
         places = folding.ways(state, move)
         with self._board.lock:
@@ -121,13 +124,13 @@ class Cursor:
         return known or max(ways, key=lambda way: stepping.branch_through(history, way)[-1])
 
     def to_front(self) -> None:
-        """To where the live run is, or else to the head."""
+        """Move to where the live run is, or else to the head."""
         state = self._board.state
         head = state.here.thread, state.here.history.head.id
         self.move(*(state.mode.place if isinstance(state.mode, Paused) else head))
 
     def proceed(self, cancel: Cancel = NEVER, *, backwards: bool = False) -> "Stop":
-        """To the next breakpoint along the branch, or else to its end."""
+        """Move to the next breakpoint along the branch, or else to its end."""
         from inspector.debugger.breakpoints import continue_from
 
         state = self._board.state
@@ -141,7 +144,9 @@ class Cursor:
         return stop
 
     def visit(self, node: "Node", *, before: bool = False) -> tuple[int, int]:
-        """Go to a node's next visit, or into its subgraph. Return which visit it is, of how many.
+        """Move to a node's next visit, starting over after the last.
+
+        Return its number and the count.
 
         After the last visit comes the first. With `before`, stop where the node is next.
         """
@@ -170,15 +175,15 @@ class Cursor:
     def toggle_internal(self) -> None:
         self._board.update(lambda state: replace(state, internal=not state.internal))
 
-    def read(self, thread: str, checkpoint: str | None = None) -> Reading:
-        """A checkpoint that was just stored; with None, where the thread now stands."""
+    def read(self, thread: str, checkpoint: str | None = None) -> LoadedThread:
+        """Read a checkpoint that was just stored, or by default where the thread stands."""
         state = self._board.state
         known = [h for h in state.family if h.thread != thread]
         history = prepared(History(state.db, thread))
         related = history.origin and any(h.thread == history.origin.thread for h in known)
         family = [history, *known] if related else family_of(history, state.forks)
         at = history.by_id.get(checkpoint or "") or front_of(history)
-        return Reading(Timeline(family), Position(history, at))
+        return LoadedThread(Timeline(family), Position(history, at))
 
     def reread(self) -> None:
         """Pick up the open thread's new steps, in the background."""
@@ -206,7 +211,7 @@ class Cursor:
             elif timeline and (member := _member(timeline, now.here.thread)):
                 follows = now.here.at_head and isinstance(now.mode, Recorded)
                 position = Position(member, member.head) if follows else now.here.within(member)
-                self._arrive(Reading(timeline, position))
+                self._arrive(LoadedThread(timeline, position))
 
 
 def _member(timeline: Timeline, thread: str) -> History | None:

@@ -5,9 +5,9 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.position import Position
-from inspector.debugger.state import Board, Chore, Mend, Paused, Recorded, Running
+from inspector.debugger.state import Chore, Mend, Paused, Recorded, Running, StateHolder
 from inspector.errors import Refusal
 from inspector.history.wording import names, short_id
 from inspector.replay import ActNotAllowed, Cancel, Effect, Job, Plan, RunOptions, Verdict
@@ -47,7 +47,7 @@ def finished(result: T) -> Future[T]:
 
 
 class Engine:
-    def __init__(self, board: Board, code: Code) -> None:
+    def __init__(self, board: StateHolder, code: CodeLoader) -> None:
         self._board, self._code = board, code
         self.agreed = False
         """Whether the user has allowed their code to run, for real too."""

@@ -8,7 +8,10 @@ from inspector.history import Checkpoint, History, graph_path
 
 
 def is_folded(state: State, history: History, at: Checkpoint) -> bool:
-    """Never where a run begins, ends, branches or asks, nor where the user has put a mark."""
+    """Whether a step changed nothing, and is left out.
+
+    Never where a run begins, ends, branches or asks, nor where the user has put a mark.
+    """
     parent = stepping.previous(history, at)
     if state.unfolded or parent is None or history.calls(parent):
         return False
@@ -23,7 +26,7 @@ def is_folded(state: State, history: History, at: Checkpoint) -> bool:
 
 
 def before_idle_hooks(state: State, history: History, at: Checkpoint) -> bool:
-    """`is_folded` for an editor, which stops before a node and not after it.
+    """Whether only idle middleware is next, which an editor steps past.
 
     Only middleware is passed over: any other node may have lines worth stepping into.
     """
@@ -39,7 +42,7 @@ def before_idle_hooks(state: State, history: History, at: Checkpoint) -> bool:
 
 
 def past_idle_hooks(history: History, at: Checkpoint) -> Checkpoint:
-    """Where the state at a checkpoint was made: there, or before middleware that left it alone."""
+    """Return where a checkpoint's state was made: there, or before idle middleware."""
     while (parent := stepping.previous(history, at)) and (ran := history.step(at).ran):
         if not (all(map(is_hook, ran)) and changed_nothing(history, at)):
             break
@@ -59,7 +62,7 @@ def _is_marked(state: State, history: History, at: Checkpoint, upcoming: list[st
 
 
 def ways(state: State, move: stepping.Move) -> list[Checkpoint]:
-    """Where a step from the cursor can lead."""
+    """Return where a step from the cursor can lead."""
     history, at = state.here
     places = stepping.step(history, at, move)
     if move in ("over", "back"):

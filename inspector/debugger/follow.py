@@ -12,7 +12,10 @@ _POLL_SECONDS = 0.5
 
 
 def changes(db: Database, since: Hashable, stop: Cancel) -> Iterator[Refusal | None]:
-    """None after each write, a `Refusal` when the database is lost, and None when it is back."""
+    """Watch the database.
+
+    Yield None when it changes or comes back, and a `Refusal`, once, when it cannot be reached.
+    """
     lost = False
     for _ in _wakings(db, stop):
         try:
@@ -28,7 +31,7 @@ def changes(db: Database, since: Hashable, stop: Cancel) -> Iterator[Refusal | N
 
 
 def file_events(folders: list[Path], stop: Cancel) -> Iterator[set[str]]:
-    """The paths that changed, and an empty set twice a second in which none did."""
+    """Yield the paths that changed, and an empty set twice a second in which none did."""
     from watchfiles import watch
 
     for events in watch(

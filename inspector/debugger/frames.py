@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.analysis.shape import is_hook
 from inspector.debugger.position import Position
-from inspector.debugger.source import Place, agents_on_the_way
+from inspector.debugger.source import SourceLine, agents_on_the_way
 from inspector.history import Call, Checkpoint, History, Task
 from inspector.history.channels import START
 from inspector.history.status import failed_tasks, waiting_tasks
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from inspector.replay import GraphInfo, RecordedTask
 
 
-class Frame(NamedTuple):
+class TaskFrame(NamedTuple):
     position: Position
     task: Task | None
     """One that starts there. None at the end of a run."""
@@ -27,10 +27,10 @@ class Frame(NamedTuple):
 
     @property
     def tools(self) -> list[str]:
-        """Those that its task calls, if that is an agent's node of tools."""
+        """The tools that its task calls, if that is an agent's node of tools."""
         if not (self.task and "tool" in self.task.name.lower()) or is_hook(self.task.name):
             return []
-        from inspector.debugger.tools import tools_called
+        from inspector.debugger.focus import tools_called
 
         return list(tools_called(task)) if (task := self.recorded) else []
 
@@ -45,26 +45,26 @@ class Frame(NamedTuple):
         return [call for call in calls if made_call(self.task, call)]
 
 
-def next_frames(position: Position) -> list[Frame]:
-    """One for each task that starts here, those that ask or failed first. Never empty."""
+def next_frames(position: Position) -> list[TaskFrame]:
+    """Return a frame for each task that starts here, those that ask or failed first. Never none."""
     tasks = position.history.tasks(position.checkpoint)
     stuck = [*waiting_tasks(tasks), *failed_tasks(tasks)]
     due = dict.fromkeys(task for task in (*stuck, *tasks) if task.due)
-    return [Frame(position, task) for task in due] or [Frame(position, None)]
+    return [TaskFrame(position, task) for task in due] or [TaskFrame(position, None)]
 
 
-def caller_frames(position: Position) -> list[Frame]:
-    """The innermost first."""
+def caller_frames(position: Position) -> list[TaskFrame]:
+    """Return the frames of the tasks that called this subgraph, the innermost first."""
     history, at = position
     stack, frames = history.stack(at), []
     for inner, outer in zip(stack[:0:-1], stack[-2::-1], strict=True):
         call = history.call_of(inner)
-        frames.append(Frame(position.to(outer), history.calling_task(call) if call else None))
+        frames.append(TaskFrame(position.to(outer), history.calling_task(call) if call else None))
     return frames
 
 
 def deepest_stop(history: History, end: Checkpoint) -> Checkpoint:
-    """From the end of a branch, down to the subgraph in which its error or question began."""
+    """Return the checkpoint, at any depth, at which a branch's error or question began."""
     stuck = ("error", "interrupted")
     while not history.children(end) and history.status(end).name in stuck:
         ends = [call.checkpoints[-1] for call in next_frames(Position(history, end))[0].calls]
@@ -74,14 +74,14 @@ def deepest_stop(history: History, end: Checkpoint) -> Checkpoint:
     return end
 
 
-def place_of(graph: "GraphInfo | None", frame: Frame) -> Place | None:
-    """The user's line for a frame's node, or for the tool that it calls."""
+def place_of(graph: "GraphInfo | None", frame: TaskFrame) -> SourceLine | None:
+    """Return the user's line for a frame's node, or for the tool that it calls."""
     if not (graph and (task := frame.recorded)):
         return None
     node = graph.shape.node_at(task.path, agents_on_the_way(frame.position))
     if node and node.tools:
-        from inspector.debugger.tools import tools_called
+        from inspector.debugger.focus import tools_called
 
         if tool := next((name for name in tools_called(task) if name in node.tools), None):
-            return Place(*node.tools[tool])
-    return Place(node.file, node.line or 1) if node and node.file and node.users else None
+            return SourceLine(*node.tools[tool])
+    return SourceLine(node.file, node.line or 1) if node and node.file and node.users else None

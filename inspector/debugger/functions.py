@@ -1,21 +1,24 @@
-"""Which nodes and tools a line of the user's code belongs to."""
+"""The functions in the user's code: which node holds a line, and where a breakpoint can stop."""
 
 import ast
 import os
 from collections.abc import Iterator
 from functools import lru_cache
+from importlib.util import decode_source
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspector.debugger.saved import Breakpoint
-from inspector.debugger.source import Place
+from inspector.debugger.source import SourceLine
+from inspector.errors import Refusal
+from inspector.protocol.tracing import LineBreak
 
 if TYPE_CHECKING:
     from inspector.replay import DeclaredShape, GraphInfo
 
 
 def breakpoints_at(graph: "GraphInfo", file: str, line: int) -> list[Breakpoint]:
-    """Those that stop before the line is reached: one for each node or tool that holds it."""
+    """Return a breakpoint for each node or tool whose function holds the line."""
     wanted = _real(file)
     found = (
         point
@@ -26,22 +29,24 @@ def breakpoints_at(graph: "GraphInfo", file: str, line: int) -> list[Breakpoint]
 
 
 def is_in_a_function(graph: "GraphInfo", file: str, line: int) -> bool:
-    """Of the project's, so that stepping through a node may come by."""
+    """Whether a line is in one of the project's functions, so that stepping may reach it."""
     spans = _spans(file).items() if _real(file) in {_real(str(f)) for f in graph.files} else ()
     return any(first <= line <= last for first, (_, last) in spans)
 
 
-def heading(place: Place) -> int:
-    """The line of a function's `def`. Python counts it from its first decorator."""
+def heading(place: SourceLine) -> int:
+    """Return the line of a function's `def`. Python counts it from its first decorator."""
     return _spans(place.file).get(place.line, (place.line, 0))[0]
 
 
-def _declared(shape: "DeclaredShape", path: tuple[str, ...]) -> Iterator[tuple[Place, Breakpoint]]:
+def _declared(
+    shape: "DeclaredShape", path: tuple[str, ...]
+) -> Iterator[tuple[SourceLine, Breakpoint]]:
     for name, node in shape.nodes.items():
         if node.file and node.line and node.users:
-            yield Place(node.file, node.line), Breakpoint("node", name, path)
+            yield SourceLine(node.file, node.line), Breakpoint("node", name, path)
         for tool, source in node.tools.items():
-            yield Place(*source), Breakpoint("node", name, path, tool=tool)
+            yield SourceLine(*source), Breakpoint("node", name, path, tool=tool)
         for inner in filter(None, (node.subgraph, *node.subagents.values())):
             yield from _declared(inner, (*path, name))
 
@@ -50,12 +55,12 @@ def _real(file: str) -> str:
     return os.path.normcase(os.path.realpath(file))
 
 
-def _lines(place: Place) -> range:
+def _lines(place: SourceLine) -> range:
     return range(place.line, _spans(place.file).get(place.line, (0, place.line))[1] + 1)
 
 
 def _spans(file: str) -> dict[int, tuple[int, int]]:
-    """By each function's first line, its heading and its last line."""
+    """Return each function's `def` line and last line, by its first line."""
     try:
         return _parsed_spans(Path(file).read_bytes())
     except OSError:
@@ -74,3 +79,46 @@ def _parsed_spans(source: bytes) -> dict[int, tuple[int, int]]:
             first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
             spans.setdefault(first, (node.lineno, node.end_lineno or node.lineno))
     return spans
+
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+def line_break(source: bytes, place: SourceLine, condition: str = "") -> LineBreak:
+    """Return a breakpoint at that line, or at the next one that runs if that one does not."""
+    try:
+        compile(condition.strip() or "0", "<condition>", "eval")
+    except (SyntaxError, ValueError) as error:
+        raise Refusal(f"That is no Python expression: {error.args[0]}.") from None
+    try:
+        tree = ast.parse(decode_source(source))
+    except (SyntaxError, ValueError):  # The graph's Python may be newer than ours.
+        return LineBreak(*place, condition.strip())
+    functions = [node for node in ast.walk(tree) if isinstance(node, _Function)]
+    for function in reversed([each for each in functions if place.line in _lines_of_node(each)]):
+        if (line := _next_to_run(function, place.line)) is not None:
+            return LineBreak(place.file, line, condition.strip())
+    raise Refusal("No function runs that line.")
+
+
+def _lines_of_node(node: ast.stmt | ast.expr) -> range:
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return range(first, (node.end_lineno or first) + 1)
+
+
+def _next_to_run(function: _Function, line: int) -> int | None:
+    if isinstance(function, ast.Lambda):
+        return function.body.lineno
+    inner = (node for part in function.body for node in ast.walk(part))
+    statements = [node for node in inner if isinstance(node, ast.stmt) and _runs(node)]
+    holding = (s for s in statements if line in _lines_of_node(s) and not hasattr(s, "body"))
+    following = (s for s in statements if s.lineno >= line)
+    return min((s.lineno for s in (*holding, *following)), default=None)
+
+
+def _runs(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr):
+        return not isinstance(statement.value, ast.Constant)
+    if isinstance(statement, ast.AnnAssign):
+        return statement.value is not None
+    return not isinstance(statement, ast.Global | ast.Nonlocal)

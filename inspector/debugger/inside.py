@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 from inspector.analysis.expressions.expression import Expression
 from inspector.debugger import stepping
 from inspector.debugger.checks import facts_of
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.cursor import Cursor
 from inspector.debugger.engine import MODELS_ARE_ASKED, MODELS_ARE_FREE, Engine, Facts, finished
-from inspector.debugger.origins import departure
+from inspector.debugger.focus import departure
 from inspector.debugger.position import Position
-from inspector.debugger.state import Board, Visit
+from inspector.debugger.state import StateHolder, Visit
 from inspector.errors import Refusal
 from inspector.protocol.tracing import (
     Advance,
@@ -59,7 +59,9 @@ class AtCheckpoint(NamedTuple):
 class _Conversation(LineListener):
     """One run of the tracer. Each command has a future, for its answer or else the run's end."""
 
-    def __init__(self, board: Board, task: RecordedTask, recorded_replies: bool | None) -> None:
+    def __init__(
+        self, board: StateHolder, task: RecordedTask, recorded_replies: bool | None
+    ) -> None:
         self._board, self.task, self.recorded_replies = board, task, recorded_replies
         self._commands: SimpleQueue[tuple[Command, Future[Any]] | None] = SimpleQueue()
         self._lock = threading.Lock()
@@ -118,14 +120,19 @@ class _Conversation(LineListener):
 
 
 class Inside:
-    """`State.inside` says where it stands. Once the node returns, the cursor is past it."""
+    """Steps through the lines of one node.
 
-    def __init__(self, board: Board, cursor: Cursor, code: Code, engine: Engine) -> None:
+    `State.inside` says where it stands. Once the node returns, the cursor is past it.
+    """
+
+    def __init__(
+        self, board: StateHolder, cursor: Cursor, code: CodeLoader, engine: Engine
+    ) -> None:
         self._board, self._cursor, self._code, self._engine = board, cursor, code, engine
         self._talk: _Conversation | None = None
 
     def enter(self, task: RecordedTask, recorded_replies: bool | None = None) -> Future[Arrival]:
-        """To its first line. `recorded_replies` goes before the engine's options."""
+        """Run a task up to its first line. `recorded_replies` overrides the engine's options."""
         board, options = self._board, self._engine.options
         if recorded_replies is not None:
             options = replace(options, recorded_replies=recorded_replies)
@@ -176,7 +183,7 @@ class Inside:
         return self._talk, visit.stand
 
     def move(self, way: Way) -> Future[Arrival]:
-        """A step back from the first line leaves the node."""
+        """Step or run on from the current line. A step back from the first line leaves the node."""
         with self._board.lock:
             talk, stand = self._standing()
             if way == "back" and stand.first:
@@ -186,7 +193,7 @@ class Inside:
             return talk.ask(Advance(way, self._board.state.line_breaks))
 
     def pause(self) -> None:
-        """Before the first line has come, or when asked twice, this leaves the node."""
+        """Stop at the next line. Before the first line, or when asked twice, leave the node."""
         with self._board.lock:
             talk, visit = self._talk, self._board.state.inside
             if talk and visit and visit.moving:
@@ -195,14 +202,14 @@ class Inside:
                 talk.pause = True
 
     def leave(self) -> Future[Arrival]:
-        """No further line runs, not even a `finally`."""
+        """Leave the node at once. No further line runs, not even a `finally`."""
         with self._board.lock:
             if self._talk and self._board.state.inside:
                 self._engine.stop()
             return self._talk.ended if self._talk else finished(None)
 
     def restart(self) -> Future[Arrival]:
-        """From the first line, on the code as it is saved."""
+        """Start the node again from its first line, on the code as it is saved."""
         talk, future = self._talk, Future[Arrival]()
         if not (talk and self._board.state.inside):
             raise Refusal("No node is being stepped through.", "Step into one.")
@@ -214,13 +221,16 @@ class Inside:
         return future
 
     def members(self, spot: Spot, start: int = 0, most: int = 100) -> Sequence[Shown]:
-        """A frame's locals, or what is inside a value."""
+        """Return a frame's locals, or what is inside a value."""
         return _rows(self._look(Open(spot, start, most)))
 
     def evaluate(
         self, spot: Spot, source: str, *, statements: bool = False
     ) -> Shown | AtCheckpoint | None:
-        """Python, in that frame; else an expression over the state. A statement gives None."""
+        """Evaluate Python in that frame, or else an expression over the state.
+
+        A statement gives None.
+        """
         task = self._standing()[0].task
         answer = self._look(Evaluate(spot, source, statements))
         if isinstance(answer, Declined):
@@ -261,7 +271,7 @@ def _rows(answer: ShownRows | Declined) -> Sequence[Shown]:
 
 
 def _with_a_result(task: RecordedTask) -> RecordedTask:
-    """Where a fork begins, a task that has not run is compared with its origin's."""
+    """Return the task with its origin's result, if it has not run yet where a fork begins."""
     pairs = [] if task.task.rows else departure(Position(task.history, task.checkpoint))
     return next((forked for forked, _ in pairs if forked.task.id == task.task.id), task)
 

@@ -16,10 +16,12 @@ _GRACE_SECONDS = 0.3
 
 
 class Jobs:
-    """Every callback goes through `post`, and none runs for a job that was cancelled.
+    """Runs work on background threads, one job at a time in each lane.
 
-    A pool, or Textual's own workers, would take a thread for each press of a held key, and hold
-    up quitting until a long query ends.
+    Every callback goes through `post`, and none runs for a job that was cancelled.
+
+    A pool, or Textual's own workers, would take a thread for each press of a held key, and hold up
+    quitting until a long query ends.
     """
 
     def __init__(
@@ -49,7 +51,10 @@ class Jobs:
         *,
         overtake: bool = True,
     ) -> None:
-        """Without `overtake`, the job in hand still delivers, so a held key keeps painting."""
+        """Run `work` in a lane, and pass its result to `done`.
+
+        Without `overtake`, the job in hand still delivers, so a held key keeps painting.
+        """
 
         def job(cancelled: Cancel) -> None:
             result = work()
@@ -67,7 +72,7 @@ class Jobs:
         *,
         overtake: bool = True,
     ) -> None:
-        """`some` gets all that was found since its last call."""
+        """Run `work` in a lane, and pass `some` all that it has yielded since the last call."""
 
         def job(cancelled: Cancel) -> None:
             found: list[T] = []
@@ -94,7 +99,7 @@ class Jobs:
         self._deliver(lane, Cancel(), callback, *args)
 
     def call_once(self, lane: Enum, callback: Callable[[], object]) -> None:
-        """As `call`, unless it is posted already: a flood of news then builds no queue."""
+        """Post a callback unless it is posted already, so that a flood of news builds no queue."""
 
         def take() -> None:
             with self._lock:
@@ -114,7 +119,10 @@ class Jobs:
                 self._newest[lane].set()
 
     def close(self) -> None:
-        """A thread that is still inside the file watcher when Python exits can abort it."""
+        """Cancel every job, and give them a moment to end.
+
+        A thread that is still inside the file watcher when Python exits can abort it.
+        """
         self._closed = True
         for lane in list(self._newest):
             self.cancel(lane)
@@ -129,7 +137,7 @@ class Jobs:
         return lane in self._newest and self._newest[lane].is_set()
 
     def busy_lanes(self) -> set[Enum]:
-        """Those with work under way, or with a result that is posted and not yet taken."""
+        """Return the lanes with work under way, or a posted result that is not yet taken."""
         with self._lock:
             return self._running | set(+self._undelivered)
 

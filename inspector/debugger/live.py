@@ -10,7 +10,7 @@ from inspector.history import History, graph_path
 from inspector.storage import Database
 
 if TYPE_CHECKING:
-    from inspector.replay import Stored
+    from inspector.replay import StepStored
 
 
 class Goal(NamedTuple):
@@ -21,7 +21,7 @@ class Goal(NamedTuple):
     """The namespace that the step starts in."""
     node: str = ""
 
-    def reached(self, stored: "Stored") -> bool:
+    def reached(self, stored: "StepStored") -> bool:
         above = len(stored.path) < len(graph_path(self.ns))
         if self.kind == "node":
             return any(self.node in (n, "/".join([*stored.path, n])) for n in stored.next)
@@ -37,7 +37,7 @@ class Pacer:
         self,
         goal: Goal,
         breakpoints: Callable[[], Iterable[Breakpoint]],
-        arrived: Callable[["Stored", str | None], None],
+        arrived: Callable[["StepStored", str | None], None],
     ) -> None:
         """`arrived` hears of each step: with why it pauses there, or None if it goes on."""
         self._goal = goal
@@ -48,7 +48,7 @@ class Pacer:
         """Where the run is stored, once it has begun."""
         self._pause_asked = self._ended = False
 
-    def on_checkpoint(self, stored: "Stored") -> bool:
+    def on_checkpoint(self, stored: "StepStored") -> bool:
         finished = not stored.next and not stored.path
         if self._ended or stored.source == "input" or finished:
             return not self._ended
@@ -62,7 +62,7 @@ class Pacer:
             self._goal = goal
         return goal is not None
 
-    def _breakpoint_hit(self, stored: "Stored") -> str | None:
+    def _breakpoint_hit(self, stored: "StepStored") -> str | None:
         active = BreakpointSet(self._breakpoints())
         if self._goal.kind == "end" or not active.points or not self.db:
             return None

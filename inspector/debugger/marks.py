@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from inspector.debugger.saved import Bookmark, Breakpoint, Saved, load, save
 from inspector.debugger.source import node_paths
-from inspector.debugger.state import Board, Trouble
+from inspector.debugger.state import StateHolder, Trouble
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.protocol.tracing import LineBreak
@@ -20,9 +20,12 @@ _Change = Callable[[Saved], Saved]
 
 
 class Marks:
-    """Each change is applied to the file as it now is, since other sessions share that."""
+    """The user's breakpoints, watches and bookmarks.
 
-    def __init__(self, board: Board, *, keep: bool) -> None:
+    Each change is applied to the file as it now is, since other sessions share that.
+    """
+
+    def __init__(self, board: StateHolder, *, keep: bool) -> None:
         self._board, self._keep = board, keep
         self._db = board.state.db
         self._lock = threading.Lock()
@@ -59,7 +62,7 @@ class Marks:
         self._board.update(lambda state: dataclasses.replace(state, line_breaks=tuple(points)))
 
     def add_line_break(self, point: LineBreak) -> None:
-        """It replaces any other on its line."""
+        """Add a line breakpoint, in place of any other on its line."""
         others = (p for p in self._board.state.line_breaks if p[:2] != point[:2])
         self.set_line_breaks([*others, point])
 
@@ -85,7 +88,7 @@ class Marks:
         )
 
     def add_bookmark(self, new: Bookmark) -> None:
-        """It replaces any other on its step."""
+        """Add a bookmark, in place of any other on its step."""
 
         def change(saved: Saved) -> Saved:
             others = (b for b in saved.bookmarks if b.place != new.place)
@@ -107,7 +110,10 @@ class Marks:
         )
 
     def parse_breakpoint(self, text: str, *, check: bool = True) -> Breakpoint:
-        """With `check`, a name that no related thread has raises `UnknownName`."""
+        """Read a breakpoint as the user typed it.
+
+        With `check`, a name that no related thread has raises `UnknownName`.
+        """
         from inspector.debugger.breakpoints import check_names, parse_breakpoint
 
         state = self._board.state

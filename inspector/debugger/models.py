@@ -8,11 +8,11 @@ from itertools import islice
 from inspector.analysis.calls import ModelCall, ModelChanges, previous_call, request_changes
 from inspector.analysis.diff.values import Change
 from inspector.debugger.calls import CallsInFocus, as_changed, calls_in_focus, known_calls
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.engine import Engine, Facts, finished
 from inspector.debugger.position import Position
-from inspector.debugger.runs import Runs
-from inspector.debugger.state import Board
+from inspector.debugger.runs import GraphRuns
+from inspector.debugger.state import StateHolder
 from inspector.errors import Refusal
 from inspector.history.channels import START
 from inspector.replay import Cancel, Fork
@@ -26,7 +26,9 @@ _REBUILDING: Facts = {
 
 
 class Models:
-    def __init__(self, board: Board, code: Code, engine: Engine, runs: Runs) -> None:
+    def __init__(
+        self, board: StateHolder, code: CodeLoader, engine: Engine, runs: GraphRuns
+    ) -> None:
         self._board, self._code, self._engine, self._runs = board, code, engine, runs
 
     def in_focus(self) -> CallsInFocus:
@@ -34,7 +36,10 @@ class Models:
         return calls_in_focus(state.here, state.rebuilt)
 
     def rebuild(self, start: Position) -> Future[Sequence[ModelCall]]:
-        """What today's code asks from there. A node that has no model is not run."""
+        """Rebuild the requests that today's code makes from there.
+
+        A node without a model is not run.
+        """
         return self._engine.start(lambda: _REBUILDING, lambda cancel: self._rebuild(start, cancel))
 
     def _rebuild(self, start: Position, cancel: Cancel) -> Sequence[ModelCall]:
@@ -51,7 +56,7 @@ class Models:
         self._board.update(lambda s: replace(s, rebuilt={**s.rebuilt, start.place: calls}))
 
     def earlier(self, start: Position, call: ModelCall) -> ModelCall:
-        """The same node's call before it."""
+        """Return the previous call of the same node."""
         together = known_calls(start, self._board.state.rebuilt)
         before = together[: together.index(call)] if call in together else ()
         own = [each for each in before if each.task == call.task]
@@ -60,7 +65,7 @@ class Models:
         raise Refusal(f"This is the first call of {call.node}.", "Go to a later one.")
 
     def difference(self, start: Position, old: ModelCall, new: ModelCall) -> Future[list[Change]]:
-        """Between two requests of a thread. One that was not captured is rebuilt."""
+        """Compare two requests of a thread. One that was not captured is rebuilt."""
         if old.request and new.request:
             return finished(request_changes(old.request, new.request))
 

@@ -20,7 +20,7 @@ class Position(NamedTuple):
 
     @property
     def place(self) -> tuple[str, str]:
-        """Equal for the same step in any reading of its thread."""
+        """The thread and the checkpoint's id, which stay the same when the thread is read again."""
         return self.thread, self.checkpoint.id
 
     @property
@@ -31,7 +31,7 @@ class Position(NamedTuple):
         return Position(self.history, checkpoint)
 
     def within(self, history: History) -> "Position":
-        """The same place in a newer reading of the thread, or its head if the place is gone."""
+        """Return the same place in a newer reading of the thread, or its head if that is gone."""
         return Position(history, history.by_id.get(self.checkpoint.id, history.head))
 
 
@@ -40,14 +40,14 @@ def whole(history: History) -> History:
 
 
 def prepared(history: History) -> History:
-    """`history` with its indexes built, so that stepping through it needs no query."""
+    """Build a history's indexes, so that stepping through it needs no query, and return it."""
     history.children(history.head)
     history.calls(history.head)
     return history
 
 
 def rerun_point(position: Position) -> Checkpoint | None:
-    """None where the cursor is at the run's front, so that running on keeps finished tasks."""
+    """Return the checkpoint to run again, or None at the run's front, where finished tasks stay."""
     history, checkpoint = position
     frames = history.stack(checkpoint)
     calls = [history.call_of(frame) for frame in frames[1:]]
@@ -58,7 +58,7 @@ def rerun_point(position: Position) -> Checkpoint | None:
 
 
 def front_of(history: History) -> Checkpoint:
-    """Where a thread stands: its head, or inside the one subgraph that is under way."""
+    """Return where a thread stands: its head, or inside the one subgraph that is under way."""
     front = history.head
     while (
         len(calls := [c for c in history.calls(front) if history.step(c.checkpoints[-1]).next]) == 1

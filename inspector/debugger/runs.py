@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inspector.debugger.catalogue import Catalogue
-from inspector.debugger.code import Code
-from inspector.debugger.cursor import Cursor, Reading, arrived
+from inspector.debugger.code import CodeLoader
+from inspector.debugger.cursor import Cursor, LoadedThread, arrived
 from inspector.debugger.engine import Engine, finished, plan_facts
 from inspector.debugger.live import Goal, Pacer
 from inspector.debugger.position import Position, rerun_point, whole
 from inspector.debugger.state import (
-    Board,
     Changed,
     ChatSoFar,
     Chore,
@@ -24,8 +23,9 @@ from inspector.debugger.state import (
     Paused,
     Recorded,
     Running,
-    Settings,
+    SessionSettings,
     State,
+    StateHolder,
 )
 from inspector.errors import Refusal
 from inspector.history import Interrupt
@@ -47,7 +47,7 @@ from inspector.replay import (
     Start,
     Started,
     Steps,
-    Stored,
+    StepStored,
     Verdict,
     Where,
 )
@@ -57,7 +57,7 @@ from inspector.sources.runners import runner_for
 from inspector.storage import Address
 from inspector.values import Path
 
-Halt = Paused | Outcome
+PauseOrEnd = Paused | Outcome
 """How a stretch of running ends. By then the cursor is there."""
 
 _LONGEST_REST = 2.0
@@ -69,13 +69,13 @@ class NotAtFront(Refusal):
 
 
 @dataclass
-class _Run:
+class _LiveRun:
     """One call of the graph. It lasts through any number of pauses."""
 
     options: RunOptions
     pacer: Pacer = field(init=False)
     cancel: Cancel = field(default_factory=Cancel)
-    halt: Future[Halt] = field(default_factory=Future)
+    halt: Future[PauseOrEnd] = field(default_factory=Future)
     generation: int = -1
     led_to: tuple[str, str] | None = None
     """The cursor goes along with the run for as long as the user leaves it there."""
@@ -85,22 +85,25 @@ class _Run:
         self.cancel.set()
 
 
-class Runs:
-    """What gives a future has set the mode to `Running` by then, and does not block."""
+class GraphRuns:
+    """Makes forks and runs the graph for a session.
+
+    What gives a future has set the mode to `Running` by then, and does not block.
+    """
 
     def __init__(
         self,
-        board: Board,
-        settings: Settings,
+        board: StateHolder,
+        settings: SessionSettings,
         cursor: Cursor,
         catalogue: Catalogue,
-        code: Code,
+        code: CodeLoader,
         engine: Engine,
     ) -> None:
         self._board, self._cursor, self._catalogue = board, cursor, catalogue
         self._code, self._engine = code, engine
         self._where = Where(into=settings.into, write=settings.write)
-        self._run: _Run | None = None
+        self._run: _LiveRun | None = None
         self._next_name = new_thread_name()
         board.listeners.append(self._release_if_left)
 
@@ -146,7 +149,7 @@ class Runs:
                 self._arrive(reading, Paused(reading.position.place) if is_live else Recorded())
         self._catalogue.refresh()
 
-    def go_live(self) -> Future[Halt]:
+    def go_live(self) -> Future[PauseOrEnd]:
         """Let steps execute the graph from the cursor. Nothing runs yet."""
         with self._board.lock:
             self._engine.idle_mode()
@@ -158,7 +161,7 @@ class Runs:
             self._board.set_mode(paused := Paused(position.place))
         return finished(paused)
 
-    def run(self, goal: Goal) -> Future[Halt]:
+    def run(self, goal: Goal) -> Future[PauseOrEnd]:
         """Run from the cursor, on a fork. In live mode, the cursor must be where the run is.
 
         If the step behind the cursor was just seen to differ, the fork has today's output of it.
@@ -176,7 +179,7 @@ class Runs:
             run.pacer.proceed(goal)
             return run.halt
 
-    def answer(self, position: Position, question: Interrupt, value: Any) -> Future[Halt]:
+    def answer(self, position: Position, question: Interrupt, value: Any) -> Future[PauseOrEnd]:
         options = self._engine.options
         if question.id:
             options = replace(options, answers={question.id: value})
@@ -184,7 +187,7 @@ class Runs:
             options = replace(options, answer=value)
         return self._resume(position, self._usual_goal(), options)
 
-    def new_turn(self, position: Position, given: Any) -> Future[Halt]:
+    def new_turn(self, position: Position, given: Any) -> Future[PauseOrEnd]:
         root = position.to(position.history.stack(position.checkpoint)[0])
         return self._resume(root, self._usual_goal(), replace(self._engine.options, input=given))
 
@@ -200,7 +203,7 @@ class Runs:
         self._board.update(lambda state: replace(state, later_turns=offer))
         return offer
 
-    def run_later_turns(self) -> Future[Halt]:
+    def run_later_turns(self) -> Future[PauseOrEnd]:
         """Run the open fork on through its origin's later turns. `State.chat` fills in."""
         board, history = self._board, whole(self._board.state.here.history)
         if not history.origin:
@@ -222,8 +225,8 @@ class Runs:
         options = self._engine.options
         return self._launch(Goal("end"), options, lambda: self._plan(position, options), call)
 
-    def new_thread(self, given: Any) -> Future[Halt]:
-        """Of the open thread's graph."""
+    def new_thread(self, given: Any) -> Future[PauseOrEnd]:
+        """Run a new thread of the open thread's graph."""
         runner, subject = self._code.runner, self._code.subject
         options, where = replace(self._engine.options, input=given), self._where
         named, address = replace(where, name=self._next_name), self._board.state.db.address
@@ -237,7 +240,7 @@ class Runs:
         )
 
     def pause(self) -> bool:
-        """Once the step in hand is stored. Says whether anything runs that can be paused."""
+        """Pause once the current step is stored, and say whether anything can be paused."""
         with self._board.lock:
             mode = self._board.state.mode
             if not (self._run and isinstance(mode, Running) and mode.what == "graph"):
@@ -250,12 +253,12 @@ class Runs:
             run.stop()
 
     def _usual_goal(self) -> Goal:
-        """After an answer or an input: one step if the user is stepping, else to the end."""
+        """Return how far to run after an answer or an input: a step when live, else to the end."""
         state = self._board.state
         return Goal("over", state.here.checkpoint.ns) if state.is_live else Goal("end")
 
-    def _is_current(self, run: _Run) -> bool:
-        """A paused run keeps its code and options. With others, its fork is taken up anew."""
+    def _is_current(self, run: _LiveRun) -> bool:
+        """Whether a paused run still has the session's code and options. If not, it starts anew."""
         same_code = run.generation == self._code.generation and not self._code.is_stale()
         return same_code and run.options is self._engine.options
 
@@ -266,14 +269,14 @@ class Runs:
         start = self._start_at(position)
         return runner_for(start, self._code.runner).plan(Attempt(start, TO_THE_END), Job(options))
 
-    def _resume(self, position: Position, goal: Goal, options: RunOptions) -> Future[Halt]:
+    def _resume(self, position: Position, goal: Goal, options: RunOptions) -> Future[PauseOrEnd]:
         def call(reach: Steps, job: Job) -> Outcome:
             start = self._start_at(position)
             return runner_for(start, self._code.runner).run(Attempt(start, reach), job)
 
         return self._launch(goal, options, lambda: self._plan(position, options), call)
 
-    def _run_mended(self, mend: Mend, goal: Goal) -> Future[Halt]:
+    def _run_mended(self, mend: Mend, goal: Goal) -> Future[PauseOrEnd]:
         task, options = mend.verdicts[0].task, self._engine.options
         start = Start(task.history, task.checkpoint, where=self._where)
         nodes = names(each.task.task.name for each in mend.verdicts)
@@ -294,8 +297,8 @@ class Runs:
         options: RunOptions,
         plan: Callable[[], Plan],
         call: Callable[[Steps, Job], Outcome],
-    ) -> Future[Halt]:
-        board, run = self._board, _Run(self._engine.options)
+    ) -> Future[PauseOrEnd]:
+        board, run = self._board, _LiveRun(self._engine.options)
         run.pacer = Pacer(
             goal,
             lambda: board.state.saved.breakpoints,
@@ -336,7 +339,7 @@ class Runs:
         if isinstance(news, Changed) and isinstance(news.new.mode, Recorded):
             self._release()
 
-    def _heard(self, run: _Run, event: Event) -> None:
+    def _heard(self, run: _LiveRun, event: Event) -> None:
         if isinstance(event, Began):
             self._catalogue.note_stored(event.address, event.thread)
             run.pacer.db = self._board.state.db
@@ -348,7 +351,7 @@ class Runs:
                     self._board.set_mode(replace(mode, node=event.node))
         self._board.tell(event)
 
-    def _stepped(self, run: _Run, stored: Stored, reason: str | None) -> None:
+    def _stepped(self, run: _LiveRun, stored: StepStored, reason: str | None) -> None:
         halt = run.halt
         if reason is None:
             if not stored.ns:
@@ -362,7 +365,7 @@ class Runs:
                 self._arrive(reading, paused := Paused(reading.position.place, reason))
                 halt.set_result(paused)
 
-    def _lead(self, run: _Run, halt: Future[Halt], stored: Stored) -> None:
+    def _lead(self, run: _LiveRun, halt: Future[PauseOrEnd], stored: StepStored) -> None:
         def is_wanted() -> bool:
             position = self._board.state.position
             return not halt.done() and run.led_to == (position.place if position else None)
@@ -378,7 +381,7 @@ class Runs:
         # A run that stores steps without end must leave time for the user.
         time.sleep(min(time.monotonic() - began, _LONGEST_REST))
 
-    def _ended(self, run: _Run, outcome: Outcome) -> None:
+    def _ended(self, run: _LiveRun, outcome: Outcome) -> None:
         if run is not self._run:
             return
         self._catalogue.note_stored(outcome.destination, outcome.thread)
@@ -399,11 +402,11 @@ class Runs:
                 self._arrive(reading, Recorded())
             run.halt.set_result(outcome)
 
-    def _arrive(self, reading: Reading, mode: Mode) -> None:
+    def _arrive(self, reading: LoadedThread, mode: Mode) -> None:
         self._board.update(lambda state: replace(arrived(state, reading), mode=mode))
 
 
 def _without_rebuilt(state: State, thread: str) -> State:
-    """What a thread was expected to ask gives way to what it does ask."""
+    """Return the state without a thread's rebuilt requests, since it now makes real ones."""
     kept = {place: calls for place, calls in state.rebuilt.items() if place[0] != thread}
     return replace(state, rebuilt=kept)

@@ -4,10 +4,17 @@ from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from inspector.debugger.catalogue import Catalogue
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.cursor import Cursor
 from inspector.debugger.marks import Marks
-from inspector.debugger.state import Board, Chore, Listener, Paused, Settings, State
+from inspector.debugger.state import (
+    Chore,
+    NewsListener,
+    Paused,
+    SessionSettings,
+    State,
+    StateHolder,
+)
 from inspector.storage import Database
 from inspector.values import Value
 
@@ -16,16 +23,16 @@ if TYPE_CHECKING:
     from inspector.debugger.engine import Engine
     from inspector.debugger.inside import Inside
     from inspector.debugger.models import Models
-    from inspector.debugger.runs import Runs
+    from inspector.debugger.runs import GraphRuns
     from inspector.debugger.trials import Trials
     from inspector.debugger.why import Why
 
-_DEFAULTS = Settings()
+_DEFAULTS = SessionSettings()
 
 
 class _Running(NamedTuple):
     engine: "Engine"
-    runs: "Runs"
+    runs: "GraphRuns"
     checks: "Checks"
     models: "Models"
     trials: "Trials"
@@ -34,28 +41,33 @@ class _Running(NamedTuple):
 
 
 class Session:
-    """Any thread may call it. A method blocks, and raises `Refusal`, unless it says otherwise.
+    """The debugger's state and all that changes it, with no screen.
+
+    Any thread may call it. A method blocks, and raises `Refusal`, unless it says otherwise.
 
     Whatever runs a node gives a future instead, which raises `NeedsConsent`, `NoGraph`,
     `NeedsContext` or `LoadFailure` if it cannot begin: supply what is missing, and call again.
     """
 
-    def __init__(self, db: Database, settings: Settings = _DEFAULTS) -> None:
+    def __init__(self, db: Database, settings: SessionSettings = _DEFAULTS) -> None:
         """Open `db` with `open_source(..., live=True)`, so that it shows the forks made here."""
-        self._board = Board(db)
+        self._board = StateHolder(db)
         self._settings = settings
         self.cursor = Cursor(self._board)
         self.catalogue = Catalogue(self._board, self.cursor)
         self.marks = Marks(self._board, keep=settings.keep_marks)
-        self.code = Code(self._board, settings)
+        self.code = CodeLoader(self._board, settings)
         self._running: _Running | None = None
 
     @property
     def state(self) -> State:
         return self._board.state
 
-    def subscribe(self, listener: Listener) -> None:
-        """It is called on whichever thread has the news, and must not wait for another."""
+    def subscribe(self, listener: NewsListener) -> None:
+        """Add a listener.
+
+        It is called on whichever thread has the news, and must not wait for another.
+        """
         self._board.listeners.append(listener)
 
     def start(
@@ -83,7 +95,7 @@ class Session:
         return self._parts_that_run().engine
 
     @property
-    def runs(self) -> "Runs":
+    def runs(self) -> "GraphRuns":
         return self._parts_that_run().runs
 
     @property
@@ -107,12 +119,12 @@ class Session:
         return self._parts_that_run().why
 
     def _parts_that_run(self) -> _Running:
-        """These import `replay`, which reading a database need not pay for."""
+        """Return the parts that run code. They import `replay`, which reading need not pay for."""
         from inspector.debugger.checks import Checks
         from inspector.debugger.engine import Engine
         from inspector.debugger.inside import Inside
         from inspector.debugger.models import Models
-        from inspector.debugger.runs import Runs
+        from inspector.debugger.runs import GraphRuns
         from inspector.debugger.trials import Trials
         from inspector.debugger.why import Why
 
@@ -120,7 +132,7 @@ class Session:
         with board.lock:
             if self._running is None:
                 engine = Engine(board, code)
-                runs = Runs(board, self._settings, self.cursor, self.catalogue, code, engine)
+                runs = GraphRuns(board, self._settings, self.cursor, self.catalogue, code, engine)
                 checks, trials = Checks(board, code, engine), Trials(board, code, engine)
                 models = Models(board, code, engine, runs)
                 inside = Inside(board, self.cursor, code, engine)
@@ -129,7 +141,7 @@ class Session:
             return self._running
 
     def chores(self) -> set[Enum]:
-        """The background work that will end by itself."""
+        """Return the background work that will end by itself."""
         mode = self.state.mode
         waiting = {Chore.FOLLOW, Chore.SAVES, *([Chore.RUN] if isinstance(mode, Paused) else [])}
         if (visit := self.state.inside) and not visit.moving:

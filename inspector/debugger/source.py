@@ -12,18 +12,18 @@ if TYPE_CHECKING:
     from inspector.debugger.state import Visit
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     file: str
     line: int
 
 
 def source_of(file: str, visit: "Visit | None") -> bytes:
-    """As the node that is being stepped through runs it; else as it is saved."""
+    """Return a file as the node that is being stepped through runs it, or else as it is saved."""
     return visit.sources[file] if visit and file in visit.sources else Path(file).read_bytes()
 
 
 def node_paths(graph: "replay.GraphInfo | None") -> list[tuple[str, ...]]:
-    """Each node's name, after those of the subgraphs that it is in."""
+    """Return each node's name, after those of the subgraphs that it is in."""
     return list(_node_paths(graph.shape)) if graph else []
 
 
@@ -36,7 +36,7 @@ def _node_paths(shape: "replay.DeclaredShape") -> Iterator[tuple[str, ...]]:
 
 
 def agents_on_the_way(position: Position) -> list[str]:
-    """The names of the subagents that the cursor is inside, the innermost first."""
+    """Return the names of the subagents that the cursor is inside, the innermost first."""
     history, checkpoint = position
     names = (
         history.record(at).metadata.get("lc_agent_name") for at in history.stack(checkpoint)[:0:-1]
@@ -50,7 +50,7 @@ def shape_of(
     observed: Shape,
     agents: Sequence[str] = (),
 ) -> Shape:
-    """The true graph if the code is loaded and has this subgraph; else what was observed."""
+    """Return the true graph if the code is loaded and has this subgraph; else what was observed."""
     code = graph.shape if graph else None
     if code and path:
         node = code.node_at(path, agents)
@@ -65,8 +65,8 @@ def shape_of(
 
 def source_place(
     graph: "replay.GraphInfo", position: Position, selected: str | None = None
-) -> Place | None:
-    """The first line of the node in focus, or of the tool that it called."""
+) -> SourceLine | None:
+    """Return the first line of the node in focus, or of the tool that it called."""
     from inspector.debugger.focus import node_in_focus, tasks_in_focus, tools_in_focus
 
     path = node_in_focus(position, selected)
@@ -76,7 +76,7 @@ def source_place(
         if (node := graph.shape.node_at(path, agents)) and node.file:
             for tool in (*tools_in_focus(position, selected), *node.tools):
                 if tool in node.tools:
-                    return Place(*node.tools[tool])
-            return Place(node.file, node.line or 1)
+                    return SourceLine(*node.tools[tool])
+            return SourceLine(node.file, node.line or 1)
         path = path[:-1]
     return None

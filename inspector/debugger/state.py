@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from inspector.replay.why.explaining import Inquiry
 
 
-class Settings(NamedTuple):
+class SessionSettings(NamedTuple):
     """What a session starts with. The first four are as the commands' options."""
 
     graph: str | None = None
@@ -233,7 +233,7 @@ class Trouble(NamedTuple):
 
 
 News: TypeAlias = "Changed | Reloaded | Trouble | Event"
-Listener = Callable[[News], None]
+NewsListener = Callable[[News], None]
 
 
 class Chore(Enum):
@@ -252,12 +252,12 @@ class Chore(Enum):
     CHECK = auto()
 
 
-class Board:
+class StateHolder:
     """What the parts of a session share: the state, its listeners and the background."""
 
     def __init__(self, db: Database) -> None:
         self.state = State(db)
-        self.listeners: list[Listener] = []
+        self.listeners: list[NewsListener] = []
         self.lock = threading.RLock()
         """Hold it from reading the state to changing it, and never while waiting."""
         self.jobs = Jobs(lambda call: call(), lambda e: self.tell(Trouble(e)), [Chore.THREADS])

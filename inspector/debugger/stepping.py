@@ -13,7 +13,7 @@ def step(history: History, at: Checkpoint, move: Move) -> list[Checkpoint]:
 
 
 def step_over(history: History, at: Checkpoint) -> list[Checkpoint]:
-    """The next checkpoint of each branch. From a subgraph's end, those of its caller."""
+    """Return the next checkpoint of each branch. From a subgraph's end, those of its caller."""
     for frame in reversed(history.stack(at)):
         if following := _followers(history, frame):
             return following
@@ -26,32 +26,36 @@ def step_back(history: History, at: Checkpoint) -> list[Checkpoint]:
 
 
 def step_into(history: History, at: Checkpoint) -> list[Checkpoint]:
-    """The start of each subgraph that runs next, and then of each that has just run."""
+    """Return the start of each subgraph that runs next, and then of each that has just run."""
     parent = previous(history, at)
     behind = history.calls(parent) if parent else []
     return [entry(history, call) for call in (*history.calls(at), *behind)]
 
 
 def step_out(history: History, at: Checkpoint) -> list[Checkpoint]:
-    """The caller's step after the subgraph; or the caller itself, if the subgraph never ended."""
+    """Return the caller's step after the subgraph; or the caller itself, if the subgraph never
+    ended.
+    """
     caller = history.caller(at)
     return (_followers(history, caller) or [caller]) if caller else []
 
 
 def previous(history: History, at: Checkpoint) -> Checkpoint | None:
-    """The parent within one call: a subgraph with its own memory chains its calls together."""
+    """Return the parent within one call: a subgraph with its own memory chains its calls."""
     parent = history.parent(at)
     return parent if parent and history.call_of(parent) is history.call_of(at) else None
 
 
 def entry(history: History, call: Call) -> Checkpoint:
-    """Where a call's input has become its state."""
+    """Return the checkpoint at which a subgraph's input has become its state."""
     first = call.checkpoints[0]
     return next(iter(_followers(history, first)), first)
 
 
 def execution_order(history: History, through: Checkpoint) -> list[Checkpoint]:
-    """The branch that passes a checkpoint, with each subgraph run after the step that starts it."""
+    """Return the branch that passes a checkpoint, with each subgraph run after the step that starts
+    it.
+    """
     frames = history.stack(through)
     order: list[Checkpoint] = []
     entered = set()
@@ -67,7 +71,7 @@ def execution_order(history: History, through: Checkpoint) -> list[Checkpoint]:
 
 
 def branch_through(history: History, at: Checkpoint) -> list[Checkpoint]:
-    """A checkpoint's ancestors in its call, itself, and the way on to its newest descendant."""
+    """Return a checkpoint, its ancestors in its call, and the way to its newest descendant."""
     newest, waiting = at, [at]
     while waiting:
         for child in _followers(history, waiting.pop()):

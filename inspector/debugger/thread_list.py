@@ -129,7 +129,10 @@ class ThreadList:
         self._known = Threads()
 
     def scan(self) -> Iterator[Listing]:
-        """Yield listings that grow to the whole. A later scan reads only what can have changed."""
+        """Yield ever longer listings, up to the whole.
+
+        A later scan reads only what can have changed.
+        """
         waiting = self.db.thread_pages()[::-1]
         total = sum(len(unpack_keys(page)) for page in waiting)
         known = iter(self._known)
@@ -165,7 +168,7 @@ class Found(NamedTuple):
 
 
 class ThreadFilter(NamedTuple):
-    """As the user typed it, so that an age stays one."""
+    """A filter as the user typed it, so that an age such as `2h` keeps counting from now."""
 
     text: str = ""
     status: str | None = None
@@ -177,7 +180,7 @@ class ThreadFilter(NamedTuple):
     found: Found | None = None
 
     def parsed(self) -> Filter:
-        """Refuse what is no condition, no time or no expression."""
+        """Return the filter's parts, or refuse a condition or a time that cannot be read."""
         conditions = _BEFORE_A_CONDITION.split(self.where) if self.where else ()
         wanted = Filter.of(self.text, conditions, self.since or None)
         if self.having:
@@ -193,7 +196,7 @@ class ThreadFilter(NamedTuple):
 
 
 def matching(db: Database, listing: Listing, wanted: ThreadFilter) -> Threads:
-    """Return the threads that pass a filter. The database is asked for what the listing lacks."""
+    """Return the threads that fit a filter, asking the database for what the listing lacks."""
     threads, status, found = listing.threads, wanted.status, wanted.found
     if not any(wanted):
         return threads

@@ -21,7 +21,7 @@ NODE = "○"
 _RowKey = tuple[str, str]
 
 
-class Entry(NamedTuple):
+class TimelineEntry(NamedTuple):
     history: History
     checkpoint: Checkpoint
     lanes: str
@@ -38,8 +38,8 @@ class Timeline:
         self.family = family
         self.call = call
         self._origins = {h.thread: h.origin.thread for h in family if h.origin}
-        self.entries: list[Entry] = []
-        self.ends: list[Entry] = []
+        self.entries: list[TimelineEntry] = []
+        self.ends: list[TimelineEntry] = []
         """The last step of each branch."""
         self._rows: dict[_RowKey, int] = {}
         self._lay_out(sorted(self._nodes(), key=lambda node: node.order))
@@ -47,7 +47,7 @@ class Timeline:
             self.entries = [e._replace(lanes=e.lanes.ljust(widest)) for e in self.entries]
 
     def row_of(self, position: Position) -> int | None:
-        """A fork's past is drawn once, as its origin's."""
+        """Return the row of a checkpoint. A fork's past is drawn once, as its origin's."""
         return next(
             (
                 self._rows[key]
@@ -58,7 +58,7 @@ class Timeline:
         )
 
     def rows_of(self, places: Iterable[_RowKey]) -> list[int]:
-        """Of those threads and checkpoint ids that have a row here."""
+        """Return the rows of those threads and checkpoint ids that have one here."""
         return [self._rows[place] for place in places if place in self._rows]
 
     def _keys(self, thread: str | None, id: str) -> Iterator[_RowKey]:
@@ -105,11 +105,15 @@ class Timeline:
                 ending = None if ending.label == "done" else ending
             opened = [lanes.open(child, lane + 1) for child in below if child != own]
             self._rows[node.history.thread, node.checkpoint.id] = len(self.entries)
-            entry = Entry(node.history, node.checkpoint, lanes.drawn(lane, opened), node.forked)
+            entry = TimelineEntry(
+                node.history, node.checkpoint, lanes.drawn(lane, opened), node.forked
+            )
             self.entries.append(entry)
             if ending:
                 drawn = lanes.drawn(lane, [])
-                self.entries.append(Entry(node.history, node.checkpoint, drawn, ending=ending))
+                self.entries.append(
+                    TimelineEntry(node.history, node.checkpoint, drawn, ending=ending)
+                )
             if own is None:
                 self.ends.append(entry)
             lanes.pass_on(lane, own)
@@ -171,7 +175,7 @@ class _Lanes:
 
 
 def family_of(history: History, forks: Mapping[str, Sequence[str]]) -> list[History]:
-    """A thread, the threads that it was forked from, and the newest forks of each."""
+    """Return a thread, the threads that it was forked from, and the newest forks of each."""
     family = {history.thread: history}
     waiting = [history]
     while waiting:
@@ -188,7 +192,7 @@ def family_of(history: History, forks: Mapping[str, Sequence[str]]) -> list[Hist
 
 
 def step_tokens(history: History, checkpoint: Checkpoint) -> int:
-    """Of the messages that a step added. A subgraph hands back the earlier ones too."""
+    """Count the tokens of the messages that a step added, and not those that it hands back."""
     parent, total = history.parent(checkpoint), 0
     for task in history.makers(checkpoint):
         for channel, cell, internal in task.writes if task.name != START else ():

@@ -8,23 +8,22 @@ from inspector.analysis.calls import noted_changes
 from inspector.analysis.expressions.expression import Expression
 from inspector.debugger.calls import calls_in_focus
 from inspector.debugger.checks import facts_of
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.engine import Engine
-from inspector.debugger.focus import tasks_in_focus
-from inspector.debugger.origins import departure
+from inspector.debugger.focus import departure, tasks_in_focus
 from inspector.debugger.position import Position
-from inspector.debugger.state import Arm, Board, Tally
+from inspector.debugger.state import Arm, StateHolder, Tally
 from inspector.errors import Refusal
 from inspector.replay import Cancel, Event, Experiment, Job, Notice, RecordedTask, Trial, run_trials
 from inspector.replay.tasks.recorded import tasks_from
 
 
 class Trials:
-    def __init__(self, board: Board, code: Code, engine: Engine) -> None:
+    def __init__(self, board: StateHolder, code: CodeLoader, engine: Engine) -> None:
         self._board, self._code, self._engine = board, code, engine
 
     def choices(self) -> list[tuple[Arm, ...]]:
-        """For each task of this step, its arms. A fork that changes the step gives two."""
+        """Return the arms of each task of this step. A fork that changes the step gives two."""
         state = self._board.state
         asked = calls_in_focus(state.here, state.rebuilt)
         if pairs := departure(asked.start) or departure(state.here):
@@ -38,7 +37,10 @@ class Trials:
         return [(Arm("today's code", task),) for task in tasks]
 
     def run(self, arms: Sequence[Arm], repeat: int, jobs: int, expect: str = "") -> Future[Tally]:
-        """The state's `trials` fill in as they finish. A stop keeps those."""
+        """Run each arm `repeat` times.
+
+        `State.trials` fills in as they finish, and a stop keeps those.
+        """
         expected = Expression(expect) if expect else None
         options = replace(self._engine.options, tokens=False)
         experiments = [Experiment([arm.task], repeat, jobs, expect=expected) for arm in arms]

@@ -38,7 +38,7 @@ def channels(position: Position, *, internal: bool = False) -> Iterator[Variable
 def members(
     value: Value, before: Value = UNCOMPARED, start: int = 0, stop: int | None = None
 ) -> Iterator[Variable]:
-    """Those of a list, a map or an object."""
+    """Yield the members of a list, a map or an object."""
     value, before = opened(value), opened(before)
     for key, item in islice(children(value), start, stop):
         earlier = UNCOMPARED
@@ -52,7 +52,7 @@ def members(
 def variables(
     position: Position, path: Path = (), start: int = 0, count: int | None = None
 ) -> list[Variable]:
-    """A page of what is inside the value at `path`; with none, of the channels."""
+    """Return a page of what is inside the value at `path`, or by default of the channels."""
     history, checkpoint = position
     stop = None if count is None else start + count
     if not path:

@@ -18,7 +18,7 @@ class Trace(NamedTuple):
     changes: list[bool]
 
     def marks(self, width: int) -> str:
-        """A sparkline, or a mark where the value changed. A cell may cover many steps."""
+        """Return a sparkline, or a mark where the value changed. A cell may cover many steps."""
         size = len(self.changes)
         cells = min(size, width)
         spans = [slice(size * at // cells, size * (at + 1) // cells) for at in range(cells)]

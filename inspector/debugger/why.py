@@ -10,10 +10,10 @@ from inspector.analysis.why.explanation import Explanation, Fragment, Spent
 from inspector.analysis.why.sentences import Sentence, split_text, with_changes
 from inspector.analysis.why.symptom import Symptom
 from inspector.cancel import Cancel
-from inspector.debugger.code import Code
+from inspector.debugger.code import CodeLoader
 from inspector.debugger.engine import MODELS_ARE_FREE, Engine
 from inspector.debugger.position import Position, whole
-from inspector.debugger.state import Asking, Board
+from inspector.debugger.state import Asking, StateHolder
 from inspector.errors import Refusal
 from inspector.history import History, find_thread
 from inspector.replay import Job
@@ -76,7 +76,7 @@ def _figure(text: str) -> str:
 
 
 class Why:
-    def __init__(self, board: Board, code: Code, engine: Engine) -> None:
+    def __init__(self, board: StateHolder, code: CodeLoader, engine: Engine) -> None:
         self._board, self._code, self._engine = board, code, engine
 
     def suspects(self, position: Position, pointed: Pointed, words: str) -> Explanation:

@@ -21,7 +21,7 @@ class Began(NamedTuple):
     address: Address
 
 
-class Stored(NamedTuple):
+class StepStored(NamedTuple):
     """A checkpoint, at any depth, is in the database, with the writes that made it."""
 
     thread: str
@@ -44,10 +44,10 @@ class Reused(NamedTuple):
     checkpoint: str
 
 
-Event = Notice | Output | Began | Started | Stored | Reused | Failure | Effect
+Event = Notice | Output | Began | Started | StepStored | Reused | Failure | Effect
 """An `Effect` is an act that a task was stopped before, and that the user may want to allow."""
 OnEvent = Callable[[Event], None]
-OnCheckpoint = Callable[[Stored], bool]
+OnCheckpoint = Callable[[StepStored], bool]
 """The run waits for as long as this takes, and goes on if it returns True."""
 
 

@@ -137,7 +137,10 @@ class Experiment:
 
 
 def _check_spelling(expect: Expression, history: History) -> None:
-    """Today's code may write a channel that the recording lacks, so only a near miss is refused."""
+    """Refuse an expectation that misspells a channel.
+
+    Today's code may write a channel that the recording lacks, so only a near miss is refused.
+    """
     known = [*history.record(history.head).versions, GOTO, SENT, INTERRUPT, REQUEST, STATE]
     for name in sorted(expect.names.difference(known)):
         if get_close_matches(name, known, cutoff=0.85):
@@ -157,7 +160,7 @@ class Trial(NamedTuple):
     """Likewise, for those that did the same, however a model worded it."""
 
 
-class Group(NamedTuple):
+class TrialGroup(NamedTuple):
     label: str
     """What they did, on one printable line."""
     trials: list[Trial]
@@ -185,12 +188,12 @@ def have_passed(trials: Sequence[Trial]) -> bool:
     )
 
 
-def group_trials(trials: Sequence[Trial]) -> list[Group]:
-    """By what they did, the commonest first. They may be of several tasks, and still under way."""
+def group_trials(trials: Sequence[Trial]) -> list[TrialGroup]:
+    """Group trials by what they did, the commonest first. They may be of several tasks."""
     found = defaultdict(list)
     for trial in trials:
         found[_behaviour(trial.verdict)].append(trial)
-    groups = [Group(what_it_did(each[0].verdict), each) for each in found.values()]
+    groups = [TrialGroup(what_it_did(each[0].verdict), each) for each in found.values()]
     return sorted(groups, key=lambda group: -len(group.trials))
 
 
@@ -270,7 +273,7 @@ def _judged(experiment: Experiment, verdict: Verdict, number: int) -> Trial:
 
 
 def numbered(experiment: Experiment, finished: Sequence[Trial]) -> list[Trial]:
-    """By task and number, with `outcome` and `group`."""
+    """Sort trials by task and number, and give each its `outcome` and `group`."""
     places = {id(task): place for place, task in enumerate(experiment.tasks)}
     trials = sorted(finished, key=lambda trial: (places[id(trial.verdict.task)], trial.number))
 

@@ -97,7 +97,10 @@ class Attempt(Generic[R]):
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Values are JSON. MISSING is "not given", since None is an answer too."""
+    """What a run is given, and how it treats nodes and models.
+
+    Values are JSON. MISSING is "not given", since None is an answer too.
+    """
 
     answer: Any = MISSING
     """To the only question."""

@@ -146,7 +146,7 @@ def choose_name(
 
 
 def recorded_settings(history: History, tip: Checkpoint) -> Mapping[str, Any]:
-    """The config values and metadata that the run was given, as far as LangGraph kept them."""
+    """Return the config values and metadata that a run was given and LangGraph kept."""
     at: Checkpoint | None = history.stack(tip)[0]
     # A checkpoint made by `update_state` has none.
     while at and history.record(at).source == "update" and history.parent(at):

@@ -15,7 +15,7 @@ from inspector.protocol.savers import Counted, ListThreads, ReadThread
 from inspector.replay.events import Broke, LoadFailure, ignore
 from inspector.replay.process.child import Child
 from inspector.replay.process.given import KeptRun
-from inspector.replay.process.graphs import Teller
+from inspector.replay.process.graphs import EventRelay
 from inspector.replay.process.project import find_project
 from inspector.sources.mirror import Feed, HeldRows, Mirror, ThreadRows
 from inspector.storage import Address, CheckpointRow, Database, ThreadKey
@@ -73,7 +73,7 @@ class _SaverFeed(Feed):
             self._child = Child(self._launch)
         began = time.monotonic()
         try:
-            result = self._child.call(request, Teller(ignore), Cancel())
+            result = self._child.call(request, EventRelay(ignore), Cancel())
         except (LoadFailure, Broke) as failed:
             frame = failed.failure.users_frame
             place = f" at {frame.file}:{frame.line}" if frame else ""

@@ -14,7 +14,7 @@ from inspector import pacing
 from inspector.debug_log import note_exception
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.session import Session
-from inspector.debugger.source import Place
+from inspector.debugger.source import SourceLine
 from inspector.debugger.state import Changed, News, Reloaded, State, Trouble
 from inspector.errors import Refusal
 from inspector.tui.actions import ACTIONS
@@ -251,7 +251,7 @@ class Inspector(App[None]):
             text = "".join(traceback.format_exception(error))
             self.ask(TextDialog("The inspector has a fault; nothing is lost", [(text, "")]))
 
-    def open_editor(self, place: Place) -> None:
+    def open_editor(self, place: SourceLine) -> None:
         edit_file(self, *place)
 
     async def on_event(self, event: events.Event) -> None:

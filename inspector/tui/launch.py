@@ -84,11 +84,11 @@ def _leave(app: "Inspector") -> None:
 def application(db: Database, options: Options) -> Iterator["Inspector"]:
     """Yield the application, on a session that ends with the block."""
     from inspector.debugger.session import Session
-    from inspector.debugger.state import Settings
+    from inspector.debugger.state import SessionSettings
     from inspector.tui.app import Inspector
 
     into = None if options.into is None else parse_address(options.into)
-    settings = Settings(
+    settings = SessionSettings(
         options.graph, options.python, into, options.write, options.load_code, allow=options.allow
     )
     with Session(db, settings) as session:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from inspector.debugger.source import Place
+from inspector.debugger.source import SourceLine
 from inspector.history.wording import STATUS_ROLES, names, short_id
 from inspector.views.rows import Row, Span, note, spaced
 
@@ -52,7 +52,7 @@ def failure_rows(failure: "Failure") -> Iterator[Row]:
     whole = failure.traceback or failure.summary
     yield note(_summary(failure)[:_LONGEST_LINE], "bold bad", lead=[("✗ ", "bad")], value=whole)
     for frame in reversed([frame for frame in failure.frames if frame.users][-_MOST_FRAMES:]):
-        place = Place(frame.file, frame.line)
+        place = SourceLine(frame.file, frame.line)
         where = f"{os.path.basename(frame.file)}:{frame.line}", "accent"
         yield Row([where, (f" in {frame.function}", "dim")], depth=1, value=whole, item=place)
         yield Row([(frame.code.strip(), "")], depth=2, value=whole, item=place)

@@ -14,7 +14,7 @@ from inspector.protocol.code import Setup
 from inspector.protocol.requests import Describe
 from inspector.replay import Job, LocalRunner
 from inspector.replay.process.child import Child
-from inspector.replay.process.graphs import Teller
+from inspector.replay.process.graphs import EventRelay
 from inspector.replay.process.project import Launch
 from inspector.storage import SqliteAddress
 from tests.support.commands import run_command
@@ -109,7 +109,7 @@ def test_the_wire_can_be_spoken_from_its_description_alone(tmp_path):
     child = Child(Launch(shutil.which("node"), str(tmp_path), worker=worker))
     try:
         setup = Setup(None, "안녕", {}, {}, None, None, False, None)
-        described = child.call(Describe(setup), Teller(print), Cancel())
+        described = child.call(Describe(setup), EventRelay(print), Cancel())
         assert (child.hello(Cancel()).language, described.files) == ("Tiny", ["안녕"])
         assert described.shape.nodes["only"].subagents == {}
     finally:

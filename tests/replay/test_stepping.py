@@ -17,7 +17,7 @@ from inspector.replay import (
     Start,
     Started,
     Steps,
-    Stored,
+    StepStored,
     Where,
 )
 from inspector.storage import SqliteAddress
@@ -291,7 +291,7 @@ def test_a_run_ends_when_the_app_moves_its_thread_on(make_app, warm):
     start(app, "--steps", 1)
 
     def meddle(event):
-        if isinstance(event, Stored):
+        if isinstance(event, StepStored):
             app.record({"log": ["the app's"]})
 
     outcome = warm.run(

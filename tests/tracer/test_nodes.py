@@ -13,7 +13,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 
 from inspector.debugger.session import Session
-from inspector.debugger.state import Settings
+from inspector.debugger.state import SessionSettings
 from inspector.errors import Refusal
 from inspector.protocol.tracing import LineBreak, Spot, Stand
 from inspector.replay.tasks.recorded import recorded_tasks
@@ -87,7 +87,7 @@ def _walk(tmp_path_factory):
     with ModelServer(script) as server:
         file.write_text(server.client_source("openai") + (HERE / "nodes.py").read_text())
         asyncio.run(record(file))
-        settings = Settings(f"{file}:graph", PYTHON, keep_marks=False)
+        settings = SessionSettings(f"{file}:graph", PYTHON, keep_marks=False)
         with open_database(str(file.with_suffix(".db"))) as db, Session(db, settings) as session:
             session.engine.agreed = True
             yield Walk(session, file, server)

@@ -16,7 +16,7 @@ from inspector.replay.calls.steering import NO_REPLY, CutShort, another_model
 from inspector.replay.events import Failure, Notice
 from inspector.replay.forks.selection import made_call
 from inspector.replay.job import Job
-from inspector.replay.process.graphs import Teller
+from inspector.replay.process.graphs import EventRelay
 from inspector.replay.process.launcher import Launcher
 from inspector.replay.process.sealing import Sealing
 from inspector.replay.tasks.alone import run_alone
@@ -101,7 +101,10 @@ def rebuild(
 
     def attempt(placeholders: frozenset[str]) -> Rebuilt:
         sealing = Sealing(job, launcher.folder, "sealed")
-        listener, rebuilder = Teller(on_event), _Rebuilder(task, may_act=bool(sealing.permit.allow))
+        listener, rebuilder = (
+            EventRelay(on_event),
+            _Rebuilder(task, may_act=bool(sealing.permit.allow)),
+        )
         listener.models = rebuilder
         with launcher.code(
             task.history, job, at=task.checkpoint, placeholders=placeholders, sealing=sealing

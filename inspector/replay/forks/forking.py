@@ -30,7 +30,7 @@ _RAN = "ran"
 
 
 def replaced_channels(start: Start) -> list[str]:
-    """Those whose earlier value the edits make moot."""
+    """Return the channels that the edits set whole, so that their old value does not matter."""
     return [] if start.as_node else [edit.path[0] for edit in start.edits if len(edit.path) == 1]
 
 
@@ -87,7 +87,7 @@ def asked_at(start: Start, rows: Selection) -> float | None:
 
 
 def _last_step(history: History, checkpoint: Checkpoint) -> list[Task]:
-    """None are known where the recording skips steps, as with `durability="exit"`."""
+    """Return the tasks that made a checkpoint. None are known where the recording skips steps."""
     parent = history.parent(checkpoint)
     follows = parent and history.record(checkpoint).follows(history.record(parent))
     return history.makers(checkpoint) if follows else []
@@ -196,7 +196,10 @@ def in_form(rows: Iterable[FullRow], writer: Writer) -> Iterator[FullRow]:
 
 
 def _note_of_edits(edits: Sequence[EditMade], *, hide: bool) -> list[Json]:
-    """Metadata is never encrypted, so for an encrypted thread it must not hold the values."""
+    """Return the edits as a fork's marker lists them.
+
+    Metadata is never encrypted, so for an encrypted thread it must not hold the values.
+    """
     return [
         {"path": format_path(edit.path)}
         | {
@@ -213,7 +216,7 @@ def with_origin(row: FullRow, origin: Origin) -> FullRow:
 
 
 def holds_encrypted_threads(destination: Address) -> bool:
-    """Judged by its newest thread. A new thread there should not be the one in the clear."""
+    """Whether a database's newest thread is encrypted, so that a new one should be too."""
     if not destination.exists():
         return False
     with destination.open() as db:

@@ -54,7 +54,7 @@ class _MemoryWriter(Writer):
                 held[key] = write._replace(thread=thread)
 
     def hold(self, thread: str, head: str | None) -> None:
-        """Nobody else can write here."""
+        """Do nothing, since nobody else can write here."""
 
     def change(
         self,
@@ -68,11 +68,14 @@ class _MemoryWriter(Writer):
         self.append(thread, checkpoints, writes)
 
     def close(self) -> None:
-        """The rows stay, for whoever reads the outcome."""
+        """Keep the rows, for whoever reads the outcome."""
 
 
 class _Overlay(Database):
-    """It has the source's address, since the captured calls of the fork's past are there."""
+    """Reads the thread in memory, and any other from the source.
+
+    It has the source's address, since the captured calls of the fork's past are there.
+    """
 
     def __init__(self, source: Database, rows: _MemoryWriter) -> None:
         super().__init__(source.address)

@@ -23,7 +23,7 @@ _json_parts = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 def full_row(db: Database, row: CheckpointRow, parent: str | None) -> FullRow:
-    """With every value fetched."""
+    """Return a checkpoint's row with every value fetched."""
     blobs = None
     if row.blobs is not None:
         blobs = [blob._replace(data=db.blob(row.thread, row.ns, blob)) for blob in row.blobs]
@@ -116,7 +116,7 @@ def _fits_jsonb(value: Any) -> bool:
 
 
 def with_value(row: FullRow, channel: str, value: Any) -> FullRow:
-    """The row with a channel set to something that msgspec can encode."""
+    """Return the row with a channel set to something that msgspec can encode."""
     row = joined(row)
     if row.type == "json":
         parts = _json_parts(row.checkpoint)

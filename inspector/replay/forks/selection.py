@@ -15,9 +15,8 @@ from inspector.history.secrets import withheld_channels
 from inspector.history.task_ids import is_javascript
 from inspector.protocol.losses import FROM_JSON
 from inspector.protocol.requests import Rows, Unapplied
-from inspector.replay.forks.failures import failed_attempts, unapplied_steps
-from inspector.replay.forks.joins import repair_joins
 from inspector.replay.forks.packing import full_row, joined
+from inspector.replay.forks.repairs import failed_attempts, repair_joins, unapplied_steps
 from inspector.storage import WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.storage.writing import FullRow, WriteKey, write_key
@@ -50,7 +49,10 @@ class Selection:
             self.writes.pop(key, None)
 
     def for_child(self, thread: str, replaced: Collection[str] = ()) -> Rows:
-        """`replaced` are the channels that an edit sets as a whole."""
+        """Return the rows to send to the child.
+
+        `replaced` are the channels that an edit sets whole.
+        """
         for channel in sorted(self.unknown.keys() - set(replaced)):
             raise Refusal(
                 f"The value of {channel} is not known here: {self.unknown[channel]}."
@@ -65,7 +67,10 @@ class Selection:
 def select(
     history: History, tip: Checkpoint, *, keep_results: bool, asking: Collection[str] = ()
 ) -> Selection:
-    """Without `keep_results`, the tip's tasks run again; those in `asking` keep their question."""
+    """Choose the rows that a run from `tip` needs.
+
+    Without `keep_results`, the tip's tasks run again; those in `asking` keep their question.
+    """
     stack = history.stack(tip)
     check_runnable(history, stack)
     chosen = Selection({frame.ns: frame for frame in stack})
@@ -123,14 +128,14 @@ def _add_call(history: History, call: Call, live: dict[str, Checkpoint]) -> None
 
 
 def _remembered(history: History, live: dict[str, Checkpoint]) -> list[Checkpoint]:
-    """The state so far of each subgraph that keeps it between calls."""
+    """Return the state so far of each subgraph that keeps it between calls."""
     shared = {call.ns for call in history.all_calls if not call.task} - live.keys()
     past = whole_past(history, live.values()) if shared else []
     return list({c.ns: c for c in past if c.ns in shared}.values())
 
 
 def whole_past(history: History, ends: Iterable[Checkpoint]) -> list[Checkpoint]:
-    """Their ancestors, and the subgraph runs that those started, oldest first."""
+    """Return the ancestors of checkpoints and the subgraph runs of those, oldest first."""
     found: dict[str, Checkpoint] = {}
     waiting = list(ends)
     while waiting:
@@ -145,7 +150,7 @@ def whole_past(history: History, ends: Iterable[Checkpoint]) -> list[Checkpoint]
 
 
 def _back_to_snapshots(history: History, end: Checkpoint) -> Iterator[Checkpoint]:
-    """The ancestors whose writes a DeltaChannel's value is made of."""
+    """Yield the ancestors whose writes a DeltaChannel's value is made of."""
     unsettled = set(history.deltas(end))
     at: Checkpoint | None = end
     while unsettled and at and (at := history.parent(at)):
@@ -160,7 +165,7 @@ def read_rows(history: History, line: Iterable[Checkpoint]) -> Iterator[FullRow]
 
 
 def read_writes(history: History, line: Iterable[Checkpoint]) -> Iterator[WriteRow]:
-    """Beside an error, in the order of their storing, which tells a failure from a retry."""
+    """Yield the writes of checkpoints. Beside an error, their order tells of a retry."""
     keys = {checkpoint.id: checkpoint.key for checkpoint in line}
     ordered, size = list(keys.values()), PAGE_ROWS // 10
     for start in range(0, len(ordered), size):

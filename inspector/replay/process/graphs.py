@@ -69,7 +69,7 @@ class ExactState(NamedTuple):
     next: list[str]
 
 
-class Teller(Listener):
+class EventRelay(Listener):
     """Passes on what the child tells."""
 
     def __init__(self, on_event: OnEvent) -> None:
@@ -80,7 +80,7 @@ class Teller(Listener):
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeInChild:
     """A child and the graph that it is to use, for one call. With no project, it can only edit."""
 
     lease: Lease
@@ -142,7 +142,7 @@ class Code:
         )
 
     def call(self, request: Request[R], listener: Listener | None = None) -> R:
-        listener = listener or Teller(self.on_event)
+        listener = listener or EventRelay(self.on_event)
         if self.subject is not None:
             listener.memory = DatabaseMemory(self.subject)
         if isinstance(self.subject, History) and not isinstance(request, Choose | Describe):
@@ -181,7 +181,7 @@ class SeveralGraphs(NoGraph):
         self.names = names
 
 
-def choose_graph(code: Code, history: History | None) -> str:
+def choose_graph(code: CodeInChild, history: History | None) -> str:
     """Return the name of the project's graph that has the thread's nodes, channels and tools."""
     assert code.project
     graphs = code.project.graphs
@@ -217,7 +217,7 @@ def _tools_called(history: History) -> set[str]:
     }
 
 
-def _tools_of(code: Code) -> set[str]:
+def _tools_of(code: CodeInChild) -> set[str]:
     shapes, tools = [code.call(Describe(code.setup(RunOptions()))).shape], set[str]()
     for shape in shapes:  # Grows as it goes.
         for node in shape.nodes.values():

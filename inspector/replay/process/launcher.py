@@ -15,7 +15,7 @@ from inspector.replay.events import Notice
 from inspector.replay.job import Job
 from inspector.replay.planning import recorded_settings
 from inspector.replay.process.given import KeptRun, kept_run
-from inspector.replay.process.graphs import Code, choose_graph
+from inspector.replay.process.graphs import CodeInChild, choose_graph
 from inspector.replay.process.pool import Pool
 from inspector.replay.process.project import (
     NoGraph,
@@ -67,7 +67,7 @@ class Launcher:
         optional: bool = False,
         placeholders: frozenset[str] = frozenset(),
         sealing: Sealing | None = None,
-    ) -> Iterator[Code]:
+    ) -> Iterator[CodeInChild]:
         """Lend a child that has the code. Work that runs tasks must give its `sealing`.
 
         `placeholders` are variables to set to a key that is none.
@@ -96,14 +96,16 @@ class Launcher:
         launch = launch._replace(variables=(*launch.variables, *keys))
         sealing = sealing or Sealing(job, self.folder)
         with self._pool.lease(launch, sealing.use, fresh=fresh) as lease:
-            code = Code(lease, sealing, on_event, job.cancel, project, None, settings, subject, at)
+            code = CodeInChild(
+                lease, sealing, on_event, job.cancel, project, None, settings, subject, at
+            )
             yield replace(code, name=self._graph_for(code, history)) if project else code
 
     def choose(self, subject: History | Address, name: str) -> None:
         """Use this one of the project's graphs for a thread and its forks, or for new threads."""
         self._chosen[_family_of(subject)] = name
 
-    def _graph_for(self, code: Code, history: History | None) -> str:
+    def _graph_for(self, code: CodeInChild, history: History | None) -> str:
         assert code.project and code.subject
         if len(code.project.graphs) == 1:
             return next(iter(code.project.graphs))

@@ -13,17 +13,17 @@ from inspector.values import MISSING, Value, preview, to_json
 _DECISIONS = ("approve", "edit", "reject", "respond")
 
 
-class Answering(NamedTuple):
+class MatchedAnswers(NamedTuple):
     tip: Checkpoint
     """To answer anew, the checkpoint where the question was asked, perhaps inside a subgraph."""
     answers: Answers | None
 
 
-def match_answers(start: Start, options: RunOptions) -> Answering:
+def match_answers(start: Start, options: RunOptions) -> MatchedAnswers:
     history = start.history
     tip = start.at or history.head
     if options.answer is MISSING and not options.answers:
-        return Answering(tip, None)
+        return MatchedAnswers(tip, None)
     tasks = history.tasks(tip)
     waiting = waiting_tasks(tasks)
     # At the head, only an open question; or one whose answer made its node fail.
@@ -45,7 +45,9 @@ def match_answers(start: Start, options: RunOptions) -> Answering:
             "Those questions were asked inside different subgraphs.",
             "Answer one anew, and then the others on the fork.",
         )
-    return Answering(places.pop() if start.at else tip, Answers(answers, askers, answered_before))
+    return MatchedAnswers(
+        places.pop() if start.at else tip, Answers(answers, askers, answered_before)
+    )
 
 
 def _by_id(
@@ -87,7 +89,7 @@ def _by_id(
 
 
 def _decides_all(questions: list[Interrupt], answer: Any) -> bool:
-    """A word decides the calls that ask one by one, as it does those that ask together."""
+    """Whether the answer is one word that decides tool calls which each ask by themselves."""
     approvals = (as_approval(asked.value) for asked in questions)
     return answer in ("approve", "reject") and all(a and a.per_call for a in approvals)
 
@@ -98,7 +100,10 @@ def _askers(history: History, checkpoint: Checkpoint, interrupt_id: str) -> list
 
 
 def _asked_at(history: History, checkpoint: Checkpoint, interrupt_id: str) -> Checkpoint:
-    """A question is stored again at each level above the one that asked it."""
+    """Return the checkpoint, at any depth, whose task asked a question.
+
+    A question is stored again at each level above the one that asked it.
+    """
     for call in history.calls(checkpoint):
         for inner in reversed(call.checkpoints):
             if _askers(history, inner, interrupt_id):
@@ -118,7 +123,10 @@ class Approval(NamedTuple):
     edit_key: str = "edited_action"
 
     def decide(self, kind: str, detail: Any = None) -> dict[str, Any]:
-        """`detail` is each call's new arguments for `edit`, and otherwise a message."""
+        """Return the answer that makes one decision for every call.
+
+        `detail` is each call's new arguments for `edit`, and otherwise a message.
+        """
         if kind == "edit":
             named = zip(self.calls, detail, strict=True)
             parts = [{self.edit_key: {"name": c["name"], "args": args}} for c, args in named]
@@ -129,7 +137,10 @@ class Approval(NamedTuple):
 
 
 def as_approval(question: Value, schema: Value = None) -> Approval | None:
-    """`schema` is that of the answer, where a single call's question keeps what it allows."""
+    """Return a question as an `Approval`, or None if it is of another kind.
+
+    `schema` is that of the answer, where a single call's question keeps what it allows.
+    """
     value = to_json(question)
     if not isinstance(value, dict):
         return None
@@ -149,7 +160,10 @@ def as_approval(question: Value, schema: Value = None) -> Approval | None:
 
 
 def _allowed_by(schema: Any) -> list[str]:
-    """The schema is that of the one decision, or of a choice among several by their `type`."""
+    """Return the decisions that an answer's schema allows.
+
+    The schema is that of the one decision, or of a choice among several by their `type`.
+    """
     if not isinstance(schema, dict):
         return list(_DECISIONS)
     kinds = schema.get("discriminator", {}).get("mapping") or [
@@ -159,7 +173,7 @@ def _allowed_by(schema: Any) -> list[str]:
 
 
 def spelled_out(question: Interrupt, answer: Any) -> Any:
-    """`approve` or `reject` as the middleware wants it. Any other question's answer as it is."""
+    """Return `approve` or `reject` as the middleware wants it, and any other answer as it is."""
     approval = as_approval(question.value, question.schema)
     if approval is None or isinstance(answer, dict):
         return answer

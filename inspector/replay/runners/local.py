@@ -30,14 +30,14 @@ from inspector.replay.forks.selection import select
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
 from inspector.replay.planning import Plan, plan_new, plan_start
 from inspector.replay.process.child import Child
-from inspector.replay.process.graphs import Code, ExactState, GraphInfo
+from inspector.replay.process.graphs import CodeInChild, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher, address_of
 from inspector.replay.process.project import describe_target
 from inspector.replay.process.sealing import Sealing
 from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.answering import match_answers
-from inspector.replay.runners.reuse import Recording, Reusable, TriedStep, has_writes
-from inspector.replay.runners.run import Run
+from inspector.replay.runners.reuse import RecordedResults, Reusable, TriedStep, has_writes
+from inspector.replay.runners.run import GraphRun
 from inspector.replay.runners.runner import refuse_lacking, refuse_what_is_not_taken
 from inspector.replay.tasks.recorded import all_tasks
 from inspector.replay.tasks.verifying import OneTask, Verdict, verify
@@ -152,7 +152,7 @@ class LocalRunner(Launcher):
                     forget_calls(plan.destination, plan.thread)
                 return plan.thread
 
-            return Run(code, plan, out, reach, claim_name, RunModels(job.on_event)).go(request)
+            return GraphRun(code, plan, out, reach, claim_name, RunModels(job.on_event)).go(request)
 
     def fork_trial(self, verdict: Verdict, where: Where, job: Job) -> Outcome:
         """Store a fork that stands just after a trial's step, with its edits, changes and writes.
@@ -203,7 +203,7 @@ class LocalRunner(Launcher):
         sealing: Sealing | None = None,
         *,
         optional: bool = False,
-    ) -> Iterator[Code]:
+    ) -> Iterator[CodeInChild]:
         """Lend a child for an attempt, or refuse what that child cannot do."""
         history, at = attempt.start.history, attempt.start.at
         with self.code(
@@ -297,7 +297,7 @@ class LocalRunner(Launcher):
         ours = bool(plan.origin or history.origin)
         reusable: Reusable | None = tried
         if options.reuse and not tried:
-            reusable = Recording(recorded(), options, on_event)
+            reusable = RecordedResults(recorded(), options, on_event)
         _warn_of_idle_run(start, options, on_event)
         changes = changes_for(start, on_event)
         models = RunModels(
@@ -331,7 +331,7 @@ class LocalRunner(Launcher):
                     asked_at=forking.asked_at(start, rows),
                     changes_models=bool(changes),
                 )
-                return Run(
+                return GraphRun(
                     code,
                     plan,
                     out,
@@ -359,7 +359,7 @@ def _was_answered_from_memory(child: Child, verdict: Verdict) -> bool:
 
 
 def _origin_of(start: Start, plan: Plan) -> History:
-    """The recording that a run departs from."""
+    """Return the recording that a run departs from."""
     history, origin = start.history, start.history.origin
     if origin and not plan.origin and history.db.links(origin.thread, 1):
         return History(history.db, origin.thread)

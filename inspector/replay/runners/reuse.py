@@ -37,7 +37,7 @@ class _Input(NamedTuple):
     ids: list[str]
 
 
-class Recording:
+class RecordedResults:
     """Gives a node its recorded writes wherever it gets the input, context and config of then."""
 
     def __init__(self, history: History, options: RunOptions, on_event: OnEvent) -> None:
@@ -94,7 +94,10 @@ class Recording:
 
 
 def _digested(given: Value, send_index: int | None) -> _Input:
-    """Ids are generated anew in each run, so each counts only by its place among the others."""
+    """Return a digest of a task's input, and the generated ids in it.
+
+    Ids are generated anew in each run, so each counts only by its place among the others.
+    """
     ids: dict[str, str] = {}
     value = essence(
         given, lambda id: ids.setdefault(id, str(len(ids))), sent=send_index is not None
@@ -133,7 +136,7 @@ class TriedStep:
 
 
 def _calls_of(verdict: Verdict) -> Iterator[Made]:
-    """Under the task's own id, since a Send that runs alone has another."""
+    """Yield a trial's model calls under the task's own id, since a lone Send has another."""
     task = verdict.task
     for made in verdict.made:
         if caller := made.begun.caller:

@@ -25,13 +25,13 @@ from inspector.replay.events import (
     Failure,
     Notice,
     Reused,
+    StepStored,
     Stopped,
-    Stored,
 )
 from inspector.replay.forks.forking import in_form
 from inspector.replay.job import Steps
 from inspector.replay.planning import Plan
-from inspector.replay.process.graphs import Code
+from inspector.replay.process.graphs import CodeInChild
 from inspector.replay.process.sealing import ActNotAllowed
 from inspector.replay.results import Outcome
 from inspector.replay.runners.reuse import Reusable
@@ -43,10 +43,10 @@ _ERROR_INDEX = -1
 
 
 @dataclass
-class Run(Listener):
+class GraphRun(Listener):
     """One call of the graph, from the child's checks to its outcome."""
 
-    code: Code
+    code: CodeInChild
     plan: Plan
     writer: Writer
     reach: Steps
@@ -139,7 +139,7 @@ class Run(Listener):
         if "+" in row.type:
             self.calls.note_encryption()
         metadata = row.read_metadata()
-        stored = Stored(
+        stored = StepStored(
             thread=self._store.thread,
             ns=row.ns,
             id=row.id,
@@ -218,10 +218,10 @@ class Run(Listener):
 
 
 class RunStore:
-    """The writer refuses each change once anyone else has touched the thread.
+    """Stores a run's rows, for as long as nobody else touches the thread.
 
-    The app knows nothing of that. So in a thread that is `shared` with it, a task's writes wait
-    for their checkpoint or the run's end: a step that loses the race leaves nothing behind.
+    The app knows nothing of that. So in a thread that is `shared` with it, a task's writes wait for
+    their checkpoint or the run's end: a step that loses the race leaves nothing behind.
     """
 
     def __init__(
@@ -266,7 +266,9 @@ class RunStore:
             self._writer.change(self.thread, checkpoints, due, self._old_errors(due))
 
     def _old_errors(self, rows: Sequence[WriteRow]) -> list[WriteKey]:
-        """Only the order of rows tells a task's last attempt, and a replaced row keeps its place.
+        """Return the keys of the errors that these writes replace.
+
+        Only the order of rows tells a task's last attempt, and a replaced row keeps its place.
 
         Beside its old error, a task's new question would not count as open either.
         """

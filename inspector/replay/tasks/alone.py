@@ -20,13 +20,13 @@ from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
 from inspector.replay.job import Assignment, RunOptions, Start
 from inspector.replay.process.child import ChildDied
-from inspector.replay.process.graphs import Code
+from inspector.replay.process.graphs import CodeInChild
 from inspector.replay.process.sealing import ActNotAllowed
 from inspector.replay.tasks.recorded import RecordedTask
 
 
 def run_alone(
-    code: Code,
+    code: CodeInChild,
     task: RecordedTask,
     options: RunOptions,
     listener: Listener,

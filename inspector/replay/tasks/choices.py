@@ -17,7 +17,7 @@ _MOST_WORDS_OF_A_LABEL = 3
 
 
 def choices_in(writes: dict[str, Any], *, one_word: bool = False) -> dict[str, Any]:
-    """`tool_calls`, the route, and the channels that hold no messages, with … for their prose.
+    """Return what a task chose: its tool calls, its route and its other values, with … for prose.
 
     With `one_word`, a message of one word is a choice too, under `__says__`.
     """
@@ -48,7 +48,7 @@ def choices_in(writes: dict[str, Any], *, one_word: bool = False) -> dict[str, A
 
 
 def choices_line(choices: dict[str, Any], width: int = 100) -> str:
-    """`query_metrics(service="checkout")`, or `a reply in prose → review`. It is printable."""
+    """Return choices as a printable line, such as `query_metrics(service="checkout")`."""
 
     def parts() -> Iterator[str]:
         for call in choices.get(TOOL_CALLS, ()):

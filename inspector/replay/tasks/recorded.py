@@ -38,13 +38,13 @@ class RecordedTask(NamedTuple):
         return task_input(self.history, self.checkpoint, self.send_index, channels)
 
     def caller(self) -> "RecordedTask | None":
-        """The task, one level up, that ran its subgraph."""
+        """Return the task, one level up, that ran its subgraph."""
         call, start = self.history.call_of(self.checkpoint), self.history.caller(self.checkpoint)
         task = self.history.calling_task(call) if call else None
         return RecordedTask(self.history, start, task) if start and task else None
 
     def inner(self) -> Iterator["RecordedTask"]:
-        """The tasks of the subgraphs that it ran, at any depth."""
+        """Yield the tasks of the subgraphs that it ran, at any depth."""
         for call in self.history.calls(self.checkpoint):
             if made_call(self.task, call):
                 for checkpoint in call.checkpoints:
@@ -56,7 +56,7 @@ class RecordedTask(NamedTuple):
 def task_input(
     history: History, checkpoint: Checkpoint, send_index: int | None, channels: Sequence[str] | None
 ) -> Value:
-    """What was sent to a task, or else the state: all of it, or those channels."""
+    """Return what was sent to a task, or else the state: all of it, or those channels."""
     if send_index is not None:
         return opened(history.record(checkpoint).sends()[send_index]["arg"])
     names = history.channels(checkpoint) if channels is None else channels
@@ -65,7 +65,7 @@ def task_input(
 
 
 def tasks_from(history: History, checkpoint: Checkpoint) -> list[RecordedTask]:
-    """Those that left a result, an error or a question."""
+    """Return the tasks from a checkpoint that left a result, an error or a question."""
     tasks = history.tasks(checkpoint)
     ran = [task for task in tasks if task.due and _left_trace(task)]
     return [RecordedTask(history, checkpoint, task) for task in ran]
@@ -78,7 +78,7 @@ def _left_trace(task: Task) -> bool:
 
 
 def all_tasks(history: History) -> Iterator[RecordedTask]:
-    """On the head's branch, subgraphs included, oldest first."""
+    """Yield the tasks on the head's branch, subgraphs included, oldest first."""
     for checkpoint in history.walk(
         [*whole_past(history, [history.head]), history.head], writes=True
     ):
@@ -91,7 +91,7 @@ def all_tasks(history: History) -> Iterator[RecordedTask]:
 def recorded_tasks(
     history: History, nodes: Sequence[str] = (), at: Checkpoint | None = None
 ) -> list[RecordedTask]:
-    """The tasks of these nodes, or of all; with `at`, of the step that starts there."""
+    """Return the tasks of these nodes, or of all; with `at`, of the step that starts there."""
     if at:
         tasks = [each for task in tasks_from(history, at) for each in (task, *task.inner())]
     else:
@@ -110,7 +110,7 @@ def recorded_tasks(
 def tasks_of_threads(
     db: Database, nodes: Sequence[str], count: int, status: str | None, wanted: Filter
 ) -> list[RecordedTask]:
-    """Those of the newest threads that fit and have any. A fork only repeats its origin's."""
+    """Return the tasks of the newest threads that fit and have any. Forks are left out."""
     found: list[list[RecordedTask]] = []
     known: dict[str, None] = {}
     threads = (each for each in list_threads(db, status=status, wanted=wanted) if not each.origin)

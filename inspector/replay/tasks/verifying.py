@@ -33,7 +33,7 @@ from inspector.replay.calls.replies import RecordedReplies
 from inspector.replay.calls.steering import Steering, no_longer_made
 from inspector.replay.events import Failure, OnEvent
 from inspector.replay.job import Assignment, Attempt, Job, Reach, RunOptions, Start
-from inspector.replay.process.graphs import Code, Teller
+from inspector.replay.process.graphs import CodeInChild, EventRelay
 from inspector.replay.process.project import Project
 from inspector.replay.results import seal_document
 from inspector.replay.tasks.alone import run_alone
@@ -49,10 +49,12 @@ ANY_PART = "*"
 
 
 class Verdict(NamedTuple):
-    """Writes are JSON by channel, without generated ids, timings, usage and what is ignored.
+    """What a task did on today's code, beside what it did in the recording.
 
-    Routing is among them: `__goto__` has the nodes that are next, and `__sends__` the Sends. A
-    task that did not finish has `__interrupt__` or `__error__` instead.
+    Writes are JSON by channel, without generated ids, timings, usage and what is ignored.
+
+    Routing is among them: `__goto__` has the nodes that are next, and `__sends__` the Sends. A task
+    that did not finish has `__interrupt__` or `__error__` instead.
     """
 
     task: RecordedTask
@@ -96,7 +98,7 @@ class Verdict(NamedTuple):
 
     @property
     def calls(self) -> list[ModelCall]:
-        """Those that it made today, in its subgraphs too."""
+        """The model calls that it made today, in its subgraphs too."""
         return [made.as_call(self.task) for made in self.made]
 
     @property
@@ -105,13 +107,13 @@ class Verdict(NamedTuple):
 
     @property
     def tokens(self) -> tuple[int, int]:
-        """Those that models read and wrote for it today."""
+        """The tokens that models read and wrote for it today."""
         used = [made.reply.usage for made in self.made if made.reply and not made.answered_by]
         return sum(each.read for each in used), sum(each.written for each in used)
 
     @property
     def request_changes(self) -> list[Change]:
-        """From the captured requests whose replies it took, to today's."""
+        """The changes from the captured requests whose replies it took to today's requests."""
         return [change for made in self.made for change in made.request_changes]
 
     @property
@@ -154,7 +156,7 @@ def verdict_document(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-class _Prompter(Teller):
+class _Prompter(EventRelay):
     def __init__(self, on_event: OnEvent, read_line: Callable[[str], str | None]) -> None:
         super().__init__(on_event)
         self._read_line = read_line
@@ -181,12 +183,12 @@ class OneTask(Reach[Verdict]):
     def attempt(
         self, edits: Sequence[Assignment] = (), models: ModelChanges | None = None
     ) -> Attempt[Verdict]:
-        """The attempt that runs this task from its own checkpoint, with these changes."""
+        """Return the attempt that runs this task from its own checkpoint, with these changes."""
         history, at, _ = self.task
         return Attempt(Start(history, at, edits, models=models or ModelChanges()), self, keep=False)
 
 
-def verify(code: Code, start: Start, reach: OneTask, job: Job) -> Verdict:
+def verify(code: CodeInChild, start: Start, reach: OneTask, job: Job) -> Verdict:
     """Have the child run the task, and compare its writes with the recorded ones."""
     task, prompt, options, on_event = reach.task, reach.prompt, job.options, job.on_event
     made: list[Made] = []
@@ -194,7 +196,7 @@ def verify(code: Code, start: Start, reach: OneTask, job: Job) -> Verdict:
     steering = Steering(
         on_event, made.append, changes, recording, options.recorded_replies, uncached=True
     )
-    listener = _Prompter(on_event, prompt) if prompt else Teller(on_event)
+    listener = _Prompter(on_event, prompt) if prompt else EventRelay(on_event)
     listener.models, listener.lines = steering, reach.lines or listener.lines
     pdb, traced = prompt is not None, reach.lines is not None
     sent = run_alone(code, task, options, listener, start.edits, pdb=pdb, traced=traced)
@@ -243,14 +245,20 @@ def _compared(
 
 
 def _changed_in_place(task: RecordedTask) -> list[Path]:
-    """A change to a task's input shows where it starts, or else one step later."""
+    """Return the paths that a node changed in place, around a task's step.
+
+    A change to a task's input shows where it starts, or else one step later.
+    """
     history, start = task.history, task.checkpoint
     around = [start, *history.children(start)[:1]]
     return list(dict.fromkeys(path for at in around for path in changed_in_place(history, at)))
 
 
 def by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:
-    """A task may write and then fail, as when its router raises."""
+    """Return a task's writes by channel, with its route.
+
+    A task may write and then fail, as when its router raises.
+    """
     finished = not failed and any(row.channel not in CONTROL_WRITES for row in rows)
     channels: dict[str, list[Any]] = defaultdict(list)
     routes: dict[str, list[Any]] = defaultdict(list)
@@ -273,7 +281,7 @@ def by_channel(rows: Sequence[Written], *, failed: bool) -> dict[str, Any]:
 
 
 def _unanswered(task: RecordedTask, recorded: Json, writes: Json) -> Failure | None:
-    """It stopped at a question that it had got past, so the comparison would mislead."""
+    """Return a failure if the task stopped at a question that it had got past in the recording."""
     asked = [to_json(essence(each.value, no_ids)) for each in task.task.interrupts]
     if INTERRUPT in recorded or not asked or essence(writes.get(INTERRUPT), no_ids) != asked:
         return None

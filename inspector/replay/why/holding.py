@@ -32,7 +32,7 @@ from inspector.replay.calls.replies import RecordedReplies, answer_with
 from inspector.replay.calls.steering import NO_REPLY, CutShort
 from inspector.replay.events import Event, Notice
 from inspector.replay.job import Job, Start
-from inspector.replay.process.graphs import Teller
+from inspector.replay.process.graphs import EventRelay
 from inspector.replay.process.launcher import Launcher
 from inspector.replay.tasks.alone import run_alone
 from inspector.replay.tasks.recorded import RecordedTask
@@ -174,7 +174,7 @@ class HeldCall:
         return self._run(at_call, self._job)
 
     def _run(self, at_call: Callable[[Outgoing, Made], Ruling], job: Job) -> TaskResult:
-        task, listener = self.culprit.task, Teller(job.on_event)
+        task, listener = self.culprit.task, EventRelay(job.on_event)
         listener.models = _UpToTheCall(self.culprit, at_call, self._answers, self._before_sending)
         with self._launcher.code(task.history, job, at=task.checkpoint) as code:
             if "held_calls" not in code.takes:

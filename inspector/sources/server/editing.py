@@ -36,7 +36,10 @@ class _Reduced(Refusal):
 
 
 def make_copy(client: Client, start: Start, on_event: OnEvent) -> Copy:
-    """An edit that does not come out as it was asked for leaves no copy behind."""
+    """Copy a thread on the server, move the copy to the start and edit it.
+
+    An edit that does not come out as it was asked for leaves no copy behind.
+    """
     at = start.at or start.history.head
     pointer = {"checkpoint_id": at.id, "checkpoint_ns": ""}
     if not (start.edits or start.as_node):
@@ -109,7 +112,7 @@ def _next(state: State) -> str:
 
 
 def _edited(values: dict[str, Any], edits: Sequence[Assignment]) -> dict[str, Any]:
-    """The channels that the edits touch, each as a whole."""
+    """Return the channels that the edits touch, each as a whole."""
     names = [edit.path[0] for edit in edits]
     wanted = {name: deepcopy(values[name]) for name in names if name in values}
     for path, value in edits:
@@ -138,7 +141,7 @@ def _are_messages(value: Any) -> bool:
 
 
 def _replacing(old: Any, new: Any) -> Any:
-    """What makes `new` of `old`, if the channel has the usual reducer for its kind."""
+    """Return the update that makes `new` of `old`, if the channel has the usual reducer."""
     if not (_are_messages(old) and isinstance(new, list) and all(type(m) is dict for m in new)):
         return new
     if [m.get("id") for m in old] == [m.get("id") for m in new]:
@@ -147,7 +150,10 @@ def _replacing(old: Any, new: Any) -> Any:
 
 
 def _holds(found: Any, wanted: Any) -> bool:
-    """The server fills in what a message leaves out, so only those given whole are compared."""
+    """Whether the server now has the wanted value.
+
+    The server fills in what a message leaves out, so only those given whole are compared.
+    """
     if not (_are_messages(wanted) and isinstance(found, list)) or found == wanted:
         return bool(found == wanted)
     return len(found) == len(wanted) and all(

@@ -9,7 +9,7 @@ from inspector.errors import Refusal
 from inspector.history import History, Origin
 from inspector.history.channels import START
 from inspector.protocol.abilities import Ability
-from inspector.replay.events import Began, Failure, Notice, Stopped, Stored
+from inspector.replay.events import Began, Failure, Notice, StepStored, Stopped
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps
 from inspector.replay.planning import Plan, check_options, recorded_settings
 from inspector.replay.process.given import kept_run
@@ -84,7 +84,10 @@ def _client(start: Start) -> Client:
 
 
 def _settings(start: Start, options: RunOptions) -> dict[str, Any]:
-    """A copy has no context, and would get the defaults in silence."""
+    """Return the assistant, config and context for a run on the server.
+
+    A copy has no context, and would get the defaults in silence.
+    """
     history, at = start.history, start.at or start.history.head
     kept, recorded = kept_run(history, at), recorded_settings(history, at)
     listed = read_thread(_client(start), history.thread)
@@ -133,7 +136,7 @@ class _ServerRun:
         return History(self.start.history.db, self.plan.thread)
 
     def _run(self, body: dict[str, Any]) -> str:
-        """How the server says that it ended."""
+        """Have the server run the thread once, and return how it says that the run ended."""
         client, path = _client(self.start), f"/threads/{self.plan.thread}/runs"
         run = client.change("POST", path, body | {"multitask_strategy": "reject"})
         path, rest = f"{path}/{run['run_id']}", 0.05
@@ -159,7 +162,7 @@ class _ServerRun:
             if step.source not in ("input", "loop"):
                 continue
             place = self.plan.thread, "", checkpoint.id
-            stored = Stored(*place, step.number or 0, step.source, (), step.ran, step.next)
+            stored = StepStored(*place, step.number or 0, step.source, (), step.ran, step.next)
             if step.source == "loop" and step.ran != [START]:
                 self.steps += 1
                 self.ran += step.ran

@@ -17,7 +17,7 @@ from inspector.views.rows import Span
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from inspector.debugger.runs import Halt
+    from inspector.debugger.runs import PauseOrEnd
     from inspector.replay import GraphInfo
 
 _LONGEST_QUESTION = 3000
@@ -92,7 +92,7 @@ class Supplying(Launching):
         self._ask_for_input("New thread", self.session.runs.new_thread, only_messages=False)
 
     def _ask_for_input(
-        self, heading: str, begin: Callable[[Any], "Future[Halt]"], *, only_messages: bool
+        self, heading: str, begin: Callable[[Any], "Future[PauseOrEnd]"], *, only_messages: bool
     ) -> None:
         from inspector.debugger.answers import template
         from inspector.tui.value_dialog import ValueDialog

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.session import Session
-from inspector.debugger.source import Place
+from inspector.debugger.source import SourceLine
 from inspector.debugger.state import State
 from inspector.tui.dialogs import Dialog
 from inspector.tui.workbench import Workbench
@@ -34,7 +34,7 @@ class Surface(Protocol):
 
     def copy_to_clipboard(self, text: str) -> None: ...
 
-    def open_editor(self, place: Place) -> None: ...
+    def open_editor(self, place: SourceLine) -> None: ...
 
     def toggle_theme(self) -> None: ...
 

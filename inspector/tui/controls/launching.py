@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, TypeVar
 
 from inspector.debugger.session import Session
-from inspector.debugger.source import Place, source_place
+from inspector.debugger.source import SourceLine, source_place
 from inspector.debugger.state import LaterTurns, Paused
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control, Surface
@@ -17,7 +17,7 @@ from inspector.views.rows import Row
 
 if TYPE_CHECKING:
     from inspector.debugger.engine import NeedsConsent
-    from inspector.debugger.runs import Halt
+    from inspector.debugger.runs import PauseOrEnd
     from inspector.replay import GraphInfo, Verdict
 
 T = TypeVar("T")
@@ -96,7 +96,7 @@ class Loading(Control):
         self.screen.ask(Form("Where is the graph?", fields, accept, intro, "Load"))
 
     def edit_source(self) -> None:
-        def found(place: Place | None) -> None:
+        def found(place: SourceLine | None) -> None:
             if place is None:
                 raise Refusal("No node with source is selected.", "Pick one in the graph.")
             self.screen.open_editor(place)
@@ -105,7 +105,7 @@ class Loading(Control):
             state = self.state
             self.jobs.start(Lane.VALUE, lambda: source_place(graph, state.here, state.node), found)
 
-        if isinstance(selected := self.screen.selection.item, Place):
+        if isinstance(selected := self.screen.selection.item, SourceLine):
             found(selected)
         elif self.state.graph:
             look(self.state.graph)
@@ -149,17 +149,17 @@ class Launching(Control):
         lane = Lane.RUN if self.session.engine.agreed or self.state.is_running else Lane.PLAN
         self.jobs.start(lane, future.result, ended, failed, overtake=False)
 
-    def run_graph(self, begin: Callable[[], "Future[Halt]"]) -> None:
+    def run_graph(self, begin: Callable[[], "Future[PauseOrEnd]"]) -> None:
         self.attempt(begin, self._announce)
 
     def run_later_turns(self) -> None:
-        def begin() -> "Future[Halt]":
+        def begin() -> "Future[PauseOrEnd]":
             future = self.session.runs.run_later_turns()
             if self.state.is_running:
                 self.panes.results.show_chat([("The later turns, then and now", "bold")])
             return future
 
-        def ended(halt: "Halt") -> None:
+        def ended(halt: "PauseOrEnd") -> None:
             if not isinstance(halt, Paused) and halt.status == "interrupted":
                 self.screen.perform("answer")
             elif chat := self.state.chat.ended:
@@ -217,7 +217,7 @@ class Launching(Control):
         fields = [field._replace(value=next(missing, template))]
         self.screen.ask(Form("Context", fields, accept, [(need.cause, "")], "Run"))
 
-    def _announce(self, halt: "Halt") -> None:
+    def _announce(self, halt: "PauseOrEnd") -> None:
         say = self.screen.say
         if isinstance(halt, Paused):
             if halt.reason:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from inspector.debugger.saved import Bookmark, Breakpoint
-from inspector.debugger.source import Place, source_of
+from inspector.debugger.source import SourceLine, source_of
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control
 from inspector.tui.dialogs import prompt
@@ -42,19 +42,23 @@ class Marking(Control):
         else:
             self.ask_for_breakpoint()
 
-    def _line(self) -> Place | None:
+    def _line(self) -> SourceLine | None:
         item = self.screen.selection.item
-        return item if isinstance(item, Place) and self.panes.focused is self.panes.source else None
+        return (
+            item
+            if isinstance(item, SourceLine) and self.panes.focused is self.panes.source
+            else None
+        )
 
-    def _line_break(self, place: Place, condition: str = "") -> "LineBreak":
-        from inspector.debugger.line_breaks import line_break
+    def _line_break(self, place: SourceLine, condition: str = "") -> "LineBreak":
+        from inspector.debugger.functions import line_break
 
         try:
             return line_break(source_of(place.file, self.state.inside), place, condition)
         except OSError as error:
             raise Refusal(f"{place.file} cannot be read ({error.strerror}).") from None
 
-    def _toggle_line(self, place: Place) -> None:
+    def _toggle_line(self, place: SourceLine) -> None:
         """Set or remove a line's breakpoint, even one that an edit left where nothing runs."""
         by_line = {point[:2]: point for point in self.state.line_breaks}
         if old := by_line.get(place) or by_line.get(self._line_break(place)[:2]):

@@ -6,9 +6,9 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import TYPE_CHECKING
 
+from inspector.debugger.focus import tools_called
 from inspector.debugger.inside import Arrival, AtCheckpoint, NotStanding
 from inspector.debugger.session import Session
-from inspector.debugger.tools import tools_called
 from inspector.errors import Refusal
 from inspector.history.wording import names
 from inspector.protocol.tracing import Shown, Spot, Stand, Way

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input
 
-from inspector.debugger.source import Place
+from inspector.debugger.source import SourceLine
 from inspector.debugger.state import State
 from inspector.history.wording import names, short_id
 from inspector.tui.host import ConsoleLine, Perform
@@ -101,7 +101,7 @@ class OutputPane(Pane):
             case replay.Began(thread=thread, address=address):
                 self.add([(f"▶ {short_id(thread)}", "bold"), (f"  in {address.label}", "dim")])
                 jobs.call(Lane.OUTPUT, lambda: self.draw(to_the_end=True))
-            case replay.Stored(ran=ran, path=path, step=step) if ran:
+            case replay.StepStored(ran=ran, path=path, step=step) if ran:
                 self.add([(f"✓ step {step}  ", "dim"), (" › ".join([*path, names(ran)]), "node")])
             case replay.Reused():
                 self.add([(f"↺ {reused_line(event)}", "keyword")])
@@ -138,7 +138,7 @@ class OutputPane(Pane):
         self.call_after_refresh(self.scroll_to, y=start, animate=False)
 
     def chosen(self, row: Row) -> None:
-        if isinstance(row.item, Place):
+        if isinstance(row.item, SourceLine):
             self.host.request(Perform("editor"))
 
 

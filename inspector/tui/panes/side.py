@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from inspector.analysis.story.subagents import subagent
 from inspector.cancel import Cancel
 from inspector.debugger.saved import Bookmark, Breakpoint
-from inspector.debugger.source import Place
+from inspector.debugger.source import SourceLine
 from inspector.debugger.stepping import branch_through
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path
@@ -147,7 +147,7 @@ class StackPane(Pane):
             Row(
                 [("  " if level else "▶ ", "bold accent"), (line.function, "node")],
                 [(f"{os.path.basename(line.file)}:{line.line}", "dim")],
-                item=Place(line.file, line.line),
+                item=SourceLine(line.file, line.line),
             )
             for level, line in enumerate(lines)
         ]

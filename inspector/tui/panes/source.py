@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from textual.strip import Strip
 from textual.widget import Widget
 
-from inspector.debugger.source import Place, source_of, source_place
+from inspector.debugger.source import SourceLine, source_of, source_place
 from inspector.debugger.state import Visit
 from inspector.tui.canvas import Canvas, drawn
 from inspector.tui.host import Perform
@@ -35,7 +35,7 @@ _ROLES = {
 
 class _Listing(NamedTuple):
     rows: Rows
-    place: Place | None = None
+    place: SourceLine | None = None
     note: str = ""
     stand: "Stand | None" = None
     locals: Sequence[Row] = ()
@@ -74,7 +74,7 @@ class SourcePane(Pane):
         return _listing(view, place, " ", "E edits", width)
 
     def _inside(self, view: Snapshot, visit: Visit, stand: "Stand", width: int) -> _Listing:
-        place = Place(*stand.stack[0][:2])
+        place = SourceLine(*stand.stack[0][:2])
         files = {line.file for line in stand.stack} & visit.sources.keys()
         is_old = any(_saved(file) != visit.sources[file] for file in files)
         note = "changed since: v restarts" if is_old else "E edits"
@@ -145,7 +145,7 @@ def _saved(file: str) -> bytes | None:
         return None
 
 
-def _listing(view: Snapshot, place: Place, arrow: str, note: str, width: int) -> _Listing:
+def _listing(view: Snapshot, place: SourceLine, arrow: str, note: str, width: int) -> _Listing:
     try:
         lines = _highlighted(source_of(place.file, view.inside), Path(place.file).suffix)
     except (OSError, SyntaxError, UnicodeError) as error:
@@ -161,7 +161,7 @@ def _listing(view: Snapshot, place: Place, arrow: str, note: str, width: int) ->
             (arrow if is_here else " ", {"▶": "bold warn", "✗": "bold bad"}.get(arrow, "accent")),
         ]
         text = "".join(text for text, _ in lines[at])
-        return Row([*gutter, *lines[at]], value=text, item=Place(place.file, number))
+        return Row([*gutter, *lines[at]], value=text, item=SourceLine(place.file, number))
 
     note = f"{Path(place.file).name}:{place.line}  {note}"
     return _Listing(LazyRows(len(lines), row), place, note)

@@ -11,7 +11,7 @@ from inspector.cancel import Cancel
 from inspector.debugger.folding import is_folded
 from inspector.debugger.position import Position
 from inspector.debugger.state import State
-from inspector.debugger.timeline import NODE, Entry, Timeline
+from inspector.debugger.timeline import NODE, Timeline, TimelineEntry
 from inspector.history.turns import Turn
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, counted, short_id, step_number
 from inspector.pacing import give_way
@@ -45,7 +45,7 @@ _SHORT_CHAT = 3
 _Key = tuple[str, str]
 
 
-def _key(entry: Entry) -> _Key:
+def _key(entry: TimelineEntry) -> _Key:
     return entry.history.thread, entry.checkpoint.id
 
 
@@ -264,7 +264,7 @@ class TimelinePane(Pane):
         return Position(entry.history, entry.checkpoint)
 
     def _step_spans(
-        self, entry: Entry, position: Position, detail: StepDetail
+        self, entry: TimelineEntry, position: Position, detail: StepDetail
     ) -> tuple[Spans, Spans]:
         remarks = [*self._user_marks([entry]), *remark_spans(detail)]
         if entry.forked:
@@ -294,7 +294,7 @@ class TimelinePane(Pane):
         end = self._visited_as(timeline, turn[-1])
         return Row([*spans, *(told or ())], place=end.place)
 
-    def _user_marks(self, entries: Iterable[Entry]) -> Iterator[Span]:
+    def _user_marks(self, entries: Iterable[TimelineEntry]) -> Iterator[Span]:
         assert self._state
         places, base = set(map(_key, entries)), self._state.base
         for bookmark in self._state.saved.bookmarks:
@@ -303,7 +303,7 @@ class TimelinePane(Pane):
         if base and base.place in places:
             yield "◆ marked  ", "keyword"
 
-    def _costs(self, entry: Entry, detail: StepDetail) -> Spans:
+    def _costs(self, entry: TimelineEntry, detail: StepDetail) -> Spans:
         """Return a step's time if it is worth noticing, and its tokens if there is room."""
         assert self._state
         # Where a live run waited for the user, that would pass for its next step's time.
@@ -316,7 +316,7 @@ class TimelinePane(Pane):
             detail = detail._replace(tokens=0)
         return cost_spans(detail) if detail.tokens or detail.seconds else ()
 
-    def _marked_lanes(self, entry: Entry, detail: StepDetail) -> list[Span]:
+    def _marked_lanes(self, entry: TimelineEntry, detail: StepDetail) -> list[Span]:
         if entry.forked:
             return _lanes(entry, "✎" if detail.edited else "◇", "keyword")
         if detail.stop:
@@ -360,7 +360,7 @@ class TimelinePane(Pane):
 
     def _unread(
         self, timeline: Timeline, near: range
-    ) -> tuple[dict[_Key, Entry], dict[_Key, Turn]]:
+    ) -> tuple[dict[_Key, TimelineEntry], dict[_Key, Turn]]:
         """Return the steps and the folded turns among some entries that are yet to be read."""
         steps, turns, at = {}, {}, near.start
         while at < near.stop:
@@ -376,7 +376,7 @@ class TimelinePane(Pane):
 
 
 def _read_steps(
-    state: State, entries: Iterable[Entry], known: Mapping[_Key, StepDetail]
+    state: State, entries: Iterable[TimelineEntry], known: Mapping[_Key, StepDetail]
 ) -> Iterator[tuple[_Key, tuple[StepDetail, bool]]]:
     """Yield each step's detail, and whether it may be folded."""
     for history in {entry.history: None for entry in entries}:
@@ -402,7 +402,7 @@ def _number_turns(timeline: Timeline, stop: Cancel) -> Iterator[tuple[dict[str, 
     yield (numbers, starts) if max(numbers.values()) > 1 else ({}, set())
 
 
-def _lanes(entry: Entry, mark: str, role: str) -> list[Span]:
+def _lanes(entry: TimelineEntry, mark: str, role: str) -> list[Span]:
     before, _, after = entry.lanes.partition(NODE)
     if len(before) > _MOST_LANES:
         before = before[: _MOST_LANES - 1] + "…"

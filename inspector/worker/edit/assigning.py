@@ -44,7 +44,7 @@ def assign(value: Any, annotation: Any, path: Sequence[Any], change: Change) -> 
 
 
 def _declared(annotation: Any, base: Any) -> Any:
-    """The one alternative of an annotation that is a `base`, or Any."""
+    """Return the one alternative of an annotation that is a `base`, or Any."""
     containers = [(each, typing.get_origin(each) or each) for each in alternatives(annotation)]
     found = [each for each, kind in containers if isinstance(kind, type) and issubclass(kind, base)]
     return found[0] if len(found) == 1 else Any

@@ -21,7 +21,7 @@ _CALL_BLOCKS = (
 
 
 def messages_in(value: Any) -> Iterator[Json]:
-    """The fields of each message that may hold calls, however deep it lies."""
+    """Yield the fields of each message that may hold calls, however deep it lies."""
     if isinstance(value, inert.Opaque):
         yield from messages_in(value.body)
     elif isinstance(value, (list, tuple)):

@@ -42,7 +42,7 @@ class Mismatch(Exception):
 
 
 def bare(annotation: Any) -> Any:
-    """The annotation without what wraps it."""
+    """Return the annotation without what wraps it."""
     while True:
         origin = typing.get_origin(annotation)
         if (getattr(origin, "_name", None) or getattr(origin, "__name__", "")) in _WRAPPERS:
@@ -61,7 +61,7 @@ def alternatives(annotation: Any) -> tuple[Any, ...]:
 
 
 def fields_of(kind: Any) -> dict[str, Any] | None:
-    """The annotated fields of a TypedDict, a dataclass, a named tuple or a pydantic model."""
+    """Return the annotated fields of a TypedDict, dataclass, named tuple or a pydantic model."""
     if _is(kind, BaseModel):
         return {name: field.annotation for name, field in kind.model_fields.items()}
     if typing_extensions.is_typeddict(kind) or (
@@ -133,7 +133,7 @@ def _as(value: Any, kind: Any, annotation: Any, old: Any) -> Any:
 
 
 def _like(value: Any, old: Any) -> Any:
-    """With no annotation to go by, an object stays of its class where the new value allows."""
+    """Give a value the old one's class, where it fits and there is no annotation to go by."""
     if isinstance(old, inert.Opaque):
         return _like_opaque(value, old)
     if isinstance(value, dict):
@@ -231,10 +231,12 @@ def _inside(key: Any, value: Any, annotation: Any, old: Any) -> Any:
 
 
 def coerce_unless_unenforced(value: Any, annotation: Any, old: Any) -> Any:
-    """Python enforces no annotation, but what breaks one is let through in just two cases.
+    """Give a value the annotated type, or raise `Mismatch`.
 
-    It is the old value, carried along in a larger one; or a fraction where the graph itself keeps
-    a fraction under `int`.
+    Python enforces no annotation, but what breaks one is let through in just two cases.
+
+    It is the old value, carried along in a larger one; or a fraction where the graph itself keeps a
+    fraction under `int`.
     """
     try:
         return coerce(value, annotation, old)

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from langgraph.channels import UntrackedValue
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from ...protocol.channels import (
     NULL_TASK,
+    ROOT,
     SENDS,
     START,
 )
 from ...protocol.refusal import Refusal, Remedy, suggest
 from ...protocol.requests import Edit, EditMade
-from ...protocol.rows import Blob, Place
+from ...protocol.rows import Blob, Json, Place
 from .. import internals
 from ..graph import inert
 from ..graph.structure import state_channels
@@ -27,7 +28,6 @@ from .assigning import assign
 from .call_copies import align_copies
 from .coercion import ABSENT, Mismatch, coerce_unless_unenforced, reasons
 from .pending_calls import CallEdits
-from .validity import check_state
 
 
 class Patch:
@@ -99,7 +99,10 @@ class Patch:
         return EditMade(path, *sides)
 
     def _redirected(self, path: tuple[Any, ...]) -> tuple[Any, ...]:
-        """At an input checkpoint, the input that is about to be written would undo the edit."""
+        """Return the path to edit, which may be within the run's input.
+
+        At an input checkpoint, the input that is about to be written would undo the edit.
+        """
         name, given = path[0], self._stored.get(START)
         given = given.body[2] if isinstance(given, inert.Opaque) else given
         fields = given if isinstance(given, dict) else getattr(given, "__dict__", {})
@@ -162,7 +165,9 @@ class Patch:
         return internals.reducer_of(self._channels.get(name))
 
     def _is_delta(self, name: str) -> bool:
-        """Without the graph, a value that is not stored cannot be told from one that is gone.
+        """Whether a channel is a DeltaChannel.
+
+        Without the graph, a value that is not stored cannot be told from one that is gone.
 
         That does no harm: a DeltaChannel takes a plain value too.
         """
@@ -188,7 +193,7 @@ class Patch:
         return channel.get()
 
     def _tidy(self, name: str, value: Any) -> Any:
-        """A list under `add_messages` holds only message objects, each with an id."""
+        """Make each item of a list under `add_messages` a message object with an id."""
         reducer = self._reducer(name)
         if value is ABSENT or "add_messages" not in getattr(reducer, "__name__", ""):
             return value
@@ -231,3 +236,55 @@ class Patch:
         if self._scene.loaded:
             return internals.delta_snapshot(value)
         return inert.Opaque(inert.SNAPSHOT, value)
+
+
+_Fault = tuple[tuple[Any, ...], str]
+"""Where, and what. A fault of the whole state has no place."""
+
+
+def check_state(graph: Any, held: Json, edited: Json, paths: Sequence[tuple[Any, ...]]) -> None:
+    """Refuse an edit that makes the state invalid as a whole.
+
+    A fault that was there before may stay, if it is not where an edit was made.
+    """
+    schema: Any = getattr(getattr(graph, "builder", None), "state_schema", None)
+    if not isinstance(schema, type) or issubclass(schema, dict):
+        return
+    fields = graph.builder.schemas[schema]
+    if ROOT in fields:
+        return
+    before = _faults(schema, fields, held)
+    places = [path[1:] if path[0] == START else path for path in paths]
+    faults = [
+        f"{'.'.join(map(str, where))}: {text}" if where else text
+        for where, text in _faults(schema, fields, edited)
+        if (where, text) not in before or any(_overlaps(where, place) for place in places)
+    ]
+    if faults:
+        raise Refusal(
+            f"The edit makes the {schema.__name__} state invalid: {'; '.join(faults[:4])}."
+        )
+
+
+def _faults(schema: Any, fields: Json, values: Json) -> list[_Fault]:
+    given = values.get(START)
+    values = {**values, **given} if isinstance(given, dict) else values
+    try:
+        schema(**{name: value for name, value in values.items() if name in fields})
+    except ValidationError as error:
+        return [(tuple(each["loc"]), each["msg"]) for each in error.errors()]
+    except TypeError as error:  # A dataclass lacks fields that no node has written yet.
+        lacking = tuple(name for name in fields if name not in values and repr(name) in str(error))
+        return [((name,), "Field required") for name in lacking] or [((), reasons(error))]
+    except Exception as error:
+        return [((), reasons(error))]
+    return []
+
+
+def _overlaps(where: tuple[Any, ...], path: tuple[Any, ...]) -> bool:
+    """Whether a fault is at, above or inside an edited path.
+
+    An index from the end is not compared, since a fault counts from the start.
+    """
+    steps = zip(where, path, strict=False)
+    return all(a == b or (isinstance(b, int) and b < 0) for a, b in steps)

@@ -32,7 +32,7 @@ class CallEdits:
                 self._after[id] = now
 
     def without_reviewers_edits(self, edits: Any) -> Json | None:
-        """The middleware would run its reviewer's call in place of the message's."""
+        """Return a reviewer's edits without those of the edited calls, or None if they all stay."""
         if not isinstance(edits, dict) or not (overruled := edits.keys() & self._after.keys()):
             return None
         self._tell_overruled([edits[id]["name"] for id in sorted(overruled) if self._after[id]])
@@ -45,7 +45,7 @@ class CallEdits:
             )
 
     def overrule_answers(self) -> None:
-        """A call that asked by itself, and then failed, would take its stored answer again."""
+        """Put the edit into a call's stored answer, which a failed call would take again."""
         saver = self._scene.saver
         writes = saver.writes_at(self._place) if self._after else []
         for asked in (write for write in writes if write.channel == INTERRUPT):
@@ -94,7 +94,7 @@ class CallEdits:
         return _is_call(copy) and self._before.get(copy["id"]) is not None
 
     def _overrule_in(self, argument: Any) -> None:
-        """Some releases send the whole state along with a call."""
+        """Drop a reviewer's edits from the state that some releases send along with a call."""
         state = argument.get("state") if isinstance(argument, dict) else None
         if isinstance(state, dict) and (edits := state.get(REVIEWERS_EDITS)):
             state[REVIEWERS_EDITS] = {id: e for id, e in edits.items() if id not in self._after}
@@ -114,7 +114,10 @@ def argument_of(send: Any) -> Any:
 
 
 def _copies_in(send: Any) -> list[Any]:
-    """An agent sends a call, a list of calls, or a map with the call under `tool_call`."""
+    """Return what a Send holds in the place of tool calls.
+
+    An agent sends a call, a list of calls, or a map with the call under `tool_call`.
+    """
     argument = argument_of(send)
     held = argument.get("tool_call", argument) if isinstance(argument, dict) else argument
     return held if isinstance(held, list) else [held]

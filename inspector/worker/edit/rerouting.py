@@ -67,7 +67,7 @@ def call_routers(scene: Scene, graph: Any, ns: str, node: str) -> None:
 def _other_work(
     scene: Scene, view: BoundGraph, place: Place, node: str, last_step: Sequence[Routing]
 ) -> list[Write]:
-    """The writes that keep what `update_state` would drop: parallel branches, and a goto."""
+    """Return the writes that keep what `update_state` would drop: parallel branches, and a goto."""
     saved = scene.saver.at(*place)
     if any(routing.node == node for routing in last_step):
         keeps_goto = not _has_edges(view.graph, node)
@@ -105,7 +105,10 @@ def _has_edges(graph: Any, node: str) -> bool:
 
 
 def _empty_own_joins(scene: Scene, graph: Any, place: Place, node: str) -> None:
-    """An update uses up no join, so a node that was next through one would still run."""
+    """Empty the joins that would start the node.
+
+    An update uses up no join, so a node that was next through one would still run.
+    """
     saver = scene.saver
     checkpoint = saver.at(*place).checkpoint
     channels = internals.live_channels(graph, saver.at(*place))

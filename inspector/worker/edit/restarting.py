@@ -35,7 +35,7 @@ def restart_stale_work(scene: Scene, departure: Departure, patch: Patch, unedite
 
 
 def _gist(scene: Scene, send: Any) -> str:
-    """Return what tells a Send from another. Of a tool call, not the state that is sent along."""
+    """Return what tells a Send from another. For a tool call, that is only the call."""
     digest = hashlib.sha256(scene.export(calls_in(send) or send).data)
     return f"{node_of(send)} {digest.hexdigest()}"
 

@@ -58,7 +58,7 @@ def take_back(scene: Scene, step: Unapplied) -> None:
 
 
 def _folded_in(spec: Any, value: Any, writes: list[Any]) -> list[Any]:
-    """Of the channel that raised, the writes that its reducer had taken before that."""
+    """Return the writes that a channel's reducer had taken before it raised."""
     if value is None or not internals.reducer_of(spec) or internals.is_delta_channel(spec):
         return []
     for count, write in enumerate(writes):
@@ -102,7 +102,7 @@ def _cannot_take_back(name: str) -> Refusal:
 
 
 def _guesses(value: Any, writes: Sequence[Any]) -> Iterator[Any]:
-    """What a reducer may have started from. The caller checks each by applying the writes."""
+    """Yield what a reducer may have started from. The caller checks each by applying the writes."""
     if isinstance(value, (list, str)):
         added = sum(len(each) if isinstance(each, type(value)) else 1 for each in writes)
         yield value[: max(len(value) - added, 0)]
@@ -112,7 +112,10 @@ def _guesses(value: Any, writes: Sequence[Any]) -> Iterator[Any]:
 
 
 def _fire_again(checkpoint: Any, name: str, spec: Any) -> bool:
-    """`versions_seen` also names triggers that fired in earlier steps only."""
+    """Make a trigger start its node again, and say whether it had fired in this step.
+
+    `versions_seen` also names triggers that fired in earlier steps only.
+    """
     values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
     newest_seen = max(v for each in checkpoint["versions_seen"].values() for v in each.values())
     deferred = internals.waits_for_finish(spec)
@@ -127,7 +130,10 @@ def _fire_again(checkpoint: Any, name: str, spec: Any) -> bool:
 
 
 def run_refused_tasks_again(scene: Scene, step: Unapplied) -> None:
-    """Writes that today's reducers take are kept, so that their nodes do not act twice."""
+    """Forget the results that today's reducers still refuse, so that their tasks run again.
+
+    Writes that today's reducers take are kept, so that their nodes do not act twice.
+    """
     if step.redo_all:
         return
     view = scene.view(step.at.ns)
