@@ -32,7 +32,7 @@ async def test_the_first_tour_in_the_readme(demo_db, size):
         await screen.press("e")
         assert POISON in screen.words("dialog")
         await screen.press("backspace", "enter", "r", "enter")
-        await screen.until("You have 30 days")
+        assert "You have 30 days" in screen.words("timeline")
 
 
 async def test_a_tool_call_is_traced_to_the_prompt_which_is_marked_and_mended(demo_db):

@@ -18,6 +18,8 @@ Relation = Literal["alone", "together", "either"]
 Ending = Literal["found", "anyway", "rare", "not_found"]
 
 _SURE = 0.95
+_SURE_OF_A_PART = 0.85
+"""Lower, since a part is yet to be tested."""
 _CONFIRMATIONS = 3
 """How often it must go wrong with all else cut, before the search looks no further."""
 _ACCEPT = 100
@@ -148,7 +150,7 @@ class CauseSearch:
         while True:
             belief = Belief(self._weights, always, self._seen)
             answer, probability = belief.best()
-            if probability < _SURE:
+            if not _is_sure(answer, probability):
                 lengths = self._next_lengths(belief, always, refused)
             elif answer == "always" and (missing := _CONFIRMATIONS - self._lead_at_start()) > 0:
                 lengths = [0] * min(missing, self._jobs) if refused.count(0) < 3 else []
@@ -162,7 +164,9 @@ class CauseSearch:
                 if sample is None:
                     refused.append(length)
                     continue
-                self._seen[length] = self._seen.get(length, Tally()).plus(sample.wrong)
+                # Chance makes a model answer rightly more often than it makes it fetch again.
+                weight = 2 if any(map(cut.intersection, sample.asks_again)) else 1
+                self._seen[length] = self._seen.get(length, Tally()).plus(sample.wrong, weight)
                 self._note_repeats(sample, cut)
 
     def _lead_at_start(self) -> int:
@@ -182,7 +186,7 @@ class CauseSearch:
                 break
             seen[length] = seen.get(length, Tally()).plus(chance > 0.5)
             belief = Belief(self._weights, always, seen)
-            if belief.best()[1] >= _SURE:
+            if _is_sure(*belief.best()):
                 break
         return lengths
 
@@ -206,7 +210,7 @@ class CauseSearch:
         """Test the part at that place, and from then on always keep it or always cut it."""
         part, whole = self._row[place], len(self._row)
         proof = Proof(part, frozenset(self._cut))
-        matters = self._test(proof)
+        matters = self._is_only_fetched(proof) or self._test(proof)
         self._weights[place] = 0
         if matters is None:  # It cannot be cut, so nothing can be said of it.
             self._kept.add(part)
@@ -224,6 +228,15 @@ class CauseSearch:
         self.bare = Tally()
         if self._record(proof):
             self._try_doubted_again(proof)
+
+    def _is_only_fetched(self, proof: Proof) -> bool:
+        """Return whether two trials show that the model merely needs a part. That accuses none."""
+        if proof.part in self._quoted or not any(proof.part in each for each in self._repeated):
+            return False
+        proof.absent = list(filter(None, self._trials([proof.also_cut | {proof.part}] * 2)))
+        if not (is_fetched := self._is_fetched_again(proof)):
+            proof.absent = []
+        return is_fetched
 
     def _record(self, proof: Proof) -> bool:
         """Note a part that matters, and return whether it is a cause."""
@@ -308,6 +321,10 @@ class CauseSearch:
             return False
         answers = proof.wrong_replies, lead.other_replies
         return all(_likeness(proof.other_replies, each) < _ALIKE for each in answers)
+
+
+def _is_sure(answer: Answer, probability: float) -> bool:
+    return probability >= (_SURE_OF_A_PART if isinstance(answer, int) else _SURE)
 
 
 def _evidence(present: bool, absent: bool, often: float, seldom: float) -> float:

@@ -34,6 +34,7 @@ from inspector.replay.events import Event, Notice
 from inspector.replay.job import Job, Start
 from inspector.replay.process.graphs import EventRelay
 from inspector.replay.process.launcher import Launcher
+from inspector.replay.process.sealing import Sealing
 from inspector.replay.tasks.alone import run_alone
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.replay.why.culprit import Culprit
@@ -176,7 +177,8 @@ class HeldCall:
     def _run(self, at_call: Callable[[Outgoing, Made], Ruling], job: Job) -> TaskResult:
         task, listener = self.culprit.task, EventRelay(job.on_event)
         listener.models = _UpToTheCall(self.culprit, at_call, self._answers, self._before_sending)
-        with self._launcher.code(task.history, job, at=task.checkpoint) as code:
+        sealing = Sealing(job, self._launcher.folder, "sealed")
+        with self._launcher.code(task.history, job, at=task.checkpoint, sealing=sealing) as code:
             if "held_calls" not in code.takes:
                 raise Refusal("This graph's worker cannot send copies of a request.")
             return run_alone(code, task, job.options, listener, only_a_model=self._only_a_model)
