@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.calls.changes import MODEL
 from inspector.analysis.calls.listing import checkpoints_of
-from inspector.analysis.calls.model import Request
+from inspector.analysis.calls.model import ModelRequest
 from inspector.analysis.diff.alignment import common_head, identity
 from inspector.analysis.diff.edits import before_edits
 from inspector.analysis.excerpts import excerpt
@@ -119,7 +119,7 @@ def last_sent(history: History, text: str) -> LastSent | None:
     needles = {_needle(text), _needle(json.dumps(text)[1:-1])}
 
     def has(value: Value) -> bool:
-        words = fold("\n".join(Request(None, [value], (), {}).texts()))
+        words = fold("\n".join(ModelRequest(None, [value], (), {}).texts()))
         return any(needle in words for needle in needles)
 
     try:

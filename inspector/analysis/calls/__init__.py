@@ -3,13 +3,13 @@
 from inspector.analysis.calls.changes import ModelChanges, noted_changes
 from inspector.analysis.calls.context import ContextPart, context_parts, request_changes
 from inspector.analysis.calls.listing import calls_from, calls_of, previous_call
-from inspector.analysis.calls.model import ModelCall, Request, call_document, request_document
+from inspector.analysis.calls.model import ModelCall, ModelRequest, call_document, request_document
 
 __all__ = [
     "ContextPart",
     "ModelCall",
     "ModelChanges",
-    "Request",
+    "ModelRequest",
     "call_document",
     "calls_from",
     "calls_of",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from inspector.analysis.calls.model import Request
+from inspector.analysis.calls.model import ModelRequest
 from inspector.protocol.calls import HttpRequest
 from inspector.protocol.rows import Json
 from inspector.protocol.settings import read_tools, without_connection_settings
@@ -67,7 +67,7 @@ def _is_system(item: Any) -> bool:
 
 def read_request(
     http: HttpRequest, read_item: Callable[[Any], list[Value]] | None = None
-) -> Request:
+) -> ModelRequest:
     """Return what a request holds. `read_item` may be a `read_messages` with a cache."""
     split = split_body(http.body)
     body = join_body(split)
@@ -93,7 +93,7 @@ def read_request(
         parameters["toolConfig"] = {name: item for name, item in config.items() if name != "tools"}
         if not parameters["toolConfig"]:
             del parameters["toolConfig"]
-    return Request(
+    return ModelRequest(
         model_of(http), messages, read_tools(tools), parameters, http._replace(body=body)
     )
 
@@ -290,7 +290,7 @@ def with_parameter(http: HttpRequest, name: str, value: Any) -> HttpRequest:
     return http._replace(body={**body, group: place} if group else body)
 
 
-def has_parameter(request: Request, name: str, value: Any) -> bool:
+def has_parameter(request: ModelRequest, name: str, value: Any) -> bool:
     """Return whether a request holds a parameter, which a client may have renamed or moved."""
     words = _words(f"{name} {_GEMINI_NAMES.get(name, '')}")
     return any(

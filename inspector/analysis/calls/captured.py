@@ -17,7 +17,7 @@ from inspector.analysis.calls.bodies import (
     read_system,
     split_body,
 )
-from inspector.analysis.calls.model import ModelCall, Request, system_prompt
+from inspector.analysis.calls.model import ModelCall, ModelRequest, system_prompt
 from inspector.analysis.calls.responses import read_response
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path
@@ -146,7 +146,7 @@ class CapturedCalls:
     def __init__(self, history: History) -> None:
         with ExitStack() as files:
             paths = call_files(history.db.address)
-            self._readers = [_Reader(history, files.enter_context(CallFile(p))) for p in paths]
+            self._readers = [_CallReader(history, files.enter_context(CallFile(p))) for p in paths]
             self._files = files.pop_all()
 
     def starting_at(self, checkpoint: Checkpoint) -> list[ModelCall]:
@@ -188,7 +188,7 @@ class CapturedCalls:
         self._files.close()
 
 
-class _Reader:
+class _CallReader:
     def __init__(self, history: History, file: CallFile) -> None:
         self._history, self._file = history, file
         self._values: dict[int, Value] = {}
@@ -241,11 +241,11 @@ class _Reader:
         is_prompt = name == "system" and not (isinstance(item, dict) and "content" in item)
         return read_system(item) if is_prompt else read_messages(item)
 
-    def _request(self, head: Json, row: CallRow) -> Request | None:
+    def _request(self, head: Json, row: CallRow) -> ModelRequest | None:
         chains = self._file.chain(row.system), self._file.chain(row.messages)
         if "body" not in head:
             messages = [self._value(part) for chain in chains for part in chain]
-            return Request(head["model"], messages, head["tools"], head["parameters"])
+            return ModelRequest(head["model"], messages, head["tools"], head["parameters"])
         system, talk = ([self._value(part, json.loads) for part in chain] for chain in chains)
         if any(isinstance(item, Unreadable) for item in (*system, *talk)):
             return None

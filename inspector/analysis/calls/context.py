@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal, NamedTuple
 
-from inspector.analysis.calls.model import ModelCall, Request
+from inspector.analysis.calls.model import ModelCall, ModelRequest
 from inspector.analysis.diff.values import Change, diff_values
 from inspector.values import Value, to_json
 from inspector.values.generated import no_ids
@@ -39,7 +39,7 @@ def context_parts(call: ModelCall) -> list[ContextPart]:
     return scaled
 
 
-def estimated_parts(request: Request) -> list[ContextPart]:
+def estimated_parts(request: ModelRequest) -> list[ContextPart]:
     prompt = request.system_count
     return [
         *(ContextPart("system", each, _of_message(each)) for each in request.messages[:prompt]),
@@ -67,12 +67,12 @@ def _of_text(text: str) -> int:
     return len(text.encode(errors="replace")) // _BYTES_IN_A_TOKEN + 1
 
 
-def request_changes(old: Request, new: Request) -> list[Change]:
+def request_changes(old: ModelRequest, new: ModelRequest) -> list[Change]:
     """Return the differences, under `model`, `parameters`, `system`, `tools` and `messages`."""
     return diff_values(_comparable(old), _comparable(new))
 
 
-def _comparable(request: Request) -> dict[str, Any]:
+def _comparable(request: ModelRequest) -> dict[str, Any]:
     return {
         "model": request.model,
         "parameters": request.parameters,

@@ -22,7 +22,7 @@ _AROUND_NAME = re.compile(
 )
 
 
-class Request(NamedTuple):
+class ModelRequest(NamedTuple):
     model: str | None
     messages: Sequence[Value]
     """As they were sent, the system prompt first."""
@@ -53,11 +53,11 @@ class Request(NamedTuple):
                 arguments = json.dumps(to_json(call.args), ensure_ascii=False, sort_keys=True)
                 yield f"{call.name} {arguments}"
 
-    def as_words(self) -> "Request":
+    def as_words(self) -> "ModelRequest":
         """Return what can be compared between a body and LangChain's view: the words and tools."""
         system = [{"role": "system", "content": self.system}]
         tools = [{"name": tool["name"]} for tool in self.tools]
-        return Request(None, [*system, *self.texts(self.system_count)], tools, {})
+        return ModelRequest(None, [*system, *self.texts(self.system_count)], tools, {})
 
     @property
     def system_count(self) -> int:
@@ -76,16 +76,16 @@ def _is_system(message: Message | None) -> bool:
     return "system" in roles or "developer" in roles
 
 
-def request_of(sent: Sent) -> Request:
+def request_of(sent: Sent) -> ModelRequest:
     """Return LangChain's view of a request, with its messages decoded."""
     messages = [Cell(*blob).value for blob in sent.messages]
-    return Request(sent.model, messages, sent.tools, sent.parameters)
+    return ModelRequest(sent.model, messages, sent.tools, sent.parameters)
 
 
-def system_prompt(sent: Sent) -> Request:
+def system_prompt(sent: Sent) -> ModelRequest:
     """Return a request of the system messages alone. The others are not decoded."""
     prompt = takewhile(_is_system, (as_message(Cell(*blob).value) for blob in sent.messages))
-    return Request(sent.model, [message.fields for message in prompt if message], (), {})
+    return ModelRequest(sent.model, [message.fields for message in prompt if message], (), {})
 
 
 class ModelCall(NamedTuple):
@@ -97,7 +97,7 @@ class ModelCall(NamedTuple):
     """Its node's name, after those of the nodes that enclose it."""
     source: CallSource
     """`captured` as it was made, `rebuilt` by today's code, or only its reply `stored`."""
-    request: Request | None
+    request: ModelRequest | None
     reply: Value = None
     error: str | None = None
     seconds: float | None = None
@@ -153,7 +153,7 @@ def same_model(asked: str, reported: str) -> bool:
     return one.removesuffix("-0") == other.removesuffix("-0")
 
 
-def request_document(request: Request) -> dict[str, Any]:
+def request_document(request: ModelRequest) -> dict[str, Any]:
     return {
         "model": request.model,
         "messages": to_json(list(request.messages)),
@@ -164,7 +164,7 @@ def request_document(request: Request) -> dict[str, Any]:
 
 
 def call_document(call: ModelCall) -> dict[str, Any]:
-    unknown = dict.fromkeys(Request._fields)
+    unknown = dict.fromkeys(ModelRequest._fields)
     return {
         "checkpoint": call.checkpoint.id,
         "step": call.step,

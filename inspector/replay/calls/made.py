@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from inspector.analysis.calls import ModelCall, Request, request_changes
+from inspector.analysis.calls import ModelCall, ModelRequest, request_changes
 from inspector.analysis.calls.bodies import read_request
 from inspector.analysis.calls.model import NO_CHAT, request_of
 from inspector.analysis.calls.responses import read_response
@@ -54,14 +54,14 @@ class Made:
         return self.begun.purpose not in NO_CHAT
 
     @cached_property
-    def request(self) -> Request:
+    def request(self) -> ModelRequest:
         """What left, or would have. Where there is no body, it is LangChain's view."""
         if http := self.ended.http:
             return read_request(http)
-        return self.in_langchain or Request(None, (), (), {})
+        return self.in_langchain or ModelRequest(None, (), (), {})
 
     @cached_property
-    def in_langchain(self) -> Request | None:
+    def in_langchain(self) -> ModelRequest | None:
         sent = self.ended.sent or self.begun.sent
         return request_of(sent) if sent else None
 
@@ -71,7 +71,7 @@ class Made:
             return as_message(Cell(*reply).value)
         return as_message(read_response(self.ended.response)) if self.ended.response else None
 
-    def changes_from(self, recorded: Request) -> list[Change]:
+    def changes_from(self, recorded: ModelRequest) -> list[Change]:
         """Return how its request differs from a captured one.
 
         Where only one of the two has a body, only their words can be compared.

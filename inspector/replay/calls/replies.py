@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from inspector.analysis.calls import ModelCall, Request, calls_from
+from inspector.analysis.calls import ModelCall, ModelRequest, calls_from
 from inspector.analysis.calls.captured import CapturedCalls
 from inspector.analysis.calls.listing import checkpoints_of
 from inspector.history import Checkpoint, History, graph_path
@@ -282,7 +282,7 @@ def _only_one_meant(visit: _Visit, made: Made) -> _RecordedReply | None:
     return next((reply for reply in _nearest(possible, made.request) if not reply.taken), None)
 
 
-def _nearest(replies: list[_RecordedReply], request: Request) -> list[_RecordedReply]:
+def _nearest(replies: list[_RecordedReply], request: ModelRequest) -> list[_RecordedReply]:
     """Return those whose request is clearly the most like this one, by the words that part them."""
     asked = set(request.text.split())
     each = [reply.words for reply in replies]
@@ -297,7 +297,7 @@ def _nearest(replies: list[_RecordedReply], request: Request) -> list[_RecordedR
     return near if len(talks) == 1 else []
 
 
-def _fits(stored: ModelCall, request: Request) -> bool:
+def _fits(stored: ModelCall, request: ModelRequest) -> bool:
     """A task may make calls whose replies it does not store, before the one whose reply it does."""
     assert stored.message
     called, forced = stored.message.tool_calls, forces_a_tool(request.parameters)

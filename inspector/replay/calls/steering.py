@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from inspector.analysis.calls import ModelCall, ModelChanges, Request
+from inspector.analysis.calls import ModelCall, ModelChanges, ModelRequest
 from inspector.analysis.calls.bodies import (
     has_parameter,
     model_of,
@@ -155,7 +155,7 @@ class Steering(ModelListener):
         if not (asked and path and self.recording) or begun.purpose or (path, asked) in self._seen:
             return
         self._seen.add((path, asked))
-        if not Request(asked, (), (), {}, http).names_its_model:
+        if not ModelRequest(asked, (), (), {}, http).names_its_model:
             return
         try:
             recorded = self.recording.models_of(path)
