@@ -22,7 +22,9 @@ def test_the_editor_stops_on_a_nodes_line_and_steps_through_a_fork(app):
         state = vs.scopes()["State"]["variablesReference"]
         vs.request("setVariable", variablesReference=state, name="n", value="-5")
         assert "fork" in vs.event("stopped")["description"]
-        vs.move("next")
+        vs.request("setBreakpoints", source=top["source"], breakpoints=[{"line": top["line"]}])
+        assert vs.move("continue")["reason"] == "breakpoint"
         assert vs.evaluate("n")["result"] == "-4"
+        vs.request("setBreakpoints", source=top["source"], breakpoints=[])
         assert vs.move("continue")["description"].endswith("is done")
         assert vs.evaluate("n")["result"] == "3"
