@@ -54,6 +54,8 @@ class Start:
     """Change the thread itself, though it is no fork."""
     models: ModelChanges = field(default_factory=ModelChanges)
     """A fork notes these, and they hold whenever it is resumed."""
+    settings_from: tuple[History, Checkpoint] | None = None
+    """Run with the config and context that were recorded there, and not with this thread's."""
 
     @property
     def checkpoint(self) -> Checkpoint:

@@ -17,8 +17,6 @@ from inspector.history.turns import Turn, TurnQuestion
 from inspector.protocol.rows import Blob
 from inspector.replay.events import NOTHING_NEXT, Event, Notice
 from inspector.replay.job import Attempt, Job, RunOptions, Start, Where
-from inspector.replay.planning import recorded_settings
-from inspector.replay.process.given import kept_run
 from inspector.replay.results import Outcome
 from inspector.replay.runners.runner import Runner
 from inspector.values import MISSING, Value, preview, to_json
@@ -177,10 +175,16 @@ class _Replay:
                 turn = turn_at(fork, fork.head)
                 reached = turn.number
                 try:
-                    if not (options := self._what_follows(turn)):
+                    if not (following := self._what_follows(turn)):
                         break
-                    where = Where(write=start.where.write)
-                    attempt = Attempt(Start(fork, where=where), self._attempt.reach)
+                    recorded, options = following
+                    where, then = (
+                        Where(write=start.where.write),
+                        (self._chat.history, recorded.first),
+                    )
+                    attempt = replace(
+                        self._attempt, start=Start(fork, where=where, settings_from=then)
+                    )
                     job = replace(self._job, options=options)
                     self._outcomes.append(self._runner.run(attempt, job))
                 except Refusal as refusal:  # The fork is stored, so this only ends the replay.
@@ -195,12 +199,13 @@ class _Replay:
             outcome, self._turns, left, why_stopped, self._job.options.recorded_replies
         )
 
-    def _what_follows(self, turn: Turn) -> RunOptions | None:
-        """Return the answers or the input to run with next, or None after the last turn.
+    def _what_follows(self, turn: Turn) -> tuple[Turn, RunOptions] | None:
+        """Return the recorded turn to go on with and its answers or input, or None after the last.
 
         Raises a `Refusal` that says why the replay cannot go on.
         """
         outcome, recorded = self._outcomes[-1], self._chat.turn(turn.number)
+        options = replace(self._job.options, answer=MISSING, answers={}, input=MISSING)
         questions = _paired(turn.questions, recorded.questions if recorded else [])
         waiting = [(asked, then) for asked, then in questions if asked.is_open]
         # Of a task's questions only the last is stored, so only its last answer can be matched.
@@ -211,7 +216,7 @@ class _Replay:
         }
         if recorded and answers.keys() - self._answered and outcome.status == "interrupted":
             self._answered |= answers.keys()
-            return replace(self._options_of(recorded), answers=answers)
+            return recorded, replace(options, answers=answers)
 
         said = _said_in(recorded) if recorded else None
         self._turns.append(ReplayedTurn(turn.number, turn.input, turn.said, said, _said_in(turn)))
@@ -221,8 +226,8 @@ class _Replay:
             return None
         if following.input is MISSING:
             raise Refusal(f"The input of turn {following.number} is not stored.")
-        return replace(
-            self._options_of(following),
+        return following, replace(
+            options,
             input=to_json(following.input),
             stored_input=self._stored_input(following),
         )
@@ -257,24 +262,6 @@ class _Replay:
                     " and that is not replayed.",
                     "Make that edit on the fork if it matters, and then run the later turns.",
                 )
-
-    def _options_of(self, turn: Turn) -> RunOptions:
-        """Return the job's options, over what this turn was given that the first was not."""
-        options, history = self._job.options, self._chat.history
-        start = self._attempt.start
-        first, kept = kept_run(start.history, start.checkpoint), kept_run(history, turn.first)
-        then = {**kept.config, **recorded_settings(history, turn.first)}
-        usual = {**first.config, **recorded_settings(start.history, start.checkpoint)}
-        config = {key: value for key, value in then.items() if usual.get(key) != value}
-        is_own = options.context is MISSING and kept.context is not None
-        return replace(
-            options,
-            answer=MISSING,
-            answers={},
-            input=MISSING,
-            config={**config, **options.config},
-            context=kept.context if is_own and kept.context != first.context else options.context,
-        )
 
     def _stored_input(self, turn: Turn) -> Blob | None:
         records = map(self._chat.history.record, turn.checkpoints)

@@ -66,7 +66,7 @@ def test_it_stops_at_a_new_question_and_goes_on_after_the_answer(chat):
     assert (stopped["status"], stopped["turns_left"]) == ("interrupted", 1)
     assert 'Turn 5 asks something new: "Refund after 30 days?"' in stopped["stopped_because"]
     rest = chat.resume("--answer", "no", "--later-turns", thread=stopped["thread"])
-    assert (rest["thread"], replies(rest)[0][:2]) == (stopped["thread"], ("yes", "no!"))
+    assert (rest["thread"], replies(rest)[0][:2]) == (stopped["thread"], ("yes", "no"))
     assert [turn["turn"] for turn in rest["turns"]] == [5, 6]
 
 

@@ -162,3 +162,15 @@ def test_a_role_that_may_only_read_and_its_password(server, postgres_url, inspec
     assert (denied.status, local.status, told.status) == (2, 0, 0)
     assert "permission denied" in denied.stderr
     assert "hunter2" not in repr([denied, local, told])
+
+
+def test_a_run_in_memory_leaves_the_server_as_it_was(server, postgres_url, warm, tmp_path):
+    before = dump(postgres_url)
+
+    with open_database(postgres_url) as db:
+        history = History(db, "refund-4812")
+        start = Start(history, history.branch()[4], [Assignment(("order", "discount"), 0.2)])
+        outcome = warm.run(Attempt(start, TO_THE_END, keep=False), Job())
+
+    assert (outcome.status, outcome.values["order"]["total"]) == ("done", 96)
+    assert (dump(postgres_url), list(tmp_path.glob("*.db*"))) == (before, [])

@@ -146,6 +146,16 @@ def test_with_write_it_runs_on_a_copy_there(dev_server, inspector, ask):
     assert dev_server.answers(dev_server.threads) == dev_server.said
 
 
+def test_later_turns_run_there(dev_server, ask):
+    given = "--input", '{"messages": ["And in Bergen?"]}', "--write"
+    longer = ask("resume", dev_server.threads["chat"], *given)["thread"]
+
+    replayed = ask("resume", longer, "--at=0", "--later-turns", "--write")
+
+    assert (replayed["status"], replayed["turns_left"]) == ("done", 0)
+    assert [turn["same"] for turn in replayed["turns"][-2:]] == [True, True]
+
+
 def test_a_fork_there_that_waits_at_a_join_is_not_done(tangled, ask):
     fork = ask("fork", tangled["joining"], "--at=2", "--write")["thread"]
     assert listed(ask)[fork]["status"] == "pending"
@@ -156,9 +166,10 @@ def test_a_fork_there_that_waits_at_a_join_is_not_done(tangled, ask):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["--in-place"], "only a copy is changed"),
-        (["--name=mine"], "names its threads itself"),
-        (["--recorded-replies"], "runs its own code"),
+        (["--in-place"], "cannot change a thread that is no fork"),
+        (["--name=mine"], "cannot give a thread the name"),
+        (["--recorded-replies"], "cannot answer model calls"),
+        (["--system=Be brief."], "cannot change a model's prompt"),
         (["--at=1", "--set=messages[9].content=x"], "no messages[9]"),
     ],
 )

@@ -95,6 +95,8 @@ class CodeInChild:
     """Its database's long-term memory is read for a graph that has no store."""
     at: Checkpoint | None = None
     """Where the call starts, if not at the subject's head."""
+    settings_from: tuple[History, Checkpoint] | None = None
+    """Where the context was recorded, if not there."""
 
     @property
     def child(self) -> Child:
@@ -115,7 +117,7 @@ class CodeInChild:
         history = self.subject
         if not isinstance(history, History):
             return KeptRun()
-        kept = kept_run(history, self.at or history.head)
+        kept = kept_run(*self.settings_from or (history, self.at or history.head))
         if kept.unreadable:
             self.on_event(Notice(f"{kept.unreadable} So a recorded context is not restored."))
         return kept

@@ -28,7 +28,7 @@ from inspector.replay.events import NOTHING_NEXT, Failure, Notice, OnEvent, Reus
 from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
-from inspector.replay.planning import Plan, plan_new, plan_start
+from inspector.replay.planning import Plan, plan_new, plan_start, recorded_settings
 from inspector.replay.process.child import Child
 from inspector.replay.process.graphs import CodeInChild, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher, address_of
@@ -212,6 +212,8 @@ class LocalRunner(Launcher):
             refuse_what_is_not_taken(attempt, job, code.takes, code.who)
             for text in history.db.holder(history.thread).run_notices(attempt.start.checkpoint.key):
                 job.on_event(Notice(text))
+            if place := attempt.start.settings_from:
+                code = replace(code, settings=recorded_settings(*place), settings_from=place)
             yield code
 
     def _with_keys(
@@ -270,7 +272,11 @@ class LocalRunner(Launcher):
             going_on = replace(job.options, answer=MISSING, answers={}, input=MISSING)
             with plan.destination.open() as db:
                 later = self._run_planned(
-                    Attempt(Start(History(db, outcome.thread)), rest, attempt.keep),
+                    Attempt(
+                        Start(History(db, outcome.thread), settings_from=start.settings_from),
+                        rest,
+                        attempt.keep,
+                    ),
                     replace(job, options=going_on),
                     plan._replace(thread=outcome.thread, origin=None),
                     recorded,

@@ -88,7 +88,7 @@ def _settings(start: Start, options: RunOptions) -> dict[str, Any]:
 
     A copy has no context, and would get the defaults in silence.
     """
-    history, at = start.history, start.at or start.history.head
+    history, at = start.settings_from or (start.history, start.checkpoint)
     kept, recorded = kept_run(history, at), recorded_settings(history, at)
     listed = read_thread(_client(start), history.thread)
     known = {**((listed and listed.metadata) or {}), **recorded}
