@@ -8,6 +8,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from inspector.history import History
 from inspector.replay import (
     TO_THE_END,
+    Assignment,
     Attempt,
     Job,
     LocalRunner,
