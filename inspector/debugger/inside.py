@@ -30,12 +30,12 @@ from inspector.protocol.tracing import (
     Evaluate,
     LineListener,
     Open,
+    PauseSettings,
     Shown,
     ShownRows,
     Spot,
     Stand,
     Way,
-    Wishes,
 )
 from inspector.replay import Cancel, Job, OneTask, RecordedTask, Stopped, Verdict
 from inspector.values import MISSING, Value
@@ -103,8 +103,8 @@ class _Conversation(LineListener):
         command, self._current = taken
         return command
 
-    def underway(self) -> Wishes:
-        return Wishes(self.pause, self._board.state.line_breaks)
+    def underway(self) -> PauseSettings:
+        return PauseSettings(self.pause, self._board.state.line_breaks)
 
     def hang_up(self) -> None:
         self._commands.put(None)

@@ -45,7 +45,18 @@ Source = tuple[str, int]
 """A file, and a line in it."""
 
 
+class PythonSetup(NamedTuple):
+    """The part of a setup that only the worker for Python reads."""
+
+    awaited: bool | None = None
+    """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
+    server: Server = Server()
+    aes_mode: str = "EAX"
+
+
 class Setup(NamedTuple):
+    """Which graph a request is about, and what that graph is run with."""
+
     graph: Target | None
     """None for an edit that no code checks."""
     root: str | None
@@ -55,15 +66,12 @@ class Setup(NamedTuple):
     context: Given | None
     recursion_limit: int | None
     tokens: bool
-    awaited: bool | None
-    """Whether to run it as `ainvoke` would. None leaves that to what the graph is made of."""
-    server: Server = Server()
+    python: PythonSetup = PythonSetup()
     purpose: Purpose = "run"
     thread: str | None = None
     """The thread that the request is about, for one that comes with no rows."""
     kept_context: Any = None
     """The recorded run's, where its source keeps one. `context` goes before it."""
-    aes_mode: str = "EAX"
     permit: Permit = Permit()
 
 

@@ -134,7 +134,7 @@ class _Mapping(Codec):
         return {"type": "object", "additionalProperties": self._item.schema()}
 
 
-class Record(Codec):
+class RecordCodec(Codec):
     """A class of this package. A field that is left out takes its default."""
 
     json = dict
@@ -180,7 +180,7 @@ class Tagged(Codec):
         self.python = kinds
 
     @cached_property
-    def records(self) -> dict[str, Record]:
+    def records(self) -> dict[str, RecordCodec]:
         allowed = (kind for kind in classes().values() if issubclass(kind, self.python))
         return {kind.__name__: record_for(kind) for kind in allowed if not _is_base(kind)}
 
@@ -203,7 +203,7 @@ class Tagged(Codec):
 
 class _Union(Codec):
     def __init__(self, members: abc.Sequence[Codec]) -> None:
-        records = [member for member in members if isinstance(member, Record | Tagged)]
+        records = [member for member in members if isinstance(member, RecordCodec | Tagged)]
         if len(records) > 1:
             others = [member for member in members if member not in records]
             members = [Tagged(*(record.python for record in records)), *others]
@@ -262,10 +262,10 @@ def codec_for(hint: Any) -> Codec:
 
 
 @cache
-def record_for(kind: type) -> Record:
+def record_for(kind: type) -> RecordCodec:
     if not _is_record(kind):
         raise TypeError(f"{kind.__name__} is no class of the protocol")
-    return Record(kind)
+    return RecordCodec(kind)
 
 
 @cache

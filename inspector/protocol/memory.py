@@ -7,7 +7,7 @@ from .rows import Blob
 
 
 class Remembered(NamedTuple):
-    """Times are in ISO format."""
+    """One item of long-term memory. Its times are in ISO format."""
 
     namespace: tuple[str, ...]
     key: str
@@ -17,11 +17,11 @@ class Remembered(NamedTuple):
 
 
 class Memory:
-    """That of a database which has none."""
+    """The parent's side of long-term memory. This one is that of a database which has none."""
 
     def namespaces(self) -> Sequence[tuple[str, ...]]:
         return ()
 
     def items(self, namespace: tuple[str, ...], key: str | None) -> Sequence[Remembered] | None:
-        """The item of that key, or else all in and below the namespace. None without a store."""
+        """Return the key's item, or else all in and below the namespace. None without a store."""
         return None

@@ -11,7 +11,7 @@ from .reports import Refused, Report
 from .requests import RowChanges
 from .rows import FullRow, Returned, WriteKey, WriteRow
 from .seal import AskedCall, Effect
-from .tracing import Answer, Command, LineListener, Wishes
+from .tracing import Answer, Command, LineListener, PauseSettings
 
 R = TypeVar("R")
 
@@ -21,7 +21,9 @@ class Question(Generic[R]):
         raise NotImplementedError
 
 
-class Asked(NamedTuple):
+class OpenQuestion(NamedTuple):
+    """A question on the wire. Its `Reply` has the same ticket."""
+
     ticket: int
     question: Question[Any]
 
@@ -32,20 +34,22 @@ class Reply(NamedTuple):
     value: Returned
 
 
-class Go(NamedTuple):
+class RunPermission(NamedTuple):
+    """The name under which the rows were stored, and whether to run on from them."""
+
     thread: str
     run: bool
 
 
 @dataclass(frozen=True)
-class Ready(Question[Go]):
+class Ready(Question[RunPermission]):
     """All checks are passed: store these rows, and say under which name."""
 
     changes: RowChanges
     next: Sequence[Sequence[str]]
     """The path of each node that is next, where the run has a node to stop at."""
 
-    def put_to(self, listener: "Listener") -> Go:
+    def put_to(self, listener: "Listener") -> RunPermission:
         return listener.ready(self)
 
 
@@ -94,8 +98,8 @@ class CheckListener:
         raise NotImplementedError
 
 
-class Writes(NamedTuple):
-    """One task's. They need no reply."""
+class NewWrites(NamedTuple):
+    """The rows that one task has written. They need no reply."""
 
     rows: Sequence[WriteRow]
 
@@ -134,7 +138,7 @@ class Reuse(Question[RecordedWrites | None]):
 
 @dataclass(frozen=True)
 class Prompt(Question[str | None]):
-    """A line for Python's debugger, or None to quit it."""
+    """Python's debugger wants a line. The reply None quits it."""
 
     text: str
 
@@ -143,7 +147,7 @@ class Prompt(Question[str | None]):
 
 
 @dataclass(frozen=True)
-class Standing(Question[Command]):
+class TracerStopped(Question[Command]):
     """The tracer stands at a line, and has this answer to the last command."""
 
     answer: Answer
@@ -152,16 +156,16 @@ class Standing(Question[Command]):
         return listener.lines.standing(self.answer)
 
 
-class Underway(Question[Wishes]):
+class TracerRunning(Question[PauseSettings]):
     """The tracer asks this now and then, while the node runs."""
 
-    def put_to(self, listener: "Listener") -> Wishes:
+    def put_to(self, listener: "Listener") -> PauseSettings:
         return listener.lines.underway()
 
 
 @dataclass(frozen=True)
 class Recall(Question[Sequence[Remembered] | None]):
-    """Items of the database's long-term memory."""
+    """Which items does the database's long-term memory have here?"""
 
     namespace: tuple[str, ...]
     key: str | None
@@ -277,10 +281,10 @@ class Listener:
     def tell(self, report: Report) -> None:
         raise NotImplementedError
 
-    def writes(self, writes: Writes) -> None:
+    def writes(self, writes: NewWrites) -> None:
         raise NotImplementedError
 
-    def ready(self, ready: Ready) -> Go:
+    def ready(self, ready: Ready) -> RunPermission:
         raise NotImplementedError
 
     def step_made(self, step: StepMade) -> bool:

@@ -45,7 +45,7 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Choose(Request[dict[str, float]]):
-    """For each graph that loads, the share of the recorded nodes and channels that it has."""
+    """Return, for each graph that loads, its share of the recorded nodes and channels."""
 
     graphs: Mapping[str, Target]
     recorded: Sequence[str]
@@ -53,7 +53,7 @@ class Choose(Request[dict[str, float]]):
 
 @dataclass(frozen=True)
 class Describe(Request[Description]):
-    pass
+    """Load the graph, and say what it is made of."""
 
 
 class StateAt(NamedTuple):
@@ -63,6 +63,8 @@ class StateAt(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadState(Request[StateAt]):
+    """Return a checkpoint as the graph reads it."""
+
     rows: Rows
     at: Place
 
@@ -119,11 +121,15 @@ class RowChanges(NamedTuple):
 
 @dataclass(frozen=True)
 class EditRequest(Request[RowChanges]):
+    """Make edits to the rows, and run no node."""
+
     rows: Rows
     departure: Departure
 
 
 class Answers(NamedTuple):
+    """The user's answers to a graph's questions."""
+
     by_id: Mapping[str, Any]
     askers: Mapping[str, str]
     """The tasks that asked: the namespace of each, by its id."""
@@ -139,6 +145,8 @@ class RunResult(NamedTuple):
 
 @dataclass(frozen=True)
 class RunRequest(Request[RunResult]):
+    """Edit the rows, have the parent store them, and run the graph on from there."""
+
     rows: Rows
     departure: Departure | None
     """None for a new thread."""
@@ -166,7 +174,7 @@ class WantedTask(NamedTuple):
 
 
 class RecordedAnswers(NamedTuple):
-    """Those of one task, which its path, step and Send identify."""
+    """The answers that one task was given, which its path, step and Send identify."""
 
     path: tuple[str, ...]
     step: int
@@ -198,6 +206,8 @@ class TaskResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Verify(Request[TaskResult]):
+    """Run one recorded task again, alone and in memory."""
+
     rows: Rows
     task: WantedTask
     recorded: Sequence[WriteRow]

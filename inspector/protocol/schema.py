@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .calls import ENDPOINTS
-from .codec import ANY_MESSAGE, Record, result_codec
+from .codec import ANY_MESSAGE, RecordCodec, result_codec
 from .handshake import PROTOCOL_VERSION
 from .questions import Question
 from .requests import Request
@@ -36,7 +36,7 @@ def schema_text() -> str:
     )
 
 
-def _definition(record: Record) -> Json:
+def _definition(record: RecordCodec) -> Json:
     kind, optional = record.python, _fields_with_defaults(record.python)
     definition: Json = {
         "type": "object",

@@ -19,6 +19,8 @@ class GraphPlace(NamedTuple):
     python: str
     digest: str = ""
     """The SHA-256 of the file, in hex."""
+    imported: bool = False
+    """Whether the file is known to be a module that the program imported, and not the program."""
 
 
 class RunSeen(NamedTuple):

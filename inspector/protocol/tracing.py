@@ -53,7 +53,7 @@ class Assign(NamedTuple):
 Command = Advance | Open | Evaluate | Assign
 
 
-class Wishes(NamedTuple):
+class PauseSettings(NamedTuple):
     """What the user has asked for while the node runs."""
 
     pause: bool
@@ -113,5 +113,5 @@ class LineListener:
     def standing(self, answer: Answer) -> Command:
         raise NotImplementedError
 
-    def underway(self) -> Wishes:
+    def underway(self) -> PauseSettings:
         raise NotImplementedError

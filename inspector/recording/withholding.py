@@ -47,6 +47,7 @@ class Withholding:
                 "python": run.place.python,
                 "graph_digest": run.place.digest,
                 "graph_place": hashlib.sha256(os.fsencode(file)).hexdigest(),
+                **({"graph_imported": True} if run.place.imported else {}),
             }
         return note
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from inspector.cancel import Cancel
 from inspector.errors import Refusal
-from inspector.protocol.code import Setup
+from inspector.protocol.code import PythonSetup, Setup
 from inspector.protocol.requests import Request
 from inspector.protocol.savers import Counted, ListThreads, ReadThread
 from inspector.replay.events import Broke, LoadFailure, ignore
@@ -59,8 +59,7 @@ class _SaverFeed(Feed):
             context=None,
             recursion_limit=None,
             tokens=False,
-            awaited=None,
-            server=project.server,
+            python=PythonSetup(server=project.server),
             purpose="read",
         )
         self._child: Child | None = None

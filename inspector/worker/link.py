@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeVar
 from ..protocol.abilities import ALL_ABILITIES
 from ..protocol.framing import CHUNK, GREETING, take_messages, write_message
 from ..protocol.handshake import PROTOCOL_VERSION, Hello
-from ..protocol.questions import Asked, Question, Reply, Writes
+from ..protocol.questions import NewWrites, OpenQuestion, Question, Reply
 from ..protocol.refusal import Refusal, Remedy
 from ..protocol.reports import Ending, Notice, Output, Refused, Report, Whereabouts
 from ..protocol.requests import Request
@@ -48,7 +48,7 @@ class Link:
         self._tickets = itertools.count()
         threading.Thread(target=self._listen, name="inspector-link", daemon=True).start()
 
-    def send(self, message: Report | Whereabouts | Writes | Asked | Ending) -> None:
+    def send(self, message: Report | Whereabouts | NewWrites | OpenQuestion | Ending) -> None:
         if os.getpid() != self._process:  # A fork of ours shares the pipe, but not the lock.
             if isinstance(message, Output):
                 os.write(2, message.text.encode(errors="replace"))
@@ -70,7 +70,7 @@ class Link:
         ticket = next(self._tickets)
         reply: queue.SimpleQueue[R] = queue.SimpleQueue()
         self._waiting[ticket] = reply
-        self.send(Asked(ticket, question))
+        self.send(OpenQuestion(ticket, question))
         return reply.get()
 
     def next_request(self) -> Request[Any]:

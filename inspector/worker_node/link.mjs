@@ -103,7 +103,7 @@ function write(data) {
  */
 export function ask(type, fields) {
   const ticket = tickets++;
-  send({ type: "Asked", ticket, question: { type, ...fields } });
+  send({ type: "OpenQuestion", ticket, question: { type, ...fields } });
   return new Promise((resolve) => waiting.set(ticket, resolve));
 }
 

@@ -1,5 +1,6 @@
 // Loading the user's graph: from JavaScript, or from TypeScript through the project's tsx.
 
+import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Server } from "node:net";
@@ -59,8 +60,21 @@ export async function loadGraph(setup, target, thread = setup.thread) {
     const graph = await findGraph(setup, target, thread);
     return { graph, library: await libraryOf(graph) };
   } catch (error) {
+    if (error instanceof SyntaxError) await locate(error, String(target.file));
     throw new LoadFailed("", { cause: error });
   }
+}
+
+/**
+ * Adds its line to a module's syntax error, if it is in this file. Only `node --check` tells that.
+ * @param {SyntaxError} error
+ * @param {string} file
+ */
+async function locate(error, file) {
+  const check = () => spawnSync(process.execPath, ["--check", file], { encoding: "utf8" });
+  const { stderr } = await seal.passing(check);
+  const line = stderr.includes(error.message) && /^.+:(\d+)$/m.exec(stderr)?.[1];
+  if (line) error.stack = `${error}\n    at ${file}:${line}:1`;
 }
 
 /** @param {Graph} graph */
@@ -139,7 +153,7 @@ async function made(factory, place, setup, thread) {
   const context = setup.context ? setup.context.value : setup.kept_context;
   const key = JSON.stringify([place, factory.length ? [configurable, context] : null]);
   if (!products.has(key)) {
-    const product = asGraph(await seal.loading(false, () => factory({ configurable, context })));
+    const product = asGraph(await seal.passing(() => factory({ configurable, context })));
     if (!product) throw new Refusal(`${place} is a function that returns no graph.`);
     products.set(key, product.compile?.() ?? product);
   }
@@ -165,6 +179,7 @@ async function importFile(file, target, root) {
   return seal.loading(Boolean(target.script), async () => {
     const imported = import(pathToFileURL(file).href).then(async (module) => {
       found.module = module;
+      await module[target.name ?? "graph"];
       // A `main()` that is not awaited may still be on its way to the graph.
       if (target.script) await sleep(SCRIPT_PATIENCE_MS, undefined, { ref: false });
     });

@@ -8,8 +8,6 @@ export type Answered = { node: string; calls: Array<AskedCall>; effect: Effect }
 
 export type Answers = { by_id: Record<string, any>; askers: Record<string, string>; answered_before: Array<string> };
 
-export type Asked = { ticket: number; question: (Acting & { type: "Acting" }) | (Answered & { type: "Answered" }) | (CallBegun & { type: "CallBegun" }) | (CallEnded & { type: "CallEnded" }) | (CallReady & { type: "CallReady" }) | (Edited & { type: "Edited" }) | (Fitting & { type: "Fitting" }) | (Namespaces & { type: "Namespaces" }) | (Prompt & { type: "Prompt" }) | (Ready & { type: "Ready" }) | (Recall & { type: "Recall" }) | (RecordedResult & { type: "RecordedResult" }) | (Reuse & { type: "Reuse" }) | (Standing & { type: "Standing" }) | (StepMade & { type: "StepMade" }) | (StopWouldBeCaught & { type: "StopWouldBeCaught" }) | (Underway & { type: "Underway" }) };
-
 export type AskedCall = { id: string; name: string; args: string };
 
 export type Assign = { spot: Spot; name: string; source: string };
@@ -84,11 +82,9 @@ export type FullRow = { ns: string; id: string; parent: string | null; type: str
 
 export type Given = { value: any };
 
-export type Go = { thread: string; run: boolean };
-
 export type GraphOutline = { nodes: Array<string>; channels: Array<string>; untracked: Array<string>; edges: Array<[string, string]> };
 
-export type GraphPlace = { file: string; name: string; python: string; digest?: string };
+export type GraphPlace = { file: string; name: string; python: string; digest?: string; imported?: boolean };
 
 export type Hello = { protocol: number; language: string; libraries: Record<string, string>; takes: Array<"edits" | "rerouting" | "model_changes" | "recorded_replies" | "reuse" | "one_task" | "pdb" | "lines" | "in_memory" | "names" | "in_place" | "subgraph_start" | "awaited" | "written_tests" | "held_calls"> };
 
@@ -108,19 +104,27 @@ export type Misspelling = { wrong: string; known: Array<string> };
 
 export type Namespaces = {  };
 
+export type NewWrites = { rows: Array<WriteRow> };
+
 export type Notice = { text: string; remedies?: Array<Remedy> };
 
 export type Open = { spot: Spot; start?: number; most?: number };
 
+export type OpenQuestion = { ticket: number; question: (Acting & { type: "Acting" }) | (Answered & { type: "Answered" }) | (CallBegun & { type: "CallBegun" }) | (CallEnded & { type: "CallEnded" }) | (CallReady & { type: "CallReady" }) | (Edited & { type: "Edited" }) | (Fitting & { type: "Fitting" }) | (Namespaces & { type: "Namespaces" }) | (Prompt & { type: "Prompt" }) | (Ready & { type: "Ready" }) | (Recall & { type: "Recall" }) | (RecordedResult & { type: "RecordedResult" }) | (Reuse & { type: "Reuse" }) | (StepMade & { type: "StepMade" }) | (StopWouldBeCaught & { type: "StopWouldBeCaught" }) | (TracerRunning & { type: "TracerRunning" }) | (TracerStopped & { type: "TracerStopped" }) };
+
 export type Outgoing = { number: number; sent: Sent | null; http: HttpRequest | null; has_parameters?: boolean; copies?: Array<CopySent> | null };
 
 export type Output = { stream: string; text: string; node: string | null };
+
+export type PauseSettings = { pause: boolean; breakpoints: Array<LineBreak> };
 
 export type Permit = { acts?: boolean; stores?: boolean; allow?: Array<string>; folder?: string; recorded_tools?: boolean; answered?: Record<string, Effect> };
 
 export type Place = { ns: string; id: string };
 
 export type Prompt = { text: string };
+
+export type PythonSetup = { awaited?: boolean | null; server?: Server; aes_mode?: string };
 
 export type ReadState = { setup: Setup; rows: Rows; at: Place };
 
@@ -160,6 +164,8 @@ export type Ruling = { request?: HttpRequest | null; reply?: Record<string, any>
 
 export type RunBegan = { thread: string; checkpoint: string; saver: "none" | "memory" | "own" | "encrypting"; run: RunSeen | null };
 
+export type RunPermission = { thread: string; run: boolean };
+
 export type RunRequest = { setup: Setup; rows: Rows; departure: Departure | null; given: (Answers & { type: "Answers" }) | (Given & { type: "Given" }) | null; until: string | null; reuse: Array<string>; recorded_nodes?: Array<string>; changed_node?: string | null; stored_input?: Blob | null; asked_at?: number | null; changes_models?: boolean };
 
 export type RunResult = { failure: Failure | null; ran: Array<string>; values: Record<string, Blob> | null };
@@ -172,7 +178,7 @@ export type Sent = { model: string | null; messages: Array<Blob>; tools: Array<R
 
 export type Server = { graphs?: Array<Target>; import_path?: Array<string>; store?: Target | null; search_index?: Record<string, any> | null; serde?: Record<string, any> | null; embed?: Target | null };
 
-export type Setup = { graph: Target | null; root: string | null; config: Record<string, any>; metadata: Record<string, any>; context: Given | null; recursion_limit: number | null; tokens: boolean; awaited: boolean | null; server?: Server; purpose?: "describe" | "read" | "edit" | "run" | "verify"; thread?: string | null; kept_context?: any; aes_mode?: string; permit?: Permit };
+export type Setup = { graph: Target | null; root: string | null; config: Record<string, any>; metadata: Record<string, any>; context: Given | null; recursion_limit: number | null; tokens: boolean; python?: PythonSetup; purpose?: "describe" | "read" | "edit" | "run" | "verify"; thread?: string | null; kept_context?: any; permit?: Permit };
 
 export type Shown = { name: string; text: string; type?: string; size?: number; spot?: Spot | null };
 
@@ -181,8 +187,6 @@ export type ShownRows = { rows: Array<Shown> };
 export type Spot = { moment: number; level?: number; path?: Array<number>; result?: number | null };
 
 export type Stand = { moment: number; reason: "step" | "breakpoint" | "pause" | "exception"; stack: Array<Line>; locals: Array<Shown>; live: boolean; first: boolean; note?: string; error?: string };
-
-export type Standing = { answer: (Declined & { type: "Declined" }) | (ShownRows & { type: "ShownRows" }) | (Stand & { type: "Stand" }) };
 
 export type Started = { node: string };
 
@@ -196,9 +200,11 @@ export type Target = { file: string | null; module: string | null; name: string 
 
 export type TaskResult = { recorded: Array<Written>; writes?: Array<Written>; failure?: Failure | null; abandoned?: boolean; skipped?: boolean; rows?: Array<WriteRow>; seconds?: number; by_hand?: Array<string> };
 
-export type Unapplied = { at: Place; nodes: Record<string, string>; half_applied: boolean; spent: Array<string>; early: Array<string>; sent: boolean; redo_all: boolean };
+export type TracerRunning = {  };
 
-export type Underway = {  };
+export type TracerStopped = { answer: (Declined & { type: "Declined" }) | (ShownRows & { type: "ShownRows" }) | (Stand & { type: "Stand" }) };
+
+export type Unapplied = { at: Place; nodes: Record<string, string>; half_applied: boolean; spent: Array<string>; early: Array<string>; sent: boolean; redo_all: boolean };
 
 export type Verify = { setup: Setup; rows: Rows; task: WantedTask; recorded: Array<WriteRow>; answers: Array<RecordedAnswers>; pdb: boolean; edited?: Departure | null; only_a_model?: boolean; traced?: boolean };
 
@@ -206,11 +212,7 @@ export type WantedTask = { at: Place; name: string; send_index: number | null; c
 
 export type Whereabouts = { frames: Array<Frame> };
 
-export type Wishes = { pause: boolean; breakpoints: Array<LineBreak> };
-
 export type WriteRow = { thread: string; ns: string; checkpoint: string; task: string; path: string; idx: number; channel: string; type: string; value: Uint8Array };
-
-export type Writes = { rows: Array<WriteRow> };
 
 export type WritesSeen = { rows: Array<WriteRow> };
 
@@ -237,12 +239,12 @@ export type Questions = {
   Fitting: [Fitting, Refused | null];
   Namespaces: [Namespaces, Array<Array<string>>];
   Prompt: [Prompt, string | null];
-  Ready: [Ready, Go];
+  Ready: [Ready, RunPermission];
   Recall: [Recall, Array<Remembered> | null];
   RecordedResult: [RecordedResult, RecordedWrites | null];
   Reuse: [Reuse, RecordedWrites | null];
-  Standing: [Standing, (Advance & { type: "Advance" }) | (Assign & { type: "Assign" }) | (Evaluate & { type: "Evaluate" }) | (Open & { type: "Open" })];
   StepMade: [StepMade, boolean];
   StopWouldBeCaught: [StopWouldBeCaught, null];
-  Underway: [Underway, Wishes];
+  TracerRunning: [TracerRunning, PauseSettings];
+  TracerStopped: [TracerStopped, (Advance & { type: "Advance" }) | (Assign & { type: "Assign" }) | (Evaluate & { type: "Evaluate" }) | (Open & { type: "Open" })];
 };

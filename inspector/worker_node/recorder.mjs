@@ -2,7 +2,8 @@
 // It only looks: the program must behave as it does without it.
 
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { basename } from "node:path";
 import { here } from "./context.mjs";
 import { whenLoaded } from "./hooks.mjs";
 import { inertCopy, inertSettings } from "./inert.mjs";
@@ -284,6 +285,19 @@ function settingsOf(graph, { config }) {
   return { test: "", given, place: places.get(graph.nodes) ?? null, unrecorded };
 }
 
+/** @param {string} file */
+function isProgram(file) {
+  // It may be named without its ending or through a link, or be what a source file was compiled to.
+  const stem = (/** @type {string} */ path) => basename(path).replace(/\.[cm]?[jt]sx?$/, "");
+  const program = process.argv[1];
+  return (
+    !program ||
+    !existsSync(program) ||
+    !statSync(program).isFile() ||
+    stem(realpathSync(program)) === stem(file)
+  );
+}
+
 /**
  * Returns where the graph can be loaded again: its own file, or else the whole program.
  * @param {Graph} graph
@@ -300,6 +314,7 @@ function placeOf(graph) {
       name: declared?.standsAlone ? declared.name : "__main__",
       python: process.execPath,
       digest,
+      imported: !isProgram(file),
     };
   } catch {
     return null;

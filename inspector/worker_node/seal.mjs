@@ -10,11 +10,32 @@ import { isUsers, linesHere } from "./places.mjs";
 
 /** @import { Effect, Permit } from "./protocol.js" */
 
-// Each counts only between the act and the user's own line.
-const FREE =
-  /node_modules.(tsx|esbuild|js-tiktoken|google-auth-library|gcp-metadata|@azure.(identity|msal-\w+)|@aws-sdk.(credential-provider[\w-]*|token-providers)|mongodb.lib.sdam|@langchain.core.(dist|src).utils.tiktoken)\b/;
-const LOGGERS = /node_modules.(pino|sonic-boom|thread-stream|winston|bunyan|log4js|streamroller)\b/;
-const EXPORTERS = /node_modules.(@opentelemetry|@sentry|@?langfuse|dd-trace|posthog-node)\b/;
+/** @param {string[]} paths Within `node_modules`. */
+const inPackages = (...paths) =>
+  new RegExp(`node_modules.(${paths.join("|").replaceAll("/", ".")})\\b`);
+
+// Each counts only between the act and the user's own line. They are narrow on purpose: all of
+// Google's APIs are called through its library for tokens, and all of MongoDB's through `sdam`.
+const FREE = inPackages(
+  ...[
+    "tsx",
+    "esbuild",
+    "@langchain/core/(dist|src)/utils/tiktoken",
+    "mongodb/(lib|src)/sdam/monitor",
+  ],
+  // Fetching a token, as a model's client does before its request.
+  ...["(google-auth-library/build/src/)?gtoken", "gcp-metadata", "@azure/(identity|msal-node)"],
+  ...["@aws-sdk/credential-provider", "@aws-sdk/token-providers"],
+);
+const LOGGERS = inPackages("pino", "sonic-boom", "winston", "bunyan", "log4js", "streamroller");
+const EXPORTERS = inPackages(
+  "@opentelemetry",
+  "@sentry",
+  "@?langfuse",
+  "dd-trace",
+  "posthog-node",
+  "langsmith/dist/client",
+);
 const TRACING_VARIABLES = ["LANGSMITH", "LANGCHAIN"].flatMap((prefix) => [
   `${prefix}_TRACING`,
   `${prefix}_TRACING_V2`,
@@ -53,7 +74,7 @@ class Seal {
   }
 
   /**
-   * Runs an import or a factory. It may act while it lasts, unless it is `sealed`.
+   * Runs an import. It may act while it lasts, unless it is `sealed`.
    * @template T
    * @param {boolean} sealed
    * @param {() => T} work
@@ -70,10 +91,10 @@ class Seal {
     }
   }
 
-  /** Whether the running code was started by an import or a factory, and by no task. */
+  /** Whether the running code belongs to an import that is under way, or to a recorded program. */
   belongsToLoading() {
     const { pass, task } = here();
-    return Boolean(pass && this.#loads.has(pass) && !task);
+    return Boolean(pass && this.#loads.has(pass) && (pass.open || this.#loads.get(pass)) && !task);
   }
 
   /**
@@ -112,7 +133,7 @@ class Seal {
     const libraries = lines.slice(0, own < 0 ? undefined : own).map(({ file }) => file);
     if (libraries.some((file) => FREE.test(file) || (kind === "file" && LOGGERS.test(file))))
       return;
-    if (kind === "network" && libraries.some((file) => EXPORTERS.test(file))) {
+    if (kind === "network" && own < 0 && libraries.some((file) => EXPORTERS.test(file))) {
       throw new Error("The inspector sends no telemetry from an experiment.");
     }
     let answerable = task;

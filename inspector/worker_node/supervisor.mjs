@@ -313,7 +313,7 @@ export class LiveRun extends Supervisor {
    */
   writes(rows) {
     if (this.isOver) return;
-    send({ type: "Writes", rows });
+    send({ type: "NewWrites", rows });
     const task = this.#unreported.get(rows[0].task);
     if (!task || rows.every((row) => CONTROL_WRITES.has(row.channel))) return;
     this.#unreported.delete(task.id);

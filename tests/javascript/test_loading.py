@@ -65,6 +65,8 @@ def test_commonjs_is_loaded_and_a_wrong_name_is_refused(project):
     Path("graph.cjs").write_text(COMMON_JS)
     assert run("graph.cjs").json["values"] == {"item": "mug"}
     assert "Did you mean 'shop'?" in run("graph.cjs:shops").stderr
+    Path("broken.mjs").write_text("\nexport const graph = (;")
+    assert "broken.mjs:2: SyntaxError" in run("broken.mjs").stderr
 
 
 def test_a_missing_tsx_is_named_with_its_command(project):
@@ -108,7 +110,7 @@ def test_the_wire_can_be_spoken_from_its_description_alone(tmp_path):
     worker = Path(__file__).with_name("smallest_worker.mjs")
     child = Child(Launch(shutil.which("node"), str(tmp_path), worker=worker))
     try:
-        setup = Setup(None, "안녕", {}, {}, None, None, False, None)
+        setup = Setup(None, "안녕", {}, {}, None, None, False)
         described = child.call(Describe(setup), EventRelay(print), Cancel())
         assert (child.hello(Cancel()).language, described.files) == ("Tiny", ["안녕"])
         assert described.shape.nodes["only"].subagents == {}

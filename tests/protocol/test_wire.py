@@ -14,7 +14,7 @@ import pytest
 from inspector.protocol.code import Given
 from inspector.protocol.codec import ANY_MESSAGE, classes
 from inspector.protocol.framing import BadMessage, encode_message, take_messages
-from inspector.protocol.questions import Reply, Writes
+from inspector.protocol.questions import NewWrites, Reply
 from inspector.protocol.reports import Notice, Result, Started
 from inspector.protocol.rows import Returned, WriteRow
 from inspector.protocol.schema import SCHEMA_FILE, TYPES_FILE, schema_text, types_text
@@ -104,11 +104,11 @@ def test_a_message_is_two_lengths_a_json_header_and_raw_blobs():
     rows = [
         WriteRow("t", "", "c", "k", "", n, "x", "json", v) for n, v in enumerate([b"\xff", b"ab"])
     ]
-    wire = encode_message(Writes(rows))
+    wire = encode_message(NewWrites(rows))
     header_size, blobs_size = struct.unpack_from(">QQ", wire)
     header = json.loads(wire[16 : 16 + header_size])
     assert (blobs_size, wire[16 + header_size :]) == (3, b"\xffab")
-    assert header["type"] == "Writes"
+    assert header["type"] == "NewWrites"
     assert [row["value"] for row in header["rows"]] == [[0, 1], [1, 3]]
 
 
@@ -138,9 +138,13 @@ ROW = WriteRow("t", "", "c", "k", "", 0, "x", "json", b"")._asdict()
         {"text": "no type"},
         {"type": "Refusal", "cause": "a class of the package, but no message"},
         {"type": "Notice"},
-        {"type": "Asked", "ticket": 1, "question": {"type": "Notice", "text": "no question"}},
+        {
+            "type": "OpenQuestion",
+            "ticket": 1,
+            "question": {"type": "Notice", "text": "no question"},
+        },
         {"type": "Result", "to": "Nothing", "value": None},
-        {"type": "Writes", "rows": [{**ROW, "value": [0, 3]}]},
+        {"type": "NewWrites", "rows": [{**ROW, "value": [0, 3]}]},
     ],
 )
 def test_what_is_no_message_is_an_error_and_spoils_no_other(header):

@@ -21,9 +21,9 @@ from inspector.protocol.tracing import (
     Evaluate,
     LineBreak,
     Open,
+    PauseSettings,
     Spot,
     Stand,
-    Wishes,
 )
 from inspector.worker.trace import past
 from inspector.worker.trace.tracer import MOST_VISITS, Tracer
@@ -43,9 +43,11 @@ class Walk:
         self.commands, self.answers = queue.SimpleQueue(), queue.SimpleQueue()
         self.pause, self.result, self.breakpoints = False, None, ()
         # Under another file's name, so that they are not the user's code.
-        library = {"self": self, "Wishes": Wishes}
+        library = {"self": self, "PauseSettings": PauseSettings}
         wait = eval("lambda answer: self.answers.put(answer) or self.commands.get()", library)
-        self.tracer = Tracer(wait, eval("lambda: Wishes(self.pause, self.breakpoints)", library))
+        self.tracer = Tracer(
+            wait, eval("lambda: PauseSettings(self.pause, self.breakpoints)", library)
+        )
         threading.Thread(target=self._run, args=[node, arguments], daemon=True).start()
         self.stand = self.answers.get(timeout=60)
 

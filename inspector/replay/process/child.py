@@ -9,7 +9,7 @@ from inspector.cancel import Cancel
 from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy, suggest
 from inspector.protocol.handshake import Hello
-from inspector.protocol.questions import Acting, Asked, Listener, Reply, Writes
+from inspector.protocol.questions import Acting, Listener, NewWrites, OpenQuestion, Reply
 from inspector.protocol.reports import Broken, Ending, Refused, Report, Result, Whereabouts
 from inspector.protocol.requests import Describe, Request
 from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
@@ -99,14 +99,18 @@ class Child:
             while True:
                 message = self._pipes.inbox.take()
                 heard[
-                    type(message.question if isinstance(message, Asked) else message).__name__
+                    type(
+                        message.question if isinstance(message, OpenQuestion) else message
+                    ).__name__
                 ] += 1
                 if self.stopped and not isinstance(message, Output | Notice):
                     raise Stopped
                 if isinstance(message, Ending):
                     _note_failure(message)
                     return message
-                if isinstance(message, Asked) and isinstance(acting := message.question, Acting):
+                if isinstance(message, OpenQuestion) and isinstance(
+                    acting := message.question, Acting
+                ):
                     raise ChildActs(acting, left_over=acting.left_over and not heard["Ready"])
                 if isinstance(message, Whereabouts):
                     self._whereabouts = message
@@ -116,11 +120,11 @@ class Child:
             took = time.monotonic() - began
             log.debug("child %d sent %s in %.3f s", self._process.pid, dict(heard), took)
 
-    def _pass_on(self, message: Report | Writes | Asked, listener: Listener) -> None:
-        if isinstance(message, Asked):
+    def _pass_on(self, message: Report | NewWrites | OpenQuestion, listener: Listener) -> None:
+        if isinstance(message, OpenQuestion):
             ticket, question = message
             self._pipes.send(Reply(ticket, type(question).__name__, question.put_to(listener)))
-        elif isinstance(message, Writes):
+        elif isinstance(message, NewWrites):
             listener.writes(message)
         else:
             listener.tell(message)

@@ -27,6 +27,8 @@ class KeptRun(NamedTuple):
     """The SHA-256 of that file's bytes."""
     graph_place: str | None = None
     """The SHA-256 of its real path."""
+    graph_imported: bool = False
+    """Whether that file was imported by the program, and so is loaded as any module is."""
     python: str | None = None
     withheld: Paths = ()
     """Where it had a secret, which was left out."""

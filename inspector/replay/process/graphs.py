@@ -11,7 +11,7 @@ from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.protocol.abilities import ALL_ABILITIES, Ability
-from inspector.protocol.code import DeclaredShape, Given, Purpose, Server, Setup
+from inspector.protocol.code import DeclaredShape, Given, Purpose, PythonSetup, Server, Setup
 from inspector.protocol.questions import Listener
 from inspector.protocol.reports import Report
 from inspector.protocol.requests import (
@@ -136,11 +136,11 @@ class CodeInChild:
             context=None if options.context is MISSING else Given(options.context),
             recursion_limit=options.recursion_limit or self._kept.recursion_limit,
             tokens=options.tokens,
-            awaited=options.awaited,
-            server=self.project.server if self.project else Server(),
+            python=PythonSetup(
+                options.awaited, self.project.server if self.project else Server(), aes_mode()
+            ),
             thread=self.subject.thread if isinstance(self.subject, History) else None,
             kept_context=self._kept.context,
-            aes_mode=aes_mode(),
         )
 
     def call(self, request: Request[R], listener: Listener | None = None) -> R:

@@ -5,10 +5,10 @@ import time
 from collections import deque
 from itertools import groupby
 
-from inspector.protocol.questions import Asked, Writes
+from inspector.protocol.questions import NewWrites, OpenQuestion
 from inspector.protocol.reports import Ending, Notice, Output, Report, Whereabouts
 
-Message = Report | Whereabouts | Writes | Asked | Ending
+Message = Report | Whereabouts | NewWrites | OpenQuestion | Ending
 
 # Output is measured in characters. So much passes at once, and so much more each second.
 BURST = 2_000_000

@@ -173,7 +173,7 @@ def _recorded_script(
     having = [folder for folder in folders if file and (folder / file).is_file()]
     for folder in having:
         if _is_as_recorded(folder / file, kept):
-            return Target(str(folder / file), None, name, script=True), folder
+            return Target(str(folder / file), None, name, script=not kept.graph_imported), folder
     if having and required:
         raise NoGraph(
             f"The recording names {file}, and nothing shows that {_short(having[0] / file)} is"

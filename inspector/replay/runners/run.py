@@ -8,13 +8,13 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import History, Status
 from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
 from inspector.protocol.questions import (
-    Go,
     Listener,
+    NewWrites,
     Ready,
     RecordedWrites,
     Reuse,
+    RunPermission,
     StepMade,
-    Writes,
 )
 from inspector.protocol.reports import Report
 from inspector.protocol.requests import RowChanges, RunRequest, RunResult
@@ -111,7 +111,7 @@ class GraphRun(Listener):
     def tell(self, report: Report) -> None:
         self.on_event(report)
 
-    def ready(self, ready: Ready) -> Go:
+    def ready(self, ready: Ready) -> RunPermission:
         self.code.cancel.check()
         thread = self.store_start(ready.changes)
         self._store = RunStore(self.writer, thread, self.earlier, shared=self.shared)
@@ -126,9 +126,9 @@ class GraphRun(Listener):
                     f"{self.reach.until} is next already. Run one step.", (Remedy("steps", "1"),)
                 )
             )
-        return Go(thread, not self._stopped)
+        return RunPermission(thread, not self._stopped)
 
-    def writes(self, writes: Writes) -> None:
+    def writes(self, writes: NewWrites) -> None:
         assert self._store
         self._store.add_writes(writes.rows)
 

@@ -50,7 +50,7 @@ def call_factory(
         "runtime": lambda: building.server_runtime(
             _ACCESS.get(setup.purpose, _RUN), store, _context(setup)
         ),
-        "checkpointer": lambda: InMemorySaver(serde=configured_serializer(setup.server)),
+        "checkpointer": lambda: InMemorySaver(serde=configured_serializer(setup.python.server)),
         "store": lambda: store,
     }
     parameters = [
@@ -61,7 +61,7 @@ def call_factory(
     alone = sum(not _is_runtime(parameter) for parameter in parameters) == 1
     positional, named, varies = [], {}, False
     for parameter in parameters:
-        wanted = _wanted(parameter, alone=alone, served=setup.graph in setup.server.graphs)
+        wanted = _wanted(parameter, alone=alone, served=setup.graph in setup.python.server.graphs)
         if wanted is None and parameter.default is parameter.empty:
             raise Refusal(
                 f"The factory {name} needs the argument {parameter.name!r}.",

@@ -35,10 +35,10 @@ def ignore_cached_bytecode_of_users_files() -> None:
 
 def import_target(target: Target, setup: Setup) -> ModuleType:
     """Import a graph's module. A script's folders precede the libraries; a server's follow them."""
-    as_script = setup.graph not in setup.server.graphs
+    as_script = setup.graph not in setup.python.server.graphs
     if setup.root:
         _add_to_path(Path(setup.root), first=as_script)
-    for folder in setup.server.import_path:
+    for folder in setup.python.server.import_path:
         _add_to_path(Path(folder), first=False)
     if target.file:
         import_file = partial(_import_file, Path(target.file), as_script)

@@ -86,8 +86,8 @@ def _load(target: Target, setup: Setup, thread: str | None) -> Loaded:
     asyncio.set_event_loop(LOOP)
     loaded, name = _named(target, setup)
     loaded.store = STAND_IN
-    if setup.server.store:
-        own = _projects_store(setup.server.store, setup)
+    if setup.python.server.store:
+        own = _projects_store(setup.python.server.store, setup)
         loaded.store, loaded.made_asynchronously = own.graph, own.made_asynchronously
     config = factories.factory_config(setup, thread, loaded.store)
 
@@ -150,9 +150,9 @@ def _projects_store(target: Target, setup: Setup) -> Loaded:
 
 
 def _search_index(setup: Setup) -> Any:
-    index = setup.server.search_index
-    if index and setup.server.embed:
-        return {**index, "embed": _named(setup.server.embed, setup)[0].graph}
+    index = setup.python.server.search_index
+    if index and setup.python.server.embed:
+        return {**index, "embed": _named(setup.python.server.embed, setup)[0].graph}
     return index
 
 

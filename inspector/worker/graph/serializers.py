@@ -18,11 +18,13 @@ def choose_serializer(graph: Any, setup: Setup, encrypted: bool) -> Any:
     if graph is None:
         serde: Any = inert.InertSerializer()
     else:
-        serde = getattr(graph.checkpointer, "serde", None) or configured_serializer(setup.server)
+        serde = getattr(graph.checkpointer, "serde", None) or configured_serializer(
+            setup.python.server
+        )
     if not encrypted or isinstance(serde, EncryptedSerializer):
         return serde
     try:
-        mode = getattr(import_module("Crypto.Cipher.AES"), f"MODE_{setup.aes_mode}")
+        mode = getattr(import_module("Crypto.Cipher.AES"), f"MODE_{setup.python.aes_mode}")
         return EncryptedSerializer.from_pycryptodome_aes(serde, mode=mode)
     except (ImportError, ValueError) as error:
         hint = "Install pycryptodome there." if isinstance(error, ImportError) else ""

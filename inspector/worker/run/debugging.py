@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import CodeType, FrameType
 from typing import Any
 
-from ...protocol.questions import Prompt, Standing, Underway
+from ...protocol.questions import Prompt, TracerRunning, TracerStopped
 from ...protocol.reports import Output
 from ..graph.loading import LOOP
 from ..graph.ownership import is_users
@@ -84,7 +84,7 @@ class Stepper:
     def __init__(self, link: Link) -> None:
         self._link = link
         self.tracer = Tracer(
-            lambda answer: link.ask(Standing(answer)), lambda: link.ask(Underway())
+            lambda answer: link.ask(TracerStopped(answer)), lambda: link.ask(TracerRunning())
         )
 
     @contextlib.contextmanager

@@ -14,7 +14,7 @@ from ...protocol.channels import (
     HANDLED,
     START,
 )
-from ...protocol.questions import Reuse, StepMade, Writes
+from ...protocol.questions import NewWrites, Reuse, StepMade
 from ...protocol.reports import Failure, Started, stopped_by
 from ...protocol.rows import FullRow, WriteRow
 from ...protocol.seal import Effect
@@ -52,7 +52,7 @@ class Supervisor(RowListener):
     def __init__(self, scene: Scene) -> None:
         assert scene.loaded
         self.scene, self.link, self._loaded = scene, scene.link, scene.loaded
-        forced = scene.setup.awaited
+        forced = scene.setup.python.awaited
         self._awaited = needs_event_loop(scene.loaded) if forced is None else forced
         self._raised: list[tuple[BaseException, str, StartingTask]] = []
         self._stopped: tuple[Effect, str] | None = None
@@ -93,7 +93,7 @@ class Supervisor(RowListener):
             raise
         except BaseException as error:
             unsupported = isinstance(error, (TypeError, NotImplementedError))
-            undecided = not self._awaited and self.scene.setup.awaited is None
+            undecided = not self._awaited and self.scene.setup.python.awaited is None
             if unsupported and undecided and needs.ONLY_ASYNC.search(str(error)):
                 raise _NeedsEventLoop(name) from error
             self._raised.append((error, name, task))
@@ -238,7 +238,7 @@ class LiveRun(Supervisor):
         # A node that caught the halt of its subgraph has a result that no real run would have.
         swallowed = self._encloses_halt(task_id)
         if not swallowed:
-            self.link.send(Writes(rows))
+            self.link.send(NewWrites(rows))
         with self._reported:
             task = self._unreported.pop(task_id, None)
             if task and not swallowed and any(row.channel not in CONTROL_WRITES for row in rows):

@@ -17,11 +17,11 @@ from ...protocol.tracing import (
     Evaluate,
     Line,
     Open,
+    PauseSettings,
     Reason,
     ShownRows,
     Spot,
     Stand,
-    Wishes,
 )
 from . import events
 from .breaks import Breaks
@@ -46,7 +46,9 @@ class Tracer:
     `wait` gives the answer to the last command, and gets the next. `poll` asks while it runs.
     """
 
-    def __init__(self, wait: Callable[[Answer], Command], poll: Callable[[], Wishes]) -> None:
+    def __init__(
+        self, wait: Callable[[Answer], Command], poll: Callable[[], PauseSettings]
+    ) -> None:
         self._wait, self._poll = wait, poll
         self._lock = threading.RLock()
         self._past, self._camera, self._breaks = Past(), Camera(), Breaks()
