@@ -68,7 +68,9 @@ export function failureOf(error, node = null) {
     .map((line) => {
       const users = isUsers(line.file);
       const code = users ? (sourceLines(line.file)[line.line - 1] ?? "").trim() : "";
-      return { ...line, function: line.function || "<anonymous>", code, users };
+      // V8 names a node's function after the object of LangGraph's that holds it.
+      const name = line.function.replace(/^RunnableCallable\.(func$)?| \[as \w+\]$/g, "");
+      return { ...line, function: name || "<anonymous>", code, users };
     });
   const causes = [];
   for (

@@ -58,6 +58,7 @@ export class Supervisor {
   /** @param {Scene} scene */
   constructor(scene) {
     this.scene = scene;
+    this.startsFromStored = scene.rows.checkpoints.size > 0;
     /** @type {import("./models.mjs").Referee} */
     this.referee = {
       begun: (call) => this.#unlessOver(() => ask("CallBegun", { call })),
@@ -117,7 +118,7 @@ export class Supervisor {
       error instanceof AggregateError && !this.thrown.has(error) ? error.errors[0] : error;
     if (first !== undefined && !bubblesUp(first) && !this.isOver) {
       this.#failure ??= failureOf(first, this.thrown.get(first)?.path.join("/") ?? null);
-      if (/\.\w+ is not a function/.test(first?.message) && this.scene.rows.checkpoints.size)
+      if (/\.\w+ is not a function/.test(first?.message) && this.startsFromStored)
         notice(LOST_CLASS);
     }
     this.#end();
