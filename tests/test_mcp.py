@@ -12,7 +12,7 @@ from mcp.client.stdio import StdioServerParameters
 
 from tests.replay.conftest import stored_rows
 
-READING = {"threads", "problems", "history", "show", "diff", "blame", "search", "calls"}
+READING = {"threads", "problems", "history", "show", "diff", "blame", "search", "calls", "why"}
 
 
 @asynccontextmanager
@@ -50,6 +50,9 @@ async def test_reading_tools_answer_in_pages_and_run_nothing(demo_db):
         assert "discount" in await ask("diff", thread="refund-4812", at="3")
         assert "was not found" in await ask("search", text="--reveal")
         assert "No call is on record" in await ask("calls", thread="big")
+        why = {"thread": "return-1207", "says": "180 days"}
+        assert "Every purchase" in await ask("why", **why)
+        assert "--allow-run" in await ask("why", **why, prove=True, fails=True)
         assert "no thread" in await ask("show", thread="nowhere", fails=True)
         assert "no argument 'step'" in await ask("show", thread="big", step=0, fails=True)
 
@@ -70,6 +73,8 @@ async def test_with_leave_to_run_an_agent_checks_its_fix_on_a_new_fork(demo_db):
 
     async with served(demo_db, "--allow-run") as (ask, tools):
         assert tools == READING | {"verify", "resume"}
+        proved = await ask("why", thread="return-1207", says="180 days", prove=True, budget=2)
+        assert "of at most 2" in proved and "The budget ran out" in proved
         assert "1 same" in await ask("verify", thread="refund-4812", node="coupon")
         first = await ask(
             "resume", thread="refund-4812", at=3, set={"order.discount": 0.2}, steps=1
