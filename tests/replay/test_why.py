@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
@@ -40,9 +41,10 @@ FETCH = Reply(calls=[("lookup_order", {"order": "A-1"}), ("search_docs", {"topic
 
 
 def read(request):
-    """Return all that the model is sent, with JSON's escapes undone at any depth."""
-    text = json.dumps(request.body).replace("\\\\", "\\")
-    return text.encode().decode("unicode_escape")
+    """Return all that the model is sent, with Korean unescaped at any depth."""
+    return re.sub(
+        r"\\+u([0-9a-f]{4})", lambda code: chr(int(code[1], 16)), json.dumps(request.body)
+    )
 
 
 def support(is_wrong, wrong="반품은 180일까지 됩니다."):
@@ -130,7 +132,7 @@ def test_suspects_are_free_and_the_prompt_needs_a_rebuild(shop, server):
 
 
 def test_a_number_that_the_answer_only_derives_from(shop):
-    app = shop(is_wrong=lambda text: '"weeks\\": 26' in text or '"weeks": 26' in text)
+    app = shop(is_wrong=lambda text: '"weeks\\": 26' in text)
     (cause,) = app.command("why", "--says", "180일", "--prove").json["causes"]
     assert (cause["text"], cause["field"]) == ('"weeks": 26', "weeks")
     assert (cause["written_by"], cause["path"]) == ("lookup_order", "messages[2].content")
@@ -218,6 +220,84 @@ def test_a_cause_is_followed_into_the_subagent_that_reworded_it(make_app, server
     assert cause["leads_to"]["ns"].startswith("tools:")
     assert cause["leads_to"]["instead"].endswith(" ⇒ 30 days")
     assert app.calls() == []
+
+
+DEEP_AGENT = """
+from deepagents import create_deep_agent
+
+clerk = {"name": "clerk", "description": "Drafts.", "system_prompt": "You are the clerk."}
+graph = create_deep_agent(model, system_prompt="Be kind. Assume half a year.", subagents=[clerk])
+"""
+
+
+def test_a_cause_is_followed_down_to_a_subagent_and_up_to_its_callers_prompt(make_app, server):
+    def script(request):
+        last = request.turns[-1]
+        if "You are the clerk" in request.system:
+            return f"Done. The period is {'half a year' if 'half' in last.text else 'a month'}."
+        if last.role == "tool":
+            return "180 days" if "half a year" in last.text else "30 days"
+        task = "Draft it." + " Take the period as half a year." * ("Assume half" in request.system)
+        return Reply(calls=[("task", {"subagent_type": "clerk", "description": task})])
+
+    server.script = script
+    app = make_app(server.client_source("anthropic") + DEEP_AGENT)
+    app.record(ASK)
+
+    found = app.command("why", "--wrong", '"180" in messages[-1].content', "--prove").json
+
+    assert chain(found["causes"][0]) == [
+        "The period is half a year.",
+        "Take the period as half a year.",
+        "Assume half a year.",
+    ]
+    assert found["spent"]["cost"] <= found["forecast"]["cost"]
+
+
+SUMMARISING = """
+from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
+
+summary = SummarizationMiddleware(model, trigger=("messages", 3), keep=("messages", 1))
+graph = create_agent(model, [], system_prompt="Be kind.", middleware=[summary])
+"""
+
+
+def test_a_cause_is_followed_through_a_summary_to_a_message_that_is_gone(make_app, server):
+    def script(request):
+        if not request.system:
+            return "They met. " + "They have half a year." * ("granted" in read(request))
+        return "180 days" if "half a year" in read(request) else "Noted."
+
+    server.script = script
+    app = make_app(server.client_source("openai") + SUMMARISING)
+    app.record({"messages": [("user", "Hello. Ann granted me a long time. Thanks.")]}, ASK)
+
+    (cause,) = app.command("why", "--says", "180 days", "--prove").json["causes"]
+
+    assert chain(cause) == ["They have half a year.", "Ann granted me a long time."]
+    assert (cause["written_by"], cause["leads_to"]["written_by"]) == ("summary", "user")
+
+
+TRIMMING = """
+def reply(state):
+    return {"messages": [model.invoke(state["messages"][-3:])]}
+
+builder = chain(MessagesState, reply=reply)
+"""
+
+
+def test_a_search_says_when_a_text_was_last_sent(make_app, server):
+    server.script = lambda _: "Noted."
+    app = make_app(server.client_source("openai") + TRIMMING)
+    for number, said in enumerate(["I am allergic to nuts.", "Hi.", "A cake, please.", "Well?"]):
+        given = "--input", json.dumps({"messages": [["user", said]]})
+        app.command("resume", "--in-place", *given) if number else app.command(
+            "run", "--name", "t", *given
+        )
+
+    said = run_command("search", app.db, "NUTS", "--thread", "t").stderr
+    assert "last sent to a model from step 3, and not in the 2 captured requests since" in said
 
 
 OWN_CLIENT = """

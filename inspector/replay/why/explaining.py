@@ -112,7 +112,7 @@ def explain(
             found,
             **searched._asdict(),
             spent=spending.spent,
-            forecast=prover.forecast,
+            forecast=spending.promised,
             unfinished=prover.unfinished,
             notes=tuple(dict.fromkeys(prover.notes)),
         )

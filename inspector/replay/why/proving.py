@@ -43,6 +43,8 @@ _MOST_LINKS = 5
 _USUAL_REPLY_TOKENS = 300
 _BYTES_IN_A_TOKEN = 4
 _SAMPLE_REPLIES = 3
+_REWORDED = 60
+"""How alike, of 100, a sentence of a subagent's task must be to its report to be cut."""
 
 
 class Change(NamedTuple):
@@ -79,7 +81,6 @@ class Prover:
     clues: Sequence[str]
     good_text: str | None
     """All the words of a run that went well. What it lacks is looked at first."""
-    forecast: Forecast | None = None
     notes: list[str] = field(default_factory=list)
     unfinished: bool = False
     _has_stopped: bool = False
@@ -87,8 +88,8 @@ class Prover:
     def prove(self, culprit: Culprit, *, only_a_model: bool) -> Searched:
         with self._held(culprit, only_a_model=only_a_model) as held:
             link = self._link(held, lambda replies: [self._shows(held, *each) for each in replies])
-            self.forecast = forecast(culprit.call, self.budget, held.request)
-            self.job.on_event(Notice(forecast_sentence(self.forecast)))
+            self.spending.promised = most = forecast(culprit.call, self.budget, held.request)
+            self.job.on_event(Notice(forecast_sentence(most)))
             for text in self.keep:
                 if not any(has_words(each.text, text) for each in link.split.passages):
                     self.notes.append(f"The request does not have {text!r}, which was to be kept.")
@@ -104,10 +105,14 @@ class Prover:
 
         return HeldCall(self.launcher, culprit, self.job, before_sending, only_a_model=only_a_model)
 
-    def _link(self, held: HeldCall, judge: Judge) -> "_Link":
+    def _link(self, held: HeldCall, judge: Judge, carried: str = "") -> "_Link":
+        def is_quoted(text: str) -> bool:
+            is_passed_on = carried and token_set_ratio(fold(text), fold(carried)) >= _REWORDED
+            return bool(is_passed_on) or self.symptom.is_quoted(text)
+
         if held.request.body.get("previous_response_id") or held.request.body.get("cachedContent"):
             self.notes.append("The provider keeps a part of this conversation, which is never cut.")
-        split = SplitRequest(held.request.body, self.keep, self.symptom.is_quoted)
+        split = SplitRequest(held.request.body, self.keep, is_quoted)
         return _Link(held, split, self.spending, judge)
 
     def _shows(self, held: HeldCall, reply: Message, response: HttpResponse) -> Sample | None:
@@ -195,11 +200,11 @@ class Prover:
         culprit = Culprit(tasks[0], author.call)
         try:
             with self._held(culprit, only_a_model=author.call is None) as held:
-                left = forecast(author.call, self.budget - self.spending.spent.trials, held.request)
                 name = f"{'/'.join(culprit.task.path)}, from step {culprit.task.step}"
                 text = f"A model wrote the cause, so the search goes on in {name}."
-                self.job.on_event(Notice(f"{text} {forecast_sentence(left)}"))
-                earlier = self._link(held, _passed_on(link, proof, author))
+                self.job.on_event(Notice(text))
+                earlier = self._link(held, _passed_on(link, proof, author), cause.text)
+                earlier.each_trial = forecast(author.call, 1, held.request)
                 found = self._search(earlier, depth + 1, cause.text)
         except NoModelCall as refusal:
             if author.call:
@@ -221,8 +226,12 @@ class _Link:
     split: SplitRequest
     spending: Spending
     judge: Judge
+    each_trial: Forecast | None = None
+    """What a trial costs, where that is not what the user was told at the start."""
 
     def samples(self, changes: Sequence[Change]) -> list[Sample | None]:
+        if self.each_trial:
+            self.spending.check_price(self.each_trial.scaled(len(changes)))
         responses = self.spending.send(self.held, [self.split.without(*each) for each in changes])
         replies = {
             index: (reply, response)

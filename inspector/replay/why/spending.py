@@ -7,7 +7,7 @@ from http import HTTPStatus
 from inspector.analysis.calls.bodies import model_of
 from inspector.analysis.calls.responses import read_response
 from inspector.analysis.prices import price
-from inspector.analysis.why.explanation import Explanation, Spent
+from inspector.analysis.why.explanation import Explanation, Forecast, Spent
 from inspector.analysis.why.kept import KeptSearch
 from inspector.errors import Refusal
 from inspector.protocol.calls import CopySent, HttpResponse
@@ -51,6 +51,7 @@ class Spending:
         self._on_progress = on_progress
         self._in_a_row = 0
         self.spent = Spent()
+        self.promised: Forecast | None = None
         self.has_evidence = False
         self.last_failure = ""
         self._kept: KeptSearch | None = None
@@ -74,6 +75,15 @@ class Spending:
     def check(self, count: int) -> None:
         """Raise `OutOfBudget` unless so many more trials fit."""
         if self.spent.trials + count > self._budget:
+            raise OutOfBudget
+
+    def check_price(self, more: Forecast) -> None:
+        """Raise `OutOfBudget` if these calls would pass the promised dollars, or else tokens."""
+        most, spent = self.promised, self.spent
+        if most and most.cost and more.cost:
+            if (spent.cost or 0) + more.cost > most.cost:
+                raise OutOfBudget
+        elif most and most.tokens and spent.tokens + (more.tokens or 0) > most.tokens:
             raise OutOfBudget
 
     def show_progress(self) -> None:
