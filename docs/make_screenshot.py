@@ -12,10 +12,10 @@ from tests.support.screen import opened
 
 
 async def screenshot(database: Path) -> str:
-    async with opened(database, size=(120, 40), load_code=True) as screen:
-        await screen.press("w", *"order.total", "enter", "b", *"order.total < 0", "enter")
-        await screen.press("#", "3", "enter", "1", "e", *"0.2", "enter", "r", "enter")
-        await screen.press("t", "up", "escape", "C")
+    async with opened(database, "return-1207", size=(120, 38)) as screen:
+        await screen.press("W", "enter", "W", "enter", "enter")
+        await screen.until("times with it", "results")
+        await screen.settle()
         svg = screen.app.export_screenshot(title="inspector demo")
     # The picture loads no font from anywhere, and keeps its spaces in any viewer.
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)

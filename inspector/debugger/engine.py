@@ -19,7 +19,7 @@ Facts = Mapping[str, str]
 MODELS_ARE_ASKED = "are asked, which may cost money"
 MODELS_ARE_FREE = "answer from the recording; nothing is sent"
 _REAL = "This is a real run: tools act on the real world, and models cost money."
-_SEALED = "If your code tries to write a file, start a program or call a service, it is stopped."
+_SEALED = "Your code is stopped if it tries anything else, such as writing to a file or a service."
 
 
 class NeedsConsent(Refusal):

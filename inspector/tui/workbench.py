@@ -27,6 +27,7 @@ _NARROWEST_SIDE = 20
 _WIDEST_SIDE = 56
 _NARROWEST_GRAPH = 34
 _LOWEST_GRAPH = 7
+_LOWEST_TIMELINE = 9
 _BORDER = 2
 
 
@@ -38,7 +39,8 @@ class Workbench:
         self.breakpoints = BreakpointsPane("breakpoints")
         self.changes, self.state = ChangesPane("changes"), StatePane("state")
         self.messages, self.model = MessagesPane("messages"), ModelPane("model")
-        self.source, self.results, self.output = SourcePane(), ResultsPane(), OutputPane()
+        self.source, self.output = SourcePane(), OutputPane()
+        self.results = ResultsPane(self.arrange)
         self.problems = ProblemsPane(self.timeline.mark_problems, self.threads.looked_through)
 
         self._small = [self.stack, self.watch, self.breakpoints]
@@ -183,8 +185,10 @@ class Workbench:
 
     def arrange(self) -> None:
         width, height = self._size.width, self._size.height - 2
-        is_reading_results = self._lower.current is self.results
-        lower = height // 2 if is_reading_results else min(max(height * 3 // 8, 9), height // 2)
+        lower = max(height * 3 // 8, _LOWEST_TIMELINE)
+        if self._lower.current is self.results and self.results.wanted_lines + _BORDER > lower:
+            lower = height
+        lower = min(lower, height // 2)
         side = min(max(width // 3, _NARROWEST_GRAPH), width - _TABS_WIDTH, _WIDEST_SIDE)
         heights = self._side_heights(side, height - lower * (self._lower not in self._hidden))
         shown = {*(pane.frame for pane in heights), self._reading, self._lower} - self._hidden

@@ -76,6 +76,7 @@ class Explaining(Launching):
         topic = "suspects" if can_go_on else "cause"
         self.panes.results.fill([("Why?", "bold")], rows, "", topic=topic)
         self.panes.results.host.rebuild()
+        self.panes.results.app.clear_notifications()  # The forecast would cover the answer.
 
     def _ask_for_budget(self, found: "Explanation") -> None:
         from inspector.replay.why.proving import forecast_sentence

@@ -38,8 +38,12 @@ class ResultsPane(Pane):
     label = "Results"
     follows_cursor = False
 
-    def __init__(self) -> None:
+    def __init__(self, resized: Callable[[], None]) -> None:
+        """Make the pane. `resized` is called when `wanted_lines` changes."""
         super().__init__("results")
+        self._resized = resized
+        self.wanted_lines = 0
+        """How many lines it could fill. While a search is on, this only grows."""
         self._heading: list[Row] = [note(_EMPTY)]
         self._found: list[Row] = []
         self._version = 0
@@ -119,6 +123,10 @@ class ResultsPane(Pane):
                 self._is_new = first is None
                 first = first if first and first < self.frame.outer_size.height - 3 else None
             self.set_rows(LazyRows(len(lines), lines.__getitem__), first)
+            is_whole = len(lines) > 1 and not self.host.jobs.is_running(Lane.RESULTS)
+            if len(lines) > self.wanted_lines or is_whole:
+                self.wanted_lines = len(lines)
+                self._resized()
 
         self.host.jobs.start(Lane.TYPESET, work, show, overtake=False)
 
