@@ -16,7 +16,7 @@ from inspector.replay import Cancel, Job, OneTask, RecordedTask, Verdict
 from inspector.replay.tasks.pytest_file import write_test
 
 
-class Checks:
+class StepChecks:
     def __init__(self, board: StateHolder, code: CodeLoader, engine: Engine) -> None:
         self._board, self._code, self._engine = board, code, engine
         self._commands: SimpleQueue[str | None] = SimpleQueue()

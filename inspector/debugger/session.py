@@ -19,7 +19,7 @@ from inspector.storage import Database
 from inspector.values import Value
 
 if TYPE_CHECKING:
-    from inspector.debugger.checks import Checks
+    from inspector.debugger.checks import StepChecks
     from inspector.debugger.engine import Engine
     from inspector.debugger.inside import Inside
     from inspector.debugger.models import Models
@@ -33,7 +33,7 @@ _DEFAULTS = SessionSettings()
 class _Running(NamedTuple):
     engine: "Engine"
     runs: "GraphRuns"
-    checks: "Checks"
+    checks: "StepChecks"
     models: "Models"
     trials: "Trials"
     inside: "Inside"
@@ -99,7 +99,7 @@ class Session:
         return self._parts_that_run().runs
 
     @property
-    def checks(self) -> "Checks":
+    def checks(self) -> "StepChecks":
         return self._parts_that_run().checks
 
     @property
@@ -120,7 +120,7 @@ class Session:
 
     def _parts_that_run(self) -> _Running:
         """Return the parts that run code. They import `replay`, which reading need not pay for."""
-        from inspector.debugger.checks import Checks
+        from inspector.debugger.checks import StepChecks
         from inspector.debugger.engine import Engine
         from inspector.debugger.inside import Inside
         from inspector.debugger.models import Models
@@ -133,7 +133,7 @@ class Session:
             if self._running is None:
                 engine = Engine(board, code)
                 runs = GraphRuns(board, self._settings, self.cursor, self.catalogue, code, engine)
-                checks, trials = Checks(board, code, engine), Trials(board, code, engine)
+                checks, trials = StepChecks(board, code, engine), Trials(board, code, engine)
                 models = Models(board, code, engine, runs)
                 inside = Inside(board, self.cursor, code, engine)
                 why = Why(board, code, engine)

@@ -87,7 +87,7 @@ class Arm(NamedTuple):
     """Those that have finished."""
 
 
-class Tally(NamedTuple):
+class TrialTally(NamedTuple):
     """The trials of a step, so far."""
 
     arms: tuple[Arm, ...]
@@ -169,7 +169,7 @@ class State:
     """The checkpoints at which a live run waited for the user."""
     rebuilt: "RebuiltCalls" = field(default_factory=dict)
     """The model calls that the loaded code was seen to make."""
-    trials: Tally | None = None
+    trials: TrialTally | None = None
     why: Asking | None = None
     mend: Mend | None = None
     later_turns: LaterTurns | None = None

@@ -160,7 +160,7 @@ def _comes_before(one: ThreadKey, other: ThreadKey) -> bool:
     return mine > theirs or (mine == theirs and one.thread < other.thread)
 
 
-class Found(NamedTuple):
+class FoundThreads(NamedTuple):
     """The threads in which a search found a text."""
 
     text: str
@@ -177,7 +177,7 @@ class ThreadFilter(NamedTuple):
     since: str = ""
     having: str = ""
     """An expression that must be true at a thread's head."""
-    found: Found | None = None
+    found: FoundThreads | None = None
 
     def parsed(self) -> Filter:
         """Return the filter's parts, or refuse a condition or a time that cannot be read."""

@@ -12,7 +12,7 @@ from inspector.debugger.code import CodeLoader
 from inspector.debugger.engine import Engine
 from inspector.debugger.focus import departure, tasks_in_focus
 from inspector.debugger.position import Position
-from inspector.debugger.state import Arm, StateHolder, Tally
+from inspector.debugger.state import Arm, StateHolder, TrialTally
 from inspector.errors import Refusal
 from inspector.replay import Cancel, Event, Experiment, Job, Notice, RecordedTask, Trial, run_trials
 from inspector.replay.tasks.recorded import tasks_from
@@ -36,7 +36,9 @@ class Trials:
             raise Refusal("No node's result is recorded at this step.", "Choose one that ran.")
         return [(Arm("today's code", task),) for task in tasks]
 
-    def run(self, arms: Sequence[Arm], repeat: int, jobs: int, expect: str = "") -> Future[Tally]:
+    def run(
+        self, arms: Sequence[Arm], repeat: int, jobs: int, expect: str = ""
+    ) -> Future[TrialTally]:
         """Run each arm `repeat` times.
 
         `State.trials` fills in as they finish, and a stop keeps those.
@@ -52,12 +54,12 @@ class Trials:
             else:
                 self._board.tell(event)
 
-        def show() -> Tally:
-            tally = Tally(tuple(counted), repeat, expect, tuple(notices))
+        def show() -> TrialTally:
+            tally = TrialTally(tuple(counted), repeat, expect, tuple(notices))
             self._board.update(lambda state: replace(state, trials=tally))
             return tally
 
-        def work(cancel: Cancel) -> Tally:
+        def work(cancel: Cancel) -> TrialTally:
             show()
             for at, experiment in enumerate(experiments):
 

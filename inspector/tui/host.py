@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from inspector.analysis.shape import Node
 from inspector.debugger.jobs import Jobs
 from inspector.debugger.saved import Breakpoint
-from inspector.debugger.thread_list import Found
+from inspector.debugger.thread_list import FoundThreads
 
 
 class GoTo(NamedTuple):
@@ -22,7 +22,7 @@ class OpenThread(NamedTuple):
 class ListOnly(NamedTuple):
     """Filter the threads by a search."""
 
-    found: Found
+    found: FoundThreads
 
 
 class FocusTimeline(NamedTuple):

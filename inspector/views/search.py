@@ -1,7 +1,7 @@
 """Where a text was found."""
 
 from inspector.analysis.search import Hit, LastSent, Unsearched
-from inspector.debugger.thread_list import Found
+from inspector.debugger.thread_list import FoundThreads
 from inspector.history.wording import counted, short_id, step_place
 from inspector.values import format_path
 from inspector.views.rows import Row, note
@@ -23,7 +23,7 @@ def hit_row(hit: Hit, *, with_thread: bool) -> Row:
     return Row(spans, right, value=hit.excerpt, place=(hit.thread, hit.checkpoint.id))
 
 
-def count_row(places: int, found: Found) -> Row:
+def count_row(places: int, found: FoundThreads) -> Row:
     """Return how much a search over all threads found. Its `item` can become the filter."""
     where = f"Found in {counted(places, 'place')} of {counted(len(found.threads), 'thread')}."
     return Row([(where, "bold"), (" Choose this row to list only those.", "dim")], item=found)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from inspector.analysis.costs import bar
-from inspector.debugger.state import Tally
+from inspector.debugger.state import TrialTally
 from inspector.replay import Trial, group_trials
 from inspector.values import preview
 from inspector.views.rows import Fold, Row, Span, note
@@ -16,7 +16,7 @@ _COLUMN = 16
 _LONGEST_REPLY = 2000
 
 
-def tally_rows(tally: Tally) -> Iterator[Row]:
+def tally_rows(tally: TrialTally) -> Iterator[Row]:
     """Yield a row for each thing that the trials did, with a column for each way of running.
 
     Each folds its trials. A trial's row has it as its item, and a group's row its first trial.
@@ -53,7 +53,7 @@ def _cell(text: str, role: str) -> Span:
     return text.ljust(_COLUMN), role
 
 
-def _trial_rows(tally: Tally, by_arm: Sequence[Sequence[Trial]]) -> Iterator[Row]:
+def _trial_rows(tally: TrialTally, by_arm: Sequence[Sequence[Trial]]) -> Iterator[Row]:
     for arm, trials in zip(tally.arms, by_arm, strict=True):
         for trial in trials:
             verdict, label = trial.verdict, f"{arm.label}, " * (len(by_arm) > 1)

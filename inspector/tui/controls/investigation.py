@@ -6,7 +6,7 @@ from functools import partial
 from inspector.cancel import Cancel
 from inspector.debugger.position import Position, whole
 from inspector.debugger.stepping import branch_through
-from inspector.debugger.thread_list import Found, ThreadFilter
+from inspector.debugger.thread_list import FoundThreads, ThreadFilter
 from inspector.errors import Refusal
 from inspector.history import History
 from inspector.storage import Database
@@ -194,7 +194,7 @@ def _search_rows(
     if threads and not everywhere and (sent := last_sent(whole(history), text)):
         yield last_sent_row(history.thread, sent)
     if everywhere and threads and not stop.is_set():
-        yield [count_row(len(threads), Found(text, frozenset(threads))), *rows]
+        yield [count_row(len(threads), FoundThreads(text, frozenset(threads))), *rows]
 
 
 def _cause_rows(db: Database, stop: Cancel) -> Iterator[list[Row] | str]:

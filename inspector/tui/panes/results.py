@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.cancel import Cancel
 from inspector.debugger.state import State
-from inspector.debugger.thread_list import Found
+from inspector.debugger.thread_list import FoundThreads
 from inspector.tui.host import ListOnly, Perform
 from inspector.tui.lanes import Lane
 from inspector.tui.lines import LazyRows
@@ -14,7 +14,7 @@ from inspector.tui.typesetting import Typesetter
 from inspector.views.rows import Row, Spans, note
 
 if TYPE_CHECKING:
-    from inspector.debugger.state import Tally
+    from inspector.debugger.state import TrialTally
 
 _MOST_ROWS = 200_000
 _EMPTY = (
@@ -53,7 +53,7 @@ class ResultsPane(Pane):
         """Whether the cursor is yet to be put on the first result."""
         self._topic = "results"
         self._chat: object = None
-        self._tally: tuple[Tally | None, bool] = None, False
+        self._tally: tuple[TrialTally | None, bool] = None, False
         """The trials as they are shown, and whether they were still running."""
 
     @property
@@ -131,7 +131,7 @@ class ResultsPane(Pane):
         self.host.jobs.start(Lane.TYPESET, work, show, overtake=False)
 
     def chosen(self, row: Row) -> None:
-        if isinstance(row.item, Found):
+        if isinstance(row.item, FoundThreads):
             self.host.request(ListOnly(row.item))
         elif isinstance(row.item, Perform):
             self.host.request(row.item)
@@ -199,4 +199,4 @@ class ResultsPane(Pane):
 
 
 def _leads_somewhere(row: Row) -> bool:
-    return bool(row.position or row.place or (row.item and not isinstance(row.item, Found)))
+    return bool(row.position or row.place or (row.item and not isinstance(row.item, FoundThreads)))
