@@ -71,7 +71,7 @@ def on_app(name="graph"):
 
 
 @pytest.mark.parametrize("size", SIZES)
-async def test_the_second_tour_in_the_readme(demo_db, size):
+async def test_a_prompt_of_the_demo_is_rebuilt_edited_tried_and_run(demo_db, size):
     async with opened(demo_db, size=size) as screen:
         await screen.press("t", "down", "enter")
         assert "page_oncall" in screen.pane("timeline")

@@ -75,7 +75,7 @@ def shop(shop_template, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("size", SIZES)
-async def test_the_tour_in_the_readme(demo_db, size):
+async def test_the_second_tour_in_the_readme(demo_db, size):
     original = rows(demo_db, "refund-4812")
     async with opened(demo_db, size=size, load_code=True) as screen:
         await screen.press("b", *"order.total < 0", "enter", "C")
