@@ -28,7 +28,7 @@ from inspector.debugger.state import (
     StateHolder,
 )
 from inspector.errors import Refusal
-from inspector.history import Interrupt
+from inspector.history import History, Interrupt
 from inspector.history.wording import names
 from inspector.replay import (
     TO_THE_END,
@@ -55,7 +55,7 @@ from inspector.replay.later_turns import RecordedChat, ReplayedTurn, run_later_t
 from inspector.replay.planning import new_thread_name, plan_new, plan_start
 from inspector.sources.runners import runner_for
 from inspector.storage import Address
-from inspector.values import Path
+from inspector.values import MISSING, Path
 
 PauseOrEnd = Paused | Outcome
 """How a stretch of running ends. By then the cursor is there."""
@@ -171,7 +171,7 @@ class GraphRuns:
             if isinstance(mode, Paused) and mode.place != position.place:
                 raise NotAtFront
             if mend := self._board.state.mend_here:
-                return self._run_mended(mend, goal)
+                return self._run_mended(mend, goal, self._engine.options)
             if not (run and self._is_current(run)):
                 return self._resume(position, goal, self._engine.options)
             run.halt, run.led_to = Future(), position.place
@@ -189,7 +189,10 @@ class GraphRuns:
 
     def new_turn(self, position: Position, given: Any) -> Future[PauseOrEnd]:
         root = position.to(position.history.stack(position.checkpoint)[0])
-        return self._resume(root, self._usual_goal(), replace(self._engine.options, input=given))
+        options, mend = replace(self._engine.options, input=given), self._board.state.mend_here
+        if mend and mend.place == root.place:
+            return self._run_mended(mend, self._usual_goal(), options)
+        return self._resume(root, self._usual_goal(), options)
 
     def later_turns(self) -> LaterTurns | None:
         """Return what there is to offer, if the open thread is a fork with turns left to send.
@@ -276,20 +279,28 @@ class GraphRuns:
 
         return self._launch(goal, options, lambda: self._plan(position, options), call)
 
-    def _run_mended(self, mend: Mend, goal: Goal) -> Future[PauseOrEnd]:
-        task, options = mend.verdicts[0].task, self._engine.options
-        start = Start(task.history, task.checkpoint, where=self._where)
+    def _run_mended(self, mend: Mend, goal: Goal, options: RunOptions) -> Future[PauseOrEnd]:
+        """Run on from a mended step, or start a new turn after it if `options` has an input."""
+        task, runner, where = mend.verdicts[0].task, self._code.runner, self._where
         nodes = names(each.task.task.name for each in mend.verdicts)
 
         def call(reach: Steps, job: Job) -> Outcome:
             job.on_event(Notice(f"This run has today's output of {nodes}, not the recorded one."))
-            if mend.generation == self._code.generation:
-                return self._code.runner.run_on_from(mend.verdicts, self._where, reach, job)
-            # The code was saved again, so what was seen is out of date too.
-            stale = [each._replace(rows=()) for each in mend.verdicts]
-            return self._code.runner.run_on_from(stale, self._where, reach, job)
+            verdicts = mend.verdicts
+            if mend.generation != self._code.generation:  # Saved again, so these are stale too.
+                verdicts = [each._replace(rows=()) for each in verdicts]
+            if options.input is MISSING:
+                return runner.run_on_from(verdicts, where, reach, job)
+            without_input = replace(job, options=replace(options, input=MISSING))
+            mended = runner.run_on_from(verdicts, where, Steps(1), without_input)
+            if mended.status not in ("done", "pending"):
+                return mended
+            with mended.destination.open() as db:
+                start = Start(History(db, mended.thread), where=Where(write=where.write))
+                return runner.run(Attempt(start, reach), job)
 
-        return self._launch(goal, options, lambda: plan_start(start, options), call)
+        start = Start(task.history, task.checkpoint, where=where)
+        return self._launch(goal, options, lambda: plan_start(start, self._engine.options), call)
 
     def _launch(
         self,

@@ -108,3 +108,21 @@ def test_an_edit_as_a_node_goes_through_its_reducer_and_a_cancelled_one_stores_n
     assert session.evaluate("words") == ["x"]
     session.runs.fork(here, {("words",): ["x"]}, as_node="speak")
     assert session.evaluate("words") == ["hi", "x"]
+
+
+def test_a_run_and_a_new_turn_go_on_from_the_step_that_was_just_mended(session):
+    def mend_at(ref):
+        session.cursor.open("t", ref)
+        (verdict,) = session.checks.verify(session.checks.tasks()).result()
+        assert verdict.result == "different"
+
+    app = APP.replace('pathlib.Path("began").touch()', "")
+    Path("app.py").write_text(app.replace('"old"', '"new"'))
+    mend_at("head")
+    session.runs.new_turn(session.state.here, {"words": ["bye"]}).result()
+    assert session.evaluate("words") == ["hi", "old", "new", "bye", "new"]
+
+    mend_at("1")
+    Path("app.py").write_text(app.replace('"old"', '"newest"'))
+    session.runs.run(Goal("end")).result()
+    assert session.evaluate("words") == ["hi", "newest", "newest"]

@@ -103,7 +103,7 @@ def test_a_lone_parameter_gets_the_config_and_src_shadows_no_library(server, tmp
 
     assert values == {"log": ["big", "lone", "lone", 1]}
     with SqliteAddress(tmp_path / "state.db").open() as db:
-        assert list(server.describe(History(db, "lone")).shape.nodes) == ["say"]
+        assert list(server.describe(History(db, "lone"), Job()).shape.nodes) == ["say"]
 
 
 def test_a_server_runtime_has_the_store_the_context_and_the_purpose(server, tmp_path):
