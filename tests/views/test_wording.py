@@ -3,10 +3,18 @@
 import subprocess
 import sys
 
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import MessagesState
+
+from inspector.analysis.calls import ModelRequest, calls_of
 from inspector.analysis.diff.values import diff_values
+from inspector.history import History
+from inspector.sources import open_database
+from inspector.views.call import call_heading, request_rows
 from inspector.views.change import change_rows
 from inspector.views.conversation import conversation_rows
 from inspector.views.rows import plain, unfolded
+from tests.analysis.recording import record, stages
 
 PRINT_A_THREAD = """
 import sys
@@ -54,3 +62,27 @@ def test_a_long_conversation_unfolds_to_every_message_once():
     assert texts(rows)[0] == "… 470 earlier messages"
     said = [text for text in texts(unfolded(rows, everything=True)) if text.startswith("m")]
     assert said == [message["content"] for message in messages]
+
+
+def test_a_call_has_its_price_and_says_what_was_not_sent(tmp_path):
+    reply = AIMessage(
+        "Yes.",
+        usage_metadata={"input_tokens": 3249, "output_tokens": 61, "total_tokens": 3310},
+        response_metadata={"model_name": "claude-sonnet-4-5"},
+    )
+    held = [HumanMessage(f"m{number}") for number in range(5)]
+    graph = stages(MessagesState, {"model": {"messages": [reply]}})
+    record(tmp_path / "state.db", graph, {"messages": held})
+    with open_database(str(tmp_path / "state.db")) as db:
+        history = History(db, db.thread_keys()[0].thread)
+        (stored,) = calls_of(history)
+
+        def told(*sent):
+            messages = [{"role": "user", "content": text} for text in sent]
+            call = stored._replace(request=ModelRequest(None, messages, [], {}))
+            return " ".join(texts([call_heading(call, history), *request_rows(call, 12, history)]))
+
+        assert "3,249 in, 61 out  $0.011  sent 2 of 5 messages" in told("m3", "m4")
+        assert "3 earlier messages were not sent" in told("m3", "m4")
+        assert "not sent" not in told("m0", "m2", "m4")
+        assert "sent" not in told("m0", "m1", "m2", "m3", "m4") + told("something else")
