@@ -132,7 +132,7 @@ $(LOWEST)/installed: pyproject.toml | $(UV)
 
 $(WINDOWS)/python.exe:
 	@for tool in wine x86_64-w64-mingw32-ld micromamba; do command -v $$tool >/dev/null \
-		|| { echo "$$tool is missing: see docs/platforms.md"; exit 1; }; done
+		|| { echo "$$tool is missing: see docs/architecture.md"; exit 1; }; done
 	micromamba create --quiet --yes --prefix $(abspath $(WINDOWS)) --platform win-64 \
 		--channel conda-forge python=3.12
 	rm $(WINDOWS)/DLLs/_wmi.pyd  # Wine 8 crashes in it, and Python does without.
