@@ -1,7 +1,7 @@
 """The list of threads, from each one's newest checkpoint alone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import timedelta
 from functools import partial
@@ -23,7 +23,7 @@ from inspector.history.times import is_before, time_in
 from inspector.history.titles import Opening, openings
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
-from inspector.storage.database import PAGE_BYTES, in_pages, pack_keys, unpack_keys
+from inspector.storage.database import PAGE_ROWS, PAGE_BYTES, in_pages, pack_keys, unpack_keys
 
 R = TypeVar("R")
 
@@ -59,7 +59,7 @@ def list_threads(
     titled: bool = False,
 ) -> Iterator[Thread]:
     """Yield the threads that pass the filters, newest first."""
-    pages = _pages(db, status, contains, limit, wanted)
+    pages = chain.from_iterable(_batches(db, status, contains, limit, wanted))
     found = (t for page in pages for t in _selected(db, page, status, wanted, titled))
     return islice(found, limit)
 
@@ -76,11 +76,16 @@ def shown_threads(
     """Yield what `show` makes of each titled thread of `list_threads`, on several cores: see
     `Work`.
     """
-    pages = _pages(db, status, contains, limit, wanted)
-    kept = range(len(pages) if wanted.having else 0)  # That test keeps count in this process.
     work = partial(_shown_page, show, status, wanted)
-    with closing(spread(db, work, pages, kept=kept)) as results:
-        yield from islice(chain.from_iterable(results), limit)
+
+    def shown() -> Generator[R, None, None]:
+        for pages in _batches(db, status, contains, limit, wanted):
+            kept = range(len(pages) if wanted.having else 0)  # It keeps count in this process.
+            with closing(spread(db, work, pages, kept=kept)) as results:
+                yield from chain.from_iterable(results)
+
+    with closing(shown()) as every:
+        yield from islice(every, limit)
 
 
 def _shown_page(
@@ -92,6 +97,21 @@ def _shown_page(
     _: Cancel,
 ) -> Iterator[R]:
     return map(show, _selected(db, page, status, wanted, titled=True))
+
+
+def _batches(
+    db: Database, status: str | None, contains: str, limit: int | None, wanted: Filter
+) -> Iterator[list[bytes]]:
+    """Yield all the pages. Where only a few failed threads are wanted, the newest come ahead."""
+    first = db.first_stopped(contains=contains) if status == "error" and limit else None
+    if first is None:
+        yield _pages(db, status, contains, limit, wanted)
+        return
+    yield list(map(pack_keys, in_pages(first)))
+    if len(first) == PAGE_ROWS:
+        told, pages = {key.thread for key in first}, _pages(db, status, contains, limit, wanted)
+        rest = (key for page in pages for key in unpack_keys(page) if key.thread not in told)
+        yield list(map(pack_keys, in_pages(rest)))
 
 
 def _pages(

@@ -70,6 +70,9 @@ class WithForks(Database):
         forks = self._forks.thread_keys(contains=contains, wrote=wrote)
         return _merged(keys, [key for key in forks if key.thread in own])[:limit]
 
+    def first_stopped(self, *, contains: str = "") -> list[ThreadKey] | None:
+        return None if self._elsewhere() else self._source.first_stopped(contains=contains)
+
     def thread_pages(self, *, contains: str = "", stopped: bool = False) -> list[bytes]:
         pages = self._source.thread_pages(contains=contains, stopped=stopped)
         if not ((own := self._elsewhere()) and self._forks):

@@ -111,6 +111,10 @@ class Database(ABC):
         """Return the database that has a thread's rows, where this reads several as one."""
         return self
 
+    def first_stopped(self, *, contains: str = "") -> list[ThreadKey] | None:
+        """Return the first of the `stopped` pages, or None if it comes no sooner than all do."""
+        return None
+
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         """Return a first page of `thread_keys`, in a time that does not grow with the database.
 

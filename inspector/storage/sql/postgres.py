@@ -202,6 +202,15 @@ class PostgresDatabase(SqlDatabase):
 
         return self._reading(read)
 
+    def first_stopped(self, *, contains: str = "") -> list[ThreadKey]:
+        if not self._is_set_up():
+            return []
+        keys = _THREAD_KEYS.format(_CONTAINS if contains else "true")
+        newest = f"{keys} {_NEWEST_FIRST} OFFSET 0"  # Sorted first, so that the lookups end early.
+        test = _HEAD_HAS_WRITES.format(id=self.id_type)
+        sql = f"SELECT t.* FROM ({newest}) t {test} {_NEWEST_FIRST} LIMIT {PAGE_ROWS}"
+        return list(map(ThreadKey._make, self.query(sql, [contains] if contains else [])))
+
     def recent_thread_keys(self, limit: int) -> list[ThreadKey]:
         blocks = self.query(
             "SELECT pg_relation_size(to_regclass('checkpoints'))"
