@@ -23,7 +23,7 @@ from inspector.history.times import is_before, time_in
 from inspector.history.titles import Opening, openings
 from inspector.history.wiring import Wiring, due_tasks, is_self_describing, tells_next
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
-from inspector.storage.database import PAGE_ROWS, PAGE_BYTES, in_pages, pack_keys, unpack_keys
+from inspector.storage.database import PAGE_BYTES, PAGE_ROWS, in_pages, pack_keys, unpack_keys
 
 R = TypeVar("R")
 

@@ -244,3 +244,17 @@ def test_a_task_of_august_2024_is_named_once(sqlite):
     with open_database(sqlite.target) as db:
         history = History(db, "t")
         assert [(t.id, t.name) for t in history.tasks(history.head)] == [(task, "add")]
+
+
+def test_failed_threads_past_the_first_page_follow_it_in_order(recording, monkeypatch):
+    for module in ("history.threads", "storage.sql.postgres"):
+        monkeypatch.setattr(f"inspector.{module}.PAGE_ROWS", 2)
+    builder = parallel(weigh=lambda _: {}["lost"])
+    for number in range(4):
+        with pytest.raises(KeyError):
+            recording.run(builder, {}, f"failed-{number}")
+        recording.count_to(1, f"done-{number}")
+
+    with open_database(recording.target) as db:
+        listed = [thread.id for thread in list_threads(db, status="error", limit=3)]
+    assert listed == ["failed-3", "failed-2", "failed-1"]
