@@ -20,7 +20,7 @@ _RELATIONS = {
     "either": ", once the other cause is cut, since either is enough",
 }
 _FOLLOWED = {
-    "anyway": "The model that wrote this does so with all text cut but its task.",
+    "anyway": "The model that wrote this does so with all text cut but what it needs.",
     "rare": "The model that wrote this seldom does so again.",
     "not_found": "No cause was found in the request of the model that wrote this.",
     "budget": "A model wrote this, and the budget ran out before its cause was found.",

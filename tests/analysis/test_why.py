@@ -148,6 +148,7 @@ def test_the_question_and_what_json_mode_needs_are_never_cut():
     ("text", "words", "expected"),
     [
         ("You have **180**\u00a0Days.", "180 days", True),
+        ("There is a 180-day window.", "180 days", True),
         ("You have 190 days.", "90 days", False),
         ("It is not so.", "no", False),
         ("반품은 180일까지 됩니다", "180일", True),

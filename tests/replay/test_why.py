@@ -343,6 +343,41 @@ def test_a_wrong_write_of_a_providers_own_client_is_followed_through_the_state(m
     ]
 
 
+TWO_CALLS = """
+class Choice(BaseModel):
+    desk: str
+
+def reply(state):
+    desk = model.with_structured_output(Choice, method="function_calling").invoke("Which?").desk
+    prompt = ("system", f"You are at the {desk} desk. Be generous.")
+    return {"messages": [model.invoke([prompt, *state["messages"]])]}
+
+builder = chain(MessagesState, reply=reply)
+"""
+
+
+def test_an_earlier_call_with_no_recorded_reply_is_sent_once_and_counted(make_app, server):
+    def script(request):
+        if request.tools:
+            return Reply(calls=[("Choice", {"desk": "returns"})])
+        return "180 days" if "generous" in request.system else "30 days"
+
+    server.script = script
+    app = make_app(server.client_source("openai") + TWO_CALLS)
+    app.record(ASK)
+    server.requests.clear()
+
+    found = app.command("why", "--wrong", '"180" in messages[-1].content', "--prove").json
+
+    assert chain(found["causes"][0]) == ["Be generous."]
+    assert found["spent"]["calls"] == len(server.requests)
+    assert [bool(each.tools) for each in server.requests].count(True) == 1
+    nothing_to_cut = "--keep", "You are at", "--keep", "generous"
+    assert (
+        app.command("why", "--says", "180", "--prove", *nothing_to_cut).json["verdict"] == "anyway"
+    )
+
+
 PLAIN = """
 class Bill(TypedDict, total=False):
     items: list

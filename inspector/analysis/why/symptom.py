@@ -14,6 +14,7 @@ from inspector.values.text import fold
 
 _NUMBER = re.compile(r"(?<![0-9])(?<![0-9][.,])[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
 _EMPHASIS = re.compile(r"[*`]")
+_UNIT = re.compile(r"(?<=[0-9])[- ]([a-z]{2,}?)s?\b")
 _LITERAL = re.compile(r'"([^"\\]{3,})"|\'([^\'\\]{3,})\'')
 _LONGEST_ARGUMENT = 200
 _MOST_CLUES = 6
@@ -92,7 +93,8 @@ class Symptom:
 def has_words(text: str, words: str) -> bool:
     """Return whether a text has these words, whatever their case, spacing and emphasis.
 
-    `90 days` is not in `190 days`, nor `no` in `not`. A number may be spelled in any way.
+    `90 days` is not in `190 days`, nor `no` in `not`. A number may be spelled in any way,
+    and `a 90-day limit` has `90 days`.
     """
     text, words = _plain(text), _plain(words)
     if _NUMBER.fullmatch(words):
@@ -125,7 +127,7 @@ def spellings(words: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(_EMPHASIS.sub("", fold(text)).split())
+    return _UNIT.sub(r" \1", " ".join(_EMPHASIS.sub("", fold(text)).split()))
 
 
 def reply_texts(reply: Message) -> Iterator[tuple[Path, str]]:

@@ -23,6 +23,7 @@ from inspector.values import (
     MAX_DEPTH,
     MISSING,
     Path,
+    Secret,
     Value,
     format_path,
     opened,
@@ -105,6 +106,8 @@ def _differences(bad: Value, good: Value, path: Path) -> Iterator[Difference]:
         # Last first, so that removing one leaves the others where they are.
         for index in reversed(range(len(good), len(bad))):
             yield Difference((*path, index), opened(bad[index]), MISSING)
+    elif isinstance(good, Secret):  # It is masked, so it could not be tried.
+        return
     elif MISSING in (bad, good) or not same(bad, good):
         yield Difference(path, bad, good)
 
@@ -153,6 +156,9 @@ class MixedRuns:
                 self._spending.spent.runs += 1
                 self._job.cancel.check()
                 try:
+                    # The graph may refuse a mix of values that it took from either run.
+                    if type(refusal := future.exception()) is Refusal and attempt.start.edits:
+                        raise _NoEvidence(str(refusal))
                     samples.append(self._judged(future.result(), attempt))
                 except (ExpressionError, _NoEvidence) as failure:
                     self._spending.note(str(failure))

@@ -10,7 +10,7 @@ from typing import Self
 
 from inspector.analysis.calls import ModelCall
 from inspector.analysis.calls.responses import read_response
-from inspector.cancel import Cancel
+from inspector.cancel import Cancel, Stopped
 from inspector.errors import Refusal, Remedy
 from inspector.protocol.calls import (
     IN_PROCESS,
@@ -115,7 +115,7 @@ def _answer(task: RecordedTask, made: Made, reply: Value, response: HttpResponse
 class HeldCall:
     """A task that waits at its request, in a child of its own, until the block is left.
 
-    `before_sending` hears of an earlier call of the task that must go out, and may raise.
+    `before_sending` hears, on the caller's thread, of an earlier call that must go out.
     """
 
     def __init__(
@@ -130,7 +130,7 @@ class HeldCall:
         self._launcher, self.culprit, self._job = launcher, culprit, job
         self._before_sending, self._only_a_model = before_sending, only_a_model
         self._answers: dict[str, Ruling] = {}
-        self._news: SimpleQueue[Event | Outgoing | Future[TaskResult]] = SimpleQueue()
+        self._news: SimpleQueue[Event | Made | Outgoing | Future[TaskResult]] = SimpleQueue()
         self._rulings: SimpleQueue[Ruling] = SimpleQueue()
         self._cancel = Cancel()
         self._thread = threading.Thread(target=self._hold, name="held call", daemon=True)
@@ -172,11 +172,16 @@ class HeldCall:
                 return Ruling(response=response)
             return _answer(self.culprit.task, made, read_response(response), None)
 
-        return self._run(at_call, self._job)
+        return self._run(at_call, self._before_sending, self._job)
 
-    def _run(self, at_call: Callable[[Outgoing, Made], Ruling], job: Job) -> TaskResult:
+    def _run(
+        self,
+        at_call: Callable[[Outgoing, Made], Ruling],
+        before_sending: Callable[[Made], None],
+        job: Job,
+    ) -> TaskResult:
         task, listener = self.culprit.task, EventRelay(job.on_event)
-        listener.models = _UpToTheCall(self.culprit, at_call, self._answers, self._before_sending)
+        listener.models = _UpToTheCall(self.culprit, at_call, self._answers, before_sending)
         sealing = Sealing(job, self._launcher.folder, "sealed")
         with self._launcher.code(task.history, job, at=task.checkpoint, sealing=sealing) as code:
             if "held_calls" not in code.takes:
@@ -190,10 +195,17 @@ class HeldCall:
             self._news.put(call)
             return self._rulings.get()
 
+        def before_sending(made: Made) -> None:
+            self._news.put(made)
+            if self._rulings.get() is _RELEASE:
+                raise Stopped
+
         ended: Future[TaskResult] = Future()
         try:
             ended.set_result(
-                self._run(at_call, Job(self._job.options, self._news.put, self._cancel))
+                self._run(
+                    at_call, before_sending, Job(self._job.options, self._news.put, self._cancel)
+                )
             )
         except BaseException as error:
             ended.set_exception(error)
@@ -210,7 +222,11 @@ class HeldCall:
                     return news
                 if isinstance(news, Future):
                     raise self._ended_early(news.result())
-                self._job.on_event(news)
+                if isinstance(news, Made):
+                    self._before_sending(news)
+                    self._rulings.put(Ruling())
+                else:
+                    self._job.on_event(news)
 
     def _ended_early(self, result: TaskResult) -> Refusal:
         task = self.culprit.task

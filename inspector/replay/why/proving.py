@@ -86,17 +86,27 @@ class Prover:
     _has_stopped: bool = False
 
     def prove(self, culprit: Culprit, *, only_a_model: bool) -> Searched:
-        with self._held(culprit, only_a_model=only_a_model) as held:
-            link = self._link(held, lambda replies: [self._shows(held, *each) for each in replies])
-            self.spending.promised = most = forecast(culprit.call, self.budget, held.request)
+        try:
+            with self._held(culprit, only_a_model=only_a_model) as held:
+                link = self._link(held, lambda each: [self._shows(held, *pair) for pair in each])
+                self._promise(culprit, held.request)
+                for text in self.keep:
+                    if not any(has_words(each.text, text) for each in link.split.passages):
+                        self.notes.append(f"The text to keep, {text!r}, is not in the request.")
+                return self._search(link, depth=1)
+        except OutOfBudget:  # The task's earlier calls took it all.
+            self.unfinished = True
+            return Searched("budget", (), (), (0, 0), (0, 0))
+
+    def _promise(self, culprit: Culprit, request: HttpRequest | None) -> None:
+        """Say what the proof can cost, before the first thing is sent."""
+        if self.spending.promised is None:
+            self.spending.promised = most = forecast(culprit.call, self.budget, request)
             self.job.on_event(Notice(forecast_sentence(most)))
-            for text in self.keep:
-                if not any(has_words(each.text, text) for each in link.split.passages):
-                    self.notes.append(f"The request does not have {text!r}, which was to be kept.")
-            return self._search(link, depth=1)
 
     def _held(self, culprit: Culprit, *, only_a_model: bool) -> HeldCall:
         def before_sending(made: Made) -> None:
+            self._promise(culprit, None)
             self.spending.check(1)
             self.spending.spent.calls += 1
             self.notes.append(
