@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from inspector import api
 from inspector.analysis.why.kept import kept_explanations
@@ -161,6 +162,22 @@ def test_the_budget_holds_and_no_trial_is_lost(shop, server, tmp_path):
 
     kept = app.command(*words, "--keep", "be generous").json
     assert (kept["verdict"], kept["causes"]) == ("anyway", [])
+
+
+def test_the_trials_of_an_encrypted_thread_are_encrypted(make_app, server, monkeypatch):
+    monkeypatch.setenv("LANGGRAPH_AES_KEY", key := "sixteen byte key")
+    server.script = support(lambda text: "Be generous" in text)
+    app = make_app(server.client_source("openai") + AGENT)
+    with app.graph(serde=EncryptedSerializer.from_pycryptodome_aes(key=key.encode())) as graph:
+        graph.invoke(ASK, {"configurable": {"thread_id": "t"}})
+
+    with api.open(app.db, graph=app.target) as database:
+        first, again = (database.thread("t").why(says="180일", prove=True) for _ in range(2))
+
+    assert (again["spent"]["calls"], again["causes"]) == (0, first["causes"])
+    assert kept_explanations(app.history())[0].causes[0].text == "Be generous."
+    kept = app.db.with_name("state.db.calls").read_bytes()
+    assert b"generous" not in kept and b"content_type" not in kept
 
 
 def test_a_refused_request_is_no_evidence_and_a_rate_limit_is_waited_out(shop, server, monkeypatch):
