@@ -66,6 +66,7 @@ lint: .venv/installed-dev
 
 lint-node: vscode/node_modules/installed
 	cd inspector/worker_node && $(NODE_TOOLS)/biome ci --error-on-warnings && $(NODE_TOOLS)/tsc
+	$(NODE_TOOLS)/biome lint --error-on-warnings inspector/page/assets/page.js
 
 lint-vscode: vscode/node_modules/installed
 	cd vscode && npm run --silent lint

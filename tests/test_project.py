@@ -1,11 +1,15 @@
-"""The product works once it is installed."""
+"""The product works once it is installed, and its code keeps its shape."""
 
 import os
 import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
+
+import grimp
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,12 +21,26 @@ def test_version_and_completion(demo_template, inspector_process):
     assert inspector_process(env=asking).stdout == "plain,refund-4812\n"
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("inspector", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules
+
+
+def test_a_class_name_has_one_meaning_outside_the_api():
+    files = (file for file in ROOT.glob("inspector/**/*.py") if file.name != "api.py")
+    source = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    names = Counter(re.findall(r"^class (\w+)", source, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_the_wheel_runs_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
         wheel.extractall(tmp_path / "site")
     assert (tmp_path / "site/inspector/tui/screen.tcss").exists()
+    assert (tmp_path / "site/inspector/page/assets/page.js").exists()
 
     def python(*words):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

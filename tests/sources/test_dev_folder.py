@@ -12,7 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from inspector.history import list_threads
 from inspector.sources import open_database
-from inspector.sources.dev.address import JAVASCRIPT_FILES, PYTHON_FILES
+from inspector.sources.dev.files import JAVASCRIPT_FILES, PYTHON_FILES
 from inspector.values.inert_pickle import Unpickled
 from tests.support.dev_server import PROJECTS
 

@@ -49,7 +49,7 @@ class EarlierCall(NamedTuple):
     arguments: Any
 
 
-class Passage(NamedTuple):
+class RequestText(NamedTuple):
     """One text of a request."""
 
     path: Path
@@ -65,10 +65,10 @@ class Passage(NamedTuple):
 class RequestPart(NamedTuple):
     """A sentence, in each place where the request has it. Its copies are cut with it."""
 
-    places: list[tuple[Passage, Sentence]]
+    places: list[tuple[RequestText, Sentence]]
 
     @property
-    def passage(self) -> Passage:
+    def passage(self) -> RequestText:
         return self.places[0][0]
 
     @property
@@ -165,28 +165,30 @@ def _is_run_by_the_provider(tool: Json) -> bool:
     return not any(key in tool for key in ("name", *_DECLARATIONS))
 
 
-def _passages(body: Json) -> Iterator[Passage]:
+def _passages(body: Json) -> Iterator[RequestText]:
     calls: dict[Any, EarlierCall] = {}
     for key in _SYSTEM_KEYS:
-        yield from _texts(body.get(key), Passage((key,), "system", ""), calls)
+        yield from _texts(body.get(key), RequestText((key,), "system", ""), calls)
     yield from _descriptions(body.get("tools"), ("tools",))
     yield from _descriptions((body.get("toolConfig") or {}).get("tools"), ("toolConfig", "tools"))
     for key in _MESSAGE_KEYS:
-        yield from _texts(body.get(key), Passage((key,), "user", ""), calls)
+        yield from _texts(body.get(key), RequestText((key,), "user", ""), calls)
 
 
-def _descriptions(value: Any, path: Path) -> Iterator[Passage]:
+def _descriptions(value: Any, path: Path) -> Iterator[RequestText]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _descriptions(item, (*path, index))
     elif isinstance(value, dict):
         if isinstance(text := value.get("description"), str):
-            yield Passage((*path, "description"), "tool_description", text, tool=value.get("name"))
+            yield RequestText(
+                (*path, "description"), "tool_description", text, tool=value.get("name")
+            )
         for key in _DECLARATIONS:
             yield from _descriptions(value.get(key), (*path, key))
 
 
-def _texts(value: Any, at: Passage, calls: dict[Any, EarlierCall]) -> Iterator[Passage]:
+def _texts(value: Any, at: RequestText, calls: dict[Any, EarlierCall]) -> Iterator[RequestText]:
     """Yield the texts of messages in any provider's form. `calls` gathers the calls by id."""
     if isinstance(value, str):
         yield at._replace(text=value)
@@ -197,7 +199,9 @@ def _texts(value: Any, at: Passage, calls: dict[Any, EarlierCall]) -> Iterator[P
         yield from _block_texts(value, at, calls)
 
 
-def _block_texts(block: Json, at: Passage, calls: dict[Any, EarlierCall]) -> Iterator[Passage]:
+def _block_texts(
+    block: Json, at: RequestText, calls: dict[Any, EarlierCall]
+) -> Iterator[RequestText]:
     if block.get("type") == "reasoning":
         return
     holder, path = block, at.path
@@ -207,7 +211,7 @@ def _block_texts(block: Json, at: Passage, calls: dict[Any, EarlierCall]) -> Ite
         call = EarlierCall(holder["name"], parsed_arguments(holder[key]))
         id = block.get("call_id") or block.get("id") or block.get("toolUseId")
         calls[id] = calls[call.tool] = call
-        yield _structured(holder[key], Passage((*path, key), "reply", "", call, call.tool))
+        yield _structured(holder[key], RequestText((*path, key), "reply", "", call, call.tool))
         return
     if at.kind != "system":
         at = at._replace(kind=_ROLES.get(str(block.get("role")), at.kind))
@@ -228,7 +232,7 @@ def _block_texts(block: Json, at: Passage, calls: dict[Any, EarlierCall]) -> Ite
                 yield from _texts(item, inner, calls)
 
 
-def _structured(value: Any, at: Passage) -> Passage:
+def _structured(value: Any, at: RequestText) -> RequestText:
     if isinstance(value, dict | list):
         return at._replace(text=json.dumps(value, ensure_ascii=False), is_object=True)
     return at._replace(text=value if isinstance(value, str) else "")
@@ -242,7 +246,7 @@ def parsed_arguments(arguments: Any) -> Any:
         return arguments
 
 
-_Places = Sequence[tuple[Passage, Sentence]]
+_Places = Sequence[tuple[RequestText, Sentence]]
 
 
 def _question(places: _Places, is_quoted: Callable[[str], bool]) -> list[int]:

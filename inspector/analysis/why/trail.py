@@ -13,7 +13,7 @@ from inspector.analysis.calls.changes import MODEL
 from inspector.analysis.calls.listing import checkpoints_of
 from inspector.analysis.search import Hit, search_thread
 from inspector.analysis.why.explanation import Fragment
-from inspector.analysis.why.request import Kind, Passage
+from inspector.analysis.why.request import Kind, RequestText
 from inspector.analysis.why.sentences import Sentence, split_text
 from inspector.analysis.why.symptom import has_words, leaves, reply_texts, spellings
 from inspector.cancel import Cancel
@@ -51,7 +51,7 @@ class Mention(NamedTuple):
             yield self.whole
 
 
-class Author(NamedTuple):
+class TextAuthor(NamedTuple):
     """The task whose model wrote a text, and which of its reply's texts that is."""
 
     checkpoint: Checkpoint
@@ -100,8 +100,8 @@ class Trail:
         return [each for each in found if each in closest]
 
     def origin(
-        self, passage: Passage, sentence: Sentence, call: ModelCall
-    ) -> tuple[Fragment, Author | None]:
+        self, passage: RequestText, sentence: Sentence, call: ModelCall
+    ) -> tuple[Fragment, TextAuthor | None]:
         """Return where a sentence of a call's request came from, and the model that wrote it."""
         words = _SPEAKER.sub("", sentence.text) if passage.kind == "user" else sentence.text
         # How JSON is spaced may change on the way to the model.
@@ -133,7 +133,7 @@ class Trail:
             fragment = replace(fragment, text=min(words, fragment.text, key=len), span=span)
         return fragment, self._author(mention, fragment)
 
-    def _author(self, mention: Mention, fragment: Fragment) -> Author | None:
+    def _author(self, mention: Mention, fragment: Fragment) -> TextAuthor | None:
         is_input = fragment.written_by == "user"
         if is_input or (len(fragment.text) < _DISTINCT and fragment.kind != "reply"):
             return None
@@ -141,10 +141,10 @@ class Trail:
             if call.checkpoint.id < mention.at.id and call.message:
                 for place, text in reply_texts(call.message):
                     if any(each in text for each in spellings(fragment.text)):
-                        return Author(call.checkpoint, call.task, call, place, text)
+                        return TextAuthor(call.checkpoint, call.task, call, place, text)
         start = self._history.parent(mention.at)
         if start and mention.maker and fragment.kind != "tool_result":
-            return Author(start, mention.maker.id, None, (), mention.whole.text)
+            return TextAuthor(start, mention.maker.id, None, (), mention.whole.text)
         return None
 
     def _mentions(self, clues: Sequence[str]) -> list[Mention]:
@@ -218,20 +218,20 @@ def _writer(message: Message, inside: Path, otherwise: str) -> tuple[str, str | 
 def _in_request(call: ModelCall) -> Iterator[Fragment]:
     assert call.request
     passages = [
-        Passage(("tools", tool["name"]), "tool_description", text, tool=tool["name"])
+        RequestText(("tools", tool["name"]), "tool_description", text, tool=tool["name"])
         for tool in call.request.tools
         if (text := tool["description"])
     ]
     for index, message in enumerate(map(as_message, call.request.messages)):
         if message:
             kind = _KINDS.get(message.role, "user")
-            passages.append(Passage(("messages", index), kind, message.text, tool=message.name))
+            passages.append(RequestText(("messages", index), kind, message.text, tool=message.name))
     for passage in passages:
         for sentence in split_text(passage.text):
             yield _of_code(call, passage, sentence)
 
 
-def _of_code(call: ModelCall, passage: Passage, sentence: Sentence) -> Fragment:
+def _of_code(call: ModelCall, passage: RequestText, sentence: Sentence) -> Fragment:
     """Return a sentence that is in a request, and in no state."""
     return Fragment(
         checkpoint=call.checkpoint.id,

@@ -21,7 +21,7 @@ from inspector.analysis.why.request import SplitRequest, is_question
 from inspector.analysis.why.searching import CauseSearch, Proof, Sample
 from inspector.analysis.why.sentences import split_text
 from inspector.analysis.why.symptom import Symptom, has_words, reply_texts, spellings
-from inspector.analysis.why.trail import Author, Trail
+from inspector.analysis.why.trail import TextAuthor, Trail
 from inspector.errors import Refusal
 from inspector.history.wording import counted
 from inspector.protocol.calls import HttpRequest, HttpResponse
@@ -47,7 +47,7 @@ _REWORDED = 60
 """How alike, of 100, a sentence of a subagent's task must be to its report to be cut."""
 
 
-class Change(NamedTuple):
+class Variation(NamedTuple):
     """How one copy of a request differs from it, by the numbers of its parts."""
 
     cut: frozenset[int]
@@ -145,7 +145,7 @@ class Prover:
     def _search(self, link: "_Link", depth: int, carried: str = "") -> Searched:
         parts = link.split.parts
         search = CauseSearch(
-            lambda cuts: link.samples([*map(Change, cuts)]),
+            lambda cuts: link.samples([*map(Variation, cuts)]),
             len(parts),
             hints=self._hints(link.split, carried),
             quoted={i for i, part in enumerate(parts) if self.symptom.is_quoted(part.text)},
@@ -192,7 +192,7 @@ class Prover:
                 hints[index] += not any(each in self.good_text for each in spellings(part.text))
         return hints
 
-    def _located(self, link: "_Link", proof: Proof) -> tuple[ProvedPart, Author | None]:
+    def _located(self, link: "_Link", proof: Proof) -> tuple[ProvedPart, TextAuthor | None]:
         culprit, part = link.held.culprit, link.split.parts[proof.part]
         fragment, author = self.trail.origin(part.passage, part.sentence, _as_call(culprit))
         return proved(fragment, proof, culprit.place), author
@@ -239,7 +239,7 @@ class _Link:
     each_trial: Forecast | None = None
     """What a trial costs, where that is not what the user was told at the start."""
 
-    def samples(self, changes: Sequence[Change]) -> list[Sample | None]:
+    def samples(self, changes: Sequence[Variation]) -> list[Sample | None]:
         if self.each_trial:
             self.spending.check_price(self.each_trial.scaled(len(changes)))
         responses = self.spending.send(self.held, [self.split.without(*each) for each in changes])
@@ -279,7 +279,7 @@ def _written(arguments: object) -> str:
     return json.dumps(arguments, sort_keys=True)
 
 
-def _passed_on(later: _Link, proof: Proof, author: Author) -> Judge:
+def _passed_on(later: _Link, proof: Proof, author: TextAuthor) -> Judge:
     """Return the judge that puts a new reply where the recorded one stands in a later request.
 
     Looking for the same words again would fail, since a model seldom repeats itself.
@@ -295,7 +295,9 @@ def _passed_on(later: _Link, proof: Proof, author: Author) -> Judge:
     def judge(replies: Sequence[tuple[Message, HttpResponse]]) -> Sequence[Sample | None]:
         texts = [dict(reply_texts(reply)).get(author.place, "") for reply, _ in replies]
         cut = proof.also_cut | recorded
-        samples = iter(later.samples([Change(cut, {proof.part: text}) for text in texts if text]))
+        samples = iter(
+            later.samples([Variation(cut, {proof.part: text}) for text in texts if text])
+        )
         verdicts: list[Sample | None] = []
         for text, (reply, _) in zip(texts, replies, strict=True):
             sample = next(samples) if text else Sample(False, reply_line(reply))

@@ -4,22 +4,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inspector.sources.dev.files import JAVASCRIPT_FILES, PYTHON_FILES
 from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
     from inspector.sources.dev.feed import DevFeed
 
 FOLDER = ".langgraph_api"
-PYTHON_FILES = (
-    *(f".langgraph_checkpoint.{number}.pckl" for number in (1, 2, 3)),
-    ".langgraph_ops.pckl",
-    "store.pckl",
-)
-JAVASCRIPT_FILES = (
-    ".langgraphjs_api.checkpointer.json",
-    ".langgraphjs_ops.json",
-    ".langgraphjs_api.store.json",
-)
 
 
 class DevAddress(Address):

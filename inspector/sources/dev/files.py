@@ -17,6 +17,17 @@ T = TypeVar("T")
 MOST_BYTES = 1 << 30
 """Reading takes about four times a file's size in memory."""
 
+PYTHON_FILES = (
+    *(f".langgraph_checkpoint.{number}.pckl" for number in (1, 2, 3)),
+    ".langgraph_ops.pckl",
+    "store.pckl",
+)
+JAVASCRIPT_FILES = (
+    ".langgraphjs_api.checkpointer.json",
+    ".langgraphjs_ops.json",
+    ".langgraphjs_api.store.json",
+)
+
 MALFORMED = (*DAMAGE, RecursionError)
 
 # A file that is broken this soon after a write is probably still being written.

@@ -10,9 +10,8 @@ from typing import Any, Generic, TypeVar
 from msgspec import Raw, Struct
 from msgspec.json import decode
 
-from inspector.sources.dev.address import JAVASCRIPT_FILES
 from inspector.sources.dev.feed import DevFeed, DevThread
-from inspector.sources.dev.files import SavedFile
+from inspector.sources.dev.files import JAVASCRIPT_FILES, SavedFile
 from inspector.sources.mirror import Place, ThreadRows
 from inspector.sources.runs import Runs
 from inspector.storage import CheckpointRow, Key, WriteRow
@@ -27,7 +26,7 @@ class _File(Struct, Generic[T]):
     json: T
 
 
-class _Write(Struct, array_like=True):
+class _JavaScriptWrite(Struct, array_like=True):
     task: str
     channel: str
     value: bytes
@@ -36,10 +35,10 @@ class _Write(Struct, array_like=True):
 
 class _Saver(Struct):
     storage: dict[str, dict[str, dict[str, tuple[bytes, bytes, str | None]]]] = {}
-    writes: dict[str, dict[str, _Write]] = {}
+    writes: dict[str, dict[str, _JavaScriptWrite]] = {}
 
 
-class _Item(Struct, rename="camel"):
+class _JavaScriptItem(Struct, rename="camel"):
     namespace: list[str]
     value: Raw
     created_at: str | None = None
@@ -47,7 +46,7 @@ class _Item(Struct, rename="camel"):
 
 
 class _Store(Struct):
-    data: list[tuple[str, list[tuple[str, _Item]]]]
+    data: list[tuple[str, list[tuple[str, _JavaScriptItem]]]]
 
 
 _Writes = dict[str, dict[Place, list[WriteRow]]]
@@ -100,10 +99,10 @@ class JavaScriptFeed(DevFeed):
 
     def pull(self, thread: str) -> ThreadRows:
         with self._lock:
-            return _Thread(thread, self._saver, self._runs.content)
+            return _JavaScriptThread(thread, self._saver, self._runs.content)
 
 
-class _Thread(DevThread):
+class _JavaScriptThread(DevThread):
     def __init__(self, thread: str, file: SavedFile[tuple[_Saver, _Writes]], runs: Runs) -> None:
         saver, writes = file.content
         super().__init__(thread, file, runs, saver.storage.get(thread, {}))

@@ -10,9 +10,8 @@ from typing import Any
 import msgspec
 
 from inspector.history.channels import SENDS
-from inspector.sources.dev.address import PYTHON_FILES
 from inspector.sources.dev.feed import DevFeed, DevThread, reading
-from inspector.sources.dev.files import SavedFile
+from inspector.sources.dev.files import PYTHON_FILES, SavedFile
 from inspector.sources.mirror import Place, ThreadRows
 from inspector.sources.runs import Runs, utc_time
 from inspector.storage import BlobRow, CheckpointRow, Key, WriteRow

@@ -10,11 +10,10 @@ from bson.errors import BSONError
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
 from inspector.errors import Refusal
+from inspector.sources.mongodb.database import CHECKPOINTS, WRITES, MongoDatabase
 from inspector.sources.urls import ServerUrl
 from inspector.storage import Address, Database
 
-# As the saver names its arguments.
-CHECKPOINTS, WRITES = "checkpoint_collection_name", "writes_collection_name"
 _DEFAULTS = {CHECKPOINTS: "checkpoints", WRITES: "checkpoint_writes"}
 _DATABASE = "checkpointing_db"
 _PATIENCE = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 10_000}
@@ -29,8 +28,6 @@ class MongoAddress(Address):
         self.collections = self._url.options
 
     def open(self) -> Database:
-        from inspector.sources.mongodb.database import MongoDatabase
-
         return MongoDatabase(self)
 
     def connect(self) -> "pymongo.MongoClient[dict[str, Any]]":

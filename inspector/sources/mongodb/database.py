@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pymongo.collection import Collection
 
 from inspector.errors import Refusal
-from inspector.sources.mongodb.address import CHECKPOINTS, WRITES, MongoAddress
 from inspector.sources.mongodb.documents import (
     Document,
     checkpoint_row,
@@ -20,6 +19,12 @@ from inspector.sources.paging import in_fitting_pages
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import Link
 from inspector.storage.sql.prefetch import held_ahead
+
+if TYPE_CHECKING:
+    from inspector.sources.mongodb.address import MongoAddress
+
+# As the saver names its arguments.
+CHECKPOINTS, WRITES = "checkpoint_collection_name", "writes_collection_name"
 
 _KEY = {"thread_id": 1, "checkpoint_ns": 1, "checkpoint_id": 1}
 _LINK = {**_KEY, "parent_checkpoint_id": 1, "_id": 0}
@@ -33,9 +38,9 @@ _RECENT_WRITES = 100
 
 
 class MongoDatabase(Database):
-    address: MongoAddress
+    address: "MongoAddress"
 
-    def __init__(self, address: MongoAddress) -> None:
+    def __init__(self, address: "MongoAddress") -> None:
         super().__init__(address)
         self._client = address.connect()
         try:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import redis
 
 from inspector.errors import Refusal
+from inspector.sources.redis.database import RedisDatabase
+from inspector.sources.redis.keys import CHECKPOINTS, WRITES
 from inspector.sources.urls import ServerUrl
 from inspector.storage import Address, Database
 
-# As the saver names its arguments.
-CHECKPOINTS, WRITES = "checkpoint_prefix", "checkpoint_write_prefix"
 _DEFAULTS = {CHECKPOINTS: "checkpoint", WRITES: "checkpoint_write"}
 
 
@@ -25,8 +25,6 @@ class RedisAddress(Address):
         self.prefixes = self._url.options
 
     def open(self) -> Database:
-        from inspector.sources.redis.database import RedisDatabase
-
         return RedisDatabase(self)
 
     def connect(self) -> redis.Redis:

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from heapq import nlargest
+from typing import TYPE_CHECKING
 
 from inspector.history.channels import SENDS
 from inspector.sources.mirror import newest_links
 from inspector.sources.paging import in_fitting_pages
-from inspector.sources.redis.address import CHECKPOINTS, WRITES, RedisAddress
 from inspector.sources.redis.documents import (
     Document,
     checkpoint_row,
@@ -15,17 +15,20 @@ from inspector.sources.redis.documents import (
     values_kept_apart,
     write_row,
 )
-from inspector.sources.redis.keys import Keyspace, ThreadKeys
+from inspector.sources.redis.keys import CHECKPOINTS, WRITES, Keyspace, ThreadKeys
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import Link
+
+if TYPE_CHECKING:
+    from inspector.sources.redis.address import RedisAddress
 
 _WATCHED_CHECKPOINTS = 50
 
 
 class RedisDatabase(Database):
-    address: RedisAddress
+    address: "RedisAddress"
 
-    def __init__(self, address: RedisAddress) -> None:
+    def __init__(self, address: "RedisAddress") -> None:
         super().__init__(address)
         self._keys = Keyspace(address)
         self._token: tuple[object, Hashable] = None, None

@@ -6,15 +6,19 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from inspector.sources.mirror import Place
-from inspector.sources.redis.address import CHECKPOINTS, WRITES, RedisAddress
 from inspector.storage import Key
 from inspector.storage.database import PAGE_ROWS
 
+if TYPE_CHECKING:
+    from inspector.sources.redis.address import RedisAddress
+
+# As the saver names its arguments.
+CHECKPOINTS, WRITES = "checkpoint_prefix", "checkpoint_write_prefix"
 _ROOT = "__empty__"
 _IN_ROOT = rf"(?s)(.*):{_ROOT}:([0-9a-f-]{{36}})"
 _NAMES = {CHECKPOINTS: re.compile(_IN_ROOT), WRITES: re.compile(rf"{_IN_ROOT}:[^:]*:-?\d+")}
@@ -33,7 +37,7 @@ class ThreadKeys:
 
 
 class Keyspace:
-    def __init__(self, address: RedisAddress) -> None:
+    def __init__(self, address: "RedisAddress") -> None:
         self._address, self._prefixes = address, address.prefixes
         self._client: Any = address.connect()
         self._lock = threading.Lock()

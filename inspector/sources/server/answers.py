@@ -41,7 +41,7 @@ class Pointer(Struct):
     checkpoint_ns: str | None = None
 
 
-class Task(Struct):
+class ServerTask(Struct):
     id: str
     name: str
     path: list[Any] | None = None
@@ -57,10 +57,10 @@ class Task(Struct):
         return index if kind == "__pregel_push" and isinstance(index, int) else None
 
 
-class State(Struct):
+class ServerState(Struct):
     checkpoint: Pointer
     values: Raw = Raw(b"null")
-    tasks: list[Task] = []
+    tasks: list[ServerTask] = []
     metadata: dict[str, Any] | None = None
     created_at: str | None = None
     parent_checkpoint: Pointer | None = None

@@ -4,16 +4,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 import msgspec
 
 from inspector.errors import Refusal, Remedy
-from inspector.sources.server.address import ServerAddress
 from inspector.sources.server.headers import KEY_VARIABLE
 from inspector.storage.database import MAX_BYTES
 from inspector.values import one_line
+
+if TYPE_CHECKING:
+    from inspector.sources.server.address import ServerAddress
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -41,7 +43,7 @@ class NotAllowed(Refusal):
 
 
 class Client:
-    def __init__(self, address: ServerAddress) -> None:
+    def __init__(self, address: "ServerAddress") -> None:
         self._label, self._headers = address.label, address.headers
         is_encrypted = address.label.startswith("https:")
         try:

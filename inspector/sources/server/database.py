@@ -6,15 +6,14 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inspector.errors import Refusal
 from inspector.history.cache import SizedCache
 from inspector.history.forks import MARKER
 from inspector.history.times import parse_time
 from inspector.sources.mirror import HeldRows, newest_links
-from inspector.sources.server.address import ServerAddress
-from inspector.sources.server.answers import Listed, State
+from inspector.sources.server.answers import Listed, ServerState
 from inspector.sources.server.client import Client, NotAllowed, ServerSaid, side_by_side
 from inspector.sources.server.fetching import Subgraphs, read_runs, read_states, read_thread
 from inspector.sources.server.rows import ServerRows
@@ -22,6 +21,9 @@ from inspector.sources.server.store import ServerStore
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import PAGE_ROWS, UNKNOWN, UUID, Link
 from inspector.storage.store import Store
+
+if TYPE_CHECKING:
+    from inspector.sources.server.address import ServerAddress
 
 _HEAD, _FIRST = "head", "first"
 _SEARCH = {
@@ -45,7 +47,7 @@ class _Pulled:
 
     subgraphs: Subgraphs
     stamp: Hashable = None
-    states: dict[tuple[str, str], State] = field(default_factory=dict)
+    states: dict[tuple[str, str], ServerState] = field(default_factory=dict)
     runs: dict[str, dict[str, Any]] = field(default_factory=dict)
     is_whole: bool = False
     rows: HeldRows = _NO_ROWS
@@ -58,7 +60,7 @@ class _Pulled:
 class ServerDatabase(Database):
     """A list needs only each thread's two ends. `links` pulls what lies between."""
 
-    def __init__(self, address: ServerAddress) -> None:
+    def __init__(self, address: "ServerAddress") -> None:
         super().__init__(address)
         self.client = Client(address)
         self._listed: dict[str, Listed] = {}
@@ -134,7 +136,7 @@ class ServerDatabase(Database):
 
     def _extend(self, pulled: _Pulled, listed: Listed, newest: int | None, current: bool) -> None:
         thread, roots = listed.thread_id, pulled.roots()
-        new: list[State] = []
+        new: list[ServerState] = []
         # The tasks of the former head may have ended since, so it is read again.
         for state in read_states(self.client, thread, size=2) if roots and not current else ():
             new.append(state)
@@ -203,7 +205,7 @@ class ServerDatabase(Database):
         self._ends.put(version, rows, sum(len(state.values) for state in found) + 2000)
         return rows
 
-    def _first_state(self, thread: str) -> list[State]:
+    def _first_state(self, thread: str) -> list[ServerState]:
         opening = list(read_states(self.client, thread, metadata={"step": -1}))
         return (opening or list(read_states(self.client, thread)))[-1:]
 

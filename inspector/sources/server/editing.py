@@ -12,7 +12,7 @@ from inspector.history import Origin
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import Assignment, Start
-from inspector.sources.server.answers import UNFINISHED, State
+from inspector.sources.server.answers import UNFINISHED, ServerState
 from inspector.sources.server.client import Client
 from inspector.sources.server.fetching import read_states
 from inspector.values import MISSING, format_path
@@ -46,7 +46,7 @@ def make_copy(client: Client, start: Start, on_event: OnEvent) -> Copy:
         step_back = {"values": None, "as_node": "__copy__", "checkpoint": pointer}
         return _copy(client, start, step_back if start.at else None, lambda _: None)
     path = f"/threads/{start.history.thread}/state/checkpoint"
-    before = client.read(path, State, {"checkpoint": pointer})
+    before = client.read(path, ServerState, {"checkpoint": pointer})
     old = _values(before)
     wanted = _edited(old, start.edits)
     for name in {edit.path[0] for edit in start.edits if len(edit.path) > 1}:
@@ -59,7 +59,7 @@ def make_copy(client: Client, start: Start, on_event: OnEvent) -> Copy:
     ran = set(start.history.ran(at))
     node = start.as_node or (ran.pop() if len(ran) == 1 else None)
 
-    def check(after: State) -> None:
+    def check(after: ServerState) -> None:
         now = _values(after)
         if wrong := [name for name, value in exact.items() if not _holds(now.get(name), value)]:
             raise _Reduced(wrong)
@@ -82,7 +82,10 @@ def make_copy(client: Client, start: Start, on_event: OnEvent) -> Copy:
 
 
 def _copy(
-    client: Client, start: Start, update: dict[str, Any] | None, check: Callable[[State], None]
+    client: Client,
+    start: Start,
+    update: dict[str, Any] | None,
+    check: Callable[[ServerState], None],
 ) -> Copy:
     history, at = start.history, start.at or start.history.head
     origin = Origin(history.thread, at.id)
@@ -102,12 +105,12 @@ def _copy(
     return Copy(thread, update is not None)
 
 
-def _values(state: State) -> dict[str, Any]:
+def _values(state: ServerState) -> dict[str, Any]:
     values = msgspec.json.decode(state.values)
     return values if isinstance(values, dict) else {}
 
 
-def _next(state: State) -> str:
+def _next(state: ServerState) -> str:
     return ", ".join(sorted(task.name for task in state.tasks)) or "nothing"
 
 

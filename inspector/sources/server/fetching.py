@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from inspector.history.channels import START
-from inspector.sources.server.answers import Listed, State, Task
+from inspector.sources.server.answers import Listed, ServerState, ServerTask
 from inspector.sources.server.client import Client, ServerSaid, side_by_side
 
 # Every state is whole, so pages begin small.
@@ -41,7 +41,7 @@ def read_states(
     size: int = _FIRST_PAGE,
     before: str | None = None,
     **body: Any,
-) -> Iterator[State]:
+) -> Iterator[ServerState]:
     """Newest first. A page is asked for only when the one before is used up."""
     if ns:
         body["checkpoint"] = {"checkpoint_ns": ns}
@@ -59,18 +59,18 @@ def read_states(
 
 def _read_page(
     client: Client, thread: str, body: dict[str, Any], before: str | None
-) -> list[State]:
+) -> list[ServerState]:
     path = f"/threads/{thread}/history"
     if before is None:
-        return client.read(path, list[State], body)
+        return client.read(path, list[ServerState], body)
     try:
         config = {"configurable": {"checkpoint_id": before}}
-        return client.read(path, list[State], {**body, "before": config})
+        return client.read(path, list[ServerState], {**body, "before": config})
     except ServerSaid as said:
         if said.status != 400:
             raise
     # The JavaScript server takes only an id.
-    return client.read(path, list[State], {**body, "before": before})
+    return client.read(path, list[ServerState], {**body, "before": before})
 
 
 class Subgraphs:
@@ -82,8 +82,8 @@ class Subgraphs:
         self._callers: set[str] = set()
         self._remembering: set[str] = set()
 
-    def under(self, states: Sequence[State]) -> list[State]:
-        found: dict[tuple[str, str], State] = {}
+    def under(self, states: Sequence[ServerState]) -> list[ServerState]:
+        found: dict[tuple[str, str], ServerState] = {}
         self._remembering.clear()
         waiting = _tasks(states)
         while chosen := {ns: task for ns, task in waiting.items() if self._is_worth_asking(task)}:
@@ -93,14 +93,14 @@ class Subgraphs:
             found |= {(s.ns, s.id): s for s in inner}
         return list(found.values())
 
-    def _is_worth_asking(self, task: Task) -> bool:
+    def _is_worth_asking(self, task: ServerTask) -> bool:
         self._probed[task.name] += 1
         is_likely = task.checkpoint or task.result is None or _ran_tools(task)
         return bool(is_likely) or task.name in self._callers or self._probed[task.name] <= _PROBES
 
-    def _calls(self, place: tuple[str, Task]) -> list[State]:
+    def _calls(self, place: tuple[str, ServerTask]) -> list[ServerState]:
         ns, task = place
-        found: list[State] = []
+        found: list[ServerState] = []
         # A subgraph that keeps its state has one namespace, and gives all of it for each call.
         if (shared := ns.removesuffix(f":{task.id}")) in self._remembering:
             return found
@@ -122,7 +122,7 @@ class Subgraphs:
         return found
 
 
-def _tasks(states: Sequence[State]) -> dict[str, Task]:
+def _tasks(states: Sequence[ServerState]) -> dict[str, ServerTask]:
     """By the namespace that a subgraph of each would have."""
     return {
         f"{state.ns}|{task.name}:{task.id}".removeprefix("|"): task
@@ -132,7 +132,7 @@ def _tasks(states: Sequence[State]) -> dict[str, Task]:
     }
 
 
-def _ran_tools(task: Task) -> bool:
+def _ran_tools(task: ServerTask) -> bool:
     """A tool may be a subagent one time in a hundred."""
     said = task.result.get("messages") if isinstance(task.result, dict) else None
     return any(

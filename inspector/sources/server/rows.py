@@ -20,7 +20,7 @@ from inspector.protocol.losses import FROM_JSON, UNNAMED
 from inspector.sources import objects
 from inspector.sources.mirror import HeldRows
 from inspector.sources.runs import Runs, error_write
-from inspector.sources.server.answers import Listed, State, Task
+from inspector.sources.server.answers import Listed, ServerState, ServerTask
 from inspector.storage import BlobRow, CheckpointRow, WriteRow
 from inspector.values.model import lost
 from inspector.values.objects import MESSAGE_TYPES
@@ -34,7 +34,7 @@ _NO_WRITES = "__no_writes__"
 class _Made(NamedTuple):
     """What a checkpoint hands on to its children."""
 
-    tasks: Sequence[Task] = ()
+    tasks: Sequence[ServerTask] = ()
     values: Mapping[str, bytes] = {}
     versions: Mapping[str, str] = {}
     seen: Mapping[str, Mapping[str, str]] = {}
@@ -46,7 +46,7 @@ class ServerRows:
     def __init__(
         self,
         listed: Listed,
-        states: Iterable[State],
+        states: Iterable[ServerState],
         runs: Mapping[str, Mapping[str, Any]],
         first: str | None,
     ) -> None:
@@ -56,7 +56,7 @@ class ServerRows:
         self._states = sorted(states, key=lambda state: state.id)
         self._head = next((s.id for s in reversed(self._states) if not s.ns), None)
         self._unfinished = {t.id for s in self._states for t in s.tasks if t.result is None}
-        self._children: dict[str | None, list[State]] = defaultdict(list)
+        self._children: dict[str | None, list[ServerState]] = defaultdict(list)
         for state in self._states:
             self._children[state.parent].append(state)
         self._made: dict[str | None, _Made] = {}
@@ -66,10 +66,10 @@ class ServerRows:
         checkpoints = [(self._checkpoint(state), state.parent) for state in self._states]
         return HeldRows(checkpoints, [w for state in self._states for w in self._writes(state)])
 
-    def _step_after(self, state: State) -> State | None:
+    def _step_after(self, state: ServerState) -> ServerState | None:
         return next((s for s in self._children[state.id] if s.noted("source") == "loop"), None)
 
-    def _tasks(self, state: State) -> Sequence[Task]:
+    def _tasks(self, state: ServerState) -> Sequence[ServerTask]:
         """The server leaves out a node after a join, and those of an undeclared subgraph."""
         if state.tasks:
             return state.tasks
@@ -79,13 +79,13 @@ class ServerRows:
             goes_on = state.ns.rpartition(":")[2] in self._unfinished and not self._was_left(state)
         else:
             goes_on = state.id == self._head and self._listed.goes_on_from(state.id)
-        return [Task(state.id, UNNAMED)] if goes_on else []
+        return [ServerTask(state.id, UNNAMED)] if goes_on else []
 
-    def _was_left(self, end: State) -> bool:
+    def _was_left(self, end: ServerState) -> bool:
         """Whether its caller went on to run another subgraph."""
         return any(state.ns == f"{end.ns}|1" for state in self._states)
 
-    def _checkpoint(self, state: State) -> CheckpointRow:
+    def _checkpoint(self, state: ServerState) -> CheckpointRow:
         before, tasks = self._made.get(state.parent, _Made()), self._tasks(state)
         values = {
             name: self._shared.setdefault(data := _pack(value, state.id), data)
@@ -124,7 +124,7 @@ class ServerRows:
         encoded = msgspec.json.encode(envelope), msgspec.json.encode(self._metadata(state))
         return CheckpointRow(self._thread, state.ns, state.id, "json", *encoded, blobs)
 
-    def _triggers(self, state: State, tasks: Sequence[Task]) -> dict[str, Any]:
+    def _triggers(self, state: ServerState, tasks: Sequence[ServerTask]) -> dict[str, Any]:
         """The channels that would start these tasks."""
         if len(tasks) == 1 and (tasks[0].name == START or state.noted("source") == "input"):
             run = None if state.ns else self._inputs.get(state.noted("run_id"))
@@ -137,7 +137,7 @@ class ServerRows:
             triggers[SENDS] = [objects.send(t.name, lost(reason, t.id)) for t in sent]
         return triggers
 
-    def _metadata(self, state: State) -> dict[str, Any]:
+    def _metadata(self, state: ServerState) -> dict[str, Any]:
         marker: dict[str, Any] = {"v": MARKER_VERSION, FROM_JSON: True}
         marker |= self._runs.marker(state.noted("run_id")).get(MARKER, {})
         if state.id == self._first and (origin := self._listed.origin):
@@ -146,7 +146,7 @@ class ServerRows:
         metadata = {k: v for k, v in (state.metadata or {}).items() if "delta_snapshot" not in k}
         return {**metadata, MARKER: marker}
 
-    def _writes(self, state: State) -> Iterator[WriteRow]:
+    def _writes(self, state: ServerState) -> Iterator[WriteRow]:
         key, tasks = (self._thread, state.ns, state.id), self._made[state.id].tasks
         after = self._step_after(state)
         for task in tasks:
@@ -164,7 +164,9 @@ class ServerRows:
         if error and state.id == self._head and not any(task.error for task in tasks):
             yield error_write(key, error)
 
-    def _results(self, state: State, task: Task, after: State | None) -> list[tuple[str, Any]]:
+    def _results(
+        self, state: ServerState, task: ServerTask, after: ServerState | None
+    ) -> list[tuple[str, Any]]:
         own, then = self._made[state.id], self._made[after.id] if after else _Made()
         if task.name == UNNAMED and after:
             reason = "the server does not give this step's tasks"

@@ -85,9 +85,15 @@ class PostgresAddress(Address):
         password = self._settings.get("password")
         return reason.replace(str(password), "***") if password else reason
 
+    @staticmethod
+    def is_lost(error: psycopg.Error) -> bool:
+        """Return whether the network failed, or the server ended the session."""
+        state = error.sqlstate or "08"
+        return isinstance(error, psycopg.OperationalError) and state.startswith(("08", "57P"))
+
     def refusal(self, error: psycopg.Error) -> Refusal:
         reason = self.reason(error)
-        if is_lost(error):
+        if self.is_lost(error):
             return Refusal(
                 f"No connection to {self.label} ({reason}).",
                 "Check the server and the address, and try again.",
@@ -108,9 +114,3 @@ class PostgresAddress(Address):
             "Store the thread in a SQLite file, or name a server and role that may write.",
             Remedy("into", "FILE"),
         )
-
-
-def is_lost(error: psycopg.Error) -> bool:
-    """Whether the network failed, or the server ended the session."""
-    state = error.sqlstate or "08"
-    return isinstance(error, psycopg.OperationalError) and state.startswith(("08", "57P"))

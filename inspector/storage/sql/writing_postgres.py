@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psycopg
 
 from inspector.errors import Refusal, Remedy
 from inspector.storage.database import WriteRow
 from inspector.storage.sql.postgres import PostgresDatabase
-from inspector.storage.sql.postgres_address import PostgresAddress, is_lost
 from inspector.storage.sql.writing import SqlWriter
 from inspector.storage.writing import DatabaseLost, FullRow, WriteKey
+
+if TYPE_CHECKING:
+    from inspector.storage.sql.postgres_address import PostgresAddress
 
 _INSERT_CHECKPOINT = """
     INSERT INTO checkpoints
@@ -30,7 +32,7 @@ class PostgresWriter(SqlWriter):
     keeps_values_apart = True
     _WRITES = "checkpoint_writes"
 
-    def __init__(self, address: PostgresAddress) -> None:
+    def __init__(self, address: "PostgresAddress") -> None:
         self.label = address.label
         self._address = address
         with PostgresDatabase(address) as db:
@@ -64,7 +66,7 @@ class PostgresWriter(SqlWriter):
                 yield
         except psycopg.Error as error:
             self._sent.clear()
-            if self._open and (self._open.broken or is_lost(error)):
+            if self._open and (self._open.broken or self._address.is_lost(error)):
                 self.close()
                 raise DatabaseLost(
                     f"The connection to {self.label} was lost ({self._address.reason(error)}).",

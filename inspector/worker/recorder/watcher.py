@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, get_checkpoint_metadata
@@ -36,7 +36,9 @@ from ..values import inert
 from ..values.inert import ABSENT, is_a
 from ..values.serializing import SettingsAsJson, dump, dump_copy, inert_copy
 from . import provenance
-from .spool import Spool
+
+if TYPE_CHECKING:
+    from .spool import Spool
 
 _OF_ENCRYPTION = re.compile("crypt|cipher|fernet|(^|_)aes", re.IGNORECASE)
 _OF_SAVING = re.compile("serde|serializer|saver|checkpointer|inner|wrapped|delegate")
@@ -57,7 +59,7 @@ class _WatchedRun:
 
 
 class GraphWatcher:
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: "Spool") -> None:
         self._spool = spool
         self._runs: WeakKeyDictionary[Any, _WatchedRun] = WeakKeyDictionary()
         self._by_saver: WeakValueDictionary[tuple[int, str], _WatchedRun] = WeakValueDictionary()

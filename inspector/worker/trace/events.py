@@ -11,7 +11,7 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any, Protocol
 
 from ..graph.ownership import is_users
-from .past import Call
+from .past import FunctionCall
 
 # A comprehension is part of its line, as Python itself has it from 3.12 on.
 _PARTS = frozenset({"<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>", "<module>"})
@@ -19,13 +19,13 @@ _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENER
 
 
 class Follower(Protocol):
-    def line(self, call: Call, frame: FrameType) -> None: ...
+    def line(self, call: FunctionCall, frame: FrameType) -> None: ...
 
-    def returned(self, call: Call, frame: FrameType, value: Any) -> None: ...
+    def returned(self, call: FunctionCall, frame: FrameType, value: Any) -> None: ...
 
-    def unwound(self, call: Call) -> None: ...
+    def unwound(self, call: FunctionCall) -> None: ...
 
-    def raised(self, call: Call, frame: FrameType, error: BaseException) -> None: ...
+    def raised(self, call: FunctionCall, frame: FrameType, error: BaseException) -> None: ...
 
 
 _follower: Follower | None = None
@@ -74,13 +74,17 @@ def users_frames(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def frames_of(traceback: TracebackType | None) -> list[tuple[FrameType, int, Call]]:
+def frames_of(traceback: TracebackType | None) -> list[tuple[FrameType, int, FunctionCall]]:
     """The user's, with their lines, the outermost first."""
     found = []
     while traceback:
         frame = traceback.tb_frame
         if is_stepped(frame.f_code):
-            call = frame.f_trace if isinstance(frame.f_trace, Call) else Call(frame.f_code)
+            call = (
+                frame.f_trace
+                if isinstance(frame.f_trace, FunctionCall)
+                else FunctionCall(frame.f_code)
+            )
             found.append((frame, traceback.tb_lineno, call))
         traceback = traceback.tb_next
     return found
@@ -100,7 +104,7 @@ def _called(frame: FrameType, event: str, arg: Any) -> Any:
     return call
 
 
-class _Traced(Call):
+class _Traced(FunctionCall):
     def __init__(self, code: CodeType, follower: Follower) -> None:
         super().__init__(code)
         self.follower = follower

@@ -14,12 +14,12 @@ MOST_MOMENTS = 5_000
 MOST_VALUES = 500_000
 
 
-class Call:
+class FunctionCall:
     """One call of a function of the user's. It holds no frame, so locals die when they would."""
 
     def __init__(self, code: CodeType) -> None:
         self.code = code
-        self.caller: Call | None = None
+        self.caller: FunctionCall | None = None
         """Through any library frames between, on its own thread or asyncio task."""
         self.level = Level(self, 0, None, None)
         """How it stood when its latest line began."""
@@ -30,7 +30,7 @@ class Call:
 
 
 class Level(NamedTuple):
-    call: Call
+    call: FunctionCall
     line: int
     picture: Picture | None
     outer: "Level | None"
@@ -48,7 +48,7 @@ class Moment:
     lines: int
     """How many had begun, with this one, kept or not."""
     kind: Literal["line", "returned", "waiting", "raised"] = "line"
-    callee: Call | None = None
+    callee: FunctionCall | None = None
     """The one that has just returned."""
     note: str = ""
     error: str = ""
@@ -69,7 +69,7 @@ class Stride:
         self._inner = calls[0] if calls else None
         self._root = calls[-1] if calls else None
 
-    def ends_at(self, call: Call, lines: int, callee: Call | None = None) -> bool:
+    def ends_at(self, call: FunctionCall, lines: int, callee: FunctionCall | None = None) -> bool:
         if self._way == "continue":
             return False
         if callee:

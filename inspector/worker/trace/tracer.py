@@ -26,7 +26,7 @@ from ...protocol.tracing import (
 from . import events
 from .breaks import Breaks
 from .looking import RETURNED, Looking
-from .past import Call, Level, Moment, Past, Stride, step_back
+from .past import FunctionCall, Level, Moment, Past, Stride, step_back
 from .pictures import Camera
 from .reprs import error_text
 
@@ -56,7 +56,7 @@ class Tracer:
         self._visits: Counter[tuple[CodeType, int, str]] = Counter()
         self._work_before = self._stops = 0
         self._pause = False
-        self._latest: Call | None = None
+        self._latest: FunctionCall | None = None
         self._raises: dict[int, Moment] = {}
         self.lines = 0
         """How many of the user's have begun."""
@@ -89,7 +89,7 @@ class Tracer:
     def _break_here(self, *_: object, **__: object) -> None:
         self._pause = True
 
-    def line(self, call: Call, frame: FrameType) -> None:
+    def line(self, call: FunctionCall, frame: FrameType) -> None:
         number = frame.f_lineno
         # A comprehension's rounds are no lines of their own.
         if number == call.level.line and not self._pause:
@@ -110,14 +110,14 @@ class Tracer:
                 call.level, moment.conditions = moment.top, conditions
                 self._past.add(moment)
 
-    def _reason(self, call: Call) -> Reason | None:
+    def _reason(self, call: FunctionCall) -> Reason | None:
         if self._pause:
             return "pause"
         if self._entry:
             return "step" if call.code is self._entry[0] else None
         return "step" if self._stride.ends_at(call, self.lines) else None
 
-    def returned(self, call: Call, frame: FrameType, value: Any) -> None:
+    def returned(self, call: FunctionCall, frame: FrameType, value: Any) -> None:
         call.ended = self.lines
         if not (caller := call.caller):
             return
@@ -132,10 +132,10 @@ class Tracer:
                 passed.callee = call
                 self._past.add(passed)
 
-    def unwound(self, call: Call) -> None:
+    def unwound(self, call: FunctionCall) -> None:
         call.ended = self.lines
 
-    def raised(self, call: Call, frame: FrameType, error: BaseException) -> None:
+    def raised(self, call: FunctionCall, frame: FrameType, error: BaseException) -> None:
         """Only later is it known whether it leaves the node."""
         with self._lock:
             self._raises.pop(id(error), None)
@@ -145,7 +145,7 @@ class Tracer:
                     del self._raises[next(iter(self._raises))]
 
     def _passing(
-        self, call: Call, frame: FrameType, kind: Any, more: Mapping[str, Any] = _NOTHING
+        self, call: FunctionCall, frame: FrameType, kind: Any, more: Mapping[str, Any] = _NOTHING
     ) -> Moment | None:
         """None for a line that this move has passed too often: a loop would crawl."""
         camera, key = self._camera, (call.code, call.level.line, kind)
@@ -186,7 +186,7 @@ class Tracer:
 
     def failed(self, error: BaseException) -> None:
         """Stop at the raise of an exception that has left the node."""
-        found: list[tuple[FrameType, int, Call]] = []
+        found: list[tuple[FrameType, int, FunctionCall]] = []
         cause, seen = error, set()
         while cause and id(cause) not in seen and not found:
             seen.add(id(cause))
@@ -230,7 +230,7 @@ class Tracer:
                 if unheeded >= _POLLS_BEFORE_WAITING and self._latest and not ended.is_set():
                     self._stand_waiting(self._latest)
 
-    def _stand_waiting(self, call: Call) -> None:
+    def _stand_waiting(self, call: FunctionCall) -> None:
         """No line comes: the node is in a library, a sleep or a request, which goes on."""
         while call.ended is not None and call.caller:
             call = call.caller
