@@ -71,15 +71,21 @@ class App(NamedTuple):
         return self.command(name, *words, "--json").json
 
 
-@pytest.fixture(scope="package", autouse=True)
-def _workers():
-    """Commands share their workers, since each takes seconds to start."""
+@pytest.fixture(scope="session")
+def _node_pool():
     pool = Pool()
     close, pool.close = pool.close, lambda: None
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launcher, "Pool", lambda: pool)
-        yield
+    yield pool
     close()
+
+
+# Not for the package: with no __init__.py, that scope would last into other folders' tests.
+@pytest.fixture(scope="module", autouse=True)
+def _workers(_node_pool):
+    """Commands share their workers, since each takes seconds to start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launcher, "Pool", lambda: _node_pool)
+        yield
 
 
 @pytest.fixture(scope="package", params=["newest", "oldest"])

@@ -259,6 +259,8 @@ builder = side_by_side(pays=lambda: requests.post(SHOP + "/pay"))
 builder.add_conditional_edges("pays", route)
 """)
 
+    app.resume("--async", "--at", "0")  # An edit may then meet the threads that a real run left.
+    shop.orders.clear()
     refusal = app.refusal("fork", "--as-node", "pays", "--set", "n=1")
     sealed = app.command("resume", "--at", "0", "--recorded-replies")
 

@@ -45,6 +45,7 @@ class SealedScope:
 
 _scope: ContextVar[SealedScope | None] = ContextVar("scope", default=None)
 _inherited_scope = inherited(_scope)
+_closing: ContextVar[object] = ContextVar("closing", default=None)
 
 
 def _current_scope() -> SealedScope | None:
@@ -94,7 +95,8 @@ class Seal:
             self.opened_files = True
             # What a real run left running is real too.
             earlier = set(threading.enumerate()[1:] if self._has_acted else ())
-            self._exempt = earlier.__contains__
+            _closing.set(own := object())  # One of those threads may be given work of ours.
+            self._exempt = lambda thread: thread in earlier and _closing.get() is not own
         self.closed = True
 
     @contextmanager
