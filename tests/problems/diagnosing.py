@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from inspector.analysis.problems import database_problems, thread_problems
+from inspector.analysis.problems import KINDS, database_problems, thread_problems
 from inspector.history import History
 from inspector.sources import open_database
 from tests.analysis.small_graphs import CONFIG, compiled
@@ -16,6 +16,7 @@ def problems_in(target, thread="t"):
         # The sweep of a database reads its rows in another way, which must lose nothing.
         swept = [problem for problems, _ in database_problems(db) for problem in problems]
     assert [problem for problem in swept if problem.thread == thread] == found
+    assert set(kinds(found)) <= set(KINDS), "a diagnosis reports a kind that it does not declare"
     return found
 
 

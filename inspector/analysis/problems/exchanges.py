@@ -70,6 +70,7 @@ _LAST_WORD = re.compile(
 class LooseEnd(NamedTuple):
     message: Message
     kind: str
+    """One of those that `diagnoses/messages.py` declares."""
     said: str
     """The cause, with no full stop."""
     mend: str
@@ -80,7 +81,10 @@ class LooseEnd(NamedTuple):
     tool: str | None = None
     """The tool that failed."""
     by_client: bool = False
-    """Whether it is only a loose end if the message came with the input, and not from a node."""
+    """Whether it is about a message that came with the input, and not about one from a node.
+
+    It is dropped if the message turns out to be of the other sort.
+    """
 
 
 def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:

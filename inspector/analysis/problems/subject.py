@@ -28,8 +28,9 @@ _MESSAGE_OVERHEAD = 1500
 
 class Diagnosis(NamedTuple):
     kinds: tuple[str, ...]
+    """Every kind that `explain` may report. `--kind` accepts only those that are declared."""
     looks_at: Literal["ends", "steps"]
-    """`ends` are the last checkpoints of turns and of subgraph calls."""
+    """What `sign` is given: every checkpoint, or the last of each turn and subgraph call."""
     sign: Callable[[Page], list[StoredStep]]
     """Picks the checkpoints that deserve a closer look. It sees every thread, so it is quick."""
     explain: Callable[["Subject", list[Checkpoint]], Iterable[Problem]]

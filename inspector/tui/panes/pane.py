@@ -156,7 +156,10 @@ class Pane(Lines):
 
 class Panel(Canvas):
     def __init__(self, *panes: Pane, id: str, numbered: bool = False) -> None:
-        """Make a border around some panes. Each is mounted when it is first shown."""
+        """Make a border around some panes. Each is mounted when it is first shown.
+
+        `numbered` puts each tab's position before its label. It binds no key: `actions` does.
+        """
         super().__init__(*panes[0].parts, id=id)
         self.panes = panes
         self.current = panes[0]

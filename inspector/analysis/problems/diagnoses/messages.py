@@ -184,10 +184,15 @@ def _loose_ends(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
             yield from found
 
 
-KINDS = ("bad-reply", "duplicated-items", "invalid-tool-call", "lost-result", "no-effect")
-DIAGNOSIS = Diagnosis(
-    (*KINDS, "no-reply", "step-limit", "swallowed-error", "unanswered-tool-call"),
-    "ends",
-    _untidy,
-    _loose_ends,
+KINDS = (
+    "bad-reply",
+    "duplicated-items",
+    "invalid-tool-call",
+    "lost-result",
+    "no-effect",
+    "no-reply",
+    "step-limit",
+    "swallowed-error",
+    "unanswered-tool-call",
 )
+DIAGNOSIS = Diagnosis(KINDS, "ends", _untidy, _loose_ends)
