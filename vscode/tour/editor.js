@@ -5,7 +5,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const { chromium } = require("playwright-core");
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 120_000;
 const SETTINGS = {
   "telemetry.telemetryLevel": "off",
   "update.mode": "none",
