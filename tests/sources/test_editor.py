@@ -18,7 +18,7 @@ def test_langgraph_dev_from_a_question_to_a_fork_and_back(dev_server, tmp_path, 
     database = ".langgraph_api" if source == "folder" else dev_server.url
     with closing(Editor(cwd=folder)) as vs:
         stop = vs.start({"database": database, "thread": threads["order"], "allowRun": True})
-        assert stop["reason"] == "exception"
+        assert stop["reason"] == "question"
         assert vs.names()[0].startswith("approve asks")
         assert vs.frames()[0]["line"] == line_of(folder / "shop.py", "def approve")
 

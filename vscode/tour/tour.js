@@ -29,6 +29,7 @@ graph = builder.add_edge(START, name).compile()
 function makeWorkspace(folder) {
   fs.mkdirSync(folder);
   fs.writeFileSync(`${folder}/markup.py`, MARKUP_GRAPH);
+  fs.writeFileSync(`${folder}/langgraph.json`, '{"graphs": {"markup": "./markup.py:graph"}}');
   const input = JSON.stringify({ messages: [{ role: "user", content: MARKUP }] });
   const run = ["run", "demo.db", "--graph", "markup.py:graph", "--input", input];
   for (const words of [["demo", "--no-open"], run]) {
