@@ -57,7 +57,7 @@ def _activity(state: State) -> Span:
         return "loading the code…", "dim"
     if state.code == "broken":
         return "the saved code does not load", "bad"
-    label = os.path.basename(state.graph.label) if state.graph else "no code loaded"
+    label = f"graph: {os.path.basename(state.graph.label)}" if state.graph else "no code loaded"
     return label, "dim"
 
 

@@ -68,7 +68,7 @@ def test_sends_are_sent_again_and_only_those_that_changed_are_repeated(make_app)
         def rate(text):
             called(text)
             if text == "rate:bad":
-                raise ValueError(text)
+                interrupt(text)
             return {"log": [text]}
 
         builder = chain(Reviews, collect=lambda state: {}).add_node(rate)
@@ -76,7 +76,7 @@ def test_sends_are_sent_again_and_only_those_that_changed_are_repeated(make_app)
             "collect", lambda state: [Send("rate", f"rate:{each}") for each in state["reviews"]]
         )
     """)
-    app.record({"reviews": ["a", "b", "bad"]}, raises=ValueError, max_concurrency=1)
+    app.record({"reviews": ["a", "b", "bad"]})
 
     mended = app.resume("--set", "reviews[2]=c", "--set", "reviews[0]=z", "--set", "reviews[3]=d")
     assert mended["values"]["log"] == ["rate:z", "rate:b", "rate:c", "rate:d"]
