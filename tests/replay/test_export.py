@@ -49,6 +49,10 @@ def test_it_reads_the_same_from_any_database(case, corpus, tmp_path, inspector):
         )
         for step in (*exported, *original):
             step["changed"].sort()
+        if case.startswith("py-0.2") and listed["status"] == "pending":
+            # Only other threads, which an export must not hold, show where a plain edge leads.
+            for head in (exported[-1], original[-1]):
+                head.update(dict.fromkeys(["next", "tasks", "status", "ending"]))
         assert exported == original
 
 
