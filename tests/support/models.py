@@ -26,6 +26,9 @@ CLIENTS = {
     "responses": ("langchain_openai", "ChatOpenAI", {"model": "gpt-5", "use_responses_api": True}),
     "anthropic": ("langchain_anthropic", "ChatAnthropic", {"model": "claude-sonnet-4-5"}),
     "gemini": ("langchain_google_genai", "ChatGoogleGenerativeAI", {"model": "gemini-2.5-pro"}),
+}
+# These are tried only by the tests of the wire.
+_OTHER_CLIENTS = {
     "azure": ("langchain_openai", "AzureChatOpenAI", {"azure_deployment": "prod-chat"}),
     "bedrock": ("langchain_aws", "ChatBedrockConverse", {"model": "us.amazon.nova-pro-v1:0"}),
     "ollama": ("langchain_ollama", "ChatOllama", {"model": "llama3.1"}),
@@ -104,7 +107,7 @@ class ModelServer:
         return f"from {module} import {name}\nmodel = {name}(**{arguments!r})\n"
 
     def _client(self, api, options):
-        module, name, arguments = CLIENTS[api]
+        module, name, arguments = (CLIENTS | _OTHER_CLIENTS)[api]
         key = {"api_key": KEY, "max_retries": 0}
         reach = {
             "azure": {"azure_endpoint": self.url, "api_version": "2024-10-21", **key},
