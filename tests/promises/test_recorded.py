@@ -41,3 +41,10 @@ def test_an_export_with_its_calls_beside_it_becomes_one_file(inspector):
     Path("sent.db.calls").unlink()
 
     assert kept(inspector, "again.db", "bare")[0] == "You sell in Oslo."
+
+
+def test_a_redacted_export_takes_nothing_from_the_recording_beside_it(inspector):
+    inspector("export", "inspector-runs.db", "bare", "bug.db", "--redact=Oslo")
+
+    assert kept(inspector, "bug.db", "bare")[0] == "You sell in [redacted 1]."
+    assert inspector("search", "bug.db", "Oslo", "--json").json == []

@@ -326,8 +326,8 @@ def test_a_hidden_sitecustomize_still_runs_and_the_exit_status_is_the_programs(p
     assert (outcome.status, outcome.stdout.count("customized")) == (7, 2)
 
 
-def test_a_command_that_is_not_there_is_refused(project, inspector):
-    outcome = inspector("record", "--", "no-such-program")
+def test_a_command_that_is_not_there_is_refused(project):
+    outcome = run_process("record", "--", "no-such-program")
 
     assert (outcome.status, "cannot be started" in outcome.stderr) == (2, True)
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.replay import model_apps
 from tests.replay.model_apps import QUERY
+from tests.support.commands import run_process
 
 agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.shared_server
 
@@ -129,7 +130,7 @@ def main():
     open("paid.log", "a").write("x")
 main()
 """)
-    inspector("record", "--", sys.executable, "main.py")
+    run_process("record", "--", sys.executable, "main.py")
     context = json.dumps({"rate": 3, "api_key": "made-up-secret"})
     words = "--all", "--context", context, "--write-test", "tests/test_price.py"
 

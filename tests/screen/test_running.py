@@ -271,7 +271,7 @@ async def test_a_run_is_paused_after_the_step_in_hand(shop):
         assert re.search("by split .* Next: report", screen.words("changes"))
 
 
-async def test_run_settings_reuse_a_nodes_recorded_writes(shop):
+async def test_the_runs_settings_reach_the_run(shop):
     async with opened("state.db", "cart", at="0") as screen:
         await screen.perform("Set the run's context")
         await screen.press("tab")
@@ -281,7 +281,7 @@ async def test_run_settings_reuse_a_nodes_recorded_writes(shop):
         await screen.press("tab", "tab")
         await screen.enter("weigh")
         await screen.press("r", "enter", "2", "end", "enter", "9", "home")
-        assert "weigh is not run" in screen.pane("output")
+        assert "weigh is not reused, since the config region differs" in screen.pane("output")
         assert 'region  "north"' in screen.pane("state")
 
 

@@ -37,6 +37,7 @@ def _reject(constant):
 
 def run_command(*words, env=None):
     """An exception that would be a traceback for the user is raised here."""
+    assert words[:1] != ("record",) or "--help" in words, "It takes over signals: use run_process."
     with mock.patch.dict(os.environ, {k: v for k, v in (env or {}).items() if v is not None}):
         start_afresh()  # As a new process, which knows no secret that an earlier command met.
     try:

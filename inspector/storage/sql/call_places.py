@@ -32,7 +32,9 @@ def call_files(address: Address) -> list[Path]:
     One call may be in several of them.
     """
     paths = _own_files(address)
-    for folder in filter(None, (Path.cwd(), address.home)):
+    # An export is whole, and the recording that it came from has what was taken out of it.
+    is_whole = isinstance(address, SqliteAddress) and address.file in paths
+    for folder in () if is_whole else filter(None, (Path.cwd(), address.home)):
         with suppress(OSError):
             paths += _recordings(folder, os.stat(folder).st_mtime_ns)
     return [path for path in dict.fromkeys(paths) if os.path.exists(path)]

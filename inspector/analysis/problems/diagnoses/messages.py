@@ -12,7 +12,7 @@ from inspector.analysis.stored import Page, StoredStep, last_checkpoints
 from inspector.history import Checkpoint, History, Turn, graph_path, turn_at
 from inspector.history.channels import START
 from inspector.values import Path, Value, format_path, lookup
-from inspector.values.conversation import added_messages
+from inspector.values.conversation import added_messages, message_at
 from inspector.values.messages import Message
 from inspector.values.tools import tool_uses
 
@@ -101,6 +101,9 @@ def _unanswered(
     last = loose.message
     if any(task.handed_off for task in history.tasks(end)) or (end.ns and last.role != "ai"):
         return None
+    newest_first = (message_at(held, at) for at in reversed(range(len(held))))
+    if last.role == "tool" and any(old.role == "tool" for old in newest_first):
+        return None  # The first turn that ends so is the one to look at.
     since = author_of(history, run.line, path, last).checkpoint
     if last.tool_calls and history.children(end):
         return None  # The next input brings the result, or else the conversation is broken.
