@@ -29,8 +29,7 @@ def _apart_from_the_user(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(secret, raising=False)
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "cold_children: its children start as a user's do")
+def pytest_configure():
     gc.set_threshold(50_000)  # Collecting at the usual pace takes a fifth of the time.
 
 
@@ -44,6 +43,6 @@ def fork_server():
 
 
 @pytest.fixture(autouse=True)
-def _forked_children(request, fork_server, monkeypatch):
-    if sys.platform == "linux" and not request.node.get_closest_marker("cold_children"):
+def _forked_children(fork_server, monkeypatch):
+    if sys.platform == "linux":
         monkeypatch.setattr(pipes, "Family", fork_server.family)

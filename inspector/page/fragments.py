@@ -17,11 +17,12 @@ from inspector.values import Packed, Path, Value, children, format_path, opened,
 from inspector.values.conversation import message_at, summary_in
 from inspector.values.model import MAX_DEPTH
 from inspector.views.conversation import message_rows
-from inspector.views.rows import GIST, Row, Spans, heading, note
+from inspector.views.rows import Row, Spans, heading, note
 
 _SHORT_TEXT = 200
 _LONGEST_PIECE = 2000
 _GROUP = 8
+_GIST = 80
 _NEWEST_MESSAGES = 30
 _UNCUT = 1 << 40
 # Each level takes several of Python's frames.
@@ -94,7 +95,7 @@ class Fragments:
             self._value("" if is_list else format_path((key,)), item, depth + 1)
             for key, item in children(value)
         ]
-        gist = counted(len(value), "item") if is_list else preview(value, GIST // 2)
+        gist = counted(len(value), "item") if is_list else preview(value, _GIST)
         row, is_open = Row([(gist, "dim")], lead=lead), depth == 0 and len(value) <= _GROUP * 2
         return self._add(self.paint.fold(row, self.joined(members), is_open, is_list))
 

@@ -89,7 +89,7 @@ async def test_a_reader_steps_from_the_failure_back_to_its_cause(demo_db, inspec
 
 async def test_recorded_text_stays_text_on_a_phone(chat, inspector, tmp_path):
     def act(state):
-        return {"messages": [("ai", HOSTILE + "x" * 500)], "held": {HOSTILE: [HOSTILE]}}
+        return {"messages": [("ai", HOSTILE + "x" * 500)], "held": {HOSTILE: HOSTILE}}
 
     db = chat([HOSTILE, "Again."], act, node='<b onclick="x">"')
     inspector("export", db, "t", file := tmp_path / "bug.html")

@@ -1,7 +1,7 @@
 """Children that are forked from a process which has imported LangGraph, and so start at once.
 
 A child is still a real process with a session of its own, which runs the worker's `__main__`. A
-test that is about starting or importing is marked `cold_children`, and gets the usual kind.
+test of starting or importing runs its command with `run_process`, and gets the usual kind.
 """
 
 import json
