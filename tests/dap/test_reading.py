@@ -208,7 +208,10 @@ def test_it_follows_a_thread_that_grows(editor, app):
     assert vs.event("loadedSource")["source"] == vs_before == vs.frames()[0]["source"]
     # Only VS Code reloads a listing, so the others get a new one.
     assert neovim.frames()[0]["source"]["sourceReference"] != neovim_before["sourceReference"]
-    assert neovim.move("reverseContinue")["reason"] == "breakpoint"
+    neovim.request("reverseContinue", threadId=1)
+    # Earlier stops, from while the thread grew, may be unread.
+    assert neovim.take(lambda message: message["body"].get("reason") == "breakpoint")
+    assert neovim.frames()[0]["line"] == 2
 
 
 def test_bad_requests_are_refused_and_the_session_goes_on(editor, demo_template):

@@ -90,6 +90,7 @@ def _walk(tmp_path_factory):
         settings = SessionSettings(f"{file}:graph", PYTHON, keep_marks=False)
         with open_database(str(file.with_suffix(".db"))) as db, Session(db, settings) as session:
             session.engine.agreed = True
+            session.engine.allow(str(file.with_name("ran.log")))
             yield Walk(session, file, server)
 
 
