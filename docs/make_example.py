@@ -11,8 +11,7 @@ PAGE = Path(__file__).with_name("example.html")
 COMMANDS = [
     "demo --no-open",
     "why demo.db return-1207 --says '180 days' --prove",
-    "resume demo.db return-1207 --at 4"
-    " --set 'messages[-1].content=Returns are taken for 30 days.'",
+    "resume demo.db return-1207 --at 4 --set 'messages[-1].content=Returns are taken for 30 days.'",
     "export demo.db return-1207 example.html",
 ]
 
