@@ -102,6 +102,8 @@ class Departure(NamedTuple):
     as_node: str | None
     last_step: Sequence[Routing]
     tasks: Sequence[DueTask] = ()
+    resent: Sequence[WriteRow] = ()
+    """The Sends that are due after the edits, where only the nodes that sent them could tell."""
 
 
 class EditMade(NamedTuple):

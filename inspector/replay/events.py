@@ -91,3 +91,7 @@ class Broke(Refusal):
 
 class NeedsContext(Refusal):
     """The graph's context has required fields, and none was given."""
+
+
+class NeedsSends(Refusal):
+    """Pending Sends may have been worked out from an edited value, and no router sent them."""

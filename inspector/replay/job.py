@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from inspector.analysis.calls import ModelChanges
 from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History
-from inspector.protocol.rows import Blob
+from inspector.protocol.rows import Blob, WriteRow
 from inspector.replay.events import OnCheckpoint, OnEvent, ignore
 from inspector.replay.results import Outcome
 from inspector.storage import Address
@@ -56,6 +56,8 @@ class Start:
     """A fork notes these, and they hold whenever it is resumed."""
     settings_from: tuple[History, Checkpoint] | None = None
     """Run with the config and context that were recorded there, and not with this thread's."""
+    resent: Sequence[WriteRow] = ()
+    """The Sends that are due after the edits. A runner finds them if it has to."""
 
     @property
     def checkpoint(self) -> Checkpoint:

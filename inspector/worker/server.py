@@ -194,7 +194,7 @@ def _apply(
             resend(scene, departure, patch, unedited)
             restart_stale_work(scene, departure, patch, unedited)
     if departure.as_node:
-        reroute(scene, departure.at, departure.as_node, departure.last_step)
+        reroute(scene, departure, departure.as_node)
     return made
 
 

@@ -48,7 +48,7 @@ export type DeclaredShape = { nodes: Record<string, DeclaredNode>; edges: Array<
 
 export type Declined = { why: string; unknown_name?: boolean };
 
-export type Departure = { at: Place; live: Array<string>; edits: Array<Edit>; as_node: string | null; last_step: Array<Routing>; tasks?: Array<DueTask> };
+export type Departure = { at: Place; live: Array<string>; edits: Array<Edit>; as_node: string | null; last_step: Array<Routing>; tasks?: Array<DueTask>; resent?: Array<WriteRow> };
 
 export type Describe = { setup: Setup };
 

@@ -13,7 +13,7 @@ import {
 import { notice, Refusal } from "./link.mjs";
 import { loadedWrites } from "./recorded_tools.mjs";
 import { reasons } from "./scene.mjs";
-import { jsonBytes } from "./wire.mjs";
+import { jsonBytes, parseBytes } from "./wire.mjs";
 
 /** @import { Departure, FullRow, WriteRow } from "./protocol.js" */
 /** @import { Graph } from "./langgraph.js" */
@@ -87,16 +87,22 @@ export async function callRouters(scene, ns, name, carried) {
  * @param {Departure} departure
  * @param {string} name
  */
-async function otherWork(scene, graph, { at, last_step }, name) {
+async function otherWork(scene, graph, { at, last_step, edits }, name) {
   const loaded = (/** @type {WriteRow[]} */ writes) => loadedWrites(scene, { writes, ids: {} });
   if (last_step.some(({ node }) => node === name)) {
     const { allEdges, branches } = graph.builder;
     const hasEdges =
       branches[name] || [...allEdges].some(([source, target]) => source === name && target !== END);
     const kept = last_step.filter(({ node }) => node !== name || !hasEdges);
-    if (kept.some(({ node, writes }) => node === name && writes.length)) {
-      notice(`${name} chose its own way with a Command, so that way is kept.`);
+    const own = kept.flatMap(({ node, writes }) => (node === name ? writes : []));
+    const sent = own.filter(({ channel }) => channel === SENDS).map((row) => parseBytes(row.value));
+    if (edits.length && sent.some(({ args }) => JSON.stringify(args) !== "{}")) {
+      throw new Refusal(
+        `${name} sent its tasks with a Command, so it has no router to give them the edit.`,
+        "Make the edit without counting it as that node's output.",
+      );
     }
+    if (own.length) notice(`${name} chose its own way with a Command, so that way is kept.`);
     return loaded(kept.flatMap(({ writes }) => writes));
   }
   const { tasks } = await scene.state(at.ns, at.id);

@@ -5,12 +5,11 @@ import { SENDS, sendsIn } from "./internals.mjs";
 import { notice, Refusal } from "./link.mjs";
 import { callRouters } from "./rerouting.mjs";
 import { callIn } from "./tool_calls.mjs";
+import { parseBytes } from "./wire.mjs";
 
 /** @import { Departure, FullRow } from "./protocol.js" */
 /** @import { Patch } from "./edits.mjs" */
 /** @typedef {{ node: string, args: any }} Send As it is stored. */
-
-const SHORTEST_QUOTED = 4;
 
 /**
  * Returns the Sends with the new values, or refuses the edit.
@@ -22,6 +21,7 @@ const SHORTEST_QUOTED = 4;
 export async function resent(patch, departure, unedited) {
   const sends = sendsIn(patch.values);
   if (!sends.length || patch.changed.has(SENDS)) return sends;
+  if (departure.resent.length) return departure.resent.map((row) => parseBytes(row.value));
   const [areCalls, added] = [sends.every(callIn), patch.calls.added];
   const routed =
     !areCalls || added.length ? await routedAgain(patch, departure, sends, unedited) : undefined;
@@ -33,11 +33,10 @@ export async function resent(patch, departure, unedited) {
       { option: "as-node" },
     );
   }
-  const replaced = patch.calls
+  refuseWhatWasWorkedOut(sends, patch);
+  return patch.calls
     .follow(sends)
     .map((send) => ({ ...send, args: withCopiesReplaced(send.args, patch, 2) }));
-  if (!areCalls) refuseOtherCopies(replaced, patch);
-  return replaced;
 }
 
 /**
@@ -97,39 +96,22 @@ function withCopiesReplaced(value, patch, depth) {
 }
 
 /**
- * Refuses where a Send still holds a text or a number that the edit took out of the state.
+ * Refuses unless each Send holds only a tool call, or only whole channels under their names.
  * @param {Send[]} sends
  * @param {Patch} patch
  */
-function refuseOtherCopies(sends, patch) {
-  const now = new Set(leaves([...patch.changed.values()]));
-  const gone = leaves([...patch.before.values()]).filter((leaf) => !now.has(leaf));
-  const quotes = (/** @type {any} */ leaf, /** @type {any} */ old) =>
-    leaf === old || (old.length >= SHORTEST_QUOTED && leaf.includes?.(old));
-  const index = sends.findIndex(({ args }) =>
-    leaves(args).some((leaf) => gone.some((old) => quotes(leaf, old))),
-  );
+function refuseWhatWasWorkedOut(sends, { values, before }) {
+  const state = { ...values, ...Object.fromEntries(before) };
+  const isState = (/** @type {any} */ args) =>
+    args?.constructor === Object &&
+    Object.entries(args).every(([name, part]) => isDeepStrictEqual(part, state[name]));
+  const index = sends.findIndex((send) => !callIn(send) && !isState(send.args));
   if (index >= 0) {
     throw new Refusal(
-      `The next task of ${sends[index].node} was sent its own copy of the old value, and there is no router to send it again.`,
+      `The next task of ${sends[index].node} was sent its own copy of the data, which may have been worked out from the old value.`,
       "Edit that copy too, or start from before the node that sent it.",
       { option: "set", value: `${SENDS}[${index}].arg=…` },
       { option: "at" },
     );
   }
-  notice(
-    `The next tasks read only what they were sent, which is in ${SENDS}. If that was worked out from the old value, start from before the node that sent it.`,
-    { option: "at" },
-  );
-}
-
-/**
- * @param {any} value
- * @returns {(string | number)[]}
- */
-function leaves(value) {
-  if (typeof value === "string" || typeof value === "number") return [value];
-  return value && typeof value === "object"
-    ? Object.values(value.lc ? [value.kwargs, value.args] : value).flatMap(leaves)
-    : [];
 }

@@ -87,20 +87,54 @@ def test_sends_are_sent_again_and_only_those_that_changed_are_repeated(make_app)
     assert "no task at all" in app.refusal("resume", "--set", "reviews=[]")
 
 
-def test_sends_of_a_command_get_a_whole_channel_and_refuse_a_part(make_app):
+def test_sends_of_a_command_are_worked_out_again_or_the_edit_is_refused(make_app):
     app = make_app("""
+        from langchain_core.language_models import FakeListChatModel
+
         class Trip(Log, total=False):
             city: str
+            topic: str
+            note: str
+            plan: str
 
         def plan(state):
-            return Command(goto=Send("work", {"n": state["n"], "text": f"Fly to {state['city']}"}))
+            reply = FakeListChatModel(responses=["Fly"]).invoke(state["topic"]).content
+            if state["n"] == 9:
+                Path(__file__).with_suffix(".acted").touch()
+            sends = [Send("work", (n * 10, state["city"].upper())) for n in range(state["n"])]
+            return Command(update={"plan": reply}, goto=sends)
 
-        builder = chain(Trip, plan=plan).add_node("work", lambda arg: {"log": [arg]})
+        builder = chain(Trip, plan=plan).add_node("work", lambda arg: {"log": [list(arg)]})
     """)
-    app.record({"n": 1, "city": "Oslo"})
+    app.command("run", "--name", "t", "--input", '{"n": 1, "city": "Oslo", "topic": "a"}')
 
-    assert app.resume("--at", 1, "--set", "n=2")["values"]["log"][0]["n"] == 2
-    assert "its own copy" in app.refusal("resume", "--at", 1, "--set", "city=Rome")
+    def log_after(edit):
+        return app.resume("--at", 1, "--set", edit)["values"]["log"]
+
+    def refusal_of(edit, *more):
+        return app.refusal("resume", "--at", 1, "--set", edit, *more)
+
+    assert log_after("n=2") == [[0, "OSLO"], [10, "OSLO"]]
+    assert log_after("note=unread") == [[0, "OSLO"]]
+    fork = app.command("fork", "--at", 1, "--set", "city=Rome").json["thread"]
+    assert app.resume(thread=fork)["values"]["log"] == [[0, "ROME"]]
+
+    assert "what it asks a model" in refusal_of("topic=b")
+    assert "written in that same step" in refusal_of("plan=Walk")
+    assert "no task at all" in refusal_of("n=0")
+    assert "no router" in refusal_of("city=Rome", "--as-node", "plan")
+    assert "cannot be run again" in refusal_of("n=9")
+    assert not app.file.with_suffix(".acted").exists()
+
+
+def test_a_channel_that_a_command_wrote_and_sent_whole_gets_the_edit(make_app):
+    app = make_app("""
+        plan = lambda state: Command(update={"n": 1}, goto=Send("work", {"n": 1}))
+        builder = chain(plan=plan).add_node("work", lambda arg: {"log": [arg["n"]]})
+    """)
+    app.record({})
+
+    assert app.resume("--at", 1, "--set", "n=2")["values"]["log"] == [2]
 
 
 ASKING = """

@@ -48,7 +48,8 @@ def departure(start: Start, rows: Selection) -> Departure:
     ]
     last_step = [_routing(task) for task in _last_step(start.history, at)]
     tasks = [DueTask(t.id, t.name, t.due.send) for t in start.history.tasks(at) if t.due]
-    return Departure(Place(at.ns, at.id), list(rows.live), edits, start.as_node, last_step, tasks)
+    place = Place(at.ns, at.id)
+    return Departure(place, list(rows.live), edits, start.as_node, last_step, tasks, start.resent)
 
 
 def _refuse_masks(start: Start) -> None:

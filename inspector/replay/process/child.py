@@ -8,11 +8,20 @@ from typing import TypeVar
 from inspector.cancel import Cancel
 from inspector.debug_log import log, note_traceback
 from inspector.errors import Refusal, Remedy, suggest
+from inspector.protocol.channels import SENDS
 from inspector.protocol.handshake import Hello
 from inspector.protocol.questions import Acting, Listener, NewWrites, OpenQuestion, Reply
 from inspector.protocol.reports import Broken, Ending, Refused, Report, Result, Whereabouts
 from inspector.protocol.requests import Describe, Request
-from inspector.replay.events import Broke, LoadFailure, NeedsContext, Notice, Output, Stopped
+from inspector.replay.events import (
+    Broke,
+    LoadFailure,
+    NeedsContext,
+    NeedsSends,
+    Notice,
+    Output,
+    Stopped,
+)
 from inspector.replay.process.pipes import Pipes
 from inspector.replay.process.project import Launch
 
@@ -135,8 +144,11 @@ class Child:
             return (
                 LoadFailure(ending.failure, self.launch.python) if theirs else Broke(ending.failure)
             )
-        needs_context = any(remedy.option == "context" for remedy in ending.remedies)
-        kind = NeedsContext if needs_context else Refusal
+        kind = Refusal
+        if any(remedy.option == "context" for remedy in ending.remedies):
+            kind = NeedsContext
+        elif any(remedy.value.startswith(SENDS) for remedy in ending.remedies):
+            kind = NeedsSends
         meant = suggest(*ending.misspelt) if ending.misspelt else ""
         return kind(ending.cause, f"{meant} {ending.way_out}".strip(), *ending.remedies)
 

@@ -24,15 +24,16 @@ from inspector.protocol.requests import (
 from inspector.protocol.rows import Place
 from inspector.replay.calls.keeping import RunModels, changes_for
 from inspector.replay.calls.replies import RecordedReplies
-from inspector.replay.events import NOTHING_NEXT, Failure, Notice, OnEvent, Reused
+from inspector.replay.events import NOTHING_NEXT, Failure, NeedsSends, Notice, OnEvent, Reused
 from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
+from inspector.replay.forks.sending_again import sent_again
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
 from inspector.replay.planning import Plan, plan_new, plan_start, recorded_settings
 from inspector.replay.process.child import Child
 from inspector.replay.process.graphs import CodeInChild, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher, address_of
-from inspector.replay.process.project import describe_target
+from inspector.replay.process.project import NoGraph, describe_target
 from inspector.replay.process.sealing import Sealing
 from inspector.replay.results import Fork, Outcome
 from inspector.replay.runners.answering import match_answers
@@ -101,6 +102,9 @@ class LocalRunner(Launcher):
         return plan_start(attempt.start, job.options, keep=attempt.keep)
 
     def fork(self, start: Start, job: Job) -> Fork:
+        return self._with_sends(lambda start: self._fork(start, job), start, job)
+
+    def _fork(self, start: Start, job: Job) -> Fork:
         history, plan = start.history, plan_start(start, None)
         rows = select(history, start.checkpoint, keep_results=start.at is None)
         changes = RowChanges()
@@ -125,9 +129,23 @@ class LocalRunner(Launcher):
         return Fork(thread, plan.destination, plan.origin, upcoming)
 
     def run(self, attempt: Attempt[R], job: Job) -> R:
-        if isinstance(attempt.reach, OneTask):
-            return cast(R, self._run_task(cast(Attempt[Verdict], attempt), job))
-        return cast(R, self._run_steps(cast(Attempt[Outcome], attempt), job))
+        def work(start: Start) -> Verdict | Outcome:
+            if isinstance(attempt.reach, OneTask):
+                return self._run_task(Attempt(start, attempt.reach, attempt.keep), job)
+            return self._run_steps(cast(Attempt[Outcome], replace(attempt, start=start)), job)
+
+        return cast(R, self._with_sends(work, attempt.start, job))
+
+    def _with_sends(self, work: Callable[[Start], R], start: Start, job: Job) -> R:
+        """Do the work. If the worker cannot carry an edit into the Sends, ask their senders."""
+        try:
+            return work(start)
+        except NeedsSends as unknown:
+            try:
+                resent = sent_again(self, start, job)
+            except NoGraph:
+                raise unknown from None
+        return work(replace(start, resent=resent))
 
     def start_thread(
         self, subject: History | Address, where: Where, reach: Steps, job: Job

@@ -1,7 +1,6 @@
 """Deciding again what comes next, as if a node had just produced the state."""
 
 import copy
-from collections.abc import Sequence
 from typing import Any
 
 from langgraph.graph import END
@@ -15,7 +14,7 @@ from ...protocol.channels import (
     START,
 )
 from ...protocol.refusal import Refusal, suggest
-from ...protocol.requests import Routing
+from ...protocol.requests import Departure
 from ...protocol.rows import Place
 from .. import internals
 from ..graph.loading import LOOP
@@ -24,8 +23,9 @@ from ..scene import BoundGraph, Scene
 from .coercion import reasons
 
 
-def reroute(scene: Scene, place: Place, node: str, last_step: Sequence[Routing]) -> None:
-    """Store a checkpoint after `place`. `last_step` has the routing writes that led to `place`."""
+def reroute(scene: Scene, departure: Departure, node: str) -> None:
+    """Store a checkpoint after the one of the departure."""
+    place = departure.at
     view = scene.view(place[0])
     if view is None:
         raise Refusal(
@@ -36,7 +36,7 @@ def reroute(scene: Scene, place: Place, node: str, last_step: Sequence[Routing])
         known = [name for name in view.graph.nodes if name != START]
         raise Refusal(f"The graph has no node {node!r} here.", suggest(node, known))
 
-    carried = _other_work(scene, view, place, node, last_step)
+    carried = _other_work(scene, view, departure, node)
     for write in scene.saver.writes_at(place):
         if write.task != NULL_TASK:
             scene.saver.drop(write)
@@ -64,18 +64,24 @@ def call_routers(scene: Scene, graph: Any, ns: str, node: str) -> None:
         raise Refusal(f"Routing from {node} failed: {reasons(error)}.") from None
 
 
-def _other_work(
-    scene: Scene, view: BoundGraph, place: Place, node: str, last_step: Sequence[Routing]
-) -> list[Write]:
+def _other_work(scene: Scene, view: BoundGraph, departure: Departure, node: str) -> list[Write]:
     """Return the writes that keep what `update_state` would drop: parallel branches, and a goto."""
+    place, last_step = departure.at, departure.last_step
     saved = scene.saver.at(*place)
     if any(routing.node == node for routing in last_step):
         keeps_goto = not _has_edges(view.graph, node)
         kept = [routing for routing in last_step if routing.node != node or keeps_goto]
-        if any(routing.node == node and routing.writes for routing in kept):
-            scene.link.notice(f"{node} chose its own way with a Command, so that way is kept.")
         rows = [row for routing in kept for row in routing.writes]
         scene.admit(rows)
+        own = [row for routing in kept if routing.node == node for row in routing.writes]
+        arguments = (scene.saver.value(row).arg for row in own if row.channel == SENDS)
+        if departure.edits and any(not isinstance(arg, dict) or arg for arg in arguments):
+            raise Refusal(
+                f"{node} sent its tasks with a Command, so it has no router to give them the edit.",
+                "Make the edit without counting it as that node's output.",
+            )
+        if own:
+            scene.link.notice(f"{node} chose its own way with a Command, so that way is kept.")
         return [(row.channel, scene.saver.value(row)) for row in rows]
 
     tasks = view.graph.get_state(view.at(place[1])).tasks

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from ...protocol.channels import SENDS
@@ -19,7 +20,6 @@ from .pending_calls import argument_of, calls_in
 from .rerouting import call_routers
 
 _Path = tuple[Any, ...]
-_SHORTEST_QUOTED = 4
 
 
 def resend(scene: Scene, departure: Departure, patch: Patch, unedited: FullRow) -> None:
@@ -29,7 +29,10 @@ def resend(scene: Scene, departure: Departure, patch: Patch, unedited: FullRow) 
         return
     are_calls = all(map(calls_in, sends))
     new = None
-    if not are_calls or patch.calls.added:
+    if departure.resent:
+        scene.admit(departure.resent)
+        new = [scene.saver.value(row) for row in departure.resent]
+    elif not are_calls or patch.calls.added:
         new = _routed_again(scene, departure, sends, unedited)
     if new is None and patch.calls.added and are_calls:
         raise Refusal(
@@ -38,9 +41,8 @@ def resend(scene: Scene, departure: Departure, patch: Patch, unedited: FullRow) 
             Remedy("as-node"),
         )
     if new is None:
+        _refuse_what_was_worked_out(scene, sends, patch, unedited)
         new = [_with_copies_replaced(scene, send, patch) for send in patch.calls.follow(sends)]
-        if not are_calls:
-            _refuse_other_copies(scene, new, patch)
     if scene.export(new) != scene.export(sends_in(scene, unedited)):
         _store(scene, departure.at, new)
 
@@ -129,29 +131,27 @@ def _constant(value: Any, *_: Any) -> Any:
     return value
 
 
-def _refuse_other_copies(scene: Scene, sends: Sequence[Any], patch: Patch) -> None:
-    """Refuse where a Send still holds a text or a number that the edit took out of the state."""
-    gone = _leaves(list(patch.before.values())) - _leaves(list(patch.changed.values()))
-    texts = [leaf for leaf in gone if isinstance(leaf, str) and len(leaf) >= _SHORTEST_QUOTED]
+def _refuse_what_was_worked_out(
+    scene: Scene, sends: Sequence[Any], patch: Patch, unedited: FullRow
+) -> None:
+    """Refuse unless each Send holds only a tool call, or only whole channels under their names."""
+    state = {**scene.saver.value(unedited)["channel_values"], **patch.before}
+
+    def is_copied(name: Any, part: Any) -> bool:
+        held = state.get(name, ABSENT)
+        return held is not ABSENT and scene.export(part) == scene.export(held)
+
     for index, send in enumerate(sends):
-        held = _leaves(argument_of(send))
-        if held & gone or any(t in leaf for leaf in held if isinstance(leaf, str) for t in texts):
+        argument = argument_of(send)
+        is_state = isinstance(argument, dict) and all(starmap(is_copied, argument.items()))
+        if not (is_state or calls_in(send)):
             raise Refusal(
-                f"The next task of {node_of(send)} was sent its own copy of the old value, and"
-                " there is no router to send it again.",
+                f"The next task of {node_of(send)} was sent its own copy of the data, which may"
+                " have been worked out from the old value.",
                 "Edit that copy too, or start from before the node that sent it.",
                 Remedy("set", f"{SENDS}[{index}].arg=…"),
                 Remedy("at"),
             )
-    scene.link.notice(
-        f"The next tasks read only what they were sent, which is in {SENDS}. If that was worked"
-        " out from the old value, start from before the node that sent it.",
-        Remedy("at"),
-    )
-
-
-def _leaves(value: Any) -> set[Any]:
-    return {part for _, part in _parts(value, depth=20) if type(part) in (str, int, float)}
 
 
 def _parts(value: Any, depth: int, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
