@@ -66,6 +66,16 @@ def handler_id(record: Record, handler: str, node: str, failed_task: str) -> str
     return _dashed(xxh3_128_hexdigest(salt + "".join(parts).encode(errors="replace")))
 
 
+def question_number(id: str | None, task_ns: str, most: int) -> int | None:
+    """Return how many questions a task asked before the one with this id, if the id tells.
+
+    Older releases give each of a task's questions the id of its first.
+    """
+    names = (f"{task_ns}|{number}" if number else task_ns for number in range(most + 1))
+    ids = [xxh3_128_hexdigest(name.encode(errors="replace")) for name in names]
+    return ids.index(id) if id in ids else None
+
+
 def _salt(record: Record) -> bytes | None:
     try:
         return bytes.fromhex(record.id.replace("-", ""))

@@ -12,9 +12,10 @@ from typing import Literal, NamedTuple
 from inspector.history.channels import END, INTERRUPT, START
 from inspector.history.history import History
 from inspector.history.status import Status
+from inspector.history.task_ids import question_number
 from inspector.history.tasks import NULL_TASK, Interrupt, Task
 from inspector.history.tree import Checkpoint
-from inspector.values import MISSING, Value
+from inspector.values import MISSING, Value, same
 from inspector.values.conversation import added_messages, conversations_in, user_words
 from inspector.values.messages import Message
 
@@ -45,6 +46,14 @@ class TurnQuestion(NamedTuple):
     answers: Sequence[Value]
     """All that its task was given, in order."""
     is_open: bool
+    number: int | None
+    """How many questions its task asked before it, if its id tells. An old id says 0."""
+
+    @property
+    def answer(self) -> Value:
+        """The answer to this very question, or MISSING."""
+        place = self.number or len(self.answers) - 1
+        return MISSING if self.is_open or not self.answers[place:] else self.answers[place]
 
 
 class Turn:
@@ -163,17 +172,20 @@ def _questions_at(history: History, at: Checkpoint, visited: set[str]) -> Iterat
         if caller := history.calling_task(call):
             found = (q for c in call.checkpoints for q in _questions_at(history, c, visited))
             inner.setdefault(caller.id, []).extend(found)
-    for task in _askers(tasks):
-        yield from inner.get(task.id) or (
-            TurnQuestion(
-                at,
-                task.name,
-                asked,
-                task.answers or (given if asked not in waiting else ()),
-                asked in waiting,
-            )
-            for asked in task.interrupts
-        )
+    askers = _askers(tasks)
+    for task in askers:
+        if found_inside := inner.get(task.id):
+            yield from found_inside
+            continue
+        ns = f"{at.ns}|{task.name}:{task.id}".removeprefix("|")
+        for asked in task.interrupts:
+            answers = list(task.answers)
+            # The last of several answers is stored only beside the checkpoint, if it had no id.
+            is_own = not answers or (len(askers) == 1 and not same(given[-1:], answers[-1:]))
+            if is_own and asked not in waiting:
+                answers += given
+            number = question_number(asked.id, ns, len(answers))
+            yield TurnQuestion(at, task.name, asked, answers, asked in waiting, number)
 
 
 def _askers(tasks: Sequence[Task]) -> list[Task]:

@@ -164,6 +164,8 @@ class RunRequest(Request[RunResult]):
     """The given input as a recording has it. It goes before the JSON."""
     asked_at: float | None = None
     """In seconds since 1970, when the stored questions were asked. None trusts their order."""
+    is_edited: bool = False
+    """Whether the state was edited since then, which may change a question."""
     changes_models: bool = False
 
 
@@ -190,6 +192,18 @@ class Written(NamedTuple):
     blob: Blob
 
 
+class Questioned(NamedTuple):
+    """What a task that was given recorded answers asks today."""
+
+    asker: int
+    """Its place among the request's `answers`."""
+    answers: int
+    """How many it was given."""
+    questions: Sequence[Blob]
+    numbered: bool
+    """Whether this LangGraph gives each of a task's questions an id of its own."""
+
+
 class TaskResult(NamedTuple):
     recorded: Sequence[Written]
     """The recorded writes as today's classes would store them, so that only values differ."""
@@ -204,6 +218,7 @@ class TaskResult(NamedTuple):
     seconds: float = 0
     by_hand: Sequence[str] = ()
     """What the user set or executed while stepping through it."""
+    questioned: Sequence[Questioned] = ()
 
 
 @dataclass(frozen=True)

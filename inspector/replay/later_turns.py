@@ -208,11 +208,10 @@ class _Replay:
         options = replace(self._job.options, answer=MISSING, answers={}, input=MISSING)
         questions = _paired(turn.questions, recorded.questions if recorded else [])
         waiting = [(asked, then) for asked, then in questions if asked.is_open]
-        # Of a task's questions only the last is stored, so only its last answer can be matched.
         answers = {
-            asked.asked.id: to_json(then.answers[-1])
+            asked.asked.id: to_json(then.answer)
             for asked, then in waiting
-            if asked.asked.id and then and len(asked.answers) == len(then.answers) - 1
+            if asked.asked.id and then and _has_answer_for(asked, then)
         }
         if recorded and answers.keys() - self._answered and outcome.status == "interrupted":
             self._answered |= answers.keys()
@@ -275,15 +274,29 @@ def _paired(
     """Pair each of the fork's questions with the first recorded one that is the same."""
     unused, pairs = list(then), list[tuple[TurnQuestion, TurnQuestion | None]]()
     for asked in now:
-        same = (
+        same = [
             each
             for each in unused
             if each.node == asked.node and alike(each.asked.value, asked.asked.value, no_ids)
-        )
-        if match := next(same, None):
+        ]
+        if match := next(iter(same), None):
             unused.remove(match)
+            # Tasks that ask the same side by side can be told apart only by their order.
+            beside = [each for each in then if each.checkpoint == match.checkpoint]
+            twins = [each for each in beside if alike(each.asked.value, match.asked.value, no_ids)]
+            if not all(alike(twin.answer, match.answer) for twin in twins):
+                match = match._replace(answers=())
         pairs.append((asked, match))
     return pairs
+
+
+def _has_answer_for(asked: TurnQuestion, then: TurnQuestion) -> bool:
+    """Return whether the recorded question's own answer is known.
+
+    Where its id does not tell, the last answer is taken for it only in a task that asks as often.
+    """
+    is_placed = then.number or len(asked.answers) == len(then.answers) - 1
+    return bool(is_placed) and then.answer is not MISSING
 
 
 def _said_in(turn: Turn) -> Value:

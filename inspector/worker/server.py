@@ -169,7 +169,7 @@ def _run(link: Link, request: RunRequest) -> RunResult:
 
     go = link.ask(Ready(scene.saver.changes_from(request.rows, edits), upcoming))
     scene.rename(go.thread)
-    live = LiveRun(scene, request.reuse, request.asked_at)
+    live = LiveRun(scene, request)
     failed = live.execute(scene.root, graph_input) if go.run else None
     return RunResult(failed, live.ran, _final_values(scene))
 

@@ -126,6 +126,8 @@ export type Prompt = { text: string };
 
 export type PythonSetup = { awaited?: boolean | null; server?: Server; aes_mode?: string };
 
+export type Questioned = { asker: number; answers: number; questions: Array<Blob>; numbered: boolean };
+
 export type ReadState = { setup: Setup; rows: Rows; at: Place };
 
 export type ReadThread = { setup: Setup; thread: string };
@@ -166,7 +168,7 @@ export type RunBegan = { thread: string; checkpoint: string; saver: "none" | "me
 
 export type RunPermission = { thread: string; run: boolean };
 
-export type RunRequest = { setup: Setup; rows: Rows; departure: Departure | null; given: (Answers & { type: "Answers" }) | (Given & { type: "Given" }) | null; until: string | null; reuse: Array<string>; recorded_nodes?: Array<string>; changed_node?: string | null; stored_input?: Blob | null; asked_at?: number | null; changes_models?: boolean };
+export type RunRequest = { setup: Setup; rows: Rows; departure: Departure | null; given: (Answers & { type: "Answers" }) | (Given & { type: "Given" }) | null; until: string | null; reuse: Array<string>; recorded_nodes?: Array<string>; changed_node?: string | null; stored_input?: Blob | null; asked_at?: number | null; is_edited?: boolean; changes_models?: boolean };
 
 export type RunResult = { failure: Failure | null; ran: Array<string>; values: Record<string, Blob> | null };
 
@@ -198,7 +200,7 @@ export type StopWouldBeCaught = { reason: string };
 
 export type Target = { file: string | null; module: string | null; name: string | null; script?: boolean };
 
-export type TaskResult = { recorded: Array<Written>; writes?: Array<Written>; failure?: Failure | null; abandoned?: boolean; skipped?: boolean; rows?: Array<WriteRow>; seconds?: number; by_hand?: Array<string> };
+export type TaskResult = { recorded: Array<Written>; writes?: Array<Written>; failure?: Failure | null; abandoned?: boolean; skipped?: boolean; rows?: Array<WriteRow>; seconds?: number; by_hand?: Array<string>; questioned?: Array<Questioned> };
 
 export type TracerRunning = {  };
 

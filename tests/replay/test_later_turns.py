@@ -91,3 +91,21 @@ def test_the_api_and_the_text_show_then_and_now(chat, warm, inspector):
     assert "≠ turn 4 when then 180 days! now 30 days!" in text
     assert "3 turns, 1 with another reply: 4." in text
     assert "No turn of 't' comes after" in chat.refusal("resume", "--later-turns")
+
+
+@pytest.mark.parametrize(("by_id", "replayed"), [(True, None), (False, "no")])
+def test_a_later_question_never_gets_the_answer_to_an_earlier_one(make_app, by_id, replayed):
+    app = make_app("""
+        def ask(state):
+            return {"log": [interrupt(each) for each in ["Keep a copy?", "Delete?"][: state["n"]]]}
+
+        builder = chain(ask=ask)
+    """)
+    result = app.record({"n": 0}, {"n": 2})
+    for answer in ("yes", "no"):
+        asked = result["__interrupt__"][0].id
+        result = app.record(Command(resume={asked: answer} if by_id else answer))
+
+    stopped = app.changed('"Keep a copy?", ', "").resume("--at", 0, "--later-turns")
+
+    assert stopped["values"]["log"] == ([replayed] if replayed else [])

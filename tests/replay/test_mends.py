@@ -166,10 +166,54 @@ def test_questions_that_changed_places_are_asked_anew(make_app):
     assert [question["value"] for question in again["interrupts"]] == ["Delete it?"]
     assert answered(swapped, again["thread"], "no", "yes")["values"]["log"] == right
 
-    longer = app.changed('["Keep', '["Sure?", "Keep')
-    failed = answered(longer, "t", "no")
-    assert failed["error"].startswith("QuestionsChanged")
-    assert longer.resume(thread=failed["thread"])["interrupts"][0]["value"] == "Sure?"
+    for old, new, first in [("a backup", "it", "Keep it?"), ('["Keep', '["Sure?", "Keep', "Sure?")]:
+        for edit in ([], ["--set", "n=1"]):
+            asking = app.changed(old, new).resume("--answer", "no", *edit)
+            assert [question["value"] for question in asking["interrupts"]] == [first]
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "result"),
+    [
+        ("A", "A", "same"),
+        ("A", "X", "different"),
+        ("A", "XA", "different"),
+        ("A", "AX", "different"),
+        ("AB", "AB", "same"),
+        ("AB", "BA", "different"),
+        ("AB", "B", "different"),
+        ("AB", "AX", "different"),
+        ("AA", "AA", "same"),
+    ],
+)
+def test_verify_gives_a_recorded_answer_to_no_other_question(make_app, then, now, result):
+    from langgraph.types import Command
+
+    app = make_app(f"""
+        builder = chain(ask=lambda state: {{"log": [all([interrupt(q) for q in "{then}"])]}})
+    """)
+    app.record({}, *[Command(resume="yes") for _ in then])
+    today = app.changed(f'in "{then}"', f'in "{now}"')
+
+    (row,) = today.command("verify", "--all").json
+
+    assert row["result"] == result
+    assert ("other questions" in str(row["reason"])) == (result == "different")
+    assert today.command("verify", "--all", "--ignore", "__interrupt__").status == 0
+
+
+def test_the_last_answer_of_a_step_goes_to_no_earlier_node_of_it(make_app):
+    from langgraph.types import Command
+
+    app = make_app("""
+        twice = lambda state: {"log": [interrupt("A"), interrupt("B")]}
+        builder = chain(sub=chain(twice=twice, once=lambda s: {"n": interrupt("C")}).compile())
+    """)
+    app.record({}, Command(resume="a"), Command(resume="b"), Command(resume=3))
+
+    (row,) = app.command("verify", "--node", "twice").json
+
+    assert row["error"].startswith("AnswerNotRecorded")
 
 
 def test_a_question_that_is_worded_anew_each_time_can_be_answered(make_app):

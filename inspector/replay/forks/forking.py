@@ -73,13 +73,11 @@ def _texts_of(value: Value) -> str:
 
 
 def asked_at(start: Start, rows: Selection) -> float | None:
-    """Return when the stored questions were last asked, or None if an edit may have changed them.
+    """Return when the stored questions were last asked.
 
     That is at their checkpoint, or when a run of ours last took that checkpoint up.
     """
     history = start.history
-    if start.edits or history.edits(start.checkpoint):
-        return None
     records = [history.record(checkpoint) for checkpoint in rows.live.values()]
     markers = [record.metadata.get(MARKER) for record in records]
     ran = [marker.get(_RAN) for marker in markers if isinstance(marker, dict)]

@@ -353,6 +353,7 @@ class LocalRunner(Launcher):
                     changed_node=start.models.node,
                     stored_input=options.stored_input,
                     asked_at=forking.asked_at(start, rows),
+                    is_edited=bool(start.edits or history.edits(start.checkpoint)),
                     changes_models=bool(changes),
                 )
                 return GraphRun(

@@ -1,13 +1,10 @@
 """Having the child run one recorded task by itself, in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from inspector.history import NULL_TASK
-from inspector.history.channels import RESUME
 from inspector.protocol.questions import Listener
 from inspector.protocol.reports import stopped_by
 from inspector.protocol.requests import (
-    RecordedAnswers,
     TaskResult,
     Verify,
     WantedTask,
@@ -22,6 +19,7 @@ from inspector.replay.job import Assignment, RunOptions, Start
 from inspector.replay.process.child import ChildDied
 from inspector.replay.process.graphs import CodeInChild
 from inspector.replay.process.sealing import ActNotAllowed
+from inspector.replay.tasks.answers import askers_in
 from inspector.replay.tasks.recorded import RecordedTask
 
 
@@ -44,7 +42,7 @@ def run_alone(
         rows=rows.for_child(task.history.thread, forking.replaced_channels(start)),
         task=WantedTask(_place(task), task.task.name, task.send_index, caller and _place(caller)),
         recorded=(caller or task).task.rows,
-        answers=list(_recorded_answers(task)),
+        answers=[asker.answers for asker in askers_in(task)],
         pdb=pdb,
         edited=forking.departure(start, rows) if edits else None,
         only_a_model=only_a_model,
@@ -67,20 +65,3 @@ def run_alone(
 
 def _place(task: RecordedTask) -> Place:
     return Place(task.checkpoint.ns, task.checkpoint.id)
-
-
-def _recorded_answers(task: RecordedTask) -> Iterator[RecordedAnswers]:
-    history = task.history
-    for each in (task, *task.inner()):
-        if each.task.interrupts:
-            given = [row for row in each.task.rows if row.channel == RESUME]
-            # The last of several answers is kept only where the app gave it without an id.
-            at_root = history.write_rows(history.stack(each.checkpoint)[0])
-            bare = [row for row in at_root if (row.task, row.channel) == (NULL_TASK, RESUME)]
-            yield RecordedAnswers(
-                path=each.path,
-                step=(each.step or 0) + 1,
-                send_index=each.send_index,
-                given=given[0] if given else None,
-                last=bare if each.task.finished else [],
-            )

@@ -21,6 +21,7 @@ from inspector.history.channels import (
 )
 from inspector.protocol.questions import Answered, Prompt
 from inspector.protocol.requests import (
+    Questioned,
     TaskResult,
     Written,
 )
@@ -37,6 +38,7 @@ from inspector.replay.process.graphs import CodeInChild, EventRelay
 from inspector.replay.process.project import Project
 from inspector.replay.results import seal_document
 from inspector.replay.tasks.alone import run_alone
+from inspector.replay.tasks.answers import askers_in, other_question
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.storage import WriteRow
 from inspector.values import Cell, Path, Value, format_path, opened, to_json
@@ -88,6 +90,8 @@ class Verdict(NamedTuple):
     """What the user set or executed while stepping through it."""
     answered: Sequence[Answered] = ()
     """The tool calls that would have acted, and took their recorded results."""
+    of_answers: str | None = None
+    """Why its recorded answers may not be for the questions that it asks today."""
 
     @property
     def effect(self) -> Effect | None:
@@ -126,6 +130,8 @@ class Verdict(NamedTuple):
     def reason(self) -> str | None:
         if self.by_hand:
             return f"This is not the code's own result: you ran {'; '.join(self.by_hand)[:200]}."
+        if self.of_answers:
+            return self.of_answers
         if self.unasked:
             more = f" So it is with {len(self.unasked) - 1} more." if self.unasked[1:] else ""
             return no_longer_made(self.unasked[0]) + more
@@ -205,6 +211,8 @@ def verify(code: CodeInChild, start: Start, reach: OneTask, job: Job) -> Verdict
     verdict = _compared(task, sent, options, reach.ignored)._replace(
         project=code.project, graph=code.name, start=start, made=made
     )
+    if sent.questioned and (INTERRUPT,) not in reach.ignored and not verdict.effect:
+        verdict = _with_questions_checked(verdict, sent.questioned, is_edited=bool(start.edits))
     if answered := code.sealing.answers:  # Their tools' own model calls were not made either.
         result = "recorded" if verdict.result == "same" else verdict.result
         verdict = verdict._replace(result=result, answered=answered)
@@ -213,6 +221,33 @@ def verify(code: CodeInChild, start: Start, reach: OneTask, job: Job) -> Verdict
         unasked = recording.unasked()
         return verdict._replace(result="different", unasked=unasked) if unasked else verdict
     return verdict._replace(unanswered=steering.unanswered)
+
+
+def _with_questions_checked(
+    verdict: Verdict, questioned: Sequence[Questioned], *, is_edited: bool
+) -> Verdict:
+    """Take back what a task made of an answer that was given for another question."""
+    askers = list(askers_in(verdict.task))
+    for today in questioned:
+        other = other_question(askers[today.asker], today)
+        if other and (other.is_moved or not is_edited):  # An edit may change a question's words.
+            then, now = ({INTERRUPT: [to_json(each)]} for each in (other.then, other.now))
+            changes = [c._replace(by=(verdict.task.task.name,)) for c in diff_values(then, now)]
+            return verdict._replace(
+                result="different",
+                changes=changes,
+                writes=now,
+                written=now,
+                rows=(),
+                failure=None,
+                of_answers="It asks other questions than it did, or in another order, so the"
+                f" recorded answers do not hold. To use them all the same, ignore {INTERRUPT}.",
+            )
+    has_earlier = any(len(today.questions) > 1 and today.answers for today in questioned)
+    if has_earlier and verdict.result == "different":
+        doubt = "Only its last question is stored, so the earlier ones were answered in order."
+        return verdict._replace(rows=(), of_answers=doubt)
+    return verdict
 
 
 def refused(task: RecordedTask, refusal: Refusal, options: RunOptions) -> Verdict:

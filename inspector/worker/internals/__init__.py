@@ -188,6 +188,11 @@ def delta_snapshot(value: Any) -> Any:
     return serde_types._DeltaSnapshot(value)
 
 
+def numbers_questions() -> bool:
+    """Return whether each of a task's questions gets an id of its own."""
+    return hasattr(langgraph.types, "_interrupt_id")
+
+
 def answers_before(interrupt_id: str, task_ns: str, answers: int) -> int | None:
     """Return how many questions the task asked before this one, where the id tells."""
     identify = getattr(langgraph.types, "_interrupt_id", None)

@@ -12,11 +12,11 @@ from ...protocol.channels import (
     START,
 )
 from ...protocol.refusal import Refusal, suggest
-from ...protocol.requests import TaskResult, Verify, Written
-from ...protocol.rows import FullRow, WriteRow
+from ...protocol.requests import Questioned, TaskResult, Verify, Written
+from ...protocol.rows import Blob, FullRow, WriteRow
 from ..calls.finding import refers_to_a_model
 from ..graph.places import node_code
-from ..internals import StartingTask, writes_of_command
+from ..internals import StartingTask, numbers_questions, writes_of_command
 from ..scene import Scene
 from ..seal.gate import SEAL
 from .debugging import Debugger, Stepper
@@ -28,7 +28,8 @@ class LoneTask(Supervisor):
         super().__init__(scene)
         self._wanted, self._recorded = request.task, request.recorded
         self.top = request.task.at.ns
-        self._answers = list(request.answers)
+        self._answers = dict(enumerate(request.answers))
+        self._questioned: list[Questioned] = []
         self._found: StartingTask | None = None
         self._caller: StartingTask | None = None
         self._handoff: Any = None
@@ -66,6 +67,7 @@ class LoneTask(Supervisor):
             )
         rows = self._rows_of(self._found)
         result = TaskResult(self.recorded(), self._written(), failed, rows=rows, seconds=seconds)
+        result = result._replace(questioned=self._questioned)
         if self._stepper:
             errors = (error for error, _, task in self._raised[::-1] if task is self._found)
             self._stepper.finish(next(errors, None) if failed else None)
@@ -125,12 +127,20 @@ class LoneTask(Supervisor):
     def _give_recorded_answers(self, task: StartingTask) -> None:
         index = self._wanted.send_index if task is self._found else task.send_index
         key = tuple(task.path), task.step, index
-        recorded = next((a for a in self._answers if (a.path, a.step, a.send_index) == key), None)
-        if recorded:
-            self._answers.remove(recorded)
-            value = self.scene.saver.value
-            given = value(recorded.given) if recorded.given else []
-            task.answer_with([*given, *map(value, recorded.last)])
+        fitting = (n for n, a in self._answers.items() if (a.path, a.step, a.send_index) == key)
+        if (asker := next(fitting, None)) is None:
+            return
+        recorded, value = self._answers.pop(asker), self.scene.saver.value
+        given = value(recorded.given) if recorded.given else []
+        task.answer_with([*given, *map(value, recorded.last)])
+        asked: list[Blob] = []
+        self._questioned.append(Questioned(asker, len(task.answers), asked, numbers_questions()))
+
+        def note(index: int, question: Any) -> None:
+            with contextlib.suppress(Exception):  # LangGraph says so if it has to store it.
+                asked[index:] = [self.scene.export(question)]
+
+        task.watch_questions(note)
 
     @contextlib.contextmanager
     def around(self, task: StartingTask) -> Iterator[bool]:

@@ -1,13 +1,15 @@
 """Seeing that an answer goes only to the question that it was given for.
 
 LangGraph matches answers to a task's questions by their order alone, and stores only the last
-question. So that one is compared with what the task asks today.
+question. So that one is compared with what the task asks today, and the earlier answers hold
+only while the code is as it was.
 """
 
 import os
 from typing import Any
 
 from ...protocol.channels import INTERRUPT, RESUME
+from ...protocol.requests import RunRequest
 from .. import internals
 from ..edit.call_copies import calls_of, messages_in
 from ..graph.ownership import users_modules
@@ -19,13 +21,13 @@ class QuestionsChanged(ValueError):
     """A task's stored answers fit its questions no longer."""
 
 
-def guard_answers(scene: Scene, task: StartingTask, asked_at: float | None) -> None:
-    """Watch a task that holds answers. `asked_at` is when its code last ran, if that matters.
+def guard_answers(scene: Scene, task: StartingTask, request: RunRequest) -> None:
+    """Watch a task that holds answers.
 
     A question may differ each time, as when a model words it. So while the code is older than the
     question, the same place in the task means the same question.
     """
-    if asked_at is None or not task.answers:
+    if request.asked_at is None or not task.answers:
         return
     saver = scene.saver
     rows = {w.channel: w for w in saver.writes_at((task.ns, task.checkpoint)) if w.task == task.id}
@@ -36,16 +38,16 @@ def guard_answers(scene: Scene, task: StartingTask, asked_at: float | None) -> N
     is_new = len(task.answers) > earlier
     place = earlier if is_new else internals.answers_before(questions[0].id, task.own_ns, earlier)
     if place is not None:  # Or else the question is that of a subgraph, or of a @task.
-        task.watch_questions(_Guard(scene, task, questions[0].value, place, asked_at).asking)
+        task.watch_questions(_Guard(scene, task, questions[0].value, place, request).asking)
 
 
 class _Guard:
     def __init__(
-        self, scene: Scene, task: StartingTask, stored: Any, place: int, asked_at: float
+        self, scene: Scene, task: StartingTask, stored: Any, place: int, request: RunRequest
     ) -> None:
-        self._scene, self._task, self._asked_at = scene, task, asked_at
+        self._scene, self._task, self._asked_at = scene, task, request.asked_at or 0
         self._stored, self._place = self._bytes(stored), place
-        self._shared = _runs_several_tools(scene, task)
+        self._shared = _runs_several_tools(scene, task) and not request.is_edited
 
     def _bytes(self, question: Any) -> object:
         """Return a value as it would be stored and read back, which makes a list of a tuple."""
@@ -57,14 +59,15 @@ class _Guard:
         if index > self._place or index >= len(answers):
             return
         is_stored = self._bytes(question) == self._stored
-        if is_stored == (index == self._place):
+        if is_stored and index == self._place:
             return
-        if self._shared:  # Its tools run side by side, and ask in any order.
-            if is_stored and self._place < len(answers):
-                answers.insert(index, answers.pop(self._place))
-                self._place = index
-                return
-        elif not self._code_has_changed():
+        is_unknown = not is_stored and index < self._place
+        # Tools that run side by side ask in any order.
+        if self._shared and is_stored and self._place < len(answers):
+            answers.insert(index, answers.pop(self._place))
+            self._place = index
+            return
+        if (is_unknown or not self._shared) and not self._code_has_changed():
             return
         answers.clear()
         if index:
@@ -74,10 +77,12 @@ class _Guard:
                 " dropped. Resume it to be asked from its first question."
             )
         self._task.finish_with([(RESUME, [])])
-        self._scene.link.notice(
-            f"{name} does not ask the question that the answer was given for, or not in the same"
-            " order. So no answer is used, and it asks anew."
+        reason = (
+            f"The code has changed, and LangGraph stores only the last question of {name}."
+            if is_unknown
+            else f"{name} does not ask the question that the answer was given for."
         )
+        self._scene.link.notice(f"{reason} So no answer is used, and it asks anew.")
 
     def _code_has_changed(self) -> bool:
         files = (module.__file__ or "" for module in users_modules())

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -16,6 +16,7 @@ from ...protocol.channels import (
 )
 from ...protocol.questions import NewWrites, Reuse, StepMade
 from ...protocol.reports import Failure, Started, stopped_by
+from ...protocol.requests import RunRequest
 from ...protocol.rows import FullRow, WriteRow
 from ...protocol.seal import Effect
 from .. import internals
@@ -194,9 +195,9 @@ def around_task(task: StartingTask) -> contextlib.AbstractContextManager[bool]:
 class LiveRun(Supervisor):
     """Hands each row to the parent, and waits at each checkpoint until it is stored."""
 
-    def __init__(self, scene: Scene, reuse: Sequence[str], asked_at: float | None) -> None:
+    def __init__(self, scene: Scene, request: RunRequest) -> None:
         super().__init__(scene)
-        self._reuse, self._asked_at = reuse, asked_at
+        self._request = request
         self._halted_in: list[str] = []
         self._unreported: dict[str, StartingTask] = {}
         self._reported = threading.Condition()
@@ -211,8 +212,8 @@ class LiveRun(Supervisor):
     def admit(self, task: StartingTask) -> bool:
         if self._halted_in and not task.is_call:
             raise Halt
-        guard_answers(self.scene, task, self._asked_at)
-        if task.is_call or not {task.name, "/".join(task.path)} & set(self._reuse):
+        guard_answers(self.scene, task, self._request)
+        if task.is_call or not {task.name, "/".join(task.path)} & set(self._request.reuse):
             return True
         view = self.scene.view(task.ns)
         reads = view.graph.nodes[task.name].channels if view else None
