@@ -18,7 +18,6 @@ from .graph.loading import STAND_IN, loaded_graph
 from .graph.parts import agent_name, builder_of, called_graphs
 from .graph.serializers import choose_serializer
 from .graph.structure import all_graphs, subgraphs
-from .internals.building import NO_CACHE
 from .link import Link
 from .saver import RowSaver
 from .seal import guards
@@ -157,11 +156,11 @@ class Scene:
         assert self.loaded
         # Not `copy()` or `compile()`, which lose the store, breakpoints or the allowlist.
         graph = copy.copy(original)
-        graph.checkpointer, graph.cache = self.saver, None
+        graph.checkpointer = self.saver
         own_store = self.loaded.graph.store
         graph.store = self.loaded.store if own_store is None else own_store
         config: Json = {
-            "configurable": {**self.setup.config, **NO_CACHE, "thread_id": self.saver.thread},
+            "configurable": {**self.setup.config, "thread_id": self.saver.thread},
             "metadata": dict(self.setup.metadata),
         }
         if limit := self.setup.recursion_limit:

@@ -63,6 +63,7 @@ def serve(link: Link) -> None:
     importing.ignore_cached_bytecode_of_users_files()
     internals.supervise_tasks(around_task)
     internals.allow_sync_durability_without_a_saver()
+    internals.switch_off_node_caches()
     guards.install()
     views.install()
     gc.freeze()  # Neither the collector nor the search for open files need look at all that again.

@@ -11,18 +11,22 @@ from langgraph.cache.memory import InMemoryCache
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import create_react_agent
+from langgraph.pregel import _loop
 from langgraph.types import CachePolicy, Command
 
+from inspector.worker import internals
 from inspector.worker.internals import building
 
 
-def test_the_cache_is_switched_off_by_a_setting():
+def test_a_loop_finds_its_cache_by_one_attribute(monkeypatch):
+    monkeypatch.setattr(_loop.PregelLoop, "cache", None, raising=False)
+    internals.switch_off_node_caches()
     calls = []
     builder = StateGraph(MessagesState).add_node("a", calls.append, cache_policy=CachePolicy())
     graph = builder.add_edge(START, "a").compile(cache=InMemoryCache())
 
     for _ in range(2):
-        graph.invoke({"messages": []}, {"configurable": building.NO_CACHE})
+        graph.invoke({"messages": []})
 
     assert len(calls) == 2
 

@@ -147,6 +147,8 @@ builder = chain(MessagesState, rag=rag)
     [
         "Counts(cache=InMemoryCache()).invoke",
         "functools.cache(Counts().invoke)",
+        "lambda text, ask=functools.cache(Counts().invoke): Echo().invoke(ask(text).text)",
+        "lambda text, ask=functools.cache(Counts().invoke): Echo().invoke('Hi') and ask(text)",
     ],
 )
 def test_trials_go_past_a_cache(make_app, asks):
@@ -162,3 +164,23 @@ builder = chain(ask=lambda state: {{"log": [asks("Now?").text]}})
     rows = captured(make_app, source).command("verify", "--all", "--repeat", "2").json
 
     assert len({row["outcome"] for row in rows}) == 2
+
+
+@pytest.mark.parametrize("is_captured", [True, False])
+def test_a_reply_from_the_apps_cache_on_disk_is_no_trial(make_app, is_captured):
+    source = """
+import pickle
+def ask(state):
+    if not (kept := Path(__file__).with_suffix(".kept")).exists():
+        kept.write_bytes(pickle.dumps(model.invoke("Tell me of cats")))
+    return {"messages": [pickle.loads(kept.read_bytes())]}
+builder = chain(MessagesState, ask=ask)
+"""
+    app = captured(make_app, source) if is_captured else make_app(ECHO + source)
+    if not is_captured:
+        app.record({"messages": []})
+
+    for more in ([], ["--expect", '"cats" in messages[0].content']):
+        outcome = app.command("verify", "--all", *more)
+        assert (outcome.status, outcome.json[0]["result"]) == (1, "different")
+        assert "No model was asked" in outcome.json[0]["reason"]

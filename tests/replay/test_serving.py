@@ -257,13 +257,16 @@ def test_the_cache_of_a_subgraph_is_off_though_a_function_calls_it(make_app):
 
         cached = StateGraph(Log).add_node("x", logs("x"), cache_policy=CachePolicy())
         inner = cached.add_edge(START, "x").compile(cache=InMemoryCache())
-        builder = chain(a=chain(b=lambda state: inner.invoke({})).compile())
+        from concurrent.futures import ThreadPoolExecutor
+
+        pooled = lambda state: ThreadPoolExecutor().submit(inner.invoke, {}).result()
+        builder = chain(a=chain(b=lambda state: inner.invoke({})).compile(), c=pooled)
     """)
 
     for _ in range(2):
         app.command("run", "--input", "{}")
 
-    assert app.calls() == ["x", "x"]
+    assert app.calls() == ["x"] * 4
 
 
 def test_generic_nested_and_local_classes_come_back(make_app):

@@ -26,6 +26,7 @@ from inspector.values.sameness import essence
 from inspector.values.secrets import WITHHELD
 
 _NEARBY_CHECKPOINTS = 30
+_MODELS_ID = re.compile(r"(lc_run--|run--?|chatcmpl-|msg_|resp_)[\w-]{20}")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d[:.\d]*")
 _SCHEMA_PARAMETERS = {"response_format", "output_format", "format", "textFormat"}
 _SCHEMA_PARAMETERS |= {"response_json_schema", "response_schema"}
@@ -159,8 +160,11 @@ class RecordedReplies:
         visit = self._pairs.get((caller.task, caller.position)) if caller else None
         return [reply.call for reply in visit.replies if _is_left(reply)] if visit else []
 
-    def unasked(self) -> list[ModelCall]:
-        """Return the captured chat calls that were not made again, in the turns that were run."""
+    def unasked(self, *, stored_too: bool = False) -> list[ModelCall]:
+        """Return the captured chat calls that were not made again, in the turns that were run.
+
+        `stored_too` adds those of which only a reply is known, if a model surely gave it.
+        """
         history, visits = self._history, [v for each in self._visits.values() for v in each]
         run = [self._start, *(visit.task.checkpoint for visit in visits if visit.paired)]
         last = max(map(history.turn_number, run))
@@ -168,7 +172,8 @@ class RecordedReplies:
             reply.call
             for visit in visits
             for reply in visit.replies
-            if _is_left(reply) and reply.call.source == "captured" and reply.call.is_chat
+            if _is_left(reply) and reply.call.is_chat
+            if reply.call.source == "captured" or (stored_too and _has_a_models_id(reply.call))
             if self._start.id <= visit.task.checkpoint.id
             if history.turn_number(visit.task.checkpoint) <= last
         ]
@@ -186,6 +191,11 @@ class RecordedReplies:
             for call in calls
             if task.path == path and not call.purpose and (model := call.model)
         }
+
+
+def _has_a_models_id(call: ModelCall) -> bool:
+    """Code that writes a reply by hand may give it a count of tokens, but hardly such an id."""
+    return bool(call.message and _MODELS_ID.match(call.message.id or ""))
 
 
 def _is_left(reply: _RecordedReply) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
-from weakref import WeakKeyDictionary
 
 from inspector.analysis.calls.captured import forget_calls
 from inspector.errors import Refusal
@@ -30,7 +29,6 @@ from inspector.replay.forks.selection import select
 from inspector.replay.forks.sending_again import sent_again
 from inspector.replay.job import TO_THE_END, Attempt, Job, RunOptions, Start, Steps, Where
 from inspector.replay.planning import Plan, plan_new, plan_start, recorded_settings
-from inspector.replay.process.child import Child
 from inspector.replay.process.graphs import CodeInChild, ExactState, GraphInfo
 from inspector.replay.process.launcher import Launcher, address_of
 from inspector.replay.process.project import NoGraph, describe_target
@@ -40,15 +38,13 @@ from inspector.replay.runners.answering import match_answers
 from inspector.replay.runners.reuse import RecordedResults, Reusable, TriedStep, has_writes
 from inspector.replay.runners.run import GraphRun
 from inspector.replay.runners.runner import refuse_lacking, refuse_what_is_not_taken
+from inspector.replay.tasks.memoising import Memoising
 from inspector.replay.tasks.recorded import all_tasks
 from inspector.replay.tasks.verifying import OneTask, Verdict, verify
 from inspector.storage import Address
 from inspector.values import MISSING, Cell
 
 R = TypeVar("R")
-
-_asked_a_model = WeakKeyDictionary[Child, set[str]]()
-"""The tasks that have done so in each child."""
 
 
 class LocalRunner(Launcher):
@@ -58,6 +54,12 @@ class LocalRunner(Launcher):
     """
 
     takes = ALL_ABILITIES
+
+    def __init__(
+        self, graph: str | None = None, python: str | None = None, folder: Path | None = None
+    ) -> None:
+        super().__init__(graph, python, folder)
+        self._memoising = Memoising()
 
     def describe(self, subject: History | Address, job: Job, *, fresh: bool = False) -> GraphInfo:
         """Load the graph, unless it is loaded, and describe it. Raises `LoadFailure`.
@@ -253,8 +255,7 @@ class LocalRunner(Launcher):
                 with self._code_for(attempt, job, placeholders, sealing) as code:
                     verdict = verify(code, attempt.start, reach, job)
                     is_stepped = reach.prompt or reach.lines
-                    if not is_stepped and _was_answered_from_memory(code.child, verdict):
-                        code.child.stop()
+                    if not is_stepped and self._memoising.spoils(code.child, verdict):
                         continue
                 sealing.report(verdict.failure)
                 if not sealing.can_go_on():
@@ -369,18 +370,6 @@ class LocalRunner(Launcher):
                 ).go(request)
 
         return self._with_keys(work, lambda _: None, job)
-
-
-def _was_answered_from_memory(child: Child, verdict: Verdict) -> bool:
-    """Return whether a task asked no model, though it did when it last ran in this process.
-
-    The app then has a cache of its own, and only a new process gets past that.
-    """
-    asked = _asked_a_model.setdefault(child, set())
-    if any(made.is_chat for made in verdict.made):
-        asked.add(verdict.task.task.id)
-        return False
-    return verdict.task.task.id in asked and not verdict.failure
 
 
 def _origin_of(start: Start, plan: Plan) -> History:

@@ -42,6 +42,8 @@ def judge(expect: Expression, verdict: Verdict, *, any_day: bool = False) -> Jud
             return Judgement(is_met=False)
     elif verdict.result not in ("same", "different"):
         return Judgement(is_met=False)
+    elif verdict.unasked and not verdict.options.recorded_replies:
+        return Judgement(is_met=False, doubt=verdict.reason)
     elif doubt := _untested_reply(expect.names, verdict, any_day=any_day):
         return Judgement(is_met=False, doubt=doubt)
     values = dict(verdict.written)

@@ -82,7 +82,7 @@ class Verdict(NamedTuple):
     unanswered: Sequence[Made] = ()
     """The calls at which it was stopped, for want of a recorded reply."""
     unasked: Sequence[ModelCall] = ()
-    """Under recorded replies: the captured calls that it no longer makes."""
+    """The recorded calls that it no longer makes: under recorded replies, or if it made none."""
     seconds: float = 0
     in_place: Sequence[Path] = ()
     """Where it is not the same: what no stored write explains, around its step."""
@@ -132,6 +132,12 @@ class Verdict(NamedTuple):
             return f"This is not the code's own result: you ran {'; '.join(self.by_hand)[:200]}."
         if self.of_answers:
             return self.of_answers
+        if self.unasked and not self.options.recorded_replies:
+            return (
+                "No model was asked, though one was in the recording, so this is no trial. If your"
+                " app caches replies, turn that off. If the task needs no model now, check it with"
+                " recorded replies."
+            )
         if self.unasked:
             more = f" So it is with {len(self.unasked) - 1} more." if self.unasked[1:] else ""
             return no_longer_made(self.unasked[0]) + more
@@ -216,9 +222,11 @@ def verify(code: CodeInChild, start: Start, reach: OneTask, job: Job) -> Verdict
     if answered := code.sealing.answers:  # Their tools' own model calls were not made either.
         result = "recorded" if verdict.result == "same" else verdict.result
         verdict = verdict._replace(result=result, answered=answered)
-    elif options.recorded_replies and verdict.result in ("same", "different"):
-        # A check that is gone may leave the writes as they were.
-        unasked = recording.unasked()
+    elif verdict.result in ("same", "different") and (
+        options.recorded_replies or not any(each.is_chat for each in made)
+    ):
+        # A check that is gone, or a cache, may leave the writes as they were.
+        unasked = recording.unasked(stored_too=not options.recorded_replies)
         return verdict._replace(result="different", unasked=unasked) if unasked else verdict
     return verdict._replace(unanswered=steering.unanswered)
 

@@ -123,6 +123,12 @@ def allow_sync_durability_without_a_saver() -> None:
     loop._put_checkpoint_fut = _NothingToWaitFor()
 
 
+def switch_off_node_caches() -> None:
+    """Have no graph of this process read or write its cache, whoever calls it and on any thread."""
+    loop: Any = _loop.PregelLoop
+    loop.cache = property(lambda _: None, lambda *_: None)
+
+
 def make_ids_after(checkpoint_id: str) -> None:
     """Have new checkpoints sort after this one, even if its clock ran ahead."""
     ids: Any = checkpoint_ids

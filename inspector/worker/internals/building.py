@@ -7,12 +7,8 @@ from importlib import import_module
 from types import FrameType
 from typing import Any
 
-from langgraph._internal import _constants as constants
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command
-
-NO_CACHE = {constants.CONFIG_KEY_CACHE: None}
-"""Settings that a subgraph inherits, and that go before its own cache."""
 
 REVIEWERS_EDITS = "hitl_edited_tool_calls"
 """The channel where the human-in-the-loop middleware keeps calls that replace the model's."""

@@ -38,11 +38,11 @@ _CONSTANTS = "langgraph._internal._constants"
 _CHAT = "langchain_core.language_models.chat_models"
 
 NEEDS = [
-    *_rows(Feature.RUNNING, _CONSTANTS, "CONFIG_KEY_CACHE CONFIG_KEY_CHECKPOINTER PUSH"),
+    *_rows(Feature.RUNNING, _CONSTANTS, "CONFIG_KEY_CHECKPOINTER PUSH"),
     *_rows(Feature.RUNNING, _CONSTANTS, "CONFIG_KEY_RESUMING CONFIG_KEY_RUNTIME CONFIG_KEY_SEND"),
     *_rows(Feature.RUNNING, _CONSTANTS, "CONFIG_KEY_SCRATCHPAD CONFIG_KEY_TASK_ID"),
     *_rows(Feature.RUNNING, "langgraph.pregel._runner", "run_with_retry arun_with_retry"),
-    *_rows(Feature.RUNNING, "langgraph.pregel._loop", "PregelLoop"),
+    *_rows(Feature.RUNNING, "langgraph.pregel._loop", "PregelLoop.match_cached_writes"),
     *_rows(Feature.RUNNING, "langgraph.pregel._checkpoint", "channels_from_checkpoint"),
     *_rows(Feature.RUNNING, "langgraph.pregel.main", "_coerce_context"),
     *_rows(Feature.RUNNING, "langgraph.graph.state", "CompiledStateGraph.attach_node"),

@@ -28,7 +28,7 @@ def _with_questions(ends: Page) -> list[StoredStep]:
 def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
     history = subject.history
     failed = {(e.checkpoint, task.name) for e in subject.ends(end) for task in causes(e)}
-    for at, node, asked, answers, is_open in questions_at(history, end):
+    for at, node, asked, answers, is_open, _ in questions_at(history, end):
         if not is_open or (at, node) in failed:
             continue
         place, question = located(at, node), preview(asked.value, 160)
