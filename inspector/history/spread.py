@@ -2,6 +2,9 @@
 
 Each helper is a new process with a connection of its own, which is safe beside threads and on
 Windows. If one fails, its pages are done here, so that any error is raised as it would be alone.
+
+`ProcessPoolExecutor` will not do: each of its new processes runs the main script again, and that
+may be a user's program which calls our API.
 """
 
 import gc

@@ -2,10 +2,12 @@
 
 import asyncio
 import operator
+import threading
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command, Overwrite, Send, interrupt
@@ -165,13 +167,27 @@ class TestWrites:
         assert problems(graph, {"count": 1}, {"count": 0}) == []
 
     @pytest.mark.parametrize("durability", ["sync", "async"])
-    def test_a_reducer_that_extends_in_place(self, problems, durability):
+    def test_a_reducer_that_extends_in_place(self, problems, durability, monkeypatch):
+        doubled, put = threading.Event(), SqliteSaver.put
+
+        def extend(held, new):
+            held += new
+            if held.count("asked") == 2:
+                doubled.set()
+            return held
+
+        def put_late(*arguments):
+            """A saver that works in the background sees the list as it is by then."""
+            assert durability == "sync" or doubled.wait(60)
+            return put(*arguments)
+
         def graph(reducer):
             state = TypedDict("Notes", {"notes": Annotated[list, reducer]})  # noqa: UP013
             builder = one_node(state, lambda _: {"notes": ["asked"]})
             return builder.add_conditional_edges("work", lambda _: END)
 
-        (found,) = problems(graph(operator.iadd), {"notes": ["hello"]}, durability=durability)
+        monkeypatch.setattr(SqliteSaver, "put", put_late)
+        (found,) = problems(graph(extend), {"notes": ["hello"]}, durability=durability)
         assert (found.kind, found.channels) == ("duplicated-items", ("notes",))
         assert problems(graph(operator.add), *[{"notes": ["asked"]}] * 2) == []
 
