@@ -130,7 +130,9 @@ def read_messages(item: Any) -> list[Value]:
         if result := _tool_result(block):
             results.append(result)
         elif call := _tool_call(block):
-            calls.append(call)
+            # LangChain's own messages may hold a call in both places.
+            if not (call.get("id") and any(call["id"] == each.get("id") for each in calls)):
+                calls.append(call)
         elif not (isinstance(block, dict) and "cachePoint" in block):
             blocks.append(block)
     if results and not blocks:

@@ -68,7 +68,7 @@ class ChatCall:
         """Return whether the model is known to do no more than make a request that we can see."""
         for name in ("root_client", "client", "_client"):
             with contextlib.suppress(Exception):
-                if type(getattr(self.model, name)).__module__.startswith(_HTTP_CLIENTS):
+                if f"{type(getattr(self.model, name)).__module__}.".startswith(_HTTP_CLIENTS):
                     return True
         return False
 
