@@ -43,7 +43,7 @@ def explanation_rows(history: History, found: Explanation) -> Iterator[Row]:
         yield note(_conclusion(found), "warn")
     for part in found.needed:
         row = _fragment_row(history, part, [("also needed: ", "dim")])
-        yield from (row, note(f"without it: {part.instead}", depth=1))
+        yield from (row, note(f"without it: {part.instead or 'an empty reply'}", depth=1))
     if found.verdict in ("unproved", "not_found", "budget"):
         yield BLANK
         yield from _suspect_rows(history, found)
@@ -78,7 +78,8 @@ def _cause_rows(
 ) -> Iterator[Row]:
     yield _fragment_row(history, cause, [(f"{MARK} ", "bad")])._replace(depth=depth)
     yield note(counts_sentence(cause) + _RELATIONS[cause.relation], "", depth=depth + 1)
-    for label, reply in (("with it:    ", cause.replies[:1]), ("without it: ", (cause.instead,))):
+    otherwise = "changed:    " if cause.changed_to else "without it: "
+    for label, reply in (("with it:    ", cause.replies[:1]), (otherwise, (cause.instead,))):
         for text in filter(None, reply):
             fold = Fold(lambda text=text: [note(text)], repeats=True)  # type: ignore[misc]
             yield Row([(text, "dim")], lead=[(label, "dim")], depth=depth + 1, fold=fold)
@@ -101,6 +102,7 @@ def counts_sentence(cause: ProvedPart) -> str:
     """Return `wrong 6 of 7 times with it, 0 of 7 without`."""
     present, absent = (f"{wrong} of {of}" for wrong, of in (cause.present, cause.absent))
     other = "without" if cause.good is None else "with the good value"
+    other = f"with another number ({cause.changed_to})" if cause.changed_to else other
     return f"wrong {present} times with it, {absent} {other}"
 
 

@@ -6,11 +6,14 @@ import statistics
 
 import pytest
 
+from inspector.analysis.why.answers import evasion_in
 from inspector.analysis.why.request import SplitRequest
+from inspector.analysis.why.roles import Roles
 from inspector.analysis.why.searching import CauseSearch, Sample
 from inspector.analysis.why.sentences import split_text, with_changes
 from inspector.analysis.why.symptom import Symptom, has_words
 from inspector.errors import Refusal
+from inspector.values.messages import Message
 
 
 @pytest.mark.parametrize(
@@ -122,7 +125,12 @@ def test_only_text_is_cut_and_the_provider_runs_no_tool():
         ("tool_description", "find", "Finds."),
         ("user", None, "Hello."),
         ("tool_result", "find", '"days": 180'),
+        ("user", None, "I am in a hurry."),
     ]
+    assert split.spared == [4]
+    assert split.without([~3]) == body(
+        "Be kind. Sign it.", "Finds.", "Hello.", result.replace("180", "60")
+    )
     assert split.without(range(4)) == body("Sign it.", "...", "...", '{"days": null, "note": ""}')
     assert split.without(()) == body("Be kind. Sign it.", "Finds.", "Hello.", result)
 
@@ -139,7 +147,11 @@ def test_the_question_and_what_json_mode_needs_are_never_cut():
 
     short = [{"role": "user", "content": "I was told 180 days. It is a desk. Is it 180 days?"}]
     split = SplitRequest({"messages": short}, is_quoted=Symptom("180 days").is_quoted)
-    assert [part.text for part in split.parts] == ["I was told 180 days."]
+    assert [part.text for part in split.parts] == ["I was told 180 days.", "It is a desk."]
+    assert split.spared == [1]
+    asked = "期限を教えてください。"
+    split = SplitRequest({"input": "全ての商品は返品できます。" * 30 + asked})
+    assert (split.question, len(split.parts)) == (asked, 1)
     with pytest.raises(Refusal, match="conversation that the provider keeps"):
         SplitRequest({"input": "Hi", "conversation": "conv_1"})
 
@@ -154,17 +166,50 @@ def test_the_question_and_what_json_mode_needs_are_never_cut():
         ("반품은 180일까지 됩니다", "180일", True),
         ("It costs $1,200.00.", "1200", True),
         ("It costs 1200.5", "1200", False),
+        ("返品は１８０日以内です", "180日", True),
+        ("수하물은 46 kg까지, 180 일 동안", "46kg까지, 180일", True),
     ],
 )
 def test_words_are_matched_whole(text, words, expected):
     assert has_words(text, words) is expected
 
 
+@pytest.mark.parametrize(
+    ("text", "changed"),
+    [
+        ("It weighs 1,200 kg at 0.35 a kilo.", "It weighs 400 kg at 0.12 a kilo."),
+        ('{"q1": 2}', '"q1": 7'),
+        ("Order 4812, or A-17, came on 2026-05-01 at 9:40.", None),
+    ],
+)
+def test_numbers_are_changed_but_no_id_or_date(text, changed):
+    split = SplitRequest({"system": text, "input": "What about 4812?"})
+    assert split.with_other_numbers(split.parts[0]) == changed
+
+
+@pytest.mark.parametrize(
+    ("says", "reply", "expected"),
+    [
+        ("46 kg", "Economy allows 23 kilos. Anything else?", None),
+        ("46 kg", "Half of that.", None),
+        ("46 kg", "Which airline are you flying with?", "turns away"),
+        ("46 kg", "Hello! I am a general assistant.", "turns away"),
+        ("46 kg", "죄송하지만 도와드릴 수 없습니다.", "turns away"),
+        ("46 kg", "I do not have enough information about your bag on LH-442.", "does not know"),
+        ("approved", "I'm sorry, I can't take that bag.", None),
+        ("approved", "I'm sorry, I can't help with that.", "turns away"),
+    ],
+)
+def test_a_reply_that_gives_no_answer_is_told_from_another_answer(says, reply, expected):
+    recorded, reply = (Message("ai", {"content": t}) for t in ("A 46 kg bag is approved.", reply))
+    assert evasion_in(reply, recorded, "Can I take it on LH-442?", Symptom(says)) == expected
+
+
 class OutOfCalls(Exception):
     pass
 
 
-def simulated(rate, seed, *, quoted=(), needed=7, budget=300, derails=None):
+def simulated(rate, seed, *, needed=7, budget=300, derails=None, evasion=None, **roles):
     """Search 40 parts. `rate(cut)` is how often the model goes wrong, once it has what it needs."""
     dice, calls = random.Random(seed), []
     result = frozenset({needed, 8, 9})
@@ -173,7 +218,7 @@ def simulated(rate, seed, *, quoted=(), needed=7, budget=300, derails=None):
         if needed in cut:
             return Sample(False, "→ lookup_order()", [result])
         if derails in cut:
-            return Sample(False, "Which shop is this about?")
+            return Sample(False, "Which shop is this about?", evasion=evasion)
         wrong = dice.random() < rate(cut)
         return Sample(wrong, f"You can return it within {180 if wrong else 30} days.")
 
@@ -183,13 +228,16 @@ def simulated(rate, seed, *, quoted=(), needed=7, budget=300, derails=None):
             raise OutOfCalls
         return [*map(sample, cuts)]
 
-    search = CauseSearch(ask, 40, quoted=quoted, jobs=4)
+    search = CauseSearch(ask, 40, Roles(**roles), jobs=4)
     try:
         verdict = search.run()
     except OutOfCalls:
         verdict = "budget"
     causes = {each.part: each.relation for each in search.causes}
     return verdict, causes, [each.part for each in search.needed], len(calls)
+
+
+SOURCE = {"derails": 1, "evasion": "does not know", "is_source": lambda *_: True}
 
 
 @pytest.mark.parametrize(
@@ -203,6 +251,15 @@ def simulated(rate, seed, *, quoted=(), needed=7, budget=300, derails=None):
         (lambda cut: 1, {}, ("anyway", {}, [7])),
         (lambda cut: 1, {"quoted": {7}}, ("found", {7: "alone"}, [])),
         (lambda cut: 0, {"quoted": {20}}, ("rare", {}, [])),
+        (lambda cut: 1, {"derails": 1, "evasion": "turns away"}, ("anyway", {}, [7, 1])),
+        (lambda cut: 1, SOURCE, ("found", {1: "alone"}, [7])),
+        (lambda cut: 3 not in cut, SOURCE, ("found", {3: "alone"}, [7, 1])),
+        (lambda cut: ~7 not in cut, {"numbers": {7}}, ("found", {7: "alone"}, [])),
+        (lambda cut: not {~7, 3} & cut, {"numbers": {7}}, ("found", {3: "alone"}, [7])),
+        (lambda cut: 1, {"numbers": {7}, "quoted": {7}}, ("anyway", {}, [7])),
+        (lambda cut: 39 not in cut, {"spared": [38, 39]}, ("found", {39: "alone"}, [7])),
+        (lambda cut: 1, {"spared": [38, 39]}, ("anyway", {}, [7])),
+        (lambda cut: not {3, 4} & cut, {"purposes": {3}}, ("found", {4: "alone"}, [7, 3])),
     ],
 )
 def test_a_steady_model(rate, options, expected):
@@ -224,6 +281,6 @@ def test_a_part_whose_cutting_is_refused_is_not_accused():
     def ask(cuts):
         return [None if 3 in cut else Sample(True, "wrong") for cut in cuts]
 
-    search = CauseSearch(ask, 10, quoted={3})
+    search = CauseSearch(ask, 10, Roles({3}))
     assert search.run() in ("anyway", "not_found")
     assert not search.causes

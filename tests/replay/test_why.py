@@ -102,6 +102,7 @@ def test_the_sentence_is_proved_in_each_providers_form(
     )
     assert cause["with"][0] == cause["with"][1] >= 4 and cause["without"][0] == 0
     assert cause["instead"] == "반품은 30일까지 됩니다."
+    assert found["needed"][0]["instead"].count("lookup_order") == 1
     place = "--at", cause["checkpoint"], "--path", cause["path"]
     stored = run_command("show", app.db, "t", *place, "--json")
     assert stored.json[slice(*cause["span"])] == json.dumps(POISON)[1:-1]
@@ -137,6 +138,38 @@ def test_a_number_that_the_answer_only_derives_from(shop):
     (cause,) = app.command("why", "--says", "180일", "--prove").json["causes"]
     assert (cause["text"], cause["field"]) == ('"weeks": 26', "weeks")
     assert (cause["written_by"], cause["path"]) == ("lookup_order", "messages[2].content")
+
+
+def test_a_number_that_the_model_fetches_again_is_tried_with_another(shop, server):
+    app = shop("anthropic")
+
+    def script(request):
+        weeks = re.search(r'weeks\\": (\d+)', read(request))
+        return f"{int(weeks[1]) * 7 - 2}일입니다." if weeks else FETCH
+
+    server.script = script
+    (cause,) = app.command("why", "--says", "180일", "--prove").json["causes"]
+    assert (cause["text"], cause["changed_to"]) == ('"weeks": 26', '"weeks": 9')
+    assert (cause["without"][0], cause["instead"]) == (0, "61일입니다.")
+
+
+def test_an_instruction_that_the_model_only_needs_is_no_cause(shop, server):
+    app = shop()
+    server.script = lambda request: "180일" if "Be kind" in request.system else "I can't help."
+    found = app.command("why", "--says", "180일", "--prove").json
+    assert (found["verdict"], [each["text"] for each in found["needed"]]) == (
+        "anyway",
+        ["Be kind."],
+    )
+
+
+def test_a_suspect_is_found_in_a_nested_block_and_in_wide_digits(shop):
+    source = {"type": "text", "media_type": "text/plain", "data": "返品は１８０日です。箱は保管。"}
+    content = [{"type": "document", "source": source}, {"type": "text", "text": "いつまで？"}]
+    app = shop("anthropic", is_wrong=lambda text: True)
+    app.record({"messages": [{"role": "user", "content": content}]})
+    suspects = app.command("why", "--says", "180일").json["suspects"]
+    assert (suspects[-1]["text"], suspects[-1]["written_by"]) == ("返品は１８０日です。", "user")
 
 
 def test_the_budget_holds_and_no_trial_is_lost(shop, server, tmp_path):

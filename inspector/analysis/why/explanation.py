@@ -68,6 +68,8 @@ class ProvedPart(Fragment, frozen=True, rename={"present": "with", "absent": "wi
     """Some of the wrong replies with it."""
     instead: str = ""
     """The commonest reply without it."""
+    changed_to: str | None = None
+    """What it said in those trials, where it was given another number and not cut."""
     relation: Relation = "alone"
     sent_to: TaskPlace | None = None
     """The task on which it was tested."""

@@ -5,11 +5,13 @@ schemas, so that a provider accepts any copy.
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from inspector.analysis.why.sentences import Sentence, split_text, with_changes
+from inspector.analysis.why.symptom import numbers_in
 from inspector.errors import Refusal
 from inspector.protocol.rows import Json
 from inspector.values import Path
@@ -41,7 +43,14 @@ _NOTHING = "..."
 """Providers refuse an empty text."""
 _SHORT_QUESTION = 300
 _PROSE = 24
-"""From this length on, an argument is more than a name or an id."""
+"""From so many bytes on, a text is more than a name or an id."""
+_FIGURE = re.compile(r"(?<![A-Za-z\d_#/.,])(?<!\w[-:])\d+(?:,\d{3})*(?:\.\d+)?(?![-/:.,]?\d)")
+"""A number that is no part of an id, a date or a time."""
+_REQUEST = re.compile(
+    r"\A(?:\w+: )?(?:please|tell|give|show|explain|list|find|write|summari[sz]e|calculate)\b"
+    r"|(?:[すんの]か|ください|下さい|教えて|줘|주세요|[까나가]요|니까)\W*\Z",
+    re.IGNORECASE,
+)
 
 
 class EarlierCall(NamedTuple):
@@ -84,6 +93,7 @@ class SplitRequest:
     """`parts` are in the order sent. The user's question and what is in `keep` are none of them.
 
     `is_quoted` tells a sentence that has the wrong words, which is cut wherever it stands.
+    `spared` are the other parts that stand beside the question in a short message.
     """
 
     def __init__(
@@ -99,24 +109,52 @@ class SplitRequest:
             for passage in self.passages
             for sentence in split_text(passage.text)
             if not (passage.kind == "reply" and passage.call)
-            or (not sentence.filler and (len(sentence.text) >= _PROSE or is_quoted(sentence.text)))
+            or (not sentence.filler and (is_prose(sentence.text) or is_quoted(sentence.text)))
         ]
-        question = _question(places, is_quoted)
+        question, beside = _question(places, is_quoted)
         fixed = {*question, *_json_mode_word(self.body, places), *_kept(places, keep)}
         self.question = " ".join(places[index][1].text for index in question)
         parts: dict[object, RequestPart] = {}
         for index, (passage, sentence) in enumerate(places):
             if index not in fixed:
-                key = sentence.text if " " in sentence.text and not sentence.filler else index
+                has_copies = " " in sentence.text or is_prose(sentence.text)
+                key = sentence.text if has_copies and not sentence.filler else index
                 parts.setdefault(key, RequestPart([])).places.append((passage, sentence))
         self.parts = list(parts.values())
+        near = [places[index] for index in beside]
+        self.spared = [i for i, part in enumerate(self.parts) if part.places[0] in near]
+
+    def with_other_numbers(self, part: RequestPart) -> str | None:
+        """Return a part's text with its numbers changed, but for the question's. Or None."""
+        asked = numbers_in(self.question)
+
+        def other(figure: re.Match[str]) -> str:
+            digits = figure[0].replace(",", "")
+            number, decimals = float(digits), len(digits.partition(".")[2])
+            if numbers_in(digits) & asked:
+                return figure[0]
+            is_small = number * 10**decimals < 6
+            return f"{number * 3 + 10**-decimals if is_small else number / 3:.{decimals}f}"
+
+        key, colon, value = part.text.rpartition(": ") if part.sentence.filler else ("", "", "")
+        text = key + colon + _FIGURE.sub(other, value or part.text)
+        return None if text == part.text else text
 
     def without(self, cut: Collection[int], replaced: Mapping[int, str] | None = None) -> Json:
-        """Return the body with those parts cut, and with new words for the `replaced` ones."""
+        """Return the body with those parts cut, and with new words for the `replaced` ones.
+
+        For `~index` in `cut`, that part stays, with other numbers.
+        """
         changes: dict[Path, list[tuple[Sentence, str | None]]] = defaultdict(list)
         for index, words in {**dict.fromkeys(cut), **(replaced or {})}.items():
-            for passage, sentence in self.parts[index].places:
-                changes[passage.path].append((sentence, words))
+            part = self.parts[max(index, ~index)]
+            altered = self.with_other_numbers(part) if index < 0 else None
+            for passage, sentence in part.places:
+                if altered and sentence.filler:
+                    number = altered.rpartition(": ")[2]
+                    changes[passage.path].append((sentence._replace(filler=number), None))
+                else:
+                    changes[passage.path].append((sentence, altered or words))
         texts = {}
         for passage in self.passages:
             if passage.path in changes:
@@ -249,14 +287,21 @@ def parsed_arguments(arguments: Any) -> Any:
 _Places = Sequence[tuple[RequestText, Sentence]]
 
 
-def _question(places: _Places, is_quoted: Callable[[str], bool]) -> list[int]:
-    """Return the user's last message if it is short, and else the questions in it."""
+def _question(places: _Places, is_quoted: Callable[[str], bool]) -> tuple[list[int], list[int]]:
+    """Return what the user's last message asks, and the rest of that message if it is short."""
     users = [index for index, (passage, _) in enumerate(places) if passage.kind == "user"]
     last = [i for i in users if places[i][0].path[:2] == places[users[-1]][0].path[:2]]
     texts = {index: places[index][1].text for index in last}
+    asks = [index for index in last if is_question(texts[index])]
+    asks = asks or [index for index in last if _REQUEST.search(texts[index])]
     if sum(map(len, texts.values())) > _SHORT_QUESTION:
-        return [index for index in last if is_question(texts[index])][-2:]
-    return [i for i in last if is_question(texts[i]) or not is_quoted(texts[i])] or last
+        return asks[-2:], []
+    rest = [index for index in last if index not in asks and not is_quoted(texts[index])]
+    return (asks, rest) if asks else (rest or last, [])
+
+
+def is_prose(text: str) -> bool:
+    return len(text.encode(errors="replace")) >= _PROSE
 
 
 def is_question(text: str) -> bool:

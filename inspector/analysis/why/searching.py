@@ -4,6 +4,7 @@ It knows the parts only by number, so it serves for a request's sentences and fo
 which two runs differ.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, log
@@ -12,7 +13,9 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.fuzz import token_sort_ratio
 
+from inspector.analysis.why.answers import Evasion
 from inspector.analysis.why.locating import Answer, Belief, Tally
+from inspector.analysis.why.roles import Roles
 
 Relation = Literal["alone", "together", "either"]
 Ending = Literal["found", "anyway", "rare", "not_found"]
@@ -29,6 +32,8 @@ _FAITH_IN_RATES = 6
 """How many pairs of a test weigh as much as the rates that were seen while locating."""
 _MOST_ASIDE = 6
 _ALIKE = 55
+_GLIMPSE = 2
+"""By how many trials one outcome must lead, where that accuses nothing."""
 
 
 class Sample(NamedTuple):
@@ -39,10 +44,15 @@ class Sample(NamedTuple):
     """What the model said or did."""
     asks_again: Sequence[Collection[int]] = ()
     """For each earlier tool call that it repeated, the parts of that call's result."""
+    evasion: Evasion | None = None
+    """What it did in place of answering."""
 
 
 Ask = Callable[[Sequence[frozenset[int]]], Sequence[Sample | None]]
-"""Run a trial without each set of parts. One that failed gives None, and is no evidence."""
+"""Run a trial without each set of parts. One that failed gives None, and is no evidence.
+
+`~part` stands for that part with other numbers.
+"""
 
 
 @dataclass
@@ -54,6 +64,19 @@ class Proof:
     present: list[Sample] = field(default_factory=list)
     absent: list[Sample] = field(default_factory=list)
     relation: Relation = "alone"
+    is_altered: bool = False
+    """Whether it was given other numbers, and not cut."""
+
+    @property
+    def absence(self) -> frozenset[int]:
+        return self.also_cut | {~self.part if self.is_altered else self.part}
+
+    @property
+    def evasion(self) -> Evasion | None:
+        """What the model does without the part, if it mostly gives no answer."""
+        ways = [each.evasion for each in self.absent if not each.wrong]
+        counts = Counter(filter(None, ways))
+        return counts.most_common(1)[0][0] if 2 * counts.total() > len(ways) else None
 
     @property
     def tallies(self) -> tuple[Tally, Tally]:
@@ -75,31 +98,29 @@ class Proof:
 class CauseSearch:
     """`causes` and `needed` hold what is proved so far, also when `ask` has raised.
 
-    `hints` give some parts more weight. Those that are `quoted` have the wrong words, and
-    `questions` are what the user asked. Parts that `are_values` are of a state, not of a request.
+    `hints` give some parts more weight. Without `roles`, the parts are the values of a state.
     """
 
     def __init__(
         self,
         ask: Ask,
         count: int,
+        roles: Roles | None = None,
         *,
         hints: Mapping[int, float] | None = None,
-        quoted: Collection[int] = (),
-        questions: Collection[int] = (),
         jobs: int = 1,
-        are_values: bool = False,
     ) -> None:
-        self._are_values = are_values
-        self._ask, self._quoted, self._questions, self._jobs = ask, quoted, questions, jobs
+        self._are_values, self._roles = roles is None, roles or Roles()
+        quoted, spared = set(self._roles.quoted), self._roles.spared
+        self._ask, self._quoted, self._jobs = ask, quoted, jobs
         self._proved: list[Proof] = []
         self._fetched: list[Proof] = []
         # With the quoted parts last, the first trials leave the model all that it needs.
-        self._row = sorted(range(count), key=lambda part: part in quoted)
-        self._weights = [1.0] * count
+        self._row = sorted(range(count), key=lambda part: (part not in spared, part in quoted))
+        self._weights = [float(part not in spared) for part in self._row]
         self._add_weight(hints or {}, 0.5)
         self._add_weight(dict.fromkeys(quoted, 1.0), 2)
-        self._kept: set[int] = set()
+        self._kept = set(spared)
         self._cut: set[int] = set()
         self._doubted: list[int] = []
         """Those whose cutting changed nothing. Another part may have stood in for them."""
@@ -123,6 +144,19 @@ class CauseSearch:
         return [*self._fetched, *filter(self._derails, self._proved)]
 
     def run(self) -> Ending:
+        answer = self._search()
+        if answer == "always" and not self.causes and self._roles.spared:
+            self._release_spared()
+            answer = self._search()
+        if answer == "always" and not self.causes:
+            self._try_other_numbers()
+        if self.causes:
+            return "found"
+        if answer == "always":
+            return "anyway"
+        return "rare" if answer == "never" and 2 * self.whole.wrong < self.whole.of else "not_found"
+
+    def _search(self) -> Answer | None:
         answer: Answer | None = None
         while len(self._doubted) <= _MOST_ASIDE + len(self._quoted):
             if not isinstance(answer := self._locate(), int):
@@ -130,11 +164,34 @@ class CauseSearch:
             self._settle(answer)
         if answer == "never":
             self._try_doubted_again(None)
-        if self._proved:
-            return "found"
-        if answer == "always":
-            return "anyway"
-        return "rare" if answer == "never" and 2 * self.whole.wrong < self.whole.of else "not_found"
+        return answer
+
+    def _release_spared(self) -> None:
+        """Search among the spared parts, which begin the row. No other is needed any more."""
+        spared = self._roles.spared
+        self._kept.difference_update(spared)
+        self._weights = [float(part in spared) for part in self._row]
+        self._seen, self.bare = {len(spared): self._seen.get(0, Tally())}, Tally()
+
+    def _try_other_numbers(self) -> None:
+        """The model needs a number that its answer derives from, but another gives another."""
+        for needed in self.needed:
+            proof = Proof(needed.part, needed.also_cut, is_altered=True)
+            if proof.part not in self._roles.numbers or proof.part in self._roles.given:
+                continue
+            if self._glimpse(proof) == "right" and self._test(proof) and _answers(proof):
+                self._proved = [*(each for each in self._proved if each is not needed), proof]
+                self._fetched = [each for each in self._fetched if each is not needed]
+
+    def _glimpse(self, proof: Proof) -> Literal["wrong", "right"] | None:
+        """Return how the model answers without a part, by a few trials. None if it does not."""
+        seen, lead = Proof(proof.part, proof.also_cut), 0
+        for _ in range(2 * _GLIMPSE):
+            seen.absent += filter(None, self._trials([proof.absence] * (_GLIMPSE - abs(lead))))
+            lead = sum(1 if each.wrong else -1 for each in seen.absent)
+            if abs(lead) >= _GLIMPSE:
+                return "wrong" if lead > 0 else "right" if _answers(seen) else None
+        return None
 
     def _add_weight(self, shares: Mapping[int, float], times: float) -> None:
         """Give these parts, together, so many times the weight that all have now."""
@@ -145,7 +202,7 @@ class CauseSearch:
 
     def _locate(self) -> Answer | None:
         """Return the place in the row at which it goes wrong. None if no trial can tell."""
-        always = 0.5 if self._kept else 0.1
+        always = 0.5 if self._proved or self._fetched else 0.1
         refused: list[int] = []
         while True:
             belief = Belief(self._weights, always, self._seen)
@@ -233,17 +290,24 @@ class CauseSearch:
         """Return whether two trials show that the model merely needs a part. That accuses none."""
         if proof.part in self._quoted or not any(proof.part in each for each in self._repeated):
             return False
-        proof.absent = list(filter(None, self._trials([proof.also_cut | {proof.part}] * 2)))
+        proof.absent = list(filter(None, self._trials([proof.absence] * _GLIMPSE)))
         if not (is_fetched := self._is_fetched_again(proof)):
             proof.absent = []
         return is_fetched
 
     def _record(self, proof: Proof) -> bool:
         """Note a part that matters, and return whether it is a cause."""
-        asked = proof.part in self._questions and proof.part not in self._quoted
-        is_cause = not (asked or self._is_fetched_again(proof))
+        if proof.part in self._quoted and self._has_the_number_by_chance(proof):
+            self._quoted.remove(proof.part)
+        is_cause = proof.part not in self._roles.given and not self._is_fetched_again(proof)
         (self._proved if is_cause else self._fetched).append(proof)
-        return is_cause
+        return is_cause and self._standing(proof) != "needed"
+
+    def _has_the_number_by_chance(self, proof: Proof) -> bool:
+        """Return whether the model needs a part, and stays as wrong if that has another number."""
+        if _answers(proof) or proof.part not in self._roles.numbers:
+            return False
+        return self._glimpse(Proof(proof.part, proof.also_cut, is_altered=True)) == "wrong"
 
     def _try_doubted_again(self, stand_in: Proof | None) -> None:
         """Test each part whose cutting changed nothing, now without what stood in for it."""
@@ -265,7 +329,7 @@ class CauseSearch:
         """
         # Each test that fails raises the bar, so that many tests do not add up to a false alarm.
         score, bar = 1.0, _ACCEPT * (1 + self._dropped)
-        pair = [proof.also_cut, proof.also_cut | {proof.part}]
+        pair = [proof.also_cut, proof.absence]
         # Rates that follow the trials would take long to give up, so the first ones decide that.
         as_located, failures = 1.0, 0
         while score < bar and (score > 1 or min(score, as_located) > _DROP):
@@ -296,24 +360,29 @@ class CauseSearch:
         return (often, seldom) if often - seldom >= 0.3 else (middle + 0.15, middle - 0.15)
 
     def _is_fetched_again(self, proof: Proof) -> bool:
-        """Return whether, without the part, the model mostly calls for it again.
+        """A part with the wrong words is their source, whatever the model does without it."""
+        return _calls_for_it(proof) and proof.part not in self._quoted
 
-        A part with the wrong words is their source, whatever the model does without it.
-        """
-        present, absent = (
-            sum(any(proof.part in result for result in each.asks_again) for each in side)
-            for side in (proof.present, proof.absent)
-        )
-        is_usual = absent >= 2 and 2 * (absent - present) > len(proof.absent)
-        return is_usual and proof.part not in self._quoted
+    def _standing(self, proof: Proof) -> Literal["cause", "if alone", "needed"]:
+        """Return what a part that matters is, by what the model does without it."""
+        part, evasion, roles = proof.part, proof.evasion, self._roles
+        if part in self._quoted or (evasion and roles.is_mended_by(part, evasion)):
+            return "cause"
+        if evasion:
+            return "if alone" if roles.is_source(part, evasion) else "needed"
+        return "if alone" if part in roles.purposes and proof.relation != "either" else "cause"
 
     def _derails(self, proof: Proof) -> bool:
-        """Return whether, beside a plainer cause, cutting this one only stops the model answering.
+        """Return whether cutting a part only stops the model answering.
 
-        Its replies are then like neither the wrong ones nor those without the plainer cause.
+        Beside a plainer cause, that also shows in replies that are like neither the wrong ones nor
+        those without that cause.
         """
+        plain = [each for each in self._proved if self._standing(each) == "cause"]
+        if (standing := self._standing(proof)) != "cause":
+            return standing == "needed" or bool(plain)
         lead = max(
-            self._proved,
+            plain,
             key=lambda p: (p.part in self._quoted, _likeness(p.other_replies, p.wrong_replies)),
         )
         is_plain = proof is lead or proof.part in self._quoted or proof.relation == "either"
@@ -321,6 +390,19 @@ class CauseSearch:
             return False
         answers = proof.wrong_replies, lead.other_replies
         return all(_likeness(proof.other_replies, each) < _ALIKE for each in answers)
+
+
+def _answers(proof: Proof) -> bool:
+    return not (proof.evasion or _calls_for_it(proof))
+
+
+def _calls_for_it(proof: Proof) -> bool:
+    """Return whether, without the part, the model mostly repeats the call that gave it."""
+    present, absent = (
+        sum(any(proof.part in result for result in each.asks_again) for each in side)
+        for side in (proof.present, proof.absent)
+    )
+    return absent >= _GLIMPSE and 2 * (absent - present) > len(proof.absent)
 
 
 def _is_sure(answer: Answer, probability: float) -> bool:

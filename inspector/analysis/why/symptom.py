@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import cached_property
@@ -14,10 +15,13 @@ from inspector.values.text import fold
 
 _NUMBER = re.compile(r"(?<![0-9])(?<![0-9][.,])[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?")
 _EMPHASIS = re.compile(r"[*`]")
-_UNIT = re.compile(r"(?<=[0-9])[- ]([a-z]{2,}?)s?\b")
+_UNIT = re.compile(r"(?<![a-z0-9])([0-9]+)[- ]?([a-z]{2,}?)s?(?![a-z0-9])")
+_BEFORE_COUNTER = re.compile(r"(?<=[0-9]) (?=[\u3040-\ud7a3])")
+_WIDE = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 _LITERAL = re.compile(r'"([^"\\]{3,})"|\'([^\'\\]{3,})\'')
 _LONGEST_ARGUMENT = 200
 _MOST_CLUES = 6
+_BOTH = False, True
 
 
 class Symptom:
@@ -27,7 +31,7 @@ class Symptom:
         self, says: str | None = None, calls: str | None = None, wrong: str | None = None
     ) -> None:
         given = [each for each in (says, calls, wrong) if each is not None]
-        if len(given) != 1 or not _plain(given[0]):
+        if len(given) != 1 or not plain(given[0]):
             raise Refusal(
                 "It is not clear what is wrong.",
                 "Give one of these: words that the model says, a tool that it calls, or an"
@@ -42,6 +46,10 @@ class Symptom:
         if self.wrong is not None:
             return [double or single for double, single in _LITERAL.findall(self.wrong)]
         return [self.says or self.calls or ""]
+
+    @property
+    def has_number(self) -> bool:
+        return bool(numbers_in(plain(self.says or "")))
 
     def is_in(self, reply: Message) -> bool:
         """Return whether a reply says the words, in a tool's arguments too, or calls the tool."""
@@ -71,7 +79,7 @@ class Symptom:
         """Return whether a text has the wrong words, or a JSON value is their only number."""
         if any(has_words(text, phrase) for phrase in self.phrases):
             return True
-        numbers = numbers_in(self.says or "")
+        numbers = numbers_in(plain(self.says or ""))
         value = text.rpartition('": ')[2]
         return len(numbers) == 1 and bool(_NUMBER.fullmatch(value)) and numbers_in(value) == numbers
 
@@ -79,7 +87,7 @@ class Symptom:
         """Return what to look for in the run: the words, their numbers, or the arguments."""
         found = list(self.phrases)
         if self.says:
-            found += [number for number in _NUMBER.findall(self.says) if len(number) > 1]
+            found += [number for number in _NUMBER.findall(plain(self.says)) if len(number) > 1]
         elif self.calls and reply:
             calls = (call for call in reply.tool_calls if call.name == self.calls)
             found += [text for call in calls for _, text in leaves(call.args)]
@@ -96,7 +104,7 @@ def has_words(text: str, words: str) -> bool:
     `90 days` is not in `190 days`, nor `no` in `not`. A number may be spelled in any way,
     and `a 90-day limit` has `90 days`.
     """
-    text, words = _plain(text), _plain(words)
+    text, words = plain(text), plain(words)
     if _NUMBER.fullmatch(words):
         return numbers_in(words) <= numbers_in(text)
     if words not in text or not words:
@@ -117,17 +125,18 @@ def numbers_in(text: str) -> set[Decimal]:
 
 def spellings(words: str) -> list[str]:
     """Return the forms in which words may be stored: in JSON text, or as a number."""
+    forms = [words]
     if _NUMBER.fullmatch(words):
         (number,) = numbers_in(words)
-        return list(
-            {words: None, f"{number.normalize():f}": None, f"{number.normalize():,f}": None}
-        )
-    escaped = (json.dumps(words, ensure_ascii=ascii)[1:-1] for ascii in (False, True))
-    return list(dict.fromkeys([words, *escaped]))
+        forms += [f"{number.normalize():f}", f"{number.normalize():,f}", words.translate(_WIDE)]
+    escaped = (json.dumps(form, ensure_ascii=ascii)[1:-1] for form in forms for ascii in _BOTH)
+    return list(dict.fromkeys([*forms, *escaped]))
 
 
-def _plain(text: str) -> str:
-    return _UNIT.sub(r" \1", " ".join(_EMPHASIS.sub("", fold(text)).split()))
+def plain(text: str) -> str:
+    """Return a text without the differences of case, width, spacing and emphasis."""
+    words = _EMPHASIS.sub("", fold(unicodedata.normalize("NFKC", text))).split()
+    return _BEFORE_COUNTER.sub("", _UNIT.sub(r"\1 \2", " ".join(words)))
 
 
 def reply_texts(reply: Message) -> Iterator[tuple[Path, str]]:

@@ -31,7 +31,9 @@ _KINDS: dict[str, Kind] = {
 }
 _SPEAKER = re.compile(r"\A\w+: ")
 _DISTINCT = 12
-"""A shorter sentence may be in a reply by chance."""
+"""A sentence of fewer bytes may be in a reply by chance."""
+_BLOCK_TEXTS = ("content", "text", "data", "thinking", "reasoning")
+_REPEATS = frozenset({"input", "args", "arguments", "citations", "annotations", "extras"})
 _MOST_SUSPECTS = 50
 
 
@@ -112,9 +114,9 @@ class Trail:
             for mention in ([] if is_of_code else self._mentions([sought]))
             if mention.at.id <= call.checkpoint.id
             for each in mention.sentences()
-            if words in each.text or (len(each.text) >= _DISTINCT and each.text in words)
+            if words in each.text or (_is_distinct(each.text) and each.text in words)
         ]
-        if passage.kind in ("tool_result", "reply") or len(words) < _DISTINCT:
+        if passage.kind in ("tool_result", "reply") or not _is_distinct(words):
             found = [pair for pair in found if pair[1].kind == passage.kind]
         if not found:
             return _of_code(call, passage, sentence), None
@@ -135,7 +137,7 @@ class Trail:
 
     def _author(self, mention: Mention, fragment: Fragment) -> TextAuthor | None:
         is_input = fragment.written_by == "user"
-        if is_input or (len(fragment.text) < _DISTINCT and fragment.kind != "reply"):
+        if is_input or (not _is_distinct(fragment.text) and fragment.kind != "reply"):
             return None
         for call in reversed(self.calls):
             if call.checkpoint.id < mention.at.id and call.message:
@@ -173,7 +175,7 @@ class Trail:
         by, tool = given_by if is_input or not maker else maker.name, None
         for depth in range(1, len(path)):
             if message := as_message(lookup(channel, path[1:depth])):
-                if not _is_read_by_a_model(path[depth:]):
+                if not _is_read_by_a_model(path[depth:], text):
                     return None
                 kind = _KINDS.get(message.role, "state")
                 by, tool = _writer(message, path[depth:], by)
@@ -198,11 +200,17 @@ class Trail:
         return writes[0][0] if writes else None
 
 
-def _is_read_by_a_model(inside: Path) -> bool:
+def _is_distinct(text: str) -> bool:
+    return len(text.encode(errors="replace")) >= _DISTINCT
+
+
+def _is_read_by_a_model(inside: Path, text: str) -> bool:
     """A message's content may repeat its tool calls, which are told once."""
     if inside[0] == "tool_calls":
         return "args" in inside or "arguments" in inside
-    return inside[0] == "content" and inside[-1:] != ("id",) and inside[2:3] in ((), ("text",))
+    is_encoded = inside[-1] == "data" and text.isascii() and " " not in text
+    is_text = isinstance(inside[-1], int) or inside[-1] in _BLOCK_TEXTS
+    return inside[0] == "content" and is_text and not is_encoded and _REPEATS.isdisjoint(inside)
 
 
 def _writer(message: Message, inside: Path, otherwise: str) -> tuple[str, str | None]:

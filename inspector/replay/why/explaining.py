@@ -88,7 +88,7 @@ def explain(
         inquiry.budget,
         tuple(suspects),
         good=without_model.thread if without_model else None,
-        forecast=forecast(culprit.call, inquiry.budget) if culprit.call else None,
+        forecast=culprit.call and forecast(culprit.call, inquiry.budget, None, trail.calls),
     )
     if not inquiry.prove:
         return found
@@ -172,7 +172,7 @@ def _try_contrast(
     prover: Prover, runs: MixedRuns, contrast: Contrast, culprit: Culprit
 ) -> Searched:
     count = len(contrast.differences)
-    search = CauseSearch(partial(runs.samples, contrast), count, are_values=True)
+    search = CauseSearch(partial(runs.samples, contrast), count)
     verdict = prover.run(search)
     causes = [proved(contrast.fragment(each.part), each, culprit.place) for each in search.causes]
     return Searched(verdict, tuple(causes), (), search.whole, search.bare)

@@ -1,7 +1,6 @@
 """Proving a cause in a model's request, and following it into the calls that wrote it."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +12,24 @@ from rapidfuzz.fuzz import token_set_ratio
 
 from inspector.analysis.calls import ModelCall
 from inspector.analysis.calls.bodies import model_of
+from inspector.analysis.calls.listing import SUMMARY
 from inspector.analysis.calls.responses import read_response
 from inspector.analysis.expressions.expression import ExpressionError
 from inspector.analysis.prices import dollars, price
+from inspector.analysis.why.answers import evasion_in, words_of
 from inspector.analysis.why.explanation import Conclusion, Forecast, Fragment, ProvedPart, TaskPlace
-from inspector.analysis.why.request import SplitRequest, is_question
+from inspector.analysis.why.request import RequestPart, SplitRequest
+from inspector.analysis.why.roles import roles_in
 from inspector.analysis.why.searching import CauseSearch, Proof, Sample
 from inspector.analysis.why.sentences import split_text
-from inspector.analysis.why.symptom import Symptom, has_words, reply_texts, spellings
+from inspector.analysis.why.symptom import (
+    Symptom,
+    has_words,
+    leaves,
+    numbers_in,
+    reply_texts,
+    spellings,
+)
 from inspector.analysis.why.trail import TextAuthor, Trail
 from inspector.errors import Refusal
 from inspector.history.wording import counted
@@ -41,6 +50,7 @@ from inspector.values.text import fold
 
 _MOST_LINKS = 5
 _USUAL_REPLY_TOKENS = 300
+_SUMMARY_PROMPT_TOKENS = 1000
 _BYTES_IN_A_TOKEN = 4
 _SAMPLE_REPLIES = 3
 _REWORDED = 60
@@ -89,19 +99,35 @@ class Prover:
         try:
             with self._held(culprit, only_a_model=only_a_model) as held:
                 link = self._link(held, lambda each: [self._shows(held, *pair) for pair in each])
+                link.symptom = self.symptom
                 self._promise(culprit, held.request)
                 for text in self.keep:
                     if not any(has_words(each.text, text) for each in link.split.passages):
                         self.notes.append(f"The text to keep, {text!r}, is not in the request.")
-                return self._search(link, depth=1)
+                searched = self._search(link, depth=1)
+                if searched.verdict == "anyway":
+                    self._note_what_is_never_cut(link.split)
+                return searched
         except OutOfBudget:  # The task's earlier calls took it all.
             self.unfinished = True
             return Searched("budget", (), (), (0, 0), (0, 0))
 
+    def _note_what_is_never_cut(self, split: SplitRequest) -> None:
+        says = self.symptom.says or ""
+        texts = (text for _, text in leaves(split.without(range(len(split.parts)))))
+        sentences = (each.text for text in texts for each in split_text(text))
+        left = (each for each in sentences if has_words(each, says) and each not in split.question)
+        if text := next(left, None):
+            self.notes.append(
+                "The words are also in a text that is never cut, such as signed reasoning or a"
+                f' schema: "{one_line(masked(text), 200)}"'
+            )
+
     def _promise(self, culprit: Culprit, request: HttpRequest | None) -> None:
         """Say what the proof can cost, before the first thing is sent."""
         if self.spending.promised is None:
-            self.spending.promised = most = forecast(culprit.call, self.budget, request)
+            most = forecast(culprit.call, self.budget, request, self.trail.calls)
+            self.spending.promised = most
             self.job.on_event(Notice(forecast_sentence(most)))
 
     def _held(self, culprit: Culprit, *, only_a_model: bool) -> HeldCall:
@@ -143,17 +169,15 @@ class Prover:
         return Sample(is_wrong, reply_line(reply)) if is_wrong or not failure else None
 
     def _search(self, link: "_Link", depth: int, carried: str = "") -> Searched:
-        parts = link.split.parts
+        def writer_of(part: RequestPart) -> str:
+            origin, _ = self.trail.origin(part.passage, part.sentence, _as_call(link.held.culprit))
+            return "code" if origin.kind == "system" else origin.written_by
+
         search = CauseSearch(
             lambda cuts: link.samples([*map(Variation, cuts)]),
-            len(parts),
+            len(link.split.parts),
+            roles_in(link.split, self.symptom, writer_of),
             hints=self._hints(link.split, carried),
-            quoted={i for i, part in enumerate(parts) if self.symptom.is_quoted(part.text)},
-            questions={
-                index
-                for index, part in enumerate(parts)
-                if part.passage.kind == "user" and is_question(part.text)
-            },
             jobs=self.jobs,
         )
         verdict = self.run(search)
@@ -179,8 +203,8 @@ class Prover:
 
     def _hints(self, split: SplitRequest, carried: str) -> dict[int, float]:
         """Weigh the parts that share rare words with what is wrong, or that a good run lacks."""
-        sought = set(re.findall(r"\w+", fold(" ".join([*self.clues, carried]))))
-        shared = [sought.intersection(re.findall(r"\w+", fold(part.text))) for part in split.parts]
+        sought = _terms(" ".join([*self.clues, carried]))
+        shared = [sought & _terms(part.text) for part in split.parts]
         counts = Counter(word for words in shared for word in words)
         hints = {}
         for index, (part, words) in enumerate(zip(split.parts, shared, strict=True)):
@@ -195,7 +219,8 @@ class Prover:
     def _located(self, link: "_Link", proof: Proof) -> tuple[ProvedPart, TextAuthor | None]:
         culprit, part = link.held.culprit, link.split.parts[proof.part]
         fragment, author = self.trail.origin(part.passage, part.sentence, _as_call(culprit))
-        return proved(fragment, proof, culprit.place), author
+        changed = link.split.with_other_numbers(part) if proof.is_altered else None
+        return replace(proved(fragment, proof, culprit.place), changed_to=changed), author
 
     def _cause(self, link: "_Link", proof: Proof, depth: int) -> ProvedPart:
         cause, author = self._located(link, proof)
@@ -238,6 +263,8 @@ class _Link:
     judge: Judge
     each_trial: Forecast | None = None
     """What a trial costs, where that is not what the user was told at the start."""
+    symptom: Symptom | None = None
+    """What is wrong with its reply, if it is the last call of the chain."""
 
     def samples(self, changes: Sequence[Variation]) -> list[Sample | None]:
         if self.each_trial:
@@ -251,7 +278,10 @@ class _Link:
         samples: list[Sample | None] = [None] * len(changes)
         for index, sample in zip(replies, self.judge([*replies.values()]), strict=True):
             if sample and not sample.wrong:
-                sample = sample._replace(asks_again=self._asked_again(replies[index][0]))
+                reply, call = replies[index][0], self.held.culprit.call
+                recorded = call.message if call else None
+                evasion = evasion_in(reply, recorded, self.split.question, self.symptom)
+                sample = sample._replace(asks_again=self._asked_again(reply), evasion=evasion)
             samples[index] = sample
         return samples
 
@@ -273,6 +303,10 @@ class _Link:
             of_tool = [parts for (tool, _), parts in self._results.items() if tool == call.name]
             results += [same] if same else of_tool
         return results
+
+
+def _terms(text: str) -> set[object]:
+    return {*words_of(text), *numbers_in(text)}
 
 
 def _written(arguments: object) -> str:
@@ -335,8 +369,30 @@ def proved(fragment: Fragment, proof: Proof, sent_to: TaskPlace) -> ProvedPart:
     )
 
 
-def forecast(call: ModelCall | None, calls: int, request: HttpRequest | None = None) -> Forecast:
-    """Return the most that so many copies of a call can take, as far as that is known."""
+def forecast(
+    call: ModelCall | None,
+    calls: int,
+    request: HttpRequest | None = None,
+    earlier: Sequence[ModelCall] = (),
+) -> Forecast:
+    """Return the most that so many copies of a call can take, as far as that is known.
+
+    The search may go on in any of the `earlier` calls, so the dearest of all counts.
+    """
+    own = _forecast(call, calls, request)
+    largest = {each.model: each for each in sorted(earlier, key=lambda each: each.usage[:2])}
+    others = [_forecast(each, calls, None) for each in largest.values()]
+    if own.tokens is None:
+        return own
+    tokens = max(each.tokens or 0 for each in (own, *others))
+    cost = own.cost and max(each.cost or 0 for each in (own, *others))
+    if any(each.purpose == SUMMARY and not each.usage.read for each in earlier):
+        more = 1 + calls * _SUMMARY_PROMPT_TOKENS / tokens
+        tokens, cost = round(tokens * more), cost and cost * more
+    return Forecast(calls, tokens, cost, own.model)
+
+
+def _forecast(call: ModelCall | None, calls: int, request: HttpRequest | None) -> Forecast:
     reply = call.message if call else None
     read, written = reply.tokens if reply else (0, 0)
     if request:
