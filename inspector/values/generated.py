@@ -28,6 +28,11 @@ _GENERATED = re.compile(
     r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|^(chatcmpl-|msg_|resp_)"
     r"|^(call|toolu|srvtoolu|tooluse|fc)_[\w-]{16}"
 )
+# Providers and gateways each have a form of their own, some as short as eight characters.
+_RANDOM = re.compile(
+    r"^(call|toolu?)[_-][a-z0-9]{8,}$|[0-9a-f]{8}|(?=[a-zA-Z]*\d)[a-zA-Z0-9]{8}"
+    r"|^(?=.*[A-Z].*[A-Z])[a-zA-Z]{9}$"
+)
 _CALL_FIELDS = {"name", "args", "id", "type", "error", "index"}
 _MEASUREMENTS = ("usage_metadata", "response_metadata", "tool_call_chunks", "chunk_position")
 _CALL_IDS = ("id", "call_id", "tool_call_id", "tool_use_id")
@@ -51,6 +56,10 @@ _IN_ARCHIVE = re.compile(r'(?<=^## Summarized) at \S+$|(?<=<tool_call) id="[^"]*
 def chosen_ids(id: str) -> str | None:
     """Keeps the ids that a person seems to have chosen."""
     return None if _GENERATED.search(id) else id
+
+
+def _chosen_call_ids(id: str) -> str | None:
+    return None if _RANDOM.search(id) else chosen_ids(id)
 
 
 def no_ids(id: str) -> None:
@@ -141,7 +150,7 @@ def _message(message: Message, ids: Ids) -> dict[Any, Any]:
         # A plain map may be a record of the user's own.
         fields = {**_renamed({**fields, "id": None}, ids), "id": id}
     else:
-        fields = _renamed(fields, ids)
+        fields = _renamed(fields, ids, is_message=True)
     for key in ("tool_calls", "invalid_tool_calls"):
         if isinstance(fields.get(key), list):
             fields[key] = [_call(call, ids) for call in fields[key]]
@@ -157,9 +166,12 @@ def _message(message: Message, ids: Ids) -> dict[Any, Any]:
     return {k: item for k, item in fields.items() if k == "content" or item not in (None, {}, [])}
 
 
-def _renamed(fields: dict[Any, Any], ids: Ids) -> dict[Any, Any]:
+def _renamed(fields: dict[Any, Any], ids: Ids, *, is_message: bool = False) -> dict[Any, Any]:
+    of_calls = _chosen_call_ids if ids is chosen_ids else ids
     renamed = {
-        key: ids(item) if key in _CALL_IDS and isinstance(item, str) else item
+        key: (ids if is_message and key == "id" else of_calls)(item)
+        if key in _CALL_IDS and isinstance(item, str)
+        else item
         for key, item in fields.items()
     }
     return {key: item for key, item in renamed.items() if key not in _CALL_IDS or item is not None}

@@ -95,6 +95,25 @@ def test_which_ids_count_is_the_caller_s_choice():
     assert not alike(b, c, known_ids({UUIDS[0]}))
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "is_generated"),
+    [
+        ("call_3fa9c1d2", "call_deadbeef", True),
+        ("call_xkqzmwvb", "call_7hq2m9zt", True),
+        ("D681PevKs", "fbQxRtLmn", True),
+        ("search-0b1c2d3e", "search-99aa77cc", True),
+        ("call_1", "call_2", False),
+        ("approval", "rejection", False),
+    ],
+)
+def test_a_tool_call_s_id_is_no_difference_if_it_looks_random(one, other, is_generated):
+    def exchange(id):
+        asks = AIMessage("", tool_calls=[{"name": "search", "args": {}, "id": id}])
+        return stored([asks, ToolMessage("found", tool_call_id=id)])
+
+    assert alike(exchange(one), exchange(other)) == is_generated
+
+
 def test_a_virtual_file_s_times_are_no_difference():
     def files(text, time):
         return {"/a.txt": {"content": text, "created_at": time, "modified_at": time}}
