@@ -1,7 +1,9 @@
 """Ending in good order when the system asks us to: SIGTERM, SIGHUP, or ctrl+Break on Windows."""
 
 import os
+import select
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +43,20 @@ def orderly_exit() -> Iterator[None]:
     finally:
         if status:
             raise SystemExit(status)
+
+
+def end_when_hung_up(descriptor: int) -> None:
+    """Act as on SIGHUP once this terminal closes. Only a session's own terminal sends that."""
+
+    def wait() -> None:
+        poll = select.poll()
+        poll.register(descriptor, 0)  # A hang-up is reported without being asked for.
+        if any(events & select.POLLHUP for _, events in poll.poll()):
+            is_ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+            os.kill(os.getpid(), signal.SIGTERM if is_ignored else signal.SIGHUP)
+
+    if sys.platform != "win32":
+        threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager

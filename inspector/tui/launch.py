@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.errors import Refusal
 from inspector.history import History, find_thread, resolve
-from inspector.signals import ending_by
+from inspector.signals import end_when_hung_up, ending_by
 from inspector.sources import open_source, parse_address
 from inspector.storage import Address, Database
 
@@ -61,6 +61,7 @@ def open_screen(source: Address | str, options: Options | None = None) -> None:
             sys.setswitchinterval(0.001)
             _give_back_large_rows()
             with ending_by(lambda: _leave(app)):
+                end_when_hung_up(sys.stdin.fileno())
                 app.run()
 
 

@@ -98,3 +98,22 @@ def test_a_signal_restores_the_terminal_and_ends_the_run(name):
     assert program.wait() == 128 + number
     with pytest.raises(ProcessLookupError):
         os.kill(int(Path("pid").read_text()), 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs a terminal that can be polled.")
+def test_the_screen_ends_when_its_terminal_closes_without_a_signal():
+    ours, theirs = os.openpty()
+    program = subprocess.Popen(
+        [sys.executable, "-m", "inspector", "open", "app.db"],
+        env={**os.environ, "TERM": "xterm", "COLUMNS": "120", "LINES": "40"},
+        **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+    )
+    os.close(theirs)
+    try:
+        seen = b""
+        while b"latest" not in seen:
+            seen += os.read(ours, 1 << 16)
+        os.close(ours)
+        assert program.wait(120) == 128 + signal.SIGHUP
+    finally:
+        program.kill()
