@@ -111,6 +111,34 @@ graph = builder.add_edge(START, "begin").compile()
         assert (await ask("resume", thread="latest", progress=hear)).startswith("done")
 
 
+async def test_only_the_servers_own_option_lets_an_act_through(inspector, tmp_path, monkeypatch):
+    allowed, other = tmp_path / "allowed.txt", tmp_path / "other.txt"
+    (tmp_path / "app.py").write_text(f"""
+from pathlib import Path
+from langgraph.graph import START, StateGraph
+
+nodes = [
+    ("allowed", lambda state: Path({str(allowed)!r}).touch() or state),
+    ("other", lambda state: Path({str(other)!r}).touch() or state),
+]
+graph = StateGraph(dict).add_sequence(nodes).add_edge(START, "allowed").compile()
+""")
+    db, graph = tmp_path / "app.db", f"--graph={tmp_path / 'app.py'}:graph"
+    inspector("run", db, graph, "--input={}")
+    allowed.unlink()
+    other.unlink()
+    monkeypatch.setenv("INSPECTOR_ALLOW", "all")
+
+    async with served(db, "--allow-run", graph, f"--allow={allowed}") as (ask, _):
+        assert "no argument 'allow'" in await ask(
+            "verify", thread="latest", allow="all", fails=True
+        )
+        verified = await ask("verify", thread="latest")
+
+    assert "1 same" in verified and "1 stopped" in verified
+    assert (allowed.exists(), other.exists()) == (True, False)
+
+
 def test_a_wrong_address_and_a_saver_without_leave_are_refused_at_once(inspector):
     assert "There is no file" in inspector("mcp", "nowhere.db").stderr
     assert "runs its code" in inspector("mcp", "saver:app.py:saver").stderr
