@@ -12,11 +12,13 @@ from inspector.cli.options import (
     output_options,
     thread_argument,
 )
+from inspector.cli.output import notice
 from inspector.cli.run_output import note_turn, print_chat, print_outcome, print_turn, report
 from inspector.history import resolve
 from inspector.replay import Attempt, Start
-from inspector.replay.later_turns import run_later_turns
+from inspector.replay.later_turns import RecordedChat, run_later_turns
 from inspector.sources.runners import runner_for
+from inspector.views.later_turns import forecast_line
 
 
 @click.command("resume")
@@ -74,6 +76,8 @@ def command(
     attempt, job = Attempt(start, shared.read_reach(flags)), shared.read_job(flags, report)
     runner = runner_for(start, shared.open_runner(flags))
     if flags["later_turns"]:
+        if offer := RecordedChat(history, checkpoint).offer():
+            notice(forecast_line(offer, acts=not job.options.recorded_replies))
         on_turn = note_turn if as_json else print_turn
         print_chat(run_later_turns(runner, attempt, job, on_turn), as_json)
     else:

@@ -22,8 +22,8 @@ from inspector.views.plain_text import plain_lines
 
 if TYPE_CHECKING:
     from inspector.debugger.runs import PauseOrEnd
-    from inspector.debugger.state import LaterTurns
     from inspector.replay import Effect, Event, Verdict
+    from inspector.replay.later_turns import LaterTurns
 
 T = TypeVar("T")
 

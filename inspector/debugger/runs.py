@@ -16,7 +16,6 @@ from inspector.debugger.state import (
     Changed,
     ChatSoFar,
     Chore,
-    LaterTurns,
     Mend,
     Mode,
     News,
@@ -51,7 +50,7 @@ from inspector.replay import (
     Verdict,
     Where,
 )
-from inspector.replay.later_turns import RecordedChat, ReplayedTurn, run_later_turns
+from inspector.replay.later_turns import LaterTurns, RecordedChat, ReplayedTurn, run_later_turns
 from inspector.replay.planning import new_thread_name, plan_new, plan_start
 from inspector.sources.runners import runner_for
 from inspector.storage import Address
@@ -200,9 +199,8 @@ class GraphRuns:
         It reads and prices the origin, so call it in the background.
         """
         history = whole(self._board.state.here.history)
-        if not history.origin or not (chat := RecordedChat(history)).later:
+        if not history.origin or not (offer := RecordedChat(history).offer()):
             return None
-        offer = LaterTurns((history.thread, history.head.id), len(chat.later), *chat.cost)
         self._board.update(lambda state: replace(state, later_turns=offer))
         return offer
 

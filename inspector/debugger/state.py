@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from inspector.debugger.calls import RebuiltCalls
     from inspector.protocol.tracing import LineBreak, Stand
     from inspector.replay import Event, GraphInfo, RecordedTask, Trial, Verdict
-    from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
+    from inspector.replay.later_turns import LaterTurns, ReplayedChat, ReplayedTurn
     from inspector.replay.why.explaining import Inquiry
 
 
@@ -98,16 +98,6 @@ class TrialTally(NamedTuple):
     """Each once, though every trial may give it."""
 
 
-class LaterTurns(NamedTuple):
-    """The turns that a fork's origin had after the fork's last, and what they cost then."""
-
-    place: tuple[str, str]
-    """The fork's head, at which they were offered."""
-    turns: int
-    tokens: int
-    dollars: float | None
-
-
 class ChatSoFar(NamedTuple):
     """The later turns that have run on a fork, and once it is known, how that ended."""
 
@@ -172,7 +162,7 @@ class State:
     trials: TrialTally | None = None
     why: Asking | None = None
     mend: Mend | None = None
-    later_turns: LaterTurns | None = None
+    later_turns: "LaterTurns | None" = None
     chat: ChatSoFar = field(default_factory=ChatSoFar)
     inside: Visit | None = None
     line_breaks: "tuple[LineBreak, ...]" = ()

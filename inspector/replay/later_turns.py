@@ -1,9 +1,9 @@
 """Sending a fork the inputs that its origin got later, and the answers to the same questions."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from inspector.analysis.calls import calls_from
@@ -51,6 +51,18 @@ class ReplayedChat(NamedTuple):
     """Whether no model was asked. A reply that is the same then proves nothing."""
 
 
+class LaterTurns(NamedTuple):
+    """The turns that a recording has after a run's start, and what they cost and called then."""
+
+    place: tuple[str, str]
+    """The thread and the checkpoint at which they are offered."""
+    turns: int
+    tokens: int
+    dollars: float | None
+    """None unless every price is known."""
+    tools: Mapping[str, int]
+
+
 def chat_document(chat: ReplayedChat) -> dict[str, Any]:
     """Return the keys that `--later-turns` adds to the outcome's JSON."""
     return {
@@ -78,6 +90,7 @@ class RecordedChat:
     def __init__(self, history: History, at: Checkpoint | None = None) -> None:
         self.current = history.turn_number(history.stack(at or history.head)[0])
         """The number of the turn in which the run starts."""
+        self._place = history.thread, (at or history.head).id
         self.history, self.turns = history, _turns_through(history, at)
         seen = {history.thread}
         with suppress(Refusal):  # An origin can be deleted, or be in another database.
@@ -95,11 +108,12 @@ class RecordedChat:
     def later(self) -> list[Turn]:
         return [turn for turn in self.turns if turn.number > self.current]
 
-    @cached_property
-    def cost(self) -> tuple[int, float | None]:
-        """The tokens of the later turns' model calls, and their dollars if every price is known."""
-        history, later = self.history, self.later
-        line = checkpoints_of(history, tip=later[-1].last) if later else []
+    def offer(self) -> LaterTurns | None:
+        """Return what there is to know before the later turns are sent, if there are any."""
+        if not (later := self.later):
+            return None
+        history = self.history
+        line = checkpoints_of(history, tip=later[-1].last)
         with CapturedCalls(history) as captured:
             replies = [
                 (call.message, history.record(at).time)
@@ -110,7 +124,9 @@ class RecordedChat:
             ]
         prices = [price(reply, time=time) for reply, time in replies]
         tokens = sum(reply.usage.read + reply.usage.written for reply, _ in replies)
-        return tokens, sum(filter(None, prices)) if prices and None not in prices else None
+        dollars = sum(filter(None, prices)) if prices and None not in prices else None
+        tools = Counter(call.name for reply, _ in replies for call in reply.tool_calls)
+        return LaterTurns(self._place, len(later), tokens, dollars, tools)
 
 
 def _turns_through(history: History, at: Checkpoint | None) -> list[Turn]:

@@ -11,8 +11,8 @@ from inspector.values import Value, one_line, preview
 from inspector.views.rows import GIST, Fold, Row, Span, note
 
 if TYPE_CHECKING:
-    from inspector.debugger.state import ChatSoFar, LaterTurns
-    from inspector.replay.later_turns import ReplayedChat, ReplayedTurn
+    from inspector.debugger.state import ChatSoFar
+    from inspector.replay.later_turns import LaterTurns, ReplayedChat, ReplayedTurn
 
 _MOST_LINES = 6
 
@@ -22,6 +22,15 @@ def offer_line(offer: "LaterTurns") -> str:
     spent = [f"{offer.tokens:,} tokens" if offer.tokens else "", dollars(offer.dollars)]
     cost = f" ({', '.join(filter(None, spent))})" if any(spent) else ""
     return f"The original chat has {counted(offer.turns, 'more turn')}{cost}."
+
+
+def forecast_line(offer: "LaterTurns", *, acts: bool) -> str:
+    """Return what a command says before it sends the later turns."""
+    if not acts:
+        return f"{offer_line(offer)} Each is replayed from the recording."
+    tools = ", ".join(f"{name} ({count})" for name, count in offer.tools.items())
+    called = f" Then they called {tools}." if tools else ""
+    return f"{offer_line(offer)} Each is sent again, and its tools really run.{called}"
 
 
 def chat_rows(chat: "ChatSoFar") -> Iterator[Row]:

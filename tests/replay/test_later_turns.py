@@ -87,7 +87,9 @@ def test_the_api_and_the_text_show_then_and_now(chat, warm, inspector):
         assert [(t.recorded, t.now, t.same) for t in resumed.turns] == MENDED
 
     words = "--at", 4, "--set", "days=30", "--later-turns", "--graph", chat.target
-    text = " ".join(inspector("resume", chat.db, "t", *words).stdout.split())
+    printed = inspector("resume", chat.db, "t", *words)
+    assert printed.stderr.startswith("The original chat has 2 more turns. Each is sent again")
+    text = " ".join(printed.stdout.split())
     assert "≠ turn 4 when then 180 days! now 30 days!" in text
     assert "3 turns, 1 with another reply: 4." in text
     assert "No turn of 't' comes after" in chat.refusal("resume", "--later-turns")

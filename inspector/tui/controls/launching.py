@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from inspector.debugger.session import Session
 from inspector.debugger.source import SourceLine, source_place
-from inspector.debugger.state import LaterTurns, Paused
+from inspector.debugger.state import Paused
 from inspector.errors import Refusal
 from inspector.tui.controls.control import Control, Surface
 from inspector.tui.dialogs import Choice, Field, Form
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from inspector.debugger.engine import NeedsConsent
     from inspector.debugger.runs import PauseOrEnd
     from inspector.replay import GraphInfo, Verdict
+    from inspector.replay.later_turns import LaterTurns
 
 T = TypeVar("T")
 
