@@ -294,3 +294,28 @@ def test_of_several_agents_the_one_with_the_threads_tools_is_taken(make_app, tmp
         runner.choose(app.history("no-call"), "mailer")
         assert runner.describe(app.history("no-call"), Job()).label.endswith(":mailer")
         assert runner.describe(app.history(), Job()).label.endswith(":builder")
+
+
+def test_a_thread_and_a_fork_keep_the_context_that_they_were_run_with(make_app, rows):
+    app = make_app("""
+        def rate(state, runtime, config):
+            return {"log": [[runtime.context["rate"], *config["configurable"].get("tags", ())]]}
+
+        builder = chain(a=rate, b=rate, c=rate)
+    """)
+    given = "--context", '{"rate": 7}', "--config", 'tags=["x"]'
+    app.command("run", "--name", "ours", "--input", "{}", *given, "--steps", 1)
+    assert app.resume(thread="ours")["values"]["log"] == [[7, "x"]] * 3
+    assert app.command("verify", "--all", thread="ours").status == 0
+
+    app.record({}, context={"rate": 1})
+    fork = app.resume("--at", 0, "--context", '{"rate": 2}', "--steps", 1)["thread"]
+    app.resume("--steps", 1, thread=fork)
+    assert app.resume("--context", '{"rate": 3}', thread=fork)["values"]["log"] == [[2], [2], [3]]
+    assert app.command("verify", "--all", thread=fork).status == 0
+
+    secret = '{"rate": 7, "api_key": "sk-0123456789abcdefghij"}'
+    app.command("run", "--name", "keyed", "--input", "{}", "--context", secret)
+    assert "0123456789abc" not in str(rows(app.db))
+    assert "context.api_key" in app.refusal("verify", "--all", thread="keyed")
+    assert app.command("verify", "--all", "--context", secret, thread="keyed").status == 0

@@ -108,10 +108,11 @@ def store(
     on_event: OnEvent,
     *,
     runs: bool = False,
+    given: Json | None = None,
 ) -> str:
     """Store a new fork, or the edits to a thread in place, and return the thread's name.
 
-    `runs` says that a run is about to go on from it.
+    `runs` says that a run is about to go on from it, and `given` is what to keep of that run.
     """
     history = start.history
     changed = {row.id: row for row in changes.checkpoints}
@@ -122,6 +123,9 @@ def store(
     has_asked = any(task.interrupts for task in history.tasks(start.checkpoint))
     if runs and has_asked and (plan.origin or history.origin):
         changed[at] = _marked(changed.get(at, rows.checkpoints[at]), **{_RAN: time.time()})
+    if given and not rows.encrypted and (plan.origin or history.origin):
+        root = history.stack(start.checkpoint)[0].id
+        changed[root] = with_run(changed.get(root, rows.checkpoints[root]), given)
     if plan.origin is None:
         if changes.restarted:
             raise Refusal(
@@ -212,6 +216,10 @@ def _note_of_edits(edits: Sequence[EditMade], *, hide: bool) -> list[Json]:
 
 def with_origin(row: FullRow, origin: Origin) -> FullRow:
     return _marked(row, origin=origin._asdict())
+
+
+def with_run(row: FullRow, given: Json) -> FullRow:
+    return _marked(row, run=given)
 
 
 def holds_encrypted_threads(destination: Address) -> bool:

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
+from inspector.history.secrets import storable_run
 from inspector.protocol.code import Given, Setup
 from inspector.protocol.rows import Json
 from inspector.replay.events import NeedsContext
@@ -42,7 +44,11 @@ def kept_run(history: History, tip: Checkpoint) -> KeptRun:
     """Return what was kept of the newest run before `tip`. An update or a step of ours has none."""
     root = history.stack(tip)[0]
     # Most sources keep none, and a long thread is not read through to learn that.
-    line = _back_from(history, root) if _in_metadata(history, history.checkpoints[0]) else [root]
+    line, first = _back_from(history, root), history.checkpoints[0]
+    if not _in_metadata(history, first):  # A run on a fork may have been given something.
+        inherited = first.owner if first.owner != history.thread else None
+        on_forks = takewhile(lambda at: bool(history.origin) and at.owner != inherited, line)
+        line = chain([root], on_forks)
     run = next(filter(None, (_in_metadata(history, at) for at in line)), None)
     try:
         run = run or history.notes.run(at.id for at in _back_from(history, root)) or {}
@@ -90,6 +96,18 @@ def completed(setup: Setup, kept: KeptRun) -> Setup:
     return setup._replace(
         metadata={**setup.metadata, **{name: setup.config[name] for name in names}}
     )
+
+
+def run_note(setup: Setup, kept: KeptRun) -> Json | None:
+    """Return what to keep of a run that is given what LangGraph does not store, or else None."""
+    setup = completed(setup, kept)
+    config = {key: each for key, each in setup.config.items() if isinstance(each, dict | list)}
+    context = setup.context.value if setup.context else kept.context
+    if (context, config) == (kept.context, kept.config):
+        return None
+    unrecorded = [path for path in kept.unrecorded if path[0] == "config"]
+    run = kept._replace(context=context, config=config, withheld=(), unrecorded=unrecorded)
+    return storable_run({name: each for name, each in run._asdict().items() if each})
 
 
 def unrecorded_config(setup: Setup, kept: KeptRun) -> str | None:

@@ -27,7 +27,7 @@ from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import RunOptions
 from inspector.replay.process.checks import Checks
 from inspector.replay.process.child import Child, ChildActs
-from inspector.replay.process.given import KeptRun, completed, kept_run, unrecorded_config
+from inspector.replay.process.given import KeptRun, completed, kept_run, run_note, unrecorded_config
 from inspector.replay.process.memory import DatabaseMemory
 from inspector.replay.process.pool import Lease
 from inspector.replay.process.project import NoGraph, Project, is_place
@@ -142,6 +142,13 @@ class CodeInChild:
             thread=self.subject.thread if isinstance(self.subject, History) else None,
             kept_context=self._kept.context,
         )
+
+    def run_note(self, options: RunOptions) -> Json | None:
+        """Return what a stored run has to keep, so that later ones get the same."""
+        given = run_note(self.setup(options), self._kept)
+        if given is None and self.settings_from:
+            return {name: each for name, each in self._kept._asdict().items() if each} or None
+        return given
 
     def call(self, request: Request[R], listener: Listener | None = None) -> R:
         listener = listener or EventRelay(self.on_event)

@@ -172,7 +172,8 @@ class LocalRunner(Launcher):
                     forget_calls(plan.destination, plan.thread)
                 return plan.thread
 
-            return GraphRun(code, plan, out, reach, claim_name, RunModels(job.on_event)).go(request)
+            models, given = RunModels(job.on_event), code.run_note(job.options)
+            return GraphRun(code, plan, out, reach, claim_name, models, given=given).go(request)
 
     def fork_trial(self, verdict: Verdict, where: Where, job: Job) -> Outcome:
         """Store a fork that stands just after a trial's step, with its edits, changes and writes.
@@ -357,12 +358,15 @@ class LocalRunner(Launcher):
                     is_edited=bool(start.edits or history.edits(start.checkpoint)),
                     changes_models=bool(changes),
                 )
+                given = code.run_note(options)
                 return GraphRun(
                     code,
                     plan,
                     out,
                     reach,
-                    lambda made: forking.store(start, plan, rows, made, out, on_event, runs=True),
+                    lambda made: forking.store(
+                        start, plan, rows, made, out, on_event, runs=True, given=given
+                    ),
                     models,
                     reusable,
                     earlier=list(rows.writes.values()),

@@ -18,7 +18,7 @@ from inspector.protocol.questions import (
 )
 from inspector.protocol.reports import Report
 from inspector.protocol.requests import RowChanges, RunRequest, RunResult
-from inspector.protocol.rows import Blob
+from inspector.protocol.rows import Blob, Json
 from inspector.replay.calls.keeping import RunModels
 from inspector.replay.events import (
     Began,
@@ -28,7 +28,7 @@ from inspector.replay.events import (
     StepStored,
     Stopped,
 )
-from inspector.replay.forks.forking import in_form
+from inspector.replay.forks.forking import in_form, with_run
 from inspector.replay.job import Steps
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import CodeInChild
@@ -58,6 +58,8 @@ class GraphRun(Listener):
     """The writes that it starts from."""
     shared: bool = False
     """Whether the thread is the app's, and no fork or new thread."""
+    given: Json | None = None
+    """What a new thread's first checkpoint keeps of the run."""
 
     def __post_init__(self) -> None:
         self.on_event, self.models = self.code.on_event, self.calls
@@ -135,6 +137,8 @@ class GraphRun(Listener):
     def step_made(self, step: StepMade) -> bool:
         assert self._store
         row = step.row
+        if self.given and not (row.ns or row.parent or "+" in row.type):
+            row = with_run(row, self.given)
         self._store.add_checkpoint(row)
         if "+" in row.type:
             self.calls.note_encryption()
