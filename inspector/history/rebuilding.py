@@ -139,6 +139,8 @@ class Rebuilder:
             line = [c for c in history.checkpoints if graph_path(c.ns) == key[0]]
             near = line[:_STEPS_TO_A_SNAPSHOT] if is_usual else line
             checks = set(_checks(history, near, channel))
+            if is_usual and not checks:
+                checks = set(_checks(history, _short_snapshot(history, line, channel), channel))
             self._has_usual_reducer[key] = all(checks) and (is_usual or bool(checks))
         return self._has_usual_reducer[key]
 
@@ -175,6 +177,24 @@ def _checks(history: Reader, line: list[Checkpoint], channel: str) -> Iterator[b
         elif all(overwritten_with(write.value) is MISSING for write in writes):
             guess = guesser._step(history, parent, at, channel, before)
             yield same(_without_ids(guess.value), stored)
+
+
+def _short_snapshot(history: Reader, line: list[Checkpoint], channel: str) -> list[Checkpoint]:
+    """Return the newest snapshot if it has fewer items than it had writes, as after trimming."""
+
+    def counters(at: Checkpoint | None) -> list[int]:
+        all_of_them = history.record(at).meta.counters_since_delta_snapshot if at else None
+        own = all_of_them.get(channel) if isinstance(all_of_them, dict) else None
+        is_sound = isinstance(own, list) and [*map(type, own)] == [int, int]
+        return own if is_sound and own else [0, 0]
+
+    branch = history.branch(line[-1])
+    for at in branch[-counters(line[-1])[1] - 2 :][:3]:
+        if channel in (record := history.record(at)).held:
+            items = without_snapshot_wrapper(record.cell(channel).value)
+            if isinstance(items, list) and len(items) < counters(history.parent(at))[0]:
+                return [at]
+    return []
 
 
 def _without_ids(value: Value) -> Value:

@@ -32,6 +32,13 @@ _OPEN_NAMESPACES = 5
 _TODO_ROLES = {"completed": "good", "in_progress": "accent", "pending": ""}
 
 
+def guess_rows(history: History, checkpoint: Checkpoint) -> Iterator[Row]:
+    """Say which conversations may not be what the run had. Deep Agents' reducer is known."""
+    rebuilt = [name for name in history.rebuilt(checkpoint) if name.endswith("messages")]
+    if rebuilt and history.record(checkpoint).metadata.get("ls_integration") != "deepagents":
+        yield note(f"{names(rebuilt)} is rebuilt by the usual reducer, which may not be yours.")
+
+
 def state_rows(position: Position, *, internal: bool = False) -> Iterator[Row]:
     """Yield each channel's value. What this step changed has `●` at the right."""
     history, checkpoint = position

@@ -11,7 +11,7 @@ from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 
-from inspector.history import deltas
+from inspector.history import deltas, rebuilding
 from inspector.history.deltas import after_write, rebuilt_from
 from inspector.values import Cell, opened
 from tests.analysis.recording import record, stages
@@ -112,3 +112,20 @@ def test_a_reducer_of_the_users_own_is_never_guessed_at(item, frequency, tmp_pat
     else:
         assert "reducer" in shown["values"]["log"]["$unknown"]
     assert inspector("search", tmp_path / "state.db", "note d", "--json").json
+
+
+@pytest.mark.parametrize("kept", [2, 100])
+def test_a_late_snapshot_tells_of_the_reducer_too(kept, tmp_path, inspector, monkeypatch):
+    monkeypatch.setattr(rebuilding, "_STEPS_TO_A_SNAPSHOT", 3)
+
+    def window(held, writes):
+        return [*(held or []), *(item for write in writes for item in write)][-kept:]
+
+    class State(TypedDict):
+        messages: Annotated[list, DeltaChannel(window, snapshot_frequency=5)]
+
+    steps = ({name: {"messages": [AIMessage(name)]}} for name in "abcdefgh")
+    record(tmp_path / "state.db", stages(State, *steps), {})
+    shown = inspector("show", tmp_path / "state.db", "t", "--json").json["values"]["messages"]
+
+    assert "$unknown" in shown if kept == 2 else len(shown) == 8

@@ -11,7 +11,7 @@ from inspector.views.cause_marks import marks_at, with_marks
 from inspector.views.change import diff_heading, diff_rows
 from inspector.views.conversation import conversation_rows
 from inspector.views.rows import BLANK, Row, note
-from inspector.views.state import metadata_row, state_rows, write_rows
+from inspector.views.state import guess_rows, metadata_row, state_rows, write_rows
 from inspector.views.timeline import stop_row
 
 _FIRST_LINES = 400
@@ -104,6 +104,7 @@ class MessagesPane(Pane):
         history, checkpoint = view.position
         rows = list(with_marks(conversation_rows(history.values(checkpoint)), history))
         rows = rows or [note("The state holds no messages at this step.")]
+        rows += guess_rows(history, checkpoint)
         return [*rows, BLANK, stop] if (stop := stop_row(view.position)) else rows
 
     def show(self, built: list[Row]) -> None:
