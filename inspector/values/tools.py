@@ -23,23 +23,39 @@ _HELD_BACK = re.compile(
 _FAILURE = re.compile(
     r"""[\s"'*\[<(⚠❌✗️]*(?:
         (?:[\w-]+[ _]){0,3}(?:error|exception|failure)(?:\*\*)?\s?(?:[:!\]>]|-\s|\(?\d{3}\b|$)
-        (?!\s*(?:none|null|false|0|\d*\.\d+%?|\d+%)\s*$)
+        (?!\s*(?:(?:none|null|false|0|\d+%)\s*$|±|\d*\.\d+%?(?:\s|$)))
       | (?-i:(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception|Timeout))[:(]
       | error\ (?:(?!handling|logging|reporting|tracking)[a-z]+ing|while|when|during|occurred)\b
       | error\ (?:in|from|code)\b[^\n]{0,60}:
       | (?:sorry,\ )?an?\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
       | (?:[\w-]+\ ){0,3}failed(?:\ ?[:.!]|\ (?:to|with|after|due|because)\b|$)
-      | (?:unable\ to|could\ not|couldn't)\ (?!find)
+      | (?:unable\ to|could\ not|couldn't)\ (?!find|help|assist|reproduce)
       | traceback\ \(most\ recent
       | (?:http\ (?:error\ )?)[45]\d\d\b | [45]\d\d\ (?:client|server)\ error
-      | (?:request\ )?timed\ out | rate\ limit\ (?:exceeded|reached) | permission\ denied
+      | (?:(?:request\ )?timed\ out | rate\ limit\ (?:exceeded|reached) | permission\ denied)
+        (?!\ (?!after|while|when|for|on|to|at|by|in|[a-z]+ing)[a-z])
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NO_FAILURE = re.compile(r"\W*(?:no|0|zero|without)\b|[^\n:]*\b(?:0|none) failed", re.IGNORECASE)
+# A denial, or the title of an article.
+_NO_FAILURE = re.compile(
+    r"\W*(?:no|0|zero|without|why|how|what)\b|[^\n:]*\b(?:0|none) failed|[^\n:.,]*\?", re.IGNORECASE
+)
+_NO_ERROR = re.compile(r"\W*(?:none|null|false|ok|n/a|no errors?\b.*|[\d.]*)\W*", re.IGNORECASE)
+_REASONS = frozenset({"message", "reason", "detail", "details", "code", "errors"})
+_RECORD_FIELDS = 4
 _LOG = re.compile(r"\n\W*(?:ERROR|WARN|WARNING|INFO|DEBUG)\b")
 _BAD_STATUS = frozenset({"error", "failed", "failure", "fail"})
 _LONGEST_REPORT = 5000
+
+_OBJECT_TEXT = re.compile(
+    r"<[\w. <>]{1,200} at 0x[0-9a-fA-F]+>\Z|\[object \w+\]\Z|Command\((?:graph|update|goto)="
+)
+# LangChain's middleware keeps these in place of a summary, and drops the messages all the same.
+_NO_SUMMARY = re.compile(
+    r"^(?:Error generating summary: .*|Previous conversation was too long to summarize\.)",
+    re.MULTILINE,
+)
 
 _CALL_IN_TEXT = re.compile(
     r"""(?:\A\s*(?:```\w*\s*)?\[?|<tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]\s*\[?)\s*
@@ -109,6 +125,18 @@ def says_it_failed(result: Message) -> bool:
     return result.failed or text.endswith(TOOL_NODE_ADVICE) or reports_failure(text)
 
 
+def is_object_text(text: str) -> bool:
+    """Whether a result is only what an object prints as, such as `<coroutine object …>`."""
+    return _OBJECT_TEXT.match(text) is not None
+
+
+def failed_summary(message: Message) -> str | None:
+    """Return the error that a message holds in place of a summary."""
+    found = _NO_SUMMARY.search(text := message.text, 0, _LONGEST_REPORT)
+    is_summary = found and (message.is_summary or text.startswith("Here is a summary"))
+    return found[0] if found and is_summary else None
+
+
 def reports_failure(text: str) -> bool:
     """Whether a text begins as an error message does, or is JSON that tells of one."""
     if text.startswith(("{", "[{")):
@@ -135,10 +163,19 @@ def _is_error_report(report: Value) -> bool:
         return not verdict
     codes = [fields.get(name) for name in ("status", "statuscode")]
     errors = [fields.get(name) for name in ("error", "iserror", "errormessage", "exception")]
+    # A record that was looked up, such as a payment, has a status of its own.
+    is_record = len(fields) >= _RECORD_FIELDS and _REASONS.isdisjoint(fields)
+    bad = () if is_record and any(name.endswith("id") for name in fields) else _BAD_STATUS
     return any(
-        code in range(400, 600) if type(code) is int else str(code).lower() in _BAD_STATUS
-        for code in codes
-    ) or any(error and type(error) not in (int, float) for error in errors)
+        code in range(400, 600) if type(code) is int else str(code).lower() in bad for code in codes
+    ) or any(map(names_an_error, errors))
+
+
+def names_an_error(value: Value) -> bool:
+    """Whether the value of a field such as `error` tells of one."""
+    if isinstance(value, str):
+        return not _NO_ERROR.fullmatch(value)
+    return bool(value) and type(value) not in (int, float)
 
 
 def call_in_text(text: str) -> str | None:
@@ -146,4 +183,5 @@ def call_in_text(text: str) -> str | None:
     if not any(map(text.__contains__, "{<(=:")):
         return None
     found = _CALL_IN_TEXT.search(text, 0, _LONGEST_REPORT)
-    return next(filter(None, found.groups())) if found else None
+    is_example = found and text.count("```", 0, found.start()) % 2 and text.rstrip()[-1] != "`"
+    return next(filter(None, found.groups())) if found and not is_example else None

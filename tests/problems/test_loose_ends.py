@@ -52,6 +52,8 @@ def one_node(schema, node):
         "{'success': False, 'data': None}",
         '[{"status": "error"}]',
         '{"status_code": 503}',
+        '{"id": "pay_1", "amount": 20, "status": "failed", "reason": "declined"}',
+        "Timed out after 30 s",
     ],
 )
 def test_a_result_that_says_it_failed(text):
@@ -73,6 +75,12 @@ def test_a_result_that_says_it_failed(text):
         '{"error": 0.03, "status": "ok"}',
         '{"success": true, "error": "a warning"}',
         "{not json",
+        '{"error": "none", "value": 3}',
+        '{"id": "pay_1", "amount": 20, "currency": "EUR", "status": "failed"}',
+        "Standard error: 0.4 (n = 20)",
+        "Timed out sessions are kept for a week.",
+        "Unable to sleep? Ten tips",
+        "Why startups failed to grow",
     ],
 )
 def test_a_result_that_only_speaks_of_failure(text):
@@ -87,6 +95,7 @@ def test_a_result_that_only_speaks_of_failure(text):
         ('<function=weather>{"city": "Oslo"}</function>', "weather"),
         ("print(default_api.weather(city='Oslo'))", "weather"),
         ('{"name": "Kim", "age": 40}', None),
+        ("It is:\n```\nAction: weather\nAction Input: Oslo\n```\nYou parse that.", None),
         ('Send it as {"name": "weather", "arguments": {}}.', None),
     ],
 )
@@ -317,3 +326,90 @@ def test_a_node_that_adds_the_users_message_again(problems):
 def test_a_failure_after_an_answer_quotes_that_answer(problems):
     graph = chain(review=lambda state: {"text": interrupt("Send it?")["decision"]})
     assert 'after it got the answer "yes"' in problems(graph, {}, Command(resume="yes"))[0].mend
+
+
+def both(*cities):
+    calls = [{"name": "weather", "args": {"city": c}, "id": str(n)} for n, c in enumerate(cities)]
+    return AIMessage("", tool_calls=calls)
+
+
+def summary(text):
+    return HumanMessage(f"Here is a summary of the conversation to date:\n\n{text}")
+
+
+DONE = AIMessage("Sleet.")
+
+
+@pytest.mark.parametrize(
+    ("broken", "healthy", "words"),
+    [
+        (
+            [asks("a"), result("a", "User rejected the tool call"), result("a"), DONE],
+            [asks("a"), result("a", "User rejected the tool call"), DONE],
+            "a second result",
+        ),
+        (
+            [asks("a"), result("a"), asks("a", "Rome"), DONE],
+            [asks("a"), result("a"), asks("a", "Rome"), result("a"), DONE],
+            "the id of an earlier call",
+        ),
+        (
+            [both("Oslo", "Rome"), result("1"), DONE],
+            [both("Oslo", "Rome"), result("1"), result("0"), DONE],
+            "though one beside it has",
+        ),
+        (
+            [both("Oslo", "Oslo"), result("0"), result("1"), DONE],
+            [DONE],
+            "the same call of weather twice",
+        ),
+        (
+            [asks("a"), result("a", "<coroutine object fetch at 0x7f3a>"), DONE],
+            [asks("a"), result("a", "<p>The crash is at 0x7f3a</p>"), DONE],
+            "an object's name",
+        ),
+        (
+            [summary("Error generating summary: 429"), DONE],
+            [summary("They spoke of an error."), DONE],
+            "The summary from work is an error",
+        ),
+        (["Sleet."], [DONE], "stored as the user's"),
+    ],
+)
+def test_a_loose_end_in_the_messages_and_its_twin(problems, broken, healthy, words):
+    (found,) = problems(chain(work={"messages": broken}), ask())
+    assert words in found.message
+    assert not problems(chain(work={"messages": healthy}), ask())
+
+
+@pytest.mark.parametrize(("other", "expected"), [("a", [("overwritten", "warning")]), ("b", [])])
+def test_parallel_changes_to_one_file(problems, other, expected):
+    class State(TypedDict):
+        files: Annotated[dict, operator.or_]
+
+    graph = StateGraph(State).add_node("edit", lambda files: {"files": files})
+    edits = [Send("edit", {"a": "1", "c": "old"}), Send("edit", {other: "2", "c": "old"})]
+    graph.add_conditional_edges(START, lambda _: edits)
+    assert graded(problems(graph, {"files": {"c": "old"}})) == expected
+
+
+@pytest.mark.parametrize(("second", "expected"), [(0, [("no-reply", "warning")]), (1, [])])
+def test_a_turn_that_leaves_an_earlier_turns_answer(problems, second, expected):
+    class State(TypedDict):
+        answers: int
+        structured_response: dict
+
+    graph = one_node(State, lambda s: {"structured_response": {"n": 1}} if s["answers"] else {})
+    assert graded(problems(graph, {"answers": 1}, {"answers": second})) == expected
+
+
+@pytest.mark.parametrize(("then", "expected"), [(Command(resume="yes"), ["no-effect"]), (None, [])])
+def test_an_answer_at_a_breakpoint(problems, then, expected):
+    graph = chain(work={"count": 1})
+    assert kinds(problems(graph, {"count": 0}, then, interrupt_before=["work"])) == expected
+
+
+def test_a_question_that_comes_again_names_its_earlier_answer(problems):
+    graph = cycle(review=lambda state: {"text": interrupt("Send it?")})
+    (found,) = problems(graph, {"count": 0}, Command(resume="edit it"))
+    assert found.mend.endswith('It asked the same before, and got "edit it".')

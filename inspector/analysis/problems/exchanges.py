@@ -6,10 +6,11 @@ should be of use. The same rules are the sign in a sweep, and the explanation af
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from inspector.analysis.problems.model import Severity
-from inspector.analysis.problems.repetition import repeated_call
+from inspector.analysis.problems.repetition import repeated_call, same_call
 from inspector.history.wording import counted
 from inspector.values import Value, call_line, one_line, preview
 from inspector.values.conversation import message_at
@@ -18,6 +19,8 @@ from inspector.values.tools import (
     TOOL_NODE_ADVICE,
     ToolUse,
     call_in_text,
+    failed_summary,
+    is_object_text,
     reports_failure,
     says_it_failed,
     tool_uses,
@@ -96,12 +99,20 @@ def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
             said = f"A message {PLACE} repeats the user's, so the conversation has it twice"
             mend = "The input is in the state already. Return only new messages, or keep its id."
             yield LooseEnd(message, "duplicated-items", said, mend)
+        elif message.role == "human" and (failure := failed_summary(message)):
+            said = f"The summary {PLACE} is an error, so the messages that it replaced are lost"
+            mend = "Mend the summary's model call. A placeholder means that it was sent nothing."
+            yield LooseEnd(message, "swallowed-error", said, mend, f": {one_line(failure, 160)}")
         elif message.role == "remove":
             said = f"A RemoveMessage {PLACE} was stored as an item, and removed nothing"
             mend = "Only add_messages acts on it: make that the channel's reducer."
             yield LooseEnd(message, "no-effect", said, mend)
     if any(message.role != "ai" for message in added[1:]):
-        yield from _of_results(tool_uses(added))
+        yield from _of_results(tool_uses(added), added[-1].role == "tool")
+        if all(message.role == "human" and not message.name for message in added):
+            said = f"The last message {PLACE} is stored as the user's, and the turn has no reply"
+            mend = "A bare text becomes a HumanMessage. Return the model's message itself."
+            yield LooseEnd(added[-1], "no-reply", said, mend, severity="info")
     if held and (again := _sent_again(held, added)):
         yield LooseEnd(
             added[again],
@@ -142,6 +153,10 @@ def _of_reply(added: list[Message], at: int) -> Iterator[LooseEnd]:
         why = f" (finish reason: {reason})" if ending != "refused" else ""
         retry = next((message for message in later if message.role == "ai"), None)
         yield LooseEnd(reply, "bad-reply", f"A reply {PLACE} {what}{why}", mend, retry=retry)
+    for call in [one for one, other in pairwise(reply.tool_calls) if same_call(one, other)][:1]:
+        said = f"A reply {PLACE} makes the same call of {call.name} twice"
+        mend = "Unless that is meant, drop the copy before the tools run."
+        yield LooseEnd(reply, "duplicated-items", said, mend, severity="info")
     if _STOCK.match(text):
         yield _gave_up(reply, added[:at])
     elif CAUGHT_INTERRUPT.match(text):
@@ -164,7 +179,7 @@ def _gave_up(reply: Message, earlier: list[Message]) -> LooseEnd:
     return LooseEnd(reply, "step-limit", said, f"If it needs more steps, raise the {limit}.", "")
 
 
-def _of_results(uses: list[ToolUse]) -> Iterator[LooseEnd]:
+def _of_results(uses: list[ToolUse], is_unread: bool) -> Iterator[LooseEnd]:
     """Judge each tool by its last result, since a later success makes a failure good."""
     judged, others_worked = set(), False
     for use in reversed(uses):
@@ -175,6 +190,10 @@ def _of_results(uses: list[ToolUse]) -> Iterator[LooseEnd]:
         if CAUGHT_INTERRUPT.match(text):
             said, detail = f"The tool {tool} {CAUGHT}", f": {one_line(text, 120)}"
             yield LooseEnd(result, "swallowed-error", said, LET_THROUGH, detail)
+        elif is_object_text(text):
+            said, detail = f"The tool {tool} gave the model an object's name", f": {text[:80]}"
+            mend = "Await it or read it out. A Command acts only if the node returns it as it is."
+            yield LooseEnd(result, "lost-result", said, mend, detail)
         elif not says_it_failed(result):
             others_worked = True
             is_empty = text.strip() in ("", "null") and not result.artifact
@@ -183,29 +202,29 @@ def _of_results(uses: list[ToolUse]) -> Iterator[LooseEnd]:
                 mend = "If it has something to report, check that it returns that on every path."
                 yield LooseEnd(result, "lost-result", said, mend, severity="info")
         elif is_last:
-            raised = result.failed or text.endswith(TOOL_NODE_ADVICE)
             is_path = (
                 tool in _FILE_TOOLS and TOOL_NODE_ADVICE not in text and _WRONG_PATH.search(text)
             )
             if others_worked and (is_path or "is not a valid tool" in text):
                 continue
-            yield LooseEnd(
-                result,
-                "swallowed-error",
-                f"The tool {tool} failed, and no later call of it in that turn succeeded:"
-                f" {one_line(text.removesuffix(TOOL_NODE_ADVICE), 200)}",
-                "The error went to the model as a result, so check what the model made of it, and"
-                " mend the tool or its arguments. To stop the run at such an error, let it raise"
-                + (
-                    ": handle_tool_errors=False in a ToolNode, or on_failure='error' in"
-                    " ToolRetryMiddleware."
-                    if raised
-                    else " in place of returning it."
-                ),
-                "",
-                "info" if is_path else "warning",
-                tool=tool,
-            )
+            said = f"The tool {tool} failed, and no later call of it in that turn succeeded:"
+            said += f" {one_line(text.removesuffix(TOOL_NODE_ADVICE), 200)}"
+            severity: Severity = "info" if is_path else "warning"
+            mend = _after_failure(result, is_unread and use.request is uses[-1].request)
+            yield LooseEnd(result, "swallowed-error", said, mend, "", severity, tool=tool)
+
+
+def _after_failure(result: Message, is_unread: bool) -> str:
+    if "structured output" in result.text[:60]:
+        return "Loosen or explain the schema. To raise, give ToolStrategy handle_errors=False."
+    if is_unread:
+        return "No model has read the error. Mend the tool or its arguments."
+    how = ": handle_tool_errors=False in a ToolNode, or on_failure='error' in ToolRetryMiddleware."
+    raised = result.failed or result.text.endswith(TOOL_NODE_ADVICE)
+    return (
+        "The error went to the model as a result, so check what the model made of it, and mend the"
+        " tool or its arguments. To stop the run at such an error, let it raise"
+    ) + (how if raised else " in place of returning it.")
 
 
 def _sent_again(held: list[Value], added: list[Message]) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Severity = Literal["error", "warning", "info"]
 
@@ -32,6 +32,18 @@ class Problem:
     cause: str
     """The message, less what is particular to this thread."""
     time: str | None
+
+
+class Finding(NamedTuple):
+    """A problem's words, before it has a place."""
+
+    kind: str
+    severity: Severity
+    said: str
+    """The cause, with no full stop."""
+    mend: str
+    detail: str = "."
+    """What follows it, and is particular to this thread."""
 
 
 def problem_document(problem: Problem) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from inspector.analysis.problems.conversations import Conversation
-from inspector.analysis.problems.ends import TaskFailure, failures, one_of_each, unfinished
-from inspector.analysis.problems.model import Problem
-from inspector.analysis.problems.subject import Diagnosis, Subject
-from inspector.history import Checkpoint
+from inspector.analysis.problems.ends import TaskFailure
+from inspector.analysis.problems.model import Finding, Problem
+from inspector.analysis.problems.subject import Subject
 from inspector.history.wording import counted
 from inspector.values.messages import Message
 from inspector.values.tools import tool_uses
@@ -64,34 +63,18 @@ def _room(failure: TaskFailure, conversation: Conversation) -> tuple[str, str, s
     )
 
 
-def _overflows(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
-    every = (failure for end in subject.stops(ends) for failure in failures(subject.ends(end)[0]))
-    found = (failure for failure in every if _OVERFLOW.search(failure.error))
-    for failure, _words in one_of_each(found):
-        if conversations := subject.conversations(failure.checkpoint):
-            longest = max(conversations, key=lambda c: sum(map(_length, c.messages)))
-            cause, figures, mend = _room(failure, longest)
-            channel = longest.channel
-        elif cells := subject.history.cells(failure.checkpoint):
-            channel = max(cells, key=lambda name: len(str(cells[name].value)))
-            cause = (
-                f"{failure.place} overflowed the model's context. The largest value is {channel}"
-            )
-            figures = f"{len(str(cells[channel].value)):,} characters"
-            mend = "Cut it, or split it over several calls, before it goes into the prompt."
-        else:
-            continue
-        yield subject.problem(
-            failure.checkpoint,
-            "context-overflow",
-            "error",
-            f"{cause}: {figures}.",
-            mend,
-            nodes=[failure.task.name],
-            channels=[channel],
-            cause=f"{cause}.",
-            fades=True,
-        )
-
-
-DIAGNOSIS = Diagnosis(("context-overflow",), "ends", unfinished, _overflows)
+def overflow_of(subject: Subject, failure: TaskFailure) -> Iterator[Problem]:
+    if not _OVERFLOW.search(failure.error):
+        return
+    if conversations := subject.conversations(failure.checkpoint):
+        longest = max(conversations, key=lambda c: sum(map(_length, c.messages)))
+        channel, (cause, figures, mend) = longest.channel, _room(failure, longest)
+    elif cells := subject.history.cells(failure.checkpoint):
+        channel = max(cells, key=lambda name: len(str(cells[name].value)))
+        cause = f"{failure.place} overflowed the model's context. The largest value is {channel}"
+        figures = f"{len(str(cells[channel].value)):,} characters"
+        mend = "Cut it, or split it over several calls, before it goes into the prompt."
+    else:
+        return
+    found = Finding("context-overflow", "error", cause, mend, f": {figures}.")
+    yield subject.report(failure.checkpoint, found, [failure.task.name], channel, fades=True)

@@ -26,7 +26,7 @@ def repeated_call(turn: list[Message]) -> Repeat | None:
     """
     uses, repeats = [use for use in tool_uses(turn) if use.request], []
     for call in (use.call for use in uses if use.request is uses[-1].request):
-        made = {id(use.request): use.result for use in uses if _same_call(call, use.call)}
+        made = {id(use.request): use.result for use in uses if same_call(call, use.call)}
         if len(made) >= ROUNDS:
             answers = [result.fields.get("content") for result in made.values() if result]
             # A poll may stand still for a while, so half of its results have to.
@@ -35,7 +35,7 @@ def repeated_call(turn: list[Message]) -> Repeat | None:
     return min(repeats, key=lambda repeat: repeat.in_vain, default=None)
 
 
-def _same_call(one: ToolCall, other: ToolCall) -> bool:
+def same_call(one: ToolCall, other: ToolCall) -> bool:
     return one.name == other.name and _alike(one.args, other.args)
 
 

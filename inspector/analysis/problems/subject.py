@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Hashable, Iterable
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from inspector.analysis.problems.conversations import Conversation, conversations_at
 from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.javascript import in_javascript
-from inspector.analysis.problems.model import Problem, Severity
+from inspector.analysis.problems.model import Finding, Problem, Severity
 from inspector.analysis.stored import Page, StoredStep
 from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History, turn_at
@@ -24,6 +24,7 @@ MOMENT = 0.5
 # A thread that had been silent for so long when it was read is not read again.
 _LONG_AGO = 3600
 _MESSAGE_OVERHEAD = 1500
+_Names = Iterable[str]
 
 
 class Diagnosis(NamedTuple):
@@ -109,6 +110,13 @@ class Subject:
     def _is_javascript(self) -> bool:
         return is_javascript(self.history.record(self.history.checkpoints[0]))
 
+    def report(
+        self, at: Checkpoint, found: Finding, nodes: _Names, *channels: str, fades: bool = False
+    ) -> Problem:
+        kind, severity, said, mend, detail = found
+        problem = partial(self.problem, nodes=nodes, channels=channels, fades=fades)
+        return problem(at, kind, severity, said + detail, mend, cause=said + "." * bool(detail))
+
     def problem(
         self,
         at: Checkpoint,
@@ -117,8 +125,8 @@ class Subject:
         message: str,
         mend: str,
         *,
-        nodes: Iterable[str] = (),
-        channels: Iterable[str] = (),
+        nodes: _Names = (),
+        channels: _Names = (),
         cause: str | None = None,
         fades: bool = False,
     ) -> Problem:

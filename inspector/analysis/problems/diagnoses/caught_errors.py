@@ -1,19 +1,20 @@
-"""`swallowed-error`: an exception that a node caught and left in the state as text."""
+"""What a turn leaves in the state: a caught exception as text, or an earlier turn's answer."""
 
 from collections.abc import Iterator
 
 from inspector.analysis.problems.conversations import first_where
 from inspector.analysis.problems.exchanges import CAUGHT, CAUGHT_INTERRUPT, LET_THROUGH
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, Severity, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, Record, turn_at
 from inspector.history.channels import START
 from inspector.history.wording import located
-from inspector.values import one_line
-from inspector.values.tools import reports_failure
+from inspector.values import one_line, preview
+from inspector.values.tools import names_an_error, reports_failure
 
 _ERROR_CHANNELS = ("error", "error_message", "error_msg", "exception")
+_ANSWERS = ("structured_response", "structuredResponse", "answer", "final_answer", "generation")
 _SHORTEST, _LONGEST = 8, 20_000
 
 
@@ -21,7 +22,8 @@ def _error_in(record: Record, channel: str) -> str | None:
     if channel not in record.held or channel == "messages" or channel == START:
         return None
     value = cell.value if _SHORTEST < (cell := record.cell(channel)).size < _LONGEST else None
-    if type(value) is str and (channel in _ERROR_CHANNELS or reports_failure(value)):
+    is_error = names_an_error if channel in _ERROR_CHANNELS else reports_failure
+    if type(value) is str and is_error(value):
         return value
     items = value.values() if type(value) is dict else value if type(value) is list else [value]
     return next(
@@ -29,37 +31,51 @@ def _error_in(record: Record, channel: str) -> str | None:
     )
 
 
+def _stale(end: Record, opening: Record) -> list[str]:
+    held = [name for name in _ANSWERS if name in end.held]
+    return [name for name in held if end.versions.get(name) == opening.versions.get(name)]
+
+
 def _with_errors(ends: Page) -> list[StoredStep]:
-    return [end for end in ends if any(_error_in(end.record, name) for name in end.record.held)]
+    return [
+        end
+        for end in ends
+        if any(_error_in(end.record, name) for name in end.record.held)
+        or (end.head and end.opening and _stale(end.record, end.opening))
+    ]
+
+
+def _stale_answers(subject: Subject, first: Checkpoint, end: Checkpoint) -> Iterator[Problem]:
+    history, before = subject.history, subject.history.parent(first)
+    is_over = end == history.head and history.status(end).name == "done"
+    for name in _stale(history.record(end), history.record(before)) if before and is_over else ():
+        if value := history.value_at(end, (name,)):
+            said = f"The turn did not write {name}, so its caller got an earlier turn's"
+            mend = "The thread keeps every key, and routers read it too. Reset it as a turn begins."
+            severity: Severity = "warning" if name.startswith("structured") else "info"
+            found = Finding("no-reply", severity, said, mend, f": {preview(value, 80)}")
+            yield subject.report(end, found, (), name)
 
 
 def _caught_errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     for end in ends:  # A subgraph ends before its caller, so the innermost catch is found first.
         line = (history.call_of(end) or turn_at(history, end)).checkpoints
+        yield from _stale_answers(subject, line[0], end)
         for channel in history.channels(end):
             if not (text := _error_in(history.record(end), channel)):
                 continue
             at = first_where(line, lambda c: _error_in(history.record(c), channel) == text)  # noqa: B023
             nodes = [node for node in history.ran(at) if node != START]
             if nodes and subject.is_new((__name__, text)):
-                who, is_question = (
-                    listed([located(at, n) for n in nodes]),
-                    CAUGHT_INTERRUPT.match(text),
-                )
-                said = f"{who} {CAUGHT}" if is_question else f"{who} left an error in {channel}"
+                who, detail = listed([located(at, n) for n in nodes]), f": {one_line(text, 160)}"
                 mend = "Check what the run made of that. To stop at such an error, let it raise."
-                yield subject.problem(
-                    at,
-                    "swallowed-error",
-                    "warning" if is_question or channel in _ERROR_CHANNELS else "info",
-                    f"{said}: {one_line(text, 160)}",
-                    LET_THROUGH if is_question else mend,
-                    nodes=nodes,
-                    channels=[channel],
-                    cause=f"{said}." if is_question else None,
-                    fades=not is_question,
-                )
+                severity: Severity = "warning" if channel in _ERROR_CHANNELS else "info"
+                said = f"{who} left an error in {channel}{detail}"
+                found = Finding("swallowed-error", severity, said, mend, "")
+                if is_question := CAUGHT_INTERRUPT.match(text):
+                    found = Finding(found.kind, "warning", f"{who} {CAUGHT}", LET_THROUGH, detail)
+                yield subject.report(at, found, nodes, channel, fades=not is_question)
 
 
-DIAGNOSIS = Diagnosis(("swallowed-error",), "ends", _with_errors, _caught_errors)
+DIAGNOSIS = Diagnosis(("no-reply", "swallowed-error"), "ends", _with_errors, _caught_errors)

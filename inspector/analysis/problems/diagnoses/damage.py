@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-import msgspec
-
 from inspector.analysis.problems.diagnoses.unstored import lost_checkpoints
 from inspector.analysis.problems.model import Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
@@ -12,11 +10,9 @@ from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Record, is_internal
 from inspector.history.wording import counted
 from inspector.storage import WriteRow
-from inspector.values import Cell, Unreadable, Value, opened
+from inspector.values import Cell
+from inspector.values.damage import damage_in, first_reason, parses
 from inspector.values.decode import UNSERIALIZED, Bytes
-from inspector.values.model import Lost
-
-_EXTENSION_CODES = range(8)
 
 
 @dataclass
@@ -39,7 +35,7 @@ def _damaged(page: Page) -> list[StoredStep]:
     values += [record.cell(name).payload or ("", b"") for record in heads for name in record.held]
     # As the items of one msgpack array, they take half the time to parse.
     packed = [data for tag, data in values if tag == "msgpack"]
-    sound = len(packed) == len(values) and _parses(
+    sound = len(packed) == len(values) and parses(
         b"".join([b"\xdd", len(packed).to_bytes(4), *packed])
     )
     return [
@@ -120,7 +116,7 @@ def _mend(reason: str) -> str:
 
 def _spoilt_channels(record: Record) -> dict[str, str]:
     """Return why each channel that cannot be read cannot."""
-    return {name: why for name in record.held if (why := _damage_in(record.cell(name)))}
+    return {name: why for name in record.held if (why := damage_in(record.cell(name)))}
 
 
 def _spoilt_writes(writes: Iterable[WriteRow]) -> list[tuple[str, str]]:
@@ -129,53 +125,9 @@ def _spoilt_writes(writes: Iterable[WriteRow]) -> list[tuple[str, str]]:
         (write.channel, why)
         for write in writes
         if write.type != "null"
-        and not (write.type == "msgpack" and _parses(write.value))
-        and (why := _first_reason(Cell(write.type, write.value).value))
+        and not (write.type == "msgpack" and parses(write.value))
+        and (why := first_reason(Cell(write.type, write.value).value))
     ]
-
-
-def _check_object(code: int, data: memoryview) -> None:
-    if code not in _EXTENSION_CODES:
-        raise ValueError
-    _parse_throughout(data)
-
-
-_parse_throughout = msgspec.msgpack.Decoder(ext_hook=_check_object).decode
-
-
-def _parses(data: Bytes) -> bool:
-    """Whether msgpack parses throughout.
-
-    For msgpack. It is several times quicker than making the objects, and nearly as sure.
-    """
-    try:
-        _parse_throughout(data)
-    except (ValueError, TypeError, RecursionError):
-        return False
-    return True
-
-
-def _damage_in(cell: Cell) -> str | None:
-    if (payload := cell.payload) and payload[0] == "msgpack" and _parses(payload[1]):
-        return None
-    return _first_reason(cell.value)
-
-
-def _first_reason(value: Value) -> str | None:
-    """Return why a part of a value cannot be read, if one cannot.
-
-    What was never kept is no damage.
-    """
-    waiting = [value]
-    seen = set()  # A pickle can contain itself.
-    for item in waiting:  # Grows as it goes.
-        if isinstance(item := opened(item), Unreadable) and not isinstance(item, Lost):
-            return item.reason
-        if isinstance(item, dict | list) and id(item) not in seen:
-            seen.add(id(item))
-            waiting.append(item)  # Keeps its id from being used again.
-            waiting.extend(item.values() if isinstance(item, dict) else item)
-    return None
 
 
 DIAGNOSIS = Diagnosis(("unreadable",), "steps", _damaged, _unreadable)

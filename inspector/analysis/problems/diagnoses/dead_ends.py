@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.model import Finding, Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History
@@ -68,30 +68,20 @@ def _dead_ends(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     for at in history.walk(leads, writes=True):
         for node, target in dict.fromkeys(_ignored(history, at)):
             near = get_close_matches(target, history.record(at).nodes(), 1)
-            yield subject.problem(
-                at,
-                "ended-early",
-                "warning",
-                f"{located(at, node)} routed to {target!r}, which is no node of its graph, so that"
-                " path ended.",
-                (f"Did you mean {near[0]!r}? " if near else "")
-                + "Route to a name that was given to add_node, or to END."
-                + (" For a node of the graph above, add graph=Command.PARENT." if at.ns else ""),
-                nodes=[node],
-            )
+            said = f"{located(at, node)} routed to {target!r}, which is no node of its graph, so"
+            mend = f"Did you mean {near[0]!r}? " if near else ""
+            mend += "Route to a name that was given to add_node, or to END."
+            mend += " For a node of the graph above, add graph=Command.PARENT." if at.ns else ""
+            found = Finding("ended-early", "warning", f"{said} that path ended", mend)
+            yield subject.report(at, found, [node])
     head = history.head
     idle = dict.fromkeys(_idle_sends(history, head, head)) if head in leads else ()
     for node, target in idle if idle and subject.has_stopped(_LONGEST_TASK) else ():
         if not any(task.rows for task in history.tasks(head)):
-            yield subject.problem(
-                head,
-                "ended-early",
-                "info",
-                f"{node} sent work to {target!r}, which has never run in this thread.",
-                "LangGraph ignores a Send to a name that is no node, so check the spelling."
-                " A breakpoint, or a process that was killed, leaves the same trace.",
-                nodes=[node],
-            )
+            said = f"{node} sent work to {target!r}, which has never run in this thread"
+            mend = "LangGraph ignores a Send to a name that is no node, so check the spelling."
+            mend += " A breakpoint, or a process that was killed, leaves the same trace."
+            yield subject.report(head, Finding("ended-early", "info", said, mend), [node])
 
 
 DIAGNOSIS = Diagnosis(("ended-early",), "steps", _routes_not_taken, _dead_ends)

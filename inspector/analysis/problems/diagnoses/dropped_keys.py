@@ -1,14 +1,15 @@
-"""`dropped-key`: a key of the input that the graph's schema does not have."""
+"""What a client sent and nothing took: a key that the schema lacks, or an unasked answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.model import Finding, Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import Checkpoint, Record
-from inspector.history.channels import START
+from inspector.history import NULL_TASK, Checkpoint, Record
+from inspector.history.channels import INTERRUPT, RESUME, START
 from inspector.history.wording import located
+from inspector.storage import WriteRow
 from inspector.values import MISSING
 
 # LangGraph works these out itself, and they travel with a state that is passed on.
@@ -36,9 +37,13 @@ def _inputs_with_more_keys(page: Page) -> list[StoredStep]:
         for step in page
         if step.made_by
         and (given := step.before)
-        and START in given.held
-        and _dropped(given, step.record)
+        and (_dropped(given, step.record) if START in given.held else _is_unasked(step.made_by))
     ]
+
+
+def _is_unasked(rows: Sequence[WriteRow]) -> bool:
+    is_answer = rows[0].channel == RESUME and rows[0].task == NULL_TASK
+    return is_answer and not any(row.channel in (INTERRUPT, RESUME) for row in rows[1:])
 
 
 def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
@@ -47,6 +52,11 @@ def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem
     for at in history.walk(leads, writes=True):
         given = history.parent(at)
         start = next((task for task in history.makers(at) if task.name == START), None)
+        if given and not start and not at.ns and history.record(at).source == "loop":
+            said = "An answer came when no node was asking, so the run went on without it"
+            mend = "A breakpoint asks nothing, and update_state with as_node ends a question. Call"
+            mend += " interrupt() in the node, or send the value as Command(update=…)."
+            yield subject.report(given, Finding("no-effect", "info", said, mend), ())
         if not given or not start:
             continue
         written = {write.channel for write in start.writes}
@@ -59,17 +69,12 @@ def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem
             near = get_close_matches(str(key), others, 1, _MISSPELT if at.ns else 0.6)
             # A Send or a wrapper may give a subgraph more than it reads, on purpose.
             if key not in written and key not in passed_on and (near or not at.ns):
-                yield subject.problem(
-                    given,
-                    "dropped-key",
-                    "warning",
-                    f"The key {key!r} of {located(at, 'the input')} was dropped: the input schema"
-                    " does not have it.",
-                    (f"Did you mean {near[0]!r}? " if near else "")
-                    + "Add the key to the state, and to input_schema if there is one, or stop"
-                    " sending it.",
-                    channels=[str(key)],
-                )
+                said = f"The key {key!r} of {located(at, 'the input')} was dropped: the input"
+                mend = f"Did you mean {near[0]!r}? " if near else ""
+                mend += "Add the key to the state, and to input_schema if there is one, or stop"
+                said += " schema does not have it"
+                found = Finding("dropped-key", "warning", said, f"{mend} sending it.")
+                yield subject.report(given, found, (), str(key))
 
 
-DIAGNOSIS = Diagnosis(("dropped-key",), "steps", _inputs_with_more_keys, _dropped_keys)
+DIAGNOSIS = Diagnosis(("dropped-key", "no-effect"), "steps", _inputs_with_more_keys, _dropped_keys)

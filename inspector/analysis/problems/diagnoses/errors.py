@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from inspector.analysis.problems.ends import TaskFailure, failures, one_of_each, told, unfinished
 from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.overflow import overflow_of
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.story.subagents import subagent_name
 from inspector.analysis.tool_counts import tool_calls_of
@@ -115,6 +116,7 @@ def _errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
                     cause=told(failure) + whose,
                     fades=True,
                 )
+                yield from overflow_of(subject, failure)
         status = history.status(end)
         if not by_owner and status.name == "error" and not status.unapplied:
             said = (
@@ -125,4 +127,4 @@ def _errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
             yield subject.problem(end, "error", "error", said, mend, nodes=status.next)
 
 
-DIAGNOSIS = Diagnosis(("cancelled", "error"), "ends", unfinished, _errors)
+DIAGNOSIS = Diagnosis(("cancelled", "context-overflow", "error"), "ends", unfinished, _errors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Record, turn_at
@@ -49,17 +49,11 @@ def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem
             # In a cycle, one source may well run once more on the way out.
             if not awaited or _fired_in_this_turn(history, end, node, channel):
                 continue
-            yield subject.problem(
-                end,
-                "ended-early",
-                "warning",
-                f"The run ended without {place}: it heard from {listed(arrived)}, and still waits"
-                f" for {listed(awaited)}.",
-                f"An edge from a list of nodes waits for all of them. Give each its own edge to"
-                f" {node}, and add {node} with defer=True so that it runs once.",
-                nodes=[node],
-                fades=True,
-            )
+            said = f"The run ended without {place}: it heard from {listed(arrived)}, and still"
+            mend = "An edge from a list of nodes waits for all of them. Give each its own edge to"
+            mend += f" {node}, and add {node} with defer=True so that it runs once."
+            found = Finding("ended-early", "warning", f"{said} waits for {listed(awaited)}", mend)
+            yield subject.report(end, found, [node], fades=True)
 
 
 DIAGNOSIS = Diagnosis(("ended-early",), "ends", _joins_in_use, _unfired_joins)

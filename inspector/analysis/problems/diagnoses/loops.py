@@ -20,7 +20,8 @@ from inspector.history.tasks import UNEXPLAINED
 from inspector.history.times import seconds_between
 from inspector.history.wiring import nodes_that_ran
 from inspector.history.wording import counted, located, names
-from inspector.values import call_line
+from inspector.values import call_line, one_line
+from inspector.values.tools import tool_uses
 
 _LONGEST_CYCLE = 20
 _DEFAULT_LIMITS = (9_999, 10_007)
@@ -149,6 +150,10 @@ def _route(run: _Invocation, nodes: list[str]) -> str:
 
 def _step_limit(subject: Subject, run: _Invocation, severity: Severity) -> Problem:
     doubt = "" if severity == "warning" else " It may also be in a long step, or have been killed."
+    for _, messages in subject.conversations(run.line[0]):
+        uses = [use for use in tool_uses(this_turn(messages)) if use.result][-ROUNDS:]
+        if len(uses) == ROUNDS and (last := uses[-1].result) and not any(u.worked for u in uses):
+            doubt += f" {uses[-1].tool} kept failing: {one_line(last.text, 200)}"
     return subject.problem(
         run.line[0],
         "step-limit",

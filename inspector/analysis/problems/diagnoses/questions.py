@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.ends import causes
 from inspector.analysis.problems.exchanges import LET_THROUGH
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import NULL_TASK, Checkpoint, turn_at
+from inspector.history import NULL_TASK, Checkpoint, History, turn_at
 from inspector.history.channels import INTERRUPT, RESUME
 from inspector.history.status import waiting_tasks
 from inspector.history.times import parse_time
-from inspector.history.turns import questions_at
+from inspector.history.turns import TurnQuestion, questions_at
 from inspector.history.wording import located
 from inspector.values import preview
+from inspector.values.generated import no_ids
+from inspector.values.sameness import alike
 
 
 def _with_questions(ends: Page) -> list[StoredStep]:
@@ -28,34 +30,36 @@ def _with_questions(ends: Page) -> list[StoredStep]:
 def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
     history = subject.history
     failed = {(e.checkpoint, task.name) for e in subject.ends(end) for task in causes(e)}
-    for at, node, asked, answers, is_open, _ in questions_at(history, end):
+    for each in questions_at(history, end):
+        at, node, asked, _, is_open = each[:5]
         if not is_open or (at, node) in failed:
             continue
         place, question = located(at, node), preview(asked.value, 160)
         if end == history.head:
             time = parse_time(history.record(at).time)
             since = f" since {time:%Y-%m-%d %H:%M} UTC" if time else ""
-            said, cause = (
-                f"{place} has waited for an answer{since}",
-                f"{place} waits for an answer.",
-            )
-            mend = "Answer the interrupt to run on."
-            mend += f" It asks this after the answer {preview(answers[-1], 60)}." if answers else ""
-            yield subject.problem(
-                at, "waiting", "info", f"{said}: {question}", mend, nodes=[node], cause=cause
-            )
+            said = f"{place} has waited for an answer{since}: {question}"
+            mend, cause = _how_to_answer(history, each), f"{place} waits for an answer."
+            yield subject.problem(at, "waiting", "info", said, mend, nodes=[node], cause=cause)
         elif not history.goes_on(end) and (after := history.children(end)):
             said = f"{place} asked a question, and a new input came in place of its answer"
             again = any(other.node == node for other in turn_at(history, after[-1]).questions)
-            yield subject.problem(
-                at,
-                "passed-over",
-                "warning" if again else "info",
-                f"{said}{', so it asked again' if again else ''}: {question}",
-                "A new input starts the graph from the top. To answer, send Command(resume=…).",
-                nodes=[node],
-                cause=f"{said}.",
-            )
+            mend = "A new input starts the graph from the top. To answer, send Command(resume=…)."
+            detail = f"{', so it asked again' if again else ''}: {question}"
+            found = Finding("passed-over", "warning" if again else "info", said, mend, detail)
+            yield subject.report(at, found, [node])
+
+
+def _how_to_answer(history: History, question: TurnQuestion) -> str:
+    mend = "Answer the interrupt to run on."
+    if len(history.status().interrupts) > 1:
+        mend += " Several wait, so give each answer under its interrupt's id."
+    if question.answers:
+        return f"{mend} It asks this after the answer {preview(question.answers[-1], 60)}."
+    for old in reversed(turn_at(history, history.head).questions):
+        if old.answers and alike(old.asked.value, question.asked.value, no_ids):
+            return f"{mend} It asked the same before, and got {preview(old.answers[-1], 120)}."
+    return mend
 
 
 def _unasked_answers(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
@@ -66,10 +70,8 @@ def _unasked_answers(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
             said = "An answer came when no node had asked a question, so nothing ran"
             mend = "Send Command(resume=…) only while the thread has an interrupt, and with the"
             mend += " thread_id of that run. Otherwise send an input."
-            message = f"{said}: {preview(answers[0], 80)}"
-            yield subject.problem(
-                end, "no-effect", "warning", message, mend, cause=said, fades=True
-            )
+            found = Finding("no-effect", "warning", said, mend, f": {preview(answers[0], 80)}")
+            yield subject.report(end, found, (), fades=True)
 
 
 def _caught_by_caller(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
@@ -83,11 +85,9 @@ def _caught_by_caller(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
                 f"{located(start, caller.name)} caught the interrupt of {located(end, task.name)}"
                 " as if it were an error, so nobody was asked"
             )
-            message = f"{said}: {preview(task.interrupts[0].value, 120)}"
-            nodes = caller.name, task.name
-            yield subject.problem(
-                end, "swallowed-error", "warning", message, LET_THROUGH, nodes=nodes, cause=said
-            )
+            detail = f": {preview(task.interrupts[0].value, 120)}"
+            found = Finding("swallowed-error", "warning", said, LET_THROUGH, detail)
+            yield subject.report(end, found, [caller.name, task.name])
 
 
 def _dropped_by_update(subject: Subject, end: Checkpoint) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.analysis.story.subagents import subagent_name
@@ -98,18 +98,11 @@ def _results(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
             said = f"{located(start, call.node)} returned all of {channel} to a reducer that adds"
             result = history.children(start)[-1]
             before, total = (preview(history.value_at(c, (channel,)), 40) for c in (start, result))
-            yield subject.problem(
-                result,
-                "duplicated-items",
-                "warning",
-                f"{said}, so the {before} that it was given counts twice in {total}.",
-                f"A subgraph returns its whole state. Give it an input_schema without {channel},"
-                " so that it starts from nothing, or call it from a node that returns only the"
-                " difference.",
-                nodes=[call.node],
-                channels=[channel],
-                cause=f"{said}.",
-            )
+            mend = f"A subgraph returns its whole state. Give it an input_schema without {channel},"
+            mend += " so that it starts from nothing, or call it from a node that returns only the"
+            detail = f", so the {before} that it was given counts twice in {total}."
+            found = Finding("duplicated-items", "warning", said, f"{mend} difference.", detail)
+            yield subject.report(result, found, [call.node], channel)
 
 
 DIAGNOSIS = Diagnosis(("duplicated-items", "lost-result"), "ends", _that_returned, _results)

@@ -20,18 +20,38 @@ from inspector.values.tools import results_in
 # Every call and every result has one of these, as msgpack or JSON spells it.
 _CALL_OR_RESULT = re.compile(rb'tool_(?:call_id|result|use|calls(?!\x90|": ?\[\]))')
 
-_MENDS = {
-    "unanswered": "Model providers reject such a conversation. Put a ToolMessage with that"
-    " tool_call_id straight after the call, or remove the call.",
-    "late": "Model providers reject such a conversation. Move the result straight after its call.",
-    "unasked": "Model providers reject such a conversation. When trimming or summarising, remove"
-    " a call and its results together.",
+_SORTS = {
+    "unanswered": (
+        "goes on past a call of {} that has no result",
+        "Put a ToolMessage with that tool_call_id straight after the call, or remove the call.",
+    ),
+    "left out": (
+        "goes on past a call of {} that has no result, though one beside it has",
+        "Each call needs a ToolMessage. A handoff's Command drops those of the calls beside it:"
+        " then bind the tools with parallel_tool_calls=False.",
+    ),
+    "reused": (
+        "goes on past a call of {} that has no result, and the id of an earlier call",
+        "A tool node may take it for answered. Give each call an id of its own.",
+    ),
+    "late": (
+        "has other messages between a call of {} and its result",
+        "Move the result straight after its call.",
+    ),
+    "twice": (
+        "holds a second result of {}",
+        "The tool ran for a call that had its answer, such as a rejection. Run only the others.",
+    ),
+    "unasked": (
+        "holds a result of {} with no call before it",
+        "When trimming, summarising or replacing messages, remove a call and its results together.",
+    ),
 }
 
 
 class _Fault(NamedTuple):
     sort: str
-    """A key of `_MENDS`."""
+    """A key of `_SORTS`."""
     call: str
     tool: str
 
@@ -62,7 +82,7 @@ def _broken_conversations(subject: Subject, _: list[Checkpoint]) -> Iterator[Pro
         for path, messages in subject.conversations(end.checkpoint):
             faults = [fault for fault in _faults(path[-1], messages) if fault not in reported]
             reported.update(faults)
-            for sort in _MENDS:
+            for sort in _SORTS:
                 if alike := [fault for fault in faults if fault.sort == sort]:
                     yield _problem(subject, end.checkpoint, path, alike)
 
@@ -74,24 +94,29 @@ def _faults(channel: str, messages: list[Message]) -> list[_Fault]:
     known: set[str | None] = set()
     awaited: dict[str, str] = {}
     passed: dict[str, _Fault] = {}
-    unasked = []
+    odd, answered, fresh, calls = [], set[str](), set[str](), 0
     for message in messages:
         results = [result.answers for result in results_in(message) if result.answers]
         for id in results:
             if id in awaited:
                 del awaited[id]
+                fresh.add(id)
             elif id in passed:
                 passed[id] = passed[id]._replace(sort="late")
-            elif id not in known:
-                unasked.append(_Fault("unasked", id, message.name or "a tool"))
+            elif id not in known or (id in fresh and len(fresh) == calls):
+                sort = "twice" if id in fresh else "unasked"
+                odd.append(_Fault(sort, id, message.name or "a tool"))
         if message.role in ("tool", "function") or (results and not awaited):
             continue
-        if awaited:
-            passed.update((id, _Fault("unanswered", id, tool)) for id, tool in awaited.items())
-        awaited = {call.id: call.name for call in message.tool_calls if call.id}
+        for id, tool in awaited.items():
+            sort = "reused" if id in answered else "left out" if fresh else "unanswered"
+            passed[id] = _Fault(sort, id, tool)
+        answered |= fresh
+        fresh, calls = set(), len(made := message.tool_calls)
+        awaited = {call.id: call.name for call in made if call.id}
         if message.role == "ai":
             known.update(awaited, _other_call_ids(message))
-    return [*passed.values(), *unasked]
+    return [*passed.values(), *odd]
 
 
 def _other_call_ids(message: Message) -> Iterator[str]:
@@ -116,22 +141,18 @@ def _problem(subject: Subject, end: Checkpoint, path: Path, faults: list[_Fault]
     cause = listed([located(start, node) for node in nodes]) or (
         "the input" if step.ran else what_happened(step)
     )
-    what = {
-        "unanswered": f"goes on past a call of {first.tool} ({first.call}) that has no result",
-        "late": f"has other messages between a call of {first.tool} ({first.call}) and its result",
-        "unasked": f"holds a result of {first.tool} ({first.call}) with no call before it",
-    }[first.sort]
+    what, mend = _SORTS[first.sort]
     more = f" There {'is' if len(faults) == 2 else 'are'} {counted(len(faults) - 1, 'other')}."
     return subject.problem(
         start,
         "unanswered-tool-call",
         "warning",
-        f"The conversation in {channel} {what}. It has been so since {cause} at step"
-        f" {step.number}.{more if faults[1:] else ''}",
-        _MENDS[first.sort],
+        f"The conversation in {channel} {what.format(f'{first.tool} ({first.call})')}. It has been"
+        f" so since {cause} at step {step.number}.{more if faults[1:] else ''}",
+        f"Model providers reject such a conversation. {mend}",
         nodes=nodes,
         channels=[channel],
-        cause=f"The conversation in {channel} {what.replace(f' ({first.call})', '')}.",
+        cause=f"The conversation in {channel} {what.format(first.tool)}.",
     )
 
 

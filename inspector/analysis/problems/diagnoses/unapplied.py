@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from inspector.analysis.problems.ends import End, calls_of
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import NULL_TASK, Checkpoint, History, Task, graph_path
@@ -154,17 +154,11 @@ def _refused(
 def _unexplained(subject: Subject, at: Checkpoint, written: _Written) -> Problem:
     tasks = [write.task for writes in written.values() for write in writes]
     who = listed(list(dict.fromkeys(_writer(at, task) for task in tasks)))
-    return subject.problem(
-        at,
-        "error",
-        "error",
-        f"{who} wrote {listed(list(written))}, and the step never completed: a reducer raised, its"
-        " result could not be stored, or the process was killed just then.",
-        f"{_NO_RECORD} Resume to see it, then mend the reducer or the value that it was given.",
-        nodes=[task.name for task in tasks],
-        channels=written,
-        fades=True,
-    )
+    said = f"{who} wrote {listed(list(written))}, and the step never completed: a reducer raised,"
+    said += " its result could not be stored, or the process was killed just then"
+    mend = f"{_NO_RECORD} Resume to see it, then mend the reducer or the value that it was given."
+    found = Finding("error", "error", said, mend)
+    return subject.report(at, found, [task.name for task in tasks], *written, fades=True)
 
 
 def _conflict(
@@ -199,16 +193,9 @@ def _conflict(
             ).lstrip()
         if not sure:
             mend += f" If {names} has a reducer already, that reducer raised on these values."
-    return subject.problem(
-        at,
-        "write-conflict",
-        "error",
-        f"{who} wrote {names} in the same step, and the step never completed.",
-        mend,
-        nodes=nodes,
-        channels=channels,
-        fades=True,
-    )
+    said = f"{who} wrote {names} in the same step, and the step never completed"
+    found = Finding("write-conflict", "error", said, mend)
+    return subject.report(at, found, nodes, *channels, fades=True)
 
 
 def _is_mergeable(value: Value) -> bool:

@@ -79,6 +79,7 @@ def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
             place = located(lead, again.node)
             first, second = sorted(earlier.sources), sorted(again.sources - earlier.sources)
             join = f"add_edge({first + second}, {again.node!r})"
+            both = listed([node for node in first if node in again.upstream and node != START])
             yield subject.problem(
                 again.result,
                 "ran-twice",
@@ -86,7 +87,8 @@ def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
                 f"{place} ran twice in one turn, outside any cycle: after {listed(first)}, and"
                 f" again after {listed(second)}, whose branch is longer.",
                 f"Each edge sets a node off by itself. Add {again.node} with defer=True"
-                + ("." if START in first else f", or if both branches always run, use {join}."),
+                + ("." if START in first else f", or if both branches always run, use {join}.")
+                + (both and f" If {both} returns a goto, remove its edge: both are followed."),
                 nodes=[again.node],
             )
 

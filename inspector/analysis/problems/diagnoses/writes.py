@@ -4,12 +4,12 @@ A write usually becomes the value, or is added to it. Sizes tell that without de
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from inspector.analysis.problems.ends import calls_of
-from inspector.analysis.problems.model import MOST_ALIKE, Problem, Severity
+from inspector.analysis.problems.model import MOST_ALIKE, Finding, Problem, Severity, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Task, is_internal, turn_at
@@ -17,12 +17,13 @@ from inspector.history.channels import START
 from inspector.history.deltas import overwritten_with
 from inspector.history.wording import counted, located
 from inspector.storage import WriteRow
-from inspector.values import MISSING, Cell, Unreadable, Value, opened, preview, same
+from inspector.values import MISSING, Cell, Unreadable, Value, format_path, opened, preview, same
 from inspector.values.messages import messages_in
 
 # The brackets or length prefixes of a list, by which sizes can differ.
 _SLACK = 4
 _SMALL = 2048
+_MAP_STARTS = {*range(0x81, 0x90), 0xDE, ord("{")}
 _CLEARS = re.compile("clear|clean|reset|delete|forget|wipe|trim", re.IGNORECASE)
 
 
@@ -38,19 +39,12 @@ class _Effect(NamedTuple):
     """Every write to the channel in this run of its graph: the checkpoint that it made, and who."""
 
 
-class _Finding(NamedTuple):
-    kind: str
-    severity: Severity
-    said: str
-    """What follows the writer's name."""
-    detail: str
-    mend: str
-
-
 def _unusual_steps(page: Page) -> list[StoredStep]:
     found = []
     for step in page:
-        if before := step.before:
+        if (rows := step.made_by) and rows[0].task != rows[-1].task and _share_a_map(rows):
+            found.append(step)
+        elif before := step.before:
             for row in step.made_by:
                 name = row.channel
                 is_kept = name in before.held and name in step.record.held and not is_internal(name)
@@ -58,6 +52,11 @@ def _unusual_steps(page: Page) -> list[StoredStep]:
                     found.append(step)
                     break
     return found
+
+
+def _share_a_map(rows: Sequence[WriteRow]) -> bool:
+    maps = [row.channel for row in rows if row.value and row.value[0] in _MAP_STARTS]
+    return len(set(maps)) < len(maps)
 
 
 def _is_unusual(old: Cell, row: WriteRow, new: Cell) -> bool:
@@ -85,7 +84,7 @@ def _starts_with(whole: Value, start: Value) -> bool:
     return is_list and 0 < len(start) <= len(whole) and all(map(same, start, whole))
 
 
-def _returned_whole(history: History, effect: _Effect) -> _Finding | None:
+def _returned_whole(history: History, effect: _Effect) -> Finding | None:
     start, result, task, channel, before, written, after, past = effect
     if not (_starts_with(written, before) and _starts_with(after, before)):
         return None
@@ -110,10 +109,10 @@ def _returned_whole(history: History, effect: _Effect) -> _Finding | None:
         mend = f"A subgraph returns its whole state. Give it an {schema} without {channel}, or call"
         mend += " it from a node that returns only the new items."
     said = f"returned all of {channel} to a reducer that appends"
-    detail = f", so {counted(len(before), 'item')} came twice in a list of {len(after):,}"
+    detail = f", so {counted(len(before), 'item')} came twice in a list of {len(after):,}."
     # A caller's copy of a subagent's own conversation is seldom read again.
     is_spare = inherited and channel != "messages" and any(messages_in(before))
-    return _Finding("duplicated-items", "info" if is_spare else "warning", said, detail, mend)
+    return Finding("duplicated-items", "info" if is_spare else "warning", said, mend, detail)
 
 
 def _is_coincidence(history: History, effect: _Effect) -> bool:
@@ -130,7 +129,7 @@ def _is_coincidence(history: History, effect: _Effect) -> bool:
     return not (is_echo and held.keys() <= rewritten.keys())
 
 
-def _added_twice(history: History, effect: _Effect) -> _Finding | None:
+def _added_twice(history: History, effect: _Effect) -> Finding | None:
     *_, channel, before, written, after, past = effect
     if not all(isinstance(value, list) for value in (before, written, after)) or not written:
         return None
@@ -145,10 +144,10 @@ def _added_twice(history: History, effect: _Effect) -> _Finding | None:
     said = f"wrote an item to {channel} that is stored more often than it was written"
     mend = "Its reducer or the node changes the list in place, and a router applies the reducer a"
     mend += " second time. Have both leave it alone: the reducer should return old + new."
-    return _Finding("duplicated-items", "warning", said, f": {preview(written[-1], 60)}", mend)
+    return Finding("duplicated-items", "warning", said, mend, f": {preview(written[-1], 60)}.")
 
 
-def _ignored(history: History, effect: _Effect) -> _Finding | None:
+def _ignored(history: History, effect: _Effect) -> Finding | None:
     start, result, task, channel, before, written, after, past = effect
     if not before or not same(before, after) or same(written, after):
         return None
@@ -169,10 +168,10 @@ def _ignored(history: History, effect: _Effect) -> _Finding | None:
     is_stuck = sum(node == task.name for _, node, _ in past) > 2 and task.name != START
     is_stuck = is_stuck and turn_at(history, result).ending.name == "cut short"
     severity: Severity = "warning" if is_stuck else "info"
-    return _Finding("no-effect", severity, said, f": it is still {preview(after, 60)}", mend)
+    return Finding("no-effect", severity, said, mend, f": it is still {preview(after, 60)}.")
 
 
-def _displaced(history: History, effect: _Effect) -> _Finding | None:
+def _displaced(history: History, effect: _Effect) -> Finding | None:
     """Find a message that took the place of others, where it should have been added."""
     _, result, task, channel, before, written, after, _ = effect
     new, old = list(messages_in(written)), list(messages_in(before))
@@ -182,19 +181,39 @@ def _displaced(history: History, effect: _Effect) -> _Finding | None:
     if same(written, after) and marks[0].isdisjoint(marks[1]):
         said = f"replaced the conversation in {channel}, which has no reducer that adds"
         mend = "Unless that is meant, declare it as Annotated[list, add_messages]."
-        detail = f", so {counted(len(old), 'message')} went missing"
-        return _Finding(
-            "overwritten", "warning" if task.name == START else "info", said, detail, mend
-        )
+        detail = f", so {counted(len(old), 'message')} went missing."
+        severity: Severity = "warning" if task.name == START else "info"
+        return Finding("overwritten", severity, said, mend, detail)
     opening = history.parent(turn_at(history, result).first) if not result.ns else None
     held = messages_in(history.value_at(opening, (channel,))) if opening and len(new) == 1 else ()
+    earlier = [*held, *(m for m in old[:-1] if m.tool_calls and not new[0].tool_calls)]
     if new[0].role != "tool" and any(
-        m.id == new[0].id and m.text != new[0].text for m in held if m.id
+        m.id == new[0].id and m.text != new[0].text for m in earlier if m.id
     ):
-        said = "wrote a message with the id of one from an earlier turn, and so replaced that one"
+        said = "wrote a message with the id of an earlier one, and so replaced that one"
         mend = "Unless it is an edit, give each message an id of its own, or none."
-        return _Finding("overwritten", "info", said, f": {preview(new[0].id, 60)}", mend)
+        return Finding("overwritten", "info", said, mend, f": {preview(new[0].id, 60)}.")
     return None
+
+
+def _clashes(subject: Subject, start: Checkpoint, at: Checkpoint) -> Iterator[Problem]:
+    """Find the keys of a map to which parallel tasks gave two values, of which one was kept."""
+    history, given = subject.history, defaultdict(list)
+    for task in history.makers(at):
+        for channel, cell, _ in task.writes:
+            for key, item in cell.value.items() if type(cell.value) is dict else ():
+                given[channel, key].append((task.name, item))
+    for path, writes in (each for each in given.items() if len(each[1]) > 1):
+        before, after = history.value_at(start, path), history.value_at(at, path)
+        is_lost = any(not (same(item, before) or same(item, after)) for _, item in writes)
+        if is_lost and any(same(item, after) for _, item in writes):
+            nodes = list(dict.fromkeys(node for node, _ in writes))
+            said = f"Parallel tasks of {located(at, listed(nodes))} each wrote {format_path(path)}"
+            mend = "Each started from the old value, and the reducer keeps one. Let them run one"
+            mend += " after the other, or give each a key of its own."
+            severity: Severity = "warning" if path[0] == "files" else "info"
+            found = Finding("overwritten", severity, said, mend, ", and a change was lost.")
+            yield subject.report(at, found, nodes, path[0])
 
 
 def _effects(history: History, leads: list[Checkpoint]) -> Iterator[_Effect]:
@@ -234,6 +253,9 @@ def _writes_to(history: History, ns: str, channel: str) -> Iterator[tuple[Checkp
 
 def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
+    for at in history.walk(leads, writes=True):
+        if (start := history.parent(at)) and _share_a_map(history.write_rows(start)):
+            yield from _clashes(subject, start, at)
     for effect in _effects(history, leads):
         if subject.cancel.is_set():
             return
@@ -242,17 +264,8 @@ def _writes(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
             at, node = effect.result, effect.task.name
             is_update = history.record(at).source == "update"
             who = "an update" if is_update else "the input" if node == START else node
-            said = f"{located(at, who)} {found.said}"
-            yield subject.problem(
-                at,
-                found.kind,
-                found.severity,
-                f"{said}{found.detail}.",
-                found.mend,
-                nodes=[] if is_update else [node],
-                channels=[effect.channel],
-                cause=f"{said}.",
-            )
+            found = found._replace(said=f"{located(at, who)} {found.said}")
+            yield subject.report(at, found, [] if is_update else [node], effect.channel)
 
 
 KINDS = "duplicated-items", "no-effect", "overwritten"
