@@ -206,6 +206,32 @@ def test_a_graph_that_only_main_holds_is_reached_without_its_run(project, inspec
     assert inspector("resume", RUNS, "run-1", "--at", "0", "--json").json["ran"] == ["a"]
 
 
+@pytest.mark.parametrize("made", ["with opened() as graph", "if graph := compiled(['pay'])"])
+def test_a_builder_does_not_stand_for_a_graph_that_has_breakpoints(project, inspector, made):
+    project.write(f"""
+        from contextlib import contextmanager
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.graph import START, StateGraph
+
+        builder = StateGraph(dict).add_sequence([("plan", lambda s: s), ("pay", lambda s: s)])
+        builder.add_edge(START, "plan")
+
+        def compiled(before):
+            return builder.compile(InMemorySaver(), interrupt_before=before)
+
+        @contextmanager
+        def opened():
+            yield compiled(["pay"])
+
+        if __name__ == "__main__":
+            {made}:
+                graph.invoke({{"n": 1}}, {{"configurable": {{"thread_id": "t"}}}})
+    """)
+    project.record()
+
+    assert inspector("resume", RUNS, "t", "--at", "0", "--json").json["ran"] == ["plan"]
+
+
 TESTS = """
     import multiprocessing
     import pytest

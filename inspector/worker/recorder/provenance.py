@@ -10,6 +10,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,7 +19,11 @@ from ...protocol.code import MAIN
 from ...protocol.sightings import GraphPlace
 from ..graph.ownership import is_users, users_modules
 
-_makers: "WeakKeyDictionary[Any, list[Any]]" = WeakKeyDictionary()
+_Options = tuple[object, ...]
+_NO_OPTIONS: _Options = False, (), ()
+_WRAPPERS = FunctionType, type(cache(len))
+
+_makers: "WeakKeyDictionary[Any, dict[_Options, list[Any]]]" = WeakKeyDictionary()
 _places: "WeakKeyDictionary[Any, GraphPlace | None]" = WeakKeyDictionary()
 _graphs_seen = itertools.count()
 
@@ -39,26 +44,48 @@ def note_makers(graph: Any) -> None:
     """The user's functions that are compiling a graph now, innermost first."""
     frames = (frame for frame in _stack() if is_users(frame.f_code.co_filename))
     named = ((frame.f_globals.get(frame.f_code.co_name), frame.f_code) for frame in frames)
-    found = [each for each, code in named if type(each) is FunctionType and each.__code__ is code]
-    _makers.setdefault(_source(graph), found)
+    # A factory may be decorated, as a context manager is.
+    inner = ((_wrapped_by(each), code) for each, code in named)
+    found = [each for each, code in inner if type(each) is FunctionType and each.__code__ is code]
+    _makers.setdefault((_source(graph)), {}).setdefault(_compiled_with(graph), found)
+
+
+def _wrapped_by(function: Any) -> Any:
+    return vars(function).get("__wrapped__", function) if type(function) in _WRAPPERS else function
+
+
+def _compiled_with(graph: Any) -> _Options:
+    """Return what a graph has that its builder lacks: a store, and breakpoints."""
+    breakpoints = graph.interrupt_before_nodes, graph.interrupt_after_nodes
+    return graph.store is not None, *(tuple(nodes or ()) for nodes in breakpoints)
 
 
 def place_of(graph: Any) -> GraphPlace | None:
     source = _source(graph)
     if source not in _places:
         is_first = next(_graphs_seen) == 0
-        named = _variable(graph, source) or _factory(source)
-        _places[source] = named or (_whole_script() if is_first else None)
+        options = _compiled_with(graph)
+        # Without its breakpoints a graph would run past an approval, and without its store forget.
+        _places[source] = (
+            _variable(graph, source, options)
+            or _factory(source, options)
+            or (_whole_script() if is_first else None)
+            or _variable(graph, source, None)
+            or _factory(source, None)
+        )
     return _places[source]
 
 
-def _variable(graph: Any, source: Any) -> GraphPlace | None:
+def _variable(graph: Any, source: Any, options: _Options | None) -> GraphPlace | None:
     """A compiled graph goes before its builder, and an imported module before the script."""
     found = []
     for module in users_modules():
         for name, value in list(vars(module).items()):
             compiled = type(value) is type(graph) and _source(value) is source
-            if (compiled or value is source) and not _only_in_the_program(module, name):
+            if not (compiled or value is source):
+                continue
+            has = _compiled_with(value) if compiled else _NO_OPTIONS
+            if options in (None, has) and not _only_in_the_program(module, name):
                 is_script = module.__name__ == "__main__" or "test" in module.__name__
                 rank = not compiled, is_script, value is not graph
                 found.append((rank, module.__file__ or "", name))
@@ -87,10 +114,11 @@ def _whole_script() -> GraphPlace | None:
     return _place(file, MAIN) if file and is_users(file) and not sys.argv[1:] else None
 
 
-def _factory(source: Any) -> GraphPlace | None:
+def _factory(source: Any, options: _Options | None) -> GraphPlace | None:
     """Not a function that is still running: it is the program, and calling it would start that."""
     running = {frame.f_code for frame in _stack()}
-    for function in _makers.get(source, ()):
+    makers = _makers.get(source, {})
+    for function in (each for has in makers if options in (None, has) for each in makers[has]):
         needs = (p.default is p.empty for p in inspect.signature(function).parameters.values())
         if function.__code__ not in running and not any(needs):
             return _place(function.__code__.co_filename, function.__name__)
