@@ -131,7 +131,7 @@ def main():
 main()
 """)
     run_process("record", "--", sys.executable, "main.py")
-    context = json.dumps({"rate": 3, "api_key": "made-up-secret"})
+    context = json.dumps({"api_key": "made-up-secret"})
     words = "--all", "--context", context, "--write-test", "tests/test_price.py"
 
     assert inspector("verify", "inspector-runs.db", "latest", *words).status == 0

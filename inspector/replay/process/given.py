@@ -70,10 +70,9 @@ def completed(setup: Setup, kept: KeptRun) -> Setup:
     """
     if not (kept.withheld or kept.unrecorded):
         return setup
-    left_out = {path[0] for path in (*kept.withheld, *kept.unrecorded)}
     setup = setup._replace(config=_over(kept.config, dict(setup.config)))
-    if setup.context and "context" in left_out:
-        setup = setup._replace(context=Given(_over(kept.context, setup.context.value)))
+    if setup.context:
+        setup = setup._replace(context=Given(whole_context(kept, setup.context.value)))
     given = {"config": setup.config, "context": setup.context and setup.context.value}
     lacking = [path for path in kept.withheld if _at(given, path) is MISSING]
     if setup.context and setup.context.value is None:  # The user asks for a run without one.
@@ -96,6 +95,12 @@ def completed(setup: Setup, kept: KeptRun) -> Setup:
     return setup._replace(
         metadata={**setup.metadata, **{name: setup.config[name] for name in names}}
     )
+
+
+def whole_context(kept: KeptRun, given: Any) -> Any:
+    """Return the context of a run that is given this one, which may be only what was left out."""
+    is_partial = any(path[0] == "context" for path in (*kept.withheld, *kept.unrecorded))
+    return _over(kept.context, given) if is_partial else given
 
 
 def run_note(setup: Setup, kept: KeptRun) -> Json | None:

@@ -29,7 +29,7 @@ from inspector.replay.forks.exporting import copy_rows
 from inspector.replay.forks.selection import select
 from inspector.replay.job import Job
 from inspector.replay.planning import recorded_settings
-from inspector.replay.process.given import kept_run
+from inspector.replay.process.given import kept_run, whole_context
 from inspector.replay.process.project import SCRIPT
 from inspector.replay.runners.local import LocalRunner
 from inspector.replay.tasks.asserting import (
@@ -252,7 +252,7 @@ def _settings(verdict: Verdict) -> Json:
     kept, recorded = kept_run(history, at), recorded_settings(history, at)
     # The other settings that LangGraph stored stay in the database.
     secret = {path[0]: recorded[path[0]] for path in split_secrets(dict(recorded))[1]}
-    context = kept.context if options.context is MISSING else options.context
+    context = kept.context if options.context is MISSING else whole_context(kept, options.context)
     given = {"context": context, "config": {**kept.config, **secret, **options.config}}
     settings, withheld = split_secrets({name: value for name, value in given.items() if value})
     for *above, name in withheld:
