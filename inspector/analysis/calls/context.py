@@ -9,6 +9,7 @@ from inspector.values import Value, to_json
 from inspector.values.generated import no_ids
 from inspector.values.messages import as_message
 from inspector.values.sameness import essence
+from inspector.values.secrets import WITHHELD, always_masked, masked
 
 _BYTES_IN_A_TOKEN = 4
 _TOKENS_OF_MEDIA = 1000
@@ -69,7 +70,17 @@ def _of_text(text: str) -> int:
 
 def request_changes(old: ModelRequest, new: ModelRequest) -> list[Change]:
     """Return the differences, under `model`, `parameters`, `system`, `tools` and `messages`."""
-    return diff_values(_comparable(old), _comparable(new))
+    changes = diff_values(_comparable(old), _comparable(new))
+    return [change for change in changes if not _is_only_a_secret(change)]
+
+
+def _is_only_a_secret(change: Change) -> bool:
+    """Return whether today's request quotes a secret where a recording has left it out."""
+    old = to_json(essence(change.old, no_ids)) if change.kind == "changed" else ""
+    if WITHHELD not in str(old):
+        return False
+    with always_masked():
+        return bool(masked(to_json(essence(change.new, no_ids)), WITHHELD) == old)
 
 
 def _comparable(request: ModelRequest) -> dict[str, Any]:
