@@ -227,6 +227,8 @@ class Acting(Question[None]):
     loading: bool
     left_over: bool
     """Whether no task of this request has begun, so that it is a thread of an earlier one."""
+    doubtful: bool = False
+    """Whether it may be work that an earlier request's task left behind. A new child will tell."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 // Made by `python -m inspector.protocol.schema`.
 
-export type Acting = { effect: Effect; replayable: Array<string>; loading: boolean; left_over: boolean };
+export type Acting = { effect: Effect; replayable: Array<string>; loading: boolean; left_over: boolean; doubtful?: boolean };
 
 export type Advance = { way: "into" | "over" | "out" | "continue" | "back" | "reverse"; breakpoints?: Array<LineBreak> };
 

@@ -196,6 +196,30 @@ builder = side_by_side(
     assert (shop.orders, (tmp_path / "ledger.csv").read_text()) == ([], "")
 
 
+def test_what_an_earlier_task_left_running_is_not_blamed_on_the_next(world, shop):
+    app = world("""
+begun = threading.Event()
+
+def innocent(state):
+    begun.set()
+    for thread in left:
+        thread.join()
+
+def leaves(state):
+    if flag("armed"):
+        left.append(threading.Thread(target=lambda: (begun.wait(), requests.post(SHOP))))
+        begun.clear()
+        left[-1].start()
+
+left = []
+builder = chain(leaves=leaves, innocent=innocent)
+""")
+
+    rows = app.command("verify", "--all").json
+
+    assert ([row["result"] for row in rows], shop.orders) == (["same", "same"], [])
+
+
 def test_housekeeping_is_no_act(world, tmp_path):
     app = world("""
 def scratch():

@@ -88,12 +88,13 @@ class Sealing(ToolListener):
         return {each.task.id for task in tasks for each in (task, *task.inner())}
 
     def child_ended(self, acting: Acting) -> None:
-        new = [key for key in acting.replayable if key not in self._ended_a_child]
+        keys = () if acting.doubtful else acting.replayable
+        new = [key for key in keys if key not in self._ended_a_child]
         self._ended_a_child |= dict.fromkeys(new, acting.effect)
-        self._has_learnt = bool(new)
+        self._has_learnt = bool(new) or acting.doubtful
 
     def can_go_on(self) -> bool:
-        """Return, once, whether the next child can answer the tool call that ended the last."""
+        """Return, once, whether the next child may get past the act that ended the last."""
         has_learnt, self._has_learnt = self._has_learnt, False
         return has_learnt
 

@@ -5,6 +5,7 @@ the next task. The verdict never depends on that exception, which code may swall
 noted in its scope. Anywhere else, and if the scope does not end soon, the parent ends the child.
 """
 
+import logging
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -24,6 +25,12 @@ _UNWINDING_SECONDS = 1.0
 
 class ActStopped(BaseException):
     """No `Exception`, so that no retry, fallback or `except Exception` acts on it."""
+
+
+def is_no_stop(record: logging.LogRecord) -> bool:
+    """Filter out what asyncio logs of a stopped task that nobody awaited."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not any(isinstance(each, ActStopped) for each in getattr(error, "exceptions", [error]))
 
 
 class SealedScope:
@@ -74,6 +81,7 @@ class Seal:
         self._is_serving = False
         self._has_begun = False
         self._for_good = False
+        self._had_tasks_before = False
 
     @contextmanager
     def serving(self, link: Link, permit: Permit) -> Iterator[None]:
@@ -81,6 +89,7 @@ class Seal:
         assert not (permit.acts and self._for_good), "a sealed child was asked for a real run"
         self._link, self.permit, self._allowance = link, permit, Allowance(permit)
         self._has_acted |= permit.acts
+        self._had_tasks_before = self._for_good
         self.closed &= not permit.acts
         self.patient, self._is_serving = False, True
         try:
@@ -179,7 +188,9 @@ class Seal:
         )
         is_early = self._for_good and not (self._has_begun or self.loading)
         left_over = is_early or not self._is_serving
-        self._link.ask(Acting(effect, list(filter(None, keys)), self.loading, left_over))
+        is_own = scope or _inherited_scope() in running or self.patient
+        doubtful = self._had_tasks_before and not is_own
+        self._link.ask(Acting(effect, list(filter(None, keys)), self.loading, left_over, doubtful))
         raise AssertionError("the parent ends the child, and gives no reply")
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import io
+import logging
 import os
 import re
 import socket
@@ -22,7 +23,7 @@ from weakref import WeakSet
 from ...protocol.refusal import Refusal, Remedy
 from ...protocol.seal import ALL, Kind
 from .clients import guard_native_clients, unguarded
-from .gate import SEAL, act
+from .gate import SEAL, act, is_no_stop
 from .judging import Allowance, CallStack, note_starter
 from .patching import check_before, when_imported
 
@@ -41,6 +42,7 @@ _guarded: "WeakSet[Any]" = WeakSet()
 
 def install() -> None:
     """Wrap what the user's import may keep hold of. The wraps do nothing while the seal is open."""
+    logging.getLogger("asyncio").addFilter(is_no_stop)
     _guard_sockets()
     _note_temporary_paths()
     _note_who_starts_tasks()
