@@ -1,7 +1,8 @@
 """What `record` noted beside the checkpoints, and LangGraph does not keep."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from inspector.errors import Refusal
@@ -36,6 +37,12 @@ class Notes:
     def run(self, checkpoint_ids: Iterable[str]) -> Any:
         """Return what a run was given, for the first of these checkpoints that began one."""
         return self._find(RUN, list(checkpoint_ids)) if self._files else None
+
+    def runs(self) -> Iterator[Any]:
+        """Yield what each run in these files was given, whatever its thread."""
+        for path in self._files:
+            with suppress(Refusal), CallFile(path) as file:
+                yield from (json.loads(note.json) for note in file.notes(RUN))
 
     def bookmarks(self) -> list[tuple[str, str, str]]:
         """Return those that came with an export: each one's thread, checkpoint and text."""

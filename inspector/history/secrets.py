@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from inspector.history.channels import ERROR, INTERRUPT, START
+from inspector.history.notes import RUN
 from inspector.protocol.rows import Json, WriteRow
 from inspector.values import Cell, Secret, opened, to_json
 from inspector.values.decode import decode
@@ -82,9 +83,22 @@ def remember_errors(writes: Iterable[WriteRow]) -> None:
 
 def remember_thread(history: "History") -> None:
     """Remember every secret of a thread. Call it before all of the thread is copied or written."""
+    from inspector.history.forks import MARKER  # That module imports this one.
+    from inspector.history.traces import Traces  # Reading does not pay for `hashlib`.
+
+    traces = Traces()
+    for note in history.notes.runs():
+        traces.add(note)
     for checkpoint in history.walk(history.checkpoints, writes=True):
-        remember_state(history.record(checkpoint), nested=True, large=True)
-        for row in history.write_rows(checkpoint):
+        record, rows = history.record(checkpoint), history.write_rows(checkpoint)
+        remember_state(record, nested=True, large=True)
+        if isinstance(marker := record.metadata.get(MARKER), dict):
+            traces.add(marker.get(RUN))
+        if traces:  # What a state holds was written before, unless its step left no writes.
+            cells = [Cell(*row.blob) for row in rows] or map(record.cell, record.held)
+            for _, data in filter(None, (cell.payload for cell in cells)):
+                traces.remember_those_in(bytes(data))
+        for row in rows:
             _remember_cell(Cell(row.type, row.value), row.channel, by_name=True)
             if row.channel == ERROR:
                 history.notes.failure(row.task)

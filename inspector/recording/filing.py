@@ -13,6 +13,7 @@ from functools import partial
 
 from inspector.analysis.calls.captured import CallKeeper
 from inspector.history.notes import FAILURE, RUN, failure_note
+from inspector.history.traces import with_traces
 from inspector.protocol.rows import Blob
 from inspector.protocol.sightings import (
     TEST_VARIABLE,
@@ -87,7 +88,8 @@ class Filing:
     def _note_run(self, began: RunBegan) -> None:
         if began.run:
             thread, first = began.thread, began.checkpoint
-            note = json.dumps(self._withholding.run_note(thread, began.run, None))
+            kept = self._withholding.run_note(thread, began.run, None)
+            note = json.dumps(with_traces(kept, began.run.given))
             self._notes += [
                 NoteRow(k, first, n, thread, first) for k, n in ((RUN, note), (HOME, "null"))
             ]

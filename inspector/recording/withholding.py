@@ -4,16 +4,17 @@ import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.secrets import BOOKKEEPING, storable_run
+from inspector.history.traces import withheld_texts
 from inspector.protocol.rows import Blob, FullRow, Json, WriteRow
 from inspector.protocol.sightings import RunSeen
 from inspector.values.masked_blobs import Masker
-from inspector.values.secrets import secret_parts, spellings, split_secrets
+from inspector.values.secrets import spellings, split_secrets
 
 # Runs without a `thread_id` share one name, and each may have a token of its own.
 _MOST_FOR_A_THREAD = 256
@@ -81,23 +82,15 @@ class Withholding:
         return Masker(only=quoted) if quoted else None
 
     def _note(self, thread: str, given: Json, paths: Sequence[Sequence[str]]) -> None:
-        for whole in (text for path in paths for text in _texts_in(_at(given, path))):
-            known = self._texts[thread]
-            for secret in () if whole in known else (whole, *secret_parts("value", whole)):
+        known = self._texts[thread]
+        for secret in withheld_texts(given, paths):
+            if secret not in known:
                 known |= {text: text.encode(errors="replace") for text in spellings(secret)}
-            for oldest in list(known)[:-_MOST_FOR_A_THREAD]:
-                del known[oldest]
+        for oldest in list(known)[:-_MOST_FOR_A_THREAD]:
+            del known[oldest]
 
 
 def _at(value: Any, path: Sequence[str]) -> Any:
     for key in path:
         value = value.get(key, {}) if isinstance(value, dict) else {}
     return value
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)

@@ -27,6 +27,7 @@ from inspector.replay.forks import exporting
 from inspector.replay.process.given import kept_run
 from inspector.sources import open_database
 from inspector.worker.internals import needs
+from tests.support.commands import run_process
 from tests.test_canaries import contents
 
 RUNS = "inspector-runs.db"
@@ -191,6 +192,21 @@ def test_an_export_is_one_private_file_with_the_family_and_all_notes(project, in
     assert os.listdir() == ["bug.db"]
     with closing(sqlite3.connect("bug.db")) as plain:
         assert plain.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+@pytest.mark.parametrize("name", ["out.db", "out.html"])
+def test_an_export_leaves_out_a_contexts_secret_that_the_apps_saver_quotes(project, name):
+    def quotes(state, runtime):
+        return {"messages": [f"GET /orders?t={runtime.context['shop_token']}"]}
+
+    with api.record(), SqliteSaver.from_conn_string("own.db") as saver:
+        say(chat(quotes).compile(saver), "hi", "t", context={"shop_token": "q7Zp2LmX9vB4nR8s"})
+
+    run_process("export", "own.db", "t", name)  # This process knows the secret already.
+
+    exported = b"".join(contents(Path(name)))
+    assert b"GET /orders" in exported
+    assert b"q7Zp" not in exported and b"q7Zp".hex().encode() not in exported
 
 
 def test_an_export_that_is_stopped_leaves_nothing(project, inspector, monkeypatch):

@@ -15,6 +15,7 @@ from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER, MARKER_VERSION, forks_by_origin
 from inspector.history.notes import BOOKMARK, FAILURE, RUN
 from inspector.history.secrets import BOOKKEEPING, remember_thread, storable_run
+from inspector.history.traces import TRACES
 from inspector.protocol.rows import Blob, Json
 from inspector.replay.forks.forking import with_origin
 from inspector.replay.forks.packing import joined
@@ -235,5 +236,6 @@ class _Cleaner:
         kept = dict(run) if is_revealed() else storable_run(run)
         self._dropped_settings |= kept.get("withheld") != run.get("withheld")
         kept.pop("graph_place", None)  # It is of this machine.
+        kept.pop(TRACES, None)
         given = [key for key in ("context", "config") if key in kept]
         return kept | {key: self._masker.json(kept[key], fields=True) for key in given}

@@ -9,6 +9,7 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
 from inspector.history.secrets import storable_run
+from inspector.history.traces import with_traces
 from inspector.protocol.code import Given, Setup
 from inspector.protocol.rows import Json
 from inspector.replay.events import NeedsContext
@@ -112,7 +113,8 @@ def run_note(setup: Setup, kept: KeptRun) -> Json | None:
         return None
     unrecorded = [path for path in kept.unrecorded if path[0] == "config"]
     run = kept._replace(context=context, config=config, withheld=(), unrecorded=unrecorded)
-    return storable_run({name: each for name, each in run._asdict().items() if each})
+    given = {name: each for name, each in run._asdict().items() if each}
+    return with_traces(storable_run(given), given)
 
 
 def unrecorded_config(setup: Setup, kept: KeptRun) -> str | None:
