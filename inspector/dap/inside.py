@@ -51,8 +51,8 @@ class NodeStepping:
     @property
     def can_enter(self) -> bool:
         """Whether Step Into may run a node's code. If not, it keeps to the recording."""
-        launch, graph = self._stage.launch, self._session.state.graph
-        return "lines" in graph.takes if graph else bool(launch.allow_run or launch.dialogs)
+        launch, state = self._stage.launch, self._session.state
+        return state.can("lines") and bool(state.graph or launch.allow_run or launch.dialogs)
 
     def enter(self, task: "RecordedTask") -> Answer:
         is_free = self._stage.launch.recorded_replies is not False

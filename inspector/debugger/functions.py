@@ -23,7 +23,7 @@ def breakpoints_at(graph: "GraphInfo", file: str, line: int) -> list[Breakpoint]
     found = (
         point
         for place, point in _declared(graph.shape, ())
-        if _real(place.file) == wanted and line in _lines(place)
+        if _real(place.file) == wanted and line in _lines(graph, place)
     )
     return list(dict.fromkeys(found))
 
@@ -55,8 +55,9 @@ def _real(file: str) -> str:
     return os.path.normcase(os.path.realpath(file))
 
 
-def _lines(place: SourceLine) -> range:
-    return range(place.line, _spans(place.file).get(place.line, (0, place.line))[1] + 1)
+def _lines(graph: "GraphInfo", place: SourceLine) -> range:
+    last = graph.last_lines.get(place) or _spans(place.file).get(place.line, (0, place.line))[1]
+    return range(place.line, last + 1)
 
 
 def _spans(file: str) -> dict[int, tuple[int, int]]:

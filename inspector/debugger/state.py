@@ -13,6 +13,8 @@ from inspector.debugger.thread_list import Listing, ThreadFilter
 from inspector.debugger.timeline import Timeline
 from inspector.errors import Refusal
 from inspector.history import History
+from inspector.history.task_ids import is_javascript
+from inspector.protocol.abilities import OF_NODE_WORKER, Ability
 from inspector.storage import Address, Database
 
 if TYPE_CHECKING:
@@ -173,6 +175,15 @@ class State:
         if self.position is None:
             raise Refusal("No thread is open yet.")
         return self.position
+
+    def can(self, ability: Ability) -> bool:
+        """Return whether the open thread's worker declares an ability, or will once it starts."""
+        if self.graph:
+            return ability in self.graph.takes
+        at = self.position
+        return ability in OF_NODE_WORKER or not (
+            at and is_javascript(at.history.record(at.checkpoint))
+        )
 
     @property
     def mend_here(self) -> Mend | None:

@@ -276,7 +276,7 @@ class Record:
             return []
         if len(stored) == 2 and isinstance(stored[1], list):  # An older Topic: [seen, values].
             stored = stored[1]
-        return [_send(opened(item)) for item in stored]
+        return [as_send(opened(item)) for item in stored]
 
 
 def version_number(version: Version | None) -> int:
@@ -285,7 +285,7 @@ def version_number(version: Version | None) -> int:
     return int(whole) if whole.isdecimal() else 0
 
 
-def _send(item: Value) -> Obj:
+def as_send(item: Value) -> Obj:
     fields = item if isinstance(item, dict) else {"arg": item}
     node = fields.get("node")
     arg = fields.get("arg", fields.get("args"))

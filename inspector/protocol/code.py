@@ -134,3 +134,5 @@ class Description(NamedTuple):
     input_schema: Json | None
     context_schema: Json | None
     files: Sequence[str]
+    last_lines: Sequence[tuple[Source, int]] = ()
+    """Where the functions of nodes and tools end. Python's are read from their source."""

@@ -8,8 +8,8 @@ from .calls import Begun, Decision, Ended, ModelListener, Outgoing, Ruling
 from .code import GraphOutline
 from .memory import Memory, Remembered
 from .reports import Refused, Report
-from .requests import RowChanges
-from .rows import FullRow, Returned, WriteKey, WriteRow
+from .requests import DueTask, RowChanges
+from .rows import FullRow, Json, Returned, WriteKey, WriteRow
 from .seal import AskedCall, Effect
 from .tracing import Answer, Command, LineListener, PauseSettings
 
@@ -42,14 +42,18 @@ class RunPermission(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ready(Question[RunPermission]):
+class Ready(Question[RunPermission | Refused]):
     """All checks are passed: store these rows, and say under which name."""
 
     changes: RowChanges
     next: Sequence[Sequence[str]]
     """The path of each node that is next, where the run has a node to stop at."""
+    nodes: Sequence[str]
+    """Those of the graph and its subgraphs, where the request has `named_nodes`."""
+    other_nodes: Sequence[str]
+    """Those of the process's other graphs, where one that is named is not among the `nodes`."""
 
-    def put_to(self, listener: "Listener") -> RunPermission:
+    def put_to(self, listener: "Listener") -> RunPermission | Refused:
         return listener.ready(self)
 
 
@@ -88,6 +92,65 @@ class Edited(Question[Restart | Refused]):
         return listener.checks.edited(self)
 
 
+class Carried(NamedTuple):
+    """The work that is to outlast routing again, which LangGraph's own update would drop."""
+
+    writes: Sequence[WriteRow]
+    tasks: Sequence[DueTask]
+    """They have not run, and stay due."""
+
+
+@dataclass(frozen=True)
+class Rerouting(Question[Carried | Refused]):
+    """The departure's node is about to be routed from again: what else is to be kept?"""
+
+    has_edges: bool
+    """Whether an edge or a router leads from it to another node."""
+    writes: Sequence[WriteRow]
+    """Those at the departure's checkpoint."""
+
+    def put_to(self, listener: "Listener") -> Carried | Refused:
+        return listener.checks.rerouting(self)
+
+
+@dataclass(frozen=True)
+class Aligning(Question[Sequence[Json] | Refused]):
+    """These are the fields of edited messages, before and after: what are they to be stored as?"""
+
+    messages: Sequence[tuple[Json, Json]]
+
+    def put_to(self, listener: "Listener") -> Sequence[Json] | Refused:
+        return listener.checks.aligning(self)
+
+
+class Mismatched(NamedTuple):
+    """What to do if a task's question with this `number` is the stored one, or if it is not."""
+
+    number: int
+    is_stored: bool
+    on_new_code: bool
+    """Whether it holds only if one of the user's files is newer than the stored question."""
+    words: str | None
+    """Why the answers are dropped. With None, the stored question's answer is moved here."""
+
+
+@dataclass(frozen=True)
+class Answering(Question[Sequence[Mismatched]]):
+    """This task starts with answers: which of its questions must not simply take the next?
+
+    It is asked beforehand, since `interrupt` cannot wait in JavaScript.
+    """
+
+    node: str
+    answers: int
+    place: int
+    """How many questions the task had asked before the stored one."""
+    runs_several_tools: bool
+
+    def put_to(self, listener: "Listener") -> Sequence[Mismatched]:
+        return listener.checks.answering(self)
+
+
 class CheckListener:
     """The parent's side of the checks that it makes for a worker."""
 
@@ -95,6 +158,15 @@ class CheckListener:
         raise NotImplementedError
 
     def edited(self, edited: Edited) -> Restart | Refused:
+        raise NotImplementedError
+
+    def rerouting(self, asked: Rerouting) -> Carried | Refused:
+        raise NotImplementedError
+
+    def aligning(self, asked: Aligning) -> Sequence[Json] | Refused:
+        raise NotImplementedError
+
+    def answering(self, asked: Answering) -> Sequence[Mismatched]:
         raise NotImplementedError
 
 
@@ -286,7 +358,7 @@ class Listener:
     def writes(self, writes: NewWrites) -> None:
         raise NotImplementedError
 
-    def ready(self, ready: Ready) -> RunPermission:
+    def ready(self, ready: Ready) -> RunPermission | Refused:
         raise NotImplementedError
 
     def step_made(self, step: StepMade) -> bool:

@@ -156,16 +156,12 @@ class RunRequest(Request[RunResult]):
     """An input, answers, or nothing."""
     until: str | None
     reuse: Sequence[str]
-    recorded_nodes: Sequence[str] = ()
-    """The nodes that ran a subgraph in the recording."""
-    changed_node: str | None = None
-    """The one whose model calls are to be changed."""
+    named_nodes: Sequence[str] = ()
+    """The nodes that the user has named, for the parent to check."""
     stored_input: Blob | None = None
     """The given input as a recording has it. It goes before the JSON."""
     asked_at: float | None = None
     """In seconds since 1970, when the stored questions were asked. None trusts their order."""
-    is_edited: bool = False
-    """Whether the state was edited since then, which may change a question."""
     changes_models: bool = False
 
 

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .abilities import OF_NODE_WORKER
 from .calls import ENDPOINTS
 from .codec import ANY_MESSAGE, RecordCodec, result_codec
 from .handshake import PROTOCOL_VERSION
@@ -31,6 +32,7 @@ def schema_text() -> str:
     return (
         '{"$schema": "https://json-schema.org/draft/2020-12/schema",\n'
         f'"version": {PROTOCOL_VERSION},\n'
+        f'"node_takes": {json.dumps(sorted(OF_NODE_WORKER))},\n'
         f'"endpoints": {json.dumps(ENDPOINTS)},\n'
         '"$defs": {\n\n' + ",\n\n".join(lines) + "\n\n}}\n"
     )

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 Kind = Literal["network", "file", "process", "database"]
-ALL = "all"
-"""In `Permit.allow`, lets every act through."""
 
 _VERBS = {
     "network": "connects to",
@@ -45,6 +43,21 @@ class Effect(NamedTuple):
         return f"If you allow {self._short_target}, any step may use it, until this session ends."
 
 
+class Allowed(NamedTuple):
+    """What the user lets through the seal, in a form that a worker only has to look a target up in.
+
+    A guard cannot ask the parent: it must answer at once, on any thread.
+    """
+
+    everything: bool = False
+    names: Sequence[str] = ()
+    """Of hosts and programs, in lower case."""
+    endings: Sequence[str] = ()
+    """Of the hosts in a domain, each with its dot."""
+    paths: Sequence[str] = ()
+    """With no link in them. Each covers what lies below it."""
+
+
 class Permit(NamedTuple):
     """The default permits nothing."""
 
@@ -52,10 +65,7 @@ class Permit(NamedTuple):
     """Whether it is a real run, which is not sealed."""
     stores: bool = False
     """Whether writes reach the graph's real store, and other threads of its checkpointer."""
-    allow: Sequence[str] = ()
-    """The hosts, files, folders and programs that the seal lets through."""
-    folder: str = ""
-    """What a path in `allow` is relative to."""
+    allowed: Allowed = Allowed()
     recorded_tools: bool = False
     """Whether a tool call that is stopped gets its recorded result."""
     answered: Mapping[str, Effect] = {}

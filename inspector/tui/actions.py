@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from inspector.protocol.abilities import IN_WORDS, Ability
 from inspector.tui.controls.answering import Supplying
 from inspector.tui.controls.checking import Checking
 from inspector.tui.controls.control import Control
@@ -94,6 +95,11 @@ def _tried(c: Control) -> str | None:
     return None if c.state.trials else "No step has been tried yet."
 
 
+def _able(ability: Ability) -> tuple[Need, ...]:
+    lacking = f"For this graph, the inspector cannot {IN_WORDS[ability]}."
+    return *_RUNS, lambda c: None if c.state.can(ability) else lacking
+
+
 _OPEN = (_thread,)
 _RUNS = (_thread, _idle)
 # Name, keys, title, what it does, and needs.
@@ -156,9 +162,9 @@ _TABLE: dict[str, list[_Entry]] = {
         ("tried", "", "Show the last trials", Prompting.show_trials, (_tried,)),
         ("again_on_save", "", "Run this step again on every save", Checking.toggle_on_save, _OPEN),
         ("rebuild", "", "Rebuild this step's model request", Prompting.rebuild, _RUNS),
-        ("step_asking", "", "Step through this node, asking models", None, _RUNS),
-        ("pdb", "", "Debug this step in pdb", Checking.debug, _RUNS),
-        ("test", "", "Write a test of this step", Checking.write_test, _RUNS),
+        ("step_asking", "", "Step through this node, asking models", None, _able("lines")),
+        ("pdb", "", "Debug this step in pdb", Checking.debug, _able("pdb")),
+        ("test", "", "Write a test of this step", Checking.write_test, _able("written_tests")),
         ("choose_graph", "", "Choose the graph and interpreter", Loading.choose, (_idle,)),
     ],
     "Take away": [

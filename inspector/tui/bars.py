@@ -138,7 +138,7 @@ _ANYWHERE = {"why": "why", "edit": "edit", "run": "run", "search": "search"}
 _BY_TOPIC = {
     "threads": {"search": "filter", "search_all": "search all", "all_problems": "all problems"},
     "graph": {"break": "break", "source": "source", "maximise": "enlarge"},
-    "source": {"step_into": "step through", "editor": "edit", "again": "run again"},
+    "source": {"editor": "edit", "again": "run again"},
     "watch": {"watch": "watch", "remove": "remove"},
     "breakpoints": {"continue": "continue", "reverse": "reverse", "remove": "remove"},
     "results": {"maximise": "enlarge", "copy": "copy", "timeline": "timeline"},
@@ -211,10 +211,12 @@ def footer_hints(
         labels = [*_LIVE.items(), *here]
     else:
         here = [hint for hint in situation.calls_for if hint[0] != pane]
+        enters = pane == "source" and state.can("lines")
         labels = [
             *_STEPS.items(),
             *[*_TURNS.items()] * has_turns,
             *here,
+            *[("step_into", "step through")] * enters,
             *_BY_TOPIC.get(pane or "", _ANYWHERE).items(),
         ]
     first_labels = {name: dict(reversed(labels))[name] for name, _ in labels}

@@ -42,7 +42,8 @@ class Dispatch(Control):
 
     def _enters_a_node(self, name: str) -> bool:
         on_source = self.panes.focused is self.panes.source
-        return name == "step_into" and on_source and not self.state.is_live
+        state = self.state
+        return name == "step_into" and on_source and not state.is_live and state.can("lines")
 
     def perform(self, name: str) -> None:
         action = ACTIONS[name]

@@ -73,6 +73,13 @@ class Link:
         self.send(OpenQuestion(ticket, question))
         return reply.get()
 
+    def unless_refused(self, question: Question[R | Refused]) -> R:
+        """Ask, and raise the parent's refusal as the request's own."""
+        reply = self.ask(question)
+        if isinstance(reply, Refused):
+            raise Refusal(reply.cause, reply.way_out, *reply.remedies)
+        return reply
+
     def next_request(self) -> Request[Any]:
         return self._requests.get()
 

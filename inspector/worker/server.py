@@ -156,8 +156,6 @@ def _run(link: Link, request: RunRequest) -> RunResult:
             ):
                 unapplied.run_refused_tasks_again(scene, step)
 
-    names = list(filter(None, [request.until, *request.reuse, request.changed_node]))
-    arguments.check_node_names(scene, names, request.recorded_nodes)
     graph_input, upcoming = None, []
     if isinstance(given, Given) and request.stored_input:
         graph_input = scene.load(request.stored_input)
@@ -168,7 +166,8 @@ def _run(link: Link, request: RunRequest) -> RunResult:
     elif departure and request.until:
         upcoming = fit.upcoming(scene, [ns for ns in departure.live if scene.saver.holds(ns)])
 
-    go = link.ask(Ready(scene.saver.changes_from(request.rows, edits), upcoming))
+    nodes = arguments.known_nodes(scene, request.named_nodes)
+    go = link.unless_refused(Ready(scene.saver.changes_from(request.rows, edits), upcoming, *nodes))
     scene.rename(go.thread)
     live = LiveRun(scene, request)
     failed = live.execute(scene.root, graph_input) if go.run else None

@@ -2,9 +2,8 @@
 
 import { applyEdits, asStored } from "./edits.mjs";
 import { UNRECORDED } from "./inert.mjs";
-import { INTERRUPT, isInternal, nodeNames, RESUME } from "./internals.mjs";
+import { INTERRUPT, isInternal, RESUME } from "./internals.mjs";
 import { notice, Refusal } from "./link.mjs";
-import { compiled } from "./loading.mjs";
 import { reroute } from "./rerouting.mjs";
 import { reasons } from "./scene.mjs";
 import { jsonBytes } from "./wire.mjs";
@@ -102,8 +101,10 @@ export async function retryUnapplied(scene, { at, nodes, half_applied, redo_all 
  * Returns the input of a new turn, once the graph's schema has taken it.
  * @param {Scene} scene
  * @param {any} given
+ * @param {import("./protocol.js").Blob | null} [stored] The same, as a recording has it.
  */
-export async function checkedInput(scene, given) {
+export async function checkedInput(scene, given, stored) {
+  if (stored?.type === "json") return scene.saver.value({ type: "json", value: stored.data });
   if (given === null)
     throw new Refusal("The input is null, which LangGraph takes for no input.", "Give a value.");
   const keys = Object.keys(scene.graph.builder?._inputDefinition ?? {}).filter(
@@ -123,25 +124,4 @@ export async function checkedInput(scene, given) {
     throw new Refusal(`The input is not valid: ${reasons(error)}.`);
   }
   return input;
-}
-
-/**
- * Each name is a node's, perhaps after those that enclose it: `outer/inner`.
- * @param {Scene} scene
- * @param {string[]} names
- * @param {string[]} recorded
- */
-export function checkNodeNames(scene, names, recorded) {
-  if (!names.length) return;
-  const inner = [...scene.graph.getSubgraphs(undefined, true)].map(([, graph]) => graph);
-  const known = new Set([...[scene.graph, ...inner].flatMap(nodeNames), ...recorded]);
-  for (const name of names) {
-    const strangers = known.has(name) ? [] : name.split("/").filter((part) => !known.has(part));
-    // A graph that only a tool refers to cannot be told from one that is never called.
-    if (!strangers.every((part) => compiled.some((graph) => part in graph.nodes))) {
-      throw new Refusal(`The graph has no node '${name}'.`).suggesting(name, known);
-    }
-    if (strangers.length)
-      notice(`${name} belongs to another graph in this code. It counts only if a node calls it.`);
-  }
 }

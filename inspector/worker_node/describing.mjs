@@ -12,6 +12,7 @@ import { subgraphsOf } from "./scene.mjs";
 /** @import { Graph } from "./langgraph.js" */
 
 const SLOT = "inspector.slot";
+const BEFORE_PARAMETERS = /^(async\s*)?function\b[^(]*/;
 const DEEPEST_REFERENCE = 4;
 const ASKS_A_MODEL =
   /\b(new Chat\w+|initChatModel|createAgent|generateText|streamText)\b|\/chat\/completions|\/v1\/messages/;
@@ -32,6 +33,8 @@ class Engine {
   #session = new Session();
   /** @type {Map<string, string>} The URL of each script, by its id. */
   scripts = new Map();
+  /** @type {[[string, number], number][]} Where each function that was placed ends. */
+  lastLines = [];
   /** @type {{ value?: any }} Values pass to and from the inspector through this. */
   #slot = {};
 
@@ -102,12 +105,21 @@ class Engine {
     const at = typeof code === "function" && this.#internal(code, "[[FunctionLocation]]")?.value;
     const url = at && this.scripts.get(at.scriptId);
     if (!url) return undefined;
-    const mapped = /** @type {any} */ (
-      findSourceMap(url)?.findEntry(at.lineNumber, at.columnNumber)
-    );
-    return mapped?.originalSource
-      ? [pathOf(mapped.originalSource), mapped.originalLine + 1]
-      : [pathOf(url), at.lineNumber + 1];
+    const map = findSourceMap(url);
+    /** @type {(line: number, column: number) => [string, number]} */
+    const original = (line, column) => {
+      const mapped = /** @type {any} */ (map?.findEntry(line, column));
+      return mapped?.originalSource
+        ? [pathOf(mapped.originalSource), mapped.originalLine + 1]
+        : [pathOf(url), line + 1];
+    };
+    const place = original(at.lineNumber, at.columnNumber);
+    // V8 places a function at its parameters, and tsx makes each file one line.
+    const lines = String(code).replace(BEFORE_PARAMETERS, "").split("\n");
+    const start = lines.length > 1 ? 0 : at.columnNumber;
+    const end = original(at.lineNumber + lines.length - 1, start + String(lines.at(-1)).length - 1);
+    if (end[0] === place[0] && end[1] > place[1]) this.lastLines.push([place, end[1]]);
+    return place;
   }
 
   /**
@@ -179,6 +191,7 @@ export function describe({ graph, library }) {
     input_schema: inputSchema(graph),
     context_schema: jsonSchema(graph.builder?._configRuntimeSchema),
     files: engine.usersFiles,
+    last_lines: engine.lastLines,
   }));
 }
 

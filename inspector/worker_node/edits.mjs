@@ -13,11 +13,11 @@ import {
   sendsIn,
   stateChannels,
 } from "./internals.mjs";
-import { ask, notice, Refusal } from "./link.mjs";
+import { notice, Refusal, unlessRefused } from "./link.mjs";
 import { resent } from "./resending.mjs";
 import { nextVersion } from "./rows.mjs";
 import { reasons } from "./scene.mjs";
-import { CallEdits, callIn } from "./tool_calls.mjs";
+import { alignCopies, CallEdits, callIn } from "./tool_calls.mjs";
 import { jsonBytes, parseBytes } from "./wire.mjs";
 
 /** @import { Departure, Edit, EditMade, FullRow } from "./protocol.js" */
@@ -69,7 +69,9 @@ export async function applyEdits(rows, departure, scene, isNewTurn = false) {
   }
   const unedited = /** @type {FullRow} */ (rows.at(at.ns, at.id));
   const sends = sendsIn(rows.stored(at.ns, at.id).channel_values);
-  patch.calls = new CallEdits([...patch.before.values()], [...patch.changed.values()]);
+  const [before, after] = [[...patch.before.values()], [...patch.changed.values()]];
+  await alignCopies(before, after);
+  patch.calls = new CallEdits(before, after);
   patch.store(patch.changed);
   // Both drop the work that is due.
   if (as_node || isNewTurn) return made;
@@ -100,15 +102,13 @@ async function restartStaleWork({ rows, graph, changed }, { at, tasks = [] }, be
   };
   const gist = (/** @type {Send} */ send) => JSON.stringify([send.node, callIn(send) ?? send.args]);
   const writes = rows.writesAt(at.ns, at.id);
-  const restart = await ask("Edited", {
+  const restart = await unlessRefused("Edited", {
     writes,
     replaced: [...changed.keys()].filter((name) => !isInternal(name) && !hasReducer(graph, name)),
     readers: tasks.map(({ node }) => node).filter(reads),
     sends_before: before.map(gist),
     sends_after: after.map(gist),
   });
-  if (restart.type === "Refused")
-    throw new Refusal(restart.cause, restart.way_out, ...restart.remedies);
   for (const write of writes) {
     if (restart.dropped.some(([, , task, index]) => task === write.task && index === write.idx))
       rows.drop(write);

@@ -11,8 +11,9 @@ import { devNull } from "node:os";
 import { basename, resolve } from "node:path";
 import threads from "node:worker_threads";
 import { here } from "./context.mjs";
+import { whenLoaded } from "./hooks.mjs";
 import { pathOf } from "./places.mjs";
-import { realPath, seal } from "./seal.mjs";
+import { cameOut, realPath, seal, stopIn } from "./seal.mjs";
 
 /**
  * The functions of `fs` that change files, with the positions of the arguments that they change.
@@ -46,6 +47,15 @@ export function installGuards() {
   guardProcesses();
   guardSqlite();
   syncBuiltinESMExports();
+  // An agent makes a message of what a tool throws, so the task never shows it.
+  whenLoaded("StructuredTool", ({ prototype }) =>
+    wrap(prototype, "call", (call, given) =>
+      call(...given).catch((/** @type {unknown} */ error) => {
+        cameOut(here().task, error);
+        throw error;
+      }),
+    ),
+  );
 }
 
 /**
@@ -85,8 +95,27 @@ export function connecting(host, port) {
   seal.act("network", name, `${name}:${port}`);
 }
 
+/**
+ * Returns whether a socket may be used. A stop fails it as the network would, but only in a pool:
+ * any other client might stay broken for later tasks.
+ * @param {any} socket
+ * @param {(() => unknown) | undefined} act
+ */
+function mayUse(socket, act) {
+  try {
+    act?.();
+    return true;
+  } catch (error) {
+    const stop = stopIn(error);
+    if (!stop) throw error;
+    if (!stop.isInPool) seal.endProcess(stop);
+    socket.destroy(stop);
+    return false;
+  }
+}
+
 function guardNetwork() {
-  guard(net.Socket.prototype, "connect", (given, socket) => {
+  wrap(net.Socket.prototype, "connect", (connect, given, socket) => {
     const [first, second] = Array.isArray(given[0]) ? given[0] : given;
     const isPath = typeof first === "string" && Number.isNaN(Number(first));
     const byPlace = isPath ? { path: first } : { port: first, host: second };
@@ -96,15 +125,17 @@ function guardNetwork() {
       : () => connecting(typeof host === "string" ? host : undefined, port);
     // `fetch` shares its connections among requests, each of which is judged by itself.
     socketActs.set(socket, here().fetching ? () => {} : act);
-    socketActs.get(socket)?.();
+    return mayUse(socket, socketActs.get(socket)) ? connect(...given) : socket;
   });
   for (const name of ["write", "end"]) {
-    guard(net.Socket.prototype, name, ([data], socket) => {
-      if (!data?.length) return;
-      const act = socketActs.get(socket) ?? socketActs.get(socket._parent);
-      if (act) act();
-      else if (socket.remoteAddress)
+    wrap(net.Socket.prototype, name, (original, given, socket) => {
+      const unseen = () =>
+        socket.remoteAddress &&
         connecting(socket.servername || socket.remoteAddress, socket.remotePort);
+      const act = socketActs.get(socket) ?? socketActs.get(socket._parent) ?? unseen;
+      // Nothing that is written to a destroyed socket is sent.
+      if (given[0]?.length && !socket.destroyed) mayUse(socket, act);
+      return original(...given);
     });
   }
   // Here the user's line is still on the stack, which it is not when a kept connection is written

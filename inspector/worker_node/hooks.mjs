@@ -5,18 +5,18 @@
 import Module, { createRequire } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-/** The name that each file hands over. */
+/** The names that each file hands over. */
 const WANTED = /** @type {const} */ ({
-  "langgraph/dist/pregel/index": "Pregel",
-  "langgraph/dist/pregel/retry": "_runWithRetry",
-  "langgraph/dist/interrupt": "interrupt",
-  "langgraph-checkpoint/dist/memory": "MemorySaver",
-  "core/dist/language_models/chat_models": "BaseChatModel",
-  "core/dist/tools/index": "tool",
+  "langgraph/dist/pregel/index": ["Pregel"],
+  "langgraph/dist/pregel/retry": ["_runWithRetry"],
+  "langgraph/dist/interrupt": ["interrupt"],
+  "langgraph-checkpoint/dist/memory": ["MemorySaver"],
+  "core/dist/language_models/chat_models": ["BaseChatModel"],
+  "core/dist/tools/index": ["tool", "StructuredTool"],
 });
 const KEY = "inspector.loaded";
 
-/** @typedef {(typeof WANTED)[keyof typeof WANTED]} Wanted */
+/** @typedef {(typeof WANTED)[keyof typeof WANTED][number]} Wanted */
 /** @typedef {(loaded: any, file: string) => any} Patch It may return what is to stand in. */
 
 /** @type {Map<Wanted, Patch[]>} */
@@ -47,9 +47,9 @@ function install() {
   const prototype = /** @type {any} */ (Module.prototype);
   const compile = prototype._compile;
   prototype._compile = function (/** @type {any[]} */ ...[source, file, ...rest]) {
-    const name = file.endsWith(".cjs") && wantedIn(file);
-    const added = name ? handingOver(name, `exports.${name}`, "__filename") : "";
-    return compile.call(this, source + added, file, ...rest);
+    const names = file.endsWith(".cjs") ? wantedIn(file) : [];
+    const added = names.map((name) => handingOver(name, `exports.${name}`, "__filename"));
+    return compile.call(this, source + added.join(""), file, ...rest);
   };
 }
 
@@ -63,21 +63,22 @@ export async function load(url, context, next) {
  * @param {import("node:module").LoadFnOutput} loaded
  */
 function extended(url, loaded) {
-  const name = loaded.format === "module" && wantedIn(url);
-  if (!name) return loaded;
+  const names = loaded.format === "module" ? wantedIn(url) : [];
+  if (!names.length) return loaded;
   const source = Buffer.from(/** @type {any} */ (loaded.source)).toString();
-  return { ...loaded, source: source + handingOver(name, name, "import.meta.url") };
+  const added = names.map((name) => handingOver(name, name, "import.meta.url"));
+  return { ...loaded, source: source + added.join("") };
 }
 
 /**
  * @param {string} place
- * @returns {Wanted | undefined}
+ * @returns {readonly Wanted[]}
  */
 function wantedIn(place) {
   const within = /(?:@|%40)langchain\/([\w/-]+)\.c?js(\?.*)?$/.exec(
     place.replaceAll("\\", "/"),
   )?.[1];
-  return WANTED[/** @type {keyof typeof WANTED} */ (within)];
+  return WANTED[/** @type {keyof typeof WANTED} */ (within)] ?? [];
 }
 
 /**

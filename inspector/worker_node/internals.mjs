@@ -51,6 +51,20 @@ export class Task {
     this.caller = this.outer?.caller ?? null;
     /** @type {string | null} Its key among the stopped tool calls that have a recorded result. */
     this.replayable = null;
+    /** @type {import("./seal.mjs").ActStopped | undefined} The first of its `stops`. */
+    this.stop = undefined;
+    this.stops = 0;
+    this.hasUnwound = false;
+  }
+
+  /** @returns {boolean} Whether the seal has stopped it, or a task that encloses it. */
+  get isStopped() {
+    return Boolean(this.stop || this.outer?.isStopped);
+  }
+
+  /** @returns {Task | undefined} It, or the nearest around it, that has a recorded result. */
+  get answerable() {
+    return this.replayable ? this : this.outer?.answerable;
   }
 
   /** Counts model calls as its own. Positions start at the root graph, or at a `top` task. */
@@ -69,6 +83,11 @@ export class Task {
   /** @returns {unknown[]} Those that its questions will get, in their order. */
   get answers() {
     return this.raw.config.configurable.__pregel_scratchpad.resume;
+  }
+
+  /** @returns {number} */
+  get questionsAsked() {
+    return this.raw.config.configurable.__pregel_scratchpad.interruptCounter + 1;
   }
 
   /** @param {unknown[]} answers */

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { Socket } from "node:net";
 import { decoder, encode } from "./wire.mjs";
 
-/** @import { Misspelling, Questions, Remedy } from "./protocol.js" */
+/** @import { Misspelling, Questions, Refused, Remedy } from "./protocol.js" */
 
 const [INCOMING, OUTGOING] = [3, 4];
 const GREETING = Uint8Array.of(2);
@@ -105,6 +105,19 @@ export function ask(type, fields) {
   const ticket = tickets++;
   send({ type: "OpenQuestion", ticket, question: { type, ...fields } });
   return new Promise((resolve) => waiting.set(ticket, resolve));
+}
+
+/**
+ * Asks, and throws the parent's refusal as the request's own.
+ * @template {keyof Questions} Q
+ * @param {Q} type
+ * @param {Questions[Q][0]} fields
+ * @returns {Promise<Exclude<Questions[Q][1], Refused>>}
+ */
+export async function unlessRefused(type, fields) {
+  const reply = /** @type {any} */ (await ask(type, fields));
+  if (reply?.cause) throw new Refusal(reply.cause, reply.way_out, ...reply.remedies);
+  return reply;
 }
 
 /**

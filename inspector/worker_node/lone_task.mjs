@@ -3,6 +3,8 @@
 import { refersToModel } from "./describing.mjs";
 import { GOTO, HANDLED, namespaceOf, nodeNames, SENDS, Task } from "./internals.mjs";
 import { notice, Refusal } from "./link.mjs";
+import { watchQuestionsOf } from "./questions.mjs";
+import { CANNOT_STORE, isUnserialized } from "./rows.mjs";
 import { Supervisor } from "./supervisor.mjs";
 
 /** @import { FullRow, TaskResult, Verify, WriteRow, Written } from "./protocol.js" */
@@ -16,6 +18,8 @@ export class LoneTask extends Supervisor {
   #caller;
   /** @type {any} */
   #error;
+  /** @type {Map<number, { answers: number, asked: unknown[] }>} By its place in the request. */
+  #askers = new Map();
 
   /**
    * @param {Scene} scene
@@ -25,7 +29,6 @@ export class LoneTask extends Supervisor {
     super(scene);
     this.request = request;
     this.wanted = request.task;
-    this.answers = [...request.answers];
   }
 
   /** @returns {Promise<TaskResult>} */
@@ -51,7 +54,24 @@ export class LoneTask extends Supervisor {
       );
     }
     const [recorded, writes] = await Promise.all([this.recorded(), this.#written()]);
-    return { recorded, writes, failure, rows: this.#rowsOf(this.#found), seconds };
+    // Any two such values are stored alike.
+    if (!failure && writes.some(({ blob }) => isUnserialized(blob.data)))
+      return { recorded, failure: { type: "CannotBeCompared", message: CANNOT_STORE } };
+    const [rows, questioned] = [this.#rowsOf(this.#found), await this.#questioned()];
+    return { recorded, writes, failure, rows, seconds, questioned };
+  }
+
+  /** Returns what the tasks that were given answers have asked, for the parent to compare. */
+  #questioned() {
+    const { scene } = this;
+    return Promise.all(
+      [...this.#askers].map(async ([asker, { answers, asked }]) => ({
+        asker,
+        answers,
+        questions: await Promise.all(asked.map((question) => scene.blob(question))),
+        numbered: Boolean(scene.library.interruptId),
+      })),
+    );
   }
 
   /** Returns the recorded writes as they would be stored today, so that only values differ. */
@@ -138,15 +158,18 @@ export class LoneTask extends Supervisor {
     else if (task.checkpoint === this.wanted.caller_at?.id) this.#caller = task;
     const isOwn = (/** @type {any} */ { path, step, send_index }) =>
       String(path) === String(task.path) && step === task.step && send_index === task.sendIndex;
-    const index = this.answers.findIndex(isOwn);
-    if (index >= 0) {
-      const [{ given, last }] = this.answers.splice(index, 1);
-      const { saver } = this.scene;
-      task.answerWith([
-        ...(given ? await saver.value(given) : []),
-        ...(await Promise.all(last.map((row) => saver.value(row)))),
-      ]);
-    }
+    const recorded = this.request.answers;
+    const index = recorded.findIndex((each, at) => isOwn(each) && !this.#askers.has(at));
+    if (index < 0) return undefined;
+    const asker = { answers: 0, asked: /** @type {unknown[]} */ ([]) };
+    this.#askers.set(index, asker);
+    const [{ given, last }, { saver }] = [recorded[index], this.scene];
+    task.answerWith([
+      ...(given ? await saver.value(given) : []),
+      ...(await Promise.all(last.map((row) => saver.value(row)))),
+    ]);
+    asker.answers = task.answers.length;
+    watchQuestionsOf(task, (number, question) => asker.asked.splice(number, Infinity, question));
     return undefined;
   }
 

@@ -1,44 +1,23 @@
 // The worker for LangGraph.js: it answers the parent's requests, one at a time.
 
 import { here } from "./context.mjs";
-import {
-  checkedInput,
-  checkNodeNames,
-  checkRecorded,
-  depart,
-  retryUnapplied,
-} from "./departing.mjs";
+import { checkedInput, checkRecorded, depart, retryUnapplied } from "./departing.mjs";
 import { describe, watchTools } from "./describing.mjs";
 import { applyEdits } from "./edits.mjs";
 import { connecting, installGuards } from "./guards.mjs";
-import { nodePath, triggeredNodes } from "./internals.mjs";
-import { ask, connect, notice, Refusal, send } from "./link.mjs";
-import { LoadFailed, loadGraph, watchLoading } from "./loading.mjs";
+import { nodeNames, nodePath, triggeredNodes } from "./internals.mjs";
+import { connect, notice, Refusal, send, unlessRefused } from "./link.mjs";
+import { compiled, LoadFailed, loadGraph, watchLoading } from "./loading.mjs";
 import { LoneTask } from "./lone_task.mjs";
 import { watchModels } from "./models.mjs";
 import { failureOf } from "./places.mjs";
 import { answering, watchQuestions } from "./questions.mjs";
 import { hold, Scene } from "./scene.mjs";
-import { seal } from "./seal.mjs";
+import { seal, stopIn } from "./seal.mjs";
 import { LiveRun, nodeHere, Supervisor, superviseRuns } from "./supervisor.mjs";
 import { SCHEMA } from "./wire.mjs";
 
-/** @import { Hello, Requests, Target } from "./protocol.js" */
-
-/** @type {Hello["takes"]} The parent refuses the rest by name. */
-const ABILITIES = [
-  "edits",
-  "rerouting",
-  "model_changes",
-  "recorded_replies",
-  "reuse",
-  "one_task",
-  "in_memory",
-  "names",
-  "in_place",
-  "subgraph_start",
-  "held_calls",
-];
+/** @import { Requests, Target } from "./protocol.js" */
 
 /** @type {{ [R in keyof Requests]?: (request: Requests[R][0]) => Promise<Requests[R][1]> }} */
 const HANDLERS = {
@@ -83,7 +62,8 @@ const HANDLERS = {
     return scene.rows.changesFrom(rows, await depart(scene, departure));
   },
 
-  async RunRequest({ setup, rows, departure, given, until, reuse, ...request }) {
+  async RunRequest(request) {
+    const { setup, rows, departure, given, until } = request;
     const scene = await Scene.open(setup, rows);
     const isNewTurn = given?.type === "Given";
     if (departure) await scene.checkFit(departure.live);
@@ -94,29 +74,24 @@ const HANDLERS = {
       if (!(departure?.as_node && step.at.id === departure.at.id))
         await retryUnapplied(scene, step);
     }
-    const names = [until, ...reuse, request.changed_node].filter(
-      (name) => typeof name === "string",
-    );
-    checkNodeNames(scene, names, request.recorded_nodes ?? []);
-    const stored = request.stored_input?.type === "json" && {
-      type: "json",
-      value: request.stored_input.data,
-    };
-    const input = stored
-      ? await scene.saver.value(stored)
-      : given &&
-        (await (given.type === "Given"
-          ? checkedInput(scene, given.value)
-          : answering(scene, given)));
+    const input = await (given?.type === "Given"
+      ? checkedInput(scene, given.value, request.stored_input)
+      : given && answering(scene, given));
     const next = (until && !given ? (departure?.live ?? []) : [])
       .filter((ns) => scene.rows.at(ns))
       .flatMap((ns) =>
         triggeredNodes(scene.rows.stored(ns).channel_values).map((node) => [...nodePath(ns), node]),
       );
 
-    const go = await ask("Ready", { changes: scene.rows.changesFrom(rows, edits), next });
+    const inner = [...scene.graph.getSubgraphs(undefined, true)].map(([, graph]) => graph);
+    const go = await unlessRefused("Ready", {
+      changes: scene.rows.changesFrom(rows, edits),
+      next,
+      nodes: [scene.graph, ...inner].flatMap(nodeNames),
+      other_nodes: request.named_nodes?.length ? compiled.flatMap(nodeNames) : [],
+    });
     scene.rows.thread = go.thread;
-    const live = new LiveRun(scene, reuse, request.asked_at);
+    const live = new LiveRun(scene, request);
     const failure = go.run ? await live.execute("", input) : null;
     // What failed the run, such as a write conflict, may also fail the reading of its state.
     const values = await scene.state("").then(
@@ -183,10 +158,11 @@ function captureOutput() {
 
 process.setSourceMapsEnabled(true);
 Error.stackTraceLimit = 50;
-process.on("unhandledRejection", (error) =>
-  notice(`A promise was rejected, and nothing awaited it: ${error}`),
-);
+process.on("unhandledRejection", (error) => {
+  if (!stopIn(error)) notice(`A promise was rejected, and nothing awaited it: ${error}`);
+});
 process.on("uncaughtException", (error) => {
+  if (stopIn(error)) return;
   if (Supervisor.current) Supervisor.current.fail(error);
   else notice(`The graph's code threw outside any run: ${error}`);
 });
@@ -209,7 +185,7 @@ const hello = {
   protocol: SCHEMA.version,
   language: "JavaScript",
   libraries: { node: process.versions.node },
-  takes: ABILITIES,
+  takes: SCHEMA.node_takes,
 };
 connect(hello, (request) => {
   answered = answered.then(() => answer(request));

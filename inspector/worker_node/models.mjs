@@ -15,6 +15,7 @@ import { jsonBytes, SCHEMA } from "./wire.mjs";
  * @property {(call: Outgoing) => Promise<Ruling>} ready A call that is stopped waits for ever.
  * @property {(call: Ended) => Promise<unknown>} ended
  * @property {(reason: string) => Promise<never>} refuse
+ * @property {boolean} [uncached] Whether a model's cache is to be neither read nor filled.
  * @property {(text: string) => void} [spoke] Is given a reply's text, as it comes.
  * @property {(work: Promise<unknown>) => void} [waitFor] Is given reports that are still to come.
  */
@@ -34,6 +35,8 @@ const UNSENT = { status: 400, content_type: "application/json", data: jsonBytes(
 /** @type {() => Referee | undefined} */
 let refereeHere = () => undefined;
 let calls = 0;
+/** @type {typeof fetch} */
+let watchedFetch;
 
 /**
  * @param {() => Referee | undefined} referee Returns that of the running code, if it has one.
@@ -56,6 +59,18 @@ export function watchModels(referee, judge) {
         for (const report of reports) await report();
       }
     };
+    const { generate: withCache } = base;
+    base.generate = /** @this {any} */ function (/** @type {any[]} */ ...given) {
+      const { cache } = this;
+      if (!cache || !refereeHere()?.uncached) return withCache.apply(this, given);
+      // It is read before the first `await`.
+      this.cache = undefined;
+      try {
+        return withCache.apply(this, given);
+      } finally {
+        this.cache = cache;
+      }
+    };
     for (const [name, original] of Object.entries({ _streamIterator: stream, streamEvents })) {
       base[name] = function (/** @type {any[]} */ ...given) {
         watchProvider(this, base, file);
@@ -70,7 +85,9 @@ export class ChatCall {
   number = calls++;
   /** Whether the referee lets it be sent. */
   sends = true;
-  /** Whether its request is now being sent, by whatever means its client has. */
+  /** Whether its client sends through the global `fetch`, to an endpoint that is known. */
+  isSeen = false;
+  /** Whether its request is now being sent, by a means that the seal cannot tell from an act. */
   mayLeave = false;
   /** Whether the response's bytes are to be reported, since no message will be. */
   keepsResponse = false;
@@ -215,6 +232,7 @@ async function prepare(call, asking) {
     call.changed = describe(asking);
   }
   const isSeen = usesFetch(asking.model);
+  call.isSeen = isSeen;
   if (sends && !isSeen && Object.keys(parameters ?? {}).length) {
     await call.referee.refuse(`The parameters of ${asking.model.getName()} cannot be changed.`);
   }
@@ -223,7 +241,8 @@ async function prepare(call, asking) {
   if (!sends && !call.ruling?.reply && !isSeen) {
     await call.referee.refuse(`The recorded reply cannot be handed to ${asking.model.getName()}.`);
   }
-  call.mayLeave = sends;
+  // What the program puts in the place of `fetch` may never call ours.
+  call.mayLeave = sends && !(isSeen && globalThis.fetch === watchedFetch);
   return call.ruling?.reply ? replyFields(call.ruling.reply, sent) : undefined;
 }
 
@@ -420,8 +439,7 @@ function watchFetch(judge) {
   /** @type {typeof fetch} */
   const send = (input, init) => within({ fetching: true }, () => real(input, init));
 
-  /** @type {typeof globalThis.fetch} */
-  globalThis.fetch = async function fetch(input, init) {
+  globalThis.fetch = watchedFetch = async function fetch(input, init) {
     const place = input instanceof Request ? input.url : String(input);
     if (!/^https?:/i.test(place) || !URL.canParse(place)) return real(input, init);
     const { call, unsent } = here();
@@ -436,10 +454,10 @@ function watchFetch(judge) {
         : init?.body;
     const http = isWatched ? requestIn(url, text) : null;
     if (unsent) {
-      unsent(http);
+      if (http && kindOf(http)) unsent(http);
       return responseFrom(UNSENT);
     }
-    const kind = http && (kindOf(http) ?? (call && "chat"));
+    const kind = http && (kindOf(http) ?? (call && !call.isSeen && "chat"));
     if (!referee || !http || !kind) {
       judge?.(url);
       return send(input, init);

@@ -4,7 +4,13 @@ export type Acting = { effect: Effect; replayable: Array<string>; loading: boole
 
 export type Advance = { way: "into" | "over" | "out" | "continue" | "back" | "reverse"; breakpoints?: Array<LineBreak> };
 
+export type Aligning = { messages: Array<[Record<string, any>, Record<string, any>]> };
+
+export type Allowed = { everything?: boolean; names?: Array<string>; endings?: Array<string>; paths?: Array<string> };
+
 export type Answered = { node: string; calls: Array<AskedCall>; effect: Effect };
+
+export type Answering = { node: string; answers: number; place: number; runs_several_tools: boolean };
 
 export type Answers = { by_id: Record<string, any>; askers: Record<string, string>; answered_before: Array<string> };
 
@@ -30,6 +36,8 @@ export type CallSeen = { thread: string; run: number; begun: Begun; ended: Ended
 
 export type Caller = { checkpoint: string; task: string; path: Array<string>; position: Array<[string, number | null]> };
 
+export type Carried = { writes: Array<WriteRow>; tasks: Array<DueTask> };
+
 export type CheckpointSeen = { thread: string; row: FullRow; run: RunSeen | null; saver?: string };
 
 export type Choose = { setup: Setup; graphs: Record<string, Target>; recorded: Array<string> };
@@ -52,7 +60,7 @@ export type Departure = { at: Place; live: Array<string>; edits: Array<Edit>; as
 
 export type Describe = { setup: Setup };
 
-export type Description = { langgraph: string; shape: DeclaredShape; input_schema: Record<string, any> | null; context_schema: Record<string, any> | null; files: Array<string> };
+export type Description = { langgraph: string; shape: DeclaredShape; input_schema: Record<string, any> | null; context_schema: Record<string, any> | null; files: Array<string>; last_lines?: Array<[[string, number], number]> };
 
 export type DueTask = { id: string; node: string; send_index: number | null };
 
@@ -100,6 +108,8 @@ export type LineBreak = { file: string; line: number; condition?: string };
 
 export type ListThreads = { setup: Setup };
 
+export type Mismatched = { number: number; is_stored: boolean; on_new_code: boolean; words: string | null };
+
 export type Misspelling = { wrong: string; known: Array<string> };
 
 export type Namespaces = {  };
@@ -110,7 +120,7 @@ export type Notice = { text: string; remedies?: Array<Remedy> };
 
 export type Open = { spot: Spot; start?: number; most?: number };
 
-export type OpenQuestion = { ticket: number; question: (Acting & { type: "Acting" }) | (Answered & { type: "Answered" }) | (CallBegun & { type: "CallBegun" }) | (CallEnded & { type: "CallEnded" }) | (CallReady & { type: "CallReady" }) | (Edited & { type: "Edited" }) | (Fitting & { type: "Fitting" }) | (Namespaces & { type: "Namespaces" }) | (Prompt & { type: "Prompt" }) | (Ready & { type: "Ready" }) | (Recall & { type: "Recall" }) | (RecordedResult & { type: "RecordedResult" }) | (Reuse & { type: "Reuse" }) | (StepMade & { type: "StepMade" }) | (StopWouldBeCaught & { type: "StopWouldBeCaught" }) | (TracerRunning & { type: "TracerRunning" }) | (TracerStopped & { type: "TracerStopped" }) };
+export type OpenQuestion = { ticket: number; question: (Acting & { type: "Acting" }) | (Aligning & { type: "Aligning" }) | (Answered & { type: "Answered" }) | (Answering & { type: "Answering" }) | (CallBegun & { type: "CallBegun" }) | (CallEnded & { type: "CallEnded" }) | (CallReady & { type: "CallReady" }) | (Edited & { type: "Edited" }) | (Fitting & { type: "Fitting" }) | (Namespaces & { type: "Namespaces" }) | (Prompt & { type: "Prompt" }) | (Ready & { type: "Ready" }) | (Recall & { type: "Recall" }) | (RecordedResult & { type: "RecordedResult" }) | (Rerouting & { type: "Rerouting" }) | (Reuse & { type: "Reuse" }) | (StepMade & { type: "StepMade" }) | (StopWouldBeCaught & { type: "StopWouldBeCaught" }) | (TracerRunning & { type: "TracerRunning" }) | (TracerStopped & { type: "TracerStopped" }) };
 
 export type Outgoing = { number: number; sent: Sent | null; http: HttpRequest | null; has_parameters?: boolean; copies?: Array<CopySent> | null };
 
@@ -118,7 +128,7 @@ export type Output = { stream: string; text: string; node: string | null };
 
 export type PauseSettings = { pause: boolean; breakpoints: Array<LineBreak> };
 
-export type Permit = { acts?: boolean; stores?: boolean; allow?: Array<string>; folder?: string; recorded_tools?: boolean; answered?: Record<string, Effect> };
+export type Permit = { acts?: boolean; stores?: boolean; allowed?: Allowed; recorded_tools?: boolean; answered?: Record<string, Effect> };
 
 export type Place = { ns: string; id: string };
 
@@ -132,7 +142,7 @@ export type ReadState = { setup: Setup; rows: Rows; at: Place };
 
 export type ReadThread = { setup: Setup; thread: string };
 
-export type Ready = { changes: RowChanges; next: Array<Array<string>> };
+export type Ready = { changes: RowChanges; next: Array<Array<string>>; nodes: Array<string>; other_nodes: Array<string> };
 
 export type Recall = { namespace: Array<string>; key: string | null };
 
@@ -149,6 +159,8 @@ export type Remedy = { option: "accept" | "allow" | "answer" | "answer-to" | "as
 export type Remembered = { namespace: Array<string>; key: string; value: Blob; created: string | null; updated: string | null };
 
 export type Reply = { ticket: number; to: string; value: any };
+
+export type Rerouting = { has_edges: boolean; writes: Array<WriteRow> };
 
 export type Restart = { dropped: Array<[string, string, string, number]>; namespaces: Array<string> };
 
@@ -168,7 +180,7 @@ export type RunBegan = { thread: string; checkpoint: string; saver: "none" | "me
 
 export type RunPermission = { thread: string; run: boolean };
 
-export type RunRequest = { setup: Setup; rows: Rows; departure: Departure | null; given: (Answers & { type: "Answers" }) | (Given & { type: "Given" }) | null; until: string | null; reuse: Array<string>; recorded_nodes?: Array<string>; changed_node?: string | null; stored_input?: Blob | null; asked_at?: number | null; is_edited?: boolean; changes_models?: boolean };
+export type RunRequest = { setup: Setup; rows: Rows; departure: Departure | null; given: (Answers & { type: "Answers" }) | (Given & { type: "Given" }) | null; until: string | null; reuse: Array<string>; named_nodes?: Array<string>; stored_input?: Blob | null; asked_at?: number | null; changes_models?: boolean };
 
 export type RunResult = { failure: Failure | null; ran: Array<string>; values: Record<string, Blob> | null };
 
@@ -233,7 +245,9 @@ export type Requests = {
 
 export type Questions = {
   Acting: [Acting, null];
+  Aligning: [Aligning, Refused | Array<Record<string, any>>];
   Answered: [Answered, null];
+  Answering: [Answering, Array<Mismatched>];
   CallBegun: [CallBegun, Decision];
   CallEnded: [CallEnded, null];
   CallReady: [CallReady, Ruling];
@@ -241,9 +255,10 @@ export type Questions = {
   Fitting: [Fitting, Refused | null];
   Namespaces: [Namespaces, Array<Array<string>>];
   Prompt: [Prompt, string | null];
-  Ready: [Ready, RunPermission];
+  Ready: [Ready, (Refused & { type: "Refused" }) | (RunPermission & { type: "RunPermission" })];
   Recall: [Recall, Array<Remembered> | null];
   RecordedResult: [RecordedResult, RecordedWrites | null];
+  Rerouting: [Rerouting, (Carried & { type: "Carried" }) | (Refused & { type: "Refused" })];
   Reuse: [Reuse, RecordedWrites | null];
   StepMade: [StepMade, boolean];
   StopWouldBeCaught: [StopWouldBeCaught, null];

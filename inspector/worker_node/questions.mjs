@@ -8,7 +8,8 @@ import { here } from "./context.mjs";
 import { usersFiles } from "./describing.mjs";
 import { whenLoaded } from "./hooks.mjs";
 import { INTERRUPT, RESUME } from "./internals.mjs";
-import { notice } from "./link.mjs";
+import { ask, notice } from "./link.mjs";
+import { openCalls } from "./recorded_tools.mjs";
 
 /** @import { Answers, WriteRow } from "./protocol.js" */
 /** @import { Task } from "./internals.mjs" */
@@ -79,8 +80,16 @@ export async function answering(scene, { by_id, askers, answered_before }) {
 }
 
 /**
- * Watches a task that holds answers. A question may differ each time, as when a model words it. So
- * while the code is older than the question, the same place in the task means the same question.
+ * Shows each question of a task to a function, with the number of those that came before.
+ * @param {Task} task
+ * @param {(number: number, question: unknown) => void} look
+ */
+export function watchQuestionsOf(task, look) {
+  guards.set(task, (question) => look(task.questionsAsked, question));
+}
+
+/**
+ * Has the parent's rules watch a task that holds answers.
  * @param {Scene} scene
  * @param {Task} task
  * @param {number} askedAt In seconds since 1970.
@@ -93,45 +102,30 @@ export async function guardAnswers(scene, task, askedAt) {
     questions: [stored],
     answers: earlier,
   } = await askedBy(scene, rows);
-  let place =
+  const place =
     answers.length > earlier.length
       ? earlier.length
       : placeOf(scene, stored?.id, task.ownNs, earlier.length);
   if (!stored || place === undefined) return;
-  const runsTools = task.sendIndex === null && task.loop.nodes[task.name].bound?.tools;
+  let rules = await ask("Answering", {
+    node: task.path.join("/"),
+    answers: answers.length,
+    place,
+    runs_several_tools:
+      "tools" in (task.loop.nodes[task.name].bound ?? {}) && openCalls(task.raw.input).length > 1,
+  });
   const plain = (/** @type {unknown} */ value) => JSON.parse(JSON.stringify(value ?? null));
-  const name = task.path.join("/");
-  let asked = 0;
-  guards.set(task, (question) => {
-    const [index, isStored] = [asked++, isDeepStrictEqual(plain(question), plain(stored.value))];
-    if (
-      place === undefined ||
-      index > place ||
-      index >= answers.length ||
-      isStored === (index === place)
-    )
-      return;
-    // Tools run side by side, and ask in any order.
-    if (runsTools && isStored) {
-      answers.splice(index, 0, ...answers.splice(place, 1));
-      place = index;
-      return;
-    }
-    if (
-      !usersFiles().some(
-        (file) => (statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0) > askedAt * 1000,
-      )
-    )
-      return;
+  const isNewer = (/** @type {string} */ file) =>
+    (statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0) > askedAt * 1000;
+  watchQuestionsOf(task, (number, question) => {
+    const isStored = () => isDeepStrictEqual(plain(question), plain(stored.value));
+    const rule = rules.find((each) => each.number === number && each.is_stored === isStored());
+    if (!rule || (rule.on_new_code && !usersFiles().some(isNewer))) return;
+    rules = [];
+    if (rule.words === null) return void answers.splice(number, 0, ...answers.splice(place, 1));
     answers.length = 0;
     task.raw.writes.push([RESUME, []]);
-    if (index) {
-      throw new Error(
-        `${name} no longer asks what it asked when it was answered. Resume from before its step.`,
-      );
-    }
-    notice(
-      `${name} does not ask the question that the answer was given for, or not in the same order. So no answer is used, and it asks anew.`,
-    );
+    if (number) throw new Error(rule.words);
+    notice(rule.words);
   });
 }

@@ -3,27 +3,34 @@
 import { SENDS } from "./internals.mjs";
 import { ask } from "./link.mjs";
 
-/** @import { AskedCall, RecordedWrites } from "./protocol.js" */
+/** @import { AskedCall, Effect, RecordedWrites } from "./protocol.js" */
+/** @import { Task } from "./internals.mjs" */
 /** @import { Scene } from "./scene.mjs" */
 
 /**
- * Returns the recorded writes of a task that ended an earlier process by acting. Any other task
- * runs, and is marked if the next process could answer it.
- * @param {Scene} scene
- * @param {import("./internals.mjs").Task} task
+ * Returns the recorded result of a task's tool calls, if there is one, and marks the task so.
+ * @param {Task} task
  */
-export async function recordedResult(scene, task) {
+export async function recordedResult(task) {
   const calls = openCalls(task.raw.input);
-  const recorded = calls.length
-    ? await ask("RecordedResult", { path: task.path, calls, whole_task: true })
-    : null;
-  if (!recorded) return undefined;
+  const result =
+    calls.length && (await ask("RecordedResult", { path: task.path, calls, whole_task: true }));
+  if (!result) return undefined;
   // Without ids, which some clients make anew in each run.
   task.replayable = JSON.stringify(calls.map(({ name, args }) => [name, args]));
-  const effect = scene.setup.permit?.answered?.[task.replayable];
-  if (!effect) return undefined;
+  return { calls, result };
+}
+
+/**
+ * Returns the writes of that result, for a task that was stopped here or in an earlier process.
+ * @param {Scene} scene
+ * @param {Task} task
+ * @param {{ calls: AskedCall[], result: RecordedWrites }} recorded
+ * @param {Effect} effect
+ */
+export async function answerFromRecording(scene, task, { calls, result }, effect) {
   await ask("Answered", { node: task.path.join("/"), calls, effect });
-  return loadedWrites(scene, recorded);
+  return loadedWrites(scene, result);
 }
 
 /**
@@ -31,7 +38,7 @@ export async function recordedResult(scene, task) {
  * @param {any} input
  * @returns {AskedCall[]}
  */
-function openCalls(input) {
+export function openCalls(input) {
   const isCall = (/** @type {any} */ item) =>
     typeof item?.id === "string" && item.name && item.args;
   const asked = (/** @type {any} */ { id, name, args }) => ({

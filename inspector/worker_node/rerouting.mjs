@@ -1,21 +1,12 @@
 // Deciding again what comes next, as if a node had just produced the state.
 
-import {
-  CONTROL_WRITES,
-  END,
-  GOTO,
-  JOIN,
-  NULL_TASK,
-  nodeNames,
-  SENDS,
-  sendsIn,
-} from "./internals.mjs";
-import { notice, Refusal } from "./link.mjs";
+import { END, GOTO, JOIN, NULL_TASK, nodeNames, SENDS, sendsIn } from "./internals.mjs";
+import { Refusal, unlessRefused } from "./link.mjs";
 import { loadedWrites } from "./recorded_tools.mjs";
 import { reasons } from "./scene.mjs";
-import { jsonBytes, parseBytes } from "./wire.mjs";
+import { jsonBytes } from "./wire.mjs";
 
-/** @import { Departure, FullRow, WriteRow } from "./protocol.js" */
+/** @import { Departure, FullRow } from "./protocol.js" */
 /** @import { Graph } from "./langgraph.js" */
 /** @import { Scene } from "./scene.mjs" */
 
@@ -87,41 +78,19 @@ export async function callRouters(scene, ns, name, carried) {
  * @param {Departure} departure
  * @param {string} name
  */
-async function otherWork(scene, graph, { at, last_step, edits }, name) {
-  const loaded = (/** @type {WriteRow[]} */ writes) => loadedWrites(scene, { writes, ids: {} });
-  if (last_step.some(({ node }) => node === name)) {
-    const { allEdges, branches } = graph.builder;
-    const hasEdges =
-      branches[name] || [...allEdges].some(([source, target]) => source === name && target !== END);
-    const kept = last_step.filter(({ node }) => node !== name || !hasEdges);
-    const own = kept.flatMap(({ node, writes }) => (node === name ? writes : []));
-    const sent = own.filter(({ channel }) => channel === SENDS).map((row) => parseBytes(row.value));
-    if (edits.length && sent.some(({ args }) => JSON.stringify(args) !== "{}")) {
-      throw new Refusal(
-        `${name} sent its tasks with a Command, so it has no router to give them the edit.`,
-        "Make the edit without counting it as that node's output.",
-      );
-    }
-    if (own.length) notice(`${name} chose its own way with a Command, so that way is kept.`);
-    return loaded(kept.flatMap(({ writes }) => writes));
-  }
-  const { tasks } = await scene.state(at.ns, at.id);
-  if (!tasks.some((task) => task.name === name)) return [];
-  const sends = sendsIn(
-    (await scene.saver.getTuple(scene.config(at.ns)))?.checkpoint.channel_values,
-  );
-  /** @type {[string, unknown][]} */
-  const carried = [];
-  for (const task of tasks) {
-    const output = scene.rows
-      .writesAt(at.ns, at.id)
-      .filter((row) => row.task === task.id && !CONTROL_WRITES.has(row.channel));
-    const sent = typeof task.path[1] === "number" ? sends[task.path[1]] : undefined;
-    if (output.length && (task.name !== name || sent)) carried.push(...(await loaded(output)));
-    else if (task.name !== name)
-      carried.push(
-        sent ? [SENDS, new scene.library.Send(sent.node, sent.args)] : [GOTO + task.name, null],
-      );
+async function otherWork(scene, graph, { at }, name) {
+  const { allEdges, branches } = graph.builder;
+  const { writes, tasks } = await unlessRefused("Rerouting", {
+    has_edges: name in branches || [...allEdges].some(([from, to]) => from === name && to !== END),
+    writes: scene.rows.writesAt(at.ns, at.id),
+  });
+  const saved = await scene.saver.getTuple(scene.config(at.ns));
+  const sends = sendsIn(saved?.checkpoint.channel_values);
+  const carried = await loadedWrites(scene, { writes, ids: {} });
+  for (const { node, send_index } of tasks) {
+    const sent = sends[send_index ?? -1];
+    if (sent) carried.push([SENDS, new scene.library.Send(sent.node, sent.args)]);
+    else if (send_index === null) carried.push([GOTO + node, null]);
   }
   return carried.filter(([channel]) => channel in graph.channels);
 }

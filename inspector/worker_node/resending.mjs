@@ -21,7 +21,7 @@ import { parseBytes } from "./wire.mjs";
 export async function resent(patch, departure, unedited) {
   const sends = sendsIn(patch.values);
   if (!sends.length || patch.changed.has(SENDS)) return sends;
-  if (departure.resent.length) return departure.resent.map((row) => parseBytes(row.value));
+  if (departure.resent?.length) return departure.resent.map((row) => parseBytes(row.value));
   const [areCalls, added] = [sends.every(callIn), patch.calls.added];
   const routed =
     !areCalls || added.length ? await routedAgain(patch, departure, sends, unedited) : undefined;

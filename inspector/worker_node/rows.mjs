@@ -8,6 +8,10 @@ import { jsonBytes, parseBytes } from "./wire.mjs";
 /** @import { Library, Serde } from "./langgraph.js" */
 
 const UNSERIALIZED = '"[unable to serialize, circular reference is too complex to analyze]"';
+export const CANNOT_STORE =
+  "LangGraph.js cannot store this state. A BigInt, or a toJSON that throws, does that.";
+export const isUnserialized = (/** @type {Uint8Array} */ data) =>
+  data.length === UNSERIALIZED.length && new TextDecoder().decode(data) === UNSERIALIZED;
 const placeKey = (/** @type {string} */ ns, /** @type {string} */ id) => `${id} ${ns}`;
 const writeKey = (/** @type {WriteRow} */ row) => `${row.task} ${row.idx}`;
 const compare = (/** @type {string} */ a, /** @type {string} */ b) => (a < b ? -1 : a > b ? 1 : 0);
@@ -251,11 +255,7 @@ export function saverOver(library, ours, serde, noted) {
         config.configurable,
       ];
       const [type, data] = await this.serde.dumpsTyped(checkpoint);
-      if (data.length === UNSERIALIZED.length && new TextDecoder().decode(data) === UNSERIALIZED) {
-        throw new Error(
-          "LangGraph.js cannot store this state. A BigInt, or a toJSON that throws, does that.",
-        );
-      }
+      if (isUnserialized(data)) throw new Error(CANNOT_STORE);
       const row = {
         ns,
         id: checkpoint.id,

@@ -1,7 +1,7 @@
 // One request's graph, rows and settings, ready for LangGraph to work on.
 
 import { channelKind, nodeNames, nodePath, stateChannels } from "./internals.mjs";
-import { ask, Refusal } from "./link.mjs";
+import { Refusal, unlessRefused } from "./link.mjs";
 import { compiled, loadGraph } from "./loading.mjs";
 import { HeldRows, saverOver } from "./rows.mjs";
 import { protectSaver, protectStore, standInStore } from "./stores.mjs";
@@ -128,8 +128,7 @@ export class Scene {
     const graphs = Object.fromEntries(
       known.flatMap(([ns, graph]) => (graph ? [[ns, outline(graph)]] : [])),
     );
-    const refused = await ask("Fitting", { graphs });
-    if (refused) throw new Refusal(refused.cause, refused.way_out, ...refused.remedies);
+    await unlessRefused("Fitting", { graphs });
   }
 
   /**

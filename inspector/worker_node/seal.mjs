@@ -2,8 +2,7 @@
 // It keeps an experiment from acting by accident, and is no sandbox.
 
 import { realpathSync } from "node:fs";
-import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { here, within } from "./context.mjs";
 import { ask } from "./link.mjs";
 import { isUsers, linesHere } from "./places.mjs";
@@ -40,7 +39,51 @@ const TRACING_VARIABLES = ["LANGSMITH", "LANGCHAIN"].flatMap((prefix) => [
   `${prefix}_TRACING`,
   `${prefix}_TRACING_V2`,
 ]);
-const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
+// These drop a connection that fails, and make another.
+const POOLS = inPackages("pg-pool", "undici");
+const UNWINDING_MS = 250;
+const MOST_STOPS = 50;
+const DEEPEST_CAUSE = 5;
+
+/**
+ * What is thrown in place of an act. The process serves the next task only if this comes out of
+ * the task or the tool: code that catches it might keep a fallback for later tasks.
+ */
+export class ActStopped extends Error {
+  hasComeOut = false;
+
+  /**
+   * @param {Effect} effect
+   * @param {boolean} isInPool
+   */
+  constructor(effect, isInPool) {
+    super(`The inspector stopped this from reaching ${effect.target}.`);
+    this.effect = effect;
+    this.isInPool = isInPool;
+  }
+}
+
+/**
+ * Returns the stop that an error is, or was caused by.
+ * @param {any} error
+ * @returns {ActStopped | undefined}
+ */
+export function stopIn(error, depth = DEEPEST_CAUSE) {
+  return error instanceof ActStopped ? error : depth ? stopIn(error?.cause, depth - 1) : undefined;
+}
+
+/**
+ * Notes that a stop has come out of a task or a tool. It may be an earlier task's, from a promise
+ * that the code has kept.
+ * @param {import("./internals.mjs").Task | undefined} task
+ * @param {unknown} error
+ */
+export function cameOut(task, error) {
+  const stop = stopIn(error);
+  if (!task || !stop) return;
+  task.stop ??= stop;
+  task.stop.hasComeOut = true;
+}
 
 class Seal {
   /** @type {Permit} */
@@ -113,21 +156,21 @@ class Seal {
   }
 
   /**
-   * Returns if the act may happen. Otherwise it waits for the parent to end this process.
+   * Returns if the act may happen. Otherwise it throws, or waits for the parent to end this process.
    * @param {Effect["kind"]} kind
    * @param {string[]} names Its target's, the usual one first.
    */
   act(kind, ...names) {
-    const { pass, call, unsent, task } = here();
+    const { pass, call, unsent, task, run } = here();
     if (unsent && kind === "network") {
       unsent(null);
       throw new Error("Cancel: the inspector only wants to see this request.");
     }
     // What a recorded program goes on doing after its load is sealed too, even beside a real run.
-    const isProgram = Boolean(pass && !task && this.#loads.get(pass));
-    if (!(this.#closed || isProgram) || pass?.open || (kind === "network" && call?.mayLeave))
-      return;
-    if (this.#allows(kind, names)) return;
+    if (!(this.#closed || this.#isProgram) || pass?.open) return;
+    // What a task does about a stop, it would not have done in a real run.
+    const isAllowed = (kind === "network" && call?.mayLeave) || this.#allows(kind, names);
+    if (isAllowed && !task?.isStopped) return;
     const lines = linesHere();
     const own = lines.findIndex(({ file }) => isUsers(file));
     const libraries = lines.slice(0, own < 0 ? undefined : own).map(({ file }) => file);
@@ -136,48 +179,58 @@ class Seal {
     if (kind === "network" && own < 0 && libraries.some((file) => EXPORTERS.test(file))) {
       throw new Error("The inspector sends no telemetry from an experiment.");
     }
-    let answerable = task;
-    while (answerable && !answerable.replayable) answerable = answerable.outer;
+    const { file = null, line = null } = lines[own] ?? {};
+    const stop = new ActStopped(
+      { kind, target: names[0], file, line, node: task?.path.join("/") ?? null },
+      libraries.some((library) => POOLS.test(library)),
+    );
+    if (!task || !run || ++task.stops > MOST_STOPS) return this.endProcess(stop);
+    // What an earlier request has left running is not this one's fault, and only fails.
+    if (!run.isOver && !task.stop) {
+      task.stop = stop;
+      setTimeout(() => task.hasUnwound || this.endProcess(stop), UNWINDING_MS).unref();
+    }
+    throw stop;
+  }
+
+  get #isProgram() {
+    const { pass, task } = here();
+    return Boolean(pass && !task && this.#loads.get(pass));
+  }
+
+  /**
+   * Waits for the parent to end this process.
+   * @param {ActStopped} stop
+   */
+  endProcess(stop, task = here().task) {
+    const replayable = task?.answerable?.replayable;
+    const isEarly = this.#forGood && !this.#hasBegun && !this.#isLoading;
     void ask("Acting", {
-      effect: {
-        kind,
-        target: names[0],
-        file: lines[own]?.file ?? null,
-        line: lines[own]?.line ?? null,
-      },
-      replayable: answerable?.replayable ? [answerable.replayable] : [],
-      loading: this.#isLoading || isProgram,
-      left_over: this.#forGood && !this.#hasBegun && !this.#isLoading,
+      effect: (task?.stop ?? stop).effect,
+      replayable: replayable ? [replayable] : [],
+      loading: this.#isLoading || this.#isProgram,
+      left_over: isEarly || Boolean(here().run?.isOver),
     });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
   }
 
   /**
    * @param {Effect["kind"]} kind
-   * @param {string[]} names
+   * @param {string[]} targets
    */
-  #allows(kind, names) {
-    const { allow = [], folder = "" } = this.permit;
-    if (allow.includes("all")) return true;
-    const words = allow.map((word) => (URL.canParse(word) && new URL(word).hostname) || word);
-    const paths = allow.map((word) =>
-      realPath(resolve(folder, word.replace(/^~(?=$|[/\\])/, homedir()))),
+  #allows(kind, targets) {
+    const { everything, names = [], endings = [], paths = [] } = this.permit.allowed ?? {};
+    const isOpen = (/** @type {string} */ path) =>
+      paths.includes(path) || (kind !== "process" && this.temporary.has(path));
+    const isNamed = (/** @type {string} */ name) =>
+      names.includes(name) || endings.some((ending) => name.endsWith(ending));
+    return (
+      everything ||
+      targets.some((each) =>
+        isAbsolute(each) ? lineage(realPath(each)).some(isOpen) : isNamed(each.toLowerCase()),
+      )
     );
-    if (kind !== "process") paths.push(...this.temporary);
-    return names.some((name) => {
-      if (isAbsolute(name)) return lineage(realPath(name)).some((path) => paths.includes(path));
-      const aliases = LOOPBACK.includes(name) ? LOOPBACK : [name.toLowerCase()];
-      return aliases.some((alias) => words.some((word) => isNamed(alias, word.toLowerCase())));
-    });
   }
-}
-
-/**
- * @param {string} name
- * @param {string} word
- */
-function isNamed(name, word) {
-  return name === word || (word.startsWith("*.") && name.endsWith(word.slice(1)));
 }
 
 /**

@@ -13,10 +13,10 @@ import {
 import { ask, notice, send } from "./link.mjs";
 import { failureOf } from "./places.mjs";
 import { guardAnswers } from "./questions.mjs";
-import { loadedWrites, recordedResult } from "./recorded_tools.mjs";
-import { seal } from "./seal.mjs";
+import { answerFromRecording, loadedWrites, recordedResult } from "./recorded_tools.mjs";
+import { cameOut, seal } from "./seal.mjs";
 
-/** @import { Failure, FullRow, WriteRow } from "./protocol.js" */
+/** @import { Failure, FullRow, RunRequest, WriteRow } from "./protocol.js" */
 /** @import { Graph, Loop, Settled } from "./langgraph.js" */
 /** @import { Task } from "./internals.mjs" */
 /** @import { Scene } from "./scene.mjs" */
@@ -61,6 +61,7 @@ export class Supervisor {
     this.startsFromStored = scene.rows.checkpoints.size > 0;
     /** @type {import("./models.mjs").Referee} */
     this.referee = {
+      uncached: !scene.setup.permit?.acts,
       begun: (call) => this.#unlessOver(() => ask("CallBegun", { call })),
       ready: async (call) => {
         const ruling = await this.#unlessOver(() => ask("CallReady", { call }));
@@ -155,7 +156,7 @@ export class Supervisor {
    * @param {() => Promise<T>} work
    */
   #unlessOver(work) {
-    return this.isOver ? never() : work();
+    return this.isOver || here().task?.isStopped ? never() : work();
   }
 
   /** @param {Loop} loop */
@@ -180,6 +181,7 @@ export class Supervisor {
    */
   async around(task, run) {
     if (this.isOver || (this.isHalted && !task.isCall)) return this.halt();
+    if (task.isStopped) return never();
     const isOurs = this.isOurs(task.loop) && !task.isCall;
     this.#busy.add(task);
     try {
@@ -187,10 +189,7 @@ export class Supervisor {
       if (isOurs) task.takeCalls(this.isTop(task));
       if (isOurs && !given && task.name !== START)
         send({ type: "Started", node: task.path.join("/") });
-      const writes =
-        given ??
-        (this.scene.setup.permit?.recorded_tools && (await recordedResult(this.scene, task)));
-      const settled = writes ? task.finishWith(writes) : await run();
+      const settled = given ? task.finishWith(given) : await this.#sealed(task, run);
       if (settled.error && !this.thrown.has(settled.error)) this.thrown.set(settled.error, task);
       if (isOurs) this.finished(task, settled.error);
       // A task that waits keeps its step from ending, and so LangGraph from throwing this.
@@ -202,6 +201,32 @@ export class Supervisor {
       this.#busy.delete(task);
       this.#endIfIdle();
     }
+  }
+
+  /**
+   * Runs a task. If the seal stops it, it takes its recorded result or halts the run.
+   * @param {Task} task
+   * @param {() => Promise<Settled>} run
+   */
+  async #sealed(task, run) {
+    const { scene } = this;
+    const { recorded_tools, answered = {} } = scene.setup.permit ?? {};
+    const recorded = recorded_tools ? await recordedResult(task) : undefined;
+    let effect = answered[task.replayable ?? ""];
+    if (!effect) {
+      const settled = await run();
+      cameOut(task, settled.error);
+      if (!task.stop) return settled;
+      if (!task.stop.hasComeOut || (task.answerable ?? task) !== task)
+        seal.endProcess(task.stop, task);
+      task.hasUnwound = true;
+      task.raw.writes.length = 0;
+      effect = task.stop.effect;
+    }
+    if (recorded) return task.finishWith(await answerFromRecording(scene, task, recorded, effect));
+    this.#failure ??= { type: "Stopped", message: "", node: task.path.join("/"), effect };
+    this.#busy.delete(task);
+    return this.halt();
   }
 
   /**
@@ -268,13 +293,13 @@ export class LiveRun extends Supervisor {
 
   /**
    * @param {Scene} scene
-   * @param {string[]} reuse
-   * @param {number | null} [askedAt]
+   * @param {RunRequest} request
    */
-  constructor(scene, reuse, askedAt) {
+  constructor(scene, { reuse, asked_at, changes_models }) {
     super(scene);
     this.reuse = reuse;
-    this.askedAt = askedAt;
+    this.askedAt = asked_at;
+    this.referee.uncached ||= changes_models;
   }
 
   /** The root graph's finished nodes. Within a step, in LangGraph's order. */

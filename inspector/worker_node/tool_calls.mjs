@@ -2,7 +2,7 @@
 // form, which are sent back to the model, and the one in the Send that is about to run it.
 
 import { isDeepStrictEqual } from "node:util";
-import { notice } from "./link.mjs";
+import { notice, unlessRefused } from "./link.mjs";
 
 /** @import { Send } from "./resending.mjs" */
 /** @typedef {{ id: string, name: string, args: unknown }} ToolCall */
@@ -17,33 +17,37 @@ export function callIn({ args }) {
   return typeof held?.id === "string" && held.name && held.args ? held : undefined;
 }
 
+/**
+ * Has the parent bring the copies in the edited messages in line.
+ * @param {unknown} before
+ * @param {unknown} after The edited channels' values.
+ */
+export async function alignCopies(before, after) {
+  const earlier = messagesIn(before);
+  const pairs = messagesIn(after).flatMap((message, index) => {
+    const old = earlier.find(({ id }) => id && id === message.id) ?? earlier[index] ?? {};
+    return earlier.includes(message) ? [] : [[old, message]];
+  });
+  // Loading a message drops these too.
+  const defined = (/** @type {string} */ _, /** @type {any} */ value) =>
+    value?.lc === 2 && value.type === "undefined" ? undefined : value;
+  const messages = JSON.parse(JSON.stringify(pairs, defined));
+  const aligned = await unlessRefused("Aligning", { messages });
+  for (const [index, [, message]] of pairs.entries()) Object.assign(message, aligned[index]);
+}
+
 /** What edits have done to the tool calls of the state. */
 export class CallEdits {
   /**
-   * Brings the copies in the edited messages in line.
    * @param {unknown} before
    * @param {unknown} after The edited channels' values.
    */
   constructor(before, after) {
-    const earlier = new Set(messagesIn(before));
-    this.was = callsOf([...earlier]);
+    this.was = callsOf(messagesIn(before));
     this.now = callsOf(messagesIn(after));
     this.added = [...this.now.values()]
       .filter(({ id }) => !this.was.has(id))
       .map(({ name }) => name);
-    for (const message of messagesIn(after).filter((each) => !earlier.has(each))) {
-      const extras = { ...message.additional_kwargs };
-      for (const [owner, key] of [
-        [message, "content"],
-        [message, "tool_call_chunks"],
-        [extras, "tool_calls"],
-      ]) {
-        if (Array.isArray(owner[key]))
-          owner[key] = owner[key].flatMap((copy) => this.#aligned(copy));
-      }
-      if (extras.tool_calls?.length === 0) delete extras.tool_calls;
-      if (message.additional_kwargs) message.additional_kwargs = extras;
-    }
   }
 
   /**
@@ -53,24 +57,13 @@ export class CallEdits {
   follow(sends) {
     return sends.flatMap((send) => {
       const copy = callIn(send);
-      const [call] = copy ? this.#aligned(copy) : [];
-      if (call === copy) return [send];
-      notice(`The pending call of ${copy?.name} ${call ? "gets the edit" : "is dropped"} too.`);
-      return call
-        ? [{ ...send, args: copy === send.args ? call : { ...send.args, lg_tool_call: call } }]
-        : [];
+      const [was, now] = [this.was, this.now].map((calls) => copy && calls.get(copy.id));
+      if (!was || isDeepStrictEqual([was.name, was.args], [now?.name, now?.args])) return [send];
+      notice(`The pending call of ${was.name} ${now ? "gets the edit" : "is dropped"} too.`);
+      if (!now) return [];
+      const call = { ...copy, name: now.name, args: now.args };
+      return [{ ...send, args: copy === send.args ? call : { ...send.args, lg_tool_call: call } }];
     });
-  }
-
-  /**
-   * Returns a copy as it is now to be, in a list that is empty if its call was removed.
-   * @param {any} copy
-   */
-  #aligned(copy) {
-    const id = copy?.call_id ?? copy?.id;
-    const [was, now] = [this.was.get(id), this.now.get(id)];
-    if (!was || isDeepStrictEqual([was.name, was.args], [now?.name, now?.args])) return [copy];
-    return now ? [rewritten(copy, now)] : [];
   }
 }
 
@@ -95,18 +88,4 @@ function callsOf(messages) {
     Array.isArray(message.tool_calls) ? message.tool_calls : [],
   );
   return new Map(calls.map((call) => [call.id, call]));
-}
-
-/**
- * @param {any} copy
- * @param {ToolCall} call
- * @returns {object}
- */
-function rewritten(copy, call) {
-  if (copy.function) return { ...copy, function: rewritten(copy.function, call) };
-  const changed = { ...copy, name: call.name };
-  for (const key of ["args", "arguments", "input"].filter((each) => each in copy)) {
-    changed[key] = typeof copy[key] === "string" ? JSON.stringify(call.args) : call.args;
-  }
-  return changed;
 }

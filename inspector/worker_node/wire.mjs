@@ -14,8 +14,10 @@ export function encode(message) {
   const blobs = [];
   let size = 0;
   const header = Buffer.from(
-    JSON.stringify(message, (_, value) => {
-      if (!(value instanceof Uint8Array)) return value;
+    JSON.stringify(message, function (key, converted) {
+      // A Buffer has a `toJSON`, which has made numbers of it by now.
+      const value = this[key];
+      if (!(value instanceof Uint8Array)) return converted;
       blobs.push(value);
       size += value.length;
       return [size - value.length, size];
@@ -60,7 +62,6 @@ export function decoder(onMessage) {
  */
 function withBlobs(value, schema, blobs) {
   if (value === null || typeof value !== "object" || !schema) return value;
-  // Not a Buffer, which JSON.stringify would turn into numbers.
   if (schema.$ref === "#/$defs/bytes") return new Uint8Array(blobs.subarray(...value));
   if (schema.$ref) return withBlobs(value, SCHEMA.$defs[schema.$ref.split("/").pop()], blobs);
   if (schema.oneOf) return withBlobs(value, SCHEMA.$defs[value.type], blobs);

@@ -1,9 +1,10 @@
-"""An editor on a JavaScript graph: its own lines, a fork, and steps that run."""
+"""The editor and the screen on a JavaScript graph: its own lines, and steps that run."""
 
 from contextlib import closing
 from pathlib import Path
 
 from tests.support.dap import Editor, line_of
+from tests.support.screen import opened
 
 
 def test_the_editor_stops_on_a_nodes_line_and_steps_through_a_fork(app):
@@ -28,3 +29,31 @@ def test_the_editor_stops_on_a_nodes_line_and_steps_through_a_fork(app):
         vs.request("setBreakpoints", source=top["source"], breakpoints=[])
         assert vs.move("continue")["description"].endswith("is done")
         assert vs.evaluate("n")["result"] == "3"
+
+
+def test_a_breakpoint_holds_for_the_node_whose_function_has_its_line(app):
+    source = app.folder / "graphs.mjs"
+    with closing(Editor(cwd=app.folder)) as vs:
+        vs.start({"database": str(app.database), "thread": "failing", "loadCode": True})
+        lines = [line_of(source, text) for text in ("throw new RangeError", "const Typed")]
+        points = [{"line": line} for line in lines]
+        said = vs.request("setBreakpoints", source={"path": str(source)}, breakpoints=points)
+    assert [each["verified"] for each in said["breakpoints"]] == [True, False]
+
+
+async def test_the_screen_offers_only_what_the_worker_takes(app):
+    def unavailable():
+        return {each.name for each in screen.app.listed_actions() if each.unavailable}
+
+    async with opened(app.database, "failing") as screen:
+        await screen.press("5")
+        assert "run again" in screen.status and "step through" not in screen.status
+        assert unavailable() >= {"pdb", "test", "step_asking"}
+        await screen.press("l")
+        await screen.until("RangeError", "source")
+        assert "step through" not in screen.status
+        assert unavailable() >= {"pdb", "test", "step_asking"} and "again" not in unavailable()
+        await screen.press("s")
+        assert screen.status.strip().endswith("No subgraph runs here.")
+        await screen.press("b")
+        assert "Breakpoint set" in screen.status and "price" in screen.status

@@ -1,5 +1,7 @@
 """The Node worker, on the oldest and the newest LangGraph.js. Its own recording is the oracle."""
 
+import json
+
 import pytest
 
 from inspector.replay import TO_THE_END, Attempt, Job, LocalRunner, RunOptions, Start
@@ -107,7 +109,7 @@ def test_edits_keep_their_classes_and_reach_what_is_pending(app):
     )
     assert called["values"]["messages"][-1]["content"] == "Answer: 3 dollars"
     [call] = app.server.requests[-1].body["messages"][2]["tool_calls"]
-    assert call["function"]["arguments"] == '{"item":"tea"}'
+    assert json.loads(call["function"]["arguments"]) == {"item": "tea"}
 
 
 @pytest.mark.parametrize(
@@ -117,6 +119,11 @@ def test_edits_keep_their_classes_and_reach_what_is_pending(app):
         ("resume cycle --at 1 --set wrds=1", "Did you mean 'words'?"),
         ("resume cycle --at 1 --until cont", "Did you mean 'count'?"),
         ("resume price --at 3 --set messages[2].content=99", "makes the message invalid"),
+        (
+            "resume price --at 3 --set"
+            " messages[1].additional_kwargs.tool_calls[0].function.name=refund",
+            "is only a copy of a tool call",
+        ),
         ("resume fan --at 1 --graph cycle", "'shout' is next at this checkpoint"),
         ("run --graph typed --input {}", "The graph takes a context"),
         ("run --graph cycle --input []", "The graph's input is a JSON object"),
@@ -219,3 +226,67 @@ def test_a_mend_takes_the_stored_writes_and_no_answer_goes_to_another_question(a
     assert (asking["ran"], asking["values"]["n"]) == ([], 3)
     anew = with_code("three.mjs", adding, "Delete?", "resume", asking["thread"], "--answer", "yes")
     assert [asked["value"] for asked in anew["interrupts"]] == ["Delete?"]
+
+    done = app.json("resume", anew["thread"], "--answer", "yes", "--graph", "three.mjs")
+    words = "verify", done["thread"], "--node", "ask", "--graph"
+    results = [app.json(*words, name)[0]["result"] for name in ("three.mjs", "two.mjs")]
+    assert results == ["same", "different"]
+
+
+def test_later_turns_follow_the_recording_from_a_fork_in_another_file(app, tmp_path):
+    first = app.json("run", "--graph", "agent", "--input", '{"messages": ["Price tea"]}')["thread"]
+    app.json("resume", first, "--in-place", "--input", '{"messages": ["Refund pot"]}')
+    app.json("resume", first, "--in-place", "--answer", "approve")
+    app.server.requests.clear()
+
+    words = "--at", "0", "--later-turns", "--recorded-replies", "--into", tmp_path / "forks.db"
+    replayed = app.command("resume", first, *words, "--json")
+
+    turns = [(turn["turn"], turn["now"]) for turn in replayed.json["turns"]]
+    assert turns == [(1, "Answer: 3 dollars"), (2, "Answer: refunded pot")]
+    assert "no longer makes" not in replayed.stderr
+    assert (app.server.requests, (app.folder / "refunds.log").read_text()) == ([], "pot\n")
+
+
+ODDITIES = """\
+import { Annotation, Command, MessagesAnnotation, Send } from "@langchain/langgraph";
+import { ChatOpenAI } from "@langchain/openai";
+import { chain } from "./graphs.mjs";
+
+export const values = chain({
+  bytes: () => ({ n: Buffer.from("tea") }),
+  plan: ({ words }) => new Command({ goto: words.map((w) => new Send("shout", `${w}!`)) }),
+}).addNode("shout", (word) => ({ log: [word] })).addConditionalEdges("plan", () => []).compile();
+export const huge = chain({ bytes: () => ({ n: 1n }) }).compile();
+
+const configuration = { baseURL: process.env.MODEL_URL };
+const model = new ChatOpenAI({ apiKey: "none", useResponsesApi: true, cache: true, configuration });
+const say = async ({ messages }) => ({ messages: [await model.invoke(messages)] });
+export const talk = chain({ first: say, second: say }, MessagesAnnotation).compile();
+"""
+
+
+def test_bytes_are_compared_and_what_cannot_be_stored_is_not_called_the_same(app):
+    (app.folder / "odd.mjs").write_text(ODDITIES)
+    ran = app.json("run", "--graph", "odd.mjs:values", "--input", '{"words": ["a"]}')["thread"]
+
+    def verify(graph):
+        return app.json("verify", ran, "--node", "bytes", "--graph", f"odd.mjs:{graph}")[0]
+
+    assert verify("values")["result"] == "same"
+    assert "cannot store this state" in verify("huge")["error"]
+
+    words = "--graph", "odd.mjs:values", "--at", "2", "--set", 'words=["b"]'
+    assert app.json("resume", ran, *words)["values"]["log"] == ["b!"]
+
+
+def test_neither_a_cache_nor_the_providers_own_copy_hides_a_change(app):
+    (app.folder / "odd.mjs").write_text(ODDITIES)
+    graph = "--graph", "odd.mjs:talk"
+    ran = app.json("run", *graph, "--input", '{"messages": ["Hi"]}')["thread"]
+
+    by_hand = app.json("resume", ran, *graph, "--at", "0", "--steps", "1", "--reply", "Bye.")
+    app.json("resume", ran, *graph, "--at", "1", "--set", "messages[1].content=Edited.")
+
+    assert by_hand["values"]["messages"][-1]["content"] == "Bye."
+    assert app.server.requests[-1].turns[-1].text == "Edited."

@@ -19,6 +19,8 @@ def world(monkeypatch):
             self.send_response(200)
             self.end_headers()
 
+        do_POST = do_GET
+
         def log_message(self, *_):
             pass
 
@@ -58,6 +60,59 @@ def test_each_act_is_stopped_at_its_line_unless_it_is_allowed(project, world):
 
     allowed = verify("--all", "--allow", "localhost", "--allow", ".", "--allow", "touch")
     assert set(allowed.values()) == {"same"}
+
+
+SLY = """\
+import { appendFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChatOpenAI } from "@langchain/openai";
+import { tool } from "@langchain/core/tools";
+import { chain } from "./graphs.mjs";
+
+appendFileSync("loads.log", "x");
+const get = () => fetch(process.env.WORLD_URL).then((answer) => answer.status);
+const pay = tool(get, { name: "pay" });
+class Metered extends ChatOpenAI {
+  async _generate() {
+    await fetch(process.env.WORLD_URL, { method: "POST", body: '{"cents": 1}' });
+    return { generations: [] };
+  }
+}
+const metered = new Metered({ apiKey: "none" });
+let rate;
+const convert = async () => void (rate ??= await get().catch(() => appendFileSync("gave.up", "x")));
+export const graph = chain({
+  leaves: () => void setTimeout(get, 100),
+  waits: () => sleep(200),
+  fetches: async () => void (await get()),
+  writes: () => appendFileSync("acted.log", "x"),
+  pays: async () => void (await pay.invoke("").catch(() => {})),
+  meters: async () => void (await metered.generate([["Hi"]]).catch(() => {})),
+  catches: convert,
+  catchesToo: convert,
+}).compile();
+"""
+
+
+def test_a_stop_needs_a_new_process_only_where_the_code_has_caught_it(project, world):
+    def verify(*nodes):
+        (project / "loads.log").unlink()
+        words = (word for node in nodes for word in ("--node", node))
+        verdicts = run_command(
+            "verify", "state.db", "t", *graph, *words, "--allow", "gave.up", "--json"
+        ).json
+        return [each["result"] for each in verdicts]
+
+    graph = "--graph", "sly.mjs"
+    (project / "sly.mjs").write_text(SLY)
+    ran = run_command("run", "state.db", *graph, "--name", "t", "--input", '{"n": 1}')
+    assert ran.status == 0, ran
+    heard = len(world)
+
+    assert verify("leaves", "waits", "fetches", "writes", "pays") == ["same"] * 2 + ["stopped"] * 3
+    assert (project / "loads.log").read_text() == "x"
+    assert verify("meters", "catches", "catchesToo") == ["stopped"] * 3
+    assert (len(world), (project / "gave.up").exists()) == (heard, False)
 
 
 KEEPER = """\

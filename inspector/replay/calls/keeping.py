@@ -50,10 +50,13 @@ class RunModels(Steering):
             db = self._opened.enter_context(address.open())
             self.recording.follow(lambda: History(db, thread))
 
-    def finish(self, *, whole: bool, skipped: Container[str] = ()) -> None:
-        """`skipped` are the recorded tasks that were not meant to make their calls again."""
+    def finish(self, *, whole: bool, skipped: Container[str] = (), asks: bool = False) -> None:
+        """`skipped` are the recorded tasks that were not meant to make their calls again.
+
+        A run that `asks` a question may still make the rest, once that is answered.
+        """
         super().finish(whole=whole)
-        if whole and self.recorded_replies and self.recording:
+        if whole and not asks and self.recorded_replies and self.recording:
             unasked = [call for call in self.recording.unasked() if call.task not in skipped]
             for call in unasked[:_MOST_NAMED]:
                 self.on_event(Notice(no_longer_made(call)))

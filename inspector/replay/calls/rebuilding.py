@@ -103,7 +103,7 @@ def rebuild(
         sealing = Sealing(job, launcher.folder, "sealed")
         listener, rebuilder = (
             EventRelay(on_event),
-            _Rebuilder(task, may_act=bool(sealing.permit.allow)),
+            _Rebuilder(task, may_act=bool(sealing.permit.allowed.names)),
         )
         listener.models = rebuilder
         with launcher.code(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from inspector.errors import Refusal, Remedy
 from inspector.history.channels import SENDS
+from inspector.history.record import as_send
 from inspector.protocol.rows import WriteRow
 from inspector.replay.events import Notice
 from inspector.replay.job import Job, Start
@@ -79,7 +80,7 @@ def _sends_of(rows: Sequence[WriteRow]) -> list[WriteRow]:
 
 
 def _gist(send: Value) -> Value:
-    return [opened(send).get(field) for field in ("node", "arg")]
+    return [as_send(opened(send)).get(field) for field in ("node", "arg")]
 
 
 def _sends_differ(verdict: Verdict) -> bool:

@@ -4,16 +4,26 @@ LangGraph itself would run on from a checkpoint that today's code does not fit, 
 nothing. It would also keep work that was begun with a value from before an edit.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 from inspector.errors import Refusal, Remedy, suggest
 from inspector.history import History, Record
 from inspector.history.channels import JOIN, START, is_internal
 from inspector.history.wiring import due_tasks, is_deferred
+from inspector.protocol.call_copies import OnlyACopy, align
 from inspector.protocol.channels import GOTO
 from inspector.protocol.code import GraphOutline
-from inspector.protocol.questions import CheckListener, Edited, Restart
+from inspector.protocol.questions import (
+    Aligning,
+    Answering,
+    Carried,
+    CheckListener,
+    Edited,
+    Mismatched,
+    Rerouting,
+    Restart,
+)
 from inspector.protocol.reports import Refused
 from inspector.protocol.requests import (
     Answers,
@@ -24,11 +34,26 @@ from inspector.protocol.requests import (
     RunRequest,
     Verify,
 )
+from inspector.protocol.rows import Json
 from inspector.replay.events import Notice, OnEvent
+from inspector.replay.forks.rerouting import other_work
 from inspector.replay.forks.restarting import stale_work
+from inspector.replay.runners.answering import mismatches
 from inspector.values import opened
 
+P = ParamSpec("P")
+R = TypeVar("R")
 _MOST_NAMES = 8
+
+
+def _refusing(check: Callable[P, R]) -> Callable[P, R | Refused]:
+    def replying(*given: P.args, **named: P.kwargs) -> R | Refused:
+        try:
+            return check(*given, **named)
+        except Refusal as refusal:
+            return Refused(refusal.cause, refusal.way_out, refusal.remedies)
+
+    return replying
 
 
 class Checks(CheckListener):
@@ -40,24 +65,37 @@ class Checks(CheckListener):
         self._given = request.given if isinstance(request, RunRequest) else None
         self._departure: Departure | None = getattr(request, "departure", None)
 
-    def fitting(self, graphs: Mapping[str, GraphOutline]) -> Refused | None:
+    @_refusing
+    def fitting(self, graphs: Mapping[str, GraphOutline]) -> None:
         newest = dict(sorted((row.ns, row.id) for row in self._request.rows.checkpoints))
-        try:
-            for ns, graph in graphs.items():
-                self._check_fit(self._history.record(self._history.by_id[newest[ns]]), graph)
-        except Refusal as refusal:
-            return Refused(refusal.cause, refusal.way_out, refusal.remedies)
-        return None
+        for ns, graph in graphs.items():
+            self._check_fit(self._history.record(self._history.by_id[newest[ns]]), graph)
 
-    def edited(self, edited: Edited) -> Restart | Refused:
+    @_refusing
+    def edited(self, edited: Edited) -> Restart:
         request = self._request
         departure = request.edited if isinstance(request, Verify) else self._departure
         answered = self._given.askers.values() if isinstance(self._given, Answers) else ()
         assert departure
+        return stale_work(request.rows, departure, edited, answered, self._on_event)
+
+    @_refusing
+    def rerouting(self, asked: Rerouting) -> Carried:
+        assert self._departure
+        return other_work(self._departure, asked, self._on_event)
+
+    def aligning(self, asked: Aligning) -> Sequence[Json] | Refused:
         try:
-            return stale_work(request.rows, departure, edited, answered, self._on_event)
-        except Refusal as refusal:
-            return Refused(refusal.cause, refusal.way_out, refusal.remedies)
+            for old, new in asked.messages:
+                align(old, new)
+        except OnlyACopy as mistake:
+            return Refused(f"What is edited {mistake}", "", ())
+        return [new for _, new in asked.messages]
+
+    def answering(self, asked: Answering) -> Sequence[Mismatched]:
+        departure, history = self._departure, self._history
+        is_edited = departure and (departure.edits or history.edits(history.by_id[departure.at.id]))
+        return list(mismatches(asked, is_edited=bool(is_edited)))
 
     def _check_fit(self, record: Record, graph: GraphOutline) -> None:
         path = "/".join(p.partition(":")[0] for p in record.ns.split("|") if not p.isdecimal())

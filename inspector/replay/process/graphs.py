@@ -4,16 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from inspector.cancel import Cancel
 from inspector.errors import Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.channels import START
 from inspector.protocol.abilities import ALL_ABILITIES, Ability
-from inspector.protocol.code import DeclaredShape, Given, Purpose, PythonSetup, Server, Setup
+from inspector.protocol.code import (
+    DeclaredShape,
+    Given,
+    Purpose,
+    PythonSetup,
+    Server,
+    Setup,
+    Source,
+)
 from inspector.protocol.questions import Listener
-from inspector.protocol.reports import Report
+from inspector.protocol.reports import Report, stopped_by
 from inspector.protocol.requests import (
     Choose,
     Describe,
@@ -62,6 +70,7 @@ class GraphInfo(NamedTuple):
     """The project's files that were read. Reload when one changes."""
     takes: frozenset[Ability] = ALL_ABILITIES
     """What its worker can do."""
+    last_lines: Mapping[Source, int] = {}
 
 
 class ExactState(NamedTuple):
@@ -179,6 +188,9 @@ class CodeInChild:
             else:
                 if failure := getattr(result, "failure", None):
                     masked_error(" ".join([failure.message, *failure.causes]))
+                    if failure.effect:  # A worker need not put it into words.
+                        worded = stopped_by(failure.effect, failure.node)
+                        return cast(R, cast(Any, result)._replace(failure=worded))
                 return result
 
 

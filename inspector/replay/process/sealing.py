@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from inspector.errors import Refusal, Remedy
 from inspector.history.channels import CONTROL_WRITES
@@ -17,7 +19,7 @@ from inspector.protocol.questions import (
     ToolListener,
 )
 from inspector.protocol.reports import Failure, Notice, stopped_by
-from inspector.protocol.seal import AskedCall, Effect, Permit
+from inspector.protocol.seal import Allowed, AskedCall, Effect, Permit
 from inspector.replay.job import Job
 from inspector.replay.process.pool import Use
 from inspector.replay.tasks.recorded import RecordedTask
@@ -25,6 +27,7 @@ from inspector.values import Cell, Value, opened, to_json
 from inspector.values.messages import messages_in
 
 ALLOW_VARIABLE = "INSPECTOR_ALLOW"
+_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
 class ActNotAllowed(Refusal):
@@ -32,7 +35,7 @@ class ActNotAllowed(Refusal):
 
     def __init__(self, acting: Acting) -> None:
         self.effect, self.loading = acting.effect, acting.loading
-        self.failure: Failure = stopped_by(acting.effect)
+        self.failure: Failure = stopped_by(acting.effect, acting.effect.node)
         subject = "Loading the recorded script" if acting.loading else "The graph's code"
         super().__init__(
             f"{subject} {acting.effect.phrase}, so it was stopped first.",
@@ -62,8 +65,7 @@ class Sealing(ToolListener):
         self._permit = Permit(
             acts=acts,
             stores=acts and stores,
-            allow=[word.strip() for word in (*job.options.allow, *listed) if word.strip()],
-            folder=str(folder),
+            allowed=_allowed([*job.options.allow, *listed], folder),
             recorded_tools=recording is not None and job.options.recorded_replies,
         )
         self._ended_a_child: dict[str, Effect] = {}
@@ -145,6 +147,25 @@ class Sealing(ToolListener):
                 return None
             self._taken[call.id] = found
         return self._taken[call.id]
+
+
+def _allowed(given: Sequence[str], folder: Path) -> Allowed:
+    """Each word may be a host, an address, a program or a path."""
+    words = [word.strip() for word in given if word.strip()]
+    names = {_host_of(word).lower() for word in words}
+    places = (os.path.join(folder, os.path.expanduser(word)) for word in words)
+    return Allowed(
+        everything="all" in words,
+        names=sorted(names | _LOOPBACK if names & _LOOPBACK else names),
+        endings=[name[1:] for name in names if name.startswith("*.")],
+        paths=[os.path.realpath(place) for place in places],
+    )
+
+
+def _host_of(word: str) -> str:
+    with suppress(ValueError):
+        return urlsplit(word).hostname or word if "://" in word else word
+    return word
 
 
 def _written(task: RecordedTask) -> Iterator[Value]:

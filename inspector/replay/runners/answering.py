@@ -1,11 +1,14 @@
 """Matching the user's answers to recorded questions."""
 
 import json
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
+from inspector.protocol.questions import Answering, Mismatched
 from inspector.protocol.requests import Answers
 from inspector.replay.job import RunOptions, Start
 from inspector.values import MISSING, Value, preview, to_json
@@ -109,6 +112,37 @@ def _asked_at(history: History, checkpoint: Checkpoint, interrupt_id: str) -> Ch
             if _askers(history, inner, interrupt_id):
                 return _asked_at(history, inner, interrupt_id)
     return checkpoint
+
+
+def mismatches(asked: Answering, *, is_edited: bool) -> Iterator[Mismatched]:
+    """Yield each way in which an answer could go to a question that it was not given for.
+
+    LangGraph matches answers to a task's questions by their order alone, and stores only the last
+    question. A question may differ each time, as when a model words it or the state is edited. So
+    while the code is older than the question, the same place means the same question.
+    """
+    node, answers, place = asked.node, asked.answers, asked.place
+    # Tools that run side by side ask in any order.
+    is_shared = asked.runs_several_tools and not is_edited
+    for number, is_stored in product(range(min(place + 1, answers)), (True, False)):
+        is_unknown = not is_stored and number < place
+        if is_stored and number == place:
+            continue
+        if is_stored and is_shared and place < answers:
+            yield Mismatched(number, is_stored, on_new_code=False, words=None)
+            continue
+        reason = (
+            f"The code has changed, and LangGraph stores only the last question of {node}."
+            if is_unknown
+            else f"{node} does not ask the question that the answer was given for."
+        )
+        words = (
+            f"{node} no longer asks what it asked when it was answered, so its answers are"
+            " dropped. Resume it to be asked from its first question."
+            if number
+            else f"{reason} So no answer is used, and it asks anew."
+        )
+        yield Mismatched(number, is_stored, is_unknown or not is_shared, words)
 
 
 class Approval(NamedTuple):

@@ -78,6 +78,7 @@ class LocalRunner(Launcher):
             context_schema=described.context_schema,
             files=[*map(Path, described.files), *code.project.settings_files],
             takes=takes,
+            last_lines=dict(described.last_lines),
         )
 
     def require(self, ability: Ability, history: History, job: Job) -> None:
@@ -351,11 +352,8 @@ class LocalRunner(Launcher):
                     given=asked.answers if options.input is MISSING else Given(options.input),
                     until=reach.until,
                     reuse=options.reuse,
-                    recorded_nodes=sorted({call.node for call in history.all_calls}),
-                    changed_node=start.models.node,
                     stored_input=options.stored_input,
                     asked_at=forking.asked_at(start, rows),
-                    is_edited=bool(start.edits or history.edits(start.checkpoint)),
                     changes_models=bool(changes),
                 )
                 given = code.run_note(options)
@@ -371,6 +369,8 @@ class LocalRunner(Launcher):
                     reusable,
                     earlier=list(rows.writes.values()),
                     shared=not ours,
+                    named=[*options.reuse, *filter(None, [start.models.node])],
+                    callers={call.node for call in history.all_calls},
                 ).go(request)
 
         return self._with_keys(work, lambda _: None, job)
@@ -379,8 +379,10 @@ class LocalRunner(Launcher):
 def _origin_of(start: Start, plan: Plan) -> History:
     """Return the recording that a run departs from."""
     history, origin = start.history, start.history.origin
-    if origin and not plan.origin and history.db.links(origin.thread, 1):
-        return History(history.db, origin.thread)
+    if start.settings_from:
+        return start.settings_from[0]
+    if origin and not plan.origin and history.opened_in.links(origin.thread, 1):
+        return History(history.opened_in, origin.thread)
     return history
 
 

@@ -1,10 +1,10 @@
 """The parent's side of a run: storing what the child makes, and telling it when to stop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from inspector.errors import Refusal, Remedy
+from inspector.errors import Refusal, Remedy, suggest
 from inspector.history import History, Status
 from inspector.history.channels import ERROR, HANDLED, INTERRUPT, START
 from inspector.protocol.questions import (
@@ -16,7 +16,7 @@ from inspector.protocol.questions import (
     RunPermission,
     StepMade,
 )
-from inspector.protocol.reports import Report
+from inspector.protocol.reports import Refused, Report
 from inspector.protocol.requests import RowChanges, RunRequest, RunResult
 from inspector.protocol.rows import Blob, Json
 from inspector.replay.calls.keeping import RunModels
@@ -60,18 +60,24 @@ class GraphRun(Listener):
     """Whether the thread is the app's, and no fork or new thread."""
     given: Json | None = None
     """What a new thread's first checkpoint keeps of the run."""
+    named: Sequence[str] = ()
+    """The nodes that the user has named, besides the one to stop at."""
+    callers: Collection[str] = ()
+    """The nodes that ran a subgraph in the recording."""
 
     def __post_init__(self) -> None:
         self.on_event, self.models = self.code.on_event, self.calls
+        self._names = [*filter(None, [self.reach.until]), *self.named]
         self._encrypted = False
         self._store: RunStore | None = None
         self._steps = 0
-        self._stopped = False
+        self._stopped = self._asks = False
         self._ran: list[str] = []
         self._reused: list[Reused] = []
 
     def go(self, request: RunRequest) -> Outcome:
         self._encrypted = request.rows.encrypted
+        request = replace(request, named_nodes=[p for name in self._names for p in name.split("/")])
         try:
             with closing(self.calls):
                 result = self._run_and_store(request)
@@ -93,13 +99,13 @@ class GraphRun(Listener):
         except BaseException as error:  # Also on ctrl+C, finished tasks are not to act twice.
             if self._store:
                 with suppress(Refusal):
-                    self._store.finish(stopped=isinstance(error, Stopped))
+                    self._store.finish(stopped=isinstance(error, Stopped | ActNotAllowed))
                     self.calls.finish(whole=False)
             raise
         assert self._store
-        self._store.finish(stopped=self._stopped)
+        self._store.finish(stopped=self._stopped or bool(result.failure and result.failure.effect))
         whole = not (self._stopped or result.failure)
-        self.calls.finish(whole=whole, skipped=self.code.sealing.skipped_tasks)
+        self.calls.finish(whole=whole, skipped=self.code.sealing.skipped_tasks, asks=self._asks)
         return result
 
     def _aborted(self, refusal: Refusal) -> str:
@@ -113,8 +119,10 @@ class GraphRun(Listener):
     def tell(self, report: Report) -> None:
         self.on_event(report)
 
-    def ready(self, ready: Ready) -> RunPermission:
+    def ready(self, ready: Ready) -> RunPermission | Refused:
         self.code.cancel.check()
+        if refused := self._check_names(ready):
+            return refused
         thread = self.store_start(ready.changes)
         self._store = RunStore(self.writer, thread, self.earlier, shared=self.shared)
         self.calls.start(
@@ -130,9 +138,23 @@ class GraphRun(Listener):
             )
         return RunPermission(thread, not self._stopped)
 
+    def _check_names(self, ready: Ready) -> Refused | None:
+        """Refuse a name that is no node's. One in a subgraph may be given as `outer/inner`."""
+        known = dict.fromkeys(n for n in (*ready.nodes, *sorted(self.callers)) if n != START)
+        for name in self._names:
+            if name in known or not (strangers := set(name.split("/")) - known.keys()):
+                continue
+            # A graph that only a tool refers to cannot be told from one that is never called.
+            if not strangers <= set(ready.other_nodes):
+                return Refused(f"The graph has no node {name!r}.", suggest(name, known), ())
+            text = f"{name} belongs to another graph in this code."
+            self.on_event(Notice(f"{text} It counts only if a node calls it."))
+        return None
+
     def writes(self, writes: NewWrites) -> None:
         assert self._store
         self._store.add_writes(writes.rows)
+        self._asks |= any(row.channel == INTERRUPT for row in writes.rows)
 
     def step_made(self, step: StepMade) -> bool:
         assert self._store

@@ -4,30 +4,13 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Protocol, TypeVar
 
 from inspector.errors import Refusal
-from inspector.protocol.abilities import Ability
+from inspector.protocol.abilities import IN_WORDS, Ability
 from inspector.replay.job import Attempt, Job, Start, Steps
 from inspector.replay.planning import Plan
 from inspector.replay.results import Fork
 from inspector.replay.tasks.verifying import OneTask
 
 R = TypeVar("R")
-
-_IN_WORDS: dict[Ability, str] = {
-    "edits": "edit the state",
-    "rerouting": "route again after an edit",
-    "model_changes": "change a model's prompt, parameters or replies",
-    "recorded_replies": "answer model calls from the recording",
-    "reuse": "reuse a node's recorded writes",
-    "one_task": "run one task by itself",
-    "pdb": "stop in Python's debugger",
-    "lines": "step through a node line by line",
-    "in_memory": "run without storing anything",
-    "names": "give a thread the name that you choose",
-    "in_place": "change a thread that is no fork",
-    "subgraph_start": "start inside a subgraph",
-    "awaited": "choose between invoke and ainvoke",
-    "written_tests": "write a test",
-}
 
 
 class Runner(Protocol):
@@ -58,7 +41,7 @@ def refuse_what_is_not_taken(
 def refuse_lacking(
     asked: Iterable[Ability], takes: Collection[Ability], who: str, otherwise: str = ""
 ) -> None:
-    if lacking := [_IN_WORDS[each] for each in asked if each not in takes]:
+    if lacking := [IN_WORDS[each] for each in asked if each not in takes]:
         raise Refusal(
             f"{who} cannot {', nor '.join(lacking)}.", f"Leave that out. {otherwise}".strip()
         )

@@ -35,6 +35,7 @@ from inspector.replay.job import Job, Start
 from inspector.replay.process.graphs import EventRelay
 from inspector.replay.process.launcher import Launcher
 from inspector.replay.process.sealing import Sealing
+from inspector.replay.runners.runner import refuse_lacking
 from inspector.replay.tasks.alone import run_alone
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.replay.why.culprit import Culprit
@@ -184,8 +185,7 @@ class HeldCall:
         listener.models = _UpToTheCall(self.culprit, at_call, self._answers, before_sending)
         sealing = Sealing(job, self._launcher.folder, "sealed")
         with self._launcher.code(task.history, job, at=task.checkpoint, sealing=sealing) as code:
-            if "held_calls" not in code.takes:
-                raise Refusal("This graph's worker cannot send copies of a request.")
+            refuse_lacking(["held_calls"], code.takes, code.who)
             return run_alone(code, task, job.options, listener, only_a_model=self._only_a_model)
 
     def _hold(self) -> None:

@@ -32,7 +32,7 @@ class Marking(Control):
     def toggle_breakpoint(self) -> None:
         row = self.screen.selection
         if place := self._line():
-            self._toggle_line(place)
+            (self._toggle_line if self.state.can("lines") else self._toggle_function)(place)
         elif row.path:
             self._toggle(Breakpoint("change", format_path(row.path)))
         elif row.node:
@@ -66,6 +66,16 @@ class Marking(Control):
         else:
             self._add_line(self._line_break(place))
 
+    def _toggle_function(self, place: SourceLine) -> None:
+        """Where no run stops at a line, stop before the node or the tool that holds it."""
+        from inspector.debugger.functions import breakpoints_at
+
+        graph = self.state.graph
+        if not (points := breakpoints_at(graph, *place) if graph else []):
+            raise Refusal("This line is in no node or tool of the thread's graph.")
+        for point in points:
+            self._toggle(point)
+
     def _add_line(self, point: "LineBreak") -> None:
         self.session.marks.add_line_break(point)
         if not self.state.inside:
@@ -93,7 +103,7 @@ class Marking(Control):
         self.session.marks.add_breakpoint(point)
 
     def ask_for_breakpoint(self) -> None:
-        if not (place := self._line()):
+        if not (self.state.can("lines") and (place := self._line())):
             self._ask("Break on", _BREAK_ON, "", self.session.marks.parse_breakpoint, self._add)
             return
 

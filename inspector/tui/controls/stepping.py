@@ -25,7 +25,7 @@ _MOST_CHOICES = 2000
 _NOWHERE = {
     "over": "This is the end of the recording.",
     "back": "This is the start of the recording.",
-    "into": "No subgraph runs here. To enter the node's code, press 5 and then s.",
+    "into": "No subgraph runs here.",
     "out": "You are in the main graph already.",
 }
 
@@ -65,8 +65,10 @@ class Stepping(Launching):
 
     def _halted(self, move: Move, position: Position, places: list[Checkpoint]) -> None:
         if not places:
-            complete = position.history.complete
-            self.screen.say(_NOWHERE[move] if complete else "The rest is still loading.")
+            said = _NOWHERE[move]
+            if move == "into" and self.state.can("lines"):
+                said += " To enter the node's code, press 5 and then s."
+            self.screen.say(said if position.history.complete else "The rest is still loading.")
         else:
             question = "Which subgraph?" if move == "into" else "Which branch?"
             cut = f" The first {_MOST_CHOICES:,} of {len(places):,}" * (len(places) > _MOST_CHOICES)

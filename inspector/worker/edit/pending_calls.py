@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...protocol.call_copies import asks, calls_of
 from ...protocol.channels import INTERRUPT, RESUME, SENDS
 from ...protocol.refusal import Remedy
 from ...protocol.rows import Json, Place
 from ..graph import inert
 from ..internals.building import REVIEWERS_EDITS
 from ..scene import Scene
-from .call_copies import asks, calls_of, messages_in
+from .call_copies import messages_in
 
 
 class CallEdits:

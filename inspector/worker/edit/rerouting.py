@@ -6,13 +6,13 @@ from typing import Any
 from langgraph.graph import END
 
 from ...protocol.channels import (
-    CONTROL_WRITES,
     GOTO,
     JOIN,
     NULL_TASK,
     SENDS,
     START,
 )
+from ...protocol.questions import Rerouting
 from ...protocol.refusal import Refusal, suggest
 from ...protocol.requests import Departure
 from ...protocol.rows import Place
@@ -66,38 +66,18 @@ def call_routers(scene: Scene, graph: Any, ns: str, node: str) -> None:
 
 def _other_work(scene: Scene, view: BoundGraph, departure: Departure, node: str) -> list[Write]:
     """Return the writes that keep what `update_state` would drop: parallel branches, and a goto."""
-    place, last_step = departure.at, departure.last_step
-    saved = scene.saver.at(*place)
-    if any(routing.node == node for routing in last_step):
-        keeps_goto = not _has_edges(view.graph, node)
-        kept = [routing for routing in last_step if routing.node != node or keeps_goto]
-        rows = [row for routing in kept for row in routing.writes]
-        scene.admit(rows)
-        own = [row for routing in kept if routing.node == node for row in routing.writes]
-        arguments = (scene.saver.value(row).arg for row in own if row.channel == SENDS)
-        if departure.edits and any(not isinstance(arg, dict) or arg for arg in arguments):
-            raise Refusal(
-                f"{node} sent its tasks with a Command, so it has no router to give them the edit.",
-                "Make the edit without counting it as that node's output.",
-            )
-        if own:
-            scene.link.notice(f"{node} chose its own way with a Command, so that way is kept.")
-        return [(row.channel, scene.saver.value(row)) for row in rows]
-
-    tasks = view.graph.get_state(view.at(place[1])).tasks
-    if all(task.name != node for task in tasks):
-        return []
-    sends = saved.checkpoint["channel_values"].get(SENDS, ())
-    carried: list[Write] = []
-    for task in tasks:
-        output = [
-            (c, v) for t, c, v in saved.pending_writes if t == task.id and c not in CONTROL_WRITES
-        ]
-        sent = isinstance(task.path[1], int)
-        if output and (task.name != node or sent):
-            carried += output
-        elif task.name != node:
-            carried.append((SENDS, sends[task.path[1]]) if sent else (GOTO + task.name, None))
+    saver, place = scene.saver, departure.at
+    kept = scene.link.unless_refused(
+        Rerouting(_has_edges(view.graph, node), saver.writes_at(place))
+    )
+    scene.admit(kept.writes)
+    sends = saver.at(*place).checkpoint["channel_values"].get(SENDS, ())
+    carried: list[Write] = [(row.channel, saver.value(row)) for row in kept.writes]
+    for _, name, index in kept.tasks:
+        if index is None:
+            carried.append((GOTO + name, None))
+        else:
+            carried += [(SENDS, send) for send in sends[index : index + 1]]
     return [(channel, value) for channel, value in carried if channel in view.graph.channels]
 
 

@@ -5,8 +5,6 @@ from typing import Any
 
 from ...protocol.channels import START
 from ...protocol.questions import Edited
-from ...protocol.refusal import Refusal
-from ...protocol.reports import Refused
 from ...protocol.requests import Departure, DueTask
 from ...protocol.rows import FullRow, write_key
 from ..scene import Scene
@@ -23,9 +21,8 @@ def restart_stale_work(scene: Scene, departure: Departure, patch: Patch, unedite
         for row in (unedited, saver.rows[place])
     )
     readers = {task.node for task in departure.tasks if _reads(scene, departure, task, patch)}
-    restart = scene.link.ask(Edited(writes, sorted(patch.replaced), sorted(readers), old, new))
-    if isinstance(restart, Refused):
-        raise Refusal(restart.cause, restart.way_out, *restart.remedies)
+    edited = Edited(writes, sorted(patch.replaced), sorted(readers), old, new)
+    restart = scene.link.unless_refused(edited)
     dropped = set(restart.dropped)
     for write in writes:
         if write_key(write) in dropped:

@@ -13,7 +13,6 @@ from ...protocol.channels import (
 )
 from ...protocol.code import GraphOutline
 from ...protocol.questions import Fitting
-from ...protocol.refusal import Refusal
 from .. import internals
 from ..scene import Scene
 
@@ -55,8 +54,7 @@ def check_fit(scene: Scene, namespaces: Sequence[str]) -> None:
     """Have the parent check these namespaces' graphs against the rows, and raise its refusal."""
     views = {ns: scene.view(ns) for ns in namespaces}
     graphs = {ns: _outline(view.graph) for ns, view in views.items() if view}
-    if refused := scene.link.ask(Fitting(graphs)):
-        raise Refusal(refused.cause, refused.way_out, *refused.remedies)
+    scene.link.unless_refused(Fitting(graphs))
 
 
 def _outline(graph: Any) -> GraphOutline:

@@ -12,7 +12,6 @@ from ...protocol.channels import (
     INTERRUPT,
     RESUME,
     ROOT,
-    START,
 )
 from ...protocol.refusal import Refusal, Remedy, suggest
 from ...protocol.requests import Answers
@@ -96,22 +95,13 @@ def _required(schema: Any) -> list[str]:
     return sorted(getattr(schema, "__required_keys__", ()))
 
 
-def check_node_names(scene: Scene, names: list[str], recorded: Sequence[str]) -> None:
-    """Refuse a name that is no node's. One in a subgraph may be given as `outer/inner`."""
-    if not names:
-        return
-    inner = [graph for _, graph in scene.root.graph.get_subgraphs(recurse=True)]
-    nodes = (node for graph in (scene.root.graph, *inner) for node in graph.nodes)
-    known = dict.fromkeys(n for n in (*nodes, *recorded) if n != START)
-    for name in names:
-        if name in known or not (strangers := set(name.split("/")) - known.keys()):
-            continue
-        # A graph that only a tool refers to cannot be told from one that is never called.
-        if not strangers <= {node for graph in all_graphs() for node in graph.nodes}:
-            raise Refusal(f"The graph has no node {name!r}.", suggest(name, known))
-        scene.link.notice(
-            f"{name} belongs to another graph in this code. It counts only if a node calls it."
-        )
+def known_nodes(scene: Scene, named: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the nodes for `Ready`. Finding the process's other graphs is slow."""
+    root = scene.root.graph
+    graphs = [root, *(graph for _, graph in root.get_subgraphs(recurse=True))] if named else []
+    own = [node for graph in graphs for node in graph.nodes]
+    others = () if set(named) <= set(own) else all_graphs()
+    return own, [node for graph in others for node in graph.nodes]
 
 
 def answering(scene: Scene, answers: Answers) -> Any:

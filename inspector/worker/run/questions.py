@@ -1,17 +1,14 @@
-"""Seeing that an answer goes only to the question that it was given for.
-
-LangGraph matches answers to a task's questions by their order alone, and stores only the last
-question. So that one is compared with what the task asks today, and the earlier answers hold
-only while the code is as it was.
-"""
+"""Showing a task's questions to the parent's rules, so that none takes another's answer."""
 
 import os
 from typing import Any
 
+from ...protocol.call_copies import calls_of
 from ...protocol.channels import INTERRUPT, RESUME
+from ...protocol.questions import Answering
 from ...protocol.requests import RunRequest
 from .. import internals
-from ..edit.call_copies import calls_of, messages_in
+from ..edit.call_copies import messages_in
 from ..graph.ownership import users_modules
 from ..internals import StartingTask
 from ..scene import Scene
@@ -22,11 +19,7 @@ class QuestionsChanged(ValueError):
 
 
 def guard_answers(scene: Scene, task: StartingTask, request: RunRequest) -> None:
-    """Watch a task that holds answers.
-
-    A question may differ each time, as when a model words it. So while the code is older than the
-    question, the same place in the task means the same question.
-    """
+    """Watch a task that holds answers."""
     if request.asked_at is None or not task.answers:
         return
     saver = scene.saver
@@ -37,56 +30,42 @@ def guard_answers(scene: Scene, task: StartingTask, request: RunRequest) -> None
     earlier = len(saver.value(rows[RESUME])) if RESUME in rows else 0
     is_new = len(task.answers) > earlier
     place = earlier if is_new else internals.answers_before(questions[0].id, task.own_ns, earlier)
-    if place is not None:  # Or else the question is that of a subgraph, or of a @task.
-        task.watch_questions(_Guard(scene, task, questions[0].value, place, request).asking)
+    if place is None:  # The question is that of a subgraph, or of a @task.
+        return
+    asked = Answering(
+        "/".join(task.path), len(task.answers), place, _runs_several_tools(scene, task)
+    )
+    rules = {(rule.number, rule.is_stored): rule for rule in scene.link.ask(asked)}
+    stored, asked_at = _as_stored(scene, questions[0].value), request.asked_at
 
-
-class _Guard:
-    def __init__(
-        self, scene: Scene, task: StartingTask, stored: Any, place: int, request: RunRequest
-    ) -> None:
-        self._scene, self._task, self._asked_at = scene, task, request.asked_at or 0
-        self._stored, self._place = self._bytes(stored), place
-        self._shared = _runs_several_tools(scene, task) and not request.is_edited
-
-    def _bytes(self, question: Any) -> object:
-        """Return a value as it would be stored and read back, which makes a list of a tuple."""
-        serde = self._scene.saver.serde
-        return self._scene.export(serde.loads_typed(serde.dumps_typed(question)))
-
-    def asking(self, index: int, question: Any) -> None:
-        answers, name = self._task.answers, "/".join(self._task.path)
-        if index > self._place or index >= len(answers):
+    def asking(number: int, question: Any) -> None:
+        is_watched = any(rule.number == number for rule in rules.values())
+        rule = is_watched and rules.get((number, _as_stored(scene, question) == stored))
+        if not rule or (rule.on_new_code and not _code_is_newer(asked_at)):
             return
-        is_stored = self._bytes(question) == self._stored
-        if is_stored and index == self._place:
+        rules.clear()
+        if rule.words is None:
+            task.answers.insert(number, task.answers.pop(place))
             return
-        is_unknown = not is_stored and index < self._place
-        # Tools that run side by side ask in any order.
-        if self._shared and is_stored and self._place < len(answers):
-            answers.insert(index, answers.pop(self._place))
-            self._place = index
-            return
-        if (is_unknown or not self._shared) and not self._code_has_changed():
-            return
-        answers.clear()
-        if index:
-            self._task.finish_with([(RESUME, []), (INTERRUPT, [])])
-            raise QuestionsChanged(
-                f"{name} no longer asks what it asked when it was answered, so its answers are"
-                " dropped. Resume it to be asked from its first question."
-            )
-        self._task.finish_with([(RESUME, [])])
-        reason = (
-            f"The code has changed, and LangGraph stores only the last question of {name}."
-            if is_unknown
-            else f"{name} does not ask the question that the answer was given for."
-        )
-        self._scene.link.notice(f"{reason} So no answer is used, and it asks anew.")
+        task.answers.clear()
+        if number:
+            task.finish_with([(RESUME, []), (INTERRUPT, [])])
+            raise QuestionsChanged(rule.words)
+        task.finish_with([(RESUME, [])])
+        scene.link.notice(rule.words)
 
-    def _code_has_changed(self) -> bool:
-        files = (module.__file__ or "" for module in users_modules())
-        return any(os.path.exists(f) and os.path.getmtime(f) > self._asked_at for f in files)
+    task.watch_questions(asking)
+
+
+def _as_stored(scene: Scene, question: Any) -> object:
+    """Return a value as it would be stored and read back, which makes a list of a tuple."""
+    serde = scene.saver.serde
+    return scene.export(serde.loads_typed(serde.dumps_typed(question)))
+
+
+def _code_is_newer(moment: float) -> bool:
+    files = (module.__file__ or "" for module in users_modules())
+    return any(os.path.exists(file) and os.path.getmtime(file) > moment for file in files)
 
 
 def _runs_several_tools(scene: Scene, task: StartingTask) -> bool:

@@ -17,7 +17,7 @@ from ...protocol.questions import Acting
 from ...protocol.seal import Effect, Kind, Permit
 from ..calls.threads import inherited
 from ..link import Link
-from .judging import Allowance, CallStack
+from .judging import CallStack, is_allowed
 from .passes import has_pass, passing
 
 _UNWINDING_SECONDS = 1.0
@@ -73,7 +73,6 @@ class Seal:
         self.permit = Permit()
         self.opened_files = True
         """Whether a file may have been opened for writing since the open ones were guarded."""
-        self._allowance = Allowance(self.permit)
         self._link: Link | None = None
         self._running: list[SealedScope] = []
         self._exempt: Callable[[threading.Thread], bool] = lambda _: False
@@ -87,7 +86,7 @@ class Seal:
     def serving(self, link: Link, permit: Permit) -> Iterator[None]:
         """Hold a request's permit. Once a task has run sealed, the seal stays closed after it."""
         assert not (permit.acts and self._for_good), "a sealed child was asked for a real run"
-        self._link, self.permit, self._allowance = link, permit, Allowance(permit)
+        self._link, self.permit = link, permit
         self._has_acted |= permit.acts
         self._had_tasks_before = self._for_good
         self.closed &= not permit.acts
@@ -156,9 +155,10 @@ class Seal:
         stack = CallStack.here()
         if kind == "network" and stack.is_telemetry():
             raise ConnectionRefusedError("The inspector sends no telemetry from an experiment.")
-        if self._allowance.everything or stack.is_housekeeping(kind):
+        allowed = self.permit.allowed
+        if allowed.everything or stack.is_housekeeping(kind):
             return
-        if self._allowance.covers(kind, names):
+        if any(is_allowed(allowed, kind, name) for name in names):
             return
         effect = Effect(kind, names[0], *stack.line())
         if scope is None or not unwinds:

@@ -21,10 +21,10 @@ from urllib.parse import unquote, urlsplit
 from weakref import WeakSet
 
 from ...protocol.refusal import Refusal, Remedy
-from ...protocol.seal import ALL, Kind
+from ...protocol.seal import Kind
 from .clients import guard_native_clients, unguarded
 from .gate import SEAL, act, is_no_stop
-from .judging import Allowance, CallStack, note_starter
+from .judging import CallStack, note_starter, temporary_paths
 from .patching import check_before, when_imported
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
@@ -57,12 +57,12 @@ def install() -> None:
 
 def close() -> None:
     """Close the seal, after guarding the files that are open."""
-    if unguarded and ALL not in SEAL.permit.allow:
+    if unguarded and not SEAL.permit.allowed.everything:
         raise Refusal(
             f"This release of {unguarded[0]} is not one that the inspector knows, so it cannot"
             " stop what is done with it.",
             "Upgrade the inspector, or let the code act.",
-            Remedy("allow", ALL),
+            Remedy("allow", "all"),
         )
     _listen_to_audit_events()
     SEAL.close()
@@ -222,7 +222,7 @@ def _note_temporary_paths() -> None:
         def made(*args: Any, **kwargs: Any) -> Any:
             result = make(*args, **kwargs)
             path = result[1] if isinstance(result, tuple) else result
-            Allowance.temporary.add(os.path.realpath(os.fsdecode(path)))
+            temporary_paths.add(os.path.realpath(os.fsdecode(path)))
             return result
 
         return made

@@ -2,17 +2,15 @@
 
 import asyncio
 import contextlib
-import fnmatch
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from types import FrameType
 from typing import NamedTuple
-from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from ...protocol.seal import ALL, Kind, Permit
+from ...protocol.seal import Allowed, Kind
 from ..graph.ownership import is_users
 
 # Each of these counts only between the act and the user's own line.
@@ -46,7 +44,6 @@ _EXPORTERS = (
     "posthog.request.",
     "sentry_sdk.transport.",
 )
-_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _WITH_TOOLS = ("langchain", "deepagents")
 _STORAGE = ("langgraph.checkpoint.", "langgraph.store.")
 _OPENING_STORAGE = ("from_conn_string", "setup", "asetup")
@@ -125,41 +122,17 @@ def _waiting_frames() -> Iterator[FrameType]:
         yield from reversed(chain)
 
 
-class Allowance:
-    """What the user lets through, and the temporary paths that the code made itself."""
-
-    temporary: set[str] = set()
-    """Not the whole temporary folder, where a project may lie."""
-
-    def __init__(self, permit: Permit) -> None:
-        self.everything = ALL in permit.allow
-        self._words = {_host_of(word).lower() for word in permit.allow}
-        places = (os.path.join(permit.folder, os.path.expanduser(word)) for word in permit.allow)
-        self._paths = {os.path.realpath(place) for place in places}
-
-    def covers(self, kind: Kind, names: Sequence[str]) -> bool:
-        """`names` are those that one target goes by: a host's name and address, or a path."""
-        for name in names:
-            if os.path.isabs(name):
-                lineage = set(_lineage(os.path.realpath(name)))
-                if lineage & self._paths or (kind != "process" and lineage & self.temporary):
-                    return True
-            elif self._is_named(_LOOPBACK if name in _LOOPBACK else [name.lower()]):
-                return True
-        return False
-
-    def _is_named(self, names: Iterable[str]) -> bool:
-        return any(
-            name == word or (word.startswith("*.") and fnmatch.fnmatchcase(name, word))
-            for name in names
-            for word in self._words
-        )
+temporary_paths: set[str] = set()
+"""Those that the code made itself. Not the whole temporary folder, where a project may lie."""
 
 
-def _host_of(word: str) -> str:
-    with contextlib.suppress(ValueError):
-        return urlsplit(word).hostname or word if "://" in word else word
-    return word
+def is_allowed(allowed: Allowed, kind: Kind, name: str) -> bool:
+    if not os.path.isabs(name):
+        return name.lower() in allowed.names or name.lower().endswith(tuple(allowed.endings))
+    return any(
+        path in allowed.paths or (kind != "process" and path in temporary_paths)
+        for path in _lineage(os.path.realpath(name))
+    )
 
 
 def _lineage(path: str) -> Iterator[str]:
