@@ -119,6 +119,9 @@ def test_sends_of_a_command_are_worked_out_again_or_the_edit_is_refused(make_app
     fork = app.command("fork", "--at", 1, "--set", "city=Rome").json["thread"]
     assert app.resume(thread=fork)["values"]["log"] == [[0, "ROME"]]
 
+    (trial,) = app.command("verify", "--node", "work", "--set", "city=Rome").json
+    assert trial["changes"][0]["new"] == "ROME"
+
     assert "what it asks a model" in refusal_of("topic=b")
     assert "written in that same step" in refusal_of("plan=Walk")
     assert "no task at all" in refusal_of("n=0")

@@ -1,7 +1,6 @@
 """Having the child run one recorded task by itself, in memory."""
 
-from collections.abc import Sequence
-
+from inspector.history.channels import SENDS
 from inspector.protocol.questions import Listener
 from inspector.protocol.reports import stopped_by
 from inspector.protocol.requests import (
@@ -15,7 +14,7 @@ from inspector.replay.calls.steering import NO_REPLY, CutShort
 from inspector.replay.events import Failure, Stopped
 from inspector.replay.forks import forking
 from inspector.replay.forks.selection import select
-from inspector.replay.job import Assignment, RunOptions, Start
+from inspector.replay.job import RunOptions, Start
 from inspector.replay.process.child import ChildDied
 from inspector.replay.process.graphs import CodeInChild
 from inspector.replay.process.sealing import ActNotAllowed
@@ -28,14 +27,19 @@ def run_alone(
     task: RecordedTask,
     options: RunOptions,
     listener: Listener,
-    edits: Sequence[Assignment] = (),
+    start: Start | None = None,
     *,
     pdb: bool = False,
     traced: bool = False,
     only_a_model: bool = False,
 ) -> TaskResult:
+    """`start` is the task's own checkpoint, with the edits to make there."""
     rows = select(task.history, task.checkpoint, keep_results=False)
-    start = Start(task.history, task.checkpoint, edits)
+    start = start or Start(task.history, task.checkpoint)
+    edited = forking.departure(start, rows) if start.edits else None
+    if edited and task.send_index is None:  # The Sends beside it do not run, and stay as they are.
+        routes = (row for routing in edited.last_step for row in routing.writes)
+        edited = edited._replace(resent=[row for row in routes if row.channel == SENDS])
     caller = task.caller() if task.task.handed_off else None
     request = Verify(
         setup=code.setup(options),
@@ -44,7 +48,7 @@ def run_alone(
         recorded=(caller or task).task.rows,
         answers=[asker.answers for asker in askers_in(task)],
         pdb=pdb,
-        edited=forking.departure(start, rows) if edits else None,
+        edited=edited,
         only_a_model=only_a_model,
         traced=traced,
     )

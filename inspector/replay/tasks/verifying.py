@@ -211,7 +211,7 @@ def verify(code: CodeInChild, start: Start, reach: OneTask, job: Job) -> Verdict
     listener = _Prompter(on_event, prompt) if prompt else EventRelay(on_event)
     listener.models, listener.lines = steering, reach.lines or listener.lines
     pdb, traced = prompt is not None, reach.lines is not None
-    sent = run_alone(code, task, options, listener, start.edits, pdb=pdb, traced=traced)
+    sent = run_alone(code, task, options, listener, start, pdb=pdb, traced=traced)
     steering.finish(whole=bool(start.models) and not sent.failure)
     assert code.name
     verdict = _compared(task, sent, options, reach.ignored)._replace(
