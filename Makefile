@@ -22,9 +22,11 @@ demo: .venv/installed
 	$(BIN)/inspector demo
 
 # Hundreds of child processes start, and none should have to compile what it imports.
+# Other packages' pytest plugins are slow to load.
 test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 	$(BIN)/python -m compileall -q inspector sample_graphs
-	INSPECTOR_LANGGRAPH_CLI=$(abspath $(DEV_SERVER))/bin/langgraph $(BIN)/pytest -n auto
+	INSPECTOR_LANGGRAPH_CLI=$(abspath $(DEV_SERVER))/bin/langgraph \
+		$(BIN)/pytest --disable-plugin-autoload -p asyncio -p xdist -n auto
 
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed
@@ -41,7 +43,6 @@ test-pythons: .venv/installed-dev $(PYTHONS:%=.venvs/python-%/installed)
 			$(BIN)/pytest tests/tracer || exit 1; \
 	done
 
-# Other packages' pytest plugins are slow to load there.
 test-windows: $(WINDOWS)/installed
 	.ci/wine -u -m pytest --disable-plugin-autoload -p asyncio $(WINDOWS_TESTS)
 

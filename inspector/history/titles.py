@@ -7,6 +7,7 @@ share.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from inspector.errors import Refusal
@@ -26,6 +27,7 @@ _MARKED = f'"{MARKER}"'.encode()
 # The user speaks first, after a prompt and perhaps some examples.
 _OPENING_ITEMS = 20
 _OPENING_STEPS = 12
+_LONGEST_FIELD = 10_000
 # About as much of a title as a list has room for.
 _IN_SIGHT = 28
 _GREETING_WORDS, _GREETING_LENGTH = 2, 14
@@ -207,6 +209,18 @@ def _fields(given: Mapping[Value, Value]) -> Iterator[str]:
     for name, stored in sorted(fields, key=lambda field: field[0] not in _TELLING):
         value = opened(stored)
         if isinstance(value, str | dict) and not isinstance(value, Obj):
-            value = mask_config({name: value})[name]
+            value = mask_config({name: _start_of(value)})[name]
         if value not in (None, "", [], {}) and not isinstance(value, Unreadable):
             yield f"{name}: {value if isinstance(value, str) else preview(value, _WIDTH)}"
+
+
+def _start_of(value: Value, room: int = _WIDTH) -> Value:
+    """Return as much of a value as a title can show, so that no more is searched for secrets."""
+    if type(value) is str:
+        return value[:_LONGEST_FIELD]
+    if type(value) is dict:
+        first = enumerate(islice(value.items(), room), 1)
+        return {key: _start_of(item, room - at) for at, (key, item) in first}
+    if type(value) is list:
+        return [_start_of(item, room - at) for at, item in enumerate(value[:room], 1)]
+    return value

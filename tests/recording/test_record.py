@@ -257,7 +257,8 @@ TESTS = """
 def test_each_test_and_each_worker_process_gets_threads_of_its_own(project, inspector):
     project.write(TESTS, "test_app.py")
 
-    assert project.record("-m", "pytest", "-q", "-p", "no:cacheprovider").status == 0
+    options = "-q", "--disable-plugin-autoload", "-p", "no:cacheprovider"
+    assert project.record("-m", "pytest", *options).status == 0
 
     names = {row["thread"] for row in inspector("threads", RUNS, "--json").json}
     assert names == {"test_one/1", "test_pool/1", "test_pool/1-2", "test_pool/1-3"}

@@ -1,13 +1,11 @@
 """Running recorded tasks again: alone, in memory, under the debugger, and from a pytest file."""
 
-import subprocess
-import sys
-
 import pytest
 from click.testing import CliRunner
 from langgraph.types import Command
 
 from inspector.cli.main import cli
+from tests.support.forking import run_pytest
 
 SHOP = """
     def price(state):
@@ -232,11 +230,6 @@ def test_quitting_the_debugger_stops_the_node(shop):
     assert shop.command("verify", "--node", "price").status == 0
 
 
-def run_pytest(file):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", file]
-    return subprocess.run(command, capture_output=True, text=True, cwd=file.parent.parent)
-
-
 def test_the_written_test_passes_and_then_catches_a_change(make_app, tmp_path):
     app = make_app(CHAT)
     text = 'say """ \\ \n\x1b 서울'
@@ -246,10 +239,10 @@ def test_the_written_test_passes_and_then_catches_a_change(make_app, tmp_path):
     assert app.command("verify", "--all", "--write-test", file).status == 0
     app.db.unlink()
 
-    assert "2 passed" in run_pytest(file).stdout
+    assert "2 passed" in run_pytest(file, folder=tmp_path)
     assert b"sk-very-secret" not in file.with_suffix(".db").read_bytes()
     app.file.write_text(app.file.read_text().replace('"name": "add"', '"name": "sub"'))
-    failed = run_pytest(file).stdout
+    failed = run_pytest(file, folder=tmp_path)
     assert "1 failed, 1 passed" in failed
     assert "Differing items" in failed
 

@@ -1,9 +1,7 @@
 """The pytest files that `verify --write-test` writes."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -11,6 +9,7 @@ import pytest
 from tests.replay import model_apps
 from tests.replay.model_apps import QUERY
 from tests.support.commands import run_process
+from tests.support.forking import run_pytest
 
 agent, server, shared_server = model_apps.agent, model_apps.server, model_apps.shared_server
 
@@ -21,16 +20,6 @@ prompt = lambda: ("system", f"It is {datetime.now():%A, %B %d, %Y, %H:%M:%S.%f}.
 ask = lambda state: {"messages": [model.invoke([prompt(), *state["messages"][-1:]])]}
 builder = chain(MessagesState, ask=ask)
 """
-
-
-def run_pytest(*files):
-    """With no key, as on another machine."""
-    environment = {name: value for name, value in os.environ.items() if "API_KEY" not in name}
-    command = [sys.executable, "-m", "pytest", "-q", "-rf", "-p", "no:cacheprovider", *files]
-    done = subprocess.run(
-        command, cwd=files[0].parent, env=environment, capture_output=True, text=True
-    )
-    return done.stdout
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from textual.events import Key
 
 from sample_graphs import refund
 from sample_graphs.catalogue import SAMPLES
+from tests.support.forking import run_pytest
 from tests.support.screen import SIZES, opened
 
 SHOP = """\
@@ -232,8 +233,7 @@ async def test_edit_and_continue(shop, monkeypatch):
         await screen.press("enter")
         assert "Wrote test_split_step.py" in screen.status
     assert rows("state.db", "cart") == original
-    pytest_run = [sys.executable, "-m", "pytest", "-q", "test_split_step.py"]
-    assert subprocess.run(pytest_run, check=False).returncode == 0
+    assert "1 passed" in run_pytest(shop / "test_split_step.py")
 
 
 async def test_a_failure_shows_the_users_line_and_prints_are_by_node(shop):

@@ -6,6 +6,7 @@ test of starting or importing runs its command with `run_process`, and gets the 
 
 import json
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -140,11 +141,28 @@ def _early(environment):
     return {name: text for name, text in environment.items() if name.startswith(_EARLY_VARIABLES)}
 
 
-def inspector_command():
-    """Return the words that start the inspector, with forked children if this test has them."""
+def module_command(module):
+    """Return the words of `python -m MODULE`, with forked children if this test has them."""
     if address := getattr(pipes.Family, "address", None):
-        return [sys.executable, "-P", __file__, address()]
-    return [sys.executable, "-m", "inspector"]
+        return [sys.executable, "-P", __file__, address(), module]
+    return [sys.executable, "-m", module]
+
+
+def inspector_command():
+    return module_command("inspector")
+
+
+def run_pytest(*files, folder=None):
+    """Run written tests in a process of their own, with no key, as on another machine."""
+    environment = {name: value for name, value in os.environ.items() if "API_KEY" not in name}
+    options = "-q", "-rf", "--disable-plugin-autoload", "-p", "no:cacheprovider"
+    return subprocess.run(
+        [*module_command("pytest"), *options, *files],
+        cwd=folder or Path(files[0]).parent,
+        env=environment,
+        capture_output=True,
+        text=True,
+    ).stdout
 
 
 def forked_families(address):
@@ -162,9 +180,7 @@ def forked_families(address):
     return ForkedFamily
 
 
-if __name__ == "__main__":  # The inspector's command, with forked children.
-    from inspector.cli.main import main
-
-    server = sys.argv.pop(1)
+if __name__ == "__main__":  # A module's command, with forked children.
+    server, module = sys.argv.pop(1), sys.argv.pop(1)
     pipes.Family = forked_families(lambda: server)
-    main()
+    runpy.run_module(module, run_name="__main__")
