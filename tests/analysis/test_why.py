@@ -196,13 +196,18 @@ def test_numbers_are_changed_but_no_id_or_date(text, changed):
         ("46 kg", "Hello! I am a general assistant.", "turns away"),
         ("46 kg", "죄송하지만 도와드릴 수 없습니다.", "turns away"),
         ("46 kg", "I do not have enough information about your bag on LH-442.", "does not know"),
+        ("46 kg", "Up to 46 kilograms.", "rewords"),
+        ("46 kg", "Up to 46 pounds.", None),
+        ("46 kg", "I don't have access to the bag rules.", "does not know"),
+        ("46킬로", "Your bag may weigh 46 kilos.", "rewords"),
+        ("approved", "I am sorry. I have noted that. Anything else?", None),
         ("approved", "I'm sorry, I can't take that bag.", None),
         ("approved", "I'm sorry, I can't help with that.", "turns away"),
     ],
 )
 def test_a_reply_that_gives_no_answer_is_told_from_another_answer(says, reply, expected):
     recorded, reply = (Message("ai", {"content": t}) for t in ("A 46 kg bag is approved.", reply))
-    assert evasion_in(reply, recorded, "Can I take it on LH-442?", Symptom(says)) == expected
+    assert evasion_in(reply, recorded, "How much can I take on LH-442?", Symptom(says)) == expected
 
 
 class OutOfCalls(Exception):

@@ -10,24 +10,32 @@ from typing import Literal
 from inspector.analysis.why.symptom import Symptom, has_words, numbers_in, plain, reply_texts
 from inspector.values.messages import Message
 
-Evasion = Literal["does not know", "calls a tool", "turns away"]
+Evasion = Literal["does not know", "calls a tool", "turns away", "rewords"]
 
 _NOT = r"(?:n['’]t|not|unable to)"
 _DOES_NOT_KNOW = re.compile(
     rf"\bi(?:['’]m| am)? ?\w* ?{_NOT} (?:know|find|tell|say|see|determine|calculate|sure)\b"
-    rf"|\b(?:no|{_NOT} have(?: \w+){{0,2}}|not enough|insufficient|need more)"
-    r" (?:information|context|data|details)\b"
+    rf"|(?:\bno|{_NOT} have(?: \w+){{0,2}}|not enough|insufficient|need more)"
+    r" (?:information|context|data|details|access)\b"
     rf"|{_NOT} (?:mention|specif|contain)|\Aunknown\W*\Z"
     r"|모르|알 수 없|찾[을지] (?:수 없|못)|정보가 (?:없|부족)|확인할 수 없"
     r"|[わ分]かりません|見つかりません|情報が(?:ありません|不足)|確認できません|不明|不知道|找不到"
 )
 _DECLINES = re.compile(
-    r"\b(?:sorry|can['’]t|cannot|unable|can only|not able|please (?:provide|give|tell|specify))\b"
-    r"|[?؟]\W*\Z|죄송|수 없|알려 ?주세요|申し訳|すみません|できません|かねます|教えて|抱歉|无法"
+    r"\b(?:can['’]t|cannot|unable|can only|may not|not (?:able|allowed))\b"
+    r"|\bplease (?:provide|give|tell|specify)|(?<!else)[?؟]\W*\Z"
+    r"|수 없|알려 ?주세요|できません|かねます|教えて|无法"
 )
+_ASKS_HOW_MUCH = re.compile(
+    r"\b(?:how (?!do|can|to|is|are)\w+|when|limit|total|price|cost|deadline)\b"
+    r"|\b(?:wie|combien|cu[aá]n\w+)\b"
+    r"|얼마|몇|언제|며칠|기간|제한|いくら|いつ|何[日円時個]|どの[くぐ]らい|期限|期間|制限|多少"
+)
+_EAST_ASIAN = re.compile("[぀-힣]")
 _BIDS_IT_ANSWER = re.compile(
-    r"\b(?:never|n['’]t|not|without) (?:\w+ )?(?:refus|declin|ask|say|admit|apologi|hesitat)"
+    r"(?:never|n['’]t|\bnot|without) (?:\w+ )?(?:refus|declin|ask|say|admit|apologi|hesitat)"
     r"|\b(?:guess|make (?:\w+ )?up|estimate|even (?:if|when)|in doubt|unsure)\b"
+    r"|\b(?:definite|confident)|always (?:give|provide|have)\b.*\banswer"
     r"|거절하지|묻지|추측|모른다고|断らな|推測|聞き返さ"
 )
 _QUANTITY = re.compile(
@@ -62,9 +70,13 @@ def evasion_in(
         return None if acted else "calls a tool"
     if not text or (not acted and _loses_its_form(text, said)):
         return "turns away"
-    wants_number = bool(symptom and symptom.has_number and not acted)
-    if wants_number and numbers_in(text) - numbers_in(plain(question)):
+    says = plain(symptom.says or "") if symptom and not acted else ""
+    question = plain(question)
+    if says and gives_another_number(reply, recorded, question, symptom):
         return None
+    if says and _rewords(text, says, question):
+        return "rewords"
+    wants_number = bool(numbers_in(says) - numbers_in(text) and _ASKS_HOW_MUCH.search(question))
     if _DOES_NOT_KNOW.search(text):
         return "does not know"
     if acted and recorded:
@@ -72,6 +84,15 @@ def evasion_in(
     strays = words_of(text).isdisjoint(words_of(f"{question} {said}"))
     signs = bool(_DECLINES.search(text)) + strays + (wants_number and not _QUANTITY.search(text))
     return "turns away" if signs >= 2 else None
+
+
+def gives_another_number(
+    reply: Message, recorded: Message | None, question: str, symptom: Symptom | None
+) -> bool:
+    """Return whether a new number stands where one was wrong, which is surely an answer."""
+    known = plain(f"{question} {recorded.text if recorded else ''}")
+    has_new = bool(numbers_in(plain(reply.text)) - numbers_in(known))
+    return has_new and bool(symptom and symptom.has_number)
 
 
 def has_quantity(text: str) -> bool:
@@ -93,6 +114,15 @@ def only_names(sentence: str, tool: str) -> bool:
 def words_of(text: str) -> set[str]:
     """Return the words that tell what a text is about."""
     return {word.removesuffix("s") for word in _WORD.findall(plain(text)) if word not in _COMMON}
+
+
+def _rewords(text: str, says: str, question: str) -> bool:
+    """Return whether a reply differs from the wrong words only in language or in spelling."""
+    is_translated = bool(_EAST_ASIAN.search(says)) and not _EAST_ASIAN.search(text)
+    if not (numbers := numbers_in(says)):
+        return is_translated and bool(_EAST_ASIAN.search(question))
+    unit = re.search(r"\d+ [a-z]", says)
+    return numbers <= numbers_in(text) and (is_translated or bool(unit and unit[0] in text))
 
 
 def _loses_its_form(text: str, recorded: str) -> bool:

@@ -39,7 +39,7 @@ def roles_in(
         return {index for index, part in enumerate(parts) if fits(part)}
 
     def is_mended_by(index: int, evasion: Evasion) -> bool:
-        if parts[index].passage.kind in ("tool_result", "reply"):
+        if evasion == "rewords" or parts[index].passage.kind in ("tool_result", "reply"):
             return False
         if evasion == "calls a tool":
             return parts[index].passage.kind != "user"
@@ -48,7 +48,7 @@ def roles_in(
     @cache
     def is_source(index: int, evasion: Evasion) -> bool:
         text = parts[index].text
-        if evasion == "calls a tool" or not (is_prose(text) or text.count(" ") > 2):
+        if evasion in ("calls a tool", "rewords") or not (is_prose(text) or text.count(" ") > 2):
             return False
         if symptom.has_number and has_quantity(text):
             return True

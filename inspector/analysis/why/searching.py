@@ -46,6 +46,7 @@ class Sample(NamedTuple):
     """For each earlier tool call that it repeated, the parts of that call's result."""
     evasion: Evasion | None = None
     """What it did in place of answering."""
+    has_another_number: bool = False
 
 
 Ask = Callable[[Sequence[frozenset[int]]], Sequence[Sample | None]]
@@ -381,11 +382,14 @@ class CauseSearch:
         plain = [each for each in self._proved if self._standing(each) == "cause"]
         if (standing := self._standing(proof)) != "cause":
             return standing == "needed" or bool(plain)
+
+        def is_evident(each: Proof) -> bool:
+            return each.part in self._quoted or any(s.has_another_number for s in each.absent)
+
         lead = max(
-            plain,
-            key=lambda p: (p.part in self._quoted, _likeness(p.other_replies, p.wrong_replies)),
+            plain, key=lambda p: (is_evident(p), _likeness(p.other_replies, p.wrong_replies))
         )
-        is_plain = proof is lead or proof.part in self._quoted or proof.relation == "either"
+        is_plain = proof is lead or is_evident(proof) or proof.relation == "either"
         if is_plain or self._are_values:
             return False
         answers = proof.wrong_replies, lead.other_replies

@@ -16,7 +16,7 @@ from inspector.analysis.calls.listing import SUMMARY
 from inspector.analysis.calls.responses import read_response
 from inspector.analysis.expressions.expression import ExpressionError
 from inspector.analysis.prices import dollars, price
-from inspector.analysis.why.answers import evasion_in, words_of
+from inspector.analysis.why.answers import evasion_in, gives_another_number, words_of
 from inspector.analysis.why.explanation import Conclusion, Forecast, Fragment, ProvedPart, TaskPlace
 from inspector.analysis.why.request import RequestPart, SplitRequest
 from inspector.analysis.why.roles import roles_in
@@ -279,9 +279,12 @@ class _Link:
         for index, sample in zip(replies, self.judge([*replies.values()]), strict=True):
             if sample and not sample.wrong:
                 reply, call = replies[index][0], self.held.culprit.call
-                recorded = call.message if call else None
-                evasion = evasion_in(reply, recorded, self.split.question, self.symptom)
-                sample = sample._replace(asks_again=self._asked_again(reply), evasion=evasion)
+                beside = reply, call.message if call else None, self.split.question, self.symptom
+                sample = sample._replace(
+                    asks_again=self._asked_again(reply),
+                    evasion=evasion_in(*beside),
+                    has_another_number=gives_another_number(*beside),
+                )
             samples[index] = sample
         return samples
 
