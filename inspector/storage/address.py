@@ -28,6 +28,8 @@ class Address(ABC):
     """A local file that changes when the rows do."""
     writable = False
     """Whether it has a writer. If not, its forks go to a local file."""
+    keeps_types = True
+    """Whether a date, a decimal or a set is told from a text or a list there."""
     needs_write_flag = True
     """Whether the user must allow writing there: everywhere but in a local SQLite file."""
 

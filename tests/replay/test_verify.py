@@ -331,3 +331,34 @@ def test_a_value_that_changed_in_place_is_given_as_the_reason(make_app):
 
     assert row["result"] == "different"
     assert row["reason"].startswith("items[1] changed in place")
+
+
+def test_a_change_that_json_would_hide_is_a_difference(make_app):
+    app = make_app("""
+        from datetime import date
+        from decimal import Decimal
+        from pydantic import SecretStr
+
+        SIDE = 0
+        PAIRS = {
+            "price": (Decimal("1.5"), "1.5"),
+            "day": ("2026-01-01", date(2026, 1, 1)),
+            "tags": ({"a"}, ["a"]),
+            "rows": ({1: "a"}, {"1": "a"}),
+            "key": (SecretStr("the-first-key"), SecretStr("the-other-key")),
+            "count": (1, 1.0),
+        }
+        builder = chain(write=lambda state: {"log": [{k: v[SIDE] for k, v in PAIRS.items()}]})
+    """)
+    app.record({})
+    assert app.command("verify", "--all").status == 0
+
+    outcome = app.changed("SIDE = 0", "SIDE = 1").command(
+        "verify", "--all", "--ignore", "log.*.day"
+    )
+
+    (row,) = outcome.json
+    paths = [f"log[0].{name}" for name in ("price", "tags", "rows", "key")]
+    assert [change["path"] for change in row["changes"]] == paths
+    assert row["reason"].startswith("The type of log[0].price was Decimal, and is now str.")
+    assert "-key" not in outcome.stdout

@@ -77,7 +77,7 @@ def plan_test(
         today, recorded = choices_in(verdict.writes), choices_in(verdict.recorded)
         written = Assertion("choices", today, today == recorded)
     else:
-        written = Assertion("writes", verdict.writes, not verdict.changes)
+        written = Assertion("writes", verdict.writes, verdict.has_the_same_json)
     if not (written.held_then or accept or expect):
         raise Refusal(
             f"{verdict.task.task.name} does not do what was recorded, so its test would fail.",

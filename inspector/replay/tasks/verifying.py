@@ -40,6 +40,7 @@ from inspector.replay.results import seal_document
 from inspector.replay.tasks.alone import run_alone
 from inspector.replay.tasks.answers import askers_in, other_question
 from inspector.replay.tasks.recorded import RecordedTask
+from inspector.replay.tasks.retyped import hidden_change_sentence, hidden_changes
 from inspector.storage import WriteRow
 from inspector.values import Cell, Path, Value, format_path, opened, to_json
 from inspector.values.generated import every_id, ids_in, known_ids, no_ids, without_generated
@@ -92,6 +93,8 @@ class Verdict(NamedTuple):
     """The tool calls that would have acted, and took their recorded results."""
     of_answers: str | None = None
     """Why its recorded answers may not be for the questions that it asks today."""
+    has_the_same_json: bool = False
+    """Whether any changes are only of a type or of a secret."""
 
     @property
     def effect(self) -> Effect | None:
@@ -132,6 +135,8 @@ class Verdict(NamedTuple):
             return f"This is not the code's own result: you ran {'; '.join(self.by_hand)[:200]}."
         if self.of_answers:
             return self.of_answers
+        if self.has_the_same_json and self.changes:
+            return " ".join(map(hidden_change_sentence, self.changes[:5]))
         if self.unasked and not self.options.recorded_replies:
             return (
                 "No model was asked, though one was in the recording, so this is no trial. If your"
@@ -248,6 +253,7 @@ def _with_questions_checked(
                 written=now,
                 rows=(),
                 failure=None,
+                has_the_same_json=False,
                 of_answers="It asks other questions than it did, or in another order, so the"
                 f" recorded answers do not hold. To use them all the same, ignore {INTERRUPT}.",
             )
@@ -267,18 +273,22 @@ def _compared(
 ) -> Verdict:
     known = known_ids(set(ids_in(task.input())))
     written = by_channel(sent.writes, failed=bool(sent.failure))
-    recorded, writes = (
-        _without(to_json(without_generated(side, known)), ignored)
-        for side in (by_channel(sent.recorded, failed=task.task.failed), written)
-    )
+    sides = by_channel(sent.recorded, failed=task.task.failed), written
+    then, now = (without_generated(side, known) for side in sides)
+    recorded, writes = (_without(to_json(side), ignored) for side in (then, now))
     failure = sent.failure or _unanswered(task, recorded, writes)
     found = diff_values(essence(recorded, every_id), essence(writes, every_id))
+    if is_hidden := not (found or failure):
+        types = task.history.db.holder(task.history.thread).address.keeps_types
+        hidden = hidden_changes(essence(then, every_id), essence(now, every_id), types=types)
+        found = [each for each in hidden if not any(_covers(p, each.path) for p in ignored)]
     changes = [] if failure else [change._replace(by=(task.task.name,)) for change in found]
     result = "failed" if failure else "different" if changes else "same"
     if failure and failure.effect:
         result = "stopped"
     return Verdict(task, result, changes, recorded, writes, failure, options)._replace(
         ignored=ignored,
+        has_the_same_json=is_hidden,
         written=written,
         rows=sent.rows,
         seconds=sent.seconds,
@@ -331,6 +341,14 @@ def _unanswered(task: RecordedTask, recorded: Json, writes: Json) -> Failure | N
     return Failure(
         "AnswerNotRecorded",
         "LangGraph does not store the last answer of a node that asks twice and is answered by id.",
+    )
+
+
+def _covers(ignored: Path, path: Path) -> bool:
+    """An index from the end is taken for any, since a path counts from the start."""
+    return len(ignored) <= len(path) and all(
+        str(own) in (str(part), ANY_PART) or (isinstance(own, int) and own < 0)
+        for own, part in zip(ignored, path, strict=False)
     )
 
 

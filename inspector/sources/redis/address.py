@@ -15,6 +15,8 @@ _DEFAULTS = {CHECKPOINTS: "checkpoint", WRITES: "checkpoint_write"}
 
 
 class RedisAddress(Address):
+    keeps_types = False
+
     def __init__(self, text: str) -> None:
         self._url = ServerUrl(text, "Redis", _DEFAULTS)
         if self._url.database and not self._url.database.isdecimal():

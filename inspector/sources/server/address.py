@@ -14,6 +14,8 @@ _HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 class ServerAddress(Address):
+    keeps_types = False
+
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         try:
             parts = urlsplit(url)
