@@ -1,7 +1,7 @@
 """The page: one HTML file that holds the finding and every step, and asks for nothing outside."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from inspector.analysis.shape import is_hook, observe, without_middleware
 from inspector.analysis.story.summary import changed_nothing
 from inspector.debugger.position import Position
 from inspector.history import Checkpoint, History, ending_at, graph_path, turn_at
+from inspector.history.channels import START
 from inspector.history.titles import opening_of
 from inspector.history.wording import (
     ENDING_ROLES,
@@ -30,6 +31,8 @@ from inspector.page.fragments import Fragments
 from inspector.values import one_line
 from inspector.values.conversation import conversations_in
 from inspector.views.call import call_heading, call_place, reply_rows, request_rows
+from inspector.views.cause import MARK
+from inspector.views.cause_marks import marks_by_step
 from inspector.views.change import diff_rows
 from inspector.views.rows import BLANK, Row, Spans, note
 from inspector.views.timeline import (
@@ -102,8 +105,12 @@ def _drawing(
     history: History, path: tuple[str, ...], clean: Callable[[str], str]
 ) -> GraphLayout | None:
     shape = without_middleware(observe(history, path), lambda _: False)
-    labels = {n.name: shortened(clean(n.name).strip("_"), _LONGEST_LABEL) for n in shape.nodes}
+    labels = {n.name: _label(clean(n.name)) for n in shape.nodes}
     return draw(shape, labels) if len(labels) <= _MOST_NODES else None
+
+
+def _label(node: str) -> str:
+    return shortened(node.strip("_").replace("Middleware.", "."), _LONGEST_LABEL)
 
 
 class _StepReader:
@@ -113,6 +120,7 @@ class _StepReader:
         self._history = history
         self.fragments = Fragments(templates, clean, self._link)
         self.graphs: dict[tuple[str, ...], int] = {}
+        self._marks = marks_by_step(history)
         self._shown_at: dict[str, str] = {}
         """For each checkpoint, itself, or the step after it if it is left out."""
 
@@ -157,6 +165,7 @@ class _StepReader:
         if not told.depth and any(history.begins_turn(each.checkpoint) for each in passed):
             said = one_line(turn_at(history, at).said, 120)
             turn = [(f"Turn {history.turn_number(at):,}  ", "bold"), (said, "dim")]
+        mark = [(f"{MARK} ", "bad")] if at.id in self._marks else []
         return PageStep(
             at.id,
             step_number(told.step.number),
@@ -164,7 +173,7 @@ class _StepReader:
             told.depth,
             turn,
             passed[0].heading,
-            [*branch_spans(told), *remark_spans(detail), *step_spans(detail.summary)],
+            [*mark, *branch_spans(told), *remark_spans(detail), *step_spans(detail.summary)],
             cost_spans(detail),
             ending,
             self._panes(at, calls, ending),
@@ -176,9 +185,14 @@ class _StepReader:
     def _panes(self, at: Checkpoint, calls: Sequence[ModelCall], ending: Spans) -> dict[str, int]:
         history, fragments = self._history, self.fragments
         diff = diff_step(history, at)
+        changes: Iterable[Row]
         changes = [note(diff.problem, "bad")] if diff.problem else diff_rows(diff, full=True)
+        if len(ran := history.step(at).ran) == 1 and ran != [START]:  # It is named once.
+            by = Row([("changed by ", "dim"), (ran[0], "node")])
+            changes = [by, *(row._replace(right=()) for row in changes)]
+        marks = [row._replace(position=None) for row in self._marks.get(at.id, ())]
         after = [BLANK, Row(ending, wraps=True)] if ending else []
-        panes = {"changes": fragments.rows([*changes, *after])}
+        panes = {"changes": fragments.rows([*marks, *[BLANK] * bool(marks), *changes, *after])}
         if history.record(at).readable and (values := history.values(at)):
             panes["state"] = fragments.state(values)
             if lists := conversations_in(values):

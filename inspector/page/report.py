@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from inspector.page.finding import DETAILS, Section
 from inspector.views.plain_text import plain_lines
+from inspector.views.rows import Row
 
 _MOST_LINES = 60
 _LONGEST_LINE = 2000
@@ -14,11 +15,16 @@ def report_text(sections: Iterable[Section], clean: Callable[[str], str]) -> str
     """Return the report. All recorded text is in code blocks, where it is no link or mention."""
     parts = ["# A LangGraph run"]
     for title, rows in sections:
-        shown = (row for row in rows if row.key != DETAILS)
+        shown = (_aside(row) for row in rows if row.key != DETAILS)
         text = "\n".join(_shortened(list(plain_lines(shown, clean))))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         parts += [f"## {title}", f"{fence}text\n{text}\n{fence}"]
     return "\n\n".join(parts) + "\n"
+
+
+def _aside(row: Row) -> Row:
+    """Put a row's place in brackets, since plain text cannot set it apart from what was said."""
+    return row._replace(right=[("(", ""), *row.right, (")", "")]) if row.right else row
 
 
 def _shortened(lines: list[str]) -> Iterator[str]:

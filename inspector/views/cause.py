@@ -76,7 +76,9 @@ def _wrong(history: History, target: WrongTask) -> Row:
 def _cause_rows(
     history: History, cause: ProvedPart, found: Explanation, depth: int
 ) -> Iterator[Row]:
-    yield _fragment_row(history, cause, [(f"{MARK} ", "bad")])._replace(depth=depth)
+    row = _fragment_row(history, cause, [(f"{MARK} ", "bad")])
+    spans = [(text, "bold string" if role == "string" else role) for text, role in row.spans]
+    yield row._replace(spans=spans, depth=depth)
     yield note(counts_sentence(cause) + _RELATIONS[cause.relation], "", depth=depth + 1)
     otherwise = "changed:    " if cause.changed_to else "without it: "
     for label, reply in (("with it:    ", cause.replies[:1]), (otherwise, (cause.instead,))):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from inspector.analysis.why.explanation import ProvedPart
 
 _DISTINCT = 12
-"""A shorter text is marked only at its own path, since it may be anywhere by chance."""
+"""A text of fewer bytes is marked only at its own path, since it may be anywhere by chance."""
 
 
 def _causes(history: History) -> "list[ProvedPart]":
@@ -33,7 +33,7 @@ def with_marks(rows: Iterable[Row], history: History) -> Iterator[Row]:
     from inspector.views.cause import mark_row, state_path
 
     def holds(row: Row, cause: "ProvedPart") -> bool:
-        if len(cause.text) < _DISTINCT and row.path != state_path(cause):
+        if len(cause.text.encode(errors="replace")) < _DISTINCT and row.path != state_path(cause):
             return False
         if row.path and not isinstance(row.value, str):  # Its text has a row of its own.
             return False
@@ -53,10 +53,16 @@ def _picked(span: Span, words: str) -> list[Span]:
     return [(before, span[1]), (found, "bold bad"), (after, span[1])] if found else [span]
 
 
-def marks_at(position: Position) -> Iterator[Row]:
-    """Yield the proof of each cause that came into the state at this step."""
-    for cause in _causes(position.history):
+def marks_at(position: Position) -> list[Row]:
+    """Return the proof of each cause that came into the state at this step."""
+    return marks_by_step(position.history).get(position.checkpoint.id, [])
+
+
+def marks_by_step(history: History) -> dict[str, list[Row]]:
+    marks: dict[str, list[Row]] = {}
+    for cause in _causes(history):
         from inspector.views.cause import mark_row, state_path
 
-        if cause.checkpoint == position.checkpoint.id and state_path(cause):
-            yield mark_row(position.history, cause)
+        if state_path(cause):
+            marks.setdefault(cause.checkpoint, []).append(mark_row(history, cause))
+    return marks

@@ -156,3 +156,14 @@ def test_its_size_follows_what_changed(chat, inspector, tmp_path):
         inspector("export", db, "t", file := tmp_path / f"{number}.html")
         sizes.append(file.stat().st_size)
     assert sizes[2] - sizes[1] < 1.25 * (sizes[1] - sizes[0])
+
+
+async def test_a_proved_cause_is_marked_at_the_step_that_wrote_it(demo_db, inspector, tmp_path):
+    inspector("why", demo_db, "return-1207", "--says", "180 days", "--prove")
+    inspector("export", demo_db, "return-1207", file := tmp_path / "bug.html")
+
+    async with browsing(file) as page:
+        await page.locator("nav a", has_text="◆").click()
+        await expect(page.locator("#place")).to_have_text("step 4")
+        for text in ("the cause: wrong", "changed by tools"):
+            await expect(page.locator("main")).to_contain_text(text, use_inner_text=True)
