@@ -153,8 +153,9 @@ def _of_reply(added: list[Message], at: int) -> Iterator[LooseEnd]:
         why = f" (finish reason: {reason})" if ending != "refused" else ""
         retry = next((message for message in later if message.role == "ai"), None)
         yield LooseEnd(reply, "bad-reply", f"A reply {PLACE} {what}{why}", mend, retry=retry)
-    for call in [one for one, other in pairwise(reply.tool_calls) if same_call(one, other)][:1]:
-        said = f"A reply {PLACE} makes the same call of {call.name} twice"
+    several = type(raw := reply.fields.get("tool_calls")) is list and len(raw) > 1
+    if several and (twice := [a.name for a, b in pairwise(reply.tool_calls) if same_call(a, b)]):
+        said = f"A reply {PLACE} makes the same call of {twice[0]} twice"
         mend = "Unless that is meant, drop the copy before the tools run."
         yield LooseEnd(reply, "duplicated-items", said, mend, severity="info")
     if _STOCK.match(text):
