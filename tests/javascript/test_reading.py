@@ -1,6 +1,8 @@
 """What is particular to the rows of LangGraph.js. These tests need no Node."""
 
+import base64
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -13,8 +15,10 @@ import pytest
 
 from inspector.analysis import problems
 from inspector.analysis.problems.javascript import TERMS, in_javascript
+from inspector.errors import Refusal
 from inspector.history import History
 from inspector.history.channels import edge_target, is_internal
+from inspector.replay.forks.selection import select
 from inspector.sources import open_database
 from inspector.values.cell import same
 from inspector.values.decode import decode
@@ -151,3 +155,29 @@ def test_a_thread_of_the_dev_server_is_read_whole_and_its_real_error_is_blamed(s
         history = History(db, THREAD)
         assert len(history.checkpoints) == 301
         assert (history.status().node, history.status().error) == ("b", "Error: No!")
+
+
+def test_in_its_project_a_servers_thread_has_the_saved_rows_unless_they_are_stale(
+    server, tmp_path, monkeypatch
+):
+    def saved(head, when):
+        words = {"lc": 2, "type": "constructor", "id": ["Set"], "args": [["tea"]]}
+        checkpoint = {"v": 4, "id": head, "ts": "2026-01-01T00:00:00.000Z", "versions_seen": {}}
+        checkpoint |= {"channel_values": {"words": words}, "channel_versions": {"words": 1}}
+        parts = checkpoint, {"source": "loop", "step": 300}
+        entry = [*(base64.b64encode(json.dumps(part).encode()).decode() for part in parts), None]
+        file = tmp_path / ".langgraph_api" / ".langgraphjs_api.checkpointer.json"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps({"json": {"storage": {THREAD: {"": {head: entry}}}}}))
+        os.utime(file, (when, when))
+        with open_database(server) as db:
+            history = History(db, THREAD)
+            return select(history, history.head, keep_results=True).for_child(THREAD)
+
+    monkeypatch.chdir(tmp_path)
+    before, after = 1_700_000_000, 1_780_000_000
+    [row] = saved(checkpoint_id(300), after).checkpoints
+    assert json.loads(row.checkpoint)["channel_values"]["words"]["args"] == [["tea"]]
+    for stale in (checkpoint_id(299), after), (checkpoint_id(300), before):
+        with pytest.raises(Refusal, match="lack too much of a checkpoint"):
+            saved(*stale)

@@ -196,7 +196,8 @@ def check_runnable(history: History, stack: list[Checkpoint]) -> None:
         if is_javascript(record) and isinstance(marker, dict) and marker.get(FROM_JSON):
             raise Refusal(
                 "The JavaScript server's answers lack too much of a checkpoint to run on from it.",
-                "Open the server's folder, .langgraph_api, or run it on the server.",
+                "Work in the folder that has its .langgraph_api, once the run has ended and the"
+                " server has saved it. Or run it on the server.",
                 Remedy("write"),
             )
         if record.v < OLDEST_FORMAT:

@@ -66,6 +66,10 @@ def _read_saver(data: bytes) -> tuple[_Saver, _Writes]:
     return saver, by_thread
 
 
+def saver_file(folder: Path, label: str) -> SavedFile[tuple[_Saver, _Writes]]:
+    return SavedFile(folder / JAVASCRIPT_FILES[0], label, _read_saver, (_Saver(), {}))
+
+
 def _read_runs(data: bytes) -> Runs:
     ops = json.loads(data)["json"]
     return Runs(ops["runs"].values(), ops["threads"].values())
@@ -81,8 +85,8 @@ def _read_store(data: bytes) -> Store:
 
 class JavaScriptFeed(DevFeed):
     def __init__(self, folder: Path, label: str) -> None:
-        saver, runs, store = (folder / name for name in JAVASCRIPT_FILES)
-        self._saver = SavedFile[tuple[_Saver, _Writes]](saver, label, _read_saver, (_Saver(), {}))
+        _, runs, store = (folder / name for name in JAVASCRIPT_FILES)
+        self._saver = saver_file(folder, label)
         super().__init__(
             folder,
             label,
@@ -99,10 +103,10 @@ class JavaScriptFeed(DevFeed):
 
     def pull(self, thread: str) -> ThreadRows:
         with self._lock:
-            return _JavaScriptThread(thread, self._saver, self._runs.content)
+            return JavaScriptThread(thread, self._saver, self._runs.content)
 
 
-class _JavaScriptThread(DevThread):
+class JavaScriptThread(DevThread):
     def __init__(self, thread: str, file: SavedFile[tuple[_Saver, _Writes]], runs: Runs) -> None:
         saver, writes = file.content
         super().__init__(thread, file, runs, saver.storage.get(thread, {}))

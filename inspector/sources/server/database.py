@@ -8,15 +8,19 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from inspector.errors import Refusal
 from inspector.history.cache import SizedCache
 from inspector.history.forks import MARKER
 from inspector.history.times import parse_time
 from inspector.sources.mirror import HeldRows, newest_links
+from inspector.sources.runs import Runs
 from inspector.sources.server.answers import Listed, ServerState
 from inspector.sources.server.client import Client, NotAllowed, ServerSaid, side_by_side
 from inspector.sources.server.fetching import Subgraphs, read_runs, read_states, read_thread
 from inspector.sources.server.rows import ServerRows
+from inspector.sources.server.saved import SavedThreads
 from inspector.sources.server.store import ServerStore
 from inspector.storage import CheckpointRow, Database, Key, ThreadKey, WriteRow
 from inspector.storage.database import PAGE_ROWS, UNKNOWN, UUID, Link
@@ -51,6 +55,8 @@ class _Pulled:
     runs: dict[str, dict[str, Any]] = field(default_factory=dict)
     is_whole: bool = False
     rows: HeldRows = _NO_ROWS
+    saved: Hashable = None
+    """The stamps of the thread and of the server's folder, when that was last looked into."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def roots(self) -> list[str]:
@@ -66,6 +72,7 @@ class ServerDatabase(Database):
         self._listed: dict[str, Listed] = {}
         self._ends: SizedCache[HeldRows] = SizedCache(64 << 20)
         self._pulled: SizedCache[_Pulled] = SizedCache(256 << 20)
+        self._saved = SavedThreads()
         self._token: tuple[float, Hashable] | None = None
         try:
             self.change_token()
@@ -85,7 +92,8 @@ class ServerDatabase(Database):
         now = time.monotonic()
         if self._token is None or now - self._token[0] >= QUIET_SECONDS:
             newest = islice(self._search(_WATCHED_THREADS), _WATCHED_THREADS)
-            self._token = now, tuple((each.thread_id, each.stamp or now) for each in newest)
+            stamps = tuple((each.thread_id, each.stamp or now) for each in newest)
+            self._token = now, (stamps, self._saved.change_token())
         return self._token[1]
 
     def thread_keys(
@@ -128,10 +136,17 @@ class ServerDatabase(Database):
         with pulled.lock:
             is_current = listed.stamp is not None and listed.stamp == pulled.stamp
             is_enough = pulled.is_whole or len(pulled.roots()) >= (newest or float("inf"))
+            if not (pulled.states or listed.origin):
+                self._saved.wait_for(listed)
             if not (is_current and is_enough):
                 self._extend(pulled, listed, newest, is_current)
+                pulled.saved = None
                 size = sum(len(state.values) + 2000 for state in pulled.states.values())
                 self._pulled.put(thread, pulled, 2 * size)
+            if (saved := (listed.stamp, self._saved.change_token())) != pulled.saved and saved[1]:
+                runs = Runs(pulled.runs.values(), [asdict(listed)])
+                rows = self._saved.rows(listed, max(pulled.roots(), default=""), runs)
+                pulled.rows, pulled.saved = rows or pulled.rows, saved
             return pulled.rows
 
     def _extend(self, pulled: _Pulled, listed: Listed, newest: int | None, current: bool) -> None:

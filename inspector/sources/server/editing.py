@@ -13,7 +13,7 @@ from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.replay.events import Notice, OnEvent
 from inspector.replay.job import Assignment, Start
 from inspector.sources.server.answers import UNFINISHED, ServerState
-from inspector.sources.server.client import Client
+from inspector.sources.server.client import Client, ServerSaid
 from inspector.sources.server.fetching import read_states
 from inspector.values import MISSING, format_path
 
@@ -74,6 +74,14 @@ def make_copy(client: Client, start: Start, on_event: OnEvent) -> Copy:
     update = {"checkpoint": pointer} | ({"as_node": node} if node else {})
     try:
         return _copy(client, start, update | {"values": values or None}, check)
+    except ServerSaid as said:
+        if node or said.status != 500:  # The JavaScript server keeps its reason to itself.
+            raise
+        raise Refusal(
+            f"{said.cause} It may not know which node's output the edit is to count as.",
+            f"{_LOCALLY} Or name that node.",
+            Remedy("as-node", min(ran, default="NODE")),
+        ) from None
     except _Reduced as reduced:
         if any(_are_messages(wanted[name]) for name in reduced.channels):
             raise  # Past their reducer, messages would stay dicts.
