@@ -5,6 +5,7 @@ import childProcess from "node:child_process";
 import dgram from "node:dgram";
 import fs from "node:fs";
 import http from "node:http";
+import http2 from "node:http2";
 import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
 import { devNull } from "node:os";
@@ -47,6 +48,11 @@ export function installGuards() {
   guardProcesses();
   guardSqlite();
   syncBuiltinESMExports();
+  // One that the code has made itself heeds no variable, and sends from a queue.
+  whenLoaded("LangChainTracer", ({ prototype }) => {
+    for (const name of ["onRunCreate", "onRunUpdate"])
+      wrap(prototype, name, async (trace, given) => seal.permit.acts && trace(...given));
+  });
   // An agent makes a message of what a tool throws, so the task never shows it.
   whenLoaded("StructuredTool", ({ prototype }) =>
     wrap(prototype, "call", (call, given) =>
@@ -143,6 +149,12 @@ function guardNetwork() {
   guard(http.Agent.prototype, "addRequest", ([, { host, port, socketPath }]) => {
     if (socketPath) seal.act("network", resolve(socketPath));
     else connecting(host, port);
+  });
+  // A session, such as gRPC's, writes to its socket from native code.
+  wrap(http2, "connect", (connect, given) => {
+    const [session, { hostname, port }] = [connect(...given), new URL(given[0])];
+    guard(session, "request", () => connecting(hostname, port || 443));
+    return session;
   });
   guard(dgram.Socket.prototype, "send", (given) => {
     const host = given.slice(1).find((each) => typeof each === "string");
@@ -250,6 +262,10 @@ function guardProcesses() {
       running(inShell ? programOf([given[0], given[1]].flat().join(" "), true) : given[0]);
     });
   }
+  guard(process, "exit", () => {
+    const { task } = here();
+    if (task?.stop) seal.endProcess(task.stop);
+  });
   // A thread has none of these guards.
   threads.Worker = new Proxy(threads.Worker, {
     construct(Worker, given, subclass) {

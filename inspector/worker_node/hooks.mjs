@@ -12,6 +12,7 @@ const WANTED = /** @type {const} */ ({
   "langgraph/dist/interrupt": ["interrupt"],
   "langgraph-checkpoint/dist/memory": ["MemorySaver"],
   "core/dist/language_models/chat_models": ["BaseChatModel"],
+  "core/dist/tracers/tracer_langchain": ["LangChainTracer"],
   "core/dist/tools/index": ["tool", "StructuredTool"],
 });
 const KEY = "inspector.loaded";

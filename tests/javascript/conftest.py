@@ -108,7 +108,11 @@ def app(_app, monkeypatch):
     monkeypatch.chdir(_app.folder)
     _app.server.requests.clear()
     (_app.folder / "refunds.log").unlink(missing_ok=True)
-    return _app
+    modules = set(_app.folder.glob("*.mjs"))
+    yield _app
+    # The shared workers would take a test's own file for a change of the recorded code.
+    for added in set(_app.folder.glob("*.mjs")) - modules:
+        added.unlink()
 
 
 @pytest.fixture

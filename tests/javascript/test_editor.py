@@ -57,3 +57,13 @@ async def test_the_screen_offers_only_what_the_worker_takes(app):
         assert screen.status.strip().endswith("No subgraph runs here.")
         await screen.press("b")
         assert "Breakpoint set" in screen.status and "price" in screen.status
+
+
+async def test_the_source_tab_follows_a_save_that_moves_no_line(app):
+    source = app.folder / "saved.mjs"
+    source.write_text((app.folder / "graphs.mjs").read_text())
+    async with opened(app.database, "failing", graph="saved.mjs:failing") as screen:
+        await screen.press("5")
+        await screen.until("No price for", "source")
+        source.write_text(source.read_text().replace("No price for", "No cost for"))
+        await screen.until("No cost for", "source")

@@ -48,7 +48,7 @@ def test_each_act_is_stopped_at_its_line_unless_it_is_allowed(project, world):
     assert effects.pop("harmless") == "same"
     host, opened = ("network", "127.0.0.1"), ("file", str(project / "opened.log"))
     assert {node: (effect["kind"], effect["target"]) for node, effect in effects.items()} == {
-        **dict.fromkeys(["fetches", "swallows", "requests", "writesSocket"], host),
+        **dict.fromkeys(["fetches", "swallows", "requests", "writesSocket", "usesSession"], host),
         "writesFile": ("file", str(project / "acted.log")),
         **dict.fromkeys(["writesStream", "writesHandle"], opened),
         **dict.fromkeys(["executes", "spawns"], ("process", "touch")),
@@ -90,6 +90,7 @@ export const graph = chain({
   meters: async () => void (await metered.generate([["Hi"]]).catch(() => {})),
   catches: convert,
   catchesToo: convert,
+  exits: async () => void (await get().catch(() => process.exit(1))),
 }).compile();
 """
 
@@ -111,8 +112,31 @@ def test_a_stop_needs_a_new_process_only_where_the_code_has_caught_it(project, w
 
     assert verify("leaves", "waits", "fetches", "writes", "pays") == ["same"] * 2 + ["stopped"] * 3
     assert (project / "loads.log").read_text() == "x"
-    assert verify("meters", "catches", "catchesToo") == ["stopped"] * 3
+    assert verify("meters", "catches", "catchesToo", "exits") == ["stopped"] * 4
     assert (len(world), (project / "gave.up").exists()) == (heard, False)
+
+
+TRACED = """\
+import { setTimeout as sleep } from "node:timers/promises";
+import { LangChainTracer } from "@langchain/core/tracers/tracer_langchain";
+import { Client } from "langsmith";
+import { chain } from "./graphs.mjs";
+
+const apiUrl = process.env.WORLD_URL;
+const client = new Client({ apiUrl, apiKey: "none", autoBatchTracing: false });
+const callbacks = [new LangChainTracer({ client })];
+export const graph = chain({ waits: () => sleep(100) }).compile().withConfig({ callbacks });
+"""
+
+
+def test_the_codes_own_tracer_stops_no_task(project, world):
+    (project / "traced.mjs").write_text(TRACED)
+    graph = "--graph", "traced.mjs"
+    run_command("run", "state.db", *graph, "--name", "t", "--input", '{"n": 1}')
+    assert world
+
+    verdicts = run_command("verify", "state.db", "t", *graph, "--all", "--json").json
+    assert [each["result"] for each in verdicts] == ["same"]
 
 
 KEEPER = """\

@@ -42,9 +42,9 @@ class Checking(Launching):
             )
 
     def reloaded(self) -> None:
+        self.panes.source.host.rebuild()  # The graph's description may be the same as before.
         if (visit := self.state.inside) and visit.stand:
             self.screen.say("Reloaded. Press v to restart the node on the new code.", "good")
-            self.panes.source.host.rebuild()
         elif self.state.is_running:  # Whatever runs has waited for this reload, or is older.
             return
         else:
