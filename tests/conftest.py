@@ -2,10 +2,12 @@ import gc
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from inspector.replay.process import pipes
+from inspector.replay.tasks import pytest_file
 from tests.support import forking
 
 pytest_plugins = [
@@ -31,6 +33,13 @@ def _apart_from_the_user(tmp_path_factory, monkeypatch):
 
 def pytest_configure():
     gc.set_threshold(50_000)  # Collecting at the usual pace takes a fifth of the time.
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        paths = str(Path(__file__).parent / "support/startup"), os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +55,5 @@ def fork_server():
 def _forked_children(fork_server, monkeypatch):
     if sys.platform == "linux":
         monkeypatch.setattr(pipes, "Family", fork_server.family)
+        trial = forking.prelude(fork_server.start()) + pytest_file._TRIAL
+        monkeypatch.setattr(pytest_file, "_TRIAL", trial)

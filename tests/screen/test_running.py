@@ -4,7 +4,6 @@ import re
 import shutil
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -13,6 +12,7 @@ from textual.events import Key
 
 from sample_graphs import refund
 from sample_graphs.catalogue import SAMPLES
+from tests.support.commands import INSPECTOR
 from tests.support.forking import run_pytest
 from tests.support.screen import SIZES, opened
 
@@ -63,7 +63,7 @@ def shop_template(tmp_path_factory):
     (folder / "shop.py").write_text(SHOP)
     (folder / "langgraph.json").write_text('{"graphs": {"shop": "shop.py:graph"}}')
     words = ["run", "state.db", "--name", "cart", "--input", '{"price": 10, "people": 0}']
-    failed = subprocess.run([sys.executable, "-m", "inspector", *words], cwd=folder, check=False)
+    failed = subprocess.run([*INSPECTOR, *words], cwd=folder, check=False)
     assert failed.returncode == 1
     return folder
 

@@ -152,6 +152,12 @@ def inspector_command():
     return module_command("inspector")
 
 
+def prelude(address):
+    """Return a line of Python after which its process forks its children."""
+    families = f"runpy.run_path({__file__!r})['forked_families'](lambda: {address!r})"
+    return f"import runpy, {pipes.__name__} as pipes; pipes.Family = {families}\n"
+
+
 def run_pytest(*files, folder=None):
     """Run written tests in a process of their own, with no key, as on another machine."""
     environment = {name: value for name, value in os.environ.items() if "API_KEY" not in name}
