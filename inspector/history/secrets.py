@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from inspector.history.channels import ERROR, INTERRUPT, START
-from inspector.history.notes import RUN
 from inspector.protocol.rows import Json, WriteRow
 from inspector.values import Cell, Secret, opened, to_json
 from inspector.values.decode import decode
@@ -24,7 +23,6 @@ from inspector.values.secrets import (
 )
 
 if TYPE_CHECKING:
-    from inspector.history.history import History
     from inspector.history.record import Record
 
 BOOKKEEPING = {"source", "step", "parents", "writes", "counters_since_delta_snapshot", "thread_id"}
@@ -63,10 +61,11 @@ def remember_state(record: "Record", *, nested: bool = False, large: bool = Fals
             data = bytes(stored)
             by_name = data[0] not in _LISTS and may_hold_a_secret(name, data)
         if by_name or is_cell or SECRET_CLASS.search(stored):
-            _remember_cell(record.cell(name), name, by_name=by_name)
+            remember_cell(record.cell(name), name, by_name=by_name)
 
 
-def _remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:
+def remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:
+    """Remember the secrets in one value by their type, and with `by_name` by their name too."""
     if (payload := cell.payload) and SECRET_CLASS.search(payload[1]):
         with suppress(RecursionError):
             to_json(cell.value)  # Decoding one is what remembers it.
@@ -79,31 +78,6 @@ def remember_errors(writes: Iterable[WriteRow]) -> None:
     for row in writes:
         if row.channel == ERROR:
             masked_error(str(Cell(row.type, row.value).value))
-
-
-def remember_thread(history: "History") -> None:
-    """Remember every secret of a thread. Call it before all of the thread is copied or written."""
-    from inspector.history.forks import MARKER  # That module imports this one.
-    from inspector.history.traces import Traces  # Reading does not pay for `hashlib`.
-
-    traces = Traces()
-    for note in history.notes.runs():
-        traces.add(note)
-    for checkpoint in history.walk(history.checkpoints, writes=True):
-        record, rows = history.record(checkpoint), history.write_rows(checkpoint)
-        remember_state(record, nested=True, large=True)
-        if isinstance(marker := record.metadata.get(MARKER), dict):
-            traces.add(marker.get(RUN))
-        if traces:  # What a state holds was written before, unless its step left no writes.
-            cells = [Cell(*row.blob) for row in rows] or map(record.cell, record.held)
-            for _, data in filter(None, (cell.payload for cell in cells)):
-                traces.remember_those_in(bytes(data))
-        for row in rows:
-            _remember_cell(Cell(row.type, row.value), row.channel, by_name=True)
-            if row.channel == ERROR:
-                history.notes.failure(row.task)
-        if not history.children(checkpoint):
-            history.notes.failure(checkpoint.id)
 
 
 def storable_run(run: Json) -> Json:

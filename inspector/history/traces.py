@@ -1,6 +1,6 @@
-"""Finding where a saver has stored a quotation of a secret that was left out of a run's note.
+"""Finding every secret of a thread, also one that was left out of a run's note and is only quoted.
 
-A trace is the secret's first bytes, its length and a short digest: enough to know it again.
+Of such a secret the note has a trace: its first bytes, its length and a short digest.
 """
 
 import hashlib
@@ -8,7 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from inspector.history.channels import ERROR
+from inspector.history.forks import MARKER
+from inspector.history.history import History
+from inspector.history.notes import RUN
+from inspector.history.secrets import remember_cell, remember_state
 from inspector.protocol.rows import Json
+from inspector.values import Cell
 from inspector.values.secrets import remember, secret_parts
 
 TRACES = "traces"
@@ -16,6 +22,28 @@ TRACES = "traces"
 
 _START = 4
 _SHORTEST = 12  # The digest would confirm a guess at a shorter one.
+
+
+def remember_thread(history: History) -> None:
+    """Remember every secret of a thread. Call it before all of the thread is copied or written."""
+    traces = Traces()
+    for note in history.notes.runs():
+        traces.add(note)
+    for checkpoint in history.walk(history.checkpoints, writes=True):
+        record, rows = history.record(checkpoint), history.write_rows(checkpoint)
+        remember_state(record, nested=True, large=True)
+        if isinstance(marker := record.metadata.get(MARKER), dict):
+            traces.add(marker.get(RUN))
+        if traces:  # What a state holds was written before, unless its step left no writes.
+            cells = [Cell(*row.blob) for row in rows] or map(record.cell, record.held)
+            for _, data in filter(None, (cell.payload for cell in cells)):
+                traces.remember_those_in(bytes(data))
+        for row in rows:
+            remember_cell(Cell(row.type, row.value), row.channel, by_name=True)
+            if row.channel == ERROR:
+                history.notes.failure(row.task)
+        if not history.children(checkpoint):
+            history.notes.failure(checkpoint.id)
 
 
 def withheld_texts(given: Json, paths: Iterable[Iterable[str]]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspector.debugger.saved import bookmark_notes
 from inspector.history import History
-from inspector.history.secrets import remember_thread
+from inspector.history.traces import remember_thread
 from inspector.page.finding import Section, finding
 from inspector.page.report import report_text
 from inspector.replay.forks.exporting import export

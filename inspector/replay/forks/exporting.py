@@ -14,8 +14,8 @@ from inspector.history import Checkpoint, History
 from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER, MARKER_VERSION, forks_by_origin
 from inspector.history.notes import BOOKMARK, FAILURE, RUN
-from inspector.history.secrets import BOOKKEEPING, remember_thread, storable_run
-from inspector.history.traces import TRACES
+from inspector.history.secrets import BOOKKEEPING, storable_run
+from inspector.history.traces import TRACES, remember_thread
 from inspector.protocol.rows import Blob, Json
 from inspector.replay.forks.forking import with_origin
 from inspector.replay.forks.packing import joined

@@ -21,7 +21,7 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
 from inspector.history.notes import RUN
-from inspector.history.secrets import remember_thread
+from inspector.history.traces import remember_thread
 from inspector.protocol.calls import Begun, Ended
 from inspector.protocol.rows import Json
 from inspector.replay.events import Notice
