@@ -163,20 +163,15 @@ def _checks(history: Reader, line: list[Checkpoint], channel: str) -> Iterator[b
         if history.edits(at) or history.children(parent)[0] != at:
             continue
         before, writes = guesser.cell(history, parent, channel), _writes(history, parent, channel)
-        stored = _without_ids(without_snapshot_wrapper(record.cell(channel).value))
-        if not before.value or any(isinstance(v, Unreadable) for v in (before.value, stored)):
+        stored = without_snapshot_wrapper(record.cell(channel).value)
+        if not (held := before.value) or any(isinstance(v, Unreadable) for v in (held, stored)):
             continue
         if not writes:  # Exit durability leaves out those of the run that ends in a snapshot.
-            held = _without_ids(before.value)
-            if (
-                isinstance(stored, list)
-                and len(stored) > len(held)
-                and same(stored[: len(held)], held)
-            ):
+            are_lists = isinstance(stored, list) and isinstance(held, list)
+            if are_lists and len(stored) > len(held) and _are_alike(stored[: len(held)], held):
                 yield True
         elif all(overwritten_with(write.value) is MISSING for write in writes):
-            guess = guesser._step(history, parent, at, channel, before)
-            yield same(_without_ids(guess.value), stored)
+            yield _are_alike(guesser._step(history, parent, at, channel, before).value, stored)
 
 
 def _short_snapshot(history: Reader, line: list[Checkpoint], channel: str) -> list[Checkpoint]:
@@ -197,16 +192,23 @@ def _short_snapshot(history: Reader, line: list[Checkpoint], channel: str) -> li
     return []
 
 
-def _without_ids(value: Value) -> Value:
-    """Return a value without what the usual reducers add or drop.
+def _are_alike(one: Value, other: Value) -> bool:
+    """Whether two values differ only in what the usual reducers add or drop.
 
-    The usual reducers give ids to messages, and drop the files that a write deletes.
+    Those give ids to messages, and drop the files that a write deletes.
     """
-    if isinstance(value, list):
-        return [[m.role, m.text] if (m := as_message(item)) else item for item in value]
-    if isinstance(value, dict) and (files := files_in(value)):
-        return sorted(file.path for file in files)
-    return value
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_says_the_same, one, other))
+    if isinstance(one, dict) and isinstance(other, dict) and (files := files_in(one)):
+        return {file.path for file in files} == {file.path for file in files_in(other) or ()}
+    return same(one, other)
+
+
+def _says_the_same(one: Value, other: Value) -> bool:
+    if same(one, other):  # It compares bytes, and so spares opening thousands of messages.
+        return True
+    first, second = as_message(one), as_message(other)
+    return bool(first and second and (first.role, first.text) == (second.role, second.text))
 
 
 def _writes(history: Reader, start: Checkpoint, channel: str) -> list[Cell]:
