@@ -22,6 +22,7 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
+from pydantic import Field
 
 from ...protocol.calls import Caller
 from ..calls.threads import inherited
@@ -173,7 +174,7 @@ Watcher = Callable[[ChatCall], AbstractContextManager[None]]
 class _StandIn(BaseChatModel):
     """Goes through LangChain's own code, so that callbacks and parsers see what they expect."""
 
-    call: Any
+    call: Any = Field(repr=False)  # LangChain would print the whole conversation, for callbacks.
 
     @property
     def _llm_type(self) -> str:
