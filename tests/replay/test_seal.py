@@ -111,6 +111,9 @@ builder = side_by_side(
     swallows=swallowed,
     inserts=lambda: db.execute("insert into orders select 1 where 0"),
     drops=lambda: db.execute("drop table orders"),
+    creates=lambda: db.execute("create table if not exists copy as select 1"),
+    backs_up=lambda: db.execute(f"vacuum into '{HERE / 'copy.db'}'"),
+    spools=lambda: tempfile.NamedTemporaryFile(dir=HERE, suffix=".eml", delete=False),
     starts=lambda: subprocess.run([sys.executable, "-c", ""]),
     shells=lambda: os.system("echo hello"),
     chains=lambda: subprocess.run("echo hello; echo again", shell=True),
@@ -136,7 +139,9 @@ def test_each_kind_of_act_is_stopped_and_named_and_costs_no_child(world, shop, t
         **dict.fromkeys(("writes", "removes", "renames"), ("file", old)),
         **dict.fromkeys(("copies", "swallows"), ("file", new)),
         "appends": ("file", str(tmp_path / "ledger.csv")),
-        **dict.fromkeys(("inserts", "drops"), ("database", str(tmp_path / "shop.db"))),
+        **dict.fromkeys(("inserts", "drops", "creates"), ("database", str(tmp_path / "shop.db"))),
+        "backs_up": ("database", str(tmp_path / "copy.db")),
+        "spools": ("file", str(tmp_path)),
         "shells": ("process", "echo"),
     }
     assert (outcome.status, shop.orders, files_in(tmp_path)) == (1, [], before)

@@ -32,6 +32,14 @@ _NO_FILES = (os.devnull, "/dev/stdout", "/dev/stderr", "/dev/tty")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _SQL_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _SQL_DROPS = (sqlite3.SQLITE_DROP_TABLE, sqlite3.SQLITE_DROP_INDEX, sqlite3.SQLITE_DROP_VIEW)
+_SQL_CREATES = (
+    sqlite3.SQLITE_CREATE_TABLE,
+    sqlite3.SQLITE_CREATE_INDEX,
+    sqlite3.SQLITE_CREATE_VIEW,
+    sqlite3.SQLITE_CREATE_TRIGGER,
+    sqlite3.SQLITE_CREATE_VTABLE,
+)
+_plain_sqlite = sqlite3.connect
 
 _host_names: dict[tuple[str, int], str] = {}
 """The name that each address and port was last resolved from."""
@@ -229,6 +237,21 @@ def _note_temporary_paths() -> None:
 
     for name in ("mkdtemp", "mktemp", "_mkstemp_inner"):
         setattr(tempfile, name, noting(getattr(tempfile, name)))
+    check_before(tempfile, "mkstemp", lambda *args, **named: _leaving_a_file(args[2:], named))
+    check_before(tempfile, "NamedTemporaryFile", _naming_a_temporary_file)
+
+
+def _naming_a_temporary_file(*args: Any, delete: bool = True, **named: Any) -> None:
+    if not delete:
+        _leaving_a_file(args[6:], named)
+
+
+def _leaving_a_file(rest: tuple[Any, ...], named: dict[str, Any]) -> None:
+    """A file that stays in a folder of the user's is not temporary, whatever gave it its name."""
+    if SEAL.closed and (folder := rest[0] if rest else named.get("dir")):
+        usual = {os.path.realpath(each) for each in (tempfile.gettempdir(), "/tmp")}
+        if os.path.realpath(os.fsdecode(folder)) not in usual:
+            _changing(folder)
 
 
 def _guard_open_files() -> None:
@@ -303,7 +326,8 @@ def _guard_process_start(module: Any) -> None:
 
 def _guard_process_messages(module: Any) -> None:
     def sending(*_: Any) -> None:
-        act("process", *_program([sys.executable]), unwinds=False)
+        if SEAL.closed and not CallStack.here().is_housekeeping("file"):  # As a log's queue is.
+            act("process", *_program([sys.executable]), unwinds=False)
 
     check_before(module.Connection, "send send_bytes", sending)
 
@@ -311,8 +335,8 @@ def _guard_process_messages(module: Any) -> None:
 def _guarded_sqlite(connect: Any) -> Any:
     @wraps(connect)
     def guarded(database: Any, *args: Any, **kwargs: Any) -> Any:
-        if SEAL.closed and (file := _sqlite_file(database)) and not os.path.exists(file):
-            act("database", file)
+        if SEAL.closed:
+            _making_database(database)
         if database and len(args) < 5:  # The authorizer is not asked about a cached statement.
             kwargs["cached_statements"] = 0
         connection = connect(database, *args, **kwargs)
@@ -322,6 +346,21 @@ def _guarded_sqlite(connect: Any) -> Any:
         return connection
 
     return guarded
+
+
+def _making_database(database: Any) -> None:
+    if (file := _sqlite_file(database)) and not os.path.exists(file):
+        act("database", file)
+
+
+def _exists(file: str | None, name: str) -> bool:
+    """SQLite asks about `CREATE … IF NOT EXISTS` even where that will do nothing."""
+    query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE"
+    try:
+        with contextlib.closing(_plain_sqlite(file or ":memory:", timeout=1)) as other:
+            return bool(other.execute(query, [name]).fetchall())
+    except sqlite3.Error:
+        return False
 
 
 def _expire_cached_statements() -> None:
@@ -348,7 +387,10 @@ def _authorize(file: str | None, action: int, first: Any, _: Any, schema: Any, _
         altering = action == sqlite3.SQLITE_ALTER_TABLE
         schema = first if altering else schema
         writing = action in _SQL_WRITES and not first.startswith("sqlite_")
-        if altering or writing or action in _SQL_DROPS:
+        creating = action in _SQL_CREATES and not (schema == "main" and _exists(file, first))
+        if action == sqlite3.SQLITE_ATTACH and first:
+            _making_database(first)
+        if altering or writing or creating or action in _SQL_DROPS:
             target = {"main": file, "temp": None}.get(schema, schema)
             if target:
                 act("database", target)
