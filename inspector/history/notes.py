@@ -1,18 +1,26 @@
 """What `record` noted beside the checkpoints, and LangGraph does not keep."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from inspector.errors import Refusal
 from inspector.protocol.reports import Failure, Frame
-from inspector.storage import Address
+from inspector.storage import Address, Database
 from inspector.storage.sql.call_file import CallFile
 from inspector.storage.sql.call_places import call_files
 from inspector.values.secrets import masked, masked_error
+from inspector.values.traces import EXPECTED, TRACES
 
 FAILURE, RUN, BOOKMARK = "failure", "run", "bookmark"
+
+_FRESH_SECONDS = 1  # A recording may still be under way.
+_traced: "WeakKeyDictionary[Database, tuple[float, dict[str, dict[str, Any]]]]" = (
+    WeakKeyDictionary()
+)
 
 
 class Notes:
@@ -38,11 +46,15 @@ class Notes:
         """Return what a run was given, for the first of these checkpoints that began one."""
         return self._find(RUN, list(checkpoint_ids)) if self._files else None
 
-    def runs(self) -> Iterator[Any]:
-        """Yield what each run in these files was given, whatever its thread."""
+    def traced_runs(self) -> Iterator[tuple[str, Any]]:
+        """Yield the thread and the note of each run in these files that has traces of secrets."""
         for path in self._files:
             with suppress(Refusal), CallFile(path) as file:
-                yield from (json.loads(note.json) for note in file.notes(RUN))
+                yield from (
+                    (n.thread or "", json.loads(n.json))
+                    for n in file.notes(RUN)
+                    if TRACES in n.json
+                )
 
     def bookmarks(self) -> list[tuple[str, str, str]]:
         """Return those that came with an export: each one's thread, checkpoint and text."""
@@ -58,6 +70,21 @@ class Notes:
                 if text := next(filter(None, (file.note(kind, id) for id in ids)), None):
                     return json.loads(text)
         return None
+
+
+def expect_secrets(db: Database, thread: str, marker: object) -> None:
+    """Look out for the secrets that a thread's runs were given, and that their notes lack."""
+    if isinstance(marker, dict):
+        EXPECTED.add(marker.get(RUN, marker))
+    until, by_thread = _traced.get(db) or (0, {})
+    if until < time.monotonic():
+        by_thread = {}
+        for owner, note in Notes(db.address).traced_runs():
+            by_thread.setdefault(owner, {})[str(note.get(TRACES))] = note
+            EXPECTED.add(note)  # A fork quotes what its origin was given.
+        _traced[db] = time.monotonic() + _FRESH_SECONDS, by_thread
+    for note in by_thread[thread].values() if thread in by_thread else ():
+        EXPECTED.add(note)
 
 
 def failure_note(failure: Failure) -> dict[str, Any]:

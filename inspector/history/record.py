@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from inspector.history.channels import END, NOT_NODES, PREVIOUS, SENDS, START, is_internal
+from inspector.history.notes import expect_secrets
 from inspector.history.secrets import remember_settings
 from inspector.history.times import time_in
 from inspector.pacing import give_way
@@ -141,6 +142,7 @@ class Record:
         if (meta := read_metadata(self._raw_metadata)) is None:
             meta, self.problem = Metadata(), "its metadata is damaged"
         self.meta = meta
+        expect_secrets(db, row.thread, meta.inspector)
         try:
             envelope = _ENVELOPES[self._tag](data)
         except (KeyError, ValueError, RecursionError):

@@ -13,7 +13,6 @@ from functools import partial
 
 from inspector.analysis.calls.captured import CallKeeper
 from inspector.history.notes import FAILURE, RUN, failure_note
-from inspector.history.traces import with_traces
 from inspector.protocol.rows import Blob
 from inspector.protocol.sightings import (
     TEST_VARIABLE,
@@ -30,6 +29,7 @@ from inspector.storage import SqliteAddress, WriteRow
 from inspector.storage.sql.call_file import HOME, CallFile, NoteRow
 from inspector.storage.sql.call_places import open_for_writing
 from inspector.storage.writing import FullRow, NameTaken
+from inspector.values.traces import with_traces
 
 _Key = tuple[str, str]
 """The app's name for a thread, and a checkpoint's id."""

@@ -10,11 +10,11 @@ from typing import Any
 
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.secrets import BOOKKEEPING, storable_run
-from inspector.history.traces import withheld_texts
 from inspector.protocol.rows import Blob, FullRow, Json, WriteRow
 from inspector.protocol.sightings import RunSeen
 from inspector.values.masked_blobs import Masker
 from inspector.values.secrets import spellings, split_secrets
+from inspector.values.traces import withheld_texts
 
 # Runs without a `thread_id` share one name, and each may have a token of its own.
 _MOST_FOR_A_THREAD = 256

@@ -21,6 +21,7 @@ from inspector.values.model import (
 )
 from inspector.values.objects import MESSAGE_TYPES, SNAPSHOT, array, construct
 from inspector.values.secrets import conceal
+from inspector.values.traces import EXPECTED
 
 Bytes = bytes | msgspec.Raw
 
@@ -39,6 +40,8 @@ def decode(tag: str, data: Bytes) -> Value:
     """Return the value of a blob that is not encrypted."""
     if len(data) > MAX_BYTES:
         return Unreadable(_above_the_limit(len(data)))
+    if EXPECTED:
+        EXPECTED.remember_those_in(bytes(data))
     try:
         if tag == "msgpack":
             return opened(_from_msgpack(data))

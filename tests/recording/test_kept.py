@@ -1,6 +1,8 @@
 """What is kept beside the checkpoints: where it goes, what is said of it, and its removal."""
 
+import json
 import os
+import runpy
 import sqlite3
 import stat
 import subprocess
@@ -207,6 +209,49 @@ def test_an_export_leaves_out_a_contexts_secret_that_the_apps_saver_quotes(proje
     exported = b"".join(contents(Path(name)))
     assert b"GET /orders" in exported
     assert b"q7Zp" not in exported and b"q7Zp".hex().encode() not in exported
+
+
+@pytest.mark.parametrize("by", ["record", "run"])
+def test_views_mask_a_contexts_secret_that_a_checkpoint_quotes(project, inspector, by):
+    context = {"shop_token": f"{by}7Zp2LmX9vB4nR8s"}
+    project.write("""
+        from langgraph.graph import MessagesState, StateGraph
+        def quotes(state, runtime):
+            return {"messages": [f"GET /orders/{runtime.context['shop_token']}"]}
+        graph = StateGraph(MessagesState).add_node(quotes).set_entry_point("quotes")
+    """)
+    if by == "run":
+        given = "--input", '{"messages": ["hi"]}', "--context", json.dumps(context)
+        inspector("run", "own.db", "--graph", "app.py:graph", "--name", "t", *given)
+    else:
+        with api.record(), SqliteSaver.from_conn_string("own.db") as saver:
+            say(runpy.run_path("app.py")["graph"].compile(saver), "hi", "t", context=context)
+
+    for command in ("show", "history"):
+        assert "GET /orders/**********" in run_process(command, "own.db", "t").stdout
+
+
+def test_a_withheld_secret_is_no_changed_request(project, inspector):
+    project.write("""
+        from langchain_core.language_models import FakeListChatModel
+        from langgraph.graph import MessagesState, StateGraph
+        def ask(state, runtime):
+            prompt = f"Sign with {runtime.context['shop_token']}, briefly."
+            return {"messages": [FakeListChatModel(responses=["Done."]).invoke(prompt)]}
+        graph = StateGraph(MessagesState).add_node(ask).set_entry_point("ask").compile()
+    """)
+    context = {"shop_token": "w3Kd8TnY5cH1jP6u"}
+    with api.record():
+        say(runpy.run_path("app.py")["graph"], "hi", context=context)
+
+    def changes():
+        given = "--graph", "app.py:graph", "--context", json.dumps(context), "--json"
+        (row,) = inspector("verify", RUNS, "run-1", "--all", "--recorded-replies", *given).json
+        return row["request_changes"]
+
+    assert changes() == []
+    project.write(Path("app.py").read_text().replace("briefly", "at length"))
+    assert changes() != []
 
 
 def test_an_export_that_is_stopped_leaves_nothing(project, inspector, monkeypatch):

@@ -15,7 +15,7 @@ from inspector.history.channels import ERROR
 from inspector.history.forks import MARKER, MARKER_VERSION, forks_by_origin
 from inspector.history.notes import BOOKMARK, FAILURE, RUN
 from inspector.history.secrets import BOOKKEEPING, storable_run
-from inspector.history.traces import TRACES, remember_thread
+from inspector.history.traces import remember_thread
 from inspector.protocol.rows import Blob, Json
 from inspector.replay.forks.forking import with_origin
 from inspector.replay.forks.packing import joined
@@ -32,6 +32,7 @@ from inspector.values.decode import decrypt, encrypt
 from inspector.values.masked_blobs import Masker
 from inspector.values.redaction import Redactor
 from inspector.values.secrets import is_revealed, split_secrets
+from inspector.values.traces import TRACES
 
 Bookmarks = Iterable[tuple[str, str, str]]
 """The user's notes, each after its thread and its checkpoint's id."""
@@ -230,7 +231,7 @@ class _Cleaner:
             is_structure = key in ("v", "origin", "as_node", "withheld")
             return value if is_structure else self._of_ours.json(value)
 
-        return {key: cleaned(key, value) for key, value in marker.items()}
+        return {key: cleaned(key, value) for key, value in marker.items() if key != TRACES}
 
     def _run(self, run: Json) -> Json:
         kept = dict(run) if is_revealed() else storable_run(run)

@@ -24,6 +24,7 @@ from inspector.storage import Address
 from inspector.storage.writing import FullRow, NameTaken, Writer, write_key
 from inspector.values import MISSING, Cell, Secret, Value, format_path, opened, to_json
 from inspector.values.secrets import always_masked, masked
+from inspector.values.traces import TRACES
 
 _RAN = "ran"
 """In a fork's marker, when a step that had asked was last run."""
@@ -220,6 +221,11 @@ def with_origin(row: FullRow, origin: Origin) -> FullRow:
 
 def with_run(row: FullRow, given: Json) -> FullRow:
     return _marked(row, run=given)
+
+
+def with_traces_of(row: FullRow, given: Json) -> FullRow:
+    """Any checkpoint may quote the run's secrets, and may be the only one that a view reads."""
+    return _marked(row, **{TRACES: given[TRACES]}) if TRACES in given else row
 
 
 def holds_encrypted_threads(destination: Address) -> bool:

@@ -9,11 +9,11 @@ from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History
 from inspector.history.forks import MARKER
 from inspector.history.secrets import storable_run
-from inspector.history.traces import with_traces
 from inspector.protocol.code import Given, Setup
 from inspector.protocol.rows import Json
 from inspector.replay.events import NeedsContext
 from inspector.values import MISSING
+from inspector.values.traces import with_traces
 
 Paths = Sequence[Sequence[str]]
 """Each begins with `context` or `config`."""

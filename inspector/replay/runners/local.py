@@ -369,6 +369,7 @@ class LocalRunner(Launcher):
                     reusable,
                     earlier=list(rows.writes.values()),
                     shared=not ours,
+                    given=given,
                     named=[*options.reuse, *filter(None, [start.models.node])],
                     callers={call.node for call in history.all_calls},
                 ).go(request)

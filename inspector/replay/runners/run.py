@@ -28,7 +28,7 @@ from inspector.replay.events import (
     StepStored,
     Stopped,
 )
-from inspector.replay.forks.forking import in_form, with_run
+from inspector.replay.forks.forking import in_form, with_run, with_traces_of
 from inspector.replay.job import Steps
 from inspector.replay.planning import Plan
 from inspector.replay.process.graphs import CodeInChild
@@ -59,7 +59,7 @@ class GraphRun(Listener):
     shared: bool = False
     """Whether the thread is the app's, and no fork or new thread."""
     given: Json | None = None
-    """What a new thread's first checkpoint keeps of the run."""
+    """What is kept of the run, by a new thread's first checkpoint or a fork's."""
     named: Sequence[str] = ()
     """The nodes that the user has named, besides the one to stop at."""
     callers: Collection[str] = ()
@@ -159,8 +159,8 @@ class GraphRun(Listener):
     def step_made(self, step: StepMade) -> bool:
         assert self._store
         row = step.row
-        if self.given and not (row.ns or row.parent or "+" in row.type):
-            row = with_run(row, self.given)
+        if self.given and "+" not in row.type:
+            row = (with_traces_of if row.ns or row.parent else with_run)(row, self.given)
         self._store.add_checkpoint(row)
         if "+" in row.type:
             self.calls.note_encryption()
