@@ -66,6 +66,19 @@ def handler_id(record: Record, handler: str, node: str, failed_task: str) -> str
     return _dashed(xxh3_128_hexdigest(salt + "".join(parts).encode(errors="replace")))
 
 
+def call_ids(record: Record, function: str, caller: Due, caller_id: str, most: int) -> set[str]:
+    """Return the ids that a node's first calls of a `@task` function have."""
+    if (salt := _salt(record)) is None:
+        return set()
+    paths = [f"~{PULL}, {caller.name}"]
+    if caller.send is not None:
+        paths = [f"~{PUSH}, {caller.send:010}{end}" for end in ("", ", 0000000000")]
+    ns = f"{_ns(record, caller.name)}:{caller_id}|{function}"
+    start = "".join([ns, str(_step(record)), function, PUSH])
+    texts = (f"{start}{path}{number}" for path in paths for number in range(most))
+    return {_dashed(xxh3_128_hexdigest(salt + text.encode(errors="replace"))) for text in texts}
+
+
 def question_number(id: str | None, task_ns: str, most: int) -> int | None:
     """Return how many questions a task asked before the one with this id, if the id tells.
 

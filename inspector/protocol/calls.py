@@ -113,6 +113,8 @@ class Begun(NamedTuple):
     """Middleware's own end, such as `summarization`; or a `CallKind` other than `chat`."""
     sent: Sent | None
     """None where the code uses a provider's own client."""
+    lane: int | None = None
+    """Which of its task's parallel jobs made it, in the order in which they were asked for."""
 
 
 class Decision(NamedTuple):

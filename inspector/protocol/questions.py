@@ -132,6 +132,8 @@ class Mismatched(NamedTuple):
     """Whether it holds only if one of the user's files is newer than the stored question."""
     words: str | None
     """Why the answers are dropped. With None, the stored question's answer is moved here."""
+    is_doubt: bool = False
+    """Whether the answers are kept, and the words are only said."""
 
 
 @dataclass(frozen=True)

@@ -181,6 +181,8 @@ class RecordedAnswers(NamedTuple):
     send_index: int | None
     given: WriteRow | None
     last: Sequence[WriteRow]
+    call: str | None = None
+    """The id of a `@task` call, which nothing else identifies."""
 
 
 class Written(NamedTuple):

@@ -18,7 +18,7 @@ export type AskedCall = { id: string; name: string; args: string };
 
 export type Assign = { spot: Spot; name: string; source: string };
 
-export type Begun = { number: number; caller: Caller | null; agent: string | null; purpose: string | null; sent: Sent | null };
+export type Begun = { number: number; caller: Caller | null; agent: string | null; purpose: string | null; sent: Sent | null; lane?: number | null };
 
 export type Blob = { type: string; data: Uint8Array };
 
@@ -108,7 +108,7 @@ export type LineBreak = { file: string; line: number; condition?: string };
 
 export type ListThreads = { setup: Setup };
 
-export type Mismatched = { number: number; is_stored: boolean; on_new_code: boolean; words: string | null };
+export type Mismatched = { number: number; is_stored: boolean; on_new_code: boolean; words: string | null; is_doubt?: boolean };
 
 export type Misspelling = { wrong: string; known: Array<string> };
 
@@ -146,7 +146,7 @@ export type Ready = { changes: RowChanges; next: Array<Array<string>>; nodes: Ar
 
 export type Recall = { namespace: Array<string>; key: string | null };
 
-export type RecordedAnswers = { path: Array<string>; step: number; send_index: number | null; given: WriteRow | null; last: Array<WriteRow> };
+export type RecordedAnswers = { path: Array<string>; step: number; send_index: number | null; given: WriteRow | null; last: Array<WriteRow>; call?: string | null };
 
 export type RecordedResult = { path: Array<string>; calls: Array<AskedCall>; whole_task: boolean };
 

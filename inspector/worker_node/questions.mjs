@@ -121,6 +121,7 @@ export async function guardAnswers(scene, task, askedAt) {
     const isStored = () => isDeepStrictEqual(plain(question), plain(stored.value));
     const rule = rules.find((each) => each.number === number && each.is_stored === isStored());
     if (!rule || (rule.on_new_code && !usersFiles().some(isNewer))) return;
+    if (rule.is_doubt) return notice(rule.words ?? "");
     rules = [];
     if (rule.words === null) return void answers.splice(number, 0, ...answers.splice(place, 1));
     answers.length = 0;

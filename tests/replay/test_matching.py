@@ -184,3 +184,33 @@ builder = chain(MessagesState, ask=ask)
         outcome = app.command("verify", "--all", *more)
         assert (outcome.status, outcome.json[0]["result"]) == (1, "different")
         assert "No model was asked" in outcome.json[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "votes",
+    [
+        "list(ThreadPoolExecutor(3).map(vote, range(3)))",
+        "RunnableLambda(vote).batch(list(range(3)))",
+        "[each.result() for each in [task(vote)(n) for n in range(3)]]",
+    ],
+)
+def test_parallel_jobs_that_ask_the_same_each_get_their_own_reply(make_app, votes):
+    source = f"""
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.runnables import RunnableLambda
+from langgraph.func import task
+model, ORDER = FakeListChatModel(responses=list("abc")), [2, 0, 1]
+done = [threading.Event() for _ in range(4)]
+def vote(n):
+    done[0].set()
+    done[ORDER.index(n)].wait()
+    said = model.invoke("Yes or no?").text
+    done[ORDER.index(n) + 1].set()
+    return said
+builder = chain(ask=lambda state: {{"log": {votes}}})
+"""
+    app = captured(make_app, source).changed("[2, 0, 1]", "[1, 2, 0]")
+
+    assert replay(app).json["values"]["log"] == list("bca")

@@ -169,10 +169,35 @@ def test_questions_that_changed_places_are_asked_anew(make_app):
     assert [question["value"] for question in again["interrupts"]] == ["Delete it?"]
     assert answered(swapped, again["thread"], "no", "yes")["values"]["log"] == right
 
-    for old, new, first in [("a backup", "it", "Keep it?"), ('["Keep', '["Sure?", "Keep', "Sure?")]:
-        for edit in ([], ["--set", "n=1"]):
-            asking = app.changed(old, new).resume("--answer", "no", *edit)
-            assert [question["value"] for question in asking["interrupts"]] == [first]
+    longer = app.changed('["Keep', '["Sure?", "Keep')
+    failed = longer.resume("--answer", "no")
+    assert "no longer asks what it asked" in failed["error"]
+    assert longer.resume(thread=failed["thread"])["interrupts"][0]["value"] == "Sure?"
+
+
+@pytest.mark.parametrize(
+    "asks",
+    [
+        "said = [interrupt(question) for question in 'ABC']",
+        "while len(said) < 3: said.append(interrupt('And then?'))",
+        "for _ in range(3): said.append(interrupt('And then?'))",
+        "said = [interrupt([q, str(uuid.uuid4()), f'{datetime.datetime.now()}']) for q in 'ABC']",
+    ],
+)
+def test_a_copy_of_the_code_keeps_the_stored_answers(make_app, asks):
+    from langgraph.types import Command
+
+    app = make_app(f"""
+        import datetime, uuid
+        def ask(state):
+            said = []
+            {asks}
+            return {{"log": said}}
+        builder = chain(ask=ask)
+    """)
+    app.record({}, Command(resume="a"), Command(resume="b"))
+
+    assert app.changed("said", "told").resume("--answer", "c")["values"]["log"] == list("abc")
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ class CallKeeper:
             "response": reply is not ended.reply,
         }
         head |= {name: value for name, value in rare.items() if value}
+        head |= {} if begun.lane is None else {"lane": begun.lane}
         file = self._file = self._file or open_for_writing(self._address)
         # Without a key, a digest would confirm a guess at an encrypted message.
         key = os.environ[KEY_VARIABLE].encode()[:64] if self.encrypted else b""
@@ -292,6 +293,7 @@ class _CallReader:
             run=row.run,
             response=response,
             choices=head.get("choices"),
+            lane=head.get("lane"),
         )
 
     def _value(self, id: int, read: Callable[[bytes], Value] | None = None) -> Value:

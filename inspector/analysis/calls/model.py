@@ -118,6 +118,8 @@ class ModelCall(NamedTuple):
     """What a provider's own client received, or the error that a provider sent."""
     choices: Json | None = None
     """The other replies, where a LangChain model was asked for several."""
+    lane: int | None = None
+    """Which of its task's parallel jobs made it."""
 
     @property
     def is_chat(self) -> bool:

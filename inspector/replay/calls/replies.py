@@ -55,6 +55,10 @@ class _Visit:
     replies: list[_RecordedReply]
     paired: bool = False
 
+    def replies_for(self, made: Made) -> list[_RecordedReply]:
+        """Parallel jobs may all ask the same, and each is to get the reply that it got then."""
+        return sorted(self.replies, key=lambda r: (r.is_spare, r.call.lane != made.begun.lane))
+
 
 class RecordedReplies:
     """Hands out each reply of a recording once. Nothing is read until that is needed."""
@@ -118,7 +122,7 @@ class RecordedReplies:
         own = self._pairs.get(key)
         # The same request may have been made twice, with two replies: the nearest goes first.
         for visit in sorted(visits, key=lambda v: (v is not own, v.position != caller.position)):
-            for reply in visit.replies:
+            for reply in visit.replies_for(made):
                 if not reply.taken and _is_same_request(reply.call, made):
                     if key not in self._pairs and not visit.paired:
                         self._pairs[key], visit.paired = visit, True
@@ -283,7 +287,7 @@ def _only_one_meant(visit: _Visit, made: Made) -> _RecordedReply | None:
     """Return the reply of a recorded task that a changed or unknown request must stand for."""
     possible = [
         reply
-        for reply in visit.replies
+        for reply in visit.replies_for(made)
         if not reply.is_spare and (reply.by_order or not reply.taken)
         if _can_deliver(reply.call, made)
     ]

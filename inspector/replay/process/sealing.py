@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -119,7 +120,7 @@ class Sealing(ToolListener):
         task = self._results[str(ids[0])]
         if asked.whole_task:
             own = {id for id, each in self._results.items() if each is task}
-            if task.path != tuple(asked.path) or own != set(ids):
+            if not task.is_of(asked.path) or own != set(ids):
                 return None
         rows = [row for row in task.task.rows if row.channel not in CONTROL_WRITES]
         return RecordedWrites(rows, {str(id): c.id for id, c in zip(ids, asked.calls, strict=True)})
@@ -128,7 +129,9 @@ class Sealing(ToolListener):
     def _results(self) -> dict[str, RecordedTask]:
         """The task that first wrote the result of each call, by the call's id."""
         results: dict[str, RecordedTask] = {}
-        for task in self._recording() if self._recording else ():
+        nodes = self._recording() if self._recording else ()
+        steps = {node.checkpoint.id: node for node in nodes}.values()
+        for task in [*(call for node in steps for call in node.functions()), *nodes]:
             if task.task.finished:
                 for id in _ids_answered_by(task):
                     # A subgraph's node repeats the messages that were written inside it.
@@ -180,7 +183,8 @@ def _ids_answered_by(task: RecordedTask) -> Iterator[str]:
 def _call_of(task: RecordedTask, id: str) -> tuple[str, Any] | None:
     """Return the name and arguments of a call, from the input or the writes of its task."""
     given = opened(task.input())
-    for value in [given, *(given.values() if isinstance(given, dict) else ()), *_written(task)]:
+    written = (value for each in (task, *task.functions()) for value in _written(each))
+    for value in chain([given], given.values() if isinstance(given, dict) else (), written):
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict) and item.get("id") == id and "args" in item:
                 return item.get("name", ""), to_json(item["args"])

@@ -119,30 +119,35 @@ def mismatches(asked: Answering, *, is_edited: bool) -> Iterator[Mismatched]:
 
     LangGraph matches answers to a task's questions by their order alone, and stores only the last
     question. A question may differ each time, as when a model words it or the state is edited. So
-    while the code is older than the question, the same place means the same question.
+    while the code is older than the question, the same place means the same question. A newer file
+    proves nothing by itself, since a checkout or a copy makes one too.
     """
     node, answers, place = asked.node, asked.answers, asked.place
     # Tools that run side by side ask in any order.
     is_shared = asked.runs_several_tools and not is_edited
     for number, is_stored in product(range(min(place + 1, answers)), (True, False)):
-        is_unknown = not is_stored and number < place
         if is_stored and number == place:
+            continue
+        if not is_stored and number < place:
+            doubt = (
+                f"The code may have changed, and LangGraph stores only the last question of {node}."
+                " Its earlier answers are used in their order. If you have changed its questions,"
+                " resume at its step with no answer."
+            )
+            if number == 0:
+                yield Mismatched(number, is_stored, on_new_code=True, words=doubt, is_doubt=True)
             continue
         if is_stored and is_shared and place < answers:
             yield Mismatched(number, is_stored, on_new_code=False, words=None)
             continue
-        reason = (
-            f"The code has changed, and LangGraph stores only the last question of {node}."
-            if is_unknown
-            else f"{node} does not ask the question that the answer was given for."
-        )
         words = (
             f"{node} no longer asks what it asked when it was answered, so its answers are"
             " dropped. Resume it to be asked from its first question."
             if number
-            else f"{reason} So no answer is used, and it asks anew."
+            else f"{node} does not ask the question that the answer was given for. So no answer is"
+            " used, and it asks anew."
         )
-        yield Mismatched(number, is_stored, is_unknown or not is_shared, words)
+        yield Mismatched(number, is_stored, not is_shared, words)
 
 
 class Approval(NamedTuple):

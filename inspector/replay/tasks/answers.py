@@ -37,6 +37,9 @@ def askers_in(task: RecordedTask) -> Iterator[Asker]:
     askers = [each for each in (task, *task.inner()) if each.task.interrupts]
     root = history.stack(task.checkpoint)[0]
     questions = list(questions_at(history, root)) if askers else []
+    calls = {call.task.id: call for each in askers for call in each.functions()}
+    for call in (call for call in calls.values() if call.task.interrupts and call.task.answers):
+        yield _asking_call(call)
     for each in askers:
         place = each.checkpoint, each.task.interrupts[0]
         question = next((q for q in questions if (q.checkpoint, q.asked) == place), None)
@@ -47,6 +50,16 @@ def askers_in(task: RecordedTask) -> Iterator[Asker]:
         given = next(iter(_answers_of(each.task.id, each.task.rows)), None)
         step = (each.step or 0) + 1
         yield Asker(RecordedAnswers(each.path, step, each.send_index, given, bare), question)
+
+
+def _asking_call(call: RecordedTask) -> Asker:
+    task = call.task
+    given = _answers_of(task.id, task.rows)[0]
+    answers = RecordedAnswers(call.path, 0, None, given, [], task.id)
+    asked, is_open = task.interrupts[0], not task.finished
+    return Asker(
+        answers, TurnQuestion(call.checkpoint, task.name, asked, task.answers, is_open, None)
+    )
 
 
 def _answers_of(task: str, rows: Sequence[WriteRow]) -> list[WriteRow]:

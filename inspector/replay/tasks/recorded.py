@@ -6,6 +6,8 @@ from typing import NamedTuple
 from inspector.errors import Refusal, suggest
 from inspector.history import Checkpoint, Filter, History, Task, graph_path, list_threads
 from inspector.history.channels import START
+from inspector.history.task_ids import call_ids
+from inspector.history.tasks import CALL
 from inspector.replay.forks.selection import made_call, whole_past
 from inspector.storage import Database
 from inspector.values import Value, opened
@@ -42,6 +44,19 @@ class RecordedTask(NamedTuple):
         call, start = self.history.call_of(self.checkpoint), self.history.caller(self.checkpoint)
         task = self.history.calling_task(call) if call else None
         return RecordedTask(self.history, start, task) if start and task else None
+
+    def functions(self) -> list["RecordedTask"]:
+        """Return the `@task` calls of its step. Nothing that is stored need say whose they are."""
+        tasks = self.history.tasks(self.checkpoint)
+        return [self._replace(task=task) for task in tasks if task.name == CALL]
+
+    def is_of(self, path: Sequence[str]) -> bool:
+        """Return whether it is a task of that node, or a call of that `@task` function."""
+        if self.task.name != CALL:
+            return self.path == tuple(path)
+        record, tasks = self.history.record(self.checkpoint), self.history.tasks(self.checkpoint)
+        ids = (call_ids(record, path[-1], t.due, t.id, len(tasks)) for t in tasks if t.due)
+        return any(self.task.id in each for each in ids)
 
     def inner(self) -> Iterator["RecordedTask"]:
         """Yield the tasks of the subgraphs that it ran, at any depth."""

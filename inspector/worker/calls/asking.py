@@ -11,7 +11,7 @@ from typing import NoReturn
 from ...protocol.calls import Begun, Caller, Decision, Ended, HttpRequest, Outgoing, Ruling, Sent
 from ...protocol.questions import CallBegun, CallEnded, CallReady, StopWouldBeCaught
 from ..internals import StartingTask
-from ..internals.models import ChatCall, forget_cached_replies, origin
+from ..internals.models import ChatCall, forget_cached_replies, lane, origin
 from ..link import Link
 from . import changing
 from .capturing import Observation, describe, purpose_of, watch_calls
@@ -92,7 +92,9 @@ class RunCalls:
     def _begin(self, call: ChatCall | None, kind: str | None = None) -> tuple[Begun, Decision]:
         agent, purpose = origin(call)
         sent = describe(call) if call else None
-        begun = Begun(next(self._numbers), self._find_caller(), agent, kind or purpose, sent)
+        begun = Begun(
+            next(self._numbers), self._find_caller(), agent, kind or purpose, sent, lane()
+        )
         return begun, self._link.ask(CallBegun(begun))
 
     def _rule(self, outgoing: Outgoing) -> Ruling:

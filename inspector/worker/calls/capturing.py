@@ -21,6 +21,7 @@ from ..internals.models import (
     Watcher,
     call_that_sends,
     enclosing_call,
+    lane,
     origin,
     running_task,
     watch_models,
@@ -57,7 +58,7 @@ def capture_calls(keep: Callable[[str, Begun, Ended], None]) -> Callable[[], Non
         if (task := running_task()) is None:
             return None
         agent, purpose = origin(call)
-        begun = Begun(next(numbers), task[1], agent, kind or purpose, None)
+        begun = Begun(next(numbers), task[1], agent, kind or purpose, None, lane())
 
         def report(ended: Ended) -> None:
             told = traced.pop(id(call), None)

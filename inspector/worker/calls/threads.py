@@ -10,13 +10,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 T = TypeVar("T")
 _Values = dict[ContextVar[Any], Any]
 
 _variables: list[ContextVar[Any]] = []
 _handed: "WeakKeyDictionary[threading.Thread, _Values]" = WeakKeyDictionary()
+_submitted: ContextVar[tuple[object, int]] = ContextVar("submitted", default=(None, 0))
+"""The pool that this context last gave a job, and that job's number."""
 
 
 def inherited(variable: ContextVar[T | None]) -> Callable[[], T | None]:
@@ -28,6 +30,12 @@ def inherited(variable: ContextVar[T | None]) -> Callable[[], T | None]:
 def _read(variable: ContextVar[T | None]) -> T | None:
     value = variable.get(None)
     return _handed.get(threading.current_thread(), {}).get(variable) if value is None else value
+
+
+def pool_job(variable: ContextVar[T]) -> tuple[int, T | None] | None:
+    """Return the number of this thread's job among its sender's, and the variable's value there."""
+    handed = _handed.get(threading.current_thread(), {})
+    return (handed[_submitted], handed.get(variable)) if _submitted in handed else None
 
 
 def _values() -> _Values:
@@ -46,7 +54,10 @@ def watch_threads() -> Callable[[], None]:
 
     @functools.wraps(real_submit)
     def submit(pool: Any, job: Any, /, *args: Any, **kwargs: Any) -> Any:
-        values = _values()
+        last, number = _submitted.get()
+        number = number + 1 if last == ref(pool) else 0
+        _submitted.set((ref(pool), number))
+        values = {**_values(), _submitted: number}
 
         def handed_job() -> Any:
             _handed[threading.current_thread()] = values

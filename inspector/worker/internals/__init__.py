@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from ...protocol.channels import JOIN, NULL_TASK, SENDS, START
+from ...protocol.channels import JOIN, NULL_TASK, RETURN, SENDS, START
 
 # `needs` says what is missing, and must be importable from this package when something is.
 with suppress(ImportError):
@@ -99,14 +99,23 @@ def supervise_tasks(around: Callable[[StartingTask], AbstractContextManager[bool
     run, arun = runner.run_with_retry, runner.arun_with_retry
 
     def supervised(task: Any, *args: Any, **kwargs: Any) -> Any:
+        result = None
         with around(StartingTask(task)) as wanted:
-            return run(task, *args, **kwargs) if wanted else None
+            result = run(task, *args, **kwargs) if wanted else None
+        return _result(task, result)
 
     async def asupervised(task: Any, *args: Any, **kwargs: Any) -> Any:
+        result = None
         with around(StartingTask(task)) as wanted:
-            return await arun(task, *args, **kwargs) if wanted else None
+            result = await arun(task, *args, **kwargs) if wanted else None
+        return _result(task, result)
 
     runner.run_with_retry, runner.arun_with_retry = supervised, asupervised
+
+
+def _result(task: Any, own: Any) -> Any:
+    """Return what a `@task` hands to its caller. It may have been given other writes."""
+    return next((value for channel, value in task.writes if channel == RETURN), own)
 
 
 class _NothingToWaitFor:

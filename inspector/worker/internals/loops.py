@@ -75,6 +75,18 @@ class Loop:
     def has_task(identity: Any, task_id: str | None) -> bool:
         return task_id in getattr(identity, "tasks", ())
 
+    @staticmethod
+    def node_of(identity: Any, task_id: str) -> tuple[str, str]:
+        """Return the id and the name of a task, or of the node that called that `@task`."""
+        tasks = dict(identity.tasks)
+        task = tasks[task_id]
+        path = task.path
+        while path[0] == constants.PUSH and isinstance(path[1], tuple):
+            path = path[1]
+        if path is not task.path:
+            task = next((each for each in tasks.values() if each.path == path), task)
+        return task.id, task.name
+
     def task_name(self, task_id: str) -> str | None:
         return getattr(getattr(self.identity, "tasks", {}).get(task_id), "name", None)
 

@@ -25,7 +25,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import Field
 
 from ...protocol.calls import Caller
-from ..calls.threads import inherited
+from ..calls.threads import inherited, pool_job
 from . import node_path
 
 _FOR_TRACING = ("callbacks", "tags", "metadata", "run_name", "run_id", "run_manager", "config")
@@ -221,6 +221,22 @@ def running_task() -> tuple[str, Caller] | None:
         return None
     node, _, task = own.partition(":")
     return str(settings.get("thread_id")), Caller(checkpoint, task, (*node_path(ns), node), ())
+
+
+def lane() -> int | None:
+    """Return which of a task's parallel jobs or `@task` calls is running, in the order of asking.
+
+    That is the same in every run, unlike the order in which their threads get to a model.
+    """
+    config, job = _config() or {}, pool_job(var_child_runnable_config)
+    if job and _namespace(job[1] or {}) == _namespace(config):
+        return job[0]
+    path: Any = config.get("metadata", {}).get("langgraph_path") or ()
+    return path[2] if len(path) > 3 and path[-1] is True and isinstance(path[2], int) else None
+
+
+def _namespace(config: Mapping[str, Any]) -> object:
+    return config.get("configurable", {}).get("checkpoint_ns")
 
 
 def watch_models(watcher: Watcher) -> Callable[[], None]:

@@ -54,7 +54,7 @@ NEEDS = [
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._combine_llm_outputs _normalize_messages"),
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._iter_v2_events", since="1.4"),
     *_rows(Feature.MODELS, _CHAT, "BaseChatModel._aiter_v2_events", since="1.4"),
-    *_rows(Feature.RECORDING, _CONSTANTS, "CONFIG_KEY_RUNTIME CONFIG_KEY_TASK_ID"),
+    *_rows(Feature.RECORDING, _CONSTANTS, "CONFIG_KEY_RUNTIME CONFIG_KEY_TASK_ID PUSH"),
     *_rows(Feature.RECORDING, "langgraph._internal._typing", "MISSING"),
     *_rows(Feature.RECORDING, "langgraph.pregel._algo", "task_path_str"),
     *_rows(Feature.RECORDING, "langgraph.pregel._loop", "PregelLoop._put_checkpoint"),

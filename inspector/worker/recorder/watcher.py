@@ -119,9 +119,12 @@ class GraphWatcher:
             return "none"
         return "memory" if is_a(loop.saver, InMemorySaver) else "own"
 
-    def _run_of(self, task: str | None) -> _WatchedRun | None:
+    def _loop_of(self, task: str | None) -> Any:
         loops = filter(None, (reference() for reference in self._runs.keyrefs()))
-        return next((self._runs[loop] for loop in loops if Loop.has_task(loop, task)), None)
+        return next((loop for loop in loops if Loop.has_task(loop, task)), None)
+
+    def _run_of(self, task: str | None) -> _WatchedRun | None:
+        return self._runs[loop] if (loop := self._loop_of(task)) else None
 
     def made_checkpoint(self, loop: Loop) -> None:
         run = self._runs.get(loop.identity)
@@ -164,8 +167,13 @@ class GraphWatcher:
         self._spool.send(seen)
 
     def _model_called(self, _: str, begun: Begun, ended: Ended) -> None:
-        run = self._run_of(begun.caller.task) if begun.caller else None
-        if run and run.saver != "encrypting":
+        if not ((caller := begun.caller) and (loop := self._loop_of(caller.task))):
+            return
+        if (run := self._runs[loop]).saver != "encrypting":
+            task, node = Loop.node_of(loop, caller.task)
+            begun = begun._replace(
+                caller=caller._replace(task=task, path=(*caller.path[:-1], node))
+            )
             self._spool.send(CallSeen(run.thread, run.began, begun, ended, run.saver == "own"))
 
     def saver_put(self, saver: Any, config: Any, checkpoint: Any, metadata: Any) -> None:

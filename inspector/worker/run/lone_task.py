@@ -127,7 +127,11 @@ class LoneTask(Supervisor):
     def _give_recorded_answers(self, task: StartingTask) -> None:
         index = self._wanted.send_index if task is self._found else task.send_index
         key = tuple(task.path), task.step, index
-        fitting = (n for n, a in self._answers.items() if (a.path, a.step, a.send_index) == key)
+        fitting = (
+            number
+            for number, each in self._answers.items()
+            if (each.call == task.id if task.is_call else key == each[: len(key)])
+        )
         if (asker := next(fitting, None)) is None:
             return
         recorded, value = self._answers.pop(asker), self.scene.saver.value

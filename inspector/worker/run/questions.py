@@ -1,6 +1,7 @@
 """Showing a task's questions to the parent's rules, so that none takes another's answer."""
 
 import os
+import re
 from typing import Any
 
 from ...protocol.call_copies import calls_of
@@ -12,6 +13,11 @@ from ..edit.call_copies import messages_in
 from ..graph.ownership import users_modules
 from ..internals import StartingTask
 from ..scene import Scene
+from .repeating import is_asked_in_a_loop
+
+_TIME_OR_ID = re.compile(
+    rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}"
+)
 
 
 class QuestionsChanged(ValueError):
@@ -43,6 +49,11 @@ def guard_answers(scene: Scene, task: StartingTask, request: RunRequest) -> None
         rule = is_watched and rules.get((number, _as_stored(scene, question) == stored))
         if not rule or (rule.on_new_code and not _code_is_newer(asked_at)):
             return
+        if rule.is_doubt:
+            scene.link.notice(rule.words or "")
+            return
+        if rule.is_stored and rule.on_new_code and is_asked_in_a_loop():
+            return
         rules.clear()
         if rule.words is None:
             task.answers.insert(number, task.answers.pop(place))
@@ -58,9 +69,9 @@ def guard_answers(scene: Scene, task: StartingTask, request: RunRequest) -> None
 
 
 def _as_stored(scene: Scene, question: Any) -> object:
-    """Return a value as it would be stored and read back, which makes a list of a tuple."""
+    """Return a value as it would be stored and read back, less what is new in every run."""
     serde = scene.saver.serde
-    return scene.export(serde.loads_typed(serde.dumps_typed(question)))
+    return _TIME_OR_ID.sub(b"", scene.export(serde.loads_typed(serde.dumps_typed(question))).data)
 
 
 def _code_is_newer(moment: float) -> bool:

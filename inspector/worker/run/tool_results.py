@@ -86,7 +86,10 @@ class SealedTask(_Stoppable):
 
     @cached_property
     def calls(self) -> list[AskedCall]:
-        return _open_calls(self.task.input)
+        if not self.task.is_call:
+            return _open_calls(self.task.input)
+        listed, named = self.task.input
+        return next(filter(None, map(_open_calls, [*listed, *named.values()])), [])
 
     def recorded(self) -> list[Write] | None:
         return self._recorded_writes(whole_task=True)
