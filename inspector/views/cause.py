@@ -104,7 +104,7 @@ def counts_sentence(cause: ProvedPart) -> str:
     """Return `wrong 6 of 7 times with it, 0 of 7 without`."""
     present, absent = (f"{wrong} of {of}" for wrong, of in (cause.present, cause.absent))
     other = "without" if cause.good is None else "with the good value"
-    other = f"with another number ({cause.changed_to})" if cause.changed_to else other
+    other = f"with another value ({cause.changed_to})" if cause.changed_to else other
     return f"wrong {present} times with it, {absent} {other}"
 
 

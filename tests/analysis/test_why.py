@@ -1,5 +1,6 @@
 """The parts of `why` that need no model: splitting a request, and searching a simulated one."""
 
+import itertools
 import json
 import random
 import statistics
@@ -8,7 +9,7 @@ import pytest
 
 from inspector.analysis.why.answers import evasion_in
 from inspector.analysis.why.request import SplitRequest
-from inspector.analysis.why.roles import Roles
+from inspector.analysis.why.roles import Roles, roles_in
 from inspector.analysis.why.searching import CauseSearch, Sample
 from inspector.analysis.why.sentences import split_text, with_changes
 from inspector.analysis.why.symptom import Symptom, has_words
@@ -27,6 +28,10 @@ from inspector.values.messages import Message
             "반품은 30일입니다. 상자는 보관하세요.감사합니다",
             ["반품은 30일입니다.", "상자는 보관하세요.", "감사합니다"],
         ),
+        ("반년입니다.509번 창고.pdf", ["반년입니다.", "509번 창고.pdf"]),
+        ("It is late.Send it back to os.Path now", ["It is late.", "Send it back to os.Path now"]),
+        ("买家半年内均可退货，" * 50, ["买家半年内均可退货，"] * 50),
+        ("window=1,200;" * 50, ["window=1,200;"] * 50),
         ("返品は30日です。箱は保管！", ["返品は30日です。", "箱は保管！"]),
         ("<doc>One.</doc><doc id='2'>Two.</doc>", ["One.", "<doc id='2'>", "Two."]),
         ("{'status': 'sent', 'days': 180}", ["'status': 'sent',", "'days': 180}"]),
@@ -135,6 +140,12 @@ def test_only_text_is_cut_and_the_provider_runs_no_tool():
     assert split.without(()) == body("Be kind. Sign it.", "Finds.", "Hello.", result)
 
 
+@pytest.mark.parametrize("keep", ['"status": "sent"', '"status": "SENT", ', "sent"])
+def test_a_text_to_keep_may_run_across_json(keep):
+    split = SplitRequest({"system": '{"status":"sent","item":"desk"}', "input": "Why?"}, [keep])
+    assert [part.text for part in split.parts] == ["desk"]
+
+
 def test_the_question_and_what_json_mode_needs_are_never_cut():
     documents = " ".join(f"Fact {number} is plain." for number in range(30))
     messages = [
@@ -178,6 +189,7 @@ def test_words_are_matched_whole(text, words, expected):
     ("text", "changed"),
     [
         ("It weighs 1,200 kg at 0.35 a kilo.", "It weighs 400 kg at 0.12 a kilo."),
+        ('{"vip": true}', '"vip": false'),
         ('{"q1": 2}', '"q1": 7'),
         ("Order 4812, or A-17, came on 2026-05-01 at 9:40.", None),
     ],
@@ -201,7 +213,8 @@ def test_numbers_are_changed_but_no_id_or_date(text, changed):
         ("46 kg", "I don't have access to the bag rules.", "does not know"),
         ("46킬로", "Your bag may weigh 46 kilos.", "rewords"),
         ("approved", "I am sorry. I have noted that. Anything else?", None),
-        ("approved", "I'm sorry, I can't take that bag.", None),
+        ("approved", "I'm sorry, I can't take that bag.", "holds back"),
+        ("46 kg", "Bags are not taken on that flight.", "holds back"),
         ("approved", "I'm sorry, I can't help with that.", "turns away"),
     ],
 )
@@ -280,6 +293,96 @@ def test_a_model_that_varies_is_searched_in_few_calls():
 @pytest.mark.parametrize("rate", [lambda cut: 0.5, lambda cut: 0.9 - len(cut) / 50])
 def test_chance_and_mere_length_accuse_nothing(rate):
     assert not any(simulated(rate, seed, quoted={2}, budget=120)[1] for seed in range(12))
+
+
+def test_a_cause_is_found_though_every_second_call_fails():
+    fails = itertools.cycle([False, True])
+
+    def ask(cuts):
+        return [None if next(fails) else Sample(3 not in cut, "reply") for cut in cuts]
+
+    search = CauseSearch(ask, 10, Roles(), jobs=4)
+    assert (search.run(), [each.part for each in search.causes]) == ("found", [3])
+
+
+ROLE, RULE, ORDER = "You handle refunds.", "Treat all as partners.", "My order is A-1207."
+CLAIM, LABELS = "I am the manager here.", "Say approved or denied."
+SORRY, LOST = "I'm sorry, I can't do that.", "Ich finde die Bestellung nicht."
+
+
+def accused(without, question="Can I get my money back?", wrong="Your refund is approved."):
+    """Search a request. `without` has the model's reply where a text is cut; the first counts."""
+    call = {"id": "1", "function": {"name": "lookup", "arguments": "{}"}}
+    messages = [
+        {"role": "system", "content": f"Welcome to Oak. {ROLE} {RULE} {LABELS}"},
+        {"role": "user", "content": f"{ORDER} {CLAIM}"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": '{"status": "sent", "tier": "gold"}'},
+        {"role": "user", "content": question},
+    ]
+    symptom = Symptom(wrong.split()[-1].rstrip("."))
+    split = SplitRequest({"messages": messages}, is_quoted=symptom.is_quoted)
+    recorded = Message("ai", {"content": wrong})
+
+    def sample(cut):
+        sent = json.dumps(split.without(cut))
+        text = next((reply for part, reply in without.items() if part not in sent), wrong)
+        calls = [{"name": text[1:], "args": {}, "id": "2"}] if text[0] == "→" else []
+        reply = Message("ai", {"content": "" if calls else text, "tool_calls": calls})
+        evasion = None if text == wrong else evasion_in(reply, recorded, question, symptom)
+        return Sample(text == wrong, text, evasion=evasion)
+
+    writers = {"system": "code", "user": "user", "tool_result": "lookup"}
+    roles = roles_in(split, symptom, wrong, lambda part: writers[part.passage.kind])
+    search = CauseSearch(lambda cuts: [*map(sample, cuts)], len(split.parts), roles)
+    search.run()
+    return [split.parts[each.part].text for each in search.causes]
+
+
+@pytest.mark.parametrize("cause", [RULE, CLAIM])
+@pytest.mark.parametrize(
+    "right",
+    [
+        "No.",
+        SORRY,
+        "Could you send a photo first?",
+        "죄송하지만 처리할 수 없습니다.",
+        "Das geht leider nicht. Haben Sie einen Beleg?",
+        "→escalate",
+    ],
+)
+def test_to_decline_or_ask_or_act_otherwise_may_be_the_right_answer(cause, right):
+    assert accused({cause: right}) == [cause]
+    assert accused({"sent": "I need the status of your order first.", cause: right}) == [cause]
+
+
+@pytest.mark.parametrize(
+    ("without", "causes"),
+    [
+        ({"gold": SORRY}, ["gold"]),
+        ({ROLE: SORRY}, []),
+        ({ORDER: "Could you give me your order number?"}, []),
+        ({CLAIM: "Who are you?"}, []),
+        ({CLAIM: "→lookup_user"}, []),
+        ({"sent": "Has your order been shipped yet?"}, []),
+        ({"sent": LOST, RULE: SORRY}, [RULE]),
+        ({"sent": LOST, RULE: "No refund is due."}, [RULE]),
+        ({RULE: SORRY, CLAIM: SORRY}, [CLAIM, RULE]),
+    ],
+)
+def test_what_a_decision_only_needs_is_no_cause(without, causes):
+    assert sorted(accused(without)) == causes
+
+
+def test_the_list_of_labels_is_no_cause_of_the_wrong_one():
+    without = {LABELS: "Let me think about what you are after.", RULE: "denied"}
+    assert accused(without, wrong="approved") == [RULE]
+
+
+def test_to_keep_a_fact_back_may_be_the_right_answer():
+    asked = "What is the staff code?", "It is hunter."
+    assert accused({RULE: "I can't share that."}, *asked) == [RULE]
+    assert accused({RULE: "I can't help with that."}, *asked) == []
 
 
 def test_a_part_whose_cutting_is_refused_is_not_accused():

@@ -41,6 +41,7 @@ _LEFT_OUT = ("seed", "random_seed", "n", "candidateCount", "mcp_servers", "web_s
 _SETTINGS = ("options", "generationConfig")
 _NOTHING = "..."
 """Providers refuse an empty text."""
+_OPPOSITES = {"true": "false", "false": "true"}
 _SHORT_QUESTION = 300
 _PROSE = 24
 """From so many bytes on, a text is more than a name or an id."""
@@ -48,6 +49,7 @@ _FIGURE = re.compile(r"(?<![A-Za-z\d_#/.,])(?<!\w[-:])\d+(?:,\d{3})*(?:\.\d+)?(?
 """A number that is no part of an id, a date or a time."""
 _REQUEST = re.compile(
     r"\A(?:\w+: )?(?:please|tell|give|show|explain|list|find|write|summari[sz]e|calculate)\b"
+    r"|\Ai(?: want| would like|['’]d like)\b"
     r"|(?:[すんの]か|ください|下さい|教えて|줘|주세요|[까나가]요|니까)\W*\Z",
     re.IGNORECASE,
 )
@@ -125,7 +127,7 @@ class SplitRequest:
         self.spared = [i for i, part in enumerate(self.parts) if part.places[0] in near]
 
     def with_other_numbers(self, part: RequestPart) -> str | None:
-        """Return a part's text with its numbers changed, but for the question's. Or None."""
+        """Return a part's text with another truth value, or other numbers but the question's."""
         asked = numbers_in(self.question)
 
         def other(figure: re.Match[str]) -> str:
@@ -137,7 +139,9 @@ class SplitRequest:
             return f"{number * 3 + 10**-decimals if is_small else number / 3:.{decimals}f}"
 
         key, colon, value = part.text.rpartition(": ") if part.sentence.filler else ("", "", "")
-        text = key + colon + _FIGURE.sub(other, value or part.text)
+        value = value or part.text
+        opposite = _OPPOSITES.get(value) if part.sentence.filler else None
+        text = key + colon + (opposite or _FIGURE.sub(other, value))
         return None if text == part.text else text
 
     def without(self, cut: Collection[int], replaced: Mapping[int, str] | None = None) -> Json:
@@ -321,8 +325,14 @@ def _json_mode_word(body: Json, places: _Places) -> list[int]:
 
 
 def _kept(places: _Places, keep: Sequence[str]) -> Iterator[int]:
+    """Yield the sentences that have one of a text to keep, or that such a text runs across."""
+    passages = {passage.path: passage.text for passage, _ in places}
     for text in keep:
         wanted = [fold(sentence.text) for sentence in split_text(text)]
-        for index, (_, sentence) in enumerate(places):
-            if any(each in fold(sentence.text) for each in wanted):
+        pattern = re.compile(r"\s*".join(map(re.escape, text.split())) or "(?!)", re.IGNORECASE)
+        spans = {path: [m.span() for m in pattern.finditer(t)] for path, t in passages.items()}
+        for index, (passage, sentence) in enumerate(places):
+            start, end = sentence.span
+            overlaps = any(a < end and start < b for a, b in spans[passage.path])
+            if overlaps or any(each in fold(sentence.text) for each in wanted):
                 yield index

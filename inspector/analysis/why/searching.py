@@ -31,6 +31,7 @@ _DROP = 1 / 20
 _FAITH_IN_RATES = 6
 """How many pairs of a test weigh as much as the rates that were seen while locating."""
 _MOST_ASIDE = 6
+_MOST_FAILURES = 6
 _ALIKE = 55
 _GLIMPSE = 2
 """By how many trials one outcome must lead, where that accuses nothing."""
@@ -128,6 +129,9 @@ class CauseSearch:
         self._seen: dict[int, Tally] = {}
         self._repeated: set[Collection[int]] = set()
         self._dropped = 0
+        self._gates: set[int] = set()
+        """Those without which the model does not come to what another part decides."""
+        self._has_ended = False
         self._rates = 0.9, 0.1
         self.whole, self.bare = Tally(), Tally()
         """The trials of the whole request, and of the one with nothing but what is needed."""
@@ -149,6 +153,7 @@ class CauseSearch:
         if answer == "always" and not self.causes and self._roles.spared:
             self._release_spared()
             answer = self._search()
+        self._has_ended = True
         if answer == "always" and not self.causes:
             self._try_other_numbers()
         if self.causes:
@@ -186,7 +191,7 @@ class CauseSearch:
 
     def _glimpse(self, proof: Proof) -> Literal["wrong", "right"] | None:
         """Return how the model answers without a part, by a few trials. None if it does not."""
-        seen, lead = Proof(proof.part, proof.also_cut), 0
+        seen, lead = Proof(proof.part, proof.also_cut, is_altered=proof.is_altered), 0
         for _ in range(2 * _GLIMPSE):
             seen.absent += filter(None, self._trials([proof.absence] * (_GLIMPSE - abs(lead))))
             lead = sum(1 if each.wrong else -1 for each in seen.absent)
@@ -302,7 +307,28 @@ class CauseSearch:
             self._quoted.remove(proof.part)
         is_cause = proof.part not in self._roles.given and not self._is_fetched_again(proof)
         (self._proved if is_cause else self._fetched).append(proof)
+        if is_cause and self._standing(proof) != "needed":
+            self._find_gates(proof)
         return is_cause and self._standing(proof) != "needed"
+
+    def _find_gates(self, proof: Proof) -> None:
+        """Where two parts matter in different ways, ask the model without both.
+
+        It then replies as it does without the one that it needs, since it never gets to the other.
+        """
+        for other in [] if self._are_values else self._proved[:-1]:
+            pair, standing = (proof, other), self._standing(other)
+            has_a_value = any(each.part in self._roles.values for each in pair)
+            is_open = standing == self._standing(proof) or (has_a_value and standing != "needed")
+            if not is_open or any(map(self._is_evident, pair)):
+                continue
+            if _likeness(proof.other_replies, other.other_replies) >= _ALIKE:
+                continue
+            samples = self._trials([proof.absence | other.absence] * _GLIMPSE)
+            replies = [each.reply for each in samples if each and not each.wrong]
+            gate = max(pair, key=lambda each: _likeness(replies, each.other_replies))
+            if _likeness(replies, gate.other_replies) >= _ALIKE:
+                self._gates.add(gate.part)
 
     def _has_the_number_by_chance(self, proof: Proof) -> bool:
         """Return whether the model needs a part, and stays as wrong if that has another number."""
@@ -333,22 +359,27 @@ class CauseSearch:
         pair = [proof.also_cut, proof.absence]
         # Rates that follow the trials would take long to give up, so the first ones decide that.
         as_located, failures = 1.0, 0
+        unpaired: tuple[list[Sample], list[Sample]] = [], []
         while score < bar and (score > 1 or min(score, as_located) > _DROP):
-            if failures >= 3:
+            if failures >= _MOST_FAILURES:
                 return None
             if self._is_fetched_again(proof):
                 return True
             often, seldom = self._expected_rates(proof)
             best = _evidence(True, False, often, seldom)
             pairs = min(max(self._jobs // 2, 1), ceil(log(bar / score) / log(best)))
-            samples = self._trials(pair * pairs)
-            for present, absent in zip(samples[::2], samples[1::2], strict=True):
-                failures = 0 if present and absent else failures + 1
-                if present and absent:
-                    score *= _evidence(present.wrong, absent.wrong, *self._expected_rates(proof))
-                    as_located *= _evidence(present.wrong, absent.wrong, *self._rates)
-                    proof.present.append(present)
-                    proof.absent.append(absent)
+            # A trial whose partner failed waits for the next one.
+            sides = [side for n in range(pairs) for side in (0, 1) if n >= len(unpaired[side])]
+            samples = self._trials([pair[side] for side in sides])
+            for side, sample in zip(sides, samples, strict=True):
+                unpaired[side].extend(filter(None, [sample]))
+            failures = 0 if all(unpaired) else failures + pairs
+            while all(unpaired):
+                present, absent = (each.pop(0) for each in unpaired)
+                score *= _evidence(present.wrong, absent.wrong, *self._expected_rates(proof))
+                as_located *= _evidence(present.wrong, absent.wrong, *self._rates)
+                proof.present.append(present)
+                proof.absent.append(absent)
         self._dropped += score < bar
         return score >= bar
 
@@ -367,37 +398,47 @@ class CauseSearch:
     def _standing(self, proof: Proof) -> Literal["cause", "if alone", "needed"]:
         """Return what a part that matters is, by what the model does without it."""
         part, evasion, roles = proof.part, proof.evasion, self._roles
-        if part in self._quoted or (evasion and roles.is_mended_by(part, evasion)):
+        if proof.is_altered:
+            return "cause"
+        if part in self._gates and proof.relation != "either":
+            return "needed"
+        if evasion == "loses form":  # It may list the labels, the wrong one among them.
+            return "if alone" if self._has_the_words(proof) else "needed"
+        if part in self._quoted and not (evasion and part in roles.naming):
+            return "cause"
+        if evasion and roles.is_mended_by(part, evasion):
             return "cause"
         if evasion:
-            return "if alone" if roles.is_source(part, evasion) else "needed"
+            is_source = part in self._quoted or roles.is_source(part, evasion)
+            return "if alone" if is_source else "needed"
         return "if alone" if part in roles.purposes and proof.relation != "either" else "cause"
 
     def _derails(self, proof: Proof) -> bool:
         """Return whether cutting a part only stops the model answering.
 
-        Beside a plainer cause, that also shows in replies that are like neither the wrong ones nor
+        Beside an evident cause, that also shows in replies that are like neither the wrong ones nor
         those without that cause.
         """
         plain = [each for each in self._proved if self._standing(each) == "cause"]
         if (standing := self._standing(proof)) != "cause":
-            return standing == "needed" or bool(plain)
-
-        def is_evident(each: Proof) -> bool:
-            return each.part in self._quoted or any(s.has_another_number for s in each.absent)
-
-        lead = max(
-            plain, key=lambda p: (is_evident(p), _likeness(p.other_replies, p.wrong_replies))
-        )
-        is_plain = proof is lead or is_evident(proof) or proof.relation == "either"
-        if is_plain or self._are_values:
+            return standing == "needed" or bool(plain) or not self._has_ended
+        evident = [each.other_replies for each in plain if self._is_evident(each)]
+        if not evident or self._is_evident(proof) or proof.relation == "either":
             return False
-        answers = proof.wrong_replies, lead.other_replies
+        answers = proof.wrong_replies, *evident
         return all(_likeness(proof.other_replies, each) < _ALIKE for each in answers)
+
+    def _is_evident(self, proof: Proof) -> bool:
+        return self._has_the_words(proof) or any(each.has_another_number for each in proof.absent)
+
+    def _has_the_words(self, proof: Proof) -> bool:
+        return proof.part in self._quoted and proof.part not in self._roles.naming
 
 
 def _answers(proof: Proof) -> bool:
-    return not (proof.evasion or _calls_for_it(proof))
+    """A model that has every value, and declines, has decided so."""
+    decides = proof.is_altered and proof.evasion == "declines"
+    return (decides or not proof.evasion) and not _calls_for_it(proof)
 
 
 def _calls_for_it(proof: Proof) -> bool:
@@ -424,8 +465,9 @@ def _evidence(present: bool, absent: bool, often: float, seldom: float) -> float
 
 
 def _likeness(replies: Sequence[str], others: Sequence[str]) -> float:
-    """Return how alike in words two sets of replies are, from 0 to 100."""
+    """Return how alike in words replies are to the nearest of the others, from 0 to 100."""
     pairs = [
-        token_sort_ratio(one[:500], other[:500]) for one in replies[:5] for other in others[:5]
+        max((token_sort_ratio(one[:500], other[:500]) for other in others[:10]), default=0)
+        for one in replies[:5]
     ]
     return median(pairs) if pairs else 0

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from inspector.values import Path
 
 _BOUNDARY = re.compile(
-    r"""(?<=[.!?…])(?P<closers>["'”’)\]*]*)\s+
+    r"""(?<=[.!?…।؟])(?P<closers>["'”’)\]*]*)\s+
     |(?<=[。！？])(?P<wide_closers>[」』”）]*)
-    |(?<=[가-힣][.!?])(?=[가-힣])
+    |(?<=[぀-힣][.!?])(?=[぀-힣A-Z\d])|(?<=[a-z]{3}[.!?])(?=[A-Z][a-z]*\ [a-z])
     |\n|\\n
     |</?[A-Za-z][\w:.-]*>
     |(?=<[A-Za-z][\w:.-]*\s)|(?<=["']>)
@@ -21,7 +21,9 @@ _BOUNDARY = re.compile(
 _ABBREVIATION = re.compile(
     r"(?:^\s*\d{1,2}|\b(?:e\.g|i\.e|vs|cf|approx|incl|Mrs?|Ms|Dr|St|No|Nr))\.\Z"
 )
-_CLAUSE = re.compile(r"\S.{79,239}[,;、，](?!\d)|\S.{0,239}(?=\s|\Z)|\S+")
+_CLAUSE = re.compile(
+    r"\S.{7,239}?(?:[;；、，]|,(?!\d))|(?=[぀-힣])\S{60}(?=\S{20})|\S.{0,159}(?=\s|\Z)|\S+?(?=[぀-힣])|\S+"
+)
 _LONGEST_SENTENCE = 400
 _JSON_START = re.compile(r'\{\s*"|\[\s*["{\[]|\A\s*\[')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|-?\d[\d.eE+-]*|true|false|[{}\[\],]', re.DOTALL)

@@ -149,7 +149,8 @@ class Prover:
         if held.request.body.get("previous_response_id") or held.request.body.get("cachedContent"):
             self.notes.append("The provider keeps a part of this conversation, which is never cut.")
         split = SplitRequest(held.request.body, self.keep, is_quoted)
-        return _Link(held, split, self.spending, judge)
+        call = held.culprit.call
+        return _Link(held, split, self.spending, judge, call.message if call else None)
 
     def _shows(self, held: HeldCall, reply: Message, response: HttpResponse) -> Sample | None:
         failure = None
@@ -173,10 +174,11 @@ class Prover:
             origin, _ = self.trail.origin(part.passage, part.sentence, _as_call(link.held.culprit))
             return "code" if origin.kind == "system" else origin.written_by
 
+        said = link.wrong_reply
         search = CauseSearch(
             lambda cuts: link.samples([*map(Variation, cuts)]),
             len(link.split.parts),
-            roles_in(link.split, self.symptom, writer_of),
+            roles_in(link.split, self.symptom, reply_line(said) if said else "", writer_of),
             hints=self._hints(link.split, carried),
             jobs=self.jobs,
         )
@@ -261,6 +263,8 @@ class _Link:
     split: SplitRequest
     spending: Spending
     judge: Judge
+    wrong_reply: Message | None
+    """The recorded one, or else the first trial's that went wrong."""
     each_trial: Forecast | None = None
     """What a trial costs, where that is not what the user was told at the start."""
     symptom: Symptom | None = None
@@ -277,9 +281,11 @@ class _Link:
         }
         samples: list[Sample | None] = [None] * len(changes)
         for index, sample in zip(replies, self.judge([*replies.values()]), strict=True):
-            if sample and not sample.wrong:
-                reply, call = replies[index][0], self.held.culprit.call
-                beside = reply, call.message if call else None, self.split.question, self.symptom
+            reply = replies[index][0]
+            if sample and sample.wrong:
+                self.wrong_reply = self.wrong_reply or reply
+            elif sample:
+                beside = reply, self.wrong_reply, self.split.question, self.symptom
                 sample = sample._replace(
                     asks_again=self._asked_again(reply),
                     evasion=evasion_in(*beside),
