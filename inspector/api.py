@@ -207,7 +207,10 @@ class Thread:
         return self._history.status().name
 
     def steps(self, *, everything: bool = False) -> list[Step]:
-        """Those that lead to the head, oldest first; or those of every branch and subgraph."""
+        """Return the steps that lead to the head, oldest first.
+
+        With `everything`, return those of every branch and subgraph.
+        """
         history = self._history
         line = history.checkpoints if everything else history.branch()
         described = ((each, history.step(each)) for each in history.walk(line))
@@ -221,7 +224,7 @@ class Thread:
         return values
 
     def diff(self, old: Ref | None = None, new: Ref = "head") -> list[Change]:
-        """By default, from the parent of `new`."""
+        """Return the changes between two checkpoints. By default `old` is the parent of `new`."""
         after = self._resolve(new)
         before = self._history.parent(after) if old is None else self._resolve(old)
         diff = diff_checkpoints(self._history, before, after)
@@ -281,7 +284,7 @@ class Thread:
         config: Mapping[str, Any] | None = None,
         allow: Sequence[str] = (),
     ) -> list[Trial]:
-        """`replay`, many times; with another system prompt, parameters, or values by path."""
+        """Replay a node many times, with another system prompt, parameters, or values by path."""
         assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
         models = ModelChanges(system, params or {})
         job = Job(RunOptions(context=context, config=config or {}, allow=tuple(allow)), _echo)
@@ -401,7 +404,7 @@ class Database:
         self._db, self._runner = open_source(parse_address(target, headers), live=True), runner
 
     def threads(self, status: str | None = None) -> list[str]:
-        """Their ids, newest first."""
+        """Return the ids of the threads, newest first."""
         if status is not None and status not in STATUSES:
             raise Refusal(f"There is no status {status!r}.", suggest(status, STATUSES))
         return [thread.id for thread in list_threads(self._db, status=status)]
@@ -428,7 +431,9 @@ def open(
     project: str | os.PathLike[str] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Database:
-    """`graph` and `python` are as `--graph` and `--python`, given in the folder `project`.
+    """Open a database, by its path or its address.
+
+    `graph` and `python` are as `--graph` and `--python`, given in the folder `project`.
 
     `headers` are for an Agent Server.
     """

@@ -44,7 +44,7 @@ def _version(package: str) -> str:
 
 
 def note_exception(error: BaseException) -> None:
-    """Its type and where it came from, and the same of its causes."""
+    """Log an exception's type and where it came from, and the same of its causes."""
     seen: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and link not in seen:
@@ -56,7 +56,7 @@ def note_exception(error: BaseException) -> None:
 
 
 def note_traceback(kind: str, text: str) -> None:
-    """As `note_exception`, for one that another process has printed."""
+    """Log the type and the places of an exception that another process has printed."""
     _note("the child raised", kind, _PLACE.findall(text))
 
 

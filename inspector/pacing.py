@@ -14,7 +14,10 @@ _thread = threading.local()
 
 
 def hurry() -> None:
-    """Until `relax`, or for a moment at most: a scan that waits may hold what the answer needs."""
+    """Have scans wait until `relax` is called.
+
+    They wait for a moment at most, since a scan may hold what the answer needs.
+    """
     global _hurried_until
     _hurried_until = time.monotonic() + _LONGEST_WAIT
 
@@ -25,7 +28,7 @@ def relax() -> None:
 
 
 def be_patient() -> None:
-    """From now on, this thread gives way."""
+    """Have this thread give way to the user from now on."""
     _thread.is_patient = True
 
 

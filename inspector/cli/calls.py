@@ -163,7 +163,10 @@ def _part_lines(row: Row, whole: bool) -> Iterator[str]:
 
 
 def _differences(history: History, call: ModelCall, last: dict[object, ModelCall]) -> Iterator[str]:
-    """`last` holds each node's latest call, and is brought up to date."""
+    """Yield how a call differs from its node's previous one.
+
+    `last` holds each node's latest call, and is brought up to date.
+    """
     key = call.checkpoint.ns, call.path, call.purpose
     previous, last[key] = last.get(key) or previous_call(history, call), call
     yield _heading(call)

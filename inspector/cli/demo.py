@@ -73,7 +73,10 @@ def _new_file(name: str) -> Path:
 
 
 def _record(path: Path) -> None:
-    """The file is made in a folder beside it, so it appears whole or not at all."""
+    """Record the samples into a new file.
+
+    The file is made in a folder beside it, so it appears whole or not at all.
+    """
     try:
         with TemporaryDirectory(prefix=".inspector-demo-", dir=path.parent) as folder:
             unfinished = Path(folder).resolve() / "demo.db"

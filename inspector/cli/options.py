@@ -20,7 +20,7 @@ REF_HELP = "a checkpoint id, its short form, a step number, head or head~N"
 
 
 def open_for_command(target: str) -> Database:
-    """The database, closed when the command ends."""
+    """Open a database, and close it when the command ends."""
     address = parse_address(target, given_headers())
     db = click.get_current_context().with_resource(open_source(address))
     for text in db.notices():
@@ -29,7 +29,7 @@ def open_for_command(target: str) -> Database:
 
 
 def open_thread(target: str, thread: str) -> History:
-    """The thread that the arguments DB and THREAD name."""
+    """Open the thread that the arguments DB and THREAD name."""
     db = open_for_command(target)
     return History(db, find_thread(db, thread))
 
@@ -76,7 +76,7 @@ reveal_option = click.option(
 
 
 def filter_options(command: F) -> F:
-    """`status`, and `match`, `where` and `since` for `Filter.of`."""
+    """Add `--status` to a command, and `--match`, `--where` and `--since` for `Filter.of`."""
     options = (
         click.option(
             "--status", type=click.Choice(STATUSES), help="Only threads with this status."
@@ -100,5 +100,5 @@ def filter_options(command: F) -> F:
 
 
 def output_options(command: F) -> F:
-    """`--json`, passed as `as_json`, and `--reveal`."""
+    """Add `--json`, which is passed as `as_json`, and `--reveal` to a command."""
     return json_option(reveal_option(command))

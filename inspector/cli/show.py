@@ -120,7 +120,7 @@ def state_lines(
 
 
 def _metadata_lines(metadata: Mapping[str, Value], full: bool) -> Iterator[str]:
-    """Without `full`, short entries share a line."""
+    """Yield the lines of a checkpoint's metadata. Without `full`, short entries share one."""
     room, line, used = terminal_width() - 2, "", 0
     for name, value in metadata.items():
         text = preview(value, room)

@@ -98,12 +98,12 @@ def _row(thread: Thread) -> tuple[str, ...]:
 
 
 def _brief(thread: Thread) -> tuple[Thread, str]:
-    """With no stored value in it, so that another process can hand it over."""
+    """Return a thread without its stored values, so that another process can hand it over."""
     return thread._replace(status=thread.status._replace(interrupts=())), _detail(thread)
 
 
 def _rows_to_read(db: Database, listed: Sequence[tuple[Thread, str]]) -> Iterator[tuple[str, ...]]:
-    """A thread that did not simply end has a second line."""
+    """Yield the table for a terminal. A thread that did not simply end has a second line."""
     from inspector.analysis.problems import worst_problems
 
     threads = [thread for thread, _ in listed]

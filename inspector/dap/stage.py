@@ -178,7 +178,7 @@ class Stage:
             self.wire.event("stopped", **self._last_stop)
 
     def stop_at_the_end(self, reason: str, description: str = "") -> None:
-        """As `stop`, but where the run failed or asks, give that as the reason."""
+        """Tell the editor of a stop. Where the run failed or asks, give that as the reason."""
         if status := trouble_at(self.here):
             reason, verb, text = "exception", "Failed", status_detail(status, 2000)
             if asked := status.interrupts:

@@ -51,7 +51,7 @@ def parse_breakpoint(text: str, history: History, nodes: Iterable[str] = ()) -> 
 
 
 def check_names(point: Breakpoint, history: History) -> None:
-    """Raises `UnknownName` for a channel or a field that is nowhere in the thread."""
+    """Raise `UnknownName` for a channel or a field that is nowhere in the thread."""
     if point.kind == "condition":
         Expression(point.text).check(history)
     elif point.kind == "change":

@@ -56,7 +56,7 @@ class Catalogue:
         self._board.update(lambda state: replace(state, thread_filter=wanted))
 
     def follow(self) -> None:
-        """In the background, list all threads and keep up with writes. Repeating it is free."""
+        """List all threads in the background, and keep up with writes. A repeat does nothing."""
         db = self._board.state.db
         if self._is_following:
             return

@@ -64,7 +64,7 @@ class StepChecks:
         return work
 
     def write_test(self, verdicts: Sequence[Verdict], file: Path) -> Path:
-        """It expects what today's code wrote. Gives the database that is written beside it."""
+        """Write a test that expects what today's code wrote, and return its database's path."""
         self._code.runner.require("written_tests", verdicts[0].task.history, Job())
         differs = any(verdict.result == "different" for verdict in verdicts)
         return write_test(

@@ -101,7 +101,7 @@ class CodeLoader:
                 self._fetch(cancel, anew=True)
 
     def keep_up(self) -> None:
-        """In the background, have the code describe the cursor's place, if the user wants it.
+        """Have the code describe the cursor's place, in the background, if the user wants that.
 
         Another thread may be another graph's, and the graph makes doubtful values exact.
         """

@@ -190,4 +190,4 @@ class ModelListener:
         pass
 
     def stop_would_be_caught(self, reason: str) -> None:
-        """The user's code would catch the stop, so the child waits to be killed."""
+        """Report that the user's code would catch a stop. The child then waits to be killed."""

@@ -104,7 +104,9 @@ class DeclaredShape(NamedTuple):
     channels: Sequence[str]
 
     def node_at(self, path: Sequence[str], agents: Sequence[str] = ()) -> DeclaredNode | None:
-        """`path` is a node's name, after those of the nodes that enclose it.
+        """Return the declared node at a path, or None.
+
+        `path` is a node's name, after those of the nodes that enclose it.
 
         `agents` are the names of the subagents on the way, for a node that has several.
         """

@@ -53,7 +53,7 @@ class Refusal(Exception):
 
 
 def suggest(wrong: object, known: Iterable[object], *, most: int = 8) -> str:
-    """A sentence that names the closest of `known`, or lists them when none is close."""
+    """Return a sentence that names the closest of `known`, or lists them if none is close."""
     from difflib import get_close_matches
 
     names = [str(name) for name in known]

@@ -74,7 +74,7 @@ class Failure(NamedTuple):
         return next((frame for frame in reversed(self.frames) if frame.users), None)
 
     def lines(self) -> Iterator[str]:
-        """A traceback from the user's first line on. What leads there is LangGraph's machinery."""
+        """Yield the traceback from the user's first line on, without LangGraph's machinery."""
         if self.ours:
             yield "This is a fault in the inspector, not in your graph or its checkpoints."
             yield from self.traceback.splitlines()

@@ -162,7 +162,10 @@ class Filing:
         return seen.thread
 
     def _continues_earlier_recording(self, seen: CheckpointSeen) -> bool:
-        """`langgraph dev` keeps its threads from one start to the next."""
+        """Whether a checkpoint's parent is in the file already.
+
+        `langgraph dev` keeps its threads from one start to the next.
+        """
         if not (seen.row.parent and self._address.exists()):
             return False
         with self._address.open() as db:

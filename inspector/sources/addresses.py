@@ -48,14 +48,14 @@ def parse_address(text: str, headers: Mapping[str, str] | None = None) -> Addres
 
 
 def parse_file(text: str) -> SqliteAddress:
-    """For where only a SQLite file will do. It need not exist."""
+    """Return the address of a SQLite file, which need not exist. Refuse any other source."""
     if isinstance(address := parse_address(text), SqliteAddress):
         return address
     raise Refusal(f"{address.label} is not a SQLite file.", "Give a path, such as runs.db.")
 
 
 def _sqlite_url(rest: str) -> Address:
-    """As SQLAlchemy writes it: three slashes, the path, and perhaps options for its driver."""
+    """Return the address in SQLAlchemy's form: three slashes, the path, and perhaps options."""
     path = rest.removeprefix("/")
     if os.path.exists(path):
         return SqliteAddress(path)

@@ -29,14 +29,20 @@ class Found(NamedTuple):
 
 
 def find_sources(folder: str = ".") -> list[Found]:
-    """The last written first, and forks last. Empty ones only if there are no others."""
+    """Return the sources in and under a folder, the last written first and forks last.
+
+    Empty ones are returned only if there are no others.
+    """
     found = list(filter(None, map(_source, _candidates(folder))))
     found = [source for source in found if not source.is_empty] or found
     return sorted(found, key=lambda source: (source.address.name == LOCAL_FORKS, -source.written))
 
 
 def _candidates(top: str) -> Iterator[str]:
-    """The nearest first, so that a huge tree costs a bounded time and loses only the farthest."""
+    """Yield the paths that may be sources, the nearest first.
+
+    So a huge tree costs a bounded time, and loses only the farthest.
+    """
     folders, room = deque([(top, 0)]), _MOST_ENTRIES
     while folders and room > 0:
         folder, depth = folders.popleft()

@@ -25,11 +25,11 @@ class ThreadRows(ABC):
 
     @abstractmethod
     def writes(self, place: Place) -> Sequence[WriteRow]:
-        """In the order that they were stored, if the feed `keeps_write_order`."""
+        """Return a checkpoint's writes, in their stored order if the feed `keeps_write_order`."""
 
     @abstractmethod
     def written(self) -> Iterable[Place]:
-        """The places that have writes."""
+        """Return the places that have writes."""
 
 
 class HeldRows(ThreadRows):
@@ -58,7 +58,7 @@ class HeldRows(ThreadRows):
 
 
 def newest_links(links: Sequence[Link], newest: int | None) -> list[Link]:
-    """As `Database.links` chooses them."""
+    """Return the links of a thread's newest checkpoints, as `Database.links` chooses them."""
     roots = sorted(id for id, ns, _ in links if not ns) if newest else []
     if newest and len(roots) >= newest:
         return [link for link in links if link[0] >= roots[-newest]]
@@ -77,7 +77,7 @@ class Feed(ABC):
 
     @abstractmethod
     def threads(self) -> Iterable[str | ThreadKey]:
-        """In any order. A thread that is only named is pulled, to find its key."""
+        """Return the threads, in any order. One that is only named is pulled, to find its key."""
 
     @abstractmethod
     def pull(self, thread: str) -> ThreadRows: ...

@@ -15,7 +15,10 @@ _GROWTH = 4
 def in_fitting_pages(
     keys: Sequence[K], fetch: Callable[[Sequence[K]], tuple[list[R], int]]
 ) -> Iterator[R]:
-    """`fetch` gives the rows of some keys and their size, by which the next page is measured."""
+    """Yield the rows of these keys, fetched in pages of bounded size.
+
+    `fetch` gives the rows of some keys and their size, by which the next page is measured.
+    """
     start, size = 0, _FIRST_PAGE
     while page := keys[start : start + size]:
         rows, taken = fetch(page)

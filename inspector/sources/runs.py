@@ -43,12 +43,12 @@ class Runs:
         return self._last[thread].get("status") == "success"
 
     def server(self, thread: str) -> str | None:
-        """The address at which the thread's last run was made."""
+        """Return the address at which the thread's last run was made."""
         url = _inside(self._last[thread], "kwargs", "config", "metadata", "langgraph_api_url")
         return url if isinstance(url, str) else None
 
     def error(self, thread: str) -> str | None:
-        """Why the thread's last run failed, written as LangGraph stores an error."""
+        """Return why the thread's last run failed, written as LangGraph stores an error."""
         if thread not in self._failed:
             return None
         kind, message = (_inside(self._failed[thread], "error", k) for k in ("error", "message"))
@@ -81,13 +81,13 @@ class Runs:
 
 
 def error_write(key: Key, error: str) -> WriteRow:
-    """For an error that the server noted and no task stored."""
+    """Return a write that holds an error which the server noted and no task stored."""
     stored = msgspec.msgpack.encode(error.encode(errors="replace").decode())
     return WriteRow(*key, SERVERS_TASK, "", -1, ERROR, "msgpack", stored)
 
 
 def utc_time(time: Value) -> str:
-    """The server's times are in UTC. A pickled one names its zone after it."""
+    """Return one of the server's times without the zone that a pickled one names after it."""
     return str(time).removesuffix(" UTC")
 
 

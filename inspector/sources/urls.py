@@ -38,7 +38,7 @@ class ServerUrl:
         self._secrets = {spelled for s in secrets for spelled in (s, unquote(s)) if spelled}
 
     def safe(self, said: object) -> str:
-        """What a driver or a server said, on one line and without a password."""
+        """Return what a driver or a server said, on one line and without a password."""
         text = str(said)
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***")

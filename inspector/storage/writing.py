@@ -37,7 +37,7 @@ class Writer(ABC):
     def create_thread(
         self, thread: str, checkpoints: Iterable[FullRow], writes: Iterable[WriteRow]
     ) -> None:
-        """Raises `NameTaken` if there is one of that name."""
+        """Store a new thread. Raises `NameTaken` if there is one of that name."""
 
     @abstractmethod
     def append(

@@ -126,7 +126,7 @@ def _request_parts(begun: Begun, ended: Ended) -> tuple[Json, Sequence[Blob], Se
 
 
 def _response_part(response: HttpResponse) -> Blob:
-    """As text, so that an export can mask what is in it."""
+    """Return a response as a blob of text, so that an export can mask what is in it."""
     try:
         text, encoding = response.data.decode(), "utf-8"
     except UnicodeDecodeError:
@@ -160,9 +160,10 @@ class CapturedCalls:
         return [found[key][0].call(checkpoint, found[key][1]) for key in sorted(found)]
 
     def replies_at(self, checkpoint: Checkpoint, unless_in: str | None = None) -> list[ModelCall]:
-        """As `starting_at`, but with no messages in the requests, which are slow to read.
+        """Return the calls that start at a checkpoint, without their requests' messages.
 
-        Calls that the thread `unless_in` holds too are left out, as a fork's copies should be.
+        Those are slow to read. Calls that the thread `unless_in` holds too are left out, as a
+        fork's copies should be.
         """
         theirs = checkpoint._replace(owner=unless_in) if unless_in else None
         calls = {}
@@ -174,7 +175,7 @@ class CapturedCalls:
         return list(calls.values())
 
     def first_seen(self) -> Iterator[tuple[str, Value]]:
-        """For a search: each distinct part once, after the checkpoint where it was first sent."""
+        """Yield each distinct part of a request once, with the checkpoint that first sent it."""
         for reader in self._readers:
             yield from reader.first_seen()
 
@@ -254,7 +255,10 @@ class _CallReader:
         return read_request(HttpRequest(head["path"], body), self._read_item)
 
     def _read_item(self, item: Value) -> list[Value]:
-        """Each item is kept in `_values`, so its identity stands for it."""
+        """Return an item's messages, read once.
+
+        `_values` keeps the item, so its id stays its own.
+        """
         if id(item) not in self._messages:
             self._messages[id(item)] = read_messages(item)
         return self._messages[id(item)]
@@ -334,7 +338,7 @@ def copy_calls(
 
 
 def forget_calls(address: Address, thread: str) -> None:
-    """For a new thread: one that was deleted may have had its name."""
+    """Remove a thread's captured calls. A new thread may have the name of a deleted one."""
     if os.path.exists(calls_path(address)):
         with open_for_writing(address) as file:
             file.forget({thread: None})

@@ -101,7 +101,10 @@ def note_of(noted: Noted, *, encrypted: bool) -> Json:
 
 
 def noted_changes(history: History, at: Checkpoint | None = None) -> list[Noted]:
-    """Those that hold at a checkpoint of a fork, by default its head. Later ones win."""
+    """Return the model changes that hold at a fork's checkpoint, by default its head.
+
+    A later change wins over an earlier one.
+    """
     point = history.by_id.get(history.origin.checkpoint) if history.origin else None
     meta = history.record(point).meta if point else None
     marker = meta.inspector if meta else None
@@ -113,7 +116,7 @@ def noted_changes(history: History, at: Checkpoint | None = None) -> list[Noted]
 
 
 def _read_note(note: Any) -> Noted | None:
-    """None for one that is damaged, or whose key is not there. Nothing can be run without it."""
+    """Return a stored model change, or None if it is damaged or its key is missing."""
     try:
         fields = {key: value for key, value in note.items() if key != "at"}
         if "encrypted" in fields:
@@ -129,7 +132,7 @@ def _read_note(note: Any) -> Noted | None:
 def changes_between(
     old: History, old_end: Checkpoint, new: History, new_end: Checkpoint
 ) -> list[Change]:
-    """What the user changed of the calls of one run and not of the other, for a comparison."""
+    """Return what the user changed in the model calls of one run and not of the other."""
     before, after = _by_path(noted_changes(old, old_end)), _by_path(noted_changes(new, new_end))
     changes = []
     for path in {**before, **after}:

@@ -148,7 +148,10 @@ def _stored_summaries(history: History, checkpoint: Checkpoint, task: Task) -> I
 
 
 def _is_new(history: History, checkpoint: Checkpoint, task: Task, summary: Message) -> bool:
-    """A subgraph hands back the summaries that it made, and a node may pass on an old one."""
+    """Whether this task made a summary itself.
+
+    A subgraph hands back the summaries that it made, and a node may pass on an old one.
+    """
     if any(call.task == task.id or call.node == task.name for call in history.calls(checkpoint)):
         return False
     values = (cell.value for cell in history.cells(checkpoint).values())

@@ -148,7 +148,10 @@ class ModelCall(NamedTuple):
 
 
 def same_model(asked: str, reported: str) -> bool:
-    """A provider reports `gpt-4.1-2025-04-14` where `gpt-4.1` was asked for."""
+    """Whether two names are those of one model.
+
+    A provider reports `gpt-4.1-2025-04-14` where `gpt-4.1` was asked for.
+    """
     if reported == (half := reported[: len(reported) // 2]) * 2:  # Two chunks each gave it.
         reported = half
     one, other = (_AROUND_NAME.sub("", name.lower()) for name in (asked, reported))

@@ -54,7 +54,10 @@ def _events(response: HttpResponse) -> Iterator[Json]:
 
 
 def _amazon_events(data: bytes) -> Iterator[Json]:
-    """A frame is its size, its headers' size, a checksum, headers, a payload and a checksum."""
+    """Yield the events of a response that Bedrock streamed.
+
+    A frame is its size, its headers' size, a checksum, headers, a payload and a checksum.
+    """
     at = 0
     while at < len(data):
         size, headers = struct.unpack_from(">II", data, at)

@@ -65,7 +65,10 @@ class Expression:
         """The channels that it reads; STATE may stand for all of them."""
 
     def evaluate(self, history: History, checkpoint: Checkpoint) -> Value:
-        """Raises NoValue if something is absent here, or else any ExpressionError."""
+        """Return its value at a checkpoint.
+
+        Raises `NoValue` if something is absent there, and `ExpressionError` for any other fault.
+        """
         return _Values(self._tree).of(self._cells(history, checkpoint))
 
     def over(self, values: Mapping[str, Value]) -> Value:
@@ -79,7 +82,7 @@ class Expression:
         return [name for name in rebuilt if name in self.names or STATE in self.names]
 
     def check(self, history: History) -> None:
-        """Raises UnknownName if a channel or field that it names is nowhere in the thread."""
+        """Raise `UnknownName` if a channel or field that it names is nowhere in the thread."""
         has_own_state = STATE in self.names and _has_channel(history, STATE)
         paths = [p[1:] if p[0] == STATE and not has_own_state else p for p in self._paths]
         named = [p for p in paths if p and isinstance(p[0], str) and p[0] not in CONSTANTS]

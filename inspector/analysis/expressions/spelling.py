@@ -30,7 +30,10 @@ class UnknownName(ExpressionError):
 
 
 def check_paths(history: History, paths: Iterable[Path]) -> None:
-    """Raises UnknownName. What lies inside something that was always empty cannot be judged."""
+    """Raise `UnknownName` for a path that is nowhere in the thread.
+
+    What lies inside something that was always empty cannot be judged.
+    """
     searches = [_PathSearch(path) for path in dict.fromkeys(paths)]
     channels: dict[str, None] = {}
     all_readable = True

@@ -180,7 +180,10 @@ class CauseSearch:
         self._seen, self.bare = {len(spared): self._seen.get(0, Tally())}, Tally()
 
     def _try_other_numbers(self) -> None:
-        """The model needs a number that its answer derives from, but another gives another."""
+        """Test each needed number by putting another in its place.
+
+        The model needs a number that its answer derives from, but another gives another.
+        """
         for needed in self.needed:
             proof = Proof(needed.part, needed.also_cut, is_altered=True)
             if proof.part not in self._roles.numbers or proof.part in self._roles.given:
@@ -263,7 +266,10 @@ class CauseSearch:
         return samples
 
     def _note_repeats(self, sample: Sample, cut: frozenset[int]) -> None:
-        """A model that calls a tool again probably misses a part of that tool's result."""
+        """Note the tool results that a reply asks for again.
+
+        A model that calls a tool again probably misses a part of that tool's result.
+        """
         results = [r for r in sample.asks_again if r not in self._repeated and cut.intersection(r)]
         self._repeated.update(results)
         if results:
@@ -392,7 +398,10 @@ class CauseSearch:
         return (often, seldom) if often - seldom >= 0.3 else (middle + 0.15, middle - 0.15)
 
     def _is_fetched_again(self, proof: Proof) -> bool:
-        """A part with the wrong words is their source, whatever the model does without it."""
+        """Whether the model, without this part, only calls the tool that gave it.
+
+        A part with the wrong words is their source, whatever the model does without it.
+        """
         return _calls_for_it(proof) and proof.part not in self._quoted
 
     def _standing(self, proof: Proof) -> Literal["cause", "if alone", "needed"]:

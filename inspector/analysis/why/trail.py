@@ -205,7 +205,10 @@ def _is_distinct(text: str) -> bool:
 
 
 def _is_read_by_a_model(inside: Path, text: str) -> bool:
-    """A message's content may repeat its tool calls, which are told once."""
+    """Whether a text inside a message is one that a model reads.
+
+    A message's content may repeat its tool calls, which are told once.
+    """
     if inside[0] == "tool_calls":
         return "args" in inside or "arguments" in inside
     is_encoded = inside[-1] == "data" and text.isascii() and " " not in text

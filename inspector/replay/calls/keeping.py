@@ -51,7 +51,9 @@ class RunModels(Steering):
             self.recording.follow(lambda: History(db, thread))
 
     def finish(self, *, whole: bool, skipped: Container[str] = (), asks: bool = False) -> None:
-        """`skipped` are the recorded tasks that were not meant to make their calls again.
+        """End the run's calls, and report the recorded ones that it no longer made.
+
+        `skipped` are the recorded tasks that were not meant to make their calls again.
 
         A run that `asks` a question may still make the rest, once that is answered.
         """
@@ -64,7 +66,7 @@ class RunModels(Steering):
                 self.on_event(Notice(f"{len(more)} more of the recorded calls were not made."))
 
     def note_encryption(self) -> None:
-        """The graph's own saver may encrypt a thread that is new."""
+        """Encrypt the calls that are kept, since the graph's own saver encrypts this thread."""
         if self._keeper:
             self._keeper.encrypted = True
 

@@ -27,7 +27,10 @@ class Placeholders:
         failure_of: Callable[[R], Failure | None],
         on_event: OnEvent,
     ) -> R:
-        """`work` is given the variables to set, and is tried again as long as it misses others."""
+        """Do work that may need made-up keys, and return its result.
+
+        `work` is given the variables to set, and is tried again as long as it misses others.
+        """
         while True:
             names = self._names
             try:

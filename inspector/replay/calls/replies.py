@@ -266,7 +266,10 @@ def _is_same_request(recorded: ModelCall, made: Made) -> bool:
 
 
 def _can_deliver(recorded: ModelCall, made: Made) -> bool:
-    """A LangChain model takes a message. Any other client needs a response of the same form."""
+    """Whether a recorded reply has the form that this call needs.
+
+    A LangChain model takes a message. Any other client needs a response of the same form.
+    """
     if recorded.purpose != made.begun.purpose:
         return False
     if made.begun.sent and recorded.message:
@@ -312,7 +315,10 @@ def _nearest(replies: list[_RecordedReply], request: ModelRequest) -> list[_Reco
 
 
 def _fits(stored: ModelCall, request: ModelRequest) -> bool:
-    """A task may make calls whose replies it does not store, before the one whose reply it does."""
+    """Whether a stored reply can be the answer to a request.
+
+    A task may make calls whose replies it does not store, before the one whose reply it does.
+    """
     assert stored.message
     called, forced = stored.message.tool_calls, forces_a_tool(request.parameters)
     structured = forced or _has_schema(request.parameters)

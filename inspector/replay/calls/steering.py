@@ -136,7 +136,10 @@ class Steering(ModelListener):
         opened.made = replace(opened.made, changed=tuple(changed))
 
     def _takes_prompt(self, index: int, made: Made, own: str) -> bool:
-        """A prompt is one node's and one agent's. Within a task, it is that of the first call."""
+        """Whether a changed system prompt is meant for this call.
+
+        A prompt is one node's and one agent's. Within a task, it is that of the first call.
+        """
         caller = made.begun.caller
         owner = repr((caller and caller.path, made.begun.agent))
         if (
@@ -182,7 +185,10 @@ class Steering(ModelListener):
         raise CutShort(reason)
 
     def finish(self, *, whole: bool) -> None:
-        """`whole` says that the run had its chance to use every change."""
+        """End the calls that are still open, and report the changes that were not used.
+
+        `whole` says that the run had its chance to use every change.
+        """
         for opened in list(self._open.values()):
             self.ended(opened.made.ended._replace(error="It was stopped before the reply came."))
         for index, changes in enumerate(self._changes if whole else ()):

@@ -96,7 +96,10 @@ def split(row: FullRow) -> FullRow:
 
 
 def _split_json(row: FullRow) -> FullRow:
-    """The saver of LangGraph.js reads no value from the checkpoint's own row."""
+    """Return a JSON checkpoint with its values moved out into blobs.
+
+    The saver of LangGraph.js reads no value from the checkpoint's own row.
+    """
     parts = _json_parts(row.checkpoint)
     values, versions = _json_parts(parts["channel_values"]), _json_parts(parts["channel_versions"])
     blobs = [

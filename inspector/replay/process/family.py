@@ -38,7 +38,10 @@ if sys.platform == "win32":
         ]
 
     def _bind(pid: int) -> Callable[[], None]:
-        """Windows ends a job's processes when its last handle is closed, as ours is if we die."""
+        """Have a process ended if we die, and return the function that ends it now.
+
+        Windows ends a job's processes when its last handle is closed, as ours is if we die.
+        """
         import _winapi
 
         import psutil
@@ -82,7 +85,10 @@ else:
         return False
 
     def _bind(pid: int) -> Callable[[], None]:
-        """A shell waits on a pipe that closes if we die. The process may be too busy to notice."""
+        """Have a process ended if we die, and return the function that ends it now.
+
+        A shell waits on a pipe that closes if we die. The process may be too busy to notice.
+        """
         _mark(pid)
         ending = [sys.executable, "-P", __file__, str(pid)]
         guard = subprocess.Popen(

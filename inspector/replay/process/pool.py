@@ -68,7 +68,7 @@ class Pool:
         return None
 
     def expect_stops(self, launch: Launch, loading: Describe) -> None:
-        """From now on, have a loaded child ready for the task after one that ends its child."""
+        """Keep a loaded child ready from now on, for the task after one that ends its child."""
         with self._lock:
             self._spared[launch] = loading
             self._keep_a_spare(launch)

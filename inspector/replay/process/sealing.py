@@ -153,7 +153,7 @@ class Sealing(ToolListener):
 
 
 def _allowed(given: Sequence[str], folder: Path) -> Allowed:
-    """Each word may be a host, an address, a program or a path."""
+    """Return what `--allow` lets through. A word is a host, an address, a program or a path."""
     words = [word.strip() for word in given if word.strip()]
     names = {_host_of(word).lower() for word in words}
     places = (os.path.join(folder, os.path.expanduser(word)) for word in words)

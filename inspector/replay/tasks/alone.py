@@ -33,7 +33,10 @@ def run_alone(
     traced: bool = False,
     only_a_model: bool = False,
 ) -> TaskResult:
-    """`start` is the task's own checkpoint, with the edits to make there."""
+    """Run one recorded task in memory, and return its result.
+
+    `start` is the task's own checkpoint, with the edits to make there.
+    """
     rows = select(task.history, task.checkpoint, keep_results=False)
     start = start or Start(task.history, task.checkpoint)
     edited = forking.departure(start, rows) if start.edits else None

@@ -186,7 +186,10 @@ def _try(file: Path, source: str, job: Job) -> None:
 
 
 def _header(verdict: Verdict, database: Path, body: str, *, trial: bool) -> str:
-    """The written file names no path of this machine. Its trial uses the interpreter of today."""
+    """Return the start of a test file, with the fixture that opens its thread.
+
+    The written file names no path of this machine. Its trial uses the interpreter of today.
+    """
     project = verdict.project
     assert project
     root = Path(os.path.relpath(project.root, database.absolute().parent)).as_posix()
@@ -275,7 +278,7 @@ def _portable_allowances(verdict: Verdict) -> list[str]:
 
 
 def _literal(value: Any, indent: int = 0, used: int = 0) -> str:
-    """A JSON value as Python source, laid out as a formatter would."""
+    """Return a JSON value as Python source, laid out as a formatter would."""
     if isinstance(value, _Source):
         return str(value)
     if isinstance(value, str):
@@ -345,7 +348,7 @@ def _todays_calls(tests: Sequence[StepTest]) -> Iterator[tuple[Begun, Ended]]:
 
 
 def _without_marker(row: FullRow) -> FullRow:
-    """The marker names a fork's origin and this machine's interpreter."""
+    """Return a row without its fork's marker, which names this machine's interpreter."""
     metadata = row.read_metadata()
     metadata.pop(MARKER, None)
     return row.with_metadata(metadata)

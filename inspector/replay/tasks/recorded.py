@@ -87,7 +87,10 @@ def tasks_from(history: History, checkpoint: Checkpoint) -> list[RecordedTask]:
 
 
 def _left_trace(task: Task) -> bool:
-    """A task that a sibling's failure cancelled has no result to compare with."""
+    """Whether a task stored something that a new run can be compared with.
+
+    A task that a sibling's failure cancelled has no result to compare with.
+    """
     is_cut_off = task.cancelled and not task.finished
     return bool(task.rows or task.handed_off) and task.name != START and not is_cut_off
 

@@ -345,7 +345,10 @@ def _unanswered(task: RecordedTask, recorded: Json, writes: Json) -> Failure | N
 
 
 def _covers(ignored: Path, path: Path) -> bool:
-    """An index from the end is taken for any, since a path counts from the start."""
+    """Whether an ignored path covers this one.
+
+    An index from the end is taken for any, since a path counts from the start.
+    """
     return len(ignored) <= len(path) and all(
         str(own) in (str(part), ANY_PART) or (isinstance(own, int) and own < 0)
         for own, part in zip(ignored, path, strict=False)

@@ -90,7 +90,10 @@ def find_culprit(
 def _newest_first(
     history: History, line: list[Checkpoint]
 ) -> Iterator[tuple[RecordedTask, list[ModelCall]]]:
-    """A subgraph's tasks come before the task that ran it, since they started later."""
+    """Yield the tasks of a line with their model calls, newest first.
+
+    A subgraph's tasks come before the task that ran it, since they started later.
+    """
     for checkpoint in history.walk(line[::-1], writes=True):
         calls = [call for call in calls_from(history, checkpoint) if call.is_chat]
         for task in reversed(tasks_from(history, checkpoint)):

@@ -305,7 +305,10 @@ class _Link:
         return {call: frozenset(parts) for call, parts in found.items()}
 
     def _asked_again(self, reply: Message) -> list[frozenset[int]]:
-        """A model seldom words a query in the same way twice, so the tool alone may do."""
+        """Return the parts of each tool result that a reply asks for again.
+
+        A model seldom words a query in the same way twice, so the tool alone may do.
+        """
         results = []
         for call in reply.tool_calls:
             same = self._results.get((call.name, _written(to_json(call.args))))

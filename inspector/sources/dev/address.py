@@ -45,7 +45,7 @@ class DevAddress(Address):
 
 
 def dev_address(path: str) -> DevAddress | None:
-    """For the folder under any name, one of its files, or the project that it is in."""
+    """Return the dev server's address for its folder, one of its files, or its project."""
     place = os.path.expanduser(path)
     if os.path.isfile(place):
         name = os.path.basename(place)

@@ -52,7 +52,10 @@ class DevThread(ThreadRows):
         return writes
 
     def _failed_at(self, place: Place) -> bool:
-        """At the head, unless that was saved before the run ended."""
+        """Whether the thread's failed run stopped at this checkpoint.
+
+        That is the head, unless it was saved before the run ended.
+        """
         if self._runs.changed.get(self.thread, 0) > self._file.written + _SLACK_SECONDS:
             return False
         return place == ("", max(self._saved.get("", ()), default=None))
@@ -96,7 +99,7 @@ class DevFeed(Feed):
             return *digests, len(self._unsaved())
 
     def _read_one_save(self) -> None:
-        """The files are replaced one after another, so read on until none has changed."""
+        """Read the files until none has changed, since a save replaces them one after another."""
         deadline = time.monotonic() + _SAVING_SECONDS
         while time.monotonic() < deadline:
             if sum(file.refresh() for file in self._rows) == 0:
@@ -108,7 +111,7 @@ class DevFeed(Feed):
         return self._store.content
 
     def _unsaved(self) -> list[str]:
-        """The threads that have run since the checkpoints were last saved."""
+        """Return the threads that have run since the checkpoints were last saved."""
         runs, saved = self._runs.content, self._rows[0].written + _SLACK_SECONDS
         return [
             thread

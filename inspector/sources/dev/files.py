@@ -103,7 +103,7 @@ class SavedFile(Generic[T]):
 
 
 def _without_collecting(parse: Callable[[bytes], T], data: bytes) -> T:
-    """The collector would walk the content again and again, for half of the time."""
+    """Parse with the garbage collector off, which would otherwise take half of the time."""
     was_on = gc.isenabled()
     gc.disable()
     try:

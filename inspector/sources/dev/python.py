@@ -140,7 +140,7 @@ class _Thread(DevThread):
         ]
 
     def _checkpoint(self, place: Place, entry: Any) -> CheckpointRow:
-        """In PostgreSQL's form, which also keeps the values apart."""
+        """Return a checkpoint as a row in PostgreSQL's form, which also keeps the values apart."""
         stored, stored_metadata, parent = entry
         notes, checkpoint = _as_json(stored_metadata), _as_json(stored)
         metadata = self._with_run(notes) if notes else b""

@@ -54,7 +54,10 @@ class MongoDatabase(Database):
             raise
 
     def _check_layout(self) -> None:
-        """With a wrong name for the writes, every failed thread would look merely pending."""
+        """Refuse collections that are not laid out as a saver's.
+
+        With a wrong name for the writes, every failed thread would look merely pending.
+        """
         names = self._checkpoints.database.list_collection_names()
         sample = self._checkpoints.find_one({}, _KEY)
         if sample and not sample.keys() >= _KEY.keys():
@@ -134,7 +137,7 @@ class MongoDatabase(Database):
     def _documents(
         self, collection: Collection[Document], keys: Sequence[Key], fields: Document | None = None
     ) -> Iterator[Document]:
-        """In the order of `keys`."""
+        """Yield the documents of these keys, in their order."""
 
         def fetch(page: Sequence[Key]) -> tuple[list[Document], int]:
             # Three lists are planned at once, where a clause for each key is planned by itself.
@@ -163,7 +166,7 @@ class MongoDatabase(Database):
         return map(write_row, self._documents(self._writes, keys))
 
     def write_order(self, key: Key) -> dict[tuple[str, int], int]:
-        """The server numbers documents as it makes them."""
+        """Return the order of a checkpoint's writes, by the ids that the server gave them."""
         found = self._documents(self._writes, [key], {"value": 0})
         rows = map(write_row, sorted(found, key=lambda document: str(document["_id"])))
         return {(row.task, row.idx): number for number, row in enumerate(rows)}
@@ -183,7 +186,10 @@ class MongoDatabase(Database):
         return held_ahead(self, [(str(each["thread_id"]), *_link(each)) for each in found])
 
     def change_token(self) -> Hashable:
-        """An error, a question or an answer may replace an earlier one, and add no document."""
+        """Return a value that differs once anyone has written.
+
+        An error, a question or an answer may replace an earlier one, and add no document.
+        """
         newest = {"$sort": {"_id": -1}}, {"$limit": _RECENT_WRITES}
         replaceable = {"$cond": [{"$lt": ["$idx", 0]}, "$value", None]}
         writes = self._aggregate(self._writes, *newest, {"$project": {"value": replaceable}})

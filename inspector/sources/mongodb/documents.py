@@ -36,7 +36,10 @@ def _blob(document: Document, field: str) -> tuple[str, bytes]:
 
 
 def metadata_of(document: Document) -> bytes:
-    """As JSON. The saver serializes each leaf by itself, and LangGraph.js's the whole."""
+    """Return a document's metadata as JSON.
+
+    Python's saver serializes each leaf by itself, and that of LangGraph.js the whole.
+    """
     stored = document.get("metadata")
     if isinstance(stored, bytes):
         return bytes(stored)

@@ -36,7 +36,7 @@ class RedisDatabase(Database):
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
     ) -> list[ThreadKey]:
-        """`wrote` narrows nothing: it would take every write to tell."""
+        """Return the threads' keys. `wrote` narrows nothing: it would take every write to tell."""
         keys = []
         for thread, held in sorted(self._keys.threads().items()):
             if held.checkpoints and contains.casefold() in thread.casefold():
@@ -78,7 +78,7 @@ class RedisDatabase(Database):
                 document["checkpoint"]["channel_values"][channel] = blob["value"]
 
     def _old_sends(self, key: Key, document: Document) -> list[WriteRow]:
-        """Before format 4, they are only among the parent's writes."""
+        """Return a checkpoint's Sends, which before format 4 are only among its parent's writes."""
         match document:
             case {"checkpoint": {"v": 1 | 2 | 3}, "parent_checkpoint_id": parent}:
                 writes = self.writes([(key[0], key[1], parent_of(parent, key[2]) or "")])
@@ -127,7 +127,10 @@ class RedisDatabase(Database):
         return [notice] if classes else []
 
     def change_token(self) -> Hashable:
-        """An error, a question or an answer may replace an earlier one, and add no key."""
+        """Return a value that differs once anyone has written.
+
+        An error, a question or an answer may replace an earlier one, and add no key.
+        """
         threads = self._keys.threads()
         if threads is not self._token[0]:
             names = [name for held in threads.values() for name in held.checkpoints.values()]

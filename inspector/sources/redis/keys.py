@@ -109,9 +109,10 @@ class Keyspace:
         return [value for page in pages for value in self.read(page, f".{field}")[0]]
 
     def read(self, names: Sequence[bytes], path: str = ".") -> tuple[list[Any], int]:
-        """None for a key that is gone, or no document. And their size in all.
+        """Return the documents of these keys, and their size in all.
 
-        A path that starts with a dot gives the value itself, where `$` gives a list of matches.
+        A key that is gone, or is no document, gives None. A path that starts with a dot gives the
+        value itself, where `$` gives a list of matches.
         """
         if not names:
             return [], 0

@@ -26,7 +26,10 @@ class Listed(Struct):
         return None if self.status == "busy" else (self.updated_at, self.status)
 
     def goes_on_from(self, head: str) -> bool:
-        """A copy says that it is idle, wherever it stands."""
+        """Whether the thread has work left at this head.
+
+        A copy says that it is idle, wherever it stands.
+        """
         marker = (self.metadata or {}).get(MARKER)
         is_marked = isinstance(marker, dict) and marker.get(UNFINISHED) == head
         return is_marked or self.status in ("busy", "interrupted")

@@ -59,7 +59,10 @@ class Client:
             raise Refusal(f"{self._label} cannot be asked: {self._safe(error)}.") from None
 
     def read(self, path: str, kind: type[T], body: Any = None) -> T:
-        """A question, which is safe to ask again. With a body it is a POST."""
+        """Send a request that is safe to repeat, and return its answer.
+
+        With a body it is a POST.
+        """
         return self._call("GET" if body is None else "POST", path, kind, body, RESTS)
 
     def change(self, method: str, path: str, body: Any = None) -> Any:
@@ -135,7 +138,7 @@ class Client:
         return Refusal(said, "Try again later.") if status in _BUSY else ServerSaid(said, status)
 
     def _safe(self, said: object) -> str:
-        """A server may repeat what it was sent."""
+        """Return what a server said, without the header values that it may have repeated."""
         text = str(said)
         for secret in (word for value in self._headers.values() for word in value.split()[-1:]):
             text = text.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else text
@@ -153,7 +156,10 @@ def _detail(data: bytearray) -> str:
 
 
 def side_by_side(ask: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """The results in order. An error drops what has not begun."""
+    """Ask for several items at once, and yield the results in order.
+
+    An error drops the requests that have not begun.
+    """
     pool = ThreadPoolExecutor(_AT_ONCE, "agent-server")
     try:
         yield from pool.map(ask, items)

@@ -99,7 +99,10 @@ class ServerDatabase(Database):
     def thread_keys(
         self, *, contains: str = "", wrote: str | None = None, limit: int | None = None
     ) -> list[ThreadKey]:
-        """`wrote` narrows nothing: a copy says that it is idle even while it waits."""
+        """Return the threads' keys, newest first.
+
+        `wrote` narrows nothing: a copy says that it is idle even while it waits.
+        """
         is_few = limit is not None and limit <= _FEW_THREADS
         size = _FEW_THREADS if is_few and not contains else THREADS_PAGE
         keys = self._keys(self._search(size), contains.casefold())
@@ -123,7 +126,7 @@ class ServerDatabase(Database):
                 yield ThreadKey(thread, _head_of(listed), _FIRST, 0)
 
     def thread_sizes(self) -> list[tuple[str, int]]:
-        """None is counted, so each is taken to be long."""
+        """Return each thread as a long one, since the server does not count their checkpoints."""
         return [(key.thread, PAGE_ROWS + 1) for key in self.thread_keys()]
 
     def links(self, thread: str, newest: int | None = None) -> list[Link]:
@@ -176,7 +179,7 @@ class ServerDatabase(Database):
         pulled.rows = ServerRows(listed, pulled.states.values(), pulled.runs, first).rows()
 
     def _runs(self, listed: Listed | None) -> dict[str, dict[str, Any]]:
-        """A copy has none of the runs that made its past."""
+        """Return a thread's runs by id, with its origins': a copy has none of its past's."""
         runs: dict[str, dict[str, Any]] = {}
         for _ in range(_OLDEST_ORIGIN):
             if listed is None:
@@ -187,7 +190,10 @@ class ServerDatabase(Database):
         return runs
 
     def _listing(self, key: Key) -> Listed | None:
-        """The key may come from a newer list, which another connection has read."""
+        """Return the server's entry for a key's thread, fetched again if ours is too old.
+
+        The key may come from a newer list, which another connection has read.
+        """
         thread, _, id = key
         listed = self._listed.get(thread)
         is_stale = not listed or (id != _FIRST and id > _head_of(listed))
@@ -196,7 +202,7 @@ class ServerDatabase(Database):
         return listed
 
     def _end(self, key: Key) -> HeldRows:
-        """The one checkpoint that a stand-in for an id means."""
+        """Return the rows of the one checkpoint that a stand-in for an id means."""
         thread, _, id = key
         if not (listed := self._listing(key)):
             return _NO_ROWS
@@ -269,7 +275,10 @@ def _is_stand_in(key: Key) -> bool:
 
 
 def _head_of(listed: Listed) -> str:
-    """It begins as the id of a checkpoint from the time of the last change would."""
+    """Return a stand-in for the id of a listed thread's head.
+
+    It begins as the id of a checkpoint from the time of the last change would.
+    """
     since = (parse_time(listed.updated_at) or datetime.now(UTC)) - datetime(
         1582, 10, 15, tzinfo=UTC
     )

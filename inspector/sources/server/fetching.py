@@ -123,7 +123,7 @@ class Subgraphs:
 
 
 def _tasks(states: Sequence[ServerState]) -> dict[str, ServerTask]:
-    """By the namespace that a subgraph of each would have."""
+    """Return the tasks of these states, by the namespace that a subgraph of each would have."""
     return {
         f"{state.ns}|{task.name}:{task.id}".removeprefix("|"): task
         for state in states
@@ -133,7 +133,7 @@ def _tasks(states: Sequence[ServerState]) -> dict[str, ServerTask]:
 
 
 def _ran_tools(task: ServerTask) -> bool:
-    """A tool may be a subagent one time in a hundred."""
+    """Whether a task returned tool results. Now and then such a tool is a subagent."""
     said = task.result.get("messages") if isinstance(task.result, dict) else None
     return any(
         isinstance(each, dict) and "tool_call_id" in each

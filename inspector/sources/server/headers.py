@@ -23,7 +23,7 @@ def headers_of_environment() -> dict[str, str]:
 
 
 def hand_down(headers: Mapping[str, str]) -> None:
-    """For the addresses that this process and its children will open."""
+    """Set the headers for the addresses that this process and its children will open."""
     if headers:
         lines = [os.environ.get(HEADERS_VARIABLE, ""), *map("=".join, headers.items())]
         os.environ[HEADERS_VARIABLE] = "\n".join(lines)

@@ -70,7 +70,10 @@ class ServerRows:
         return next((s for s in self._children[state.id] if s.noted("source") == "loop"), None)
 
     def _tasks(self, state: ServerState) -> Sequence[ServerTask]:
-        """The server leaves out a node after a join, and those of an undeclared subgraph."""
+        """Return the tasks that start from a state.
+
+        The server leaves out a node after a join, and those of an undeclared subgraph.
+        """
         if state.tasks:
             return state.tasks
         if self._children[state.id]:
@@ -125,7 +128,7 @@ class ServerRows:
         return CheckpointRow(self._thread, state.ns, state.id, "json", *encoded, blobs)
 
     def _triggers(self, state: ServerState, tasks: Sequence[ServerTask]) -> dict[str, Any]:
-        """The channels that would start these tasks."""
+        """Return the channels that would start these tasks."""
         if len(tasks) == 1 and (tasks[0].name == START or state.noted("source") == "input"):
             run = None if state.ns else self._inputs.get(state.noted("run_id"))
             given = tasks[0].result if tasks[0].name == START and tasks[0].result else run
@@ -186,7 +189,10 @@ class ServerRows:
 
 
 def _error(error: Any) -> Any:
-    """The JavaScript server gives the name and the message of an error as JSON, in a text."""
+    """Return a task's error as a value.
+
+    The JavaScript server gives the name and the message of an error as JSON, in a text.
+    """
     if isinstance(error, str) and error.startswith("{"):
         with suppress(ValueError):
             return msgspec.json.decode(error)
@@ -198,7 +204,7 @@ def _channels(values: Any) -> dict[str, Any]:
 
 
 def _each(result: Any) -> list[Any]:
-    """A task may write to one channel several times."""
+    """Return a task's writes to one channel, of which there may be several."""
     several = isinstance(result, dict) and result.keys() == {"$writes"}
     return list(result["$writes"]) if several else [result]
 
@@ -211,7 +217,10 @@ def _pack(value: Any, origin: str) -> bytes:
 
 
 def _with_messages(value: Any) -> Any:
-    """Of all classes, only a message's can be told from its JSON."""
+    """Return a value with its messages as objects.
+
+    Of all classes, only a message's can be told from its JSON.
+    """
     if isinstance(value, list):
         return [_with_messages(item) for item in value]
     if not isinstance(value, dict):

@@ -67,7 +67,7 @@ class Marking(Control):
             self._add_line(self._line_break(place))
 
     def _toggle_function(self, place: SourceLine) -> None:
-        """Where no run stops at a line, stop before the node or the tool that holds it."""
+        """Toggle a breakpoint on the node or tool that holds a line where no run can stop."""
         from inspector.debugger.functions import breakpoints_at
 
         graph = self.state.graph

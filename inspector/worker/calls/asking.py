@@ -76,7 +76,10 @@ class RunCalls:
             self._enclosing.pop(caller, None)
 
     def _find_caller(self) -> Caller | None:
-        """A thread that outlives the task which started it does not know whom it serves."""
+        """Return the task that is making a model call, if that can be told.
+
+        A thread that outlives the task which started it does not know whom it serves.
+        """
         running = dict(self._enclosing)
         if (caller := _inherited_caller()) and (_caller.get() or caller in running):
             return caller

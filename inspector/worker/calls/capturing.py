@@ -219,7 +219,7 @@ def _tools_and_parameters(call: ChatCall, settings: Json) -> tuple[list[Json], J
 
 
 def _error_text(error: BaseException, keys: Sequence[str]) -> str:
-    """A provider may quote the key that it turned down."""
+    """Return an error as text, without the key that a provider may have quoted in it."""
     said = f"{type(error).__name__}: {error_text(error, str)}"
     return _without_keys(said.removesuffix(": "), keys)
 
@@ -252,7 +252,7 @@ def _plain(value: Any) -> Any:
 
 
 def _response_format(schema: type) -> Json:
-    """As OpenAI's client makes it of a class."""
+    """Return the `response_format` that OpenAI's client makes of a class."""
     if (openai := sys.modules.get("openai")) and issubclass(schema, BaseModel):
         function = openai.pydantic_function_tool(schema)["function"]
     else:

@@ -34,7 +34,7 @@ def _waiting_frames() -> Iterator[Any]:
 
 @cache
 def _catch_alls(file: str) -> list[range]:
-    """The lines under a bare `except`, or under anything else that takes a `BaseException`."""
+    """Return the lines under a bare `except`, or under anything that takes a `BaseException`."""
     try:
         tree = ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError):

@@ -79,7 +79,10 @@ def give_reply(call: ChatCall, sent: Sent, fields: Json, choices: Json | None) -
 
 
 def _message(call: ChatCall, sent: Sent, fields: Json) -> AIMessage:
-    """An object as `content` is structured output, in whichever way the call asks for it."""
+    """Return the reply that the user wrote by hand, as a message.
+
+    An object as `content` is structured output, in whichever way the call asks for it.
+    """
     fields = {
         name: value for name, value in fields.items() if name not in ("type", "$type", "role")
     }

@@ -294,7 +294,10 @@ def _wrap_aiohttp(aiohttp: Any) -> None:
 
 
 def _wrap_botocore(endpoints: Any) -> None:
-    """`make_request` comes before signing, so a changed request is signed anew."""
+    """Watch the requests of Amazon's client.
+
+    `make_request` comes before signing, so a changed request is signed anew.
+    """
     real_make = endpoints.Endpoint.make_request
 
     def edited(request: Json, http: HttpRequest | None) -> Json:

@@ -51,7 +51,7 @@ def _is_providers_client(item: Any) -> bool:
 
 
 def _is(item: Any, *kinds: type) -> bool:
-    """`isinstance` would run the code of a proxy."""
+    """Whether an item is of one of these classes. `isinstance` would run the code of a proxy."""
     return issubclass(type(item), kinds)
 
 

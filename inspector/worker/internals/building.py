@@ -65,7 +65,7 @@ def function_of(runnable: Any) -> Any:
 
 
 def watch_builders(watcher: Callable[[Any, FrameType], None]) -> None:
-    """From now on, show `watcher` each new `StateGraph`, and the frame that makes it."""
+    """Show `watcher` each new `StateGraph` from now on, and the frame that makes it."""
     builders: Any = StateGraph
     begin = builders.__init__
 
@@ -78,7 +78,7 @@ def watch_builders(watcher: Callable[[Any, FrameType], None]) -> None:
 
 
 def watch_outputs(watcher: Callable[[Any, str], Callable[[Any], None]]) -> None:
-    """From now on, `watcher(graph, node)` is shown each output of each node that is compiled."""
+    """Show `watcher(graph, node)` each output of each node that is compiled from now on."""
     compiled: Any = CompiledStateGraph
     attach = compiled.attach_node
 

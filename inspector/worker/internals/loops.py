@@ -161,7 +161,7 @@ def watch_loops(watcher: LoopWatcher, guard: Callable[..., None]) -> Callable[[]
 
 @contextmanager
 def before_any_graph_runs(check: Callable[[Any], None]) -> Iterator[None]:
-    """`check` gets the graph. It may raise, and that has then stored nothing."""
+    """Call `check` with each graph that is about to run. If it raises, nothing is stored."""
     loops: Any = _loop.PregelLoop
     begin = loops.__init__
 
@@ -186,7 +186,7 @@ def _calling_graph() -> Any:
 
 @contextmanager
 def blocking_allowed() -> Iterator[None]:
-    """`langgraph dev` raises at any call on its event loop that touches a file. Hide the loop."""
+    """Hide the event loop, on which `langgraph dev` raises at any call that touches a file."""
     running = asyncio._get_running_loop()
     asyncio._set_running_loop(None)
     try:

@@ -58,7 +58,7 @@ class ChatCall:
     reply: Any = field(default=None, init=False)
 
     def settings(self) -> dict[str, Any]:
-        """The model's own parameters, under those of this call."""
+        """Return the model's own parameters, overridden by those of this call."""
         return {**self.model._get_invocation_params(**self.options), **self.options}
 
     def model_name(self) -> str | None:
@@ -209,12 +209,12 @@ class _StandIn(BaseChatModel):
 
 
 def made_up_id() -> str:
-    """For a reply, in the form that LangChain gives one whose provider has no ids."""
+    """Return an id for a reply, as LangChain makes one where the provider gives none."""
     return f"lc_run--{uuid.uuid4()}"
 
 
 def running_task() -> tuple[str, Caller] | None:
-    """The thread and the task whose code is running, as LangGraph's config tells them."""
+    """Return the thread and the task whose code is running, from LangGraph's config."""
     settings = (_config() or {}).get("configurable", {})
     ns, _, own = str(settings.get("checkpoint_ns", "")).rpartition("|")
     if not (checkpoint := settings.get("checkpoint_map", {}).get(ns)):
@@ -274,7 +274,7 @@ def _call_of(model: Any, messages: Any, arguments: dict[str, Any], *, streams: b
 
 
 def _each_prompt(messages: Any, arguments: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Each is a call of its own. A run's id belongs to the first."""
+    """Yield each prompt with its arguments, as a call of its own. The first has the run's id."""
     for index, prompt in enumerate(messages):
         yield prompt, {key: item for key, item in arguments.items() if key != "run_id" or not index}
 
@@ -394,7 +394,7 @@ def _astream(original: Any, watcher: Watcher) -> Any:
 
 
 def _events(original: Any, watcher: Watcher) -> Any:
-    """For `stream_events(version="v3")`, which passes neither `generate` nor `stream`."""
+    """Wrap `stream_events(version="v3")`, which passes neither `generate` nor `stream`."""
 
     def events(self: Any, messages: Any, *, stream: Any, **rest: Any) -> Iterator[Any]:
         if _inside.get():

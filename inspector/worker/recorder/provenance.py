@@ -36,12 +36,12 @@ def _stack() -> Iterator[FrameType]:
 
 
 def _source(graph: Any) -> Any:
-    """What all copies of a graph share. Each of its nodes is as good as its builder."""
+    """Return what all copies of a graph share: its builder, or else one of its nodes."""
     return getattr(graph, "builder", None) or next(iter(graph.nodes.values()))
 
 
 def note_makers(graph: Any) -> None:
-    """The user's functions that are compiling a graph now, innermost first."""
+    """Note the user's functions that are compiling a graph now, innermost first."""
     frames = (frame for frame in _stack() if is_users(frame.f_code.co_filename))
     named = ((frame.f_globals.get(frame.f_code.co_name), frame.f_code) for frame in frames)
     # A factory may be decorated, as a context manager is.
@@ -77,7 +77,10 @@ def place_of(graph: Any) -> GraphPlace | None:
 
 
 def _variable(graph: Any, source: Any, options: _Options | None) -> GraphPlace | None:
-    """A compiled graph goes before its builder, and an imported module before the script."""
+    """Return the module's variable that holds a graph, if there is one.
+
+    A compiled graph goes before its builder, and an imported module before the script.
+    """
     found = []
     for module in users_modules():
         for name, value in list(vars(module).items()):
@@ -109,13 +112,19 @@ def _only_in_the_program(module: ModuleType, name: str) -> bool:
 
 
 def _whole_script() -> GraphPlace | None:
-    """A script without arguments can be run again up to its first graph."""
+    """Return the script itself as the place of a graph.
+
+    A script without arguments can be run again up to its first graph.
+    """
     file = getattr(sys.modules["__main__"], "__file__", None)
     return _place(file, MAIN) if file and is_users(file) and not sys.argv[1:] else None
 
 
 def _factory(source: Any, options: _Options | None) -> GraphPlace | None:
-    """Not a function that is still running: it is the program, and calling it would start that."""
+    """Return the function that made a graph, if it can be called again.
+
+    Not a function that is still running: it is the program, and calling it would start that.
+    """
     running = {frame.f_code for frame in _stack()}
     makers = _makers.get(source, {})
     for function in (each for has in makers if options in (None, has) for each in makers[has]):

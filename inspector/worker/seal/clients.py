@@ -63,7 +63,10 @@ def _psycopg(module: Any) -> None:
 
 
 def _psycopg2(module: Any) -> None:
-    """Its classes cannot be changed, and its wait callback comes after a statement is sent."""
+    """Guard psycopg2's connections and cursors.
+
+    Its classes cannot be changed, and its wait callback comes after a statement is sent.
+    """
     connect, extensions = module._connect, module.extensions
 
     def executing(cursor: Any, *_: Any, **__: Any) -> None:
@@ -96,7 +99,7 @@ def _psycopg2(module: Any) -> None:
 
 
 def _requesting(*args: Any, **kwargs: Any) -> None:
-    """For a function that has a URL among its arguments."""
+    """Guard a function that has a URL among its arguments."""
     if SEAL.closed:
         urls = (each for each in (kwargs.get("url"), *args) if isinstance(each, str))
         hosts = (urlsplit(url).hostname for url in urls if "://" in url)
@@ -157,7 +160,10 @@ def _duckdb(module: Any) -> None:
 
 
 def _aiosqlite(module: Any) -> None:
-    """Its thread works for one caller at a time, and needs that caller's task and pass."""
+    """Run each of aiosqlite's jobs in its caller's context.
+
+    Its thread works for one caller at a time, and needs that caller's task and pass.
+    """
     execute = module.Connection._execute
 
     def in_context(connection: Any, job: Any, *args: Any, **kwargs: Any) -> Any:

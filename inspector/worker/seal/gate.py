@@ -56,7 +56,10 @@ _closing: ContextVar[object] = ContextVar("closing", default=None)
 
 
 def _current_scope() -> SealedScope | None:
-    """A pool hands its job's exception to the task. Any other thread would just die of it."""
+    """Return the sealed scope in which a stop can be raised on this thread, if any.
+
+    A pool hands its job's exception to the task. Any other thread would just die of it.
+    """
     if (scope := _scope.get()) or not _inherited_scope():
         return scope
     modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))

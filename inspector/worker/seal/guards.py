@@ -107,7 +107,10 @@ def loading(*, sealed: bool) -> Iterator[None]:
 
 @cache
 def _listen_to_audit_events() -> None:
-    """Not before it is needed: the hook cannot be removed, and slows `deepcopy` down."""
+    """Watch Python's audit events from now on.
+
+    It is not done before it is needed: the hook cannot be removed, and slows `deepcopy` down.
+    """
     checks: dict[str, Callable[..., None]] = {
         "open": _opening,
         "os.mkdir": _making_folder,
@@ -156,7 +159,10 @@ def _guard_sockets() -> None:
 
 
 def _resolving(_: object, host: Any, port: Any, **__: Any) -> None:
-    """With no network the name does not resolve, and the code would fail before it connects."""
+    """Count looking up a host as connecting to it.
+
+    With no network the name does not resolve, and the code would fail before it connects.
+    """
     if host and port:
         act("network", os.fsdecode(host))
 

@@ -106,7 +106,10 @@ def _module(frame: FrameType) -> str:
 
 
 def _waiting_frames() -> Iterator[FrameType]:
-    """A queue's thread, or an asyncio task of a client's own, has no line of the node."""
+    """Yield the frames of all threads and asyncio tasks, to find the user's line in.
+
+    A queue's thread, or an asyncio task of a client's own, has no line of the node.
+    """
     loops = []
     for innermost in sys._current_frames().values():
         for frame, _ in traceback.walk_stack(innermost):

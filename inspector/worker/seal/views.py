@@ -140,7 +140,10 @@ class StoreView:
         return results
 
     def _real_read(self, op: Any) -> Any:
-        """A read that renews an item's time to live would be a write."""
+        """Return the read to pass on to the real store, if one is needed.
+
+        A read that renews an item's time to live would be a write.
+        """
         if isinstance(op, GetOp) and (op.namespace, op.key) not in self._puts:
             return op._replace(refresh_ttl=False)
         if isinstance(op, SearchOp):

@@ -34,7 +34,7 @@ _deaf = False
 
 @contextmanager
 def followed_by(follower: Follower) -> Iterator[None]:
-    """On this thread, and on those that start meanwhile."""
+    """Report lines to a follower, on this thread and on those that start meanwhile."""
     global _follower
     _follower = follower
     threading.settrace(_called)
@@ -54,7 +54,10 @@ def is_followed() -> bool:
 
 @contextmanager
 def deaf() -> Iterator[None]:
-    """What an expression calls on other threads must not wait for the stop that it is part of."""
+    """Report no lines during the block.
+
+    What an expression calls on other threads must not wait for the stop that it is part of.
+    """
     global _deaf
     _deaf = True
     try:
@@ -75,7 +78,7 @@ def users_frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def frames_of(traceback: TracebackType | None) -> list[tuple[FrameType, int, FunctionCall]]:
-    """The user's, with their lines, the outermost first."""
+    """Return the user's frames of a traceback with their lines, the outermost first."""
     found = []
     while traceback:
         frame = traceback.tb_frame
@@ -91,7 +94,7 @@ def frames_of(traceback: TracebackType | None) -> list[tuple[FrameType, int, Fun
 
 
 def _called(frame: FrameType, event: str, arg: Any) -> Any:
-    """Also when a generator or a coroutine goes on."""
+    """Begin to trace a function that is called, or a generator or coroutine that goes on."""
     if not (is_stepped(frame.f_code) and _follower):
         return None
     call = frame.f_trace
@@ -143,7 +146,10 @@ def _instruction(frame: FrameType, ahead: int = 0) -> str:
 
 
 def _is_suspended(frame: FrameType) -> bool:
-    """A `yield` and an `await` are reported as returns. Versions differ in where they stand."""
+    """Whether a frame has yielded or awaited, and not returned.
+
+    A `yield` and an `await` are reported as returns. Versions differ in where they stand.
+    """
     return bool(frame.f_code.co_flags & _SUSPENDS) and (
         _instruction(frame) in ("YIELD_VALUE", "RESUME") or _instruction(frame, 1) == "YIELD_FROM"
     )

@@ -25,7 +25,7 @@ class _Cannot(Exception):
 
 
 def namespace(frame: FrameType, level: Level) -> dict[str, Any]:
-    """One for all, since a comprehension would not see separate locals."""
+    """Return a frame's globals and locals as one map, so that a comprehension sees both."""
     return {**frame.f_globals, **level.call.extras, **frame.f_locals}
 
 
@@ -169,7 +169,7 @@ class Looking:
 
 
 def _listed(owner: Any, start: int, stop: int) -> list[tuple[int | None, Any, Any]]:
-    """Each member's position, key and value."""
+    """Return each member's position, key and value."""
     if type(owner) is Picture:
         return _with_gaps(owner)[start:stop]
     kind = kind_of(owner)

@@ -75,7 +75,7 @@ def size_of(value: Any, kind: Kind) -> int:
 
 
 def members(value: Any, kind: Kind, start: int, stop: int) -> list[tuple[Any, Any]]:
-    """Each with its key, its index or its attribute's name."""
+    """Return a value's members, each with its key, its index or its attribute's name."""
     base = kind.base
     if base is None:
         return _attributes(value, kind)[start:stop]

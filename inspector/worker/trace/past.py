@@ -106,7 +106,10 @@ class Past:
         return [moment for moment in self.moments if moment.number > start.number]
 
     def before(self, start: Moment) -> list[Moment]:
-        """The nearest first. A raise comes last, but it happened before what cleaned up."""
+        """Return the moments before one, the nearest first.
+
+        A raise is noted last, but it happened before what cleaned up.
+        """
         earlier = (m for m in self.moments if m.number < start.number and m.lines <= start.lines)
         return list(earlier)[::-1]
 

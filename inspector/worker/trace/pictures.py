@@ -33,7 +33,10 @@ class Camera:
         """How many values it has taken. This measures both time and memory."""
 
     def frame(self, variables: Mapping[str, Any], each: int) -> Picture:
-        """`each` is how many values one local may take, unless there are many."""
+        """Return a picture of a frame's locals.
+
+        `each` is how many values one local may take, unless there are many.
+        """
         found = list(variables.items())
         share = min(each, 4 * each // (len(found) or 1))
         kept = {at: (name, self.take(value, share)) for at, (name, value) in enumerate(found)}

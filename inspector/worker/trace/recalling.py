@@ -16,7 +16,10 @@ class NotKept(Exception):
 
 
 def recall(source: str, frame: Picture | None) -> Any:
-    """A picture, if the expression names a part of one; else a plain value."""
+    """Evaluate an expression in a past frame.
+
+    The result is a picture if the expression names a part of one, and otherwise a plain value.
+    """
     if frame is None:
         raise NotKept("This frame's locals were not kept")
     tree = ast.parse(source.strip(), mode="eval")
@@ -39,7 +42,7 @@ class _Reader(ast.NodeTransformer):
         self._bound = bound
 
     def named(self, node: ast.AST) -> list[Any]:
-        """The picture that a name, with its attributes and constant subscripts, stands for."""
+        """Return the picture that a name stands for, with its attributes and subscripts."""
         if isinstance(node, ast.Name):
             return [self._locals[node.id]] if node.id in self._locals else []
         if not isinstance(node, (ast.Attribute, ast.Subscript)):

@@ -136,7 +136,7 @@ class Tracer:
         call.ended = self.lines
 
     def raised(self, call: FunctionCall, frame: FrameType, error: BaseException) -> None:
-        """Only later is it known whether it leaves the node."""
+        """Note an exception. Only later is it known whether it leaves the node."""
         with self._lock:
             self._raises.pop(id(error), None)
             if moment := self._passing(call, frame, "raised"):
@@ -147,7 +147,10 @@ class Tracer:
     def _passing(
         self, call: FunctionCall, frame: FrameType, kind: Any, more: Mapping[str, Any] = _NOTHING
     ) -> Moment | None:
-        """None for a line that this move has passed too often: a loop would crawl."""
+        """Note a line that is passed, and return its moment.
+
+        Return None for a line that this move has passed too often, since a loop would crawl.
+        """
         camera, key = self._camera, (call.code, call.level.line, kind)
         is_dear = camera.work - self._work_before > _MOST_WORK
         if self._visits[key] >= (_FEWEST_VISITS if is_dear else MOST_VISITS):
@@ -161,7 +164,7 @@ class Tracer:
     def _picture_anew(
         self, moment: Moment, frames: Sequence[FrameType], returned: Mapping[str, Any] = _NOTHING
     ) -> None:
-        """In detail, and with the callers as they are now."""
+        """Take a moment's picture again, in detail and with the callers as they are now."""
         levels = list(moment.top.outwards())
         count, before = min(len(frames), len(levels), _MOST_LEVELS), self._camera.work
         outer = levels[count] if count < len(levels) else None
@@ -231,7 +234,7 @@ class Tracer:
                     self._stand_waiting(self._latest)
 
     def _stand_waiting(self, call: FunctionCall) -> None:
-        """No line comes: the node is in a library, a sleep or a request, which goes on."""
+        """Pause where no line comes: in a library, a sleep or a request, which goes on."""
         while call.ended is not None and call.caller:
             call = call.caller
         moment = Moment(call.level, self.lines, "waiting")
@@ -250,7 +253,7 @@ class Tracer:
         note: str = "",
         returned: Mapping[str, Any] = _NOTHING,
     ) -> None:
-        """Until a step leads past `now`."""
+        """Pause, and answer the user's commands until a step leads past `now`."""
         self._picture_anew(now, frames, returned)
         self._past.add(now)
         looking = Looking(self._past, self._camera, now, frames, returned)
@@ -329,7 +332,7 @@ class Tracer:
 
 
 def _typed(command: Command) -> str:
-    """What the user wrote, if it may change something."""
+    """Return what the user wrote in a command, if it may change something."""
     if isinstance(command, Assign):
         return f"{command.name} = {command.source}"
     return command.source if isinstance(command, Evaluate) and command.statements else ""

@@ -135,7 +135,10 @@ def _nothing(_: Any) -> Any:
 
 
 def _leaf(value: Any) -> Any:
-    """A library's own class may be left to LangGraph, unless it holds one of the program's."""
+    """Return a value that needs no taking apart, or else `ABSENT`.
+
+    A library's own class may be left to LangGraph, unless it holds one of the program's.
+    """
     if inert.is_a(value, dt.datetime) or inert.is_a(value, dt.time):
         return ABSENT if inert.is_users_class(type(value.tzinfo)) else value
     numpy: Any = sys.modules.get("numpy")
@@ -207,7 +210,10 @@ class _Walk:
         self._objects = 0
 
     def take(self, value: Any, in_model: bool = False) -> Any:
-        """`in_model` is for a pydantic model's fields, where an inner model is a plain map."""
+        """Return a copy of a value that can be stored.
+
+        `in_model` is for a pydantic model's fields, where an inner model is a plain map.
+        """
         cls = type(value)
         if cls is str or cls is bytes:
             self._spend(len(value))
