@@ -166,7 +166,10 @@ class Trial(Replayed):
 
 @dataclass(frozen=True)
 class Turn:
-    """`recorded` and `now` are the turn's last reply, or else its output."""
+    """One turn of a chat, as it was recorded and as it went on the fork.
+
+    `recorded` and `now` are the turn's last reply, or else its output.
+    """
 
     number: int
     input: Any
@@ -195,7 +198,7 @@ class NodeFailed(Exception):
 
 
 class Thread:
-    """As it was when it was asked for."""
+    """A thread, as it was when it was asked for."""
 
     def __init__(self, history: History, runner: LocalRunner) -> None:
         self._history, self._runner = history, runner
@@ -396,7 +399,10 @@ class Thread:
 
 
 class Database:
-    """Only `Thread.resume` writes to it. Close it, or use a `with`, to end the graph's process."""
+    """An open database of checkpoints.
+
+    Only `Thread.resume` writes to it. Close it, or use a `with`, to end the graph's process.
+    """
 
     def __init__(
         self, target: str, runner: LocalRunner, headers: Mapping[str, str] | None = None

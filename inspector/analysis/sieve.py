@@ -26,7 +26,10 @@ _PLAIN_TYPES = frozenset({"msgpack", "null", "bytes", "bytearray"})
 
 
 class Sieve:
-    """It may pass what does not match, and never stops what does."""
+    """A quick test of whether stored bytes may hold a text.
+
+    It may pass what does not match, and never stops what does.
+    """
 
     def __init__(self, needle: str) -> None:
         """`needle` is folded."""

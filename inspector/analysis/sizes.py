@@ -13,7 +13,7 @@ _CARRIERS = frozenset({START, SENDS, RETURN})
 
 @dataclass(slots=True)
 class ChannelSize:
-    """Bytes, before any compression by the database."""
+    """The bytes that a channel takes, before any compression by the database."""
 
     stored: int = 0
     """In checkpoints and writes together."""

@@ -14,7 +14,7 @@ R = TypeVar("R")
 
 
 class Progress(NamedTuple):
-    """In threads."""
+    """How many threads a sweep has been through, and of how many."""
 
     done: int
     total: int

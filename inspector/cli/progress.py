@@ -11,7 +11,7 @@ _BETWEEN_UPDATES = 0.1
 
 
 class Meter:
-    """`clear` it before printing anything else."""
+    """A line of progress in a terminal. Call `clear` before printing anything else."""
 
     def __init__(self) -> None:
         self._due = monotonic() + _PATIENCE

@@ -43,12 +43,12 @@ class SessionSettings(NamedTuple):
 
 @dataclass(frozen=True)
 class Recorded:
-    """Nothing runs, and a step moves through the recording."""
+    """The mode in which nothing runs, and a step moves through the recording."""
 
 
 @dataclass(frozen=True)
 class Paused:
-    """Live: a step executes the graph, from this thread and checkpoint."""
+    """The live mode, in which a step executes the graph from this thread and checkpoint."""
 
     place: tuple[str, str]
     reason: str = ""

@@ -50,7 +50,7 @@ class _Page(NamedTuple):
 
 
 class Threads(Sequence[Thread]):
-    """Newest first."""
+    """The listed threads, newest first."""
 
     def __init__(self, pages: Iterable[_Page] = ()) -> None:
         self._pages = pages = list(pages)

@@ -23,7 +23,7 @@ class Origin(NamedTuple):
 
 
 class ForkEdit(NamedTuple):
-    """`old` and `new` are JSON values, or MISSING."""
+    """One value that the user changed when forking. `old` and `new` are JSON values, or MISSING."""
 
     path: str
     old: Value

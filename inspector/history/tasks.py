@@ -56,7 +56,10 @@ class Interrupt(NamedTuple):
 
 
 class Task:
-    """`due` is None for rows that no next node explains: input, `@task` calls, error handlers."""
+    """One run of a node, with the writes that it stored.
+
+    `due` is None for rows that no next node explains: input, `@task` calls, error handlers.
+    """
 
     __slots__ = (
         "due",

@@ -63,7 +63,9 @@ def _named_parts(ns: str) -> list[str]:
 
 
 class Tree:
-    """With `newest`, only that many root steps may be loaded, and `complete` says so.
+    """A thread's checkpoints, with their parents, children and subgraph calls.
+
+    With `newest`, only that many root steps may be loaded, and `complete` says so.
 
     Without `inherit`, a fork has only its own rows, which are enough to tell their values.
     """

@@ -141,7 +141,10 @@ class Outgoing(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """At most one of `reply`, `response`, `stop` and `refusal` is given. Then nothing is sent."""
+    """The parent's decision on a model call that is about to leave.
+
+    At most one of `reply`, `response`, `stop` and `refusal` is given. Then nothing is sent.
+    """
 
     request: HttpRequest | None = None
     """To send in place of the one that the client made."""

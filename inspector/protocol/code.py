@@ -90,7 +90,7 @@ class DeclaredNode(NamedTuple):
 
 
 class DeclaredEdge(NamedTuple):
-    """`source` may be `__start__`, and `target` may be `__end__`."""
+    """An edge in the graph's code. `source` may be `__start__`, and `target` may be `__end__`."""
 
     source: str
     target: str

@@ -12,7 +12,10 @@ from inspector.worker.recorder.spool import Spool, start_watching
 
 
 class Recorder:
-    """It records until `close`, the end of its `with`, or the next recorder: a cell runs twice."""
+    """Records the graphs that run in this process, as in a notebook.
+
+    It records until `close`, the end of its `with`, or the next recorder: a cell runs twice.
+    """
 
     _current: "Recorder | None" = None
 

@@ -21,7 +21,10 @@ _PAUSE_SECONDS = 0.1
 
 
 class Recording:
-    """`on_trouble` is told once if rows cannot be stored. The program goes on all the same."""
+    """Stores what a recorded program sends, as it arrives.
+
+    `on_trouble` is told once if rows cannot be stored. The program goes on all the same.
+    """
 
     def __init__(
         self, address: SqliteAddress, spool: SpoolFolder, on_trouble: Callable[[str], None]

@@ -22,7 +22,10 @@ _OF_PYTHON = re.compile(r"python.*|.*\.py|py|pytest|uvx?|poetry|pdm|.*corn|langg
 
 
 class SpoolFolder:
-    """Making one also removes those that killed recorders left."""
+    """The folder in which a recorded program leaves its rows for us.
+
+    Making one also removes those that killed recorders left.
+    """
 
     def __init__(self) -> None:
         for earlier in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):

@@ -19,7 +19,10 @@ _WITHHELD = "An internal error occurred"
 
 
 class Runs:
-    """`plain` makes a value of a field. It is slow, so only what is needed goes through it."""
+    """What a server has noted about each thread's runs.
+
+    `plain` makes a value of a field. It is slow, so only what is needed goes through it.
+    """
 
     def __init__(
         self,

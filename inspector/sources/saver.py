@@ -45,7 +45,10 @@ class SaverAddress(Address):
 
 
 class _SaverFeed(Feed):
-    """No saver tells of changes, so it is asked again after a rest."""
+    """The threads that the user's own saver gives.
+
+    No saver tells of changes, so it is asked again after a rest.
+    """
 
     def __init__(self, address: SaverAddress) -> None:
         self._label = address.label

@@ -13,7 +13,10 @@ _SECRET_OPTION = re.compile("password|secret|token|authmechanismproperties", re.
 
 
 class ServerUrl:
-    """`own` has the default of each option that the driver is not to see."""
+    """A database server's URL, whose password is never shown.
+
+    `own` has the default of each option that the driver is not to see.
+    """
 
     def __init__(self, text: str, kind: str, own: Mapping[str, str]) -> None:
         parts = _URL.fullmatch(text) if text.isprintable() else None

@@ -16,7 +16,10 @@ _PASSWORD = re.compile(r"(?<=:).*(?=@)|(?<=password=).*", re.I | re.DOTALL)
 
 
 class Address(ABC):
-    """Making one opens nothing. Two are equal if they lead to the same rows."""
+    """Where a database is.
+
+    Making one opens nothing. Two are equal if they lead to the same rows.
+    """
 
     label: str
     """For messages. It holds no password."""

@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 
 class ItemRow(NamedTuple):
-    """`prefix` is the namespace joined by dots. Times are in UTC."""
+    """One item of the long-term memory, undecoded.
+
+    `prefix` is the namespace joined by dots. Times are in UTC.
+    """
 
     prefix: str
     key: str
@@ -34,7 +37,7 @@ class Store(ABC):
 
 
 class HeldStore(Store):
-    """For a source that hands over all its items at once."""
+    """The long-term memory of a source that hands over all its items at once."""
 
     def __init__(self, items: Iterable[ItemRow]) -> None:
         self._by_prefix: dict[str, list[ItemRow]] = {}

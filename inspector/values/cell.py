@@ -15,7 +15,10 @@ _SNAPSHOT_HEADER = re.compile(rb"(?:[\xd4-\xd8]|\xc7.|\xc8..|\xc9....)\x07", re.
 
 
 class Cell:
-    """`data` is the stored bytes, or a function that fetches `size` of them."""
+    """One stored value, which is decoded when it is first looked at.
+
+    `data` is the stored bytes, or a function that fetches `size` of them.
+    """
 
     __slots__ = ("_data", "_tag", "_value", "size")
 

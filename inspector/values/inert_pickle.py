@@ -14,7 +14,10 @@ _DEAD_END = 100
 
 
 class Unpickled:
-    """`root` is made of Python's own containers, with a stand-in for every other object."""
+    """What a pickle holds, read without running any of it.
+
+    `root` is made of Python's own containers, with a stand-in for every other object.
+    """
 
     def __init__(self, data: bytes) -> None:
         self._size = len(data)

@@ -106,7 +106,10 @@ TOO_DEEP: Final = Unreadable(f"nested more than {MAX_DEPTH} levels deep")
 
 
 class Lost(Unknown):
-    """Two are the same only if they have one `origin`, since nothing else is known of them."""
+    """A value that the recorder could not keep.
+
+    Two are the same only if they have one `origin`, since nothing else is known of them.
+    """
 
     __slots__ = ("origin",)
 

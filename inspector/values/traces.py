@@ -45,7 +45,7 @@ def _digest(secret: bytes) -> str:
 
 
 class Traces:
-    """Those of any number of runs."""
+    """The traces of withheld secrets, from any number of runs."""
 
     def __init__(self, most: int | None = None) -> None:
         """Beyond `most`, those that were added longest ago are dropped."""

@@ -21,7 +21,7 @@ _Place = tuple[str, str]
 
 
 class RowListener:
-    """Told of each row as it is stored."""
+    """Is told of each row as it is stored."""
 
     def checkpoint(self, row: FullRow, checkpoint: Any) -> None:
         pass

@@ -25,7 +25,10 @@ _REPLY_FORM = 'Write text, or {"content": …, "tool_calls": [{"name": …, "arg
 
 @dataclass(frozen=True)
 class ModelChanges:
-    """Making one raises `Refusal` where a reply or a parameter cannot be meant."""
+    """The user's changes to the model calls of a run.
+
+    Making one raises `Refusal` where a reply or a parameter cannot be meant.
+    """
 
     system: str | None = None
     """In place of the system prompt: that of `node`, or else of the first node that calls."""

@@ -51,7 +51,7 @@ def names_of(authors: Iterable[Author]) -> tuple[str, ...]:
 
 
 class StepAuthors:
-    """Of the step that made `checkpoint`. A fork's edits are no part of it: see `edits`."""
+    """Who made each change of one step. A fork's edits are left to `edits`."""
 
     def __init__(self, history: History, checkpoint: Checkpoint) -> None:
         self._history, self._checkpoint = history, checkpoint

@@ -24,7 +24,10 @@ Kind = Literal["added", "removed", "changed", "moved"]
 
 
 class Change(NamedTuple):
-    """`old` is MISSING for what was added, and `new` for what was removed."""
+    """One difference between two values.
+
+    `old` is MISSING for what was added, and `new` for what was removed.
+    """
 
     kind: Kind
     old_path: Path

@@ -39,7 +39,7 @@ _EXAMPLES = 'Write it like order.total > 100 or any("refund" in m.content for m 
 
 
 class Evaluation(NamedTuple):
-    """`value` is MISSING where there is an `error`."""
+    """An expression's result at one checkpoint. `value` is MISSING where there is an `error`."""
 
     checkpoint: Checkpoint
     step: int | None

@@ -40,7 +40,7 @@ class ProblemGroup:
 
 
 class Groups:
-    """Add to it as a scan goes on, and ask at any time."""
+    """Problems grouped by their cause. It can be asked at any time while a scan adds to it."""
 
     def __init__(self) -> None:
         self._groups: dict[object, ProblemGroup] = {}

@@ -17,7 +17,10 @@ _MOST_NAMES = 6
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """`message` and `mend` are single lines that are safe to print, though not as markup."""
+    """One finding about a thread.
+
+    `message` and `mend` are single lines that are safe to print, though not as markup.
+    """
 
     kind: str
     severity: Severity

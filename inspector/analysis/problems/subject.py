@@ -39,7 +39,10 @@ class Diagnosis(NamedTuple):
 
 
 class Subject:
-    """Until `deadline`, on the monotonic clock, it may wait to see whether a run goes on."""
+    """The thread that the diagnoses examine, and what they have worked out about it.
+
+    Until `deadline`, on the monotonic clock, it may wait to see whether a run goes on.
+    """
 
     def __init__(self, history: History, cancel: Cancel, deadline: float) -> None:
         self.history, self.cancel, self._deadline = history, cancel, deadline

@@ -92,10 +92,12 @@ class RequestPart(NamedTuple):
 
 
 class SplitRequest:
-    """`parts` are in the order sent. The user's question and what is in `keep` are none of them.
+    """A model's request, split into the parts that can be cut from it.
 
-    `is_quoted` tells a sentence that has the wrong words, which is cut wherever it stands.
-    `spared` are the other parts that stand beside the question in a short message.
+    `parts` are in the order sent. The user's question and what is in `keep` are none of them.
+
+    `is_quoted` tells a sentence that has the wrong words, which is cut wherever it stands. `spared`
+    are the other parts that stand beside the question in a short message.
     """
 
     def __init__(

@@ -98,7 +98,9 @@ class Proof:
 
 
 class CauseSearch:
-    """`causes` and `needed` hold what is proved so far, also when `ask` has raised.
+    """A search among numbered parts for those that cause a wrong result.
+
+    `causes` and `needed` hold what is proved so far, also when `ask` has raised.
 
     `hints` give some parts more weight. Without `roles`, the parts are the values of a state.
     """

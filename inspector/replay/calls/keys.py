@@ -16,7 +16,10 @@ _UNNAMED_KEYS = {
 
 
 class Placeholders:
-    """Some clients refuse to be made without a key. A child that has these does nothing else."""
+    """Made-up API keys, for work that sends no request.
+
+    Some clients refuse to be made without a key. A child that has these does nothing else.
+    """
 
     def __init__(self) -> None:
         self._names: frozenset[str] = frozenset()

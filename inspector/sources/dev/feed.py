@@ -65,7 +65,10 @@ class DevThread(ThreadRows):
 
 
 class DevFeed(Feed):
-    """Without the files of `rows` nothing can be shown. The other two only add to them."""
+    """The threads in the files that a dev server saves.
+
+    Without the files of `rows` nothing can be shown. The other two only add to them.
+    """
 
     keeps_write_order = True
     fresh_seconds = 0.05

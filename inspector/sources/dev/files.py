@@ -36,7 +36,10 @@ _LARGE_BYTES = 10 << 20
 
 
 class SavedFile(Generic[T]):
-    """`content` is `absent` while there is no file."""
+    """One of the dev server's files, read again when it has changed.
+
+    `content` is `absent` while there is no file.
+    """
 
     def __init__(self, path: Path, label: str, parse: Callable[[bytes], T], absent: T) -> None:
         self.path, self.label = path, os.path.join(label, path.name)

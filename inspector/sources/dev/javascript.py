@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class _File(Struct, Generic[T]):
-    """As superjson writes it. Bytes are in base64, and a Map is a list of pairs."""
+    """A file as superjson writes it. Bytes are in base64, and a Map is a list of pairs."""
 
     json: T
 

@@ -66,7 +66,10 @@ def _read_runs(data: bytes) -> Runs:
 
 
 class _PickledStore(HeldStore):
-    """Making values of all items takes long, and most commands never ask for one."""
+    """The dev server's store, whose items are made only when one is asked for.
+
+    Making values of all items takes long, and most commands never ask for one.
+    """
 
     def __init__(self, data: bytes) -> None:
         self._pickle = Unpickled(data)

@@ -31,7 +31,7 @@ _SHORTEST_SECRET = 4
 
 
 class ServerSaid(Refusal):
-    """It was reached, took the key, and could not do this one thing."""
+    """The server was reached and took the key, but could not do this one thing."""
 
     def __init__(self, cause: str, status: int) -> None:
         super().__init__(cause, "Its log may say more.")

@@ -41,7 +41,10 @@ class _Made(NamedTuple):
 
 
 class ServerRows:
-    """`runs` are those that made the states, by id. `first` is the thread's first checkpoint."""
+    """Makes checkpoint rows of the states that an Agent Server gives.
+
+    `runs` are those that made the states, by id. `first` is the thread's first checkpoint.
+    """
 
     def __init__(
         self,

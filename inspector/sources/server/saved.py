@@ -25,7 +25,7 @@ _SAVED_WITHIN_SECONDS = 3.5
 
 
 class SavedThreads:
-    """Those in the current folder, if it is the project of such a server."""
+    """The threads that a JavaScript dev server has saved in the current folder."""
 
     def __init__(self) -> None:
         self._file = saver_file(Path(os.path.abspath(FOLDER)), FOLDER)

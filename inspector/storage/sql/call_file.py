@@ -92,7 +92,10 @@ def is_export(database: Path) -> bool:
 
 
 class CallFile:
-    """Without `write` it changes nothing, and the file must exist. Trouble is a `Refusal`."""
+    """The SQLite tables that hold captured model calls and notes.
+
+    Without `write` it changes nothing, and the file must exist. Trouble is a `Refusal`.
+    """
 
     def __init__(self, path: Path, *, write: bool = False) -> None:
         self.path = path

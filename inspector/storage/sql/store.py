@@ -5,7 +5,10 @@ from inspector.storage.store import ItemRow, Store
 
 
 class SqlStore(Store):
-    """`as_bytes` and `as_time` are the dialect's SQL for those forms of a column, `{}`."""
+    """LangGraph's long-term memory in a SQL database.
+
+    `as_bytes` and `as_time` are the dialect's SQL for those forms of a column, `{}`.
+    """
 
     def __init__(self, db: SqlDatabase, as_bytes: str, as_time: str) -> None:
         self._db, self._as_bytes, self._as_time = db, as_bytes, as_time

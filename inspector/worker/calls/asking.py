@@ -26,7 +26,10 @@ _inherited_caller = inherited(_caller)
 
 
 class CallStopped(BaseException):
-    """No `Exception`, so that no retry, fallback or `except Exception` acts on it."""
+    """Ends a task at a model call.
+
+    It is no `Exception`, so that no retry, fallback or `except Exception` acts on it.
+    """
 
 
 class NoRecordedReply(CallStopped):

@@ -24,7 +24,10 @@ _UNWINDING_SECONDS = 1.0
 
 
 class ActStopped(BaseException):
-    """No `Exception`, so that no retry, fallback or `except Exception` acts on it."""
+    """Ends a task that is about to act.
+
+    It is no `Exception`, so that no retry, fallback or `except Exception` acts on it.
+    """
 
 
 def is_no_stop(record: logging.LogRecord) -> bool:

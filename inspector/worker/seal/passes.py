@@ -8,7 +8,10 @@ from dataclasses import dataclass
 
 @dataclass
 class _Pass:
-    """It expires, since an asyncio task that is started under it keeps a copy of the context."""
+    """Leave for the running code to get past the seal.
+
+    It expires, since an asyncio task that is started under it keeps a copy of the context.
+    """
 
     valid: bool = True
 

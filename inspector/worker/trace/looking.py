@@ -21,7 +21,7 @@ _PAST = "This line is in the past, so it can only be read."
 
 
 class _Cannot(Exception):
-    """Its arguments are those of `Declined`."""
+    """A request about a paused node is refused. Its arguments are those of `Declined`."""
 
 
 def namespace(frame: FrameType, level: Level) -> dict[str, Any]:
@@ -30,7 +30,10 @@ def namespace(frame: FrameType, level: Level) -> dict[str, Any]:
 
 
 class Looking:
-    """For as long as the node stands still. `frames` are those of `now`, if they can be had."""
+    """Answers questions about a node for as long as it stands still.
+
+    `frames` are those of `now`, if they can be had.
+    """
 
     def __init__(
         self,

@@ -31,7 +31,9 @@ def plain_repr(value: object) -> str:
 
 
 class Reprs:
-    """They run on a thread of their own, which can be given up, as at a lock that the node holds.
+    """Calls the `repr` of the user's objects, and gives up on a slow one.
+
+    They run on a thread of their own, which can be given up, as at a lock that the node holds.
 
     A class that has used up our patience is not asked again.
     """
