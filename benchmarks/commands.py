@@ -10,6 +10,7 @@ import os
 import platform
 import shutil
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.growth import growth
-from benchmarks.timing import INSPECTOR, ROOT, Measure, measure, print_table, warm
+from benchmarks.timing import INSPECTOR, ROOT, Measure, measure, print_table, seconds_to_print, warm
 
 API = [sys.executable, "-m", "benchmarks.langgraph_api"]
 FLOOR = [sys.executable, "-m", "benchmarks.floor"]
@@ -266,11 +267,12 @@ def on_postgres(url: str) -> Iterator[list[str]]:
 
 def lists_on_postgres(url: str) -> Iterator[list[str]]:
     bare = measure([sys.executable, "-m", "benchmarks.bare_query", url], runs=RUNS)
-    failed = measure([INSPECTOR, "threads", url, "--status", "error", "--limit", 50], runs=RUNS)
-    ratio = failed.seconds / bare.seconds
+    command = [INSPECTOR, "threads", url, "--status", "error"]
+    failed = statistics.median(seconds_to_print(command, lines=50) for _ in range(RUNS))
+    ratio = failed / bare.seconds
     yield [
         "the first 50 of `threads URL --status error`",
-        f"{failed.seconds:.2f} s, {ratio:.1f}× a bare query's {bare.seconds:.2f} s",
+        f"{failed:.2f} s, {ratio:.1f}× a bare query's {bare.seconds:.2f} s",
         f"{MOST_TIMES_A_BARE_QUERY}×: {verdict(ratio <= MOST_TIMES_A_BARE_QUERY)}",
     ]
     whole = measure([INSPECTOR, "threads", url])

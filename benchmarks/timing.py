@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,18 @@ def _run_once(command: list[str], status: int) -> Measure:
         output.seek(0)
         lines = sum(block.count(b"\n") for block in iter(lambda: output.read(1 << 20), b""))
     return Measure(seconds, usage.ru_maxrss / 1024, lines, usage.ru_utime + usage.ru_stime)
+
+
+def seconds_to_print(command: Sequence[object], *, lines: int) -> float:
+    """Return how long a command takes to print its first lines. It then runs to its end."""
+    start = time.perf_counter()
+    words = list(map(str, command))
+    with subprocess.Popen(words, stdout=subprocess.PIPE, env=ENVIRONMENT, cwd=ROOT) as process:
+        if sum(1 for _ in islice(process.stdout, lines)) < lines:
+            raise SystemExit(f"{command} printed fewer than {lines} lines")
+        seconds = time.perf_counter() - start
+        process.stdout.read()
+    return seconds
 
 
 def warm(path: Path) -> None:

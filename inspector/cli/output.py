@@ -18,6 +18,7 @@ from inspector.values.secrets import masked, may_quote_a_secret
 
 STATUS_COLOURS = {"done": "green", "interrupted": "yellow", "error": "red", "pending": "cyan"}
 
+_BATCH = 500
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 # JSON leaves these control codes as they are, and a terminal would obey them.
 _C1_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
@@ -27,11 +28,12 @@ def print_json(document: Any) -> None:
     _write_json(_as_json(document) + "\n")
 
 
-def print_json_list(documents: Iterable[Any], *, batch: int = 500) -> None:
+def print_json_list(documents: Iterable[Any], *, batch: int = _BATCH) -> None:
     """Print one array as it is made, `batch` items at a time."""
     remaining, opening = iter(documents), "["
     while items := list(islice(remaining, batch)):
         _write_json(opening + _as_json(items)[1:-1])
+        sys.stdout.flush()
         opening = ",\n"
     _write_json("[]\n" if opening == "[" else "]\n")
 
@@ -61,23 +63,28 @@ def _is_terminal(stream: TextIO) -> bool:
     return stream.isatty()
 
 
-def print_lines(lines: Iterable[str]) -> None:
-    """Print lines that are printable already."""
+def print_lines(lines: Iterable[str], *, batch: int = _BATCH) -> None:
+    """Print lines that are printable already, `batch` at a time."""
     remaining = iter(lines)
-    while batch := list(islice(remaining, 500)):
-        sys.stdout.write(masked("\n".join(batch)) + "\n")
+    while taken := list(islice(remaining, batch)):
+        sys.stdout.write(masked("\n".join(taken)) + "\n")
+        sys.stdout.flush()
 
 
 def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], colours: Mapping[str, str] | None = None
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    colours: Mapping[str, str] | None = None,
+    *,
+    batch: int = _BATCH,
 ) -> None:
     """Print a table: aligned and cut to fit in a terminal, and whole with tabs in a pipe.
 
-    `colours` gives the colour of cells by their text.
+    `colours` gives the colour of cells by their text. A pipe gets `batch` rows at a time.
     """
     if not sys.stdout.isatty():
         print_lines(["\t".join(header)])
-        print_lines("\t".join(_printable_cells(row)) for row in rows)
+        print_lines(("\t".join(_printable_cells(row)) for row in rows), batch=batch)
         return
     table = [list(header), *map(_printable_cells, rows)]
     widths = [min(max(map(_width, column)), 48) for column in zip(*table, strict=True)][:-1]

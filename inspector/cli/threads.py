@@ -24,6 +24,7 @@ from inspector.storage.database import PAGE_ROWS
 
 # Looking for warnings reads a whole thread, so only this many of the newest get it.
 _CHECKED = 100
+_AT_A_TIME = 50
 _WARNED = "done ⚠"
 _COLOURS = {**STATUS_COLOURS, _WARNED: "yellow"}
 
@@ -68,14 +69,15 @@ def command(
         wanted.having.check()
     rows = chain([first] if first else [], rows)
     if as_json:
-        print_json_list(rows)
+        print_json_list(rows, batch=_AT_A_TIME)
     elif first and to_read:
         header = "thread", "status", "age", "title"
         print_table(header, _rows_to_read(db, listed := list(rows)), _COLOURS)
         if not all(_is_checked(at, thread) for at, (thread, _) in enumerate(listed)):
             notice("Older or longer threads were not checked for warnings: `problems` does that.")
     elif first:
-        print_table(("thread", "status", "updated (UTC)", "rows", "detail", "title"), rows)
+        columns = "thread", "status", "updated (UTC)", "rows", "detail", "title"
+        print_table(columns, rows, batch=_AT_A_TIME)
     if wanted.having and (passed_over := wanted.having.check()):
         notice(passed_over)
     if not first:

@@ -102,8 +102,8 @@ def _shown_page(
 def _batches(
     db: Database, status: str | None, contains: str, limit: int | None, wanted: Filter
 ) -> Iterator[list[bytes]]:
-    """Yield all the pages. Where only a few failed threads are wanted, the newest come ahead."""
-    first = db.first_stopped(contains=contains) if status == "error" and limit else None
+    """Yield all the pages. Of failed threads, the newest come ahead of the rest."""
+    first = db.first_stopped(contains=contains) if status == "error" else None
     if first is None:
         yield _pages(db, status, contains, limit, wanted)
         return
