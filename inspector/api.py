@@ -241,6 +241,7 @@ class Thread:
         at: Ref | None = None,
         *,
         send: int | None = None,
+        edits: Mapping[str, Any] | None = None,
         context: Any = MISSING,
         config: Mapping[str, Any] | None = None,
         ignore: Sequence[str] = (),
@@ -260,7 +261,7 @@ class Thread:
             context=context, config=config or {}, recorded_replies=offline, allow=tuple(allow)
         )
         ignored = [parse_path(path) for path in ignore]
-        attempt = OneTask(self._task(node, at, send), ignored).attempt()
+        attempt = OneTask(self._task(node, at, send), ignored).attempt(_assignments(edits))
         verdict = self._runner.run(attempt, Job(options, _echo))
         if ask_if_changed and not asked_as_captured(verdict):
             _echo(Notice(ASKS_AGAIN))
@@ -288,7 +289,7 @@ class Thread:
         allow: Sequence[str] = (),
     ) -> list[Trial]:
         """Replay a node many times, with another system prompt, parameters, or values by path."""
-        assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
+        assignments = _assignments(edits)
         models = ModelChanges(system, params or {})
         job = Job(RunOptions(context=context, config=config or {}, allow=tuple(allow)), _echo)
         experiment = Experiment([self._task(node, at, send)], repeat, jobs, assignments, models)
@@ -311,7 +312,7 @@ class Thread:
         allow: Sequence[str] = (),
     ) -> Resumed:
         """Run on, on a fork that is stored, as `inspector resume` does. Tools act on the world."""
-        assignments = [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
+        assignments = _assignments(edits)
         start = Start(self._history, None if at is None else self._resolve(at), assignments)
         options = RunOptions(
             answer=answer,
@@ -444,6 +445,10 @@ def open(
     `headers` are for an Agent Server.
     """
     return Database(os.fspath(target), LocalRunner(graph, python, Path(project or "")), headers)
+
+
+def _assignments(edits: Mapping[str, Any] | None) -> list[Assignment]:
+    return [Assignment(parse_path(path), value) for path, value in (edits or {}).items()]
 
 
 def _compared(verdict: Verdict) -> tuple[Writes, Writes, list[Change], Verdict]:

@@ -132,3 +132,29 @@ main()
         assert text.encode() not in written
     assert "1 passed" in run_pytest(moved / "tests/test_price.py")
     assert not (moved / "paid.log").exists()
+
+
+def test_a_secret_in_the_state_comes_from_the_environment(make_app, tmp_path):
+    app = make_app("""
+        from pydantic import SecretStr
+        class Account(BaseModel):
+            user: str
+            pin: SecretStr
+        class Order(TypedDict, total=False):
+            auth_token: str
+            account: Account
+            price: str
+        def log_in(state):
+            account = Account(user="ann", pin="planted-pin-7")
+            return {"auth_token": "planted9Xk2Lq7Zp4", "account": account}
+        builder = chain(Order, log_in=log_in, price=lambda s: {"price": s["account"].user + " 10"})
+    """)
+    app.record({})
+    mended, file = app.changed(" 10", " 20"), tmp_path / "test_price.py"
+
+    mended.command("verify", "--node", "price", "--accept", "--write-test", file)
+
+    assert 'os.environ.get("AUTH_TOKEN", "withheld")' in file.read_text()
+    assert b"planted" not in file.read_bytes() + file.with_suffix(".db").read_bytes()
+    shutil.copy(app.file, mended.file)
+    assert "1 failed" in run_pytest(file)

@@ -39,13 +39,13 @@ from inspector.replay.tasks.asserting import (
     plan_test,
 )
 from inspector.replay.tasks.expecting import ASKS_AGAIN
-from inspector.replay.tasks.recorded import RecordedTask
+from inspector.replay.tasks.recorded import RecordedTask, task_input
 from inspector.replay.tasks.verifying import OneTask, Verdict
 from inspector.storage import SqliteAddress
 from inspector.storage.new_files import refuse_existing, whole_file, write_text
 from inspector.storage.sql.call_file import CallFile
 from inspector.storage.writing import FullRow
-from inspector.values import MISSING, format_path
+from inspector.values import MISSING, Secret, format_path, opened, to_json
 from inspector.values.secrets import always_masked, masked, split_secrets
 
 _WIDTH = 88
@@ -224,6 +224,7 @@ def _test(test: StepTest, names: Counter[str]) -> str:
     given = {
         "at": task.checkpoint.id,
         "send": MISSING if task.send_index is None else task.send_index,
+        "edits": _secret_channels(task) or MISSING,
         **_settings(verdict),
         "ignore": [format_path(path) for path in verdict.ignored] or MISSING,
         "allow": _portable_allowances(verdict) or MISSING,
@@ -263,9 +264,40 @@ def _settings(verdict: Verdict) -> Json:
         for key in above:
             place, original = place[key], original[key]
         if isinstance(original[name], str):
-            variable = _literal(re.sub(r"\W+", "_", name).upper())
-            place[name] = _Source(f'os.environ.get({variable}, "withheld")')
+            place[name] = _from_environment(name)
     return settings if context != {} else {"context": {}, **settings}
+
+
+def _secret_channels(task: RecordedTask) -> Json:
+    """Return the channels that the database will lack a secret of, to be set whole.
+
+    A conversation that only quotes one is not among them: it cannot be put together again.
+    """
+
+    def stand_in(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: stand_in(key, item) for key, item in value.items() if key != "$type"}
+        if isinstance(value, str) and (Secret.MASK in value or masked(value) != value):
+            return _from_environment(name)
+        return value
+
+    channels = {}
+    for name, value in task_input(task.history, task.checkpoint, None, None).items():
+        edited = None if isinstance(opened(value), list) else stand_in(name, to_json(value))
+        if _has_source(edited):
+            channels[name] = edited
+    return channels
+
+
+def _has_source(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_source, value.values()))
+    return isinstance(value, _Source)
+
+
+def _from_environment(name: str) -> "_Source":
+    variable = _literal(re.sub(r"\W+", "_", name).upper())
+    return _Source(f'os.environ.get({variable}, "withheld")')
 
 
 def _portable_allowances(verdict: Verdict) -> list[str]:
