@@ -257,7 +257,13 @@ class _Replay:
         outcome, here = self._outcomes[-1], f"Turn {turn.number}"
         for asked, then in waiting if outcome.status == "interrupted" else ():
             if not (then and then.is_open):
-                what = "a question whose answer is not stored" if then else "something new"
+                # Of a task's questions, only the last is stored.
+                may_be_lost = any(
+                    each.node == asked.node and len(each.answers) > len(asked.answers) + 1
+                    for each in (recorded.questions if recorded else ())
+                )
+                what = "a question that is not stored" if may_be_lost else "something new"
+                what = "a question whose answer is not stored" if then else what
                 raise Refusal(
                     f"{here} asks {what}: {preview(asked.asked.value, 200)}.",
                     "Answer it, and then run the later turns.",

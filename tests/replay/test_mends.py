@@ -200,6 +200,15 @@ def test_a_copy_of_the_code_keeps_the_stored_answers(make_app, asks):
     assert app.changed("said", "told").resume("--answer", "c")["values"]["log"] == list("abc")
 
 
+def test_a_copy_of_the_code_takes_an_answer_with_an_edit_that_its_question_quotes(make_app):
+    app = make_app('builder = chain(ask=lambda s: {"log": [interrupt(f"Pay {s[\'n\']}?")]})')
+    app.record({"n": 1})
+
+    resumed = app.changed("ask=", "ask= ").resume("--set", "n=2", "--answer", "yes")
+
+    assert resumed["values"] == {"n": 2, "log": ["yes"]}
+
+
 @pytest.mark.parametrize(
     ("then", "now", "result"),
     [

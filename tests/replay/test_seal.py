@@ -416,6 +416,40 @@ def test_a_recorded_result_stands_only_for_the_call_that_was_recorded(make_app, 
     assert len(shop.orders) == 2
 
 
+OWN_FORMS = {
+    "openai": (
+        {"tool_calls": [{"id": "c1", "function": {"name": "pay", "arguments": '{"sum": 5}'}}]},
+        {"role": "tool", "tool_call_id": "c1", "content": "paid"},
+    ),
+    "anthropic": (
+        {"content": [{"type": "tool_use", "id": "c1", "name": "pay", "input": {"sum": 5}}]},
+        {
+            "role": "user",
+            "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "ok"}],
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("provider", OWN_FORMS)
+def test_a_call_in_a_providers_own_form_gets_its_recorded_result(make_app, shop, provider):
+    asked, result = OWN_FORMS[provider]
+    app = make_app(f"""
+        import requests
+        def tools(state):
+            requests.post({shop.url!r})
+            return {{"log": [{result}]}}
+        builder = chain(model=lambda _: {{"log": [dict({asked}, role="assistant")]}}, tools=tools)
+    """)
+    recorded = app.record({})
+
+    assert app.resume("--at", "0", "--recorded-replies")["values"] == recorded
+    assert (
+        app.changed("sum", "fee").resume("--at", "0", "--recorded-replies")["status"] == "stopped"
+    )
+    assert len(shop.orders) == 1
+
+
 def test_a_run_goes_on_in_another_child_after_a_tool_has_ended_one(make_app, shop):
     on_a_thread = (
         "(sent := threading.Thread(target=requests.post, args=[SHOP])).start(), sent.join()"

@@ -25,6 +25,7 @@ from inspector.replay.job import Job
 from inspector.replay.process.pool import Use
 from inspector.replay.tasks.recorded import RecordedTask
 from inspector.values import Cell, Value, opened, to_json
+from inspector.values.content import text_field
 from inspector.values.messages import messages_in
 
 ALLOW_VARIABLE = "INSPECTOR_ALLOW"
@@ -176,8 +177,10 @@ def _written(task: RecordedTask) -> Iterator[Value]:
 
 
 def _ids_answered_by(task: RecordedTask) -> Iterator[str]:
-    messages = (message for value in _written(task) for message in messages_in(value))
-    return (message.answers for message in messages if message.answers)
+    for message in (message for value in _written(task) for message in messages_in(value)):
+        content = opened(message.fields.get("content"))  # Anthropic's own form has them there.
+        blocks = content if isinstance(content, list) else ()
+        yield from filter(None, [message.answers, *(text_field(b, "tool_use_id") for b in blocks)])
 
 
 def _call_of(task: RecordedTask, id: str) -> tuple[str, Any] | None:

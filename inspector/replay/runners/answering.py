@@ -128,11 +128,10 @@ def mismatches(asked: Answering, *, is_edited: bool) -> Iterator[Mismatched]:
     for number, is_stored in product(range(min(place + 1, answers)), (True, False)):
         if is_stored and number == place:
             continue
-        if not is_stored and number < place:
+        if not is_stored and (number < place or is_edited):
             doubt = (
-                f"The code may have changed, and LangGraph stores only the last question of {node}."
-                " Its earlier answers are used in their order. If you have changed its questions,"
-                " resume at its step with no answer."
+                f"The code may have changed since {node} asked, so its answers are used in their"
+                " order. If you have changed its questions, resume at its step with no answer."
             )
             if number == 0:
                 yield Mismatched(number, is_stored, on_new_code=True, words=doubt, is_doubt=True)

@@ -167,15 +167,20 @@ def _watch_tools() -> None:
 
 def _open_calls(given: Any) -> list[AskedCall]:
     """Return the tool calls in a task's input that have no result yet."""
-    fields = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
+    fields = _fields(given)
     for value in [fields["tool_call"]] if "tool_call" in fields else [given, *fields.values()]:
         items = _items(value)
-        if sent := [item for item in items if _is_call(item)]:
-            return [_asked(call) for call in sent]
-        answered = {getattr(item, "tool_call_id", None) for item in items}
-        last = next((item for item in reversed(items) if getattr(item, "tool_calls", None)), None)
-        if last is not None:
-            return [_asked(c) for c in last.tool_calls if _is_call(c) and c["id"] not in answered]
+        if sent := list(filter(None, map(_as_call, items))):
+            return sent
+        answered: set[str] = set()
+        for item in reversed(items):
+            message = _fields(item)
+            blocks = _items(message.get("content"))
+            listed = message.get("tool_calls") or blocks
+            if calls := list(filter(None, map(_as_call, _items(listed)))):
+                return [call for call in calls if call.id not in answered]
+            ids = message.get("tool_call_id"), *(_fields(b).get("tool_use_id") for b in blocks)
+            answered.update(map(str, ids))
     return []
 
 
@@ -183,8 +188,22 @@ def _items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _is_call(item: Any) -> bool:
-    return isinstance(item, Mapping) and item.keys() >= {"id", "name", "args"}
+def _fields(item: Any) -> Mapping[str, Any]:
+    return item if isinstance(item, Mapping) else getattr(item, "__dict__", {})
+
+
+def _as_call(item: Any) -> AskedCall | None:
+    """Return a tool call that is in LangChain's form, or in OpenAI's or Anthropic's own."""
+    call = _fields(item)
+    function = _fields(call.get("function"))
+    if call.keys() >= {"id", "name", "args"}:
+        return _asked(call)
+    if call.keys() >= {"id", "name", "input"}:
+        return _asked({**call, "args": call["input"]})
+    if "id" in call and function.keys() >= {"name", "arguments"}:
+        with contextlib.suppress(TypeError, ValueError):
+            return _asked({**call, **function, "args": json.loads(function["arguments"])})
+    return None
 
 
 def _asked(call: Mapping[str, Any]) -> AskedCall:
