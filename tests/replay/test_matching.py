@@ -214,3 +214,27 @@ builder = chain(ask=lambda state: {{"log": {votes}}})
     app = captured(make_app, source).changed("[2, 0, 1]", "[1, 2, 0]")
 
     assert replay(app).json["values"]["log"] == list("bca")
+
+
+def test_a_stored_reply_goes_to_the_parallel_task_call_that_returned_it(make_app):
+    source = """
+import threading
+from langgraph.func import task
+first_is_done = threading.Event()
+@task
+def sum_up(doc):
+    if doc != "cats":
+        first_is_done.wait()
+    reply = model.invoke(doc)
+    first_is_done.set()
+    return reply
+def ask(state):
+    return {"log": [each.result().text for each in [sum_up("cats"), sum_up("dogs")]]}
+builder = chain(ask=ask)
+"""
+    app = make_app(ECHO + source)
+    app.record({})
+
+    replayed = replay(app.changed('!= "cats"', '!= "dogs"'))
+
+    assert replayed.json["values"]["log"] == ["about cats", "about dogs"]

@@ -15,6 +15,7 @@ from inspector.values.messages import Message, as_message, message_object, messa
 
 _MODEL_NODES = ("model", "agent")
 _FURTHEST_BACK = 200
+_CALL_NUMBER = re.compile(r", (\d{10}), 0000000001$")
 SUMMARY = "summarization"
 # What Deep Agents and LangChain put around a model's summary.
 _IN_SUMMARY = re.compile(r"<summary>\n(.+)\n</summary>|conversation to date:\n\n(.+)", re.DOTALL)
@@ -83,8 +84,8 @@ def calls_from(
                 for reply in _stored_summaries(history, checkpoint, task)
             ]
             calls += [
-                ModelCall(checkpoint, step, task.id, path, "stored", None, reply.fields)
-                for reply in _stored_replies(history, checkpoint, task, tasks)
+                ModelCall(checkpoint, step, task.id, path, "stored", None, reply.fields, lane=lane)
+                for reply, lane in _stored_replies(history, checkpoint, task, tasks)
             ]
     return calls
 
@@ -109,8 +110,11 @@ def previous_call(history: History, call: ModelCall) -> ModelCall | None:
 
 def _stored_replies(
     history: History, checkpoint: Checkpoint, task: Task, tasks: Sequence[Task]
-) -> list[Message]:
-    """Return the replies that a task wrote, less those it was given or that a subgraph made."""
+) -> list[tuple[Message, int | None]]:
+    """Return the replies that a task wrote, less those it was given or that a subgraph made.
+
+    Each comes with the number of the `@task` call that returned it, where that is stored.
+    """
     functions = [each for each in tasks if each.name == CALL]  # An entrypoint's `@task`s.
     writers = [*functions, task] if functions and sum(bool(t.due) for t in tasks) == 1 else [task]
     replies = {
@@ -131,7 +135,15 @@ def _stored_replies(
     if any(inner.handed_off and inner.writes for end in ends for inner in history.tasks(end)):
         return []
     held = [cell for at in (checkpoint, *ends) for cell in history.cells(at).values()]
-    return [reply for reply in replies.values() if not any(_holds(c, reply) for c in held)]
+    lanes = {
+        message.id: int(number[1])
+        for function in functions
+        if (number := _CALL_NUMBER.search(function.path))
+        for write in function.writes
+        for message in messages_in(write.cell.value)
+    }
+    new = (reply for reply in replies.values() if not any(_holds(c, reply) for c in held))
+    return [(reply, lanes.get(reply.id) if reply.id else None) for reply in new]
 
 
 def _stored_summaries(history: History, checkpoint: Checkpoint, task: Task) -> Iterator[Value]:
