@@ -248,13 +248,13 @@ def test_no_file_that_is_handed_on_holds_one(db, tmp_path):
     assert state["order"] == "price"
 
 
-def test_no_test_is_written_of_a_state_that_holds_one(tmp_path):
+def test_a_written_test_of_a_state_that_holds_one_has_none(tmp_path):
     given = ["--node", "ask", "--accept", "--write-test", tmp_path / "test_ask.py", *CODE]
 
     said = printed("verify", SAVED, "fail", *given)
 
-    assert "a secret in it was left out" in said
-    assert (leaks(said), list(tmp_path.iterdir())) == ([], [])
+    assert 'os.environ.get("ACCESS_TOKEN"' in (tmp_path / "test_ask.py").read_text()
+    assert (leaks(said), leaks_in(*tmp_path.iterdir())) == ([], [])
 
 
 def test_a_recording_keeps_none_that_the_run_was_given():

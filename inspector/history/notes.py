@@ -37,7 +37,7 @@ class Notes:
             return None
         if noted is None:
             return None
-        for text in (noted["message"], *noted["causes"]):
+        for text in (noted["message"], *noted["causes"], *(f["code"] for f in noted["frames"])):
             masked_error(text)
         noted = masked(noted)
         return Failure(**{**noted, "frames": [Frame(**frame) for frame in noted["frames"]]})

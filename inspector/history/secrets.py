@@ -57,9 +57,10 @@ def remember_state(record: "Record", *, nested: bool = False, large: bool = Fals
         if not large and (stored.size if is_cell else len(stored)) >= _SMALL_BYTES:
             continue
         by_name = nested or name == START or may_name_a_secret(name)
-        if by_name and not is_cell:
-            data = bytes(stored)
-            by_name = data[0] not in _LISTS and may_hold_a_secret(name, data)
+        if by_name and (payload := stored.payload if is_cell else ("", stored)):
+            data = bytes(payload[1])
+            is_conversation = b"content" in data and data[0] in _LISTS
+            by_name = not is_conversation and may_hold_a_secret(name, data)
         if by_name or is_cell or SECRET_CLASS.search(stored):
             remember_cell(record.cell(name), name, by_name=by_name)
 
@@ -74,10 +75,12 @@ def remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:
 
 
 def remember_errors(writes: Iterable[WriteRow]) -> None:
-    """Remember each key that shows by its shape in a stored error."""
+    """Remember each key that shows by its shape in an error, or by its name in a question."""
     for row in writes:
         if row.channel == ERROR:
             masked_error(str(Cell(row.type, row.value).value))
+        elif row.channel == INTERRUPT and may_hold_a_secret("", bytes(row.value)):
+            remember_cell(Cell(row.type, row.value), "", by_name=True)
 
 
 def storable_run(run: Json) -> Json:

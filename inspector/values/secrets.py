@@ -53,6 +53,10 @@ _HINT = re.compile(
 )
 # Masking a word, a short number or a stand-in wherever it occurs would spoil what is around it.
 _LIKE_ANY_TEXT = re.compile(r".{0,5}|[^\W\d_]{0,11}|[\d.]{0,7}|[*x.…]*|[\[<{$].*[\]>}]", re.DOTALL)
+# python-dotenv would add its import to every command, and warn of lines that are not ours to judge.
+_ENV_LINE = re.compile(
+    r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))""", re.MULTILINE
+)
 _START = 6
 _SHORTEST_IN_STATE = 12
 _FEW = 64
@@ -180,18 +184,21 @@ def may_name_a_secret(name: str) -> bool:
 
 
 def remember_in_state(value: Value, name: str, opened: Callable[[Value], Value]) -> None:
-    """Remember the secrets among the fields of a state, other than in its lists.
+    """Remember the secrets among the fields of a state. Inside a list, only their names count.
 
     A state is data, in which `token` or `cookie` may mean anything. So a short text or a few words
     are not taken for a secret here, and nor is what is only called a key.
     """
-    waiting = [(name, value)]
-    for name, item in waiting:  # Grows as it goes.
+    waiting = [(name, value, False)]
+    for name, item, is_listed in waiting:  # Grows as it goes.
         if isinstance(item := opened(item), dict):
-            waiting += [(str(key), inner) for key, inner in item.items()]
+            waiting += [(str(key), inner, is_listed) for key, inner in item.items()]
+        elif isinstance(item, list):
+            waiting += [("", inner, True) for inner in item]
         elif isinstance(item, str) and len(item) >= _SHORTEST_IN_STATE:
             is_named = may_name_a_secret(name) and not _WORDS.fullmatch(item) and " " not in item
-            remember(secret_parts(name if is_named else "", item))
+            if is_named or not is_listed:  # A conversation may speak of keys that are none.
+                remember(secret_parts(name if is_named else "", item))
 
 
 def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
@@ -295,9 +302,23 @@ def start_afresh() -> None:
     _known.clear()
     _lengths.clear()
     remember_setting.cache_clear()
-    for name, text in os.environ.items():
+    for name, text in (*os.environ.items(), *_env_file()):
         if any(_kind_of_name(name)) and not os.path.isabs(text) and not text.startswith("~"):
             remember(secret_parts(name, text))
+        elif "://" in text:
+            remember(secret_parts("", text))
+
+
+def _env_file() -> list[tuple[str, str]]:
+    """Return what an app in this folder would load for itself."""
+    if not os.path.isfile(".env"):
+        return []
+    try:
+        with open(".env", encoding="utf-8-sig", errors="replace") as file:
+            found = _ENV_LINE.finditer(file.read())
+    except OSError:
+        return []
+    return [(line[1], line[line.lastindex or 0]) for line in found]
 
 
 start_afresh()

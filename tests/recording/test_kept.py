@@ -231,6 +231,23 @@ def test_views_mask_a_contexts_secret_that_a_checkpoint_quotes(project, inspecto
         assert "GET /orders/**********" in run_process(command, "own.db", "t").stdout
 
 
+def test_an_export_leaves_out_the_secrets_of_lists_code_and_the_env_file(project):
+    project.write("export MAPS_KEY='planted1Hq8Zx3'\nDB=pg://ann:planted2Vn5Rt7@db # live", ".env")
+
+    def fails(state):
+        said = "403 for /maps/planted1Hq8Zx3, planted2Vn5Rt7"
+        raise ValueError(said[: len("https://ann:planted3Kw9Lp2@example.com") * 9])
+
+    builder = StateGraph(dict).add_node("fails", fails).add_edge(START, "fails")
+    with api.record(), suppress(ValueError):
+        builder.compile().invoke({"logins": [{"password": "planted4Bc6Ym1"}]})
+
+    for name in ("out.db", "out.html", "out.md"):
+        run_process("export", RUNS, "run-1", name)
+        exported = b"".join(contents(Path(name)))
+        assert (b"403 for" in exported, b"planted" in exported) == (True, False)
+
+
 def test_a_withheld_secret_is_no_changed_request(project, inspector):
     project.write("""
         from langchain_core.language_models import FakeListChatModel
