@@ -35,6 +35,7 @@ from inspector.cli.output import (
 from inspector.cli.painting import row_lines
 from inspector.cli.progress import Meter
 from inspector.history.tree import SHORT_ID
+from inspector.history.wording import names
 from inspector.storage import Database
 from inspector.values import printable
 from inspector.views.problem import group_rows, problem_rows, tally_text
@@ -61,11 +62,8 @@ def command(
       inspector problems state.db refund-4812
       inspector problems state.db --group
     """
-    found: Iterable[Problem]
-    if thread is None:
-        found = _swept(open_for_command(target))
-    else:
-        found = thread_problems(open_thread(target, thread))
+    history = None if thread is None else open_thread(target, thread)
+    found = thread_problems(history) if history else _swept(open_for_command(target))
     tally: Counter[str] = Counter()
 
     def wanted() -> Iterator[Problem]:
@@ -85,6 +83,11 @@ def command(
     if not as_json:
         sys.stdout.flush()
         notice(tally_text(tally))
+        if history and not tally and (status := history.status()).name == "pending" and status.next:
+            notice(
+                f"The run has not got past {printable(names(status.next))}. It is at work, at a"
+                " breakpoint or was killed, or a Pydantic state refused its values."
+            )
     if tally["error"] or tally["warning"]:
         exit_failing()
 

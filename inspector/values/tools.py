@@ -18,32 +18,52 @@ TOOL_NODE_ADVICE = "\n Please fix your mistakes."
 _HELD_BACK = re.compile(
     r"User rejected the tool call|Tool call limit exceeded|Execution stopped before this tool call"
     r"|Tool call \S+ with id \S+ (?:did not complete|was cancelled|could not be executed)"
+    r"|(?i:(?:the )?(?:user|human|reviewer|operator) (?:has )?(?:declined|rejected|denied|cancel)"
+    r"|[\w ]{0,40}(?:declined|rejected|denied|cancell?ed) by (?:the |a )?(?:user|human|reviewer))"
 )
+# What a program does or talks to. Hearts, banks and coups fail too, and that is no tool's failure.
+_WORK = r"""(?:\w+_\w+|[a-z]{2,}ing|(?:execu|opera|connec|valida|authentica|authoriza|genera|crea
+    |transac|calcula|extrac|reserva|dele|evalua|verifica)tion|api|tool|call|command|request|query
+    |search|lookup|fetch|retrieval|upload|download|login|payment|update|sql|database|network|http
+    |server|service|task|step|attempt|run|job|script|read|write|save|send|transfer|refund)"""
+_ERROR_ABROAD = "erreur|fehler|errore|erro|fout|błąd|hata|lỗi|ошибка|помилка|خطأ|오류|에러"
 # Only how a result begins counts, since documents and logs are full of such words.
 _FAILURE = re.compile(
-    r"""[\s"'*\[<(⚠❌✗️]*(?:
-        (?:[\w-]+[ _]){0,3}(?:error|exception|failure)(?:\*\*)?\s?(?:[:!\]>]|-\s|\(?\d{3}\b|$)
-        (?!\s*(?:(?:none|null|false|0|\d+%)\s*$|±|\d*\.\d+%?(?:\s|$)))
-      | (?-i:(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception|Timeout))[:(]
+    rf"""[\s"'*\[<(⚠❌✗️]*(?:
+        (?: (?:[\w-]+[ _]){{0,3}}(?:error|exception) | (?:(?:\w+\ )?{_WORK}\ )?failure
+          | {_ERROR_ABROAD} | \w{{0,8}}(?:错误|錯誤|失败|失敗|出错|エラー)
+        )(?:\*\*)?\s?(?:[:：!\]>]|-\s|\(?\d{{3}}\b|$)
+        (?!\s*(?:(?:null|false|0|\d+\ ?%)\s*$|none\b(?!\ of)|±|\d*[.,]\d+%?(?:\s|$)))
+      | (?-i:(?:[a-z_\d]+\.)*[A-Z]\w*(?:Error|Exception|Timeout))[:()]
       | error\ (?:(?!handling|logging|reporting|tracking)[a-z]+ing|while|when|during|occurred)\b
-      | error\ (?:in|from|code)\b[^\n]{0,60}:
-      | (?:sorry,\ )?an?\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
-      | (?:[\w-]+\ ){0,3}failed(?:\ ?[:.!]|\ (?:to|with|after|due|because)\b|$)
-      | (?:unable\ to|could\ not|couldn't)\ (?!find|help|assist|reproduce)
-      | traceback\ \(most\ recent
+      | (?:error\ (?:in|from|code|al)|erro\ ao|erreur\ lors|fehler\ bei|ошибка\ при)[^\n]{{0,60}}:
+      | (?:sorry,\ )?(?:an?\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
+                       | something\ went\ wrong\ ?(?:[:.!]|wh))
+      | (?:[\w-]+\ ){{0,3}}failed(?:\ ?:|[.!]?\s*$|\ with\ (?:status|exit|code|error))
+      | (?:(?:[\w-]+\ ){{0,2}}{_WORK}\ )?failed(?:[.!]|\ (?:to|with|after|due|because)\b)
+      | (?:unable\ to|could\ not|couldn't)\ (?!find|help|assist|reproduce|be\b|have\b|\w+,)
+      | traceback\ \(most\ recent | errno\ -?\d+\] | https?connectionpool\(
+      | (?:invalid|missing|incorrect)\ api[ _]key\ ?(?:[:.]|provided|$)
       | (?:http\ (?:error\ )?)[45]\d\d\b | [45]\d\d\ (?:client|server)\ error
       | (?:(?:request\ )?timed\ out | rate\ limit\ (?:exceeded|reached) | permission\ denied)
         (?!\ (?!after|while|when|for|on|to|at|by|in|[a-z]+ing)[a-z])
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# A denial, or the title of an article.
 _NO_FAILURE = re.compile(
-    r"\W*(?:no|0|zero|without|why|how|what)\b|[^\n:]*\b(?:0|none) failed|[^\n:.,]*\?", re.IGNORECASE
+    r"""\W*(?:no|0|zero|without|why|how|what)\b | [^\n:]*\b(?:0|none)\ failed  # A denial.
+      | [^\n:.,]*(?:\?|\ is\ an?\ )  # A title, or a definition.
+      | [^\n:]*[:!-]\ (?:how\ to|what\ (?:to|it|is)|causes|(?:raised|thrown|occurs)\ when)\b
+      | [\w\ *-]*\b(?:of|and|standard|mean|squared?|absolute|relative|percent|sampling|rounding
+          |measurement|type\ (?:i|ii|1|2)|human|medical|medication|refractive|pilot|common|last
+          )\ error  # A term of another trade.
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _NO_ERROR = re.compile(r"\W*(?:none|null|false|ok|n/a|no errors?\b.*|[\d.]*)\W*", re.IGNORECASE)
 _REASONS = frozenset({"message", "reason", "detail", "details", "code", "errors"})
 _RECORD_FIELDS = 4
+_OF_A_DOCUMENT = frozenset({"level", "severity", "title", "page", "pagecontent"})
 _LOG = re.compile(r"\n\W*(?:ERROR|WARN|WARNING|INFO|DEBUG)\b")
 _BAD_STATUS = frozenset({"error", "failed", "failure", "fail"})
 _LONGEST_REPORT = 5000
@@ -163,9 +183,12 @@ def _is_error_report(report: Value) -> bool:
         return not verdict
     codes = [fields.get(name) for name in ("status", "statuscode")]
     errors = [fields.get(name) for name in ("error", "iserror", "errormessage", "exception")]
-    # A record that was looked up, such as a payment, has a status of its own.
+    # A record that was looked up, such as a payment or a line of a log, has a status of its own.
     is_record = len(fields) >= _RECORD_FIELDS and _REASONS.isdisjoint(fields)
-    bad = () if is_record and any(name.endswith("id") for name in fields) else _BAD_STATUS
+    if is_record and not _OF_A_DOCUMENT.isdisjoint(fields) and all(fields.values()):
+        return False
+    has_id = any(name.endswith("id") for name in fields)
+    bad = _BAD_STATUS if not is_record else () if has_id else ("error",)
     return any(
         code in range(400, 600) if type(code) is int else str(code).lower() in bad for code in codes
     ) or any(map(names_an_error, errors))

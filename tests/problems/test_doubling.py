@@ -1,7 +1,7 @@
 from typing import TypedDict
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Overwrite
 
@@ -107,5 +107,5 @@ class TestHistorySentAgain:
         assert problems(self.GRAPH, *self.turns(chat[:1], chat), durability=durability) == []
 
     def test_a_user_who_repeats_themselves_is_none(self, problems, durability):
-        turn = [("system", "Be brief."), ("user", "hi")]
+        turn = [SystemMessage("Be brief.", id="prompt"), ("user", "hi")]
         assert problems(self.GRAPH, *self.turns(turn, turn, turn), durability=durability) == []

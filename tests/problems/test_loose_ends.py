@@ -54,6 +54,15 @@ def one_node(schema, node):
         '{"status_code": 503}',
         '{"id": "pay_1", "amount": 20, "status": "failed", "reason": "declined"}',
         "Timed out after 30 s",
+        "API failure: quota",
+        "Booking failed. Try another day.",
+        "Order failed: no stock",
+        "Fehler: Datei nicht gefunden",
+        "查询失败：timeout",
+        "Error al obtener el clima: 401",
+        "[Errno 2] No such file or directory: 'x'",
+        "(sqlite3.OperationalError) no such table: x",
+        '{"status": "error", "tool": "search", "query": "Oslo", "rows": []}',
     ],
 )
 def test_a_result_that_says_it_failed(text):
@@ -81,6 +90,17 @@ def test_a_result_that_says_it_failed(text):
         "Timed out sessions are kept for a week.",
         "Unable to sleep? Ten tips",
         "Why startups failed to grow",
+        "Heart failure: a chronic condition",
+        "Kidney failure - symptoms and causes",
+        "Margin of error: 3 points",
+        "Negotiations failed after three days, Reuters reports.",
+        "Payment failed: how to fix it | Help",
+        "Failed to Launch is a film",
+        "ValueError: raised when an argument has a wrong value",
+        "Could not be happier with it!",
+        "Fehlerquote: 2 %",
+        '{"level": "error", "error": "disk full", "time": "noon", "host": "a"}',
+        '{"build": 12, "status": "failed", "branch": "main", "author": "kim"}',
     ],
 )
 def test_a_result_that_only_speaks_of_failure(text):
@@ -254,7 +274,7 @@ def test_only_what_was_handed_back_unchanged_is_called_so(problems):
 
 
 def test_a_key_that_was_sent_too_is_not_suggested(problems):
-    (found,) = problems(chain(a={}), {"text": "a", "texts": "b"})
+    (found,) = problems(chain(a={"count": 1}), {"text": "a", "texts": "b"})
     assert "Did you mean" not in found.mend
 
 

@@ -76,9 +76,8 @@ def author_of(history: History, line: list[Checkpoint], path: Path, message: Mes
     start = first_where(line, is_held)
     parent = history.parent(start)
     for call in history.calls(parent) if parent else ():
-        inner = is_held(call.checkpoints[-1]) and author_of(
-            history, call.checkpoints, path, message
-        )
+        inside = call.checkpoints
+        inner = is_held(inside[-1]) and author_of(history, inside, path, message)
         if inner and not inner.given:
             return inner
     makers = [t for t in history.makers(start) if any(w.channel == path[0] for w in t.writes)]

@@ -37,12 +37,8 @@ class TaskFailure(NamedTuple):
 
 def unfinished(ends: Page) -> list[StoredStep]:
     """Return the ends of the turns that may have stopped with work left."""
-    return [
-        end
-        for end in ends
-        if (end.head or not end.record.ns)
-        and (end.writes or end.record.v < 4 or any(map(is_internal, end.record.held)))
-    ]
+    roots = (end for end in ends if end.head or not end.record.ns)
+    return [e for e in roots if e.writes or e.record.v < 4 or any(map(is_internal, e.record.held))]
 
 
 def open_ends(history: History, checkpoint: Checkpoint) -> Iterator[End]:

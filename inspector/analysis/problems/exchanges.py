@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from inspector.analysis.problems.conversations import as_messages
 from inspector.analysis.problems.model import Severity
 from inspector.analysis.problems.repetition import repeated_call, same_call
 from inspector.history.wording import counted
@@ -62,11 +63,14 @@ _STOCK = re.compile(
     r"|(?:Tool|'.+' tool) call limit reached: "
 )
 # An agent finds its way by trying names and paths, and takes another when one is not there.
-_WRONG_PATH = re.compile(r"not.found|already exists|does not exist", re.IGNORECASE)
+_NO_PATH = re.compile(r"not.found|already exists|does not exist", re.IGNORECASE)
 _FILE_TOOLS = frozenset({"ls", "glob", "grep", "read_file", "write_file", "edit_file"})
 # A model may be given a tool whose call is its way to answer, or to say that it is done.
-_LAST_WORD = re.compile(
-    r"answer|respon[ds]|final|finish|complete|done|submit|output", re.IGNORECASE
+_LAST_WORD = re.compile(r"(?i)answer|respon[ds]|final|finish|complete|done|submit|output")
+_ACTS = re.compile(r"(?:save|send|set|log|write|update|delete|store|record|notify)(?![a-z])")
+_ONLY_NEW = (
+    "The thread remembers. Send only the new message, or give each message an id that stays the"
+    " same from turn to turn and merge them with add_messages."
 )
 
 
@@ -83,15 +87,12 @@ class LooseEnd(NamedTuple):
     """The next reply. If the same node made it, that node has tried again."""
     tool: str | None = None
     """The tool that failed."""
-    by_client: bool = False
-    """Whether it is about a message that came with the input, and not about one from a node.
-
-    It is dropped if the message turns out to be of the other sort.
-    """
+    by_client: bool | None = False
+    """Whether it holds only for a message from the input, only for a node's, or (None) for both."""
 
 
 def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
-    """Yield what went wrong among the messages that a run added to those `held` before it."""
+    """Yield what went wrong among the messages that a run added after those still `held`."""
     for at, message in enumerate(added):
         if message.role == "ai":
             yield from _of_reply(added, at)
@@ -103,6 +104,10 @@ def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
             said = f"The summary {PLACE} is an error, so the messages that it replaced are lost"
             mend = "Mend the summary's model call. A placeholder means that it was sent nothing."
             yield LooseEnd(message, "swallowed-error", said, mend, f": {one_line(failure, 160)}")
+        elif message.role == "system" and any(_is_echo(m, message) for m in as_messages(held[:3])):
+            said = "The system prompt was added to a conversation that has it already"
+            loose = LooseEnd(message, "duplicated-items", said, _ONLY_NEW, severity="info")
+            yield loose._replace(by_client=None)
         elif message.role == "remove":
             said = f"A RemoveMessage {PLACE} was stored as an item, and removed nothing"
             mend = "Only add_messages acts on it: make that the channel's reducer."
@@ -114,15 +119,9 @@ def loose_ends(held: list[Value], added: list[Message]) -> Iterator[LooseEnd]:
             mend = "A bare text becomes a HumanMessage. Return the model's message itself."
             yield LooseEnd(added[-1], "no-reply", said, mend, severity="info")
     if held and (again := _sent_again(held, added)):
-        yield LooseEnd(
-            added[again],
-            "duplicated-items",
-            "The input sent the conversation again",
-            "The thread remembers. Send only the new message, or give each message an id that"
-            " stays the same from turn to turn and merge them with add_messages.",
-            f", so {counted(again, 'message')} came twice.",
-            by_client=True,
-        )
+        said = "The input sent the conversation again"
+        detail = f", so {counted(again, 'message')} came twice."
+        yield LooseEnd(added[again], "duplicated-items", said, _ONLY_NEW, detail, by_client=True)
 
 
 def _is_echo(earlier: Message, later: Message) -> bool:
@@ -135,17 +134,14 @@ def _of_reply(added: list[Message], at: int) -> Iterator[LooseEnd]:
     later = added[at + 1 :] if ending or invalid else []
     for call in invalid:
         if all(other.name != call.name for message in later for other in message.tool_calls):
-            yield LooseEnd(
-                reply,
-                "invalid-tool-call",
-                f"A call of {call.name} {PLACE} did not parse, so the tool never ran",
-                "The reply was cut off in the middle of the call: raise the model's max_tokens."
-                if ending == "cut off"
-                else "Routers look only at tool_calls. Answer each of invalid_tool_calls with a"
-                " ToolMessage and route back to the model, or bind the tools with strict=True.",
-                f": {preview(call.args, 80)}",
-                "info" if call.id and any(m.answers == call.id for m in later) else "warning",
-            )
+            said = f"A call of {call.name} {PLACE} did not parse, so the tool never ran"
+            mend = "Routers look only at tool_calls. Answer each of invalid_tool_calls with a"
+            mend += " ToolMessage and route back to the model, or bind the tools with strict=True."
+            if ending == "cut off":
+                mend = "The reply was cut off in the middle of the call: raise the max_tokens."
+            loose = LooseEnd(reply, "invalid-tool-call", said, mend, f": {preview(call.args, 80)}")
+            is_told = call.id and any(message.answers == call.id for message in later)
+            yield loose._replace(severity="info") if is_told else loose
     if ending and not invalid:
         (what, mend), reason = _BAD_ENDINGS[ending], reply.finish_reason or ""
         if "context" in reason:
@@ -197,15 +193,13 @@ def _of_results(uses: list[ToolUse], is_unread: bool) -> Iterator[LooseEnd]:
             yield LooseEnd(result, "lost-result", said, mend, detail)
         elif not says_it_failed(result):
             others_worked = True
-            is_empty = text.strip() in ("", "null") and not result.artifact
+            is_empty = text.strip() in ("", "null") and not (result.artifact or _ACTS.match(tool))
             if is_last and is_empty and use.request and not _LAST_WORD.search(tool):
                 said = f"The tool {tool} returned nothing for the model to go on"
                 mend = "If it has something to report, check that it returns that on every path."
                 yield LooseEnd(result, "lost-result", said, mend, severity="info")
         elif is_last:
-            is_path = (
-                tool in _FILE_TOOLS and TOOL_NODE_ADVICE not in text and _WRONG_PATH.search(text)
-            )
+            is_path = tool in _FILE_TOOLS and TOOL_NODE_ADVICE not in text and _NO_PATH.search(text)
             if others_worked and (is_path or "is not a valid tool" in text):
                 continue
             said = f"The tool {tool} failed, and no later call of it in that turn succeeded:"
@@ -222,10 +216,9 @@ def _after_failure(result: Message, is_unread: bool) -> str:
         return "No model has read the error. Mend the tool or its arguments."
     how = ": handle_tool_errors=False in a ToolNode, or on_failure='error' in ToolRetryMiddleware."
     raised = result.failed or result.text.endswith(TOOL_NODE_ADVICE)
-    return (
-        "The error went to the model as a result, so check what the model made of it, and mend the"
-        " tool or its arguments. To stop the run at such an error, let it raise"
-    ) + (how if raised else " in place of returning it.")
+    how = how if raised else " in place of returning it."
+    mend = "The error went to the model as a result, so check what the model made of it, and mend"
+    return f"{mend} the tool or its arguments. To stop the run at such an error, let it raise{how}"
 
 
 def _sent_again(held: list[Value], added: list[Message]) -> int:
@@ -242,7 +235,8 @@ def _sent_again(held: list[Value], added: list[Message]) -> int:
 def missing_reply(added: list[Message]) -> LooseEnd | None:
     """Return why a run that finished on these messages has not answered its user."""
     last = added[-1]
-    if last.role == "human" and all(message.role in ("human", "system") for message in added):
+    is_users = last.role == "human" and not (last.name and added[1:])  # Workers sign theirs.
+    if is_users and all(message.role in ("human", "system") for message in added):
         said = "The turn finished with no reply to the user's message"
         mend = "Check the route that it took, and that a node returns its reply under that key."
         return LooseEnd(last, "no-reply", said, mend, f": {preview(last.text, 80)}", by_client=True)
@@ -256,13 +250,17 @@ def missing_reply(added: list[Message]) -> LooseEnd | None:
         said = f"The run finished on a call of {calls[0].name} {PLACE}, so the tool never ran"
         mend = "Route a reply that has tool_calls to a tool node, as tools_condition does."
         is_meant = any(_LAST_WORD.search(call.name) for call in calls)
-        return None if is_meant else LooseEnd(last, "unanswered-tool-call", said, mend)
+        # A class that is bound as a tool may be there only to give the answer its form.
+        severity: Severity = "info" if re.fullmatch("([A-Z][a-z]+)+", calls[0].name) else "warning"
+        loose = LooseEnd(last, "unanswered-tool-call", said, mend, severity=severity)
+        return None if is_meant else loose
     if tool := call_in_text(text := last.text):
         said = f"The reply {PLACE} is a call of {tool} written as text, so the tool never ran"
         mend = "Bind the tools to the model, and check that it and its server support tool calls."
         return LooseEnd(last, "invalid-tool-call", said, mend, f": {one_line(text, 80)}")
     is_by_hand = not (last.fields.get("response_metadata") or last.fields.get("usage_metadata"))
-    if is_by_hand and reports_failure(text) and not _STOCK.match(text):
+    is_refusal = text.startswith(("Unable", "Could")) and ":" not in text
+    if is_by_hand and reports_failure(text) and not (is_refusal or _STOCK.match(text)):
         said = f"The reply {PLACE} is an error message that no model wrote: {one_line(text, 160)}"
         return LooseEnd(last, "swallowed-error", said, "Mend its cause, or let it raise.", "")
     spoke_just_before = any(m.role == "ai" and m.text and not m.tool_calls for m in added[-2:-1])

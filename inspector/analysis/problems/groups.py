@@ -52,9 +52,8 @@ class Groups:
             parts = _PARTICULAR.split(problem.cause)
             key = problem.kind, problem.severity, problem.nodes, problem.channels, *parts[::2]
             group = self._groups.setdefault(key, ProblemGroup([], 0, parts))
-            group._parts = [
-                a if a == b else _VARIES for a, b in zip(group._parts, parts, strict=True)
-            ]
+            pairs = zip(group._parts, parts, strict=True)
+            group._parts = [old if old == new else _VARIES for old, new in pairs]
             if self._last_thread.get(key) != problem.thread:
                 self._last_thread[key] = problem.thread
                 group.count += 1
@@ -62,10 +61,8 @@ class Groups:
                 group.newest = newest[:_NEWEST]
 
     def commonest_first(self) -> list[ProblemGroup]:
-        return sorted(
-            self._groups.values(),
-            key=lambda group: (-group.count, SEVERITIES.index(group.newest[0].severity)),
-        )
+        groups = sorted(self._groups.values(), key=lambda g: SEVERITIES.index(g.newest[0].severity))
+        return sorted(groups, key=lambda group: -group.count)
 
 
 def group_document(group: ProblemGroup) -> dict[str, Any]:

@@ -47,6 +47,8 @@ class Finding(NamedTuple):
     mend: str
     detail: str = "."
     """What follows it, and is particular to this thread."""
+    cause: str = ""
+    """In place of `said`, where that has more of this thread's own than ids and numbers."""
 
 
 def problem_document(problem: Problem) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Hashable, Iterable
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from inspector.analysis.problems.conversations import Conversation, conversations_at
 from inspector.analysis.problems.ends import End, open_ends
 from inspector.analysis.problems.javascript import in_javascript
-from inspector.analysis.problems.model import Finding, Problem, Severity
+from inspector.analysis.problems.model import Finding, Problem
 from inspector.analysis.stored import Page, StoredStep
 from inspector.cancel import Cancel
 from inspector.history import Checkpoint, History, turn_at
@@ -63,6 +63,10 @@ class Subject:
             self._ends.put(stop.id, found := list(open_ends(self.history, stop)), 1)
         return found
 
+    def run_of(self, at: Checkpoint) -> list[Checkpoint]:
+        """Return the checkpoints of the turn, or of the subgraph call, that one is in."""
+        return (self.history.call_of(at) or turn_at(self.history, at)).checkpoints
+
     def is_new(self, key: Hashable) -> bool:
         """Return True the first time that it is asked about a key."""
         was_seen = key in self._examined
@@ -73,9 +77,8 @@ class Subject:
         if (found := self._conversations.get(checkpoint.id)) is None:
             found = list(conversations_at(self.history, checkpoint))
             opened = _MESSAGE_OVERHEAD * sum(len(messages) for _, messages in found)
-            self._conversations.put(
-                checkpoint.id, found, self.history.record(checkpoint).size + opened
-            )
+            size = self.history.record(checkpoint).size + opened
+            self._conversations.put(checkpoint.id, found, size)
         return found
 
     def in_latest_turn(self, checkpoint: Checkpoint) -> bool:
@@ -110,34 +113,15 @@ class Subject:
         return False
 
     @cached_property
-    def _is_javascript(self) -> bool:
+    def is_javascript(self) -> bool:
         return is_javascript(self.history.record(self.history.checkpoints[0]))
 
     def report(
         self, at: Checkpoint, found: Finding, nodes: _Names, *channels: str, fades: bool = False
     ) -> Problem:
-        kind, severity, said, mend, detail = found
-        problem = partial(self.problem, nodes=nodes, channels=channels, fades=fades)
-        return problem(at, kind, severity, said + detail, mend, cause=said + "." * bool(detail))
-
-    def problem(
-        self,
-        at: Checkpoint,
-        kind: str,
-        severity: Severity,
-        message: str,
-        mend: str,
-        *,
-        nodes: _Names = (),
-        channels: _Names = (),
-        cause: str | None = None,
-        fades: bool = False,
-    ) -> Problem:
-        """Return a problem at a checkpoint. One that `fades` is only a note in an earlier turn.
-
-        Give a `cause` if the message has more of this thread's own than ids and numbers.
-        """
-        record, cause = self.history.record(at), cause or message
+        """Place a finding at a checkpoint. One that `fades` is only a note in an earlier turn."""
+        kind, severity, said, mend, detail, cause = found
+        record, message = self.history.record(at), said + detail
         if fades and not self.in_latest_turn(at):
             is_sentence = message.startswith(("A ", "An ", "The "))
             message = f"Earlier, {message[0].lower() if is_sentence else message[0]}{message[1:]}"
@@ -149,9 +133,9 @@ class Subject:
             at.id,
             record.step,
             printable(message),
-            printable(in_javascript(mend) if self._is_javascript else mend),
+            printable(in_javascript(mend) if self.is_javascript else mend),
             tuple(dict.fromkeys(nodes)),
             tuple(channels),
-            printable(cause),
+            printable(cause or said + "." * bool(detail)),
             record.time or None,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.model import Finding, Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.sizes import Sizes, size_text
 from inspector.analysis.stored import Page, StoredStep, step_pages
@@ -52,16 +52,11 @@ def _bloated_channels(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem
             mend = _ELSEWHERE.capitalize()
         if channel == SENDS:
             mend = "Each Send stores its whole argument: send only what the node reads."
-        yield subject.problem(
-            at,
-            "bloat",
-            "info" if is_ordinary else "warning",
-            f"{channel} takes {size_text(usage.stored)}, {share:.0%} of this thread. {growth},"
-            f" and is stored whole in {counted(usage.copies, 'checkpoint')}.",
-            mend,
-            channels=[channel],
-            cause=f"{channel} takes much of the thread's room.",
-        )
+        said = f"{channel} takes {size_text(usage.stored)}, {share:.0%} of this thread. {growth},"
+        said += f" and is stored whole in {counted(usage.copies, 'checkpoint')}"
+        cause = f"{channel} takes much of the thread's room."
+        found = Finding("bloat", "info" if is_ordinary else "warning", said, mend, cause=cause)
+        yield subject.report(at, found, (), channel)
 
 
 DIAGNOSIS = Diagnosis(("bloat",), "steps", _is_large, _bloated_channels)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from inspector.analysis.problems.conversations import first_where
 from inspector.analysis.problems.exchanges import CAUGHT, CAUGHT_INTERRUPT, LET_THROUGH
-from inspector.analysis.problems.model import Finding, Problem, Severity, listed
+from inspector.analysis.problems.model import Finding, Problem, Severity
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import Checkpoint, Record, turn_at
+from inspector.history import Checkpoint, History, Record
 from inspector.history.channels import START
+from inspector.history.record import version_number
 from inspector.history.wording import located
 from inspector.values import one_line, preview
 from inspector.values.tools import names_an_error, reports_failure
@@ -26,9 +27,7 @@ def _error_in(record: Record, channel: str) -> str | None:
     if type(value) is str and is_error(value):
         return value
     items = value.values() if type(value) is dict else value if type(value) is list else [value]
-    return next(
-        (text for text in items if type(text) is str and CAUGHT_INTERRUPT.match(text)), None
-    )
+    return next((s for s in items if type(s) is str and CAUGHT_INTERRUPT.match(s)), None)
 
 
 def _stale(end: Record, opening: Record) -> list[str]:
@@ -37,12 +36,8 @@ def _stale(end: Record, opening: Record) -> list[str]:
 
 
 def _with_errors(ends: Page) -> list[StoredStep]:
-    return [
-        end
-        for end in ends
-        if any(_error_in(end.record, name) for name in end.record.held)
-        or (end.head and end.opening and _stale(end.record, end.opening))
-    ]
+    stale = [end for end in ends if end.head and end.opening and _stale(end.record, end.opening)]
+    return stale + [end for end in ends if any(_error_in(end.record, n) for n in end.record.held)]
 
 
 def _stale_answers(subject: Subject, first: Checkpoint, end: Checkpoint) -> Iterator[Problem]:
@@ -57,18 +52,27 @@ def _stale_answers(subject: Subject, first: Checkpoint, end: Checkpoint) -> Iter
             yield subject.report(end, found, (), name)
 
 
+def _was_given(history: History, first: Checkpoint, at: Checkpoint, name: str, text: str) -> bool:
+    """Whether an error is the user's subject, as in a bug report, and not the run's own."""
+    versions, given = history.record(at).versions, history.value_at(first, (START,))
+    taken = version_number(history.record(at).seen.get(START, {}).get(START))
+    return text in str(given) or version_number(versions.get(name)) <= taken + 1
+
+
 def _caught_errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     for end in ends:  # A subgraph ends before its caller, so the innermost catch is found first.
-        line = (history.call_of(end) or turn_at(history, end)).checkpoints
+        line = subject.run_of(end)
         yield from _stale_answers(subject, line[0], end)
         for channel in history.channels(end):
             if not (text := _error_in(history.record(end), channel)):
                 continue
             at = first_where(line, lambda c: _error_in(history.record(c), channel) == text)  # noqa: B023
             nodes = [node for node in history.ran(at) if node != START]
-            if nodes and subject.is_new((__name__, text)):
-                who, detail = listed([located(at, n) for n in nodes]), f": {one_line(text, 160)}"
+            is_own = nodes and not _was_given(history, line[0], at, channel, text)
+            if is_own and subject.is_new((__name__, text)):
+                who = "The run" if nodes[1:] else located(at, nodes[0])
+                detail = f": {one_line(text, 160)}"
                 mend = "Check what the run made of that. To stop at such an error, let it raise."
                 severity: Severity = "warning" if channel in _ERROR_CHANNELS else "info"
                 said = f"{who} left an error in {channel}{detail}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from inspector.analysis.problems.diagnoses.unstored import lost_checkpoints
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, Record, is_internal
@@ -55,19 +55,15 @@ def _lost_parent(history: History, checkpoint: Checkpoint) -> str | None:
         return reason
     # Pruning, forks and exit durability leave a parent out on purpose, and its writes with it.
     left_behind = history.db.writes([(checkpoint.owner, checkpoint.ns, checkpoint.parent)])
-    return (
-        reason if any(left_behind) and checkpoint.parent not in lost_checkpoints(history) else None
-    )
+    is_lost = any(left_behind) and checkpoint.parent not in lost_checkpoints(history)
+    return reason if is_lost else None
 
 
 def _by_reason(history: History, leads: list[Checkpoint]) -> Iterable[_Spoilt]:
     found: dict[str, _Spoilt] = {}
 
     def rows(checkpoint: Checkpoint, reason: str) -> _Spoilt:
-        """Return the tally of a reason.
-
-        Its details in brackets differ by row, and the first are kept.
-        """
+        """Return a reason's tally. Its details in brackets differ by row: the first are kept."""
         return found.setdefault(reason.partition(" (")[0], _Spoilt(checkpoint, reason))
 
     for checkpoint in history.walk(leads, writes=True):
@@ -92,15 +88,10 @@ def _unreadable(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
         what = listed([counted(number, noun) for noun, number in counts.items() if number])
         channels = [name for name in rows.channels if not is_internal(name)]
         where = f" ({listed(channels)})" if channels else ""
-        yield subject.problem(
-            rows.first_at,
-            "unreadable",
-            "warning",
-            f"{what} cannot be read in full{where}: {rows.reason}.",
-            _mend(rows.reason),
-            channels=channels,
-            cause=f"Rows cannot be read in full: {rows.reason.partition(' (')[0]}.",
-        )
+        said = f"{what} cannot be read in full{where}: {rows.reason}"
+        cause = f"Rows cannot be read in full: {rows.reason.partition(' (')[0]}."
+        found = Finding("unreadable", "warning", said, _mend(rows.reason), cause=cause)
+        yield subject.report(rows.first_at, found, (), *channels)
 
 
 def _mend(reason: str) -> str:
@@ -121,13 +112,8 @@ def _spoilt_channels(record: Record) -> dict[str, str]:
 
 def _spoilt_writes(writes: Iterable[WriteRow]) -> list[tuple[str, str]]:
     """Return the channel of each write that cannot be read, and why."""
-    return [
-        (write.channel, why)
-        for write in writes
-        if write.type != "null"
-        and not (write.type == "msgpack" and parses(write.value))
-        and (why := first_reason(Cell(write.type, write.value).value))
-    ]
+    odd = (w for w in writes if w.type != "null" and not (w.type == "msgpack" and parses(w.value)))
+    return [(w.channel, why) for w in odd if (why := first_reason(Cell(w.type, w.value).value))]
 
 
 DIAGNOSIS = Diagnosis(("unreadable",), "steps", _damaged, _unreadable)

@@ -9,6 +9,7 @@ from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History
 from inspector.history.channels import END, SENDS, edge_target
 from inspector.history.wording import located
+from inspector.values import MISSING, Value, preview
 
 # A Send that is ignored stays in the last checkpoint, just like one that is being worked on.
 _LONGEST_TASK = 3600
@@ -23,7 +24,8 @@ def _routes_not_taken(page: Page) -> list[StoredStep]:
                 found.append(step)
                 break
         else:
-            if SENDS in versions and _has_idle_sends(step):
+            is_idle = step.head and not step.writes and any(map(edge_target, step.record.held))
+            if is_idle or (SENDS in versions and _has_idle_sends(step)):
                 found.append(step)
     return found
 
@@ -63,6 +65,34 @@ def _idle_sends(history: History, at: Checkpoint, later: Checkpoint) -> Iterator
             yield senders[0] if len(senders) == 1 else "a Send", task.name
 
 
+def _forms(value: Value) -> set[type]:
+    items = value if type(value) is list else ()
+    return {float if type(each) is int else type(each) for each in (value, *items)}
+
+
+def _never_began(subject: Subject, head: Checkpoint) -> Iterator[Problem]:
+    """Say what may have kept the newest step's tasks from starting, which leaves no row."""
+    history, start = subject.history, subject.history.parent(head)
+    for node, target in dict.fromkeys(_idle_sends(history, head, head)):
+        if subject.has_stopped(_LONGEST_TASK):
+            said = f"{node} sent work to {target!r}, which has never run in this thread"
+            mend = "LangGraph ignores a Send to a name that is no node, so check the spelling."
+            mend += " A breakpoint, or a process that was killed, leaves the same trace."
+            yield subject.report(head, Finding("ended-early", "info", said, mend), [node])
+    if not start or subject.is_javascript or history.calls(head):
+        return
+    for task in history.makers(head):
+        for name in (write.channel for write in task.writes if not write.internal):
+            old, new = history.value_at(start, (name,)), history.value_at(head, (name,))
+            is_odd = old not in (MISSING, None, []) and _forms(new) - _forms(old)
+            if (is_odd or (type(new) is list and None in new)) and subject.has_stopped():
+                said = f"The run has not gone on since {task.name} changed the type in {name}"
+                mend = "A Pydantic state refuses that between two nodes, and no error is stored:"
+                mend += " return the declared type. Or else the run is paused, or still at work."
+                found = Finding("ended-early", "info", said, mend, f": {preview(new, 60)}")
+                yield subject.report(head, found, [task.name], name)
+
+
 def _dead_ends(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     for at in history.walk(leads, writes=True):
@@ -74,14 +104,9 @@ def _dead_ends(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
             mend += " For a node of the graph above, add graph=Command.PARENT." if at.ns else ""
             found = Finding("ended-early", "warning", f"{said} that path ended", mend)
             yield subject.report(at, found, [node])
-    head = history.head
-    idle = dict.fromkeys(_idle_sends(history, head, head)) if head in leads else ()
-    for node, target in idle if idle and subject.has_stopped(_LONGEST_TASK) else ():
-        if not any(task.rows for task in history.tasks(head)):
-            said = f"{node} sent work to {target!r}, which has never run in this thread"
-            mend = "LangGraph ignores a Send to a name that is no node, so check the spelling."
-            mend += " A breakpoint, or a process that was killed, leaves the same trace."
-            yield subject.report(head, Finding("ended-early", "info", said, mend), [node])
+    tasks = history.tasks(history.head) if history.head in leads else ()
+    if tasks and not any(task.rows for task in tasks):
+        yield from _never_began(subject, history.head)
 
 
 DIAGNOSIS = Diagnosis(("ended-early",), "steps", _routes_not_taken, _dead_ends)

@@ -1,15 +1,14 @@
-"""What a client sent and nothing took: a key that the schema lacks, or an unasked answer."""
+"""`dropped-key`: a key of an input that no channel took."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 from inspector.analysis.problems.model import Finding, Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import NULL_TASK, Checkpoint, Record
-from inspector.history.channels import INTERRUPT, RESUME, START
+from inspector.history import Checkpoint, Record
+from inspector.history.channels import START
 from inspector.history.wording import located
-from inspector.storage import WriteRow
 from inspector.values import MISSING
 
 # LangGraph works these out itself, and they travel with a state that is passed on.
@@ -32,18 +31,8 @@ def _dropped(given: Record, applied: Record) -> list[str]:
 
 
 def _inputs_with_more_keys(page: Page) -> list[StoredStep]:
-    return [
-        step
-        for step in page
-        if step.made_by
-        and (given := step.before)
-        and (_dropped(given, step.record) if START in given.held else _is_unasked(step.made_by))
-    ]
-
-
-def _is_unasked(rows: Sequence[WriteRow]) -> bool:
-    is_answer = rows[0].channel == RESUME and rows[0].task == NULL_TASK
-    return is_answer and not any(row.channel in (INTERRUPT, RESUME) for row in rows[1:])
+    inputs = (step for step in page if step.made_by and step.before and START in step.before.held)
+    return [step for step in inputs if step.before and _dropped(step.before, step.record)]
 
 
 def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
@@ -52,11 +41,6 @@ def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem
     for at in history.walk(leads, writes=True):
         given = history.parent(at)
         start = next((task for task in history.makers(at) if task.name == START), None)
-        if given and not start and not at.ns and history.record(at).source == "loop":
-            said = "An answer came when no node was asking, so the run went on without it"
-            mend = "A breakpoint asks nothing, and update_state with as_node ends a question. Call"
-            mend += " interrupt() in the node, or send the value as Command(update=…)."
-            yield subject.report(given, Finding("no-effect", "info", said, mend), ())
         if not given or not start:
             continue
         written = {write.channel for write in start.writes}
@@ -77,4 +61,4 @@ def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem
                 yield subject.report(given, found, (), str(key))
 
 
-DIAGNOSIS = Diagnosis(("dropped-key", "no-effect"), "steps", _inputs_with_more_keys, _dropped_keys)
+DIAGNOSIS = Diagnosis(("dropped-key",), "steps", _inputs_with_more_keys, _dropped_keys)

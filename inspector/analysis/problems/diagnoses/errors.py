@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from inspector.analysis.problems.ends import TaskFailure, failures, one_of_each, told, unfinished
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.overflow import overflow_of
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.story.subagents import subagent_name
@@ -19,6 +19,7 @@ from inspector.values import Value, opened, preview
 _KEY_ERROR = re.compile(r"""KeyError\((['"]?)(.{1,80})\1\)""")
 _PASSING = re.compile(r"Timeout|RateLimit|Connect(ion)?Error|Overloaded|Error code: (429|5\d\d)")
 _RESUME = "then resume: finished tasks are not repeated."
+_STOPPED = "Its caller stopped it, as on a disconnect or a timeout. Resume to run on."
 _REROUTE = (
     "Then resume with the inspector: invoke(None) takes the task for finished, and skips its route."
 )
@@ -103,28 +104,19 @@ def _errors(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
             by_owner.setdefault(_whose(history, failure), []).append(failure)
         for whose, found in by_owner.items():
             for failure, words in one_of_each(found):
-                is_cancelled = failure.task.cancelled
-                yield subject.problem(
-                    failure.checkpoint,
-                    "cancelled" if is_cancelled else "error",
-                    "info" if is_cancelled else "error",
-                    words + whose,
-                    "Its caller stopped it, as on a disconnect or a timeout. Resume to run on."
-                    if is_cancelled
-                    else _mend(history, failure),
-                    nodes=[failure.task.name],
-                    cause=told(failure) + whose,
-                    fades=True,
-                )
+                mend, cause = _mend(history, failure), told(failure) + whose
+                error = Finding("error", "error", words + whose, mend, "", cause)
+                if failure.task.cancelled:
+                    error = error._replace(kind="cancelled", severity="info", mend=_STOPPED)
+                yield subject.report(failure.checkpoint, error, [failure.task.name], fades=True)
                 yield from overflow_of(subject, failure)
         status = history.status(end)
         if not by_owner and status.name == "error" and not status.unapplied:
-            said = (
-                UNEXPLAINED if status.error == UNEXPLAINED else f"The run failed: {status.error}."
-            )
+            noted = status.error
+            said = UNEXPLAINED if noted == UNEXPLAINED else f"The run failed: {noted}."
             said += f" {names(status.next)} had not finished." if status.next else ""
             mend = "No task stored an error, so look in the server's log, or resume to see it."
-            yield subject.problem(end, "error", "error", said, mend, nodes=status.next)
+            yield subject.report(end, Finding("error", "error", said, mend, ""), status.next)
 
 
 DIAGNOSIS = Diagnosis(("cancelled", "context-overflow", "error"), "ends", unfinished, _errors)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import Checkpoint, History, Record, turn_at
+from inspector.history import Checkpoint, Record
 from inspector.history.channels import JOIN
 from inspector.history.wiring import is_deferred
 from inspector.history.wording import located
@@ -25,13 +25,10 @@ def _joins_in_use(page: Page) -> list[StoredStep]:
     return [end for end in page if not end.writes and any(_arrivals(end.record))]
 
 
-def _fired_in_this_turn(history: History, end: Checkpoint, node: str, channel: str) -> bool:
-    call = history.call_of(end)
-    before = history.parent((call or turn_at(history, end)).checkpoints[0])
-    seen = [
-        history.record(at).seen.get(node, {}).get(channel) if at else None for at in (before, end)
-    ]
-    return seen[0] != seen[1]
+def _fired_in_this_turn(subject: Subject, end: Checkpoint, node: str, channel: str) -> bool:
+    history, before = subject.history, subject.history.parent(subject.run_of(end)[0])
+    earlier = before and history.record(before).seen.get(node, {}).get(channel)
+    return earlier != history.record(end).seen.get(node, {}).get(channel)
 
 
 def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
@@ -47,7 +44,7 @@ def _unfired_joins(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem
             awaited = [name for name in missing.split("+") if name]
             place = located(end, node)
             # In a cycle, one source may well run once more on the way out.
-            if not awaited or _fired_in_this_turn(history, end, node, channel):
+            if not awaited or _fired_in_this_turn(subject, end, node, channel):
                 continue
             said = f"The run ended without {place}: it heard from {listed(arrived)}, and still"
             mend = "An edge from a list of nodes waits for all of them. Give each its own edge to"

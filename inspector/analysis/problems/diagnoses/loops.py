@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import this_turn
 from inspector.analysis.problems.ends import End, runs_straight_on, unfinished
-from inspector.analysis.problems.model import Problem, Severity, listed
+from inspector.analysis.problems.model import Finding, Problem, Severity, listed
 from inspector.analysis.problems.repetition import ROUNDS, only_repeating, repeated_call
 from inspector.analysis.problems.subject import MOMENT, Diagnosis, Subject
 from inspector.history import Checkpoint, History
@@ -91,14 +91,9 @@ def _stopped_cycles(subject: Subject, stops: list[Checkpoint]) -> Iterator[Probl
         yield from found
         status = subject.history.status(stop)
         if not found and status.name == "pending" and status.next and stop != subject.history.head:
-            yield subject.problem(
-                stop,
-                "passed-over",
-                "info",
-                f"A run stopped before {names(status.next)}, and a new input started it over.",
-                "To run on from a breakpoint or a crash, call invoke(None), with no input.",
-                nodes=status.next,
-            )
+            said = f"A run stopped before {names(status.next)}, and a new input started it over"
+            mend = "To run on from a breakpoint or a crash, call invoke(None), with no input."
+            yield subject.report(stop, Finding("passed-over", "info", said, mend), status.next)
 
 
 def _in_cycles(subject: Subject, stop: Checkpoint) -> Iterator[Problem]:
@@ -127,21 +122,14 @@ def _limit_severity(subject: Subject, end: End, run: _Invocation) -> Severity | 
         return None  # The limit is met between two steps, and this one has begun.
     if not any(task.name in run.cycle for task in end.tasks):
         return None  # It had left the cycle, as for a breakpoint.
-    if subject.history.origin and not _ran_far(subject.history, run):
-        return None
+    own = sum(checkpoint.owner == subject.history.thread for checkpoint in run.line)
+    if subject.history.origin and own < _MANY_STEPS:
+        return None  # A fork stands wherever it was made, or wherever the user stopped stepping.
     if run.looks_limited:
         return "warning" if _has_stopped(subject, run, 5) else None
     if not _has_stopped(subject, run, 100):
         return None
     return "warning" if run.steps >= _MANY_STEPS or subject.has_stopped(_LONGEST_STEP) else "info"
-
-
-def _ran_far(history: History, run: _Invocation) -> bool:
-    """Whether a fork ran many steps itself.
-
-    A fork stands wherever it was made, or wherever the user stopped stepping.
-    """
-    return sum(checkpoint.owner == history.thread for checkpoint in run.line) >= _MANY_STEPS
 
 
 def _route(run: _Invocation, nodes: list[str]) -> str:
@@ -154,18 +142,13 @@ def _step_limit(subject: Subject, run: _Invocation, severity: Severity) -> Probl
         uses = [use for use in tool_uses(this_turn(messages)) if use.result][-ROUNDS:]
         if len(uses) == ROUNDS and (last := uses[-1].result) and not any(u.worked for u in uses):
             doubt += f" {uses[-1].tool} kept failing: {one_line(last.text, 200)}"
-    return subject.problem(
-        run.line[0],
-        "step-limit",
-        severity,
-        f"The run stopped after {counted(run.steps, 'step')} in the cycle {_route(run, run.cycle)},"
-        f" as it does at the recursion limit.{doubt}",
-        "Check that the cycle's way out can be reached. If it only needs more rounds, run on with"
-        " a higher recursion_limit in the config.",
-        nodes=run.cycle,
-        cause=f"The run stopped in the cycle {_route(run, run.cycle)}.",
-        fades=True,
-    )
+    cycle = f"in the cycle {_route(run, run.cycle)}"
+    said = f"The run stopped after {counted(run.steps, 'step')} {cycle}, as it does at the"
+    mend = "Check that the cycle's way out can be reached. If it only needs more rounds, run on"
+    mend += " with a higher recursion_limit in the config."
+    detail, cause = f" recursion limit.{doubt}", f"The run stopped {cycle}."
+    found = Finding("step-limit", severity, said, mend, detail, cause)
+    return subject.report(run.line[0], found, run.cycle, fades=True)
 
 
 def _same_call_again(subject: Subject, run: _Invocation) -> Problem | None:
@@ -174,18 +157,12 @@ def _same_call_again(subject: Subject, run: _Invocation) -> Problem | None:
         if (again := repeated_call(this_turn(conversation.messages))) and again.in_vain:
             nodes = sorted(run.cycle)
             route = listed([located(at, node) for node in nodes])
-            return subject.problem(
-                at,
-                "loop",
-                "warning",
-                f"{call_line(again.call, 120)} was called {again.times:,} times in one turn, going"
-                f" through {route}, and the run has not finished.",
-                f"Make the tool's result say what to try instead, or limit the calls. {_HOPELESS}",
-                nodes=nodes,
-                channels=[conversation.channel],
-                fades=True,
-                cause=f"{again.call.name} was called again and again, with the same result.",
-            )
+            said = f"{call_line(again.call, 120)} was called {again.times:,} times in one turn,"
+            said += f" going through {route}, and the run has not finished"
+            mend = f"Have the tool's result say what else to try, or limit the calls. {_HOPELESS}"
+            cause = f"{again.call.name} was called again and again, with the same result."
+            found = Finding("loop", "warning", said, mend, cause=cause)
+            return subject.report(at, found, nodes, conversation.channel, fades=True)
     return None
 
 
@@ -202,17 +179,10 @@ def _same_round_again(subject: Subject, run: _Invocation) -> Problem | None:
             return None  # A poll that has moved on before.
         nodes = [node for step in reversed(one_round) for node in step]
         effect = f"only adding the same to {listed(growing)}" if growing else "changing nothing"
-        return subject.problem(
-            run.line[0],
-            "loop",
-            "warning",
-            f"The run went round {_route(run, nodes)} at least {ROUNDS} times, {effect}, and has"
-            " not finished.",
-            f"Check the router's way out: nothing that it reads is changing. {_HOPELESS}",
-            nodes=nodes,
-            channels=growing,
-            fades=True,
-        )
+        said = f"The run went round {_route(run, nodes)} at least {ROUNDS} times, {effect}, and has"
+        mend = f"Check the router's way out: nothing that it reads is changing. {_HOPELESS}"
+        found = Finding("loop", "warning", f"{said} not finished", mend)
+        return subject.report(run.line[0], found, nodes, *growing, fades=True)
     return None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import as_messages, author_of, message_lists
 from inspector.analysis.problems.exchanges import PLACE, LooseEnd, loose_ends, missing_reply
-from inspector.analysis.problems.model import MOST_ALIKE, Problem, Severity
+from inspector.analysis.problems.model import MOST_ALIKE, Finding, Problem, Severity
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep, last_checkpoints
 from inspector.history import Checkpoint, History, Turn, graph_path, turn_at
@@ -32,13 +32,13 @@ class _Stretch(NamedTuple):
 def _news(
     after: Mapping[str, Value], before: Mapping[str, Value]
 ) -> Iterator[tuple[Path, list[Value], list[Message]]]:
-    """Yield each conversation's path, what it held before, and the messages that are new."""
+    """Yield each conversation's path, the earlier messages that it still has, and the new ones."""
     for path, items in message_lists(after).items():
         held = lookup(before, path) if before else []
         held = held if isinstance(held, list) else [held] if isinstance(held, dict) else []
         added = added_messages(held, items)
         if added and all(message.role != "other" for message in added):
-            yield path, held, added
+            yield path, items[: -len(added)] if held else [], added
 
 
 def _untidy(ends: Page) -> list[StoredStep]:
@@ -130,7 +130,7 @@ def _reported(
     history, channel = subject.history, format_path(path)
     author = author_of(history, run.line, path, loose.message)
     # The graph answers only for what it made, and a client for what it sent.
-    if author.given != loose.by_client and (len(run.line) > 1 or author.given):
+    if loose.by_client is (not author.given) and (len(run.line) > 1 or author.given):
         return
     severity, place = loose.severity, author.place(channel)
     if loose.retry:
@@ -143,17 +143,11 @@ def _reported(
             return
         severity = graded
     said = loose.said.replace(PLACE, place)
-    yield subject.problem(
-        author.checkpoint if loose.kind != "no-reply" or author.node else run.line[-1],
-        loose.kind,
-        severity,
-        said + loose.detail,
-        loose.mend,
-        nodes=author.nodes,
-        channels=[channel],
-        cause=f"{said}." if loose.detail[:1] in (".", ":", ",") else said,
-        fades=not loose.tool and loose.kind != "duplicated-items",
-    )
+    cause = f"{said}." if loose.detail[:1] in (".", ":", ",") else said
+    found = Finding(loose.kind, severity, said, loose.mend, loose.detail, cause)
+    at = author.checkpoint if loose.kind != "no-reply" or author.node else run.line[-1]
+    fades = not loose.tool and loose.kind != "duplicated-items"
+    yield subject.report(at, found, author.nodes, channel, fades=fades)
 
 
 def _of_failure(subject: Subject, turn: Turn, loose: LooseEnd, at: Checkpoint) -> Severity | None:
@@ -187,15 +181,6 @@ def _loose_ends(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
             yield from found
 
 
-KINDS = (
-    "bad-reply",
-    "duplicated-items",
-    "invalid-tool-call",
-    "lost-result",
-    "no-effect",
-    "no-reply",
-    "step-limit",
-    "swallowed-error",
-    "unanswered-tool-call",
-)
+_OF_REPLIES = "bad-reply", "duplicated-items", "no-effect", "no-reply", "step-limit"
+KINDS = *_OF_REPLIES, "invalid-tool-call", "lost-result", "swallowed-error", "unanswered-tool-call"
 DIAGNOSIS = Diagnosis(KINDS, "ends", _untidy, _loose_ends)

@@ -1,10 +1,9 @@
 """Failures that the thread has gone on from: left behind, run past, or hidden by a caller."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from inspector.analysis.problems.ends import TaskFailure, end_at, failures, one_of_each, told
-from inspector.analysis.problems.model import Problem
+from inspector.analysis.problems.model import Finding, Problem
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History
@@ -46,24 +45,23 @@ def _past_errors(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]
         # One that ended a turn is told with that turn.
         is_left = is_left and (history.goes_on(at) or not history.children(at))
         for failure, words in one_of_each(failures(end_at(history, at))):
-            problem = partial(subject.problem, failure.checkpoint, nodes=[failure.task.name])
+            nodes, cause = [failure.task.name], told(failure)
             if _ran_past(history, failure):
                 said = f"The run went on without a route from {failure.place}. {words}"
-                yield problem("ended-early", "warning", said, _ROUTE_AGAIN)
-            elif is_left and not failure.task.cancelled:
-                mend = (
-                    "The thread has gone on without that step. To try it again, resume from there."
-                )
-                yield problem("error", "info", f"Earlier, {words}", mend, cause=told(failure))
-            elif node and caller and not failure.task.cancelled:
-                said = f"{located(caller, node)} went on although "
+                found = Finding("ended-early", "warning", said, _ROUTE_AGAIN, "")
+            elif failure.task.cancelled:
+                continue
+            elif is_left:
+                mend = "The thread has gone on without that step. To try again, resume from there."
+                found = Finding("error", "info", f"Earlier, {words}", mend, "", cause)
+            elif node and caller:
+                said, nodes = f"{located(caller, node)} went on although ", [*nodes, node]
                 mend = f"{node} caught that error. If it is not meant to, narrow its except clause."
-                nodes, cause = [failure.task.name, node], said + told(failure)
-                yield problem(
-                    "swallowed-error", "info", said + words, mend, nodes=nodes, cause=cause
-                )
+                found = Finding("swallowed-error", "info", said + words, mend, "", said + cause)
+            else:
+                continue
+            yield subject.report(failure.checkpoint, found, nodes)
 
 
-DIAGNOSIS = Diagnosis(
-    ("error", "ended-early", "swallowed-error"), "steps", _with_errors, _past_errors
-)
+KINDS = "error", "ended-early", "swallowed-error"
+DIAGNOSIS = Diagnosis(KINDS, "steps", _with_errors, _past_errors)

@@ -1,14 +1,14 @@
-"""Each question beside its answer: one that waits, was passed over or caught, or was never put."""
+"""Each question beside its answer: one that waits, was passed over, or was caught."""
 
 from collections.abc import Iterator
 
 from inspector.analysis.problems.ends import causes
-from inspector.analysis.problems.exchanges import LET_THROUGH
+from inspector.analysis.problems.exchanges import CAUGHT, LET_THROUGH
 from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import NULL_TASK, Checkpoint, History, turn_at
-from inspector.history.channels import INTERRUPT, RESUME
+from inspector.history.channels import INTERRUPT
 from inspector.history.status import waiting_tasks
 from inspector.history.times import parse_time
 from inspector.history.turns import TurnQuestion, questions_at
@@ -19,12 +19,8 @@ from inspector.values.sameness import alike
 
 
 def _with_questions(ends: Page) -> list[StoredStep]:
-    return [
-        end
-        for end in ends
-        if any(write.channel in (INTERRUPT, RESUME) for write in end.writes)
-        or end.record.source == "update"
-    ]
+    asking = (end for end in ends if any(write.channel == INTERRUPT for write in end.writes))
+    return [*asking, *(end for end in ends if end.record.source == "update")]
 
 
 def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
@@ -40,7 +36,7 @@ def _open_questions(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
             since = f" since {time:%Y-%m-%d %H:%M} UTC" if time else ""
             said = f"{place} has waited for an answer{since}: {question}"
             mend, cause = _how_to_answer(history, each), f"{place} waits for an answer."
-            yield subject.problem(at, "waiting", "info", said, mend, nodes=[node], cause=cause)
+            yield subject.report(at, Finding("waiting", "info", said, mend, "", cause), [node])
         elif not history.goes_on(end) and (after := history.children(end)):
             said = f"{place} asked a question, and a new input came in place of its answer"
             again = any(other.node == node for other in turn_at(history, after[-1]).questions)
@@ -54,24 +50,14 @@ def _how_to_answer(history: History, question: TurnQuestion) -> str:
     mend = "Answer the interrupt to run on."
     if len(history.status().interrupts) > 1:
         mend += " Several wait, so give each answer under its interrupt's id."
+    if any(task.id == NULL_TASK and task.routed for task in history.tasks(history.head)):
+        mend += " A goto from the client starts its node beside a question, and does not end that."
     if question.answers:
         return f"{mend} It asks this after the answer {preview(question.answers[-1], 60)}."
     for old in reversed(turn_at(history, history.head).questions):
         if old.answers and alike(old.asked.value, question.asked.value, no_ids):
             return f"{mend} It asked the same before, and got {preview(old.answers[-1], 120)}."
     return mend
-
-
-def _unasked_answers(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
-    tasks = subject.history.tasks(end)
-    if [task.id for task in tasks if task.has(INTERRUPT) or task.has(RESUME)] == [NULL_TASK]:
-        answers = next(task.answers for task in tasks if task.id == NULL_TASK)
-        if answers and not any(task.due for task in tasks):
-            said = "An answer came when no node had asked a question, so nothing ran"
-            mend = "Send Command(resume=…) only while the thread has an interrupt, and with the"
-            mend += " thread_id of that run. Otherwise send an input."
-            found = Finding("no-effect", "warning", said, mend, f": {preview(answers[0], 80)}")
-            yield subject.report(end, found, (), fades=True)
 
 
 def _caught_by_caller(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
@@ -81,10 +67,8 @@ def _caught_by_caller(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
     # A question that gets through is stored again by the caller.
     if start and caller and caller.finished and not caller.has(INTERRUPT):
         for task in waiting_tasks(history.tasks(end)):
-            said = (
-                f"{located(start, caller.name)} caught the interrupt of {located(end, task.name)}"
-                " as if it were an error, so nobody was asked"
-            )
+            whose = f"the interrupt of {located(end, task.name)}"
+            said = f"{located(start, caller.name)} {CAUGHT.replace('an interrupt', whose)}"
             detail = f": {preview(task.interrupts[0].value, 120)}"
             found = Finding("swallowed-error", "warning", said, LET_THROUGH, detail)
             yield subject.report(end, found, [caller.name, task.name])
@@ -99,16 +83,16 @@ def _dropped_by_update(subject: Subject, end: Checkpoint) -> Iterator[Problem]:
             said = f"An update ended the run, so {listed(asked)} did not run"
             mend = "After update_state the graph follows the edges of as_node. Unless the end is"
             mend += " meant, name the node before, or send Command(resume=…, update=…)."
-            yield subject.problem(end, "passed-over", "info", f"{said}.", mend, nodes=asked)
+            yield subject.report(end, Finding("passed-over", "info", said, mend), asked)
 
 
 def _questions(subject: Subject, ends: list[Checkpoint]) -> Iterator[Problem]:
     for end in ends:
         is_root = end.ns == subject.history.head.ns
-        rules = (_open_questions, _unasked_answers, _dropped_by_update)
+        rules = (_open_questions, _dropped_by_update)
         for rule in rules if is_root else (_caught_by_caller,):
             yield from rule(subject, end)
 
 
-KINDS = "no-effect", "passed-over", "swallowed-error", "waiting"
+KINDS = "passed-over", "swallowed-error", "waiting"
 DIAGNOSIS = Diagnosis(KINDS, "ends", _with_questions, _questions)

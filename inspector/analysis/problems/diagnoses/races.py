@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspector.analysis.problems.ends import runs_straight_on
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint
@@ -12,16 +12,11 @@ from inspector.history.channels import START
 
 def _overtaken(page: Page) -> list[StoredStep]:
     """Return the steps before which another run stored something. Time travel never does that."""
-    return [
-        step
-        for step in page
-        if step.parent != step.previous
-        and not step.record.ns
-        and (runs_straight_on(step.record, step.before) if step.before else _starts_anew(step))
-    ]
+    odd = (step for step in page if step.parent != step.previous and not step.record.ns)
+    return [s for s in odd if (runs_straight_on(s.record, s.before) if s.before else _is_anew(s))]
 
 
-def _starts_anew(step: StoredStep) -> bool:
+def _is_anew(step: StoredStep) -> bool:
     """Whether a run found the thread empty, as the run before it had."""
     return bool(step.previous) and not step.parent and step.record.step == -1
 
@@ -43,17 +38,12 @@ def _races(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     nodes = list(dict.fromkeys(node for step in steps for node in step.ran if node != START))
     channels = list(dict.fromkeys(channel for step in steps for channel in step.changed))
     what = f"what {listed(nodes)} wrote" if nodes else "what the other wrote"
-    yield subject.problem(
-        max(lost, default=leads[0]),
-        "racing-runs",
-        "warning",
-        f"Two runs wrote to this thread at once. It goes on from the one that wrote last, and has"
-        f" lost {what}{f' to {listed(channels)}' if channels else ''}.",
-        "A checkpointer does not lock a thread. Hold a lock for each thread_id around a run or an"
-        " update, or on an Agent Server set multitask_strategy to enqueue or reject.",
-        nodes=nodes,
-        channels=channels,
-    )
+    said = "Two runs wrote to this thread at once. It goes on from the one that wrote last, and"
+    said += f" has lost {what}{f' to {listed(channels)}' if channels else ''}"
+    mend = "A checkpointer does not lock a thread. Hold a lock for each thread_id around a run or"
+    mend += " an update, or on an Agent Server set multitask_strategy to enqueue or reject."
+    found = Finding("racing-runs", "warning", said, mend)
+    yield subject.report(max(lost, default=leads[0]), found, nodes, *channels)
 
 
 DIAGNOSIS = Diagnosis(("racing-runs",), "steps", _overtaken, _races)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from inspector.analysis.problems.conversations import as_messages, first_where
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import Checkpoint
+from inspector.history import Checkpoint, Record
 from inspector.history.channels import START
 from inspector.history.deltas import without_snapshot_wrapper
 from inspector.history.wording import counted, located, what_happened
@@ -57,23 +57,15 @@ class _Fault(NamedTuple):
 
 
 def _broken_or_unknown(page: Page) -> list[StoredStep]:
-    """Return the ends whose conversations are broken, or cannot be judged from their rows.
+    """Return the open ends whose conversations are broken, or need the history to be rebuilt."""
+    open_ends = (end for end in page if end.head or (end.writes and end.record.ns))
+    with_calls = (end for end in open_ends if end.may_hold(b"tool_", _CALL_OR_RESULT))
+    return [end for end in with_calls if end.rebuilds or _has_faults(end.record)]
 
-    A DeltaChannel needs the history, and a subgraph counts only if it has not returned.
-    """
-    return [
-        end
-        for end in page
-        if (end.head or (end.writes and end.record.ns))
-        and end.may_hold(b"tool_", _CALL_OR_RESULT)
-        and (
-            end.rebuilds
-            or any(
-                _faults(name, as_messages(without_snapshot_wrapper(end.record.cell(name).value)))
-                for name in end.record.held
-            )
-        )
-    ]
+
+def _has_faults(record: Record) -> bool:
+    values = ((name, without_snapshot_wrapper(record.cell(name).value)) for name in record.held)
+    return any(_faults(name, as_messages(value)) for name, value in values)
 
 
 def _broken_conversations(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
@@ -133,27 +125,23 @@ def _problem(subject: Subject, end: Checkpoint, path: Path, faults: list[_Fault]
 
     def is_broken(checkpoint: Checkpoint) -> bool:
         messages = as_messages(history.value_at(checkpoint, path))
+        # A handoff drops the result, and whoever speaks next is not to blame.
+        messages += [Message("human", {})] * (first.sort == "left out")
         return any(fault.call == first.call for fault in _faults(path[-1], messages))
 
     start = first_where(history.branch(end), is_broken)
     step = history.step(start)
     nodes = [node for node in dict.fromkeys(step.ran) if node != START]
-    cause = listed([located(start, node) for node in nodes]) or (
-        "the input" if step.ran else what_happened(step)
-    )
+    client = "the input" if step.ran else what_happened(step)
+    cause = listed([located(start, node) for node in nodes]) or client
     what, mend = _SORTS[first.sort]
     more = f" There {'is' if len(faults) == 2 else 'are'} {counted(len(faults) - 1, 'other')}."
-    return subject.problem(
-        start,
-        "unanswered-tool-call",
-        "warning",
-        f"The conversation in {channel} {what.format(f'{first.tool} ({first.call})')}. It has been"
-        f" so since {cause} at step {step.number}.{more if faults[1:] else ''}",
-        f"Model providers reject such a conversation. {mend}",
-        nodes=nodes,
-        channels=[channel],
-        cause=f"The conversation in {channel} {what.format(first.tool)}.",
-    )
+    said = f"The conversation in {channel} {what.format(f'{first.tool} ({first.call})')}"
+    detail = f". It has been so since {cause} at step {step.number}.{more if faults[1:] else ''}"
+    mend = f"Model providers reject such a conversation. {mend}"
+    general = f"The conversation in {channel} {what.format(first.tool)}."
+    found = Finding("unanswered-tool-call", "warning", said, mend, detail, general)
+    return subject.report(start, found, nodes, channel)
 
 
 DIAGNOSIS = Diagnosis(("unanswered-tool-call",), "ends", _broken_or_unknown, _broken_conversations)

@@ -61,12 +61,8 @@ def _causes(subject: Subject, end: End, written: _Written) -> Iterator[Problem]:
     history, at = subject.history, end.checkpoint
     shared = {channel: writes for channel, writes in written.items() if len(writes) > 1}
     named = _NAMED_CONFLICT.search(end.raised or "")
-    sure = [
-        channel
-        for channel, writes in shared.items()
-        if sum(overwritten_with(write.value) is not MISSING for write in writes) > 1
-        or (named and channel in named.groups())
-    ]
+    resets = {c: [overwritten_with(w.value) is not MISSING for w in shared[c]] for c in shared}
+    sure = [c for c in shared if sum(resets[c]) > 1 or (named and c in named.groups())]
     reduced = _seen_reducing(history, at, set(written))
     misfits = {
         channel: found
@@ -74,26 +70,34 @@ def _causes(subject: Subject, end: End, written: _Written) -> Iterator[Problem]:
         if (found := _misfit(history.value_at(at, (channel,)), writes))
     }
     # A value of another type is no fault in a channel that has no reducer.
-    refused = [
-        c for c in misfits if c in reduced or any(_is_mergeable(w.value) for w in shared.get(c, ()))
-    ]
+    merging = {c for c, writes in shared.items() if any(_is_mergeable(w.value) for w in writes)}
+    refused = [channel for channel in misfits if channel in reduced | merging]
     unproven = [c for c in shared if c not in reduced and c not in refused]
     single_values = [c for c in unproven if not all(_is_mergeable(w.value) for w in shared[c])]
     if conflicting := sure or single_values or ([] if refused else unproven):
         yield _conflict(subject, at, shared, conflicting, sure=bool(sure))
     for channel in refused if conflicting else refused or misfits:
-        doubt = channel in shared and channel not in reduced
-        yield _refused(subject, at, channel, *misfits[channel], may_conflict=doubt)
+        task, what, mend = misfits[channel]
+        if channel in shared and channel not in reduced:
+            mend += f" If {channel} has no reducer, its parallel writers need one."
+        said = f"{_writer(at, task)} {what} {channel}, and the step never completed"
+        cause = f"The reducer of {channel} refused what {_writer(at, task)} wrote."
+        refusal = Finding("error", "error", said, f"{_NO_RECORD} {mend}", cause=cause)
+        yield subject.report(at, refusal, [task.name], channel, fades=True)
     if not conflicting and not misfits:
-        yield _unexplained(subject, at, {c: written[c] for c in written if c in reduced} or written)
+        channels = [channel for channel in written if channel in reduced] or list(written)
+        tasks = [write.task for channel in channels for write in written[channel]]
+        who = listed(list(dict.fromkeys(_writer(at, task) for task in tasks)))
+        said = f"{who} wrote {listed(channels)}, and the step never completed: a reducer raised,"
+        said += " its result could not be stored, or the process was killed just then"
+        mend = "Resume to see it, then mend the reducer or the value that it was given."
+        unknown = Finding("error", "error", said, f"{_NO_RECORD} {mend}")
+        yield subject.report(at, unknown, [task.name for task in tasks], *channels, fades=True)
 
 
 def _shape(value: Value) -> str | None:
-    if isinstance(value, list):
-        return "list"
-    if type(value) is dict:
-        return "dict"
-    return {int: "number", float: "number", str: "string"}.get(type(value))
+    plain = {dict: "dict", int: "number", float: "number", str: "string"}
+    return "list" if isinstance(value, list) else plain.get(type(value))
 
 
 def _misfit(held: Value, writes: list[_UnappliedWrite]) -> tuple[Task, str, str] | None:
@@ -105,11 +109,8 @@ def _misfit(held: Value, writes: list[_UnappliedWrite]) -> tuple[Task, str, str]
         if message.role == "remove" and message.id not in removable:
             what = f"removed the message {message.id!r}, which is not in"
             return task, what, "Remove only messages that are still there."
-    plain = [
-        write
-        for write in writes
-        if not isinstance(write.value, Unreadable) and overwritten_with(write.value) is MISSING
-    ]
+    readable = (write for write in writes if not isinstance(write.value, Unreadable))
+    plain = [write for write in readable if overwritten_with(write.value) is MISSING]
     shapes = [_shape(value) for value in (held, *(write.value for write in plain))]
     wanted = shapes[0] or next((shape for shape in ("list", "dict") if shape in shapes), None)
     odd = [write for write in plain if _shape(write.value) != wanted]
@@ -125,40 +126,6 @@ def _misfit(held: Value, writes: list[_UnappliedWrite]) -> tuple[Task, str, str]
 
 def _writer(at: Checkpoint, task: Task) -> str:
     return located(at, "the input" if task.name == START else task.name)
-
-
-def _refused(
-    subject: Subject,
-    at: Checkpoint,
-    channel: str,
-    task: Task,
-    what: str,
-    mend: str,
-    *,
-    may_conflict: bool,
-) -> Problem:
-    also = f" If {channel} has no reducer, its parallel writers need one." if may_conflict else ""
-    return subject.problem(
-        at,
-        "error",
-        "error",
-        f"{_writer(at, task)} {what} {channel}, and the step never completed.",
-        f"{_NO_RECORD} {mend}{also}",
-        nodes=[task.name],
-        channels=[channel],
-        cause=f"The reducer of {channel} refused what {_writer(at, task)} wrote.",
-        fades=True,
-    )
-
-
-def _unexplained(subject: Subject, at: Checkpoint, written: _Written) -> Problem:
-    tasks = [write.task for writes in written.values() for write in writes]
-    who = listed(list(dict.fromkeys(_writer(at, task) for task in tasks)))
-    said = f"{who} wrote {listed(list(written))}, and the step never completed: a reducer raised,"
-    said += " its result could not be stored, or the process was killed just then"
-    mend = f"{_NO_RECORD} Resume to see it, then mend the reducer or the value that it was given."
-    found = Finding("error", "error", said, mend)
-    return subject.report(at, found, [task.name for task in tasks], *written, fades=True)
 
 
 def _conflict(
@@ -186,11 +153,9 @@ def _conflict(
         elif echoed:
             mend += ". Return just the keys that change."
         if contested:
-            mend = (
-                f"{mend} A channel takes one value in a step, unless it has a reducer. Let only one"
-                f" node write {contested}, or have each write a list to a reducer, as in"
-                " Annotated[list, operator.add]."
-            ).lstrip()
+            mend += " A channel takes one value in a step, unless it has a reducer. Let only one"
+            mend += f" node write {contested}, or have each write a list to a reducer, as in"
+            mend = f"{mend} Annotated[list, operator.add].".lstrip()
         if not sure:
             mend += f" If {names} has a reducer already, that reducer raised on these values."
     said = f"{who} wrote {names} in the same step, and the step never completed"
@@ -209,18 +174,13 @@ def _seen_reducing(history: History, end: Checkpoint, channels: set[str]) -> set
     line = [c for c in history.checkpoints if graph_path(c.ns) == path][-_WITNESSES:]
     for checkpoint in history.walk(line, writes=True):
         record = history.record(checkpoint)
-        if history.edits(checkpoint):
-            continue
-        cells = defaultdict(list)
-        for task in history.makers(checkpoint):
-            for write in task.writes:
-                if task.due and write.channel in record.held:
-                    cells[write.channel].append(write.cell)
-        for channel in (channels - reduced) & cells.keys():
-            first, after = cells[channel][0].value, record.cell(channel).value
-            readable = not isinstance(first, Unreadable) and not isinstance(after, Unreadable)
-            if len(cells[channel]) > 1 or (readable and not same(first, after)):
-                reduced.add(channel)
+        tasks = [] if history.edits(checkpoint) else history.makers(checkpoint)
+        for name in (channels - reduced) & record.held.keys():
+            values = [w.cell.value for t in tasks if t.due for w in t.writes if w.channel == name]
+            pair = [*values[:1], record.cell(name).value]
+            readable = values and not any(isinstance(value, Unreadable) for value in pair)
+            if values[1:] or (readable and not same(*pair)):
+                reduced.add(name)
     return reduced
 
 

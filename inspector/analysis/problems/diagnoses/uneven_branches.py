@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
-from inspector.history import Checkpoint, History, turn_at
-from inspector.history.channels import SENDS, START
+from inspector.history import Checkpoint, History
+from inspector.history.channels import SENDS, START, edge_target
 from inspector.history.wiring import nodes_that_ran
 from inspector.history.wording import located
+
+_LATEST = 200
 
 
 class _NodeRun(NamedTuple):
@@ -22,13 +24,8 @@ class _NodeRun(NamedTuple):
 
 
 def _parallel_steps(page: Page) -> list[StoredStep]:
-    return [
-        step
-        for step in page
-        if len(step.made_by) > 1
-        and len({write.task for write in step.made_by}) > 1
-        and len(set(nodes_that_ran(step.record, step.before))) > 1
-    ]
+    shared = (s for s in page if len(s.made_by) > 1 and len({w.task for w in s.made_by}) > 1)
+    return [step for step in shared if len(set(nodes_that_ran(step.record, step.before))) > 1]
 
 
 def _runs(history: History, line: list[Checkpoint]) -> Iterator[_NodeRun]:
@@ -63,14 +60,29 @@ def _repeats(history: History, line: list[Checkpoint]) -> Iterator[tuple[_NodeRu
             yield earlier, run
 
 
+def _edges_beside_routes(subject: Subject) -> Iterator[Problem]:
+    """Find a node that always sets off one node, and beside it another that it chooses."""
+    history, routes = subject.history, dict[str, set[tuple[str, ...]]]()
+    for at in history.walk(history.checkpoints[-_LATEST:], writes=True):
+        for task in history.makers(at):
+            edges = (w.channel for w in task.writes if w.channel.startswith("branch:"))
+            targets = tuple(sorted(filter(None, map(edge_target, edges))))
+            (seen := routes.setdefault(place := located(at, task.name), set())).add(targets)
+            always = set(targets).intersection(*seen)
+            if len(always) == 1 and len(seen) > 1 and all(len(each) == 2 for each in seen):
+                said = f"{place} sets off {min(always)} each time, beside the route that it chooses"
+                mend = "A goto or a router adds to add_edge. Unless both should run, drop the edge."
+                yield subject.report(at, Finding("ran-twice", "info", said, mend), [task.name])
+
+
 def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
     history = subject.history
     walked: set[Checkpoint] = set()
+    yield from _edges_beside_routes(subject)
     for lead in leads:
         if lead in walked or subject.cancel.is_set():
             continue
-        run = history.call_of(lead) or turn_at(history, lead)
-        line = [at for at in run.checkpoints if at.id >= lead.id]
+        line = [at for at in subject.run_of(lead) if at.id >= lead.id]
         walked.update(line)
         # The step before says what set off the first nodes of the branches.
         for earlier, again in _repeats(history, [*filter(None, [history.parent(lead)]), *line]):
@@ -80,17 +92,13 @@ def _ran_twice(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem]:
             first, second = sorted(earlier.sources), sorted(again.sources - earlier.sources)
             join = f"add_edge({first + second}, {again.node!r})"
             both = listed([node for node in first if node in again.upstream and node != START])
-            yield subject.problem(
-                again.result,
-                "ran-twice",
-                "warning",
-                f"{place} ran twice in one turn, outside any cycle: after {listed(first)}, and"
-                f" again after {listed(second)}, whose branch is longer.",
-                f"Each edge sets a node off by itself. Add {again.node} with defer=True"
-                + ("." if START in first else f", or if both branches always run, use {join}.")
-                + (both and f" If {both} returns a goto, remove its edge: both are followed."),
-                nodes=[again.node],
-            )
+            said = f"{place} ran twice in one turn, outside any cycle: after {listed(first)}, and"
+            said += f" again after {listed(second)}, whose branch is longer"
+            mend = f"Each edge sets a node off by itself. Add {again.node} with defer=True"
+            mend += "." if START in first else f", or if both branches always run, use {join}."
+            mend += both and f" If {both} returns a goto, remove its edge: both are followed."
+            found = Finding("ran-twice", "warning", said, mend)
+            yield subject.report(again.result, found, [again.node])
 
 
 DIAGNOSIS = Diagnosis(("ran-twice",), "steps", _parallel_steps, _ran_twice)

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from inspector.analysis.problems.model import Problem, listed
+from inspector.analysis.problems.model import Finding, Problem, Severity, listed
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Checkpoint, History, is_internal
@@ -14,10 +14,7 @@ from inspector.storage import WriteRow
 
 
 def _steps_that_left_nothing(page: Page) -> list[StoredStep]:
-    """Return the steps after which a task may have stored nothing.
-
-    The task that returned the value stores no row, though one beside it may.
-    """
+    """Return the steps after which a task may have stored no row, though one beside it did."""
     return [
         step
         for step in page
@@ -28,9 +25,7 @@ def _steps_that_left_nothing(page: Page) -> list[StoredStep]:
 
 
 def _gaps(history: History) -> dict[Checkpoint, list[WriteRow]]:
-    """Return the writes under missing checkpoints, by the stored step whose unfinished task led
-    there.
-    """
+    """Return the writes under missing checkpoints, by the step whose silent task led there."""
     gaps: dict[Checkpoint, list[WriteRow]] = {}
     if not (strays := history.db.stray_writes(history.thread)):
         return {}
@@ -68,21 +63,16 @@ def _unstored(subject: Subject, _: list[Checkpoint]) -> Iterator[Problem]:
         if rows[-1].checkpoint > history.checkpoints[-1].id and not subject.has_stopped():
             continue
         culprits, ran = _silent_nodes(history, last), _nodes_in(rows)
-        said = (
-            f"What {listed([located(last, node) for node in culprits])} returned was never stored"
-        )
-        yield subject.problem(
-            last,
-            "unstored",
-            "error" if subject.in_latest_turn(last) else "warning",
-            f"{said}, though the run went on{f' through {listed(ran)}' if ran else ''} for"
-            f" {counted(len({row.checkpoint for row in rows}), 'step')} with no checkpoint.",
-            "Most likely it cannot be serialised. Keep clients, locks and files out of the state:"
-            " pass them in the run's context, or make the channel an UntrackedValue. Running on"
-            " from here repeats those steps.",
-            nodes=[*culprits, *ran],
-            cause=f"{said}, though the run went on.",
-        )
+        who = listed([located(last, node) for node in culprits])
+        said = f"What {who} returned was never stored, though the run went on"
+        steps = counted(len({row.checkpoint for row in rows}), "step")
+        detail = f"{f' through {listed(ran)}' if ran else ''} for {steps} with no checkpoint."
+        mend = "Most likely it cannot be serialised. Keep clients, locks and files out of the"
+        mend += " state: pass them in the run's context, or make the channel an UntrackedValue."
+        mend += " Running on from here repeats those steps."
+        severity: Severity = "error" if subject.in_latest_turn(last) else "warning"
+        found = Finding("unstored", severity, said, mend, detail)
+        yield subject.report(last, found, [*culprits, *ran])
 
 
 DIAGNOSIS = Diagnosis(("unstored",), "steps", _steps_that_left_nothing, _unstored)
