@@ -26,7 +26,7 @@ demo: .venv/installed
 test: .venv/installed-dev $(OLD)/installed $(DEV_SERVER)/installed
 	$(BIN)/python -m compileall -q inspector sample_graphs
 	INSPECTOR_LANGGRAPH_CLI=$(abspath $(DEV_SERVER))/bin/langgraph \
-		$(BIN)/pytest --disable-plugin-autoload -p asyncio -p xdist -n auto
+		$(BIN)/pytest --disable-plugin-autoload -p asyncio -p xdist -n auto --dist worksteal
 
 # The demo and the screen, on the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/installed

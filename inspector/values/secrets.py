@@ -201,11 +201,6 @@ def remember_in_state(value: Value, name: str, opened: Callable[[Value], Value])
                 remember(secret_parts(name if is_named else "", item))
 
 
-def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
-    """Return settings for storing: less each key whose value has anything that would be masked."""
-    return split_secrets(config)[0]
-
-
 def split_secrets(config: dict[str, Any]) -> tuple[dict[str, Any], list[list[str]]]:
     """Return the settings that may be stored, and the paths of those that are left out."""
     withheld: list[list[str]] = []

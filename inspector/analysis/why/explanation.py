@@ -54,9 +54,9 @@ class Fragment(Struct, frozen=True):
     field: str | None = None
     """Where it is in the JSON that the text holds."""
     value: str | None = None
-    """Of a value in which two runs differ: what it is in this one."""
+    """Where two runs differ in a value, what that is in the bad run."""
     good: str | None = None
-    """And what it is in the good one."""
+    """What that value is in the good run."""
 
 
 class ProvedPart(Fragment, frozen=True, rename={"present": "with", "absent": "without"}):
