@@ -4,16 +4,18 @@ import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from inspector.errors import Refusal
-from inspector.protocol.reports import Failure, Frame
 from inspector.storage import Address, Database
 from inspector.storage.sql.call_file import CallFile
 from inspector.storage.sql.call_places import call_files
 from inspector.values.secrets import masked, masked_error
 from inspector.values.traces import EXPECTED, TRACES
+
+if TYPE_CHECKING:
+    from inspector.protocol.reports import Failure
 
 FAILURE, RUN, BOOKMARK = "failure", "run", "bookmark"
 
@@ -29,7 +31,7 @@ class Notes:
     def __init__(self, address: Address) -> None:
         self._files = call_files(address)
 
-    def failure(self, id: str) -> Failure | None:
+    def failure(self, id: str) -> "Failure | None":
         """Return the last exception of a task, or the one that ended a run at a checkpoint."""
         try:
             noted = self._find(FAILURE, [id])
@@ -37,6 +39,8 @@ class Notes:
             return None
         if noted is None:
             return None
+        from inspector.protocol.reports import Failure, Frame  # Most reading needs none of it.
+
         for text in (noted["message"], *noted["causes"], *(f["code"] for f in noted["frames"])):
             masked_error(text)
         noted = masked(noted)
@@ -87,5 +91,5 @@ def expect_secrets(db: Database, thread: str, marker: object) -> None:
         EXPECTED.add(note)
 
 
-def failure_note(failure: Failure) -> dict[str, Any]:
+def failure_note(failure: "Failure") -> dict[str, Any]:
     return {**failure._asdict(), "frames": [frame._asdict() for frame in failure.frames]}

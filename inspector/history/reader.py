@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 from inspector.history.cache import SizedCache
 from inspector.history.forks import MARKER, ForkEdit, edits_of
+from inspector.history.notes import Notes
 from inspector.history.record import Record
 from inspector.history.secrets import remember_errors, remember_state
 from inspector.history.tree import Checkpoint, Tree
@@ -14,9 +14,6 @@ from inspector.storage import CheckpointRow, Database, WriteRow
 from inspector.storage.database import PAGE_ROWS
 from inspector.values import Value
 from inspector.values.secrets import mask_config
-
-if TYPE_CHECKING:
-    from inspector.history.notes import Notes
 
 # What Python spends on a record or a row, beyond its bytes.
 _RECORD_OVERHEAD = 3000
@@ -129,9 +126,7 @@ class Reader(Tree):
         return {**mask_config(stored), **own}
 
     @cached_property
-    def notes(self) -> "Notes":
-        from inspector.history.notes import Notes  # Most commands never ask.
-
+    def notes(self) -> Notes:
         return Notes(self.db.address)
 
     def edits(self, checkpoint: Checkpoint) -> list[ForkEdit]:
