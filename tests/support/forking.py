@@ -36,6 +36,7 @@ def become(order, descriptors):
     os.environ.clear()
     os.environ.update(order["env"])
     sys.argv = [order["program"]]
+    gc.set_threshold(700)
     gc.enable()
     runpy.run_path(order["program"], run_name="__main__")
     sys.exit()
