@@ -78,9 +78,7 @@ def command(target: str, thread: str, as_json: bool, **flags: Any) -> None:
     if as_json:
         print_json(explanation_document(found))
         return
-    rows = explanation_rows(history, found)
-    listed = (row._replace(fold=None) if row.fold and row.fold.repeats else row for row in rows)
-    print_lines(text_lines(unfolded(listed, everything=True)))
+    print_lines(text_lines(unfolded(explanation_rows(history, found), everything=True)))
     sys.stdout.flush()
     if advice := _advice(found, inquiry):
         notice(advice)

@@ -8,8 +8,7 @@ from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.replay.runners.answering import Approval, as_approval
 from inspector.values import one_line, opened, preview, to_json
-from inspector.values.messages import ToolCall
-from inspector.values.text import call_line
+from inspector.values.questions import question_line
 
 _CHOICE_KEYS = ("choices", "options")
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "null": None}
@@ -35,11 +34,8 @@ def open_questions(position: Position) -> list[Interrupt]:
 
 def question_text(question: Interrupt, width: int = 1000) -> str:
     """Return a question as one printable line."""
-    if approval := as_approval(question.value, question.schema):
-        calls = (ToolCall(str(call["name"]), call["args"], None) for call in approval.calls)
-        return one_line(f"Allow {', '.join(call_line(call, width) for call in calls)}?", width)
     value = opened(question.value)
-    return one_line(value, width) if isinstance(value, str) else preview(value, width)
+    return one_line(value, width) if isinstance(value, str) else question_line(value, width)
 
 
 def offers(question: Interrupt) -> list[Offer]:

@@ -18,6 +18,7 @@ from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, Step, graph_path
 from inspector.history.wording import names
 from inspector.values import format_path, parse_path, preview, same
+from inspector.values.questions import question_line
 
 
 class Stop(NamedTuple):
@@ -153,7 +154,7 @@ def _trouble(history: History, at: Checkpoint, kind: str) -> str | None:
         if kind == "error" and task.error is not None:
             return f"{task.name} failed: {task.error}"
         if kind == "interrupt" and task.interrupts:
-            return f"{task.name} asked {preview(task.interrupts[0].value, 60)}"
+            return f"{task.name} asked {question_line(task.interrupts[0].value, 60)}"
     return None
 
 

@@ -1,7 +1,7 @@
 """Forking, and running the graph: to its end, or live, a step at a time."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -204,8 +204,11 @@ class GraphRuns:
         self._board.update(lambda state: replace(state, later_turns=offer))
         return offer
 
-    def run_later_turns(self) -> Future[PauseOrEnd]:
-        """Run the open fork on through its origin's later turns. `State.chat` fills in."""
+    def run_later_turns(self, reuse: Sequence[str] | None = None) -> Future[PauseOrEnd]:
+        """Run the open fork on through its origin's later turns. `State.chat` fills in.
+
+        `reuse` takes the place of that option, for this run alone.
+        """
         board, history = self._board, whole(self._board.state.here.history)
         if not history.origin:
             raise Refusal("This thread is no fork.", "Fork an earlier turn, and run that first.")
@@ -224,6 +227,7 @@ class GraphRuns:
             return chat.outcome
 
         options = self._engine.options
+        options = options if reuse is None else replace(options, reuse=reuse)
         return self._launch(Goal("end"), options, lambda: self._plan(position, options), call)
 
     def new_thread(self, given: Any) -> Future[PauseOrEnd]:

@@ -4,6 +4,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from inspector.analysis.shape import is_hook
 from inspector.debugger.position import Position, prepared
 from inspector.errors import Refusal
 from inspector.history import Call, Checkpoint, History, Status
@@ -197,7 +198,7 @@ def step_tokens(history: History, checkpoint: Checkpoint) -> int:
     for task in history.makers(checkpoint):
         for channel, cell, internal in task.writes if task.name != START else ():
             paid = [m for m in messages_in(None if internal else cell.value) if any(m.tokens)]
-            if parent and len(paid) > 1:
+            if parent and (len(paid) > 1 or (paid and is_hook(task.name))):
                 known = {m.id for m in messages_in(history.value_at(parent, (channel,)))}
                 paid = [message for message in paid if message.id not in known]
             total += sum(sum(message.tokens) for message in paid)

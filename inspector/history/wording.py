@@ -10,7 +10,8 @@ from inspector.history.status import Status
 from inspector.history.times import parse_time as parse_time
 from inspector.history.tree import Checkpoint, graph_path
 from inspector.history.turns import TurnEnding
-from inspector.values import preview, printable
+from inspector.values import printable
+from inspector.values.questions import question_line
 
 STATUS_MARKS = {"done": "✓", "interrupted": "‖", "error": "✗", "pending": "…"}
 STATUS_ROLES = {"done": "good", "interrupted": "warn", "error": "bad", "pending": "accent"}
@@ -73,7 +74,8 @@ def status_detail(status: Status, width: int = 200) -> str:
     """Return the node that waits, failed or is next, with its question or error."""
     if status.interrupts:
         more = f" (+{len(status.interrupts) - 1} more)" if len(status.interrupts) > 1 else ""
-        return f"{printable(status.node or '')}: {preview(status.interrupts[0].value, width)}{more}"
+        asked = question_line(status.interrupts[0].value, width)
+        return f"{printable(status.node or '')}: {asked}{more}"
     if status.cancelled:
         return printable(f"cancelled while {status.node} ran")
     if status.error is not None:

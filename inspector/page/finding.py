@@ -8,6 +8,7 @@ from inspector.analysis.compare import ComparedRun, compare_ends, first_divergen
 from inspector.analysis.costs import thread_costs
 from inspector.analysis.problems import thread_problems
 from inspector.analysis.side_by_side import headings, side_by_side
+from inspector.analysis.why.explanation import Explanation
 from inspector.analysis.why.kept import kept_explanations
 from inspector.debugger import saved
 from inspector.debugger.frames import deepest_stop
@@ -40,12 +41,13 @@ class Section(NamedTuple):
 
 def finding(history: History, users_note: str, results: Sequence[Section]) -> Iterator[Section]:
     """Yield the sections that have something to say, in the order of reading."""
-    all_turns = turns(history)
+    all_turns, explanations = turns(history), list(kept_explanations(history))
+    turn = _turn_at_issue(history, all_turns, explanations)
     parts: list[tuple[str, Iterable[Row]]] = [
         ("Notes", _notes(history, users_note)),
-        ("What was asked", _asked(history, all_turns)),
-        ("How it ended", _ended(history, all_turns[-1])),
-        *(("Why it went wrong", explanation_rows(history, e)) for e in kept_explanations(history)),
+        ("What was asked", _asked(history, turn, len(all_turns))),
+        ("How it ended", _ended(history, turn)),
+        *(("Why it went wrong", explanation_rows(history, e)) for e in explanations),
         ("Problems", _problems(history)),
         *(("The fork beside its origin", _fork(*pair)) for pair in _forks(history)),
         *results,
@@ -63,12 +65,23 @@ def _notes(history: History, users_note: str) -> Iterator[Row]:
             yield note(bookmark.note, "", right=where, position=Position(history, at))
 
 
-def _asked(history: History, all_turns: Sequence[Turn]) -> Iterator[Row]:
+def _turn_at_issue(
+    history: History, all_turns: Sequence[Turn], explanations: Sequence[Explanation]
+) -> Turn:
+    """Return the turn whose reply was explained, unless the last one did not end with a reply."""
     last = all_turns[-1]
-    of_all = f"turn {last.number:,} of " if len(all_turns) > 1 else ""
+    starts = (history.by_id.get(each.target.checkpoint) for each in explanations)
+    if last.ending.name != "answered" or not (start := next(filter(None, starts), None)):
+        return last
+    number = history.turn_number(history.stack(start)[0])
+    return next((turn for turn in all_turns if turn.number == number), last)
+
+
+def _asked(history: History, turn: Turn, count: int) -> Iterator[Row]:
+    of_all = f"turn {turn.number:,} of " if count > 1 else ""
     where = [(f"in {of_all}the thread {history.thread}", "dim")]
-    given = "(the input is not stored)" if last.input is MISSING else preview(last.input, _LONGEST)
-    yield note(last.said or given, "", right=where, position=Position(history, last.first))
+    given = "(the input is not stored)" if turn.input is MISSING else preview(turn.input, _LONGEST)
+    yield note(turn.said or given, "", right=where, position=Position(history, turn.first))
 
 
 def _ended(history: History, turn: Turn) -> Iterator[Row]:
@@ -120,7 +133,9 @@ def _fork(origin: History, fork: History) -> Iterator[Row]:
     at = f" at {place(fork, start)}" if start else ""
     yield note(f"{fork.thread} was forked from {origin.thread}{at}.", "")
     for edit in fork.edits(start) if start else ():
-        sides = [(preview(edit.old), "bad"), (" → ", ""), (preview(edit.new), "good")]
+        old, new = preview(edit.old), preview(edit.new)
+        # Two long values that begin alike would look the same here.
+        sides = [(old, "bad"), (" → ", ""), (new, "good")] if old != new else []
         yield Row([(f"{edit.path}  ", "key"), *sides], lead=[("edited ", "keyword")], wraps=True)
     for label, history in (("the origin ", origin), ("the fork   ", fork)):
         ending = turns(history)[-1].ending

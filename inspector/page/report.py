@@ -24,7 +24,9 @@ def report_text(sections: Iterable[Section], clean: Callable[[str], str]) -> str
 
 def _aside(row: Row) -> Row:
     """Put a row's place in brackets, since plain text cannot set it apart from what was said."""
-    return row._replace(right=[("(", ""), *row.right, (")", "")]) if row.right else row
+    if not row.right or row.right[0][0].startswith("("):
+        return row
+    return row._replace(right=[("(", ""), *row.right, (")", "")])
 
 
 def _shortened(lines: list[str]) -> Iterator[str]:

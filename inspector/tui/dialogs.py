@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
+from rich.table import Table
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -44,6 +45,10 @@ class Dialog(Veil):
     def text(self, spans: Spans, id: str | None = None) -> Static:
         return Static(as_text(spans, self.app.current_theme.dark), id=id)
 
+    def introduction(self) -> ComposeResult:
+        if self._intro:
+            yield self.text(self._intro)
+
     def body(self) -> ComposeResult:
         yield from ()
 
@@ -51,8 +56,8 @@ class Dialog(Veil):
         with Vertical(id="dialog") as box:
             box.border_title = as_text([(self._heading, "bold")], self.app.current_theme.dark)
             box.border_subtitle = self.keys
-            if self._intro:
-                yield VerticalScroll(self.text(self._intro), id="intro", can_focus=False)
+            if intro := list(self.introduction()):
+                yield VerticalScroll(*intro, id="intro", can_focus=False)
             yield from self.body()
             yield Static(id="refusal")
 
@@ -153,18 +158,35 @@ class Form(Dialog):
         intro: Spans = (),
         verb: str = "OK",
         outlook: Callable[[Mapping[str, str]], str] | None = None,
+        facts: Mapping[str, str] | None = None,
     ) -> None:
-        """Make a form. `outlook` says what it would bring about, as it is filled in."""
-        self._outlook = outlook
+        """Make a form. `outlook` says what it would bring about, as it is filled in.
+
+        `facts` are listed above the intro, each beside its name.
+        """
+        self._outlook, self._facts = outlook, facts
         super().__init__(heading, intro)
         self._fields, self._accept, self._verb = fields, accept, verb
 
+    def introduction(self) -> ComposeResult:
+        if self._facts:
+            table, dark = Table.grid(padding=(0, 2)), self.app.current_theme.dark
+            table.add_column(no_wrap=True)
+            table.add_column(overflow="fold")
+            for name, fact in self._facts.items():
+                table.add_row(as_text([(name, "dim")], dark), as_text([(fact, "")], dark))
+            yield Static(table, id="facts")
+        yield from super().introduction()
+
     def body(self) -> ComposeResult:
+        self.set_class(bool(self._facts), "factual")
         self.set_class(3 * len(self._fields) + 6 > self.app.size.height, "dense")
         for field in self._fields:
             if field.label:
                 yield self.text([(field.label, "dim")])
             yield Input(field.value, field.placeholder, id=field.name, compact=True)
+        if self._outlook:
+            yield Static(id="outlook")
         yield buttons(self._verb)
 
     @on(Input.Submitted)
@@ -176,11 +198,14 @@ class Form(Dialog):
         return {line.id or "": line.value.strip() for line in self.query(Input)}
 
     def on_input_changed(self) -> None:
+        if not self._outlook:
+            return
         try:
-            if self._outlook:
-                self._say([(self._outlook(self._filled_in()), "warn")])
+            said = self._outlook(self._filled_in()), "warn"
         except Refusal as refusal:
-            self.refuse(refusal)
+            said = str(refusal), "bad"
+        self.query_one("#outlook", Static).update(as_text([said], self.app.current_theme.dark))
+        self.query_one("#refusal").display = False
 
 
 def prompt(heading: str, intro: str, accept: Callable[[str], object], value: str = "") -> Form:

@@ -54,7 +54,8 @@ class Dispatch(Control):
         elif isinstance(action.deed, Tab):
             self.panes.show(action.deed.pane(self.panes), focus=True)
         else:
-            action.deed(next(o for o in self._owners if action.deed in vars(type(o)).values()))
+            name = action.deed.__name__
+            action.deed(next(o for o in self._owners if getattr(type(o), name, 0) is action.deed))
 
     def handle(self, request: host.PaneRequest) -> None:
         match request:

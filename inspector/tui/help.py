@@ -70,7 +70,7 @@ class Palette(Dialog):
             for action in self._listed
             if all(word in f"{action.group} {action.title}".lower() for word in words)
         }
-        names = sorted(found, key=lambda name: typed.lower() not in found[name].title.lower())
+        names = sorted(found, key=lambda name: _rank(found[name].title, typed))
         self._list.set_options(Option(as_text(_action_line(found[n]), dark), n) for n in names)
         self._list.highlighted = 0 if found else None
 
@@ -86,6 +86,12 @@ class Palette(Dialog):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.close()
         self._host.request(Perform(str(event.option_id)))
+
+
+def _rank(title: str, typed: str) -> tuple[bool, bool]:
+    """Put first the titles in which a word begins with what is typed: `test` before `latest`."""
+    title, typed = title.lower(), typed.lower().strip()
+    return f" {typed}" not in f" {title}", typed not in title
 
 
 def _action_line(action: ListedAction) -> list[Span]:

@@ -28,7 +28,7 @@ def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]
             '{"model": "small"}',
         ),
         Field("limit", "Recursion limit", str(options.recursion_limit or "")),
-        Field("reuse", "Nodes to skip, using what they returned before", ", ".join(options.reuse)),
+        reuse_field(options),
         Field("mode", "Run it sync or async", _MODES[options.awaited], "as its nodes need"),
         Field(
             "replies",
@@ -37,6 +37,15 @@ def settings_fields(options: RunOptions, graph: GraphInfo | None) -> list[Field]
         ),
         Field("allow", "Hosts, files and programs that a step may use", ", ".join(options.allow)),
     ]
+
+
+def reuse_field(options: RunOptions) -> Field:
+    label = "Nodes to skip, using what they returned before"
+    return Field("reuse", label, ", ".join(options.reuse))
+
+
+def read_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
@@ -50,13 +59,13 @@ def read_settings(form: Mapping[str, str], options: RunOptions) -> RunOptions:
     limit = form["limit"]
     if limit and not (limit.isascii() and limit.isdigit() and 0 < len(limit.lstrip("0")) < 10):
         raise Refusal("The recursion limit is not a number above zero.")
-    reuse = [name.strip() for name in form["reuse"].split(",") if name.strip()]
+    reuse = read_names(form["reuse"])
     modes = {word: awaited for awaited, word in _MODES.items()}
     if (mode := form["mode"].lower()) not in modes:
         raise Refusal(f"{mode!r} is neither sync nor async.", "Leave it empty to have it chosen.")
     if (replies := form["replies"].lower() or "real") not in _REPLIES.values():
         raise Refusal(f"{replies!r} is neither real nor recorded.")
-    allow = [word.strip() for word in form["allow"].split(",") if word.strip()]
+    allow = read_names(form["allow"])
     options = replace(
         options, allow=allow, config=config, recursion_limit=int(limit) if limit else None
     )

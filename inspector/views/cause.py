@@ -10,7 +10,7 @@ from inspector.debugger.position import Position
 from inspector.history import History, graph_path
 from inspector.history.wording import counted
 from inspector.values import Path, parse_path
-from inspector.views.rows import BLANK, Fold, Row, Spans, heading, more, note
+from inspector.views.rows import BLANK, Row, Spans, heading, more, note
 
 MARK = "◆"
 _LISTED_SUSPECTS = 12
@@ -83,8 +83,7 @@ def _cause_rows(
     otherwise = "changed:    " if cause.changed_to else "without it: "
     for label, reply in (("with it:    ", cause.replies[:1]), (otherwise, (cause.instead,))):
         for text in filter(None, reply):
-            fold = Fold(lambda text=text: [note(text)], repeats=True)  # type: ignore[misc]
-            yield Row([(text, "dim")], lead=[(label, "dim")], depth=depth + 1, fold=fold)
+            yield note(text, lead=[(label, "dim")], depth=depth + 1, most_lines=2, value=text)
     if cause.earlier:
         yield note("A model wrote that, because of this:", depth=depth + 1)
     elif cause.followed in _FOLLOWED:

@@ -1,19 +1,21 @@
 """Two runs side by side: their steps, their conversations, and how their final states differ."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby, islice
 
 from inspector.analysis import compare
-from inspector.analysis.side_by_side import Parting, SideBySide, headings, side_by_side
+from inspector.analysis.side_by_side import MessagePair, Parting, SideBySide, headings, side_by_side
 from inspector.debugger.position import Position
 from inspector.history.wording import counted, names, what_happened
 from inspector.values.messages import Message
 from inspector.views.change import change_rows, diff_rows
 from inspector.views.conversation import ROLES, passage_rows
-from inspector.views.rows import BLANK, Fold, Row, heading, note
+from inspector.views.rows import BLANK, Row, heading, more, note
 
 _MOST_LINES = 6
 _MOST_PAIRS = 30
+_MOST_ALIKE = 3
 _ROLE = 7
 
 
@@ -78,8 +80,8 @@ def _parting_rows(parting: Parting, titles: tuple[str, str], full: bool) -> Iter
     total, shared = max(len(parting.left), len(parting.right)), parting.shared
     digits = len(str(total))
 
-    def pairs(start: int, stop: int | None) -> Iterator[Row]:
-        for pair in islice(parting.pairs(), start, stop):
+    def rows_of(pairs: Iterable[MessagePair]) -> Iterator[Row]:
+        for pair in pairs:
             mark, role = ("=", "dim") if pair.alike else ("≠", "warn")
             message = pair.right or pair.left
             yield Row(
@@ -89,13 +91,32 @@ def _parting_rows(parting: Parting, titles: tuple[str, str], full: bool) -> Iter
                 value=message and message.fields,
             )
 
+    def rows(stretches: Iterable[list[MessagePair]]) -> Iterator[Row]:
+        for pairs in stretches:
+            if pairs[1:]:
+                key = parting.channel, "alike", pairs[0].position
+                yield more(f"{len(pairs):,} messages alike", key, partial(rows_of, pairs))
+            else:
+                yield from rows_of(pairs)
+
     same = f"after {counted(shared, 'message')} alike" if shared else "from the start"
     yield Row([(parting.channel, "key"), (f"  {same}", "dim")])
     yield Row(lead=[(" " * (digits + 3), "")], columns=[[note(title, "bold")] for title in titles])
-    yield from pairs(0, None if full else _MOST_PAIRS)
-    if not full and (rest := total - shared - _MOST_PAIRS) > 0:
-        fold = Fold(lambda: pairs(_MOST_PAIRS, None), replaces=True)
-        yield Row([(f"… {rest:,} more", "dim")], depth=1, key=(parting.channel, "more"), fold=fold)
+    stretches = _stretches(parting, full)
+    yield from rows(islice(stretches, None if full else _MOST_PAIRS))
+    if rest := list(stretches):
+        key = parting.channel, "more"
+        yield more(f"{sum(map(len, rest)):,} more", key, partial(rows, rest), depth=1)
+
+
+def _stretches(parting: Parting, full: bool) -> Iterator[list[MessagePair]]:
+    """Yield the pairs of each row. Many that are alike share one, but for the last of them."""
+    for alike, group in groupby(parting.pairs(), lambda pair: pair.alike):
+        run = list(group)
+        if alike and not full and len(run) > _MOST_ALIKE:
+            yield from (run[:-1], run[-1:])
+        else:
+            yield from ([pair] for pair in run)
 
 
 def _cell(message: Message | None, full: bool) -> list[Row]:

@@ -97,20 +97,21 @@ def message_rows(
             results[callers.pop(entry.message.answers), entry.message.answers] = entry
         callers.update((call.id, entry.path) for call in entry.message.tool_calls)
     under_a_call = {entry.path for entry in results.values()}
-    for entry in placed:
-        if entry.path in under_a_call:
-            continue
+    spoken = [entry for entry in placed if entry.path not in under_a_call]
+    for entry in spoken:
         if entry is not placed[0]:
             yield BLANK
         if summary and entry.path[-1] >= summary.position:
             yield from (*_summary(summary), BLANK)
             summary = None
-        yield from _message(entry, results)
+        yield from _message(entry, results, entry is spoken[-1] and among.stop == len(items))
     if summary:
         yield from (BLANK, *_summary(summary))
 
 
-def _message(entry: _Placed, results: Mapping[tuple[Path, str | None], _Placed]) -> Iterator[Row]:
+def _message(
+    entry: _Placed, results: Mapping[tuple[Path, str | None], _Placed], is_latest: bool
+) -> Iterator[Row]:
     path, message = entry
     yield _speaker(path, message)
     if thought := message.reasoning:
@@ -132,7 +133,8 @@ def _message(entry: _Placed, results: Mapping[tuple[Path, str | None], _Placed])
         if result := results.get((path, call.id)):
             yield from _content(result, is_result=True)
         else:
-            yield Row([("← no result", "warn")], depth=1)
+            lack = ("← no result yet", "dim") if is_latest else ("← no result", "warn")
+            yield Row([lack], depth=1)
     for call in message.invalid_calls:
         yield note(call_line(call, GIST), "bad", lead=[("→ ", "bad")], depth=1, value=call.error)
     if message.ending:

@@ -29,7 +29,7 @@ def forecast_line(offer: "LaterTurns", *, acts: bool) -> str:
     if not acts:
         return f"{offer_line(offer)} Each is replayed from the recording."
     tools = ", ".join(f"{name} ({count})" for name, count in offer.tools.items())
-    called = f" Then they called {tools}." if tools else ""
+    called = f" The first time, they called {tools}." if tools else ""
     return f"{offer_line(offer)} Each is sent again, and its tools really run.{called}"
 
 

@@ -58,8 +58,14 @@ def test_far_apart_edits_of_50_mb_are_each_shown():
 def test_a_change_at_either_end_has_its_context():
     text = "word " * 100
     assert (
-        marked(text, f"new {text}end", 10) == "{+new +}word word …480 unchanged…word word {+end+}"
+        marked(text, f"new {text}end", 10) == "{+new +}word word …479 unchanged… word word {+end+}"
     )
+
+
+def test_the_context_is_cut_between_words():
+    text = "economy " * 20
+    shown = marked(f"{text}50 {text}", f"{text}23 {text}", 12)
+    assert shown == "…143 unchanged… economy economy [-50-]{+23+} economy economy …144 unchanged…"
 
 
 def test_a_large_insertion_does_not_hide_a_later_edit():

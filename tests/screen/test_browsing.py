@@ -103,7 +103,7 @@ async def test_messages_put_each_result_under_its_call(demo_template):
         await screen.press("3")
         assert '→ find_order(order_id=4812) ← {"id": 4812' in screen.words("messages")
         await screen.press("p", "p", "p", "p")
-        assert "← no result" in screen.pane("messages")
+        assert "← no result yet" in screen.pane("messages")
 
 
 async def test_writes_metadata_and_internal_channels(demo_template):

@@ -77,3 +77,11 @@ async def test_a_value_is_asked_about_by_an_expression(demo_db):
         assert "billed_kilos == " in screen.words("dialog")
         await screen.press("enter")
         assert "made this true: billed_kilos ==" in screen.words("results")
+
+
+def test_the_report_begins_with_the_turn_that_was_explained(demo_db, inspector, tmp_path):
+    inspector("why", demo_db, "return-1207", "--says", "180 days", "--prove")
+    inspector("resume", demo_db, "return-1207", "--in-place", "--input", '{"messages": ["Bye"]}')
+    inspector("export", demo_db, "return-1207", file := tmp_path / "bug.md")
+    opening = file.read_text(encoding="utf-8").partition("## Why it went wrong")[0]
+    assert "You have 180 days" in opening and "Bye" not in opening

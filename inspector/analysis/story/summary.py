@@ -9,8 +9,9 @@ from inspector.history import Call, Checkpoint, History, Record, Step
 from inspector.history.channels import INTERRUPT, START
 from inspector.history.titles import opening_of
 from inspector.history.wording import STATUS_MARKS, STATUS_ROLES, duration, what_happened
-from inspector.values import Cell, message_line, one_line, preview
+from inspector.values import Cell, message_line, one_line
 from inspector.values.messages import Message
+from inspector.values.questions import question_line
 
 WIDTH = 200
 _MOST_PHRASES = 6
@@ -129,7 +130,8 @@ def _troubles(history: History, checkpoint: Checkpoint) -> list[Phrase]:
         if task.failed and not task.cancelled:
             phrases.append([(f"✗ {one_line(task.error or '', _NARROWEST * 2)}", "bad")])
         elif task.interrupts and task.due:
-            phrases.append([(f"‖ asked {preview(task.interrupts[0].value, _NARROWEST)}", "warn")])
+            asked = question_line(task.interrupts[0].value, _NARROWEST * 2)
+            phrases.append([(f"‖ asked {asked}", "warn")])
     return phrases
 
 

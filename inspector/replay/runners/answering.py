@@ -12,6 +12,7 @@ from inspector.protocol.questions import Answering, Mismatched
 from inspector.protocol.requests import Answers
 from inspector.replay.job import RunOptions, Start
 from inspector.values import MISSING, Value, preview, to_json
+from inspector.values.questions import calls_to_approve
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
 
@@ -179,17 +180,12 @@ def as_approval(question: Value, schema: Value = None) -> Approval | None:
 
     `schema` is that of the answer, where a single call's question keeps what it allows.
     """
+    if not (calls := calls_to_approve(question)):
+        return None
     value = to_json(question)
-    if not isinstance(value, dict):
-        return None
-    if value.get("type") == "tool_approval" and value.keys() >= {"name", "args"}:
-        return Approval([value], _allowed_by(to_json(schema)), per_call=True)
+    if value.get("type") == "tool_approval":
+        return Approval(calls, _allowed_by(to_json(schema)), per_call=True)
     in_javascript = "actionRequests" in value
-    calls = value.get("actionRequests" if in_javascript else "action_requests")
-    if not (calls and isinstance(calls, list)):
-        return None
-    if not all(isinstance(call, dict) and call.keys() >= {"name", "args"} for call in calls):
-        return None
     reviews = value.get("reviewConfigs" if in_javascript else "review_configs") or ()
     key = "allowedDecisions" if in_javascript else "allowed_decisions"
     limits = [review[key] for review in reviews if isinstance(review, dict) and key in review]

@@ -11,6 +11,7 @@ from inspector.tui.controls.launching import Launching
 from inspector.tui.dialogs import Choice, Form
 from inspector.tui.lanes import Lane
 from inspector.values import preview, to_json
+from inspector.values.questions import question_line
 from inspector.values.typed import editable, read_json, read_typed
 from inspector.views.rows import Span
 
@@ -35,7 +36,7 @@ class Supplying(Launching):
             if len(found) == 1:
                 self._ask_for_answer(position, found[0])
                 return
-            options = [[(preview(question.value, 70), "")] for question in found]
+            options = [[(question_line(question.value, 70), "")] for question in found]
             pick = Choice(
                 "Which question?", options, lambda at: self._ask_for_answer(position, found[at])
             )

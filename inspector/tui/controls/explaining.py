@@ -96,8 +96,12 @@ class Explaining(Launching):
         good = found.good or (marked if marked != self.state.here.thread else "")
         need = "optional" if found.forecast else "needed where no model wrote the value"
         fields = [
-            Field("budget", "The most trials", str(found.budget * (1 + found.unfinished))),
-            Field("good", "A thread that went well", good, need),
+            Field(
+                "budget",
+                "How many trials it may take, at most",
+                str(found.budget * (1 + found.unfinished)),
+            ),
+            Field("good", "A thread that went well, to compare with", good, need),
         ]
         intro = "The step is tried again with parts of what it read cut out. No tool runs."
         self.screen.ask(Form("Prove the cause", fields, accept, [(intro, "")], "Prove", outlook))

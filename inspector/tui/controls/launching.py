@@ -11,7 +11,7 @@ from inspector.errors import Refusal
 from inspector.tui.controls.control import Control, Surface
 from inspector.tui.dialogs import Choice, Field, Form
 from inspector.tui.lanes import Lane
-from inspector.views.later_turns import chat_line, offer_line
+from inspector.views.later_turns import chat_line, forecast_line, offer_line
 from inspector.views.outcome import outcome_line
 from inspector.views.rows import Row
 
@@ -154,8 +154,28 @@ class Launching(Control):
         self.attempt(begin, self._announce)
 
     def run_later_turns(self) -> None:
+        """Send the later turns. If they called tools, ask first, since those would act again."""
+        from inspector.tui.settings import read_names, reuse_field
+
+        def ask(later: "LaterTurns | None") -> None:
+            options = self.session.engine.options
+            if not (later and later.tools) or options.recorded_replies:
+                self._send_later_turns(options.reuse)
+                return
+
+            def accept(form: Mapping[str, str]) -> None:
+                self._send_later_turns(read_names(form["reuse"]))
+
+            way_out = "To use their recorded results, name their node: in an agent, tools."
+            intro = [(forecast_line(later, acts=True), "warn"), (f"\n\n{way_out}", "")]
+            fields = [reuse_field(options)]
+            self.screen.ask(Form("Run the later turns?", fields, accept, intro, "Run"))
+
+        self.jobs.start(Lane.VALUE, self.session.runs.later_turns, ask)
+
+    def _send_later_turns(self, reuse: Sequence[str]) -> None:
         def begin() -> "Future[PauseOrEnd]":
-            future = self.session.runs.run_later_turns()
+            future = self.session.runs.run_later_turns(reuse)
             if self.state.is_running:
                 self.panes.results.show_chat([("The later turns, then and now", "bold")])
             return future
@@ -191,14 +211,11 @@ class Launching(Control):
             engine.agree(need)
             again()
 
-        lines = [[(f"{name:8}", "dim"), (f"{fact}\n", "")] for name, fact in need.facts.items()]
-        which = "steps that you try" if need.sealed else "runs"
-        later = " You are asked again before a real run." if need.sealed else ""
-        intro = [*(span for line in lines for span in line), ("\n", "")]
-        intro.append((need.way_out, "" if need.sealed else "warn"))
-        intro.append((f"\nFrom now on, {which} start without asking.{later}", "dim"))
+        later = "asked again only before a real run" if need.sealed else "not asked this again"
+        intro = [(need.way_out, "" if need.sealed else "warn")]
+        intro.append((f" You are {later}.", "dim"))
         fields = settings_fields(engine.options, self.state.graph)[:1]
-        self.screen.ask(Form("Run your code?", fields, accept, intro, "Run"))
+        self.screen.ask(Form("Run your code?", fields, accept, intro, "Run", facts=need.facts))
 
     def _ask_for_context(
         self, graph: "GraphInfo", need: Refusal, again: Callable[[], None]
