@@ -54,7 +54,7 @@ def _activity(state: State) -> Span:
     if isinstance(state.mode, Running) and state.mode.node:
         return f"running {state.mode.node}", "warn"
     if state.code == "loading":
-        return "loading the code…", "dim"
+        return "loading the code…", "warn"
     if state.code == "broken":
         return "the saved code does not load", "bad"
     label = f"graph: {os.path.basename(state.graph.label)}" if state.graph else "no code loaded"

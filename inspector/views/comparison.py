@@ -110,11 +110,15 @@ def _parting_rows(parting: Parting, titles: tuple[str, str], full: bool) -> Iter
 
 
 def _stretches(parting: Parting, full: bool) -> Iterator[list[MessagePair]]:
-    """Yield the pairs of each row. Many that are alike share one, but for the last of them."""
+    """Yield the pairs of each row. Many that are alike share one.
+
+    The last of them keeps its own row if a difference follows, since it is often the question.
+    """
+    last = max(len(parting.left), len(parting.right)) - 1
     for alike, group in groupby(parting.pairs(), lambda pair: pair.alike):
         run = list(group)
         if alike and not full and len(run) > _MOST_ALIKE:
-            yield from (run[:-1], run[-1:])
+            yield from [run] if run[-1].position == last else [run[:-1], run[-1:]]
         else:
             yield from ([pair] for pair in run)
 

@@ -113,6 +113,9 @@ async def test_an_approval_reads_as_its_call_and_costs_no_tokens(ledger):
         assert "‖ asked Allow pay(sum=5)?" in screen.words("timeline")
         assert screen.words("timeline").count("77 tok") == 2
 
-        await screen.press(":", *"test")
+        await screen.press("p", "a")
+        assert 'The agent wants to call: pay {"sum": 5}' in screen.words("dialog")
+
+        await screen.press("escape", ":", *"test")
         listed = screen.words("dialog")
         assert listed.index("Write a test") < listed.index("latest")

@@ -28,9 +28,16 @@ class Supplying(Launching):
     def answer(self) -> None:
         from inspector.debugger.answers import open_questions
 
-        position = self.state.here
+        here = self.state.here
 
-        def ask(found: list[Interrupt]) -> None:
+        def look() -> tuple[Position, list[Interrupt]]:
+            # A row is marked ‖ for a question that its own node asked, one checkpoint before.
+            found, start = open_questions(here), here.history.parent(here.checkpoint)
+            if found or not start:
+                return here, found
+            return here.to(start), open_questions(here.to(start))
+
+        def ask(position: Position, found: list[Interrupt]) -> None:
             if not found:
                 raise Refusal("Nothing was asked at this step.", "Go to a step marked ‖.")
             if len(found) == 1:
@@ -42,7 +49,7 @@ class Supplying(Launching):
             )
             self.screen.ask(pick)
 
-        self.jobs.start(Lane.VALUE, lambda: open_questions(position), ask)
+        self.jobs.start(Lane.VALUE, look, lambda found: ask(*found))
 
     def _ask_for_answer(self, position: Position, question: Interrupt) -> None:
         from inspector.debugger.answers import Offer, offers, template
