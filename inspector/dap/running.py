@@ -16,7 +16,7 @@ from inspector.errors import Refusal
 from inspector.history import Interrupt
 from inspector.values import Path, format_path, printable
 from inspector.values.typed import read_typed
-from inspector.views.later_turns import chat_rows, offer_line
+from inspector.views.later_turns import chat_rows, forecast_line
 from inspector.views.outcome import outcome_line, reused_line
 from inspector.views.plain_text import plain_lines
 
@@ -187,7 +187,8 @@ class RunControl:
 
     def _offer_turns(self, later: "LaterTurns | None") -> None:
         if later:
-            self._stage.offer(offer_line(later), {"Run the later turns": "turns"})
+            acts = not self._session.engine.options.recorded_replies
+            self._stage.offer(forecast_line(later, acts=acts), {"Run the later turns": "turns"})
 
     def run_later_turns(self) -> Answer:
         """Send the open fork its origin's later inputs, and show each reply, then and now."""

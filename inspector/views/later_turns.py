@@ -25,7 +25,7 @@ def offer_line(offer: "LaterTurns") -> str:
 
 
 def forecast_line(offer: "LaterTurns", *, acts: bool) -> str:
-    """Return what a command says before it sends the later turns."""
+    """Return what the user is told before the later turns are sent."""
     if not acts:
         return f"{offer_line(offer)} Each is replayed from the recording."
     tools = ", ".join(f"{name} ({count})" for name, count in offer.tools.items())

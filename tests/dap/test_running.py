@@ -178,6 +178,7 @@ def test_from_choosing_the_graph_through_a_mend_to_the_later_turns(editor, app, 
     assert vs.evaluate("total")["result"] == "90"
     offer = vs.event("inspector/offer")
     assert "1 more turn" in offer["text"]
+    assert "its tools really run" in offer["text"]
 
     vs.do(offer["choices"][0]["line"])
     assert vs.evaluate("total")["result"] == "180"
