@@ -38,6 +38,12 @@ def pytest_configure():
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests often wait. Each takes ten seconds to start."""
+    return min((os.cpu_count() or 1) + 1, 8)
+
+
 def pytest_collection_finish():
     gc.freeze()
 
