@@ -23,6 +23,16 @@ def side(segments, kind):
         ("one two", "one  two", "one {+ +}two"),
         ("환불 가능 합니다", "환불 불가 합니다", "환불 [-가능-]{+불가+} 합니다"),
         ("今天下雨了", "今天下雪了", "今天下[-雨-]{+雪+}了"),
+        (
+            "a Rechtsschutzversicherung",
+            "a Rechtsschutzversicherer",
+            "a [-Rechtsschutzversicherung-]{+Rechtsschutzversicherer+}",
+        ),
+        (
+            "Unfallversicherungsbeitrag due",
+            "Ausfallversicherungsbeitrag due",
+            "[-Unfallversicherungsbeitrag-]{+Ausfallversicherungsbeitrag+} due",
+        ),
         ("", "new", "{+new+}"),
         ("same", "same", "same"),
     ],

@@ -19,7 +19,7 @@ _WORD_EDGE = re.compile(rf"[^\W{_UNSPACED}]{{0,{_LONGEST_WORD}}}")
 _STRETCH = 20_000
 _ANCHOR = 48
 _LEAST_ELIDED = 40
-_LONGEST_WORD = 15
+_FARTHEST_EDGE = 15
 
 _Span = tuple[int, int, int, int]
 """The start and end in the old text, then in the new."""
@@ -58,9 +58,9 @@ def _unchanged(text: str, start: int, end: int, kept: tuple[int, int] | None) ->
             yield Segment("same", text[start:end])
         return
     # A cut inside a word moves out to its edge, unless that is far.
-    if start < after and (space := text.find(" ", after - 1, after + _LONGEST_WORD)) >= 0:
+    if start < after and (space := text.find(" ", after - 1, after + _FARTHEST_EDGE)) >= 0:
         after = space + 1
-    if before < end and (space := text.rfind(" ", before - _LONGEST_WORD, before + 1)) >= 0:
+    if before < end and (space := text.rfind(" ", before - _FARTHEST_EDGE, before + 1)) >= 0:
         before = space
     if start < after:
         yield Segment("same", text[start:after])
