@@ -53,10 +53,6 @@ _HINT = re.compile(
 )
 # Masking a word, a short number or a stand-in wherever it occurs would spoil what is around it.
 _LIKE_ANY_TEXT = re.compile(r".{0,5}|[^\W\d_]{0,11}|[\d.]{0,7}|[*x.…]*|[\[<{$].*[\]>}]", re.DOTALL)
-# python-dotenv would add its import to every command, and warn of lines that are not ours to judge.
-_ENV_LINE = re.compile(
-    r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))""", re.MULTILINE
-)
 _START = 6
 _SHORTEST_IN_STATE = 12
 _FEW = 64
@@ -308,12 +304,13 @@ def _env_file() -> list[tuple[str, str]]:
     """Return what an app in this folder would load for itself."""
     if not os.path.isfile(".env"):
         return []
+    from dotenv.parser import parse_stream  # Unlike `dotenv_values`, it warns of no line.
+
     try:
         with open(".env", encoding="utf-8-sig", errors="replace") as file:
-            found = _ENV_LINE.finditer(file.read())
+            return [(key, value) for key, value, *_ in parse_stream(file) if key and value]
     except OSError:
         return []
-    return [(line[1], line[line.lastindex or 0]) for line in found]
 
 
 start_afresh()

@@ -61,6 +61,23 @@ def test_a_secret_is_masked_however_it_is_spelled_or_cut():
     assert masked_error("401 for sk-0123456789abcdefgh.") == "401 for **********."
 
 
+@pytest.mark.parametrize(
+    ("saved", "secret"),
+    [
+        ('"Hq8Zx3\\"Vn5Rt7"', 'Hq8Zx3"Vn5Rt7'),
+        ("Hq8Zx3 Vn5Rt7 # live", "Hq8Zx3 Vn5Rt7"),
+        ('"Hq8Zx3\nVn5Rt7"', "Hq8Zx3\nVn5Rt7"),
+    ],
+)
+def test_the_env_file_is_read_as_an_app_reads_it(saved, secret, tmp_path, monkeypatch, caplog):
+    (tmp_path / ".env").write_text(f"not a setting\nDB_PASSWORD={saved}\n")
+    monkeypatch.chdir(tmp_path)
+    secrets.start_afresh()
+
+    assert "Vn5Rt7" not in masked(f"Wrong password {secret} for ann")
+    assert not caplog.records
+
+
 def test_many_secrets_with_one_start_are_each_masked():
     chance = random.Random(19)
     keys = [f"sk-proj-{chance.randbytes(chance.randrange(8, 12)).hex()}" for _ in range(500)]
