@@ -213,7 +213,7 @@ class Inspector(App[None]):
         self.update_bars()
 
     def update_bars(self) -> None:
-        pane = self.panes.focused if self.panes.widget.is_mounted else None
+        pane = self.panes.focused
         position = self._shown.position
         name = self.panes.threads.name_of(position.thread) if position else ""
         turn = self.panes.timeline.turn_of(position) if position else None

@@ -100,6 +100,16 @@ def test_a_signal_restores_the_terminal_and_ends_the_run(name):
         os.kill(int(Path("pid").read_text()), 0)
 
 
+async def test_a_timer_that_is_due_while_the_screen_closes_is_no_fault():
+    async with opened("app.db", "latest") as screen:
+        app = screen.app
+        await app.panes.widget.remove()
+
+        app.update_bars()
+
+        assert app.panes.focused is None
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs a terminal that can be polled.")
 def test_the_screen_ends_when_its_terminal_closes_without_a_signal():
     ours, theirs = os.openpty()
