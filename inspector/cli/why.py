@@ -24,7 +24,7 @@ from inspector.history import History, find_thread, resolve
 from inspector.history.wording import counted
 from inspector.replay import Event
 from inspector.replay.why.explaining import BUDGET, JOBS, Inquiry, explain
-from inspector.replay.why.proving import forecast_sentence
+from inspector.replay.why.forecasting import forecast_sentence
 from inspector.views.cause import explanation_rows, spent_sentence
 from inspector.views.rows import unfolded
 

@@ -57,7 +57,7 @@ class WhyCommands:
         return self._running.start(lambda: self._session.why.prove(budget, good), done)
 
     def _show(self, found: "Explanation") -> None:
-        from inspector.replay.why.proving import forecast_sentence
+        from inspector.replay.why.forecasting import forecast_sentence
         from inspector.views.cause import explanation_rows, source_phrase
 
         stage, asked = self._stage, self._session.state.why

@@ -18,7 +18,7 @@ from inspector.errors import Refusal
 from inspector.history import History, find_thread
 from inspector.replay import Job
 from inspector.replay.why.explaining import Inquiry, explain
-from inspector.replay.why.proving import forecast_sentence
+from inspector.replay.why.forecasting import forecast_sentence
 from inspector.values import MISSING, Path, format_path, parse_path, to_json
 from inspector.values.conversation import conversations_in, message_at
 from inspector.values.messages import Message, as_message

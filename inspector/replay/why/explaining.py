@@ -24,7 +24,8 @@ from inspector.replay.runners.local import LocalRunner
 from inspector.replay.tasks.recorded import tasks_from
 from inspector.replay.why.culprit import Culprit, find_culprit
 from inspector.replay.why.differences import Contrast, MixedRuns, contrasts
-from inspector.replay.why.proving import Prover, Searched, forecast, proved
+from inspector.replay.why.forecasting import forecast
+from inspector.replay.why.proving import Prover, Searched, proved
 from inspector.replay.why.spending import Spending
 from inspector.values import to_json
 from inspector.values.messages import messages_in

@@ -79,7 +79,7 @@ class Explaining(Launching):
         self.panes.results.app.clear_notifications()  # The forecast would cover the answer.
 
     def _ask_for_budget(self, found: "Explanation") -> None:
-        from inspector.replay.why.proving import forecast_sentence
+        from inspector.replay.why.forecasting import forecast_sentence
 
         def outlook(form: Mapping[str, str]) -> str:
             budget = _budget(form["budget"])

@@ -1,4 +1,4 @@
-"""The guards on the standard library: sockets, files, processes and SQLite."""
+"""The guards on the standard library: sockets, files and processes."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,6 @@ import logging
 import os
 import re
 import socket
-import sqlite3
 import ssl
 import stat
 import subprocess
@@ -17,7 +16,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial, wraps
 from typing import Any
-from urllib.parse import unquote, urlsplit
 from weakref import WeakSet
 
 from ...protocol.refusal import Refusal, Remedy
@@ -26,20 +24,11 @@ from .clients import guard_native_clients, unguarded
 from .gate import SEAL, act, is_no_stop
 from .judging import CallStack, note_starter, temporary_paths
 from .patching import check_before, when_imported
+from .sqlite import expire_cached_statements, guard_sqlite
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 _NO_FILES = (os.devnull, "/dev/stdout", "/dev/stderr", "/dev/tty")
 _SHELLS = ("sh", "bash", "zsh", "dash")
-_SQL_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-_SQL_DROPS = (sqlite3.SQLITE_DROP_TABLE, sqlite3.SQLITE_DROP_INDEX, sqlite3.SQLITE_DROP_VIEW)
-_SQL_CREATES = (
-    sqlite3.SQLITE_CREATE_TABLE,
-    sqlite3.SQLITE_CREATE_INDEX,
-    sqlite3.SQLITE_CREATE_VIEW,
-    sqlite3.SQLITE_CREATE_TRIGGER,
-    sqlite3.SQLITE_CREATE_VTABLE,
-)
-_plain_sqlite = sqlite3.connect
 
 _host_names: dict[tuple[str, int], str] = {}
 """The name that each address and port was last resolved from."""
@@ -55,7 +44,7 @@ def install() -> None:
     _note_temporary_paths()
     _note_who_starts_tasks()
     check_before(os, "write writev", _writing_to_descriptor)
-    sqlite3.connect = sqlite3.dbapi2.connect = _guarded_sqlite(sqlite3.connect)
+    guard_sqlite()
     when_imported("multiprocessing.process", _guard_process_start)
     when_imported("multiprocessing.connection", _guard_process_messages)
     guard_native_clients()
@@ -78,7 +67,7 @@ def close() -> None:
         SEAL.opened_files = False
         _guard_open_files()
         if sys.version_info < (3, 11):
-            _expire_cached_statements()
+            expire_cached_statements()
 
 
 @cache
@@ -336,68 +325,3 @@ def _guard_process_messages(module: Any) -> None:
             act("process", *_program([sys.executable]), unwinds=False)
 
     check_before(module.Connection, "send send_bytes", sending)
-
-
-def _guarded_sqlite(connect: Any) -> Any:
-    @wraps(connect)
-    def guarded(database: Any, *args: Any, **kwargs: Any) -> Any:
-        if SEAL.closed:
-            _making_database(database)
-        if database and len(args) < 5:  # The authorizer is not asked about a cached statement.
-            kwargs["cached_statements"] = 0
-        connection = connect(database, *args, **kwargs)
-        if database:
-            authorize = partial(_authorize, _sqlite_file(database))
-            sqlite3.Connection.set_authorizer(connection, authorize)
-        return connection
-
-    return guarded
-
-
-def _making_database(database: Any) -> None:
-    if (file := _sqlite_file(database)) and not os.path.exists(file):
-        act("database", file)
-
-
-def _exists(file: str | None, name: str) -> bool:
-    """SQLite asks about `CREATE … IF NOT EXISTS` even where that will do nothing."""
-    query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE"
-    try:
-        with contextlib.closing(_plain_sqlite(file or ":memory:", timeout=1)) as other:
-            return bool(other.execute(query, [name]).fetchall())
-    except sqlite3.Error:
-        return False
-
-
-def _expire_cached_statements() -> None:
-    """Python 3.10 caches five statements however few it is asked to. A new authorizer ends them."""
-    for each in gc.get_objects():
-        if issubclass(type(each), sqlite3.Connection):
-            with contextlib.suppress(sqlite3.Error):  # Closed, or another thread's.
-                file = sqlite3.Cursor(each).execute("PRAGMA database_list").fetchone()[2]
-                each.set_authorizer(partial(_authorize, file or None))
-
-
-def _sqlite_file(database: Any) -> str | None:
-    """Return the file that a connection can write to. None for memory, or for reading alone."""
-    name = os.fsdecode(database)
-    if name.startswith("file:"):
-        address = urlsplit(name)
-        name = "" if re.search("mode=(ro|memory)", address.query) else unquote(address.path)
-    return os.path.abspath(name) if name not in ("", ":memory:") else None
-
-
-def _authorize(file: str | None, action: int, first: Any, _: Any, schema: Any, __: Any) -> int:
-    """SQLite's own tables are passed over: `CREATE TABLE IF NOT EXISTS` names them in any case."""
-    if SEAL.closed:
-        altering = action == sqlite3.SQLITE_ALTER_TABLE
-        schema = first if altering else schema
-        writing = action in _SQL_WRITES and not first.startswith("sqlite_")
-        creating = action in _SQL_CREATES and not (schema == "main" and _exists(file, first))
-        if action == sqlite3.SQLITE_ATTACH and first:
-            _making_database(first)
-        if altering or writing or creating or action in _SQL_DROPS:
-            target = {"main": file, "temp": None}.get(schema, schema)
-            if target:
-                act("database", target)
-    return sqlite3.SQLITE_OK
