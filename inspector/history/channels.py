@@ -17,12 +17,14 @@ from inspector.protocol.channels import START as START
 HANDLER = "__error_handler__"
 """Before a node's name, it names that node's error handler."""
 DEFAULT_HANDLER = "__default_error_handler__"
+NO_WRITES = "__no_writes__"
+"""What a task stores when it has returned nothing."""
 
 NOT_NODES = frozenset({"__input__", INTERRUPT, "__snapshot_bumps__"})
 """Keys of `versions_seen` that name no node."""
 
 _EDGE_PREFIXES = ("branch:", "start:", f"{START}:", JOIN)
-_INTERNAL = CONTROL_WRITES | {START, SENDS, PREVIOUS, "__no_writes__", "__scheduled__"}
+_INTERNAL = CONTROL_WRITES | {START, SENDS, PREVIOUS, NO_WRITES, "__scheduled__"}
 
 
 @lru_cache(maxsize=4096)

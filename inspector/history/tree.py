@@ -56,6 +56,11 @@ def graph_path(ns: str) -> tuple[str, ...]:
     return tuple(part.partition(":")[0] for part in _named_parts(ns))
 
 
+def task_namespace(ns: str, node: str, task: str) -> str:
+    """Return the namespace of a task that runs in `ns`, which is also that of its subgraph."""
+    return f"{ns}|{node}:{task}".removeprefix("|")
+
+
 def _named_parts(ns: str) -> list[str]:
     # A bare number counts a node's repeated calls.
     parts = ns.split("|") if ns else []

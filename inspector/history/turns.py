@@ -14,7 +14,7 @@ from inspector.history.history import History
 from inspector.history.status import Status
 from inspector.history.task_ids import question_number
 from inspector.history.tasks import NULL_TASK, Interrupt, Task
-from inspector.history.tree import Checkpoint
+from inspector.history.tree import Checkpoint, task_namespace
 from inspector.values import MISSING, Value, same
 from inspector.values.conversation import added_messages, conversations_in, user_words
 from inspector.values.messages import Message
@@ -177,7 +177,7 @@ def _questions_at(history: History, at: Checkpoint, visited: set[str]) -> Iterat
         if found_inside := inner.get(task.id):
             yield from found_inside
             continue
-        ns = f"{at.ns}|{task.name}:{task.id}".removeprefix("|")
+        ns = task_namespace(at.ns, task.name, task.id)
         for asked in task.interrupts:
             answers = list(task.answers)
             # The last of several answers is stored only beside the checkpoint, if it had no id.

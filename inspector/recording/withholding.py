@@ -6,7 +6,6 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.secrets import BOOKKEEPING, storable_run
@@ -14,7 +13,7 @@ from inspector.protocol.rows import Blob, FullRow, Json, WriteRow
 from inspector.protocol.sightings import RunSeen
 from inspector.values.masked_blobs import Masker
 from inspector.values.secrets import spellings, split_secrets
-from inspector.values.traces import withheld_texts
+from inspector.values.traces import setting_at, withheld_texts
 
 # Runs without a `thread_id` share one name, and each may have a token of its own.
 _MOST_FOR_A_THREAD = 256
@@ -35,7 +34,7 @@ class Withholding:
         if run.secret:
             given["withheld"] = [list(path) for path in run.secret]
         for *above, name in run.secret:
-            _at(given, above).pop(name, None)
+            setting_at(given, above).pop(name, None)
         note = storable_run(given)
         self._note(thread, run.given, note.get("withheld", ()))
         if run.unrecorded:
@@ -88,9 +87,3 @@ class Withholding:
                 known |= {text: text.encode(errors="replace") for text in spellings(secret)}
         for oldest in list(known)[:-_MOST_FOR_A_THREAD]:
             del known[oldest]
-
-
-def _at(value: Any, path: Sequence[str]) -> Any:
-    for key in path:
-        value = value.get(key, {}) if isinstance(value, dict) else {}
-    return value

@@ -21,7 +21,7 @@ _parse_throughout = msgspec.msgpack.Decoder(ext_hook=_check_object).decode
 def parses(data: Bytes) -> bool:
     """Whether msgpack parses throughout.
 
-    For msgpack. It is several times quicker than making the objects, and nearly as sure.
+    It is several times quicker than making the objects, and nearly as sure.
     """
     try:
         _parse_throughout(data)

@@ -11,6 +11,7 @@ from inspector.values.objects import SELF_EVIDENT
 from inspector.values.paths import key_text
 from inspector.values.secrets import masked
 
+_DISTINCT_BYTES = 12
 # Control codes, line and direction overrides, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A secret is masked before it is cut, so that not even its start is shown.
@@ -149,6 +150,11 @@ def _call(call: ToolCall, width: int) -> Iterator[str]:
     elif args is not None:
         yield from _pieces(args, width)
     yield ")"
+
+
+def is_distinct(text: str) -> bool:
+    """Whether a text is too long to turn up elsewhere by chance."""
+    return len(text.encode(errors="replace")) >= _DISTINCT_BYTES
 
 
 def fold(text: str) -> str:

@@ -16,13 +16,17 @@ _START = 4
 _SHORTEST = 12  # The digest would confirm a guess at a shorter one.
 
 
+def setting_at(given: Any, path: Iterable[str]) -> Any:
+    """Return the part at a path of what a run was given, or an empty map if there is none."""
+    for key in path:
+        given = given.get(key, {}) if isinstance(given, dict) else {}
+    return given
+
+
 def withheld_texts(given: Json, paths: Iterable[Iterable[str]]) -> Iterator[str]:
     """Yield the texts at these paths of what a run was given, and the secret parts of each."""
     for path in paths:
-        value: Any = given
-        for key in path:
-            value = value.get(key, {}) if isinstance(value, dict) else {}
-        waiting = [value]
+        waiting = [setting_at(given, path)]
         for item in waiting:  # Grows as it goes.
             if isinstance(item, str):
                 yield from (item, *secret_parts("value", item))

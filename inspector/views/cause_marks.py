@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING
 from inspector.debugger.position import Position
 from inspector.history import History
 from inspector.storage.sql.call_places import call_files
+from inspector.values.text import is_distinct
 from inspector.views.rows import Row, Span
 
 if TYPE_CHECKING:
     from inspector.analysis.why.explanation import ProvedPart
-
-_DISTINCT = 12
-"""A text of fewer bytes is marked only at its own path, since it may be anywhere by chance."""
 
 
 def _causes(history: History) -> "list[ProvedPart]":
@@ -33,7 +31,7 @@ def with_marks(rows: Iterable[Row], history: History) -> Iterator[Row]:
     from inspector.views.cause import mark_row, state_path
 
     def holds(row: Row, cause: "ProvedPart") -> bool:
-        if len(cause.text.encode(errors="replace")) < _DISTINCT and row.path != state_path(cause):
+        if not is_distinct(cause.text) and row.path != state_path(cause):
             return False
         if row.path and not isinstance(row.value, str):  # Its text has a row of its own.
             return False

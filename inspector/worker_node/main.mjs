@@ -19,6 +19,15 @@ import { SCHEMA } from "./wire.mjs";
 
 /** @import { Requests, Target } from "./protocol.js" */
 
+/**
+ * Returns the nodes among which the parent looks for those that the user has named.
+ * @param {Scene} scene
+ */
+function knownNodes({ graph }) {
+  const inner = [...graph.getSubgraphs(undefined, true)].map(([, subgraph]) => subgraph);
+  return { nodes: [graph, ...inner].flatMap(nodeNames), other_nodes: compiled.flatMap(nodeNames) };
+}
+
 /** @type {{ [R in keyof Requests]?: (request: Requests[R][0]) => Promise<Requests[R][1]> }} */
 const HANDLERS = {
   async Choose({ setup, graphs, recorded }) {
@@ -83,12 +92,10 @@ const HANDLERS = {
         triggeredNodes(scene.rows.stored(ns).channel_values).map((node) => [...nodePath(ns), node]),
       );
 
-    const inner = [...scene.graph.getSubgraphs(undefined, true)].map(([, graph]) => graph);
     const go = await unlessRefused("Ready", {
       changes: scene.rows.changesFrom(rows, edits),
       next,
-      nodes: [scene.graph, ...inner].flatMap(nodeNames),
-      other_nodes: request.named_nodes?.length ? compiled.flatMap(nodeNames) : [],
+      ...(request.named_nodes?.length ? knownNodes(scene) : { nodes: [], other_nodes: [] }),
     });
     scene.rows.thread = go.thread;
     const live = new LiveRun(scene, request);

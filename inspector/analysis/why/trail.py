@@ -21,6 +21,7 @@ from inspector.history import Checkpoint, History, Task
 from inspector.history.channels import RESUME, START
 from inspector.values import Path, format_path, lookup
 from inspector.values.messages import Message, as_message
+from inspector.values.text import is_distinct
 
 REQUEST = "__request__"
 _KINDS: dict[str, Kind] = {
@@ -30,8 +31,6 @@ _KINDS: dict[str, Kind] = {
     "tool": "tool_result",
 }
 _SPEAKER = re.compile(r"\A\w+: ")
-_DISTINCT = 12
-"""A sentence of fewer bytes may be in a reply by chance."""
 _BLOCK_TEXTS = ("content", "text", "data", "thinking", "reasoning")
 _REPEATS = frozenset({"input", "args", "arguments", "citations", "annotations", "extras"})
 _MOST_SUSPECTS = 50
@@ -114,9 +113,9 @@ class Trail:
             for mention in ([] if is_of_code else self._mentions([sought]))
             if mention.at.id <= call.checkpoint.id
             for each in mention.sentences()
-            if words in each.text or (_is_distinct(each.text) and each.text in words)
+            if words in each.text or (is_distinct(each.text) and each.text in words)
         ]
-        if passage.kind in ("tool_result", "reply") or not _is_distinct(words):
+        if passage.kind in ("tool_result", "reply") or not is_distinct(words):
             found = [pair for pair in found if pair[1].kind == passage.kind]
         if not found:
             return _of_code(call, passage, sentence), None
@@ -137,7 +136,7 @@ class Trail:
 
     def _author(self, mention: Mention, fragment: Fragment) -> TextAuthor | None:
         is_input = fragment.written_by == "user"
-        if is_input or (not _is_distinct(fragment.text) and fragment.kind != "reply"):
+        if is_input or (not is_distinct(fragment.text) and fragment.kind != "reply"):
             return None
         for call in reversed(self.calls):
             if call.checkpoint.id < mention.at.id and call.message:
@@ -198,10 +197,6 @@ class Trail:
             if any(each == text for _, each in leaves(write.cell.value)):
                 return task
         return writes[0][0] if writes else None
-
-
-def _is_distinct(text: str) -> bool:
-    return len(text.encode(errors="replace")) >= _DISTINCT
 
 
 def _is_read_by_a_model(inside: Path, text: str) -> bool:

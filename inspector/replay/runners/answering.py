@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from inspector.errors import Refusal, Remedy
 from inspector.history import Checkpoint, History, Interrupt, Task
 from inspector.history.status import waiting_tasks
+from inspector.history.tree import task_namespace
 from inspector.protocol.questions import Answering, Mismatched
 from inspector.protocol.requests import Answers
 from inspector.replay.job import RunOptions, Start
@@ -41,7 +42,7 @@ def match_answers(start: Start, options: RunOptions) -> MatchedAnswers:
         place = _asked_at(history, tip, interrupt_id)
         places.add(place)
         for task in _askers(history, place, interrupt_id):
-            askers[task.id] = f"{place.ns}|{task.name}:{task.id}".removeprefix("|")
+            askers[task.id] = task_namespace(place.ns, task.name, task.id)
             if task.id not in {each.id for each in waiting_tasks(history.tasks(place))}:
                 answered_before.append(interrupt_id)
     if start.at and len(places) > 1:

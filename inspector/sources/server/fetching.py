@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from inspector.history.channels import START
+from inspector.history.tree import task_namespace
 from inspector.sources.server.answers import Listed, ServerState, ServerTask
 from inspector.sources.server.client import Client, ServerSaid, side_by_side
 
@@ -125,7 +126,7 @@ class Subgraphs:
 def _tasks(states: Sequence[ServerState]) -> dict[str, ServerTask]:
     """Return the tasks of these states, by the namespace that a subgraph of each would have."""
     return {
-        f"{state.ns}|{task.name}:{task.id}".removeprefix("|"): task
+        task_namespace(state.ns, task.name, task.id): task
         for state in states
         for task in state.tasks
         if task.name != START

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import msgpack
 from xxhash import xxh32_intdigest
 
-from inspector.history.channels import ERROR, INTERRUPT, SENDS, START
+from inspector.history.channels import ERROR, INTERRUPT, NO_WRITES, SENDS, START
 from inspector.history.forks import MARKER, MARKER_VERSION
 from inspector.history.task_ids import PULL, PUSH
 from inspector.protocol.channels import GOTO, ROOT
@@ -28,7 +28,6 @@ from inspector.values.objects import MESSAGE_TYPES
 _CLASSES = {kind: name for name, kind in MESSAGE_TYPES.items()} | {
     f"{name}Chunk": f"{name}Chunk" for name in MESSAGE_TYPES
 }
-_NO_WRITES = "__no_writes__"
 
 
 class _Made(NamedTuple):
@@ -188,7 +187,7 @@ class ServerRows:
         if after and len(own.tasks) == 1:  # Among several, who chose what is next is not known.
             routes = self._triggers(after, then.tasks)
             writes += [(SENDS, send) for send in routes.pop(SENDS, ())] + list(routes.items())
-        return writes or [(_NO_WRITES, None)]
+        return writes or [(NO_WRITES, None)]
 
 
 def _error(error: Any) -> Any:

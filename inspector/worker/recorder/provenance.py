@@ -47,7 +47,7 @@ def note_makers(graph: Any) -> None:
     # A factory may be decorated, as a context manager is.
     inner = ((_wrapped_by(each), code) for each, code in named)
     found = [each for each, code in inner if type(each) is FunctionType and each.__code__ is code]
-    _makers.setdefault((_source(graph)), {}).setdefault(_compiled_with(graph), found)
+    _makers.setdefault(_source(graph), {}).setdefault(_compiled_with(graph), found)
 
 
 def _wrapped_by(function: Any) -> Any:

@@ -22,9 +22,7 @@ def is_asked_in_a_loop() -> bool:
 
 def _repeats(loop: ast.AST, line: int) -> bool:
     """A loop over a list of questions does not: that list may be in another order today."""
-    is_counted = isinstance(loop, ast.For) and ast.unparse(loop.iter).startswith("range(")
-    return (
-        isinstance(loop, ast.While | ast.For)
-        and (is_counted or isinstance(loop, ast.While))
-        and loop.lineno <= line <= (loop.end_lineno or 0)
-    )
+    if not isinstance(loop, ast.While | ast.For):
+        return False
+    can_repeat = isinstance(loop, ast.While) or ast.unparse(loop.iter).startswith("range(")
+    return can_repeat and loop.lineno <= line <= (loop.end_lineno or 0)

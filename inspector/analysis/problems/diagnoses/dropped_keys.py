@@ -54,10 +54,11 @@ def _dropped_keys(subject: Subject, leads: list[Checkpoint]) -> Iterator[Problem
             # A Send or a wrapper may give a subgraph more than it reads, on purpose.
             if key not in written and key not in passed_on and (near or not at.ns):
                 said = f"The key {key!r} of {located(at, 'the input')} was dropped: the input"
+                said += " schema does not have it"
                 mend = f"Did you mean {near[0]!r}? " if near else ""
                 mend += "Add the key to the state, and to input_schema if there is one, or stop"
-                said += " schema does not have it"
-                found = Finding("dropped-key", "warning", said, f"{mend} sending it.")
+                mend += " sending it."
+                found = Finding("dropped-key", "warning", said, mend)
                 yield subject.report(given, found, (), str(key))
 
 

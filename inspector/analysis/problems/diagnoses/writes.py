@@ -13,7 +13,7 @@ from inspector.analysis.problems.model import MOST_ALIKE, Finding, Problem, Seve
 from inspector.analysis.problems.subject import Diagnosis, Subject
 from inspector.analysis.stored import Page, StoredStep
 from inspector.history import Call, Checkpoint, History, Task, is_internal, turn_at
-from inspector.history.channels import START
+from inspector.history.channels import NO_WRITES, START
 from inspector.history.deltas import overwritten_with
 from inspector.history.wording import counted, located
 from inspector.storage import WriteRow
@@ -46,7 +46,7 @@ def _unusual_steps(page: Page) -> list[StoredStep]:
     found = []
     for step in page:
         rows = step.made_by
-        is_idle = step.head and rows and rows[0].channel == "__no_writes__"
+        is_idle = step.head and rows and rows[0].channel == NO_WRITES
         if is_idle or (rows and rows[0].task != rows[-1].task and _share_a_map(rows)):
             found.append(step)
         elif before := step.before:
@@ -134,10 +134,12 @@ def _list_holds_old(history: History, effect: _Effect, inherited: bool) -> bool:
         return False
     if len(after) < len(before) + len(written) or (task.name == START and any(messages_in(before))):
         return False  # A conversation that is sent again is found by its messages.
+    if inherited:
+        return True
     # A node that always returns this list, or adds "tick" to ["tick"], has made no mistake.
     earlier = (cell.value for at, node, cell in past if node == task.name and at.id < result.id)
-    if inherited or any(same(value, written) for value in earlier):
-        return inherited
+    if any(same(value, written) for value in earlier):
+        return False
     first = opened(before[0])
     others = before[1:] if isinstance(first, int | float) else written[1:]
     is_telling = any(not same(first, item) for item in others) or bool(field(first, "id"))
