@@ -111,7 +111,7 @@ class Workbench:
 
     @property
     def focused(self) -> Pane | None:
-        if not (self.widget.is_mounted and self.widget.is_attached):  # Opening, or closing.
+        if not self.widget.is_mounted:
             return None
         widget = self.widget.screen.focused
         return next((f.current for f in self.frames if widget in f.current.parts), None)

@@ -1,5 +1,6 @@
 """Esc, x and a signal each end what is under way, and leave nothing behind."""
 
+import asyncio
 import os
 import runpy
 import select
@@ -100,14 +101,17 @@ def test_a_signal_restores_the_terminal_and_ends_the_run(name):
         os.kill(int(Path("pid").read_text()), 0)
 
 
-async def test_a_timer_that_is_due_while_the_screen_closes_is_no_fault():
+@pytest.mark.parametrize("turns", [0, 3, 10, 30])
+async def test_quitting_while_a_step_is_drawn_is_no_fault(turns, caplog):
     async with opened("app.db", "latest") as screen:
         app = screen.app
-        await app.panes.widget.remove()
+        app.set_interval(0.001, app.update_bars)
+        screen.send("up", "down")
+        for _ in range(turns):
+            await asyncio.sleep(0)
 
-        app.update_bars()
-
-        assert app.panes.focused is None
+    assert (app.return_code, app.faults) == (0, [])
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs a terminal that can be polled.")

@@ -129,5 +129,10 @@ async def opened(database, thread=None, *, size=(160, 48), **options):
     with open_for_screen(address, given) as db, application(db, given) as app:
         async with app.run_test(size=size, notifications=True) as pilot:
             screen = Screen(pilot)
-            await screen.settle()
-            yield screen
+            try:
+                await screen.settle()
+                yield screen
+            finally:
+                # Quit as the program does. Pilot would remove the widgets while timers still run.
+                app.exit()
+                await app._task
