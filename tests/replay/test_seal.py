@@ -54,6 +54,8 @@ rows = csv.writer(ledger)
 db = sqlite3.connect(HERE / "shop.db", check_same_thread=False, isolation_level=None)
 db.execute("create table if not exists orders (n)")
 db.execute("insert into orders select 1 where 0")
+journal = os.open(HERE / "journal.txt", os.O_WRONLY | os.O_CREAT)
+notes = os.fdopen(os.open(HERE / "notes.txt", os.O_WRONLY | os.O_CREAT), "w")
 
 def side_by_side(**acts):
     # Each act is a node. It is recorded without acting.
@@ -98,6 +100,9 @@ async def post():
     async with httpx.AsyncClient() as client:
         await client.post(SHOP)
 
+checked = sqlite3.connect(HERE / "shop.db", check_same_thread=False, isolation_level=None)
+checked.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
+
 builder = side_by_side(
     connects=lambda: httpx.post(SHOP),
     awaits=lambda: asyncio.run(post()),
@@ -113,6 +118,16 @@ builder = side_by_side(
     drops=lambda: db.execute("drop table orders"),
     creates=lambda: db.execute("create table if not exists copy as select 1"),
     backs_up=lambda: db.execute(f"vacuum into '{HERE / 'copy.db'}'"),
+    migrates=lambda: db.execute("pragma user_version = 7"),
+    switches=lambda: db.execute("PRAGMA main.JOURNAL_MODE = 'WAL'"),
+    restores=lambda: sqlite3.connect(":memory:").backup(target=db),
+    by_class=lambda: sqlite3.Connection(HERE / "shop.db").execute("drop table orders"),
+    authorized=lambda: checked.execute("drop table orders"),
+    streams=lambda: db.blobopen("orders", "n", 1),
+    by_descriptor=lambda: os.write(journal, b"paid"),
+    in_place=lambda: os.pwrite(journal, b"paid", 0),
+    resizes=lambda: os.ftruncate(journal, 9),
+    wraps=lambda: print("paid", file=notes, flush=True),
     spools=lambda: tempfile.NamedTemporaryFile(dir=HERE, suffix=".eml", delete=False),
     starts=lambda: subprocess.run([sys.executable, "-c", ""]),
     shells=lambda: os.system("echo hello"),
@@ -130,6 +145,8 @@ def test_each_kind_of_act_is_stopped_and_named_and_costs_no_child(world, shop, t
 
     stopped = [row for row in outcome.json if row["result"] == "stopped"]
     old, new = str(tmp_path / "old.txt"), str(tmp_path / "new.txt")
+    database = "database", str(tmp_path / "shop.db")
+    journal = "file", str(tmp_path / "journal.txt")
     found = effects(stopped)
     assert found.pop("starts")[1].startswith("python")
     assert found.pop("chains")[0] == "process"
@@ -139,7 +156,10 @@ def test_each_kind_of_act_is_stopped_and_named_and_costs_no_child(world, shop, t
         **dict.fromkeys(("writes", "removes", "renames"), ("file", old)),
         **dict.fromkeys(("copies", "swallows"), ("file", new)),
         "appends": ("file", str(tmp_path / "ledger.csv")),
-        **dict.fromkeys(("inserts", "drops", "creates"), ("database", str(tmp_path / "shop.db"))),
+        **dict.fromkeys(("inserts", "drops", "creates", "migrates", "switches"), database),
+        **dict.fromkeys(("restores", "by_class", "authorized", "streams"), database),
+        **dict.fromkeys(("by_descriptor", "in_place", "resizes"), journal),
+        "wraps": ("file", str(tmp_path / "notes.txt")),
         "backs_up": ("database", str(tmp_path / "copy.db")),
         "spools": ("file", str(tmp_path)),
         "shells": ("process", "echo"),
@@ -236,9 +256,28 @@ def scratch():
     with tempfile.NamedTemporaryFile("w") as file:
         file.write("x")
         os.remove(shutil.copy(file.name, tempfile.mkdtemp()))
+    with tempfile.TemporaryFile() as nameless, os.fdopen(tempfile.mkstemp()[0], "wb") as named:
+        for descriptor in (nameless.fileno(), named.fileno(), 2):
+            os.write(descriptor, b"x")
+
+def tunes():
+    for pragma in ("user_version", "user_version = 0", "journal_mode = delete", "cache_size = 9"):
+        db.execute(f"pragma {pragma}").fetchall()
+
+def refuses_itself():
+    own = sqlite3.connect(HERE / "shop.db")
+    own.set_authorizer(lambda *_: sqlite3.SQLITE_DENY)
+    try:
+        own.execute("drop table orders")
+    except sqlite3.DatabaseError:
+        return
+    raise AssertionError
 
 builder = side_by_side(
     scratch=scratch,
+    tunes=tunes,
+    refuses_itself=refuses_itself,
+    copies_to_memory=lambda: db.backup(sqlite3.connect(":memory:")),
     logs=lambda: called("logs"),
     reads=lambda: (HERE / "old.txt").read_text(),
     selects=lambda: db.execute("select * from orders, json_each('[1]')").fetchall(),

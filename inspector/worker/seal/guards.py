@@ -43,7 +43,7 @@ def install() -> None:
     _guard_sockets()
     _note_temporary_paths()
     _note_who_starts_tasks()
-    check_before(os, "write writev", _writing_to_descriptor)
+    check_before(os, "write writev pwrite pwritev", _writing_to_descriptor)
     guard_sqlite()
     when_imported("multiprocessing.process", _guard_process_start)
     when_imported("multiprocessing.connection", _guard_process_messages)
@@ -183,8 +183,22 @@ def _is_wakeup() -> bool:
 
 
 def _changing(path: Any, *_: Any) -> Any:
-    if not isinstance(path, int) and os.fsdecode(path) not in _NO_FILES:
-        act("file", os.path.abspath(os.fsdecode(path)))
+    name = _path_of(path) if isinstance(path, int) else os.fsdecode(path)
+    if name and name not in _NO_FILES:
+        act("file", os.path.abspath(name))
+
+
+def _path_of(descriptor: int) -> str | None:
+    """Return the file on disk behind a descriptor, unless it takes this process's own output."""
+    with contextlib.suppress(OSError):  # Only Linux has these links.
+        status = os.fstat(descriptor)
+        if stat.S_ISREG(status.st_mode) and status.st_nlink and not _is_output(descriptor):
+            return os.readlink(f"/proc/self/fd/{descriptor}")
+    return None
+
+
+def _is_output(descriptor: int) -> bool:
+    return any(_inode(descriptor) == _inode(stream) for stream in (1, 2))
 
 
 def _opening(path: Any, mode: str | None, flags: int) -> None:
@@ -257,17 +271,14 @@ def _guard_open_files() -> None:
         with contextlib.suppress(OSError, ValueError, AttributeError):  # Closed, or not a file.
             if isinstance(each, subprocess.Popen):
                 _open_files[_inode(each.stdin.fileno())] = "process", _program(each.args)  # type: ignore[union-attr]
-            elif each.writable() and not isinstance(each.name, int):
+            elif each.writable() and (name := _name_of(each)):
                 SEAL.closed = False
                 try:
                     each.flush()
                 finally:
                     SEAL.closed = True
-                if stat.S_IFMT(os.fstat(each.fileno()).st_mode) != stat.S_IFCHR and not any(
-                    _inode(each.fileno()) == _inode(stream) for stream in (1, 2)
-                ):
-                    path = os.path.abspath(os.fsdecode(each.name))
-                    _open_files[_inode(each.fileno())] = "file", (path,)
+                if not (stat.S_ISCHR(os.fstat(each.fileno()).st_mode) or _is_output(each.fileno())):
+                    _open_files[_inode(each.fileno())] = "file", (os.path.abspath(name),)
     for each in found:
         with contextlib.suppress(OSError, ValueError, AttributeError):
             if each.writable() and (target := _open_files.get(_inode(each.fileno()))):
@@ -275,6 +286,10 @@ def _guard_open_files() -> None:
                 # What reaches the lowest layer unseen is in a buffer, and would be written later.
                 unwinds = type(each) is not io.FileIO
                 check_before(each, "write truncate", partial(_writing_to, target, unwinds))
+
+
+def _name_of(file: Any) -> str | None:
+    return _path_of(file.name) if isinstance(file.name, int) else os.fsdecode(file.name)
 
 
 def _inode(descriptor: int) -> tuple[int, int]:
@@ -287,8 +302,12 @@ def _writing_to(target: tuple[Kind, tuple[str, ...]], unwinds: bool, *_: Any) ->
 
 
 def _writing_to_descriptor(descriptor: int, *_: Any) -> None:
-    if SEAL.closed and _open_files and (target := _open_files.get(_inode(descriptor))):
+    if not SEAL.closed:
+        return
+    if _open_files and (target := _open_files.get(_inode(descriptor))):
         _writing_to(target, False)
+    else:
+        _changing(descriptor)
 
 
 def _program(command: Any) -> tuple[str, ...]:

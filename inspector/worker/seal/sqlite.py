@@ -20,51 +20,62 @@ _SQL_CREATES = (
     sqlite3.SQLITE_CREATE_TRIGGER,
     sqlite3.SQLITE_CREATE_VTABLE,
 )
-_plain_sqlite = sqlite3.connect
+_STORED_NUMBERS = ("user_version", "schema_version", "application_id", "default_cache_size")
+_AUTO_VACUUM = {"none": "0", "full": "1", "incremental": "2"}
+_EXISTS = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE"
+_CACHE_ARGUMENT = 5  # Of those that follow the database.
+_PlainConnection = sqlite3.Connection
 
 
 def guard_sqlite() -> None:
-    sqlite3.connect = sqlite3.dbapi2.connect = _guarded_sqlite(sqlite3.connect)
+    connect = sqlite3.connect
 
-
-def _guarded_sqlite(connect: Any) -> Any:
     @wraps(connect)
     def guarded(database: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(args) < _CACHE_ARGUMENT:  # The factory comes just before it.
+            kwargs.setdefault("factory", Connection)
+        return connect(database, *args, **kwargs)
+
+    for module in (sqlite3, sqlite3.dbapi2):
+        vars(module).update(connect=guarded, Connection=Connection)
+
+
+class Connection(_PlainConnection):
+    """It stands in for `sqlite3.Connection`, whose methods cannot be replaced."""
+
+    def __init__(self, database: Any, *args: Any, **kwargs: Any) -> None:
         if SEAL.closed:
             _making_database(database)
-        if database and len(args) < 5:  # The authorizer is not asked about a cached statement.
+        # The authorizer is not asked about a cached statement.
+        if len(args) > _CACHE_ARGUMENT:
+            args = (*args[:_CACHE_ARGUMENT], 0, *args[_CACHE_ARGUMENT + 1 :])
+        else:
             kwargs["cached_statements"] = 0
-        connection = connect(database, *args, **kwargs)
-        if database:
-            authorize = partial(_authorize, _sqlite_file(database))
-            sqlite3.Connection.set_authorizer(connection, authorize)
-        return connection
+        super().__init__(database, *args, **kwargs)
+        self._guarded_file = _sqlite_file(database)
+        Connection.set_authorizer(self, None)
 
-    return guarded
+    def set_authorizer(self, authorizer_callback: Any) -> None:
+        self._authorizer = partial(_authorize, authorizer_callback, self._guarded_file)
+        super().set_authorizer(self._authorizer)
 
+    def backup(self, target: Any, *, name: str = "main", **options: Any) -> None:
+        _writing_to(getattr(target, "_guarded_file", None), "main")
+        super().backup(target, name=name, **options)
 
-def _making_database(database: Any) -> None:
-    if (file := _sqlite_file(database)) and not os.path.exists(file):
-        act("database", file)
-
-
-def _exists(file: str | None, name: str) -> bool:
-    """SQLite asks about `CREATE … IF NOT EXISTS` even where that will do nothing."""
-    query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE"
-    try:
-        with contextlib.closing(_plain_sqlite(file or ":memory:", timeout=1)) as other:
-            return bool(other.execute(query, [name]).fetchall())
-    except sqlite3.Error:
-        return False
+    def blobopen(self, *place: Any, readonly: bool = False, name: str = "main") -> Any:
+        if not readonly:
+            _writing_to(self._guarded_file, name)
+        plain: Any = super()  # Python 3.10 lacks the method.
+        return plain.blobopen(*place, readonly=readonly, name=name)
 
 
 def expire_cached_statements() -> None:
     """Python 3.10 caches five statements however few it is asked to. A new authorizer ends them."""
     for each in gc.get_objects():
-        if issubclass(type(each), sqlite3.Connection):
-            with contextlib.suppress(sqlite3.Error):  # Closed, or another thread's.
-                file = sqlite3.Cursor(each).execute("PRAGMA database_list").fetchone()[2]
-                each.set_authorizer(partial(_authorize, file or None))
+        if issubclass(type(each), Connection):
+            with contextlib.suppress(sqlite3.Error, AttributeError):  # Closed, or another thread's.
+                _PlainConnection.set_authorizer(each, each._authorizer)
 
 
 def _sqlite_file(database: Any) -> str | None:
@@ -76,17 +87,58 @@ def _sqlite_file(database: Any) -> str | None:
     return os.path.abspath(name) if name not in ("", ":memory:") else None
 
 
-def _authorize(file: str | None, action: int, first: Any, _: Any, schema: Any, __: Any) -> int:
-    """SQLite's own tables are passed over: `CREATE TABLE IF NOT EXISTS` names them in any case."""
-    if SEAL.closed:
-        altering = action == sqlite3.SQLITE_ALTER_TABLE
-        schema = first if altering else schema
-        writing = action in _SQL_WRITES and not first.startswith("sqlite_")
-        creating = action in _SQL_CREATES and not (schema == "main" and _exists(file, first))
-        if action == sqlite3.SQLITE_ATTACH and first:
-            _making_database(first)
-        if altering or writing or creating or action in _SQL_DROPS:
-            target = {"main": file, "temp": None}.get(schema, schema)
-            if target:
-                act("database", target)
-    return sqlite3.SQLITE_OK
+def _making_database(database: Any) -> None:
+    if (file := _sqlite_file(database)) and not os.path.exists(file):
+        act("database", file)
+
+
+def _writing_to(file: str | None, schema: str) -> None:
+    if target := {"main": file, "temp": None}.get(schema, schema):
+        act("database", target)
+
+
+def _authorize(own: Any, file: str | None, *request: Any) -> Any:
+    """Ask the application's `own` authorizer first, since what it refuses is no act."""
+    verdict = own(*request) if own else sqlite3.SQLITE_OK
+    if SEAL.closed and verdict != sqlite3.SQLITE_DENY:
+        _judge(file, *request[:4])
+    return verdict
+
+
+def _judge(file: str | None, action: int, first: Any, second: Any, schema: Any) -> None:
+    schema = (first if action == sqlite3.SQLITE_ALTER_TABLE else schema) or "main"
+    known = file if schema == "main" else None
+    if action == sqlite3.SQLITE_ATTACH and first:
+        _making_database(first)
+    if action == sqlite3.SQLITE_PRAGMA:
+        changes = _changes_the_file(known, first.lower(), second)
+    elif action in _SQL_CREATES:  # SQLite asks even where `IF NOT EXISTS` will do nothing.
+        changes = not _read(known, _EXISTS, first)
+    elif action in _SQL_WRITES:  # `CREATE TABLE IF NOT EXISTS` names SQLite's own in any case.
+        changes = not first.startswith("sqlite_")
+    else:
+        changes = action in (sqlite3.SQLITE_ALTER_TABLE, *_SQL_DROPS)
+    if changes:
+        _writing_to(file, schema)
+
+
+def _changes_the_file(file: str | None, pragma: str, value: str | None) -> bool:
+    """Applications set their pragmas on every connection, so only a new value counts."""
+    if value is None:
+        return pragma == "incremental_vacuum"
+    value = value.lower()
+    if pragma == "journal_mode":  # Of the modes, the file keeps only whether it is WAL.
+        return (value == "wal") != (_read(file, "PRAGMA journal_mode") == "wal")
+    if pragma == "auto_vacuum" or pragma in _STORED_NUMBERS:
+        return _AUTO_VACUUM.get(value, value) != _read(file, f"PRAGMA {pragma}")
+    return pragma == "incremental_vacuum"
+
+
+def _read(file: str | None, query: str, *parameters: str) -> str:
+    """Return a query's first value. An authorizer may not use the connection that it judges."""
+    try:
+        with contextlib.closing(_PlainConnection(file or ":memory:", timeout=1)) as other:
+            row = other.execute(query, parameters).fetchone()
+    except sqlite3.Error:
+        return ""
+    return str(row[0]) if row else ""
