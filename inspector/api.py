@@ -22,7 +22,7 @@ from inspector.analysis.expressions.expression import Expression
 from inspector.analysis.why.explanation import explanation_document
 from inspector.analysis.why.symptom import Symptom
 from inspector.errors import Refusal, suggest
-from inspector.history import STATUSES, Checkpoint, History, find_thread, list_threads, resolve
+from inspector.history import STATUSES, Checkpoint, History, find_history, list_threads, resolve
 from inspector.replay import (
     TO_THE_END,
     Assignment,
@@ -417,7 +417,7 @@ class Database:
         return [thread.id for thread in list_threads(self._db, status=status)]
 
     def thread(self, id: str) -> Thread:
-        return Thread(History(self._db, find_thread(self._db, id)), self._runner)
+        return Thread(find_history(self._db, id), self._runner)
 
     def close(self) -> None:
         self._runner.close()

@@ -21,7 +21,7 @@ from inspector.cli.options import (
 from inspector.cli.output import print_json, print_lines, print_table
 from inspector.cli.painting import row_lines
 from inspector.errors import Refusal
-from inspector.history import History, find_thread
+from inspector.history import find_history
 from inspector.views.comparison import divergence, end_rows, step_cells
 
 
@@ -45,7 +45,7 @@ def command(
       inspector compare state.db shipping-1 shipping-2
     """
     db = open_for_command(target)
-    left, right = (ComparedRun(History(db, find_thread(db, name))) for name in (first, second))
+    left, right = (ComparedRun(find_history(db, name)) for name in (first, second))
     ends = compare_ends(left, right, internal=internal)
     if ends.problem:
         raise Refusal(f"Checkpoint {ends.problem}.", "Both threads' heads must be readable.")

@@ -9,7 +9,7 @@ from click.shell_completion import CompletionItem
 from inspector.cli.headers import given_headers, header_option
 from inspector.cli.output import notice
 from inspector.errors import Refusal
-from inspector.history import STATUSES, History, find_thread
+from inspector.history import STATUSES, History, find_history
 from inspector.sources import open_source, parse_address
 from inspector.storage import Database, SqliteAddress
 from inspector.values.secrets import reveal
@@ -31,7 +31,7 @@ def open_for_command(target: str) -> Database:
 def open_thread(target: str, thread: str) -> History:
     """Open the thread that the arguments DB and THREAD name."""
     db = open_for_command(target)
-    return History(db, find_thread(db, thread))
+    return find_history(db, thread)
 
 
 def _complete_file(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:

@@ -24,7 +24,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.output import notice, paint, print_json_list, print_lines, print_table
 from inspector.cli.progress import Meter
-from inspector.history import History, find_thread
+from inspector.history import find_history
 from inspector.history.wording import counted, located, step_number, step_place
 from inspector.values import format_path, printable
 
@@ -45,7 +45,7 @@ def command(target: str, text: str, thread: str | None, limit: int | None, as_js
       inspector search state.db "SPRING coupon"
     """
     db = open_for_command(target)
-    history = None if thread is None else History(db, find_thread(db, thread))
+    history = None if thread is None else find_history(db, thread)
     found = search_thread(history, text) if history else search_database(db, text)
     unsearched: list[Unsearched] = []
     places: Counter[str] = Counter()

@@ -10,7 +10,7 @@ from inspector.analysis.sizes import size_text
 from inspector.cli.options import complete_thread, database_argument, json_option, open_for_command
 from inspector.cli.output import notice, print_json, print_lines, print_table
 from inspector.cli.progress import Meter
-from inspector.history import History, find_thread
+from inspector.history import find_history
 from inspector.history.wording import counted, duration
 from inspector.values import printable
 
@@ -37,7 +37,7 @@ def command(target: str, thread: str | None, as_json: bool) -> None:
             for costs, progress in database_costs(db):  # noqa: B007
                 meter.show(progress)
     else:
-        costs = thread_costs(History(db, find_thread(db, thread)))
+        costs = thread_costs(find_history(db, thread))
     if as_json:
         print_json(costs_document(costs))
     elif not costs.threads:

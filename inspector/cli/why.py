@@ -20,7 +20,7 @@ from inspector.cli.output import notice, print_json, print_lines
 from inspector.cli.painting import text_lines
 from inspector.cli.progress import Meter
 from inspector.cli.run_output import report
-from inspector.history import History, find_thread, resolve
+from inspector.history import find_history, resolve
 from inspector.history.wording import counted
 from inspector.replay import Event
 from inspector.replay.why.explaining import BUDGET, JOBS, Inquiry, explain
@@ -71,7 +71,7 @@ def command(target: str, thread: str, as_json: bool, **flags: Any) -> None:
         history,
         symptom,
         None if flags["at"] is None else resolve(history, flags["at"]),
-        None if good is None else History(db, find_thread(db, good)),
+        None if good is None else find_history(db, good),
         **{name: flags[name] for name in ("keep", "rebuild", "prove", "budget", "jobs", "fresh")},
     )
     found = _explained(inquiry, flags)

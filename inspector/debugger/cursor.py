@@ -12,6 +12,7 @@ from inspector.debugger.state import Chore, Paused, Recorded, State, StateHolder
 from inspector.debugger.timeline import Timeline, family_of
 from inspector.errors import Refusal
 from inspector.history import Checkpoint, History, graph_path, resolve, turn_at
+from inspector.history.traces import remember_recent
 
 if TYPE_CHECKING:
     from inspector.analysis.shape import Node
@@ -61,6 +62,7 @@ class Cursor:
         """
         state = self._board.state
         history = prepared(History(state.db, thread, _FIRST_STEPS if quickly and not ref else None))
+        remember_recent(history)
         family = family_of(history, state.forks) if history.complete else [history]
         reading = LoadedThread(Timeline(family), Position(history, resolve(history, ref)))
         with self._board.lock:

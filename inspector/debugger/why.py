@@ -15,7 +15,7 @@ from inspector.debugger.engine import MODELS_ARE_FREE, Engine
 from inspector.debugger.position import Position, whole
 from inspector.debugger.state import Asking, StateHolder
 from inspector.errors import Refusal
-from inspector.history import History, find_thread
+from inspector.history import find_history
 from inspector.replay import Job
 from inspector.replay.why.explaining import Inquiry, explain
 from inspector.replay.why.forecasting import forecast_sentence
@@ -103,7 +103,7 @@ class Why:
 
         def work(cancel: Cancel) -> Explanation:
             db, found = self._board.state.db, suspected
-            other = History(db, find_thread(db, good)) if good else None
+            other = find_history(db, good) if good else None
             try:
                 show_progress(Spent())
                 job = self._engine.job(cancel, tokens=False, recorded_replies=False)

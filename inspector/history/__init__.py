@@ -10,6 +10,7 @@ from inspector.history.refs import resolve
 from inspector.history.status import STATUSES, Status
 from inspector.history.tasks import NULL_TASK, Interrupt, Task, Write
 from inspector.history.threads import Thread, describe_threads, list_threads
+from inspector.history.traces import find_history
 from inspector.history.tree import Call, Checkpoint, graph_path
 from inspector.history.turns import Turn, TurnEnding, TurnQuestion, ending_at, turn_at, turns
 
@@ -34,6 +35,7 @@ __all__ = [
     "Write",
     "describe_threads",
     "ending_at",
+    "find_history",
     "find_thread",
     "graph_path",
     "is_internal",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from inspector.history.channels import ERROR, INTERRUPT, START
+from inspector.history.channels import ERROR, INTERRUPT, SENDS, START
 from inspector.protocol.rows import Json, WriteRow
 from inspector.values import Cell, Secret, opened, to_json
 from inspector.values.decode import decode
@@ -56,13 +56,22 @@ def remember_state(record: "Record", *, nested: bool = False, large: bool = Fals
         is_cell = type(stored) is Cell
         if not large and (stored.size if is_cell else len(stored)) >= _SMALL_BYTES:
             continue
-        by_name = nested or name == START or may_name_a_secret(name)
+        by_name = nested or name in (START, SENDS) or may_name_a_secret(name)
         if by_name and (payload := stored.payload if is_cell else ("", stored)):
-            data = bytes(payload[1])
-            is_conversation = b"content" in data and data[0] in _LISTS
-            by_name = not is_conversation and may_hold_a_secret(name, data)
+            by_name = _may_have_a_secret_field(name, bytes(payload[1]))
         if by_name or is_cell or SECRET_CLASS.search(stored):
             remember_cell(record.cell(name), name, by_name=by_name)
+
+
+def remember_write(row: WriteRow) -> None:
+    """Remember the secrets in a small write. Later steps may quote one that no state holds."""
+    if len(row.value) < _SMALL_BYTES and _may_have_a_secret_field(row.channel, bytes(row.value)):
+        remember_cell(Cell(row.type, row.value), row.channel, by_name=True)
+
+
+def _may_have_a_secret_field(name: str, data: bytes) -> bool:
+    is_conversation = b"content" in data and data[0] in _LISTS
+    return not is_conversation and may_hold_a_secret(name, data)
 
 
 def remember_cell(cell: Cell, name: str, *, by_name: bool) -> None:

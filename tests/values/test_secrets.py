@@ -1,13 +1,17 @@
 """What is secret, how it is masked where it is quoted, and taking it out of stored bytes."""
 
 import json
+import operator
 import pickle
 import random
+from typing import Annotated, TypedDict
 from urllib.parse import quote
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 from pydantic import SecretStr
 
@@ -18,6 +22,7 @@ from inspector.values.masked_blobs import Masker
 from inspector.values.redaction import Redactor
 from inspector.values.secrets import WITHHELD, masked, masked_error, remember, secret_parts
 from tests.support.corpus import POSTGRES_CASES
+from tests.support.screen import opened
 from tests.test_canaries import contents
 
 KEY = 'k3y/with "all" \\ kinds+é'
@@ -124,3 +129,65 @@ def test_a_quoted_secret_leaves_every_kind_of_database(case, corpus, inspector, 
     assert not any(said.encode() in data for data in contents(file))
     with open_database(source) as before, open_database(str(file)) as after:
         assert History(after, thread).checkpoints == History(before, thread).checkpoints
+
+
+PASSING = {
+    "sent": "sent-1d2e3f4a5b6c",
+    "cleared": "cleared-7a8b9c0d1e",
+    "nested": "nested-2f3a4b5c6d",
+}
+
+
+class Quoting(TypedDict):
+    said: Annotated[list, operator.add]
+    access_token: str
+    account: dict
+
+
+@pytest.fixture
+def passing(tmp_path):
+    """A thread whose last state quotes secrets that only its early steps held."""
+
+    def sign_in(_):
+        return {"access_token": PASSING["cleared"], "account": {"password": PASSING["nested"]}}
+
+    def sign_out(state):
+        said = [f"with {state['access_token']}", f"with {state['account']['password']}"]
+        return {"said": said, "access_token": "", "account": {}}
+
+    builder = StateGraph(Quoting).add_sequence([sign_in, sign_out]).add_edge(START, "sign_in")
+    builder.add_conditional_edges("sign_out", lambda _: Send("work", {"api_key": PASSING["sent"]}))
+    builder.add_node("work", lambda job: {"said": [f"with {job['api_key']}"]})
+    builder.add_node("rest", lambda _: {}).add_edge("work", "rest")
+    with SqliteSaver.from_conn_string(file := str(tmp_path / "state.db")) as saver:
+        builder.compile(saver).invoke({"said": []}, {"configurable": {"thread_id": "t"}})
+    return file
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "show {} t",
+        "show {} t --at 2 --internal",
+        "history {} t --full",
+        "diff {} t --from 0",
+        "blame {} t said",
+        "eval {} t said",
+        "search {} with --thread t",
+    ],
+)
+def test_a_secret_that_only_an_earlier_step_held_is_masked(passing, words, inspector):
+    words = [word.format(passing) for word in words.split()]
+
+    shown = inspector(*words).stdout
+
+    assert "with **********" in shown
+    assert [name for name, secret in PASSING.items() if secret[:8] in shown] == []
+
+
+async def test_the_screen_masks_a_secret_that_only_an_earlier_step_held(passing):
+    async with opened(passing, "t") as screen:
+        await screen.press("2")
+
+        assert "with **********" in screen.text
+        assert [name for name, secret in PASSING.items() if secret[:8] in screen.text] == []
