@@ -39,6 +39,8 @@ class Catalogue:
 
     def _connect_again(self) -> Database:
         db = self._board.state.db
+        if db.address.rests:  # Another might not yet see a change that this one has reported.
+            return db
         source = db.address.open()
         self._opened.append(db.beside(source) if isinstance(db, WithForks) else source)
         return self._opened[-1]

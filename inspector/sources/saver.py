@@ -29,6 +29,8 @@ _LOGIN = re.compile(r"(?<=://)\S*(?=@)|(?<=password=)\S+", re.IGNORECASE)
 
 
 class SaverAddress(Address):
+    rests = True
+
     def __init__(self, place: str) -> None:
         where, _, name = place.rpartition(":")
         if "://" in place or not (where and all(map(str.isidentifier, name.split(".")))):

@@ -35,6 +35,8 @@ class Address(ABC):
     """Whether a date, a decimal or a set is told from a text or a list there."""
     needs_write_flag = True
     """Whether the user must allow writing there: everywhere but in a local SQLite file."""
+    rests = False
+    """Whether a connection answers from its last scan for a while, so that two can disagree."""
 
     @property
     def home(self) -> Path | None:

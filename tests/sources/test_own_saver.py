@@ -65,13 +65,13 @@ def test_an_async_saver_on_every_sample(demo_db):
 
 
 async def test_the_screen_follows(monkeypatch):
-    monkeypatch.setattr(saver, "REST_SECONDS", 0.2)
-    monkeypatch.setattr(saver, "_REST_FOR_EACH_SECOND", 0)
+    monkeypatch.setattr(saver, "REST_SECONDS", 1e9)
     with SqliteSaver.from_conn_string("demo.db") as sqlite:
         (recording := Recording("demo.db", sqlite)).count_to(2)
         async with opened("saver:savers.py:awaited", "t") as screen:
             assert "count  1 → 2" in screen.text
             recording.count_to(1, "another")
+            screen.app.session.state.db.holder("t")._feed._rested_at = 0  # The watcher's rest ends.
             await screen.until("another", "threads")
 
 

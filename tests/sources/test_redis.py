@@ -136,10 +136,12 @@ def test_a_fork_runs_unless_the_saver_lost_a_value(client, inspector, tmp_path, 
     assert "quote is lost: RedisSaver keeps nothing of a Decimal" in refused.stderr
 
 
-async def test_the_screen_follows(client):
+async def test_the_screen_follows(client, monkeypatch):
+    monkeypatch.setattr(keys, "_REST_FOR_EACH_SECOND", 1e9)
     async with opened(load(client, lambda name: ":done:" in name), "done") as screen:
         assert "We have 4 kettles" in screen.pane("timeline")
         load(client)
+        screen.app.session.state.db.holder("done")._keys._rested_at = 0  # The watcher's rest ends.
         await screen.until("interrupted", "threads")
 
 

@@ -16,6 +16,7 @@ _DEFAULTS = {CHECKPOINTS: "checkpoint", WRITES: "checkpoint_write"}
 
 class RedisAddress(Address):
     keeps_types = False
+    rests = True
 
     def __init__(self, text: str) -> None:
         self._url = ServerUrl(text, "Redis", _DEFAULTS)
