@@ -103,6 +103,14 @@ async def post():
 checked = sqlite3.connect(HERE / "shop.db", check_same_thread=False, isolation_level=None)
 checked.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
 
+from _sqlite3 import Connection as Plain  # As a library has it that was imported before the seal.
+
+class Early(Plain):
+    pass
+
+def through(factory):
+    return sqlite3.connect(HERE / "shop.db", factory=factory)
+
 builder = side_by_side(
     connects=lambda: httpx.post(SHOP),
     awaits=lambda: asyncio.run(post()),
@@ -123,6 +131,8 @@ builder = side_by_side(
     restores=lambda: sqlite3.connect(":memory:").backup(target=db),
     by_class=lambda: sqlite3.Connection(HERE / "shop.db").execute("drop table orders"),
     authorized=lambda: checked.execute("drop table orders"),
+    derived=lambda: through(Early).execute("drop table orders"),
+    plain=lambda: through(Plain).execute("drop table orders"),
     streams=lambda: db.blobopen("orders", "n", 1),
     by_descriptor=lambda: os.write(journal, b"paid"),
     in_place=lambda: os.pwrite(journal, b"paid", 0),
@@ -158,6 +168,7 @@ def test_each_kind_of_act_is_stopped_and_named_and_costs_no_child(world, shop, t
         "appends": ("file", str(tmp_path / "ledger.csv")),
         **dict.fromkeys(("inserts", "drops", "creates", "migrates", "switches"), database),
         **dict.fromkeys(("restores", "by_class", "authorized", "streams"), database),
+        **dict.fromkeys(("derived", "plain"), database),
         **dict.fromkeys(("by_descriptor", "in_place", "resizes"), journal),
         "wraps": ("file", str(tmp_path / "notes.txt")),
         "backs_up": ("database", str(tmp_path / "copy.db")),

@@ -23,7 +23,7 @@ _SQL_CREATES = (
 _STORED_NUMBERS = ("user_version", "schema_version", "application_id", "default_cache_size")
 _AUTO_VACUUM = {"none": "0", "full": "1", "incremental": "2"}
 _EXISTS = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE"
-_CACHE_ARGUMENT = 5  # Of those that follow the database.
+_FACTORY_ARGUMENT, _CACHE_ARGUMENT = 4, 5  # Of those that follow the database.
 _PlainConnection = sqlite3.Connection
 
 
@@ -32,8 +32,11 @@ def guard_sqlite() -> None:
 
     @wraps(connect)
     def guarded(database: Any, *args: Any, **kwargs: Any) -> Any:
-        if len(args) < _CACHE_ARGUMENT:  # The factory comes just before it.
-            kwargs.setdefault("factory", Connection)
+        if len(args) > _FACTORY_ARGUMENT:
+            factory = _guarded_factory(args[_FACTORY_ARGUMENT])
+            args = (*args[:_FACTORY_ARGUMENT], factory, *args[_CACHE_ARGUMENT:])
+        else:
+            kwargs["factory"] = _guarded_factory(kwargs.get("factory", Connection))
         return connect(database, *args, **kwargs)
 
     for module in (sqlite3, sqlite3.dbapi2):
@@ -68,6 +71,16 @@ class Connection(_PlainConnection):
             _writing_to(self._guarded_file, name)
         plain: Any = super()  # Python 3.10 lacks the method.
         return plain.blobopen(*place, readonly=readonly, name=name)
+
+
+def _guarded_factory(factory: Any) -> Any:
+    """A class that was made before the guard was installed derives from the plain connection."""
+    if factory is _PlainConnection:
+        return Connection
+    is_connection = isinstance(factory, type) and issubclass(factory, _PlainConnection)
+    if is_connection and not issubclass(factory, Connection):
+        return type(factory.__name__, (factory, Connection), {})
+    return factory
 
 
 def expire_cached_statements() -> None:
