@@ -5,7 +5,9 @@ import itertools
 import os
 import sqlite3
 import sys
+import threading
 from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from textwrap import dedent
 
@@ -207,3 +209,29 @@ def old_python():
     if not OLD_PYTHON.exists():
         pytest.skip("there is no environment with LangGraph 1.0: `make test` creates it")
     return str(OLD_PYTHON)
+
+
+@pytest.fixture
+def shop():
+    """A server that keeps its connections open, and lists what is posted to it."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def log_message(self, *_):
+            pass
+
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("content-length", "0")
+            self.end_headers()
+
+        def do_POST(self):
+            server.orders.append(self.path)
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.orders, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+from contextlib import closing
 
 import pytest
 from langgraph.store.base import GetOp, ListNamespacesOp, PutOp, SearchOp
@@ -77,3 +78,77 @@ def test_the_store_itself_is_the_oracle(new_store, seed):
     [listed] = view.batch(type(real).batch, real, [ListNamespacesOp()])
     assert {item.namespace for item in oracle.batch([everything])[0]} <= set(listed)
     assert plain(everything, real.batch([everything])[0]) == before
+
+
+MEMORY = """
+import sqlite3
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.sqlite import SqliteStore
+
+def connect():
+    return sqlite3.connect(FILE, check_same_thread=False, isolation_level=None)
+
+store = SqliteStore(connect())
+store.setup()
+expert = chain(says=logs("says")).compile(SqliteSaver(connect()))
+OWN = {"configurable": {"thread_id": "expert"}}
+
+def remembers(state, runtime):
+    count = len(runtime.store.search(("notes",)))
+    store.put(("notes",), str(count), {})
+    return {"n": len(runtime.store.search(("notes",))), "log": expert.invoke({}, OWN)["log"]}
+
+graph = chain(remembers=remembers).compile(store=store)
+"""
+
+
+def test_an_async_store_and_saver_that_a_factory_opens_are_viewed_too(make_app, tmp_path):
+    file = tmp_path / "memory.db"
+    app = make_app(f"""
+        from contextlib import asynccontextmanager
+        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+        from langgraph.store.sqlite.aio import AsyncSqliteStore
+
+        @asynccontextmanager
+        async def factory(config):
+            async with (
+                AsyncSqliteSaver.from_conn_string({str(file)!r}) as saver,
+                AsyncSqliteStore.from_conn_string({str(file)!r}) as store,
+            ):
+                expert = chain(says=logs("says")).compile(saver)
+
+                async def remembers(state):
+                    await store.aput(("notes",), str(len(await store.asearch(("notes",)))), {{}})
+                    said = await expert.ainvoke({{}}, {{"configurable": {{"thread_id": "own"}}}})
+                    return {{"n": len(await store.asearch(("notes",))), "log": said["log"]}}
+
+                yield chain(remembers=remembers).compile()
+    """)
+    app.attribute = "factory"
+    assert app.command("run", "--input", "{}", "--name", "t").json["values"]["n"] == 1
+
+    trials = app.command("verify", "--all", "--repeat", "2", "--expect", "n == len(log) == 2")
+
+    assert (trials.status, [trial["error"] for trial in trials.json]) == (0, [None, None])
+
+
+def test_only_a_run_in_place_writes_to_the_store_and_to_other_threads(make_app, tmp_path):
+    file = tmp_path / "memory.db"
+    app = make_app(f"FILE = {str(file)!r}\n{MEMORY}")
+    app.record({})
+
+    def stored():
+        with closing(sqlite3.connect(file)) as db:
+            return [db.execute(f"select * from {t}").fetchall() for t in ("store", "checkpoints")]
+
+    before = stored()
+    trials = app.command("verify", "--all", "--repeat", "3", "--allow", "all", "--expect", "n == 2")
+    resumed = app.command("resume", "--at", "0")
+    fork = resumed.json
+
+    assert trials.status == 0
+    assert resumed.stderr.count("is kept only in memory") == 2
+    assert (fork["values"], stored()) == ({"n": 2, "log": ["says", "says"]}, before)
+    assert app.resume("--input", "{}", thread=fork["thread"])["values"]["n"] == 3
+    assert app.resume("--input", "{}", "--in-place")["values"]["n"] == 2
+    assert [len(now) > len(then) for now, then in zip(stored(), before, strict=True)] == [True] * 2
