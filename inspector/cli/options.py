@@ -30,8 +30,7 @@ def open_for_command(target: str) -> Database:
 
 def open_thread(target: str, thread: str) -> History:
     """Open the thread that the arguments DB and THREAD name."""
-    db = open_for_command(target)
-    return find_history(db, thread)
+    return find_history(open_for_command(target), thread)
 
 
 def _complete_file(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:

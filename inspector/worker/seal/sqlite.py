@@ -63,12 +63,12 @@ class Connection(_PlainConnection):
         super().set_authorizer(self._authorizer)
 
     def backup(self, target: Any, *, name: str = "main", **options: Any) -> None:
-        _writing_to(getattr(target, "_guarded_file", None), "main")
+        _changing_database(getattr(target, "_guarded_file", None), "main")
         super().backup(target, name=name, **options)
 
     def blobopen(self, *place: Any, readonly: bool = False, name: str = "main") -> Any:
         if not readonly:
-            _writing_to(self._guarded_file, name)
+            _changing_database(self._guarded_file, name)
         plain: Any = super()  # Python 3.10 lacks the method.
         return plain.blobopen(*place, readonly=readonly, name=name)
 
@@ -105,7 +105,7 @@ def _making_database(database: Any) -> None:
         act("database", file)
 
 
-def _writing_to(file: str | None, schema: str) -> None:
+def _changing_database(file: str | None, schema: str) -> None:
     if target := {"main": file, "temp": None}.get(schema, schema):
         act("database", target)
 
@@ -132,19 +132,21 @@ def _judge(file: str | None, action: int, first: Any, second: Any, schema: Any) 
     else:
         changes = action in (sqlite3.SQLITE_ALTER_TABLE, *_SQL_DROPS)
     if changes:
-        _writing_to(file, schema)
+        _changing_database(file, schema)
 
 
 def _changes_the_file(file: str | None, pragma: str, value: str | None) -> bool:
     """Applications set their pragmas on every connection, so only a new value counts."""
+    if pragma == "incremental_vacuum":
+        return True
     if value is None:
-        return pragma == "incremental_vacuum"
+        return False
     value = value.lower()
     if pragma == "journal_mode":  # Of the modes, the file keeps only whether it is WAL.
         return (value == "wal") != (_read(file, "PRAGMA journal_mode") == "wal")
     if pragma == "auto_vacuum" or pragma in _STORED_NUMBERS:
         return _AUTO_VACUUM.get(value, value) != _read(file, f"PRAGMA {pragma}")
-    return pragma == "incremental_vacuum"
+    return False
 
 
 def _read(file: str | None, query: str, *parameters: str) -> str:
